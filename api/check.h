@@ -1,0 +1,23 @@
+/* What must hold of a job before anything is stored or made. Paths are those of the normal form. */
+#pragma once
+
+#include "api/job.h"
+#include "base/error.h"
+
+/* Roles, dependencies, annotations and pod templates. */
+void check_job(const struct job *job, struct findings *findings);
+void check_template(const struct role *role, const char *path, struct findings *findings);
+void check_labels(const json_t *labels, const char *path, bool with_values, struct findings *findings);
+/* Every role's size against its bounds. */
+void check_sizes(const struct job *job, struct findings *findings);
+/* Warns of what will not do what its author meant. For a job that has no errors. */
+void check_intent(const struct job *job, struct findings *findings);
+
+/* Whether every name derived from the job is valid at these sizes, or with NULL at the largest that it
+ * declares. If not, `error` names the first bad one and its rule. */
+bool check_names(const struct job *job, const int *sizes, struct error *error);
+/* The longest name under which the job's derived names would all fit. */
+size_t check_longest_name(const struct job *job);
+
+/* Whether a job whose roles now have `sizes` may have `replicas` of `role`; if not, why. */
+bool check_resize(const struct job *job, const int *sizes, int role, int replicas, struct error *error);

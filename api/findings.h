@@ -1,0 +1,33 @@
+/* What reading a manifest turned up: errors and warnings, each at a path in the user's own text. */
+#pragma once
+
+#include "base/tree.h"
+
+struct finding {
+    bool is_error;
+    char *field, *message;
+    int line; /* 0 if unknown */
+};
+
+struct findings {
+    struct finding *items;
+    size_t count, errors;
+    /* Normal-form path to manifest path. While set, the longest matching prefix of a field is replaced. */
+    const json_t *aliases;
+};
+#define findings_auto CLEANUP(findings_clear) struct findings
+
+/* A path formatted on the stack, for the length of the enclosing block. */
+#define PATH(...) findings_path((char[FINDINGS_PATH_SIZE]){0}, __VA_ARGS__)
+enum { FINDINGS_PATH_SIZE = 384 };
+const char *findings_path(char *buffer, const char *format, ...) PRINTF(2, 3);
+
+/* An error at or under a field that already has one is left out, since it follows from the first. */
+void findings_error(struct findings *findings, const char *field, const char *format, ...) PRINTF(3, 4);
+void findings_warn(struct findings *findings, const char *field, const char *format, ...) PRINTF(3, 4);
+
+/* The errors, or the warnings, as [{field, message, line}]. */
+json_t *findings_to_json(const struct findings *findings, bool errors);
+/* The errors as one sentence. */
+char *findings_summary(const struct findings *findings);
+void findings_clear(struct findings *findings);

@@ -1,0 +1,225 @@
+#include "api/job.h"
+
+#include "api/kinds/kinds.h"
+#include "api/names.h"
+#include "api/schema.h"
+#include "base/clock.h"
+
+#include <limits.h>
+
+static const char *const restart_words[] = {"Never", "OnFailure", "Always", "ExitCode"};
+static const char *const clean_words[] = {"None", "Running", "All"};
+static const char *const success_words[] = {"All", "Any", "First", "Ended"};
+static const char *const event_words[] = {"PodFailed", "PodEvicted", "PodPending", "RoleSucceeded",
+                                          "RoleFailed"};
+static const char *const action_words[] = {"RestartPod", "RestartRole", "RestartJob",
+                                           "SucceedJob", "FailJob",     "Ignore"};
+
+/* The first word is the default. */
+#define CHOICE(tree, path, words) max_int(text_index(tree_text(tree, path), words, ARRAY_LEN(words)), 0)
+
+static int resolve_role(const struct job *job, const char *name, const char *path, struct findings *findings)
+{
+    int role = job_role(job, name);
+
+    if (name && role < 0) {
+        json_auto_t *known = json_object();
+
+        for (int i = 0; i < job->role_count; i++)
+            json_object_set_new(known, job->roles[i].title, json_true());
+        autofree char *advice = schema_suggest(name, known);
+        findings_error(findings, path, "the job has no role \"%.80s\"%s", name, advice);
+    }
+    return role;
+}
+
+static void read_role(const struct job *job, struct role *role, const json_t *spec)
+{
+    const json_t *containers = tree_get(spec, "template.spec.containers");
+
+    role->title = text_or(tree_text(spec, "name"), "");
+    role->name = text_lower(role->title);
+    role->replicas = (int)tree_int(spec, "replicas", 1);
+    role->resizable = tree_get(spec, "minReplicas") || tree_get(spec, "maxReplicas");
+    role->min_replicas = (int)tree_int(spec, "minReplicas", 1);
+    role->max_replicas = (int)tree_int(spec, "maxReplicas", -1);
+    role->min_available =
+        (int)tree_int(spec, "minAvailable", role->resizable ? max_int(role->min_replicas, 1) : -1);
+    role->parallelism = (int)tree_int(spec, "parallelism", INT_MAX);
+    role->min_succeeded = (int)tree_int(spec, "minSucceeded", 0);
+    role->restart =
+        CHOICE(spec, tree_get(spec, "restartPolicy") ? "restartPolicy" : "template.spec.restartPolicy",
+               restart_words);
+    role->container = text_or(tree_text(spec, "container"), tree_text(json_array_get(containers, 0), "name"));
+    role->port = (int)tree_int(spec, "port", job->framework->port);
+    role->after_any = tree_true(spec, "dependsOn.any");
+    role->template = tree_get(spec, "template");
+}
+
+static void read_roles(struct job *job, const json_t *spec, struct findings *findings)
+{
+    json_t *roles = tree_get(spec, "roles");
+
+    job->role_count = (int)min64((int64_t)json_array_size(roles), JOB_MOST_ROLES);
+    if (json_array_size(roles) > JOB_MOST_ROLES)
+        findings_error(findings, "spec.roles", "has %zu roles; the most is %d", json_array_size(roles),
+                       JOB_MOST_ROLES);
+    job->roles = xcalloc((size_t)job->role_count, sizeof *job->roles);
+    for (int i = 0; i < job->role_count; i++)
+        read_role(job, &job->roles[i], json_array_get(roles, (size_t)i));
+    for (int i = 0; i < job->role_count; i++)
+        TREE_EACH(name, tree_get(json_array_get(roles, (size_t)i), "dependsOn.roles")) {
+            int other = resolve_role(job, json_string_value(name), PATH("spec.roles[%d].dependsOn.roles", i),
+                                     findings);
+            if (other >= 0)
+                *APPEND(job->roles[i].after, job->roles[i].after_count) = other;
+        }
+
+    job->scale_role = resolve_role(job, tree_text(spec, "scaleRole"), "spec.scaleRole", findings);
+    for (int i = 0; i < job->role_count && job->scale_role < 0; i++)
+        if (job->roles[i].resizable)
+            job->scale_role = i;
+    if (job->scale_role < 0)
+        job->scale_role = max_int(job_role(job, "worker"), 0);
+    if (job->role_count)
+        job->roles[job->scale_role].replicas =
+            (int)tree_int(spec, "replicas", job->roles[job->scale_role].replicas);
+}
+
+static void read_rules(struct job *job, const json_t *spec, struct findings *findings)
+{
+    TREE_EACH(item, tree_get(spec, "rules")) {
+        struct rule *rule = APPEND(job->rules, job->rule_count);
+
+        rule->role = resolve_role(job, tree_text(item, "role"),
+                                  PATH("spec.rules[%zu].role", TREE_INDEX(item)), findings);
+        rule->event = CHOICE(item, "event", event_words);
+        rule->action = CHOICE(item, "action", action_words);
+        rule->exit_code = (int)tree_int(item, "exitCode", 0);
+        rule->restarts = (int)tree_int(item, "restarts", 3);
+        clock_parse_duration(tree_text(item, "after"), &rule->after);
+    }
+    job->success = (struct success_policy){
+        .role = resolve_role(job, tree_text(spec, "successPolicy.role"), "spec.successPolicy.role", findings),
+        .when = CHOICE(spec, "successPolicy.when", success_words),
+        .count = (int)tree_int(spec, "successPolicy.count", 1),
+    };
+}
+
+static int64_t seconds(const json_t *spec, const char *path)
+{
+    return tree_get(spec, path) ? tree_int(spec, path, 0) * SECOND : -1;
+}
+
+struct job *job_create(json_t *object, struct findings *findings)
+{
+    struct job *job = xcalloc(1, sizeof *job);
+    const json_t *spec = tree_get(object, "spec");
+
+    job->object = json_incref(object);
+    job->name = text_or(tree_text(object, "metadata.name"), "");
+    job->namespace = text_or(tree_text(object, "metadata.namespace"), "default");
+    job->origin = kinds_find(tree_text(spec, "origin.apiVersion"), tree_text(spec, "origin.kind"));
+    if (!job->origin && tree_get(spec, "origin"))
+        findings_error(findings, "spec.origin", "names no kind that Muster takes; remove it");
+    if (!job->origin)
+        job->origin = &kind_musterjob;
+    job->framework = kinds_framework(tree_text(spec, "framework"), findings);
+    job->options = tree_get(spec, "options");
+    read_roles(job, spec, findings);
+    read_rules(job, spec, findings);
+    job->metrics = json_array_size(tree_get(spec, "metrics")) ? tree_get(spec, "metrics") : NULL;
+    bool elastic = job->role_count && job->roles[job->scale_role].resizable;
+    job->restart_gang = tree_get(spec, "restartScope") ? tree_is(spec, "restartScope", "Gang") : !elastic;
+    job->backoff_limit = (int)tree_int(spec, "backoffLimit", JOB_DEFAULT_BACKOFF_LIMIT);
+    job->deadline = seconds(spec, "activeDeadlineSeconds");
+    job->ttl = seconds(spec, "ttlSecondsAfterFinished");
+    job->bind_timeout = seconds(spec, "scheduling.timeoutSeconds");
+    job->clean = CHOICE(spec, "cleanPodPolicy", clean_words);
+    job->suspend = tree_true(spec, "suspend");
+    return job;
+}
+
+struct job *job_load(const char *text)
+{
+    json_auto_t *object = tree_parse(text);
+    findings_auto unused = {0};
+
+    return json_array_size(tree_get(object, "spec.roles")) ? job_create(object, &unused) : NULL;
+}
+
+void job_destroy(struct job *job)
+{
+    if (!job)
+        return;
+    for (int i = 0; i < job->role_count; i++) {
+        free(job->roles[i].name);
+        free(job->roles[i].after);
+    }
+    free(job->roles);
+    free(job->rules);
+    json_decref(job->object);
+    free(job);
+}
+
+void job_destroy_pointer(struct job **job)
+{
+    job_destroy(*job);
+}
+
+int job_role(const struct job *job, const char *name)
+{
+    for (int i = 0; name && i < job->role_count; i++)
+        if (strcasecmp(job->roles[i].name, name) == 0)
+            return i;
+    return -1;
+}
+
+const char *job_annotation(const struct job *job, const char *key)
+{
+    return tree_entry(job->object, "metadata.annotations", key);
+}
+
+const char *job_queue(const struct job *job)
+{
+    const char *sources[] = {job_annotation(job, ANNOTATION_QUEUE),
+                             tree_text(job->object, "spec.scheduling.queue"),
+                             tree_entry(job->object, "metadata.labels", "kueue.x-k8s.io/queue-name")};
+
+    for (size_t i = 0; i < ARRAY_LEN(sources); i++)
+        if (sources[i] && *sources[i])
+            return sources[i];
+    return "default";
+}
+
+int *job_sizes(const struct job *job)
+{
+    int *sizes = xcalloc((size_t)job->role_count, sizeof *sizes);
+
+    for (int i = 0; i < job->role_count; i++)
+        sizes[i] = job->roles[i].replicas;
+    return sizes;
+}
+
+char *job_pod_name(const struct job *job, int role, int index)
+{
+    return xasprintf("%s-%s-%d", job->name, job->roles[role].name, index);
+}
+
+int job_lead_role(const struct job *job)
+{
+    if (job->success.role != JOB_ANY_ROLE)
+        return job->success.role;
+    for (size_t i = 0; i < job->rule_count; i++)
+        if (job->rules[i].action == DO_SUCCEED_JOB && job->rules[i].role != JOB_ANY_ROLE)
+            return job->rules[i].role;
+    for (int i = 0; i < job->role_count; i++)
+        if (job->roles[i].replicas)
+            return i;
+    return 0;
+}
+
+int role_gang_size(const struct role *role, int size)
+{
+    return min_int(min_int(size, role->parallelism), role->min_available < 0 ? size : role->min_available);
+}

@@ -1,0 +1,100 @@
+/* The MPI operator's v2beta1 MPIJob: the launcher reaches workers over SSH, with a key pair made for the job.
+ */
+#include "api/kinds/mpi.h"
+
+#define ROOT_KEYS "/root/.ssh"
+/* A worker's name can take a while to resolve after it starts. */
+#define SSH_RETRIES "-o ConnectionAttempts=10"
+
+static void read_v2(struct reader *reader)
+{
+    static const struct kubeflow_shape shape = {
+        "mpi",
+        "mpi-port",
+        {{"Launcher", "OnFailure", .single = true, .required = true}, {"Worker", "Never"}}};
+
+    mpi_read(reader, &shape, tree_is(reader->from, "launcherCreationPolicy", "WaitForWorkersReady"));
+    reader_copy(reader, "options.implementation", "mpiImplementation");
+    reader_copy(reader, "options.runLauncherAsWorker", "runLauncherAsWorker");
+    reader_copy(reader, "options.sshAuthMountPath", "sshAuthMountPath");
+    /* Upstream runs the launcher as a batch Job, which retries it whatever its restart policy. */
+    if (reader_role(reader, "Launcher"))
+        reader_add_rule(reader, "Launcher", "PodFailed", "RestartPod");
+}
+
+static void mount_keys(const struct wiring *wiring)
+{
+    const char *folder = text_or(tree_text(wiring->job->options, "sshAuthMountPath"), ROOT_KEYS);
+    autofree char *secret = wiring_ssh_secret_name(wiring->render);
+    /* The files belong to root. ssh refuses a readable key only if it is the user's own. */
+    int mode = text_equal(folder, ROOT_KEYS) ? 0600 : 0644;
+
+    wiring_volume(wiring, MAIN_CONTAINER, "ssh-auth",
+                  json_pack("{s:{s:s,s:i,s:[{s:s,s:s},{s:s,s:s},{s:s,s:s}]}}", "secret", "secretName", secret,
+                            "defaultMode", mode, "items", "key", SSH_PRIVATE_KEY, "path", "id_rsa", "key",
+                            SSH_PUBLIC_KEY, "path", "id_rsa.pub", "key", SSH_PUBLIC_KEY, "path",
+                            "authorized_keys"),
+                  json_pack("{s:s}", "mountPath", folder));
+}
+
+static void wire_launcher(const struct wiring *wiring)
+{
+    static const struct {
+        const char *implementation, *name, *value; /* NULL stands for the slots */
+    } variables[] = {
+        {"OpenMPI", "OMPI_MCA_orte_keep_fqdn_hostnames", "true"},
+        {"OpenMPI", "OMPI_MCA_orte_default_hostfile", MPI_HOSTFILE},
+        {"OpenMPI", "OMPI_MCA_plm_rsh_args", SSH_RETRIES},
+        {"OpenMPI", "OMPI_MCA_orte_set_default_slots", NULL},
+        {"Intel", "I_MPI_HYDRA_HOST_FILE", MPI_HOSTFILE},
+        {"Intel", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", SSH_RETRIES},
+        {"Intel", "I_MPI_PERHOST", NULL},
+        {"MPICH", "HYDRA_HOST_FILE", MPI_HOSTFILE},
+        {"MPICH", "HYDRA_LAUNCH_EXTRA_ARGS", SSH_RETRIES},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(variables); i++)
+        if (text_equal(variables[i].implementation, mpi_implementation(wiring->job)))
+            wiring_env(wiring, MAIN_CONTAINER, variables[i].name, "%s",
+                       text_or(variables[i].value, PATH("%d", mpi_slots(wiring->job))));
+    mpi_mount_config(wiring);
+}
+
+static void wire(const struct wiring *wiring)
+{
+    const struct job *job = wiring->job;
+
+    tree_set(wiring->pod, "spec.subdomain", json_string(job->name));
+    if (tree_true(wiring->pod, "spec.hostNetwork"))
+        tree_set(wiring->pod, "spec.dnsPolicy", json_string("ClusterFirstWithHostNet"));
+    wiring_env(wiring, MAIN_CONTAINER, "K_MPI_JOB_ROLE", "%s", job->roles[wiring->role].name);
+    mpi_wire_common(wiring, "/usr/sbin/sshd", "-De");
+    mount_keys(wiring);
+    if (wiring_is_role(wiring, "launcher"))
+        wire_launcher(wiring);
+    else /* Hydra's workers call the launcher back by its bare host name. */
+        json_array_append_new(tree_array(wiring->pod, "spec.dnsConfig.searches"),
+                              tree_format("%s.%s.svc.cluster.local", job->name, job->namespace));
+}
+
+static void add_children(const struct render *render, json_t *children)
+{
+    autofree char *domain = xasprintf(".%s.%s.svc", render->job->name, render->job->namespace);
+
+    wiring_add_job_service(render, children, mpi_launcher_works(render->job));
+    wiring_add_ssh_secret(render, children, json_object());
+    mpi_add_config(render, children, domain, false);
+}
+
+static const struct framework mpi_ssh = {
+    .name = "mpi",
+    .options_type = "MPIOptions",
+    .why_fixed = MPI_WHY_FIXED,
+    .check = mpi_check,
+    .hostname = job_pod_name,
+    .wire = wire,
+    .add_children = add_children,
+};
+
+const struct kind kind_mpi_v2 = {"kubeflow.org/v2beta1", "MPIJob",         "mpijobs", "MPIJobV2Spec",
+                                 "mpiReplicaSpecs",      &family_kubeflow, &mpi_ssh,  read_v2};

@@ -1,0 +1,143 @@
+#include "api/manifest.h"
+
+#include "api/check.h"
+#include "api/kinds/kinds.h"
+#include "api/names.h"
+#include "api/schema.h"
+
+/* What Muster and kubectl write on an object, and so what an export of it carries. */
+static const char *const own_labels[] = {LABEL_GATEWAY, LABEL_JOB_ID, LABEL_ATTEMPT};
+static const char *const own_annotations[] = {ANNOTATION_STATE, ANNOTATION_CARRIED, ANNOTATION_RESIZE,
+                                              "kubectl.kubernetes.io/last-applied-configuration"};
+
+static void drop_keys(json_t *metadata, const char *map, const char *const *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        json_object_del(tree_get(metadata, map), keys[i]);
+    if (!json_object_size(tree_get(metadata, map)))
+        json_object_del(metadata, map);
+}
+
+/* A checked copy of the document, without what an API server adds. */
+static json_t *tidy(const json_t *document, const struct kind *kind, const struct manifest_options *options,
+                    struct findings *findings)
+{
+    json_t *manifest = json_deep_copy(document);
+    json_auto_t *spec = json_incref(tree_get(manifest, "spec"));
+
+    if (options->in_cluster) {
+        json_object_del(tree_get(manifest, "metadata"), "ownerReferences");
+        json_object_del(tree_get(manifest, "metadata"), "finalizers");
+    }
+    /* The spec has a type of its own, which depends on the kind. */
+    if (json_is_object(spec))
+        tree_set(manifest, "spec", json_object());
+    schema_check(manifest, "Manifest", "", findings);
+    if (json_is_object(spec)) {
+        schema_check(spec, kind->spec_type, "spec", findings);
+        tree_set(manifest, "spec", json_incref(spec));
+    }
+    drop_keys(tree_object(manifest, "metadata"), "labels", own_labels, ARRAY_LEN(own_labels));
+    drop_keys(tree_object(manifest, "metadata"), "annotations", own_annotations, ARRAY_LEN(own_annotations));
+    return manifest;
+}
+
+static void settle_namespace(json_t *metadata, const char *asked, struct findings *findings)
+{
+    const char *written = text_or(tree_text(metadata, "namespace"), "");
+
+    if (*written && asked && !text_equal(written, asked))
+        findings_error(findings, "metadata.namespace",
+                       "is \"%.80s\", but the request is for \"%.80s\"; remove one of them", written, asked);
+    if (!*written)
+        tree_set(metadata, "namespace", tree_string(text_or(asked, "default")));
+}
+
+/* Returns the field that the name came from. */
+static const char *settle_name(json_t *metadata, const char *suffix, struct findings *findings)
+{
+    const char *prefix = text_or(tree_text(metadata, "generateName"), "");
+    bool named = *text_or(tree_text(metadata, "name"), ""), generated = !named && *prefix;
+
+    if (!named && !generated)
+        findings_error(findings, "metadata.name", "is required; add it, or a generateName");
+    if (!named)
+        tree_set(metadata, "name", tree_format("%s%s", prefix, text_or(suffix, "xxxxx")));
+    json_object_del(metadata, "generateName");
+    return generated ? "metadata.generateName" : "metadata.name";
+}
+
+static bool has_valid_roles(const struct job *job)
+{
+    for (int i = 0; i < job->role_count; i++)
+        if (!name_is_valid(job->roles[i].name, NAME_DNS_LABEL))
+            return false;
+    return job->role_count > 0;
+}
+
+static void settle_derived_names(struct job *job, const char *field, const struct manifest_options *options,
+                                 struct findings *findings)
+{
+    autofree int *smallest = xcalloc((size_t)job->role_count, sizeof *smallest);
+    bool convert = text_equal(job_annotation(job, ANNOTATION_NAMES), "convert");
+    struct error error;
+
+    /* A running job's sizes were checked when they were taken, and an edit must not rename it. */
+    if (!has_valid_roles(job) || check_names(job, options->accepted && !convert ? smallest : NULL, &error))
+        return;
+    autofree char *repaired = name_repair(job->name, check_longest_name(job), convert);
+    if (!repaired) {
+        findings_error(findings, field, "%s; shorten the names of the roles", error.text);
+    } else if (!convert) {
+        findings_error(findings, field,
+                       "%s; name the job \"%s\", or set the annotation " ANNOTATION_NAMES ": convert",
+                       error.text, repaired);
+    } else {
+        findings_warn(findings, field, "the job is named \"%s\" instead, because %s", repaired, error.text);
+        tree_set(job->object, "metadata.name", json_string(repaired));
+        job->name = tree_text(job->object, "metadata.name");
+    }
+}
+
+struct job *manifest_read(const json_t *document, const struct manifest_options *options,
+                          struct findings *findings)
+{
+    const struct kind *kind = kinds_identify(document, findings);
+
+    if (!kind)
+        return NULL;
+    json_auto_t *manifest = tidy(document, kind, options, findings);
+    json_auto_t *aliases = json_object();
+    json_auto_t *normal = json_pack("{s:s,s:s,s:O,s:{}}", "apiVersion", MUSTER_API_VERSION, "kind",
+                                    "MusterJob", "metadata", tree_get(manifest, "metadata"), "spec");
+    struct reader reader = {.kind = kind,
+                            .manifest = manifest,
+                            .from = tree_object(manifest, "spec"),
+                            .to = tree_get(normal, "spec"),
+                            .aliases = aliases,
+                            .findings = findings,
+                            .options = options};
+
+    settle_namespace(tree_get(normal, "metadata"), options->namespace, findings);
+    const char *name_field = settle_name(tree_get(normal, "metadata"), options->suffix, findings);
+    if (kind != &kind_musterjob) {
+        tree_set(reader.to, "origin",
+                 json_pack("{s:s,s:s}", "apiVersion", kind->api_version, "kind", kind->name));
+        tree_set(reader.to, "framework", json_string(kind->framework->name));
+    }
+    kind->read(&reader);
+
+    findings->aliases = aliases;
+    struct job *job = job_create(normal, findings);
+    check_job(job, findings);
+    if (!options->accepted)
+        check_sizes(job, findings);
+    settle_derived_names(job, name_field, options, findings);
+    if (!findings->errors && !options->accepted)
+        check_intent(job, findings);
+    findings->aliases = NULL;
+    if (!findings->errors)
+        return job;
+    job_destroy(job);
+    return NULL;
+}

@@ -1,0 +1,40 @@
+/* manifest → job | errors. Everything that takes a job comes through here, and nothing here does I/O. */
+#pragma once
+
+#include "api/job.h"
+
+struct manifest_options {
+    const char *namespace; /* for a manifest that names none; one that names another is refused */
+    const char *suffix;    /* completes a generateName */
+    bool in_cluster;       /* read from an API server, which vouches for its metadata */
+    bool accepted;         /* it already runs, so sizes are for the reconciler to take or refuse */
+};
+
+/* NULL if `findings` gained an error. The document is left as it is. */
+struct job *manifest_read(const json_t *document, const struct manifest_options *options,
+                          struct findings *findings);
+
+struct manifest_entry {
+    json_t *document;
+    size_t position; /* of its document in the input */
+    char *prefix;    /* its path in that document: "" or "items[3]" */
+};
+
+struct manifest_list {
+    struct manifest_entry *items;
+    size_t count;
+    json_t *lines;
+    const char *text;
+    size_t length;
+};
+#define manifest_list_auto CLEANUP(manifest_list_clear) struct manifest_list
+
+struct error;
+/* The manifests in JSON or YAML text, with Lists opened. The text must outlive the list. */
+bool manifest_list_parse(struct manifest_list *list, const char *text, size_t length, struct error *error);
+/* manifest_read, with a line for each finding. */
+struct job *manifest_list_read(struct manifest_list *list, size_t index,
+                               const struct manifest_options *options, struct findings *findings);
+/* The line of a field of one manifest, or 0. */
+int manifest_list_line(struct manifest_list *list, size_t index, const char *field);
+void manifest_list_clear(struct manifest_list *list);

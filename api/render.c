@@ -1,0 +1,213 @@
+#include "api/render.h"
+
+#include "api/demand.h"
+#include "api/kinds/kinds.h"
+#include "api/names.h"
+
+#define REQUIRED_TERMS \
+    "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
+
+const struct child_kind child_kinds[CHILD_TYPES] = {
+    [CHILD_POD] = {"v1", "Pod", "pods"},
+    [CHILD_SERVICE] = {"v1", "Service", "services"},
+    [CHILD_CONFIG_MAP] = {"v1", "ConfigMap", "configmaps", .mutable = true},
+    [CHILD_SECRET] = {"v1", "Secret", "secrets", .lasting = true},
+    [CHILD_SERVICE_ACCOUNT] = {"v1", "ServiceAccount", "serviceaccounts"},
+    [CHILD_ROLE] = {"rbac.authorization.k8s.io/v1", "Role", "roles", .mutable = true},
+    [CHILD_ROLE_BINDING] = {"rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings"},
+    [CHILD_NETWORK_POLICY] = {"networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"},
+    [CHILD_CLAIM] = {"v1", "PersistentVolumeClaim", "persistentvolumeclaims", .lasting = true},
+    [CHILD_AUTOSCALER] = {"autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers",
+                          .mutable = true},
+    [CHILD_VOLCANO_GROUP] = {"scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", .mutable = true},
+    [CHILD_COSCHEDULING_GROUP] = {"scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", .mutable = true},
+};
+
+struct render render_preview(const struct job *job, const int *sizes)
+{
+    return (struct render){
+        .job = job,
+        .sizes = sizes,
+        .attempt = 1,
+        .owner = {MUSTER_API_VERSION, "MusterJob", job->name, "00000000-0000-0000-0000-000000000000"},
+        .scheduler = render_wanted_scheduler(job, DEFAULT_COSCHEDULING_NAME),
+        .images.kubectl = DEFAULT_KUBECTL_IMAGE,
+    };
+}
+
+enum gang_scheduler render_wanted_scheduler(const struct job *job, const char *coscheduling_name)
+{
+    for (int i = 0; i < job->role_count; i++) {
+        if (tree_is(job->roles[i].template, "spec.schedulerName", "volcano"))
+            return GANG_VOLCANO;
+        if (tree_is(job->roles[i].template, "spec.schedulerName", coscheduling_name))
+            return GANG_COSCHEDULING;
+    }
+    return GANG_OWN;
+}
+
+enum child_type render_child_type(const json_t *child)
+{
+    for (int type = 0; type < CHILD_TYPES; type++)
+        if (tree_is(child, "kind", child_kinds[type].kind) &&
+            tree_is(child, "apiVersion", child_kinds[type].api_version))
+            return type;
+    return CHILD_TYPES;
+}
+
+json_t *render_child(const struct render *render, enum child_type type, const char *name, json_t *body)
+{
+    const struct owner *owner = &render->owner;
+    json_t *child = json_pack("{s:s,s:s,s:{s:s,s:s,s:{s:s,s:s},s:[{s:s,s:s,s:s,s:s,s:b,s:b}]}}", "apiVersion",
+                              child_kinds[type].api_version, "kind", child_kinds[type].kind, "metadata",
+                              "name", name, "namespace", render->job->namespace, "labels", LABEL_JOB_NAME,
+                              render->job->name, LABEL_JOB_UID, owner->uid, "ownerReferences", "apiVersion",
+                              owner->api_version, "kind", owner->kind, "name", owner->name, "uid", owner->uid,
+                              "controller", 1, "blockOwnerDeletion", 1);
+
+    json_object_update_missing_new(child, body);
+    return child;
+}
+
+json_t *render_selector(const struct render *render, int role, int index)
+{
+    json_t *labels = json_pack("{s:s}", LABEL_JOB_UID, render->owner.uid);
+
+    if (role >= 0)
+        json_object_set_new(labels, LABEL_ROLE, json_string(render->job->roles[role].name));
+    if (index >= 0)
+        json_object_set_new(labels, LABEL_INDEX, tree_format("%d", index));
+    return labels;
+}
+
+const char *render_restart_policy(const struct role *role)
+{
+    return role->restart == RESTART_ALWAYS       ? "Always"
+           : role->restart == RESTART_ON_FAILURE ? "OnFailure"
+                                                 : "Never";
+}
+
+static void copy_user_entries(json_t *pod, const json_t *template, const char *path)
+{
+    TREE_EACH_FIELD(field, tree_get(template, path))
+        if (!text_starts(field.key, "muster.dev/"))
+            json_object_set(tree_object(pod, path), field.key, field.value);
+}
+
+/* Terms are alternatives, so each of the user's own gains the pin. */
+static void pin(json_t *pod, const char *node)
+{
+    json_t *terms = tree_array(pod, REQUIRED_TERMS);
+
+    if (!json_array_size(terms))
+        json_array_append_new(terms, json_object());
+    TREE_EACH(term, terms)
+        json_array_append_new(
+            tree_array(term, "matchFields"),
+            json_pack("{s:s,s:s,s:[s]}", "key", "metadata.name", "operator", "In", "values", node));
+}
+
+static void join_pod_group(const struct render *render, json_t *pod)
+{
+    const struct job *job = render->job;
+
+    if (render->use_default_scheduler)
+        json_object_del(tree_get(pod, "spec"), "schedulerName");
+    /* A PodGroup counts only pods that its scheduler sees, so one role's choice holds for all. */
+    for (int i = 0;
+         render->scheduler != GANG_OWN && i < job->role_count && !tree_get(pod, "spec.schedulerName"); i++)
+        tree_copy(pod, "spec.schedulerName", job->roles[i].template, "spec.schedulerName");
+    if (render->scheduler == GANG_VOLCANO)
+        tree_set_entry(pod, "metadata.annotations", "scheduling.k8s.io/group-name", job->name);
+    if (render->scheduler == GANG_COSCHEDULING)
+        tree_set_entry(pod, "metadata.labels", "scheduling.x-k8s.io/pod-group", job->name);
+}
+
+json_t *render_pod(const struct render *render, int role, int index, const struct pod_place *place)
+{
+    const struct job *job = render->job;
+    const json_t *template = job->roles[role].template;
+    autofree char *name = job_pod_name(job, role, index);
+    autofree char *host = job->framework->hostname ? job->framework->hostname(job, role, index) : NULL;
+    json_t *pod = render_child(render, CHILD_POD, name,
+                               json_pack("{s:o}", "spec", json_deep_copy(tree_get(template, "spec"))));
+    struct wiring wiring = {.render = render, .job = job, .role = role, .index = index, .pod = pod};
+
+    copy_user_entries(pod, template, "metadata.labels");
+    copy_user_entries(pod, template, "metadata.annotations");
+    tree_copy(pod, "metadata.finalizers", template, "metadata.finalizers");
+    json_object_update_new(tree_get(pod, "metadata.labels"), render_selector(render, role, index));
+    tree_set_entry(pod, "metadata.annotations", ANNOTATION_ROUND, PATH("%d", render->round));
+    tree_set_entry(pod, "metadata.annotations", "kubectl.kubernetes.io/default-container",
+                   job->roles[role].container);
+    tree_set(pod, "spec.restartPolicy", json_string(render_restart_policy(&job->roles[role])));
+    tree_set(pod, "spec.hostname", tree_string(host));
+    if (job->origin->family->label)
+        job->origin->family->label(&wiring);
+    if (job->framework->wire)
+        job->framework->wire(&wiring);
+    wiring_env(&wiring, EVERY_CONTAINER, "MUSTER_ATTEMPT", "%d", render->attempt);
+    join_pod_group(render, pod);
+    if (place)
+        tree_set_entry(pod, "metadata.annotations", ANNOTATION_NODE, place->node);
+    if (place && place->pin)
+        pin(pod, place->node);
+    return pod;
+}
+
+static json_t *render_autoscaler(const struct render *render)
+{
+    const struct role *role = &render->job->roles[render->job->scale_role];
+    const struct owner *owner = &render->owner;
+
+    return render_child(render, CHILD_AUTOSCALER, render->job->name,
+                        json_pack("{s:{s:{s:s,s:s,s:s},s:i,s:i,s:O}}", "spec", "scaleTargetRef", "apiVersion",
+                                  owner->api_version, "kind", owner->kind, "name", owner->name, "minReplicas",
+                                  max_int(role->min_replicas, 1), "maxReplicas", role->max_replicas,
+                                  "metrics", render->job->metrics));
+}
+
+static json_t *render_pod_group(const struct render *render)
+{
+    const struct job *job = render->job;
+    const json_t *scheduling = tree_get(job->object, "spec.scheduling");
+    resources_auto total = {0};
+    int members = 0;
+
+    for (int i = 0; i < job->role_count; i++) {
+        int count = role_gang_size(&job->roles[i], render->sizes[i]);
+        demand_auto demand = {0};
+        resources_auto requests = {0};
+
+        demand_read(&demand, tree_get(job->roles[i].template, "spec"));
+        demand_total(&demand, (struct demand_defaults){0}, &requests, NULL);
+        resources_add(&total, &requests, count);
+        /* A pod that waits for the others is made only once they run, so they must not wait for it. */
+        members += job->roles[i].after_count ? 0 : count;
+    }
+    json_t *spec =
+        json_pack("{s:i,s:o}", "minMember", max_int(members, 1), "minResources", resources_to_json(&total));
+    tree_copy(spec, "minResources", scheduling, "minResources");
+    if (render->scheduler == GANG_VOLCANO) {
+        tree_set(spec, "queue", json_string(text_or(tree_text(scheduling, "queue"), "default")));
+        tree_copy(spec, "priorityClassName", scheduling, "priorityClassName");
+    } else {
+        tree_copy(spec, "scheduleTimeoutSeconds", scheduling, "timeoutSeconds");
+    }
+    return render_child(render,
+                        render->scheduler == GANG_VOLCANO ? CHILD_VOLCANO_GROUP : CHILD_COSCHEDULING_GROUP,
+                        job->name, json_pack("{s:o}", "spec", spec));
+}
+
+json_t *render_children(const struct render *render)
+{
+    json_t *children = json_array();
+
+    if (render->job->framework->add_children)
+        render->job->framework->add_children(render, children);
+    if (render->job->metrics)
+        json_array_append_new(children, render_autoscaler(render));
+    if (render->scheduler != GANG_OWN)
+        json_array_append_new(children, render_pod_group(render));
+    return children;
+}

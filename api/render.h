@@ -1,0 +1,78 @@
+/* The Kubernetes objects that a job gets. `muster render`, the name check and the operator all use this. */
+#pragma once
+
+#include "api/job.h"
+
+enum gang_scheduler { GANG_OWN, GANG_VOLCANO, GANG_COSCHEDULING };
+
+enum child_type {
+    CHILD_POD,
+    CHILD_SERVICE,
+    CHILD_CONFIG_MAP,
+    CHILD_SECRET,
+    CHILD_SERVICE_ACCOUNT,
+    CHILD_ROLE,
+    CHILD_ROLE_BINDING,
+    CHILD_NETWORK_POLICY,
+    CHILD_CLAIM,
+    CHILD_AUTOSCALER,
+    CHILD_VOLCANO_GROUP,
+    CHILD_COSCHEDULING_GROUP,
+    CHILD_TYPES
+};
+
+struct child_kind {
+    const char *api_version, *kind, *plural;
+    bool lasting; /* kept until the job is deleted, not only while it runs */
+    bool mutable; /* updated in place when the job changes */
+};
+extern const struct child_kind child_kinds[CHILD_TYPES];
+
+/* The object in the cluster that a job's children belong to. */
+struct owner {
+    const char *api_version, *kind, *name, *uid;
+};
+
+/* Images for the init containers that some kinds need. With no `wait` image, workers start at once. */
+struct helper_images {
+    const char *kubectl, *wait;
+};
+#define DEFAULT_KUBECTL_IMAGE "kubeflow/kubectl-delivery:latest"
+#define DEFAULT_COSCHEDULING_NAME "scheduler-plugins-scheduler"
+
+struct render {
+    const struct job *job;
+    struct owner owner;
+    const int *sizes; /* by role */
+    int attempt, round;
+    enum gang_scheduler scheduler;
+    bool use_default_scheduler; /* the job names a gang scheduler that is not installed */
+    struct helper_images images;
+    /* Whether a pod is up, for files that list live hosts. NULL says that all are. */
+    bool (*is_up)(const void *context, int role, int index);
+    const void *context;
+    bool only_names; /* one object of each sort, with the longest name, and no costly content */
+};
+
+/* Where a pod's room is reserved, and whether the scheduler is held to it. */
+struct pod_place {
+    const char *node;
+    bool pin;
+};
+
+/* For a job that is in no cluster yet. */
+struct render render_preview(const struct job *job, const int *sizes);
+/* `place` may be NULL. */
+json_t *render_pod(const struct render *render, int role, int index, const struct pod_place *place);
+/* Everything but pods. A Secret has no keys yet: see ssh_keys_fill. */
+json_t *render_children(const struct render *render);
+enum child_type render_child_type(const json_t *child);
+const char *render_restart_policy(const struct role *role);
+/* The gang scheduler that the job's pods name, whether or not it is installed. */
+enum gang_scheduler render_wanted_scheduler(const struct job *job, const char *coscheduling_name);
+
+/* The one constructor of children: sets the name, the labels and a complete owner reference.
+ * Takes the reference to `body`, which holds the object's other fields. */
+json_t *render_child(const struct render *render, enum child_type type, const char *name, json_t *body);
+/* Labels that select the job's pods, those of one role, or one pod. -1 stands for any. */
+json_t *render_selector(const struct render *render, int role, int index);

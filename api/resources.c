@@ -1,0 +1,116 @@
+#include "api/resources.h"
+
+/* Nearly every amount has one of these names, and shares it instead of holding a copy. */
+static const char *const common_names[] = {"cpu", "memory", "pods", "nvidia.com/gpu", "ephemeral-storage"};
+
+static struct amount *find(const struct resources *resources, const char *name)
+{
+    for (size_t i = 0; i < resources->count; i++)
+        if (resources->items[i].name == name || strcmp(resources->items[i].name, name) == 0)
+            return &resources->items[i];
+    return NULL;
+}
+
+bool resources_has(const struct resources *resources, const char *name)
+{
+    return find(resources, name) != NULL;
+}
+
+int64_t resources_get(const struct resources *resources, const char *name)
+{
+    const struct amount *amount = find(resources, name);
+
+    return amount ? amount->value : 0;
+}
+
+void resources_set(struct resources *resources, const char *name, int64_t value)
+{
+    struct amount *amount = find(resources, name);
+
+    if (!amount) {
+        int common = text_index(name, common_names, ARRAY_LEN(common_names));
+        amount = APPEND(resources->items, resources->count);
+        amount->name = common >= 0 ? common_names[common] : xstrdup(name);
+    }
+    amount->value = value;
+}
+
+void resources_add(struct resources *sum, const struct resources *other, int64_t times)
+{
+    for (size_t i = 0; i < other->count; i++) {
+        const struct amount *amount = &other->items[i];
+        resources_set(sum, amount->name,
+                      quantity_add(resources_get(sum, amount->name), quantity_times(amount->value, times)));
+    }
+}
+
+void resources_raise_to(struct resources *resources, const struct resources *other)
+{
+    for (size_t i = 0; i < other->count; i++) {
+        const struct amount *amount = &other->items[i];
+        resources_set(resources, amount->name, max64(resources_get(resources, amount->name), amount->value));
+    }
+}
+
+void resources_default(struct resources *resources, const struct resources *defaults)
+{
+    for (size_t i = 0; i < defaults->count; i++)
+        if (!resources_has(resources, defaults->items[i].name))
+            resources_set(resources, defaults->items[i].name, defaults->items[i].value);
+}
+
+static bool covers(const struct resources *a, const struct resources *b)
+{
+    for (size_t i = 0; i < b->count; i++)
+        if (resources_get(a, b->items[i].name) != b->items[i].value)
+            return false;
+    return true;
+}
+
+bool resources_equal(const struct resources *a, const struct resources *b)
+{
+    return covers(a, b) && covers(b, a);
+}
+
+void resources_clear(struct resources *resources)
+{
+    for (size_t i = 0; i < resources->count; i++)
+        if (text_index(resources->items[i].name, common_names, ARRAY_LEN(common_names)) < 0)
+            free((char *)resources->items[i].name);
+    free(resources->items);
+    *resources = (struct resources){0};
+}
+
+void resources_read(struct resources *resources, const json_t *list)
+{
+    TREE_EACH_FIELD(field, list) {
+        int64_t value;
+
+        if (quantity_parse(json_string_value(field.value), &value))
+            resources_set(resources, field.key, value);
+    }
+}
+
+json_t *resources_to_json(const struct resources *resources)
+{
+    json_t *list = json_object();
+
+    for (size_t i = 0; i < resources->count; i++)
+        json_object_set_new(list, resources->items[i].name,
+                            json_string(quantity_format(resources->items[i].value).text));
+    return list;
+}
+
+bool resource_is_extended(const char *name)
+{
+    return strchr(name, '/') && !strstr(name, "kubernetes.io/");
+}
+
+char *resource_describe(const char *name, int64_t value)
+{
+    if (text_equal(name, "nvidia.com/gpu"))
+        name = value == QUANTITY_ONE ? "GPU" : "GPUs";
+    else if (text_equal(name, "pods"))
+        name = value == QUANTITY_ONE ? "pod" : "pods";
+    return xasprintf("%s %s", quantity_format(value).text, name);
+}

@@ -1,0 +1,36 @@
+/* Amounts by resource name, in thousandths. An amount of 0 is kept, since it blocks a default. */
+#pragma once
+
+#include "api/quantity.h"
+#include "base/tree.h"
+
+struct amount {
+    const char *name;
+    int64_t value;
+};
+
+struct resources {
+    struct amount *items;
+    size_t count;
+};
+#define resources_auto CLEANUP(resources_clear) struct resources
+
+bool resources_has(const struct resources *resources, const char *name);
+int64_t resources_get(const struct resources *resources, const char *name);
+void resources_set(struct resources *resources, const char *name, int64_t value);
+/* `times` may be negative. */
+void resources_add(struct resources *sum, const struct resources *other, int64_t times);
+void resources_raise_to(struct resources *resources, const struct resources *other);
+/* Takes from `defaults` what is missing. */
+void resources_default(struct resources *resources, const struct resources *defaults);
+bool resources_equal(const struct resources *a, const struct resources *b);
+void resources_clear(struct resources *resources);
+
+/* Sets the entries of a Kubernetes resource list. */
+void resources_read(struct resources *resources, const json_t *list);
+json_t *resources_to_json(const struct resources *resources);
+
+/* A device such as nvidia.com/gpu: whole units, never overcommitted. */
+bool resource_is_extended(const char *name);
+/* For messages: "4 GPUs", "500m cpu", "2 google.com/tpu". */
+char *resource_describe(const char *name, int64_t value);

@@ -1,0 +1,259 @@
+#include "api/status.h"
+
+#include "api/names.h"
+#include "base/clock.h"
+
+static const char *const phase_names[] = {"Queued",    "Starting", "Running",   "Stopping",
+                                          "Suspended", "Returned", "Succeeded", "Failed"};
+static const char *const scheduler_names[] = {"muster", "volcano", "coscheduling"};
+static const char *const mark_fields[SLOT_MARKS] = {NULL, "startedIndexes", "succeededIndexes",
+                                                    "failedIndexes"};
+
+const char *phase_name(enum phase phase)
+{
+    return phase_names[phase];
+}
+
+bool phase_is_final(enum phase phase)
+{
+    return phase == PHASE_SUCCEEDED || phase == PHASE_FAILED;
+}
+
+void status_resize_role(struct role_status *role, int size)
+{
+    role->marks = xrealloc(role->marks, (size_t)size);
+    for (int i = role->size; i < size; i++)
+        role->marks[i] = SLOT_NEW;
+    role->size = size;
+}
+
+char *status_indexes(const struct role_status *role, enum slot_mark mark)
+{
+    struct text list = {0};
+
+    for (int first = 0; first < role->size; first++) {
+        int last = first;
+
+        if (role->marks[first] != mark)
+            continue;
+        while (last + 1 < role->size && role->marks[last + 1] == mark)
+            last++;
+        text_join(&list, ",", "%d", first);
+        if (last > first)
+            text_printf(&list, "-%d", last);
+        first = last;
+    }
+    return text_take(&list);
+}
+
+static void mark_indexes(struct role_status *role, const char *list, enum slot_mark mark)
+{
+    for (char *rest = (char *)list; rest && *rest; rest = *rest == ',' ? rest + 1 : NULL) {
+        int64_t first = strtol(rest, &rest, 10), last = *rest == '-' ? strtol(rest + 1, &rest, 10) : first;
+
+        for (int64_t i = max64(first, 0); i <= last && i < role->size; i++)
+            role->marks[i] = mark;
+    }
+}
+
+static int count_at(const json_t *object, const char *path, int fallback)
+{
+    return (int)max64(0, min64(tree_int(object, path, fallback), INT32_MAX / 2));
+}
+
+static void read_role(struct status *status, const char *name, const json_t *object, int default_size)
+{
+    struct role_status *role = &status->roles[status->role_count++];
+
+    *role = (struct role_status){.name = xstrdup(name),
+                                 .active = count_at(object, "active", 0),
+                                 .ready = count_at(object, "ready", 0),
+                                 .succeeded = count_at(object, "succeeded", 0),
+                                 .failed = count_at(object, "failed", 0)};
+    status_resize_role(role, min_int(count_at(object, "replicas", default_size), JOB_MOST_PODS));
+    for (int mark = SLOT_STARTED; mark < SLOT_MARKS; mark++)
+        mark_indexes(role, tree_text(object, mark_fields[mark]), mark);
+}
+
+void status_read(struct status *status, const json_t *object, const struct job *job)
+{
+    const json_t *roles = tree_get(object, "roles");
+    const json_t *conditions = tree_get(object, "conditions");
+
+    *status = (struct status){
+        .phase = max_int(text_index(tree_text(object, "phase"), phase_names, ARRAY_LEN(phase_names)), 0),
+        .reason = xstrdup(text_or(tree_text(object, "reason"), "")),
+        .message = xstrdup(text_or(tree_text(object, "message"), "")),
+        .generation = tree_int(object, "observedGeneration", 0),
+        .admitted = tree_true(object, "admitted"),
+        .round = count_at(object, "round", 0),
+        .retries = count_at(object, "retries", 0),
+        .restarts = count_at(object, "restarts", 0),
+        .recoveries = count_at(object, "recoveries", 0),
+        .started_at = tree_time(object, "startTime"),
+        .finished_at = tree_time(object, "completionTime"),
+        .waiting_since = tree_time(object, "waitingSince"),
+        .retry_at = tree_time(object, "retryAt"),
+        .cause_reason = xstrdup(tree_text(object, "cause.reason")),
+        .cause = xstrdup(tree_text(object, "cause.message")),
+        .scheduler = max_int(
+            text_index(tree_text(object, "gangScheduler"), scheduler_names, ARRAY_LEN(scheduler_names)), 0),
+        .roles = xcalloc(job ? (size_t)job->role_count : json_object_size(roles), sizeof *status->roles),
+        .conditions = json_is_array(conditions) ? json_deep_copy(conditions) : json_array(),
+    };
+    for (int i = 0; job && i < job->role_count; i++)
+        read_role(status, job->roles[i].name, json_object_get(roles, job->roles[i].name),
+                  job->roles[i].replicas);
+    TREE_EACH_FIELD(role, job ? NULL : roles)
+        read_role(status, role.key, role.value, 0);
+    TREE_EACH(uid, tree_get(object, "discardedPods"))
+        *APPEND(status->discarded, status->discarded_count) = xstrdup(text_or(json_string_value(uid), ""));
+}
+
+static json_t *role_to_json(const struct role_status *role)
+{
+    json_t *object = json_pack("{s:i,s:i,s:i,s:i,s:i}", "replicas", role->size, "active", role->active,
+                               "ready", role->ready, "succeeded", role->succeeded, "failed", role->failed);
+
+    for (int mark = SLOT_STARTED; mark < SLOT_MARKS; mark++) {
+        autofree char *indexes = status_indexes(role, mark);
+
+        if (*indexes)
+            tree_set(object, mark_fields[mark], json_string(indexes));
+    }
+    return object;
+}
+
+char *status_selector(const char *uid, const char *role)
+{
+    return xasprintf(LABEL_JOB_UID "=%s," LABEL_ROLE "=%s", uid, role);
+}
+
+json_t *status_to_json(const struct status *status, const struct job *job, const char *uid)
+{
+    json_t *object = json_pack(
+        "{s:s,s:o,s:o,s:I,s:b,s:i,s:i,s:i,s:i,s:s,s:{},s:o}", "phase", phase_name(status->phase), "reason",
+        tree_string(status->reason), "message", tree_string(status->message), "observedGeneration",
+        (json_int_t)status->generation, "admitted", status->admitted, "round", status->round, "retries",
+        status->retries, "restarts", status->restarts, "recoveries", status->recoveries, "gangScheduler",
+        scheduler_names[status->scheduler], "roles", "conditions", json_deep_copy(status->conditions));
+
+    tree_set(object, "startTime", tree_moment(status->started_at));
+    tree_set(object, "completionTime", tree_moment(status->finished_at));
+    tree_set(object, "waitingSince", tree_moment(status->waiting_since));
+    tree_set(object, "retryAt", tree_moment(status->retry_at));
+    tree_set(object, "cause.reason", tree_string(status->cause_reason));
+    tree_set(object, "cause.message", tree_string(status->cause));
+    for (int i = 0; i < status->role_count; i++)
+        json_object_set_new(tree_get(object, "roles"), status->roles[i].name,
+                            role_to_json(&status->roles[i]));
+    for (size_t i = 0; i < status->discarded_count; i++)
+        json_array_append_new(tree_array(object, "discardedPods"), json_string(status->discarded[i]));
+    if (job && uid) {
+        autofree char *selector = status_selector(uid, job->roles[job->scale_role].name);
+
+        tree_set(object, "replicas", json_integer(status->roles[job->scale_role].active));
+        tree_set(object, "selector", json_string(selector));
+    }
+    return object;
+}
+
+void status_carry(struct status *status, const struct job *job)
+{
+    struct status before = *status;
+
+    status_read(status, NULL, job);
+    status->retries = status->restarts = before.restarts;
+    status->recoveries = before.recoveries;
+    status->started_at = before.started_at;
+    for (int i = 0; !job->restart_gang && i < job->role_count; i++)
+        for (int index = 0; index < min_int(before.roles[i].size, status->roles[i].size); index++)
+            if (before.roles[i].marks[index] != SLOT_STARTED)
+                status->roles[i].marks[index] = before.roles[i].marks[index];
+    status_clear(&before);
+}
+
+void status_clear(struct status *status)
+{
+    for (int i = 0; i < status->role_count; i++) {
+        free(status->roles[i].name);
+        free(status->roles[i].marks);
+    }
+    for (size_t i = 0; i < status->discarded_count; i++)
+        free(status->discarded[i]);
+    free(status->roles);
+    free(status->discarded);
+    free(status->reason);
+    free(status->message);
+    free(status->cause_reason);
+    free(status->cause);
+    json_decref(status->conditions);
+    *status = (struct status){0};
+}
+
+void status_explain(struct status *status, const char *reason, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    autofree char *message = text_vformat(format, args);
+    va_end(args);
+    text_replace(&status->reason, reason);
+    text_replace(&status->message, message);
+}
+
+/* Takes the condition out of the list, and returns it brought up to date. */
+static json_t *take_condition(struct status *status, const char *type, bool holds, const char *reason,
+                              const char *message, int64_t now)
+{
+    json_t *condition =
+        json_pack("{s:s,s:s,s:o,s:o}", "type", type, "status", holds ? "True" : "False", "reason",
+                  tree_string(text_or(reason, "")), "message", tree_string(text_or(message, "")));
+
+    tree_set(condition, "lastTransitionTime", tree_moment(now / SECOND * SECOND));
+    TREE_EACH(old, status->conditions) {
+        if (!tree_is(old, "type", type))
+            continue;
+        if (tree_is(old, "status", "True") == holds)
+            tree_copy(condition, "lastTransitionTime", old, "lastTransitionTime");
+        json_array_remove(status->conditions, TREE_INDEX(old));
+        break;
+    }
+    return condition;
+}
+
+void status_note(struct status *status, const char *type, const char *reason, const char *message,
+                 int64_t now)
+{
+    json_auto_t *condition = take_condition(status, type, true, reason, message, now);
+    size_t position = 0;
+
+    /* In order of type, so that the same notes always give the same list. */
+    TREE_EACH(other, status->conditions) {
+        const char *other_type = text_or(tree_text(other, "type"), "");
+        if (text_equal(other_type, "Created") || strcmp(other_type, type) > 0)
+            break;
+        position++;
+    }
+    if (reason)
+        json_array_insert(status->conditions, position, condition);
+}
+
+void status_update_conditions(struct status *status, int64_t now)
+{
+    static const char *const types[] = {"Running", "Restarting", "Suspended", "Succeeded", "Failed"};
+    const char *current = phase_name(status->phase);
+
+    if (text_index(current, types, ARRAY_LEN(types)) < 0)
+        current = status->cause && status->started_at ? "Restarting" : "Created";
+    bool created_is_last = text_equal(current, "Created");
+    if (!created_is_last)
+        json_array_append_new(status->conditions,
+                              take_condition(status, "Created", true, "Accepted", "", now));
+    for (size_t i = 0; i < ARRAY_LEN(types); i++)
+        if (!text_equal(types[i], current) && tree_find(status->conditions, "type", types[i]))
+            json_array_append_new(status->conditions, take_condition(status, types[i], false,
+                                                                     phase_name(status->phase), "", now));
+    json_array_append_new(status->conditions,
+                          take_condition(status, current, true, status->reason, status->message, now));
+}

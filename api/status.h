@@ -1,0 +1,69 @@
+/* A job's status in its cluster. It is also all that the operator remembers, so a restart loses nothing. */
+#pragma once
+
+#include "api/render.h"
+
+enum phase {
+    PHASE_QUEUED,
+    PHASE_STARTING,
+    PHASE_RUNNING,
+    PHASE_STOPPING,
+    PHASE_SUSPENDED,
+    PHASE_RETURNED, /* given back to the gateway, with no pod left; it never starts here again */
+    PHASE_SUCCEEDED,
+    PHASE_FAILED
+};
+
+/* What is known of one index of a role, whether or not its pod still exists. */
+enum slot_mark { SLOT_NEW, SLOT_STARTED, SLOT_SUCCEEDED, SLOT_FAILED, SLOT_MARKS };
+
+struct role_status {
+    char *name;
+    int size; /* the size in force, which a refused edit does not change */
+    int active, ready, succeeded, failed;
+    uint8_t *marks; /* one enum slot_mark an index */
+};
+
+struct status {
+    enum phase phase;
+    char *reason, *message;
+    int64_t generation; /* of the spec that this describes */
+    bool admitted;      /* it holds room, and its pods exist or are being made */
+    int round;          /* pods of any other round are on their way out */
+    int retries;        /* of the user's, but for container restarts in pods that still exist */
+    int restarts;       /* of the user's, all told: what backoffLimit bounds */
+    int recoveries;     /* restarts that were not the user's fault */
+    int64_t started_at, finished_at;
+    int64_t waiting_since;      /* since when the gang has been short of bound pods */
+    int64_t retry_at;           /* no pod is made before this */
+    char *cause_reason, *cause; /* of the latest restart, until the job runs again */
+    enum gang_scheduler scheduler;
+    struct role_status *roles;
+    int role_count;
+    char **discarded; /* UIDs of pods that are accounted for and await deletion */
+    size_t discarded_count;
+    json_t *conditions;
+};
+#define status_auto CLEANUP(status_clear) struct status
+
+const char *phase_name(enum phase phase);
+bool phase_is_final(enum phase phase);
+
+/* Takes NULL, for a job with no status yet. Given a job, the roles become the job's, in its order. */
+void status_read(struct status *status, const json_t *object, const struct job *job);
+/* Given a job and its UID, adds what the scale subresource reads. */
+json_t *status_to_json(const struct status *status, const struct job *job, const char *uid);
+/* Keeps only what outlasts an attempt: retries spent, time used, and indexes that have finished. */
+void status_carry(struct status *status, const struct job *job);
+void status_clear(struct status *status);
+
+void status_explain(struct status *status, const char *reason, const char *format, ...) PRINTF(3, 4);
+/* Sets a condition that is independent of the phase, or with no `reason` removes it. */
+void status_note(struct status *status, const char *type, const char *reason, const char *message,
+                 int64_t now);
+/* Makes the conditions tell the phase, the current one last, which is the one that kubectl shows. */
+void status_update_conditions(struct status *status, int64_t now);
+void status_resize_role(struct role_status *role, int size);
+/* The indexes with this mark, as in "0-3,7". */
+char *status_indexes(const struct role_status *role, enum slot_mark mark);
+char *status_selector(const char *uid, const char *role);

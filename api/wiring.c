@@ -1,0 +1,175 @@
+#include "api/wiring.h"
+
+#include "base/embed.h"
+
+EMBED(wait_for_host_script, "api/scripts/wait-for-host.sh");
+
+bool wiring_is_role(const struct wiring *wiring, const char *name)
+{
+    return strcasecmp(wiring->job->roles[wiring->role].name, name) == 0;
+}
+
+json_t *wiring_main_container(const struct wiring *wiring)
+{
+    return tree_find(tree_get(wiring->pod, "spec.containers"), "name",
+                     wiring->job->roles[wiring->role].container);
+}
+
+static json_t *containers_in(const struct wiring *wiring, enum container_set set)
+{
+    json_t *containers = json_array();
+
+    if (set == MAIN_CONTAINER)
+        json_array_append(containers, wiring_main_container(wiring));
+    else
+        json_array_extend(containers, tree_get(wiring->pod, "spec.containers"));
+    if (set == EVERY_CONTAINER)
+        json_array_extend(containers, tree_get(wiring->pod, "spec.initContainers"));
+    return containers;
+}
+
+void wiring_env_entry(const struct wiring *wiring, enum container_set set, json_t *entry)
+{
+    json_auto_t *containers = containers_in(wiring, set);
+    const char *name = tree_text(entry, "name");
+
+    TREE_EACH(container, containers) {
+        json_t *env = tree_array(container, "env");
+        bool replaced = false;
+
+        TREE_EACH(variable, env)
+            if (tree_is(variable, "name", name))
+                replaced = json_array_set(env, TREE_INDEX(variable), entry) == 0;
+        if (!replaced)
+            json_array_append(env, entry);
+    }
+    json_decref(entry);
+}
+
+void wiring_env(const struct wiring *wiring, enum container_set set, const char *name, const char *format,
+                ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    autofree char *value = text_vformat(format, args);
+    va_end(args);
+    wiring_env_entry(wiring, set, json_pack("{s:s,s:s}", "name", name, "value", value));
+}
+
+void wiring_env_default(const struct wiring *wiring, const char *name, const char *value)
+{
+    if (!tree_find(tree_get(wiring_main_container(wiring), "env"), "name", name))
+        wiring_env(wiring, MAIN_CONTAINER, name, "%s", value);
+}
+
+void wiring_volume(const struct wiring *wiring, enum container_set set, const char *name, json_t *source,
+                   json_t *mount)
+{
+    json_auto_t *containers = containers_in(wiring, set);
+
+    tree_set(source, "name", json_string(name));
+    tree_set(mount, "name", json_string(name));
+    json_array_append_new(tree_array(wiring->pod, "spec.volumes"), source);
+    TREE_EACH(container, containers)
+        json_array_append(tree_array(container, "volumeMounts"), mount);
+    json_decref(mount);
+}
+
+void wiring_port(json_t *container, const char *name, int port)
+{
+    TREE_EACH(declared, tree_get(container, "ports"))
+        if (tree_is(declared, "name", name) || tree_int(declared, "containerPort", 0) == port)
+            return;
+    json_array_append_new(tree_array(container, "ports"),
+                          json_pack("{s:s,s:i}", "name", name, "containerPort", port));
+}
+
+json_t *wiring_helper(const struct wiring *wiring, const char *name, const char *image, const char *script)
+{
+    static const char *const inherited[] = {"resources.requests.cpu", "resources.requests.memory",
+                                            "resources.limits.cpu", "resources.limits.memory",
+                                            "securityContext"};
+    json_t *helper = json_pack("{s:s,s:s,s:s,s:[s,s,s,s]}", "name", name, "image", image, "imagePullPolicy",
+                               "IfNotPresent", "command", "sh", "-c", script, name);
+
+    for (size_t i = 0; i < ARRAY_LEN(inherited); i++)
+        tree_copy(helper, inherited[i], wiring_main_container(wiring), inherited[i]);
+    json_array_append_new(tree_array(wiring->pod, "spec.initContainers"), helper);
+    return helper;
+}
+
+void wiring_wait_for(const struct wiring *wiring, const char *host)
+{
+    const char *image = wiring->render->images.wait;
+
+    if (image)
+        tree_set(wiring_helper(wiring, "muster-wait", image, wait_for_host_script), "args",
+                 json_pack("[s]", host));
+}
+
+int wiring_size(const struct render *render, const char *role)
+{
+    int index = job_role(render->job, role);
+
+    return index < 0 ? 0 : render->sizes[index];
+}
+
+int wiring_total(const struct render *render)
+{
+    int total = 0;
+
+    for (int i = 0; i < render->job->role_count; i++)
+        total += render->sizes[i];
+    return total;
+}
+
+int wiring_role_port(const struct job *job, const char *role)
+{
+    return job->roles[max_int(job_role(job, role), 0)].port;
+}
+
+static json_t *headless_service(const struct render *render, const char *name, int role, int index,
+                                bool publish_unready)
+{
+    return render_child(render, CHILD_SERVICE, name,
+                        json_pack("{s:{s:s,s:b,s:o}}", "spec", "clusterIP", "None",
+                                  "publishNotReadyAddresses", publish_unready, "selector",
+                                  render_selector(render, role, index)));
+}
+
+void wiring_add_pod_services(const struct render *render, json_t *children)
+{
+    for (int role = 0; role < render->job->role_count; role++) {
+        int size = render->only_names ? max_int(render->sizes[role], 1) : render->sizes[role];
+
+        for (int index = render->only_names ? size - 1 : 0; index < size; index++) {
+            autofree char *name = job_pod_name(render->job, role, index);
+            /* Peers must find each other before any of them can be ready. */
+            json_t *service = headless_service(render, name, role, index, true);
+
+            tree_set(service, "spec.ports",
+                     json_pack("[{s:s,s:i}]", "name", "peer", "port", render->job->roles[role].port));
+            json_array_append_new(children, service);
+        }
+    }
+}
+
+void wiring_add_job_service(const struct render *render, json_t *children, bool publish_unready)
+{
+    json_array_append_new(children, headless_service(render, render->job->name, -1, -1, publish_unready));
+}
+
+char *wiring_ssh_secret_name(const struct render *render)
+{
+    return xasprintf("%s-ssh-%.8s", render->job->name, render->owner.uid);
+}
+
+void wiring_add_ssh_secret(const struct render *render, json_t *children, json_t *data)
+{
+    autofree char *name = wiring_ssh_secret_name(render);
+
+    json_array_append_new(
+        children, render_child(render, CHILD_SECRET, name,
+                               json_pack("{s:s,s:o}", "type", "kubernetes.io/ssh-auth", "stringData", data)));
+}

@@ -1,0 +1,59 @@
+#include "base/crypto.h"
+
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+
+struct digest crypto_sha256(const void *bytes, size_t length)
+{
+    unsigned char raw[SHA256_DIGEST_LENGTH];
+    struct digest digest = {0};
+
+    mem_check(SHA256(bytes, length, raw));
+    for (size_t i = 0; i < sizeof raw; i++) {
+        digest.hex[2 * i] = CRYPTO_ALPHABET[raw[i] >> 4];
+        digest.hex[2 * i + 1] = CRYPTO_ALPHABET[raw[i] & 15];
+    }
+    return digest;
+}
+
+struct digest crypto_sha256_text(const char *text)
+{
+    return crypto_sha256(text, strlen(text));
+}
+
+void crypto_random_text(char *out, size_t length)
+{
+    if (RAND_bytes((unsigned char *)out, (int)length) != 1)
+        abort();
+    for (size_t i = 0; i < length; i++)
+        out[i] = CRYPTO_ALPHABET[(unsigned char)out[i] & 31];
+    out[length] = '\0';
+}
+
+char *crypto_base64(const void *bytes, size_t length)
+{
+    char *encoded = xcalloc(length / 3 + 2, 4);
+
+    EVP_EncodeBlock((unsigned char *)encoded, bytes, (int)length);
+    return encoded;
+}
+
+char *crypto_unbase64(const char *encoded)
+{
+    EVP_ENCODE_CTX *context = mem_check(EVP_ENCODE_CTX_new());
+    unsigned char *out = xcalloc(strlen(encoded) + 4, 1);
+    int length = 0, tail = 0;
+
+    EVP_DecodeInit(context);
+    bool ok =
+        EVP_DecodeUpdate(context, out, &length, (const unsigned char *)encoded, (int)strlen(encoded)) >= 0 &&
+        EVP_DecodeFinal(context, out + length, &tail) >= 0;
+    EVP_ENCODE_CTX_free(context);
+    if (!ok) {
+        free(out);
+        return NULL;
+    }
+    out[length + tail] = '\0';
+    return (char *)out;
+}

@@ -1,0 +1,193 @@
+#include "base/http_server.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
+#include <event2/listener.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+enum { LARGEST_HEADERS = 32 << 10, IDLE_SECONDS = 60, BACKLOG = 1024 };
+
+struct http_server {
+    struct http_server_options options;
+    struct evhttp *http;
+    SSL_CTX *tls;
+    char *url;
+    int port;
+};
+
+static bool load_tls(struct http_server *server, struct error *error)
+{
+    const struct http_server_options *options = &server->options;
+
+    server->tls = mem_check(SSL_CTX_new(TLS_server_method()));
+    SSL_CTX_set_min_proto_version(server->tls, TLS1_2_VERSION);
+    SSL_CTX_set_mode(server->tls, SSL_MODE_RELEASE_BUFFERS);
+    if (SSL_CTX_use_certificate_chain_file(server->tls, options->certificate_file) != 1)
+        return error_set(error, "cannot read a PEM certificate from %s", options->certificate_file);
+    if (SSL_CTX_use_PrivateKey_file(server->tls, options->key_file, SSL_FILETYPE_PEM) != 1 ||
+        SSL_CTX_check_private_key(server->tls) != 1)
+        return error_set(error, "%s is not the PEM key of %s", options->key_file, options->certificate_file);
+    return true;
+}
+
+/* evhttp 2.1 answers oversized and malformed requests itself, in HTML, and has no hook for it.
+ * Such a page is all that the output holds, and is still unsent when this runs, so it can be replaced. */
+static void replace_refusal(struct evbuffer *output, const struct evbuffer_cb_info *change, void *context)
+{
+    const struct http_server *server = context;
+    size_t length = evbuffer_get_length(output);
+    char page[512] = "";
+
+    if (!change->n_added || length >= sizeof page)
+        return;
+    struct evbuffer_iovec pieces[8];
+    int count = min_int(evbuffer_peek(output, -1, NULL, pieces, ARRAY_LEN(pieces)), ARRAY_LEN(pieces));
+    for (size_t i = 0, at = 0; i < (size_t)count; at += pieces[i++].iov_len)
+        memcpy(page + at, pieces[i].iov_base, pieces[i].iov_len);
+    if (!text_starts(page, "HTTP/") || !text_ends(page, "</BODY></HTML>\n") ||
+        !strstr(page, "Content-Type: text/html") || !strchr(page, ' '))
+        return;
+
+    int status = (int)strtol(strchr(page, ' '), NULL, 10);
+    autofree char *body = server->options.describe_refusal(status);
+    evbuffer_unfreeze(output, 1);
+    evbuffer_drain(output, length);
+    evbuffer_add_printf(output,
+                        "HTTP/1.1 %d Refused\r\nContent-Type: application/problem+json\r\nConnection: "
+                        "close\r\nContent-Length: %zu\r\n\r\n%s",
+                        status, strlen(body), body);
+}
+
+static struct bufferevent *open_connection(struct event_base *loop, void *context)
+{
+    struct http_server *server = context;
+    /* Given NULL, evhttp would serve plain text, so failing to allocate must end the process. */
+    struct bufferevent *connection = mem_check(
+        server->tls ? bufferevent_openssl_socket_new(loop, -1, mem_check(SSL_new(server->tls)),
+                                                     BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE)
+                    : bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE));
+
+    /* evhttp goes on reading while a reply is pending. */
+    bufferevent_setwatermark(connection, EV_READ, 0,
+                             server->options.largest_body + 2 * (size_t)LARGEST_HEADERS);
+    if (server->options.describe_refusal)
+        evbuffer_add_cb(bufferevent_get_output(connection), replace_refusal, server);
+    return connection;
+}
+
+static void resume_accepting(evutil_socket_t fd, short what, void *listener)
+{
+    evconnlistener_enable(listener);
+}
+
+/* Out of descriptors, the listener would stay readable and spin the loop. */
+static void on_accept_error(struct evconnlistener *listener, void *context)
+{
+    log_warn("cannot accept a connection: %s", strerror(errno));
+    evconnlistener_disable(listener);
+    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting, listener,
+                    &(struct timeval){.tv_sec = 1});
+}
+
+static bool is_loopback(const struct sockaddr *address)
+{
+    if (address->sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
+    return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+static struct addrinfo *resolve(const char *listen, struct error *error)
+{
+    const char *colon = strrchr(listen, ':');
+    struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM},
+                    *found = NULL;
+    int64_t port;
+
+    if (!colon || !text_to_int(colon + 1, &port) || port < 0 || port > 65535) {
+        error_set(error, "cannot listen on \"%s\": write HOST:PORT, such as 127.0.0.1:8080", listen);
+        return NULL;
+    }
+    size_t bracket = *listen == '[';
+    autofree char *host = xstrndup(listen + bracket, (size_t)(colon - listen) - 2 * bracket);
+    int cause = getaddrinfo(*host ? host : NULL, colon + 1, &hints, &found);
+    if (cause)
+        error_set(error, "cannot listen on %s: %s", listen, gai_strerror(cause));
+    return found;
+}
+
+static bool bind_listener(struct http_server *server, struct event_base *loop, const struct addrinfo *address,
+                          struct error *error)
+{
+    const char *listen = server->options.listen;
+    struct sockaddr_in6 bound = {0}; /* the port is at the same place in both families */
+    socklen_t size = sizeof bound;
+
+    if (!server->tls && !server->options.allow_plain && !is_loopback(address->ai_addr))
+        return error_set(error,
+                         "%s is not loopback, and plain HTTP would expose tokens: give --tls-cert and "
+                         "--tls-key, or --allow-plain-http behind a proxy that ends TLS",
+                         listen);
+    struct evconnlistener *listener = evconnlistener_new_bind(
+        loop, NULL, NULL, LEV_OPT_REUSEABLE | LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, BACKLOG,
+        address->ai_addr, (int)address->ai_addrlen);
+    if (!listener)
+        return error_set(error, "cannot listen on %s: %s", listen, strerror(errno));
+    setsockopt(evconnlistener_get_fd(listener), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    getsockname(evconnlistener_get_fd(listener), (struct sockaddr *)&bound, &size);
+    server->port = ntohs(bound.sin6_port);
+    server->url = xasprintf("%s://%.*s:%d", server->tls ? "https" : "http",
+                            (int)(strrchr(listen, ':') - listen), listen, server->port);
+    server->http = mem_check(evhttp_new(loop));
+    mem_check(evhttp_bind_listener(server->http, listener));
+    evconnlistener_set_error_cb(listener, on_accept_error);
+    return true;
+}
+
+struct http_server *http_server_create(struct event_base *loop, const struct http_server_options *options,
+                                       struct error *error)
+{
+    struct http_server *server = xcalloc(1, sizeof *server);
+    struct addrinfo *address = resolve(options->listen, error);
+
+    server->options = *options;
+    bool ok = address && (!options->certificate_file || load_tls(server, error)) &&
+              bind_listener(server, loop, address, error);
+    if (address)
+        freeaddrinfo(address);
+    if (!ok) {
+        SSL_CTX_free(server->tls);
+        free(server);
+        return NULL;
+    }
+    evhttp_set_bevcb(server->http, open_connection, server);
+    evhttp_set_gencb(server->http, options->handle, options->context);
+    evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST |
+                                                 EVHTTP_REQ_PUT | EVHTTP_REQ_PATCH | EVHTTP_REQ_DELETE |
+                                                 EVHTTP_REQ_OPTIONS);
+    evhttp_set_max_headers_size(server->http, LARGEST_HEADERS);
+    evhttp_set_max_body_size(server->http, (ev_ssize_t)options->largest_body);
+    evhttp_set_timeout(server->http, IDLE_SECONDS);
+    evhttp_set_default_content_type(server->http, NULL);
+    /* Discard the rest of an oversized body first, so that its sender gets to read the refusal. */
+    evhttp_set_flags(server->http, EVHTTP_SERVER_LINGERING_CLOSE);
+    return server;
+}
+
+const char *http_server_url(const struct http_server *server)
+{
+    return server->url;
+}
+
+int http_server_port(const struct http_server *server)
+{
+    return server->port;
+}

@@ -1,0 +1,25 @@
+/* An evhttp listener with limits set, and TLS that never falls back to plain text. */
+#pragma once
+
+#include "base/error.h"
+#include "base/loop.h"
+
+#include <event2/http.h>
+
+struct http_server;
+
+struct http_server_options {
+    const char *listen; /* HOST:PORT; port 0 picks a free one */
+    const char *certificate_file, *key_file;
+    bool allow_plain; /* serve without TLS beyond loopback */
+    size_t largest_body;
+    void (*handle)(struct evhttp_request *request, void *context);
+    void *context;
+    /* Optional: an application/problem+json body for a request that evhttp refuses on its own. */
+    char *(*describe_refusal)(int status);
+};
+
+struct http_server *http_server_create(struct event_base *loop, const struct http_server_options *options,
+                                       struct error *error);
+const char *http_server_url(const struct http_server *server);
+int http_server_port(const struct http_server *server);

@@ -1,0 +1,9 @@
+/* One line an event on standard error. */
+#pragma once
+
+#include "base/mem.h"
+
+#define log_info(...) log_line("info", __VA_ARGS__)
+#define log_warn(...) log_line("warn", __VA_ARGS__)
+
+void log_line(const char *level, const char *format, ...) PRINTF(2, 3);

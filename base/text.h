@@ -1,0 +1,54 @@
+/* Strings: comparing, building, and making other people's text safe to pass on. */
+#pragma once
+
+#include "base/mem.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+/* A growing string. `data` is NULL until something is added, and ends in NUL after. */
+struct text {
+    char *data;
+    size_t length, capacity;
+};
+#define text_auto CLEANUP(text_clear) struct text
+
+void text_add(struct text *text, const char *bytes, size_t length);
+void text_printf(struct text *text, const char *format, ...) PRINTF(2, 3);
+/* Adds `separator` first unless the text is empty. */
+void text_join(struct text *text, const char *separator, const char *format, ...) PRINTF(3, 4);
+const char *text_get(const struct text *text);
+/* Hands the string to the caller and leaves the text empty. Never NULL. */
+char *text_take(struct text *text);
+void text_clear(struct text *text);
+
+/* NULL equals only NULL. */
+bool text_equal(const char *a, const char *b);
+bool text_starts(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+/* Position of `word` in `words`, or -1. NULL entries match nothing. */
+int text_index(const char *word, const char *const *words, size_t count);
+/* Whole decimal numbers only. */
+bool text_to_int(const char *text, int64_t *value);
+/* Edits that turn one word into the other, ignoring case. */
+size_t text_distance(const char *a, const char *b);
+/* Frees `*slot` and stores a copy of `value`, which may be NULL or point into `*slot`. */
+void text_replace(char **slot, const char *value);
+/* Copies as much as fits. */
+void text_copy(char *buffer, size_t size, const char *value);
+char *text_vformat(const char *format, va_list args) PRINTF(1, 0);
+char *text_lower(const char *text);
+char *text_url_encode(const char *text);
+/* Control characters become spaces, so that the text cannot steer a terminal or forge a log line. */
+char *text_printable(const char *text);
+void text_trim_end(char *text);
+
+static inline const char *text_or(const char *text, const char *fallback)
+{
+    return text ? text : fallback;
+}
+
+static inline const char *text_plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
