@@ -8,7 +8,7 @@
 #include <limits.h>
 
 static const char *const restart_words[] = {"Never", "OnFailure", "Always", "ExitCode"};
-static const char *const clean_words[] = {"None", "Running", "All"};
+static const char *const clean_words[] = {NULL, "None", "Running", "All"};
 static const char *const success_words[] = {"All", "Any", "First", "Ended"};
 static const char *const event_words[] = {"PodFailed", "PodEvicted", "PodPending", "RoleSucceeded",
                                           "RoleFailed"};
@@ -97,7 +97,10 @@ static void read_rules(struct job *job, const json_t *spec, struct findings *fin
         rule->action = CHOICE(item, "action", action_words);
         rule->exit_code = (int)tree_int(item, "exitCode", 0);
         rule->restarts = (int)tree_int(item, "restarts", 3);
-        clock_parse_duration(tree_text(item, "after"), &rule->after);
+        if (clock_parse_duration(tree_text(item, "after"), &rule->after) && rule->event == ON_POD_EVICTED)
+            findings_error(
+                findings, PATH("spec.rules[%zu].after", TREE_INDEX(item)),
+                "an eviction cannot be waited out; use a PodPending rule for a pod that does not come back");
     }
     job->success = (struct success_policy){
         .role = resolve_role(job, tree_text(spec, "successPolicy.role"), "spec.successPolicy.role", findings),
@@ -132,6 +135,7 @@ struct job *job_create(json_t *object, struct findings *findings)
     bool elastic = job->role_count && job->roles[job->scale_role].resizable;
     job->restart_gang = tree_get(spec, "restartScope") ? tree_is(spec, "restartScope", "Gang") : !elastic;
     job->backoff_limit = (int)tree_int(spec, "backoffLimit", JOB_DEFAULT_BACKOFF_LIMIT);
+    job->container_restart_limit = (int)tree_int(spec, "containerRestartLimit", -1);
     job->deadline = seconds(spec, "activeDeadlineSeconds");
     job->ttl = seconds(spec, "ttlSecondsAfterFinished");
     job->bind_timeout = seconds(spec, "scheduling.timeoutSeconds");

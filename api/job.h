@@ -14,7 +14,7 @@ enum {
 };
 
 enum restart_policy { RESTART_NEVER, RESTART_ON_FAILURE, RESTART_ALWAYS, RESTART_EXIT_CODE };
-enum clean_policy { CLEAN_NONE, CLEAN_RUNNING, CLEAN_ALL };
+enum clean_policy { CLEAN_UNSET, CLEAN_NONE, CLEAN_RUNNING, CLEAN_ALL };
 
 struct role {
     char *name;        /* in lower case, as in pod names */
@@ -74,6 +74,8 @@ struct job {
     struct success_policy success;
     bool restart_gang; /* the framework cannot survive a lost peer */
     int backoff_limit;
+    int container_restart_limit; /* for each pod; -1 if container restarts count against backoff_limit instead
+                                  */
     int64_t deadline, ttl, bind_timeout; /* -1 if unset */
     enum clean_policy clean;
     bool suspend;

@@ -9,6 +9,7 @@
 #define LABEL_JOB_UID "muster.dev/job-uid"
 #define LABEL_ROLE "muster.dev/role"
 #define LABEL_INDEX "muster.dev/index"
+#define LABEL_PLACEHOLDER "muster.dev/placeholder"
 /* On a MusterJob that a gateway made. */
 #define LABEL_GATEWAY "muster.dev/gateway"
 #define LABEL_JOB_ID "muster.dev/job-id"
@@ -28,6 +29,8 @@
 #define ANNOTATION_STATE "muster.dev/state"     /* served job: the status that its own shape cannot hold */
 #define ANNOTATION_CARRIED "muster.dev/carried" /* MusterJob: the status of the attempt before */
 #define ANNOTATION_RESIZE "muster.dev/resize"   /* MusterJob: the last resize request applied */
+
+#define ANNOTATION_PREFER "muster.dev/prefer" /* MusterJob: the node groups that the gateway counted on */
 
 enum name_rule { NAME_DNS_1035, NAME_DNS_LABEL, NAME_SUBDOMAIN, NAME_LABEL_VALUE, NAME_LABEL_KEY };
 enum { NAME_LONGEST_LABEL = 63 };

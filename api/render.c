@@ -19,8 +19,13 @@ const struct child_kind child_kinds[CHILD_TYPES] = {
     [CHILD_CLAIM] = {"v1", "PersistentVolumeClaim", "persistentvolumeclaims", .lasting = true},
     [CHILD_AUTOSCALER] = {"autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers",
                           .mutable = true},
-    [CHILD_VOLCANO_GROUP] = {"scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", .mutable = true},
-    [CHILD_COSCHEDULING_GROUP] = {"scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", .mutable = true},
+    [CHILD_VOLCANO_GROUP] = {"scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", .optional = true,
+                             .mutable = true},
+    [CHILD_COSCHEDULING_GROUP] = {"scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", .optional = true,
+                                  .mutable = true},
+    [CHILD_POD_TEMPLATE] = {"v1", "PodTemplate", "podtemplates"},
+    [CHILD_PROVISIONING_REQUEST] = {"autoscaling.x-k8s.io/v1", "ProvisioningRequest", "provisioningrequests",
+                                    .optional = true},
 };
 
 struct render render_preview(const struct job *job, const int *sizes)
@@ -123,6 +128,13 @@ static void join_pod_group(const struct render *render, json_t *pod)
         tree_set_entry(pod, "metadata.labels", "scheduling.x-k8s.io/pod-group", job->name);
 }
 
+/* Evicting one pod to shrink a pool would stop the whole gang. */
+static void keep_from_autoscalers(json_t *pod)
+{
+    tree_set_entry(pod, "metadata.annotations", "cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
+    tree_set_entry(pod, "metadata.annotations", "karpenter.sh/do-not-disrupt", "true");
+}
+
 json_t *render_pod(const struct render *render, int role, int index, const struct pod_place *place)
 {
     const struct job *job = render->job;
@@ -133,6 +145,7 @@ json_t *render_pod(const struct render *render, int role, int index, const struc
                                json_pack("{s:o}", "spec", json_deep_copy(tree_get(template, "spec"))));
     struct wiring wiring = {.render = render, .job = job, .role = role, .index = index, .pod = pod};
 
+    keep_from_autoscalers(pod);
     copy_user_entries(pod, template, "metadata.labels");
     copy_user_entries(pod, template, "metadata.annotations");
     tree_copy(pod, "metadata.finalizers", template, "metadata.finalizers");
@@ -152,6 +165,38 @@ json_t *render_pod(const struct render *render, int role, int index, const struc
         tree_set_entry(pod, "metadata.annotations", ANNOTATION_NODE, place->node);
     if (place && place->pin)
         pin(pod, place->node);
+    return pod;
+}
+
+/* It keeps the job's own images, so that new nodes pull them while the rest of the gang is on its way. */
+json_t *render_placeholder(const struct render *render, int role, const char *name, const char *node)
+{
+    static const char *const of_pod[] = {"nodeSelector",      "affinity.nodeAffinity", "tolerations",
+                                         "priorityClassName", "runtimeClassName",      "resources",
+                                         "securityContext",   "imagePullSecrets",      "hostNetwork"};
+    static const char *const of_container[] = {"name",          "image", "imagePullPolicy", "resources",
+                                               "restartPolicy", "ports", "securityContext"};
+    static const char *const lists[] = {"initContainers", "containers"};
+    json_auto_t *original = json_deep_copy(tree_get(render->job->roles[role].template, "spec"));
+    json_t *spec = json_pack("{s:s,s:i,s:b}", "restartPolicy", "Always", "terminationGracePeriodSeconds", 0,
+                             "automountServiceAccountToken", 0);
+
+    for (size_t i = 0; i < ARRAY_LEN(of_pod); i++)
+        tree_copy(spec, of_pod[i], original, of_pod[i]);
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        TREE_EACH(container, tree_get(original, lists[i])) {
+            json_t *idle = json_pack("{s:[s,s]}", "command", "sleep", "86400");
+
+            for (size_t j = 0; j < ARRAY_LEN(of_container); j++)
+                tree_copy(idle, of_container[j], container, of_container[j]);
+            json_array_append_new(tree_array(spec, lists[i]), idle);
+        }
+    json_t *pod = render_child(render, CHILD_POD, name, json_pack("{s:o}", "spec", spec));
+    tree_set_entry(pod, "metadata.labels", LABEL_PLACEHOLDER, "true");
+    tree_set_entry(pod, "metadata.annotations", ANNOTATION_ROUND, PATH("%d", render->round));
+    keep_from_autoscalers(pod);
+    if (node)
+        pin(pod, node);
     return pod;
 }
 

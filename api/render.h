@@ -18,13 +18,16 @@ enum child_type {
     CHILD_AUTOSCALER,
     CHILD_VOLCANO_GROUP,
     CHILD_COSCHEDULING_GROUP,
+    CHILD_POD_TEMPLATE,
+    CHILD_PROVISIONING_REQUEST,
     CHILD_TYPES
 };
 
 struct child_kind {
     const char *api_version, *kind, *plural;
-    bool lasting; /* kept until the job is deleted, not only while it runs */
-    bool mutable; /* updated in place when the job changes */
+    bool lasting;  /* kept until the job is deleted, not only while it runs */
+    bool optional; /* a custom resource, which a cluster may lack */
+    bool mutable;  /* updated in place when the job changes */
 };
 extern const struct child_kind child_kinds[CHILD_TYPES];
 
@@ -66,6 +69,8 @@ struct render render_preview(const struct job *job, const int *sizes);
 json_t *render_pod(const struct render *render, int role, int index, const struct pod_place *place);
 /* Everything but pods. A Secret has no keys yet: see ssh_keys_fill. */
 json_t *render_children(const struct render *render);
+/* A pod that asks the stock scheduler for what the role's pods will, and does nothing. `node` may be NULL. */
+json_t *render_placeholder(const struct render *render, int role, const char *name, const char *node);
 enum child_type render_child_type(const json_t *child);
 const char *render_restart_policy(const struct role *role);
 /* The gang scheduler that the job's pods name, whether or not it is installed. */

@@ -1,12 +1,15 @@
 #include "api/resources.h"
 
 /* Nearly every amount has one of these names, and shares it instead of holding a copy. */
-static const char *const common_names[] = {"cpu", "memory", "pods", "nvidia.com/gpu", "ephemeral-storage"};
+enum { NVIDIA_GPU = 3 };
+static const char *const common_names[] = {"cpu", "memory", "pods", [NVIDIA_GPU] = "nvidia.com/gpu",
+                                           "ephemeral-storage"};
 
 static struct amount *find(const struct resources *resources, const char *name)
 {
     for (size_t i = 0; i < resources->count; i++)
-        if (resources->items[i].name == name || strcmp(resources->items[i].name, name) == 0)
+        if (resources->items[i].name == name ||
+            (*resources->items[i].name == *name && strcmp(resources->items[i].name, name) == 0))
             return &resources->items[i];
     return NULL;
 }
@@ -104,6 +107,30 @@ json_t *resources_to_json(const struct resources *resources)
 bool resource_is_extended(const char *name)
 {
     return strchr(name, '/') && !strstr(name, "kubernetes.io/");
+}
+
+bool resource_is_accelerator(const char *name)
+{
+    static const char *const network[] = {
+        "rdma", "vpc.amazonaws.com/", "networking.gke.io", "sriov", "hostdev", "mlnx"};
+    const char *slash = strchr(name, '/');
+
+    if (name == common_names[NVIDIA_GPU])
+        return true;
+    for (size_t i = 0; slash && i < ARRAY_LEN(network); i++)
+        if (strstr(name, network[i]))
+            return false;
+    return slash && resource_is_extended(name);
+}
+
+int64_t resources_accelerators(const struct resources *resources)
+{
+    int64_t total = 0;
+
+    for (size_t i = 0; i < resources->count; i++)
+        if (resource_is_accelerator(resources->items[i].name))
+            total = quantity_add(total, resources->items[i].value);
+    return total;
 }
 
 char *resource_describe(const char *name, int64_t value)

@@ -32,5 +32,8 @@ json_t *resources_to_json(const struct resources *resources);
 
 /* A device such as nvidia.com/gpu: whole units, never overcommitted. */
 bool resource_is_extended(const char *name);
+/* A GPU, a slice of one or another chip for training, as against a network device. */
+bool resource_is_accelerator(const char *name);
+int64_t resources_accelerators(const struct resources *resources);
 /* For messages: "4 GPUs", "500m cpu", "2 google.com/tpu". */
 char *resource_describe(const char *name, int64_t value);

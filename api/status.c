@@ -3,8 +3,8 @@
 #include "api/names.h"
 #include "base/clock.h"
 
-static const char *const phase_names[] = {"Queued",    "Starting", "Running",   "Stopping",
-                                          "Suspended", "Returned", "Succeeded", "Failed"};
+static const char *const phase_names[] = {"Queued",    "Provisioning", "Starting",  "Running", "Stopping",
+                                          "Suspended", "Returned",     "Succeeded", "Failed"};
 static const char *const scheduler_names[] = {"muster", "volcano", "coscheduling"};
 static const char *const mark_fields[SLOT_MARKS] = {NULL, "startedIndexes", "succeededIndexes",
                                                     "failedIndexes"};
@@ -86,6 +86,8 @@ void status_read(struct status *status, const json_t *object, const struct job *
         .message = xstrdup(text_or(tree_text(object, "message"), "")),
         .generation = tree_int(object, "observedGeneration", 0),
         .admitted = tree_true(object, "admitted"),
+        .yielded = tree_true(object, "yielded"),
+        .growth = json_deep_copy(tree_get(object, "growth")),
         .round = count_at(object, "round", 0),
         .retries = count_at(object, "retries", 0),
         .restarts = count_at(object, "restarts", 0),
@@ -138,6 +140,8 @@ json_t *status_to_json(const struct status *status, const struct job *job, const
         status->retries, "restarts", status->restarts, "recoveries", status->recoveries, "gangScheduler",
         scheduler_names[status->scheduler], "roles", "conditions", json_deep_copy(status->conditions));
 
+    tree_set(object, "yielded", status->yielded ? json_true() : NULL);
+    tree_set(object, "growth", json_deep_copy(status->growth));
     tree_set(object, "startTime", tree_moment(status->started_at));
     tree_set(object, "completionTime", tree_moment(status->finished_at));
     tree_set(object, "waitingSince", tree_moment(status->waiting_since));
@@ -188,6 +192,7 @@ void status_clear(struct status *status)
     free(status->cause_reason);
     free(status->cause);
     json_decref(status->conditions);
+    json_decref(status->growth);
     *status = (struct status){0};
 }
 

@@ -5,6 +5,7 @@
 
 enum phase {
     PHASE_QUEUED,
+    PHASE_PROVISIONING,
     PHASE_STARTING,
     PHASE_RUNNING,
     PHASE_STOPPING,
@@ -37,6 +38,8 @@ struct status {
     int64_t waiting_since;      /* since when the gang has been short of bound pods */
     int64_t retry_at;           /* no pod is made before this */
     char *cause_reason, *cause; /* of the latest restart, until the job runs again */
+    bool yielded;               /* it could not start here, and lets go of its room */
+    json_t *growth;             /* what it has asked pools for, or NULL: see operator/reconcile/provision.c */
     enum gang_scheduler scheduler;
     struct role_status *roles;
     int role_count;

@@ -1,7 +1,9 @@
 /* Volcano's Job: its tasks and gang, its labels and its status. */
 #include "api/kinds/volcano.h"
 
-enum { DEFAULT_MAX_RETRY = 3 };
+/* Volcano lets containers restart without end, and its MPI jobs rely on a few restarts while workers come up.
+ */
+enum { DEFAULT_MAX_RETRY = 3, CONTAINER_RESTARTS = 20 };
 
 static void read_task(struct reader *reader, json_t *task, size_t index)
 {
@@ -104,11 +106,16 @@ static void read_gang(struct reader *reader)
 
 static void read_volcano(struct reader *reader)
 {
-    int64_t retries = tree_int(reader->from, "maxRetry", 0);
+    int64_t retries = tree_int(reader->from, "maxRetry", 0), container_restarts = CONTAINER_RESTARTS;
 
     reader_alias(reader, "spec.roles", "spec.tasks");
-    TREE_EACH(task, tree_get(reader->from, "tasks"))
+    TREE_EACH(task, tree_get(reader->from, "tasks")) {
+        int64_t own = tree_int(task, "maxRetry", 0);
+
         read_task(reader, task, TREE_INDEX(task));
+        container_restarts = max64(container_restarts, own < 0 ? INT32_MAX : own);
+    }
+    tree_set(reader->to, "containerRestartLimit", json_integer(container_restarts));
     read_gang(reader);
     volcano_read_policies(reader);
     reader_copy(reader, "options.plugins", "plugins");
@@ -145,9 +152,9 @@ static void label(const struct wiring *wiring)
 static const char *volcano_phase(const struct status *status)
 {
     static const char *const phases[] = {
-        [PHASE_QUEUED] = "Pending",      [PHASE_STARTING] = "Pending",  [PHASE_RUNNING] = "Running",
-        [PHASE_STOPPING] = "Restarting", [PHASE_SUSPENDED] = "Aborted", [PHASE_RETURNED] = "Pending",
-        [PHASE_SUCCEEDED] = "Completed", [PHASE_FAILED] = "Failed"};
+        [PHASE_QUEUED] = "Pending",   [PHASE_PROVISIONING] = "Pending", [PHASE_STARTING] = "Pending",
+        [PHASE_RUNNING] = "Running",  [PHASE_STOPPING] = "Restarting",  [PHASE_SUSPENDED] = "Aborted",
+        [PHASE_RETURNED] = "Pending", [PHASE_SUCCEEDED] = "Completed",  [PHASE_FAILED] = "Failed"};
 
     return phases[status->phase];
 }

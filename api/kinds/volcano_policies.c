@@ -21,6 +21,12 @@ struct policy {
 
 static void add_rule(const struct policy *policy, const char *event)
 {
+    /* With a time-out, an evicted pod is made again, and the action follows only if it does not start in
+     * time. */
+    if (text_equal(event, "PodEvicted") && tree_get(policy->written, "timeout")) {
+        reader_add_rule(policy->reader, policy->role, event, "RestartPod");
+        event = "PodPending";
+    }
     for (size_t i = 0; i < ARRAY_LEN(actions); i++) {
         if (!tree_is(policy->written, "action", actions[i][0]))
             continue;

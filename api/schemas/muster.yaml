@@ -29,6 +29,7 @@ MusterJobSpec:
   restartScope: enum(Gang|Pod)
   rules: "[]Rule"
   backoffLimit: int(0..)
+  containerRestartLimit: int(0..)
   activeDeadlineSeconds: int(1..)
   ttlSecondsAfterFinished: int(0..)
   cleanPodPolicy: enum(None|Running|All)

@@ -1,0 +1,165 @@
+#include "clusters/capacity/report.h"
+
+/* A label is left out once it has more values than this, and one for at least every other node. */
+enum { MOST_LABEL_VALUES = 32 };
+
+static const char *const state_names[] = {"Ready", "NotReady", "Cordoned", "Obtainable", "Resting"};
+
+static json_t *labels_to_omit(const struct site *site)
+{
+    json_auto_t *values = json_object();
+    json_t *omitted = json_array();
+
+    for (size_t i = 0; site->group_count > MOST_LABEL_VALUES && i < site->group_count; i++) {
+        const struct labels *labels = &site->groups[i]->class->labels;
+
+        for (size_t j = 0; j < labels->count; j++) {
+            if (!json_object_get(values, labels->items[j].key))
+                json_object_set_new(values, labels->items[j].key, json_object());
+            json_object_set_new(json_object_get(values, labels->items[j].key), labels->items[j].value,
+                                json_true());
+        }
+    }
+    TREE_EACH_FIELD(label, values)
+        if (json_object_size(label.value) > MOST_LABEL_VALUES &&
+            json_object_size(label.value) * 2 >= site->group_count)
+            json_array_append_new(omitted, json_string(label.key));
+    return omitted;
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    do
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    while (*text++);
+    return hash;
+}
+
+static uint64_t scramble(uint64_t value)
+{
+    value = (value ^ value >> 31) * UINT64_C(0x9e3779b97f4a7c15);
+    return value ^ value >> 29;
+}
+
+/* Sums, so that the order of the entries does not matter. */
+static uint64_t hash_resources(uint64_t seed, const struct resources *resources)
+{
+    uint64_t hash = 0;
+
+    for (size_t i = 0; i < resources->count; i++)
+        if (resources->items[i].value > 0)
+            hash += scramble(hash_text(seed, resources->items[i].name) +
+                             scramble((uint64_t)resources->items[i].value));
+    return hash;
+}
+
+static uint64_t hash_class(const struct node_class *class, const json_t *omitted)
+{
+    uint64_t hash =
+        scramble(hash_text(class->state + 1, class->pool)) + hash_resources(1, &class->allocatable);
+
+    for (size_t i = 0; i < class->labels.count; i++)
+        if (!tree_has_text(omitted, class->labels.items[i].key))
+            hash +=
+                scramble(hash_text(hash_text(2, class->labels.items[i].key), class->labels.items[i].value));
+    for (size_t i = 0; i < class->taints.count; i++) {
+        const struct taint *taint = &class->taints.items[i];
+        hash += scramble(hash_text(hash_text(hash_text(3, taint->key), taint->value), taint->effect));
+    }
+    return hash;
+}
+
+uint64_t report_group_key(const struct node_group *group)
+{
+    const struct node_class *class = group->class;
+
+    return scramble(hash_text(hash_text(class->state + 1, class->pool), class->model)) +
+           hash_resources(1, &class->allocatable) + hash_resources(2, &group->free);
+}
+
+static json_t *nonzero(const struct resources *resources)
+{
+    json_t *list = resources_to_json(resources);
+
+    for (size_t i = 0; i < resources->count; i++)
+        if (resources->items[i].value <= 0)
+            json_object_del(list, resources->items[i].name);
+    return list;
+}
+
+static json_t *write_class(const struct node_class *class, json_t *omitted)
+{
+    json_t *object =
+        json_pack("{s:s,s:s,s:o,s:o,s:o,s:[]}", "pool", class->pool, "state", state_names[class->state],
+                  "labels", labels_to_json(&class->labels), "taints", taints_to_json(&class->taints),
+                  "allocatable", nonzero(&class->allocatable), "nodes");
+
+    TREE_EACH(key, omitted)
+        json_object_del(tree_get(object, "labels"), json_string_value(key));
+    if (class->cost > 0)
+        tree_set(object, "costPerHour", json_real(class->cost));
+    tree_set(object, "restingUntil", tree_moment(class->resting_until));
+    return object;
+}
+
+void report_write_nodes(const struct site *site, json_t *status)
+{
+    json_t *omitted = labels_to_omit(site), *classes = json_array();
+    json_auto_t *by_hash = json_object();
+
+    for (size_t i = 0; i < site->group_count; i++) {
+        const struct node_group *group = site->groups[i];
+        const uint64_t key[] = {hash_class(group->class, omitted), hash_resources(2, &group->free)};
+        json_t *class = json_object_getn(by_hash, (const char *)key, sizeof key[0]);
+        json_t *alike = json_object_getn(by_hash, (const char *)key, sizeof key);
+
+        if (!class) {
+            class = write_class(group->class, omitted);
+            json_array_append_new(classes, class);
+            json_object_setn_nocheck(by_hash, (const char *)key, sizeof key[0], class);
+        }
+        if (!alike) {
+            alike = json_pack("{s:o}", "free", nonzero(&group->free));
+            json_array_append_new(tree_get(class, "nodes"), alike);
+            json_object_setn_nocheck(by_hash, (const char *)key, sizeof key, alike);
+        }
+        tree_set(alike, "count", json_integer(tree_int(alike, "count", 0) + max_int(group->count, 0)));
+    }
+    tree_set(status, "classes", classes);
+    tree_set(status, "omittedLabels", omitted);
+}
+
+static void read_class(struct site *site, const json_t *object)
+{
+    enum { MOST_NODES = 1 << 20 };
+    struct node_class *class = xcalloc(1, sizeof *class);
+    int state = text_index(tree_text(object, "state"), state_names, ARRAY_LEN(state_names));
+
+    *APPEND(site->classes, site->class_count) = class;
+    class->pool = xstrdup(text_or(tree_text(object, "pool"), ""));
+    class->state = state < 0 ? NODE_NOT_READY : state;
+    class->cost = json_number_value(tree_get(object, "costPerHour"));
+    class->resting_until = tree_time(object, "restingUntil");
+    labels_read(&class->labels, tree_get(object, "labels"));
+    taints_read(&class->taints, tree_get(object, "taints"));
+    resources_read(&class->allocatable, tree_get(object, "allocatable"));
+    node_class_find_model(class);
+    TREE_EACH(alike, tree_get(object, "nodes")) {
+        resources_auto free = {0};
+
+        resources_read(&free, tree_get(alike, "free"));
+        site_add_group(site, class, &free, (int)max64(min64(tree_int(alike, "count", 0), MOST_NODES), 0));
+    }
+}
+
+void report_read(struct site *site, const json_t *status)
+{
+    TREE_EACH(class, tree_get(status, "classes"))
+        read_class(site, class);
+    TREE_EACH(key, tree_get(status, "omittedLabels"))
+        labels_add(&site->unknown_labels, text_or(json_string_value(key), ""), "");
+    TREE_EACH_FIELD(namespace, tree_get(status, "namespaces"))
+        site_set_namespace(site, namespace.key, namespace.value);
+    site_set_runtimes(site, tree_get(status, "runtimeClasses"));
+    site->objects = xstrdup(tree_text(status, "objects"));
+}

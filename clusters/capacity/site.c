@@ -1,0 +1,187 @@
+#include "clusters/capacity/site.h"
+
+#include "base/crypto.h"
+
+void node_class_find_model(struct node_class *class)
+{
+    static const char *const keys[] = {"cloud.google.com/gke-accelerator",
+                                       "cloud.google.com/gke-tpu-accelerator",
+                                       "nvidia.com/gpu.product",
+                                       "k8s.amazonaws.com/accelerator",
+                                       "karpenter.k8s.aws/instance-gpu-name",
+                                       "amd.com/gpu.product-name"};
+
+    class->model = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(keys) && !class->model; i++)
+        class->model = labels_get(&class->labels, keys[i]);
+    class->model = text_or(class->model, "");
+}
+
+void node_class_clear(struct node_class *class)
+{
+    free(class->name);
+    free(class->pool);
+    labels_clear(&class->labels);
+    taints_clear(&class->taints);
+    resources_clear(&class->allocatable);
+    *class = (struct node_class){.model = ""};
+}
+
+const struct amount *node_class_device(const struct node_class *class)
+{
+    const struct amount *most = NULL;
+
+    for (size_t i = 0; i < class->allocatable.count; i++) {
+        const struct amount *amount = &class->allocatable.items[i];
+        if (resource_is_accelerator(amount->name) && amount->value > (most ? most->value : 0))
+            most = amount;
+    }
+    return most;
+}
+
+bool node_state_is_real(enum node_state state)
+{
+    return state != NODE_OBTAINABLE && state != NODE_RESTING;
+}
+
+struct site_namespace *site_namespace(const struct site *site, const char *name)
+{
+    struct site_namespace *namespace;
+
+    HASH_FIND_STR(site->namespaces, name, namespace);
+    return namespace;
+}
+
+static void remove_namespace(struct site *site, struct site_namespace *namespace)
+{
+    HASH_DEL(site->namespaces, namespace);
+    for (size_t i = 0; i < namespace->quota_count; i++) {
+        free(namespace->quotas[i].name);
+        selector_clear(&namespace->quotas[i].scopes);
+        resources_clear(&namespace->quotas[i].left);
+    }
+    resources_clear(&namespace->default_requests);
+    resources_clear(&namespace->default_limits);
+    free(namespace->quotas);
+    free(namespace->objects);
+    free(namespace->name);
+    free(namespace);
+}
+
+void site_set_namespace(struct site *site, const char *name, const json_t *facts)
+{
+    struct site_namespace *namespace = site_namespace(site, name);
+
+    if (namespace)
+        remove_namespace(site, namespace);
+    if (!facts)
+        return;
+    namespace = xcalloc(1, sizeof *namespace);
+    namespace->name = xstrdup(name);
+    namespace->objects = xstrdup(tree_text(facts, "objects"));
+    resources_read(&namespace->default_requests, tree_get(facts, "defaultRequests"));
+    resources_read(&namespace->default_limits, tree_get(facts, "defaultLimits"));
+    TREE_EACH_FIELD(item, tree_get(facts, "quotas")) {
+        struct quota *quota = APPEND(namespace->quotas, namespace->quota_count);
+
+        quota->name = xstrdup(item.key);
+        selector_read_expressions(&quota->scopes, tree_get(item.value, "scopes"), "scopeName");
+        resources_read(&quota->left, tree_get(item.value, "left"));
+    }
+    HASH_ADD_KEYPTR(hh, site->namespaces, namespace->name, strlen(namespace->name), namespace);
+}
+
+void site_set_runtimes(struct site *site, const json_t *by_name)
+{
+    for (size_t i = 0; i < site->runtime_count; i++) {
+        free(site->runtimes[i].name);
+        resources_clear(&site->runtimes[i].overhead);
+        node_rules_clear(&site->runtimes[i].rules);
+    }
+    free(site->runtimes);
+    site->runtimes = NULL;
+    site->runtime_count = 0;
+    TREE_EACH_FIELD(item, by_name) {
+        struct runtime_class *runtime = APPEND(site->runtimes, site->runtime_count);
+
+        runtime->name = xstrdup(item.key);
+        resources_read(&runtime->overhead, tree_get(item.value, "overhead"));
+        node_rules_read(&runtime->rules, tree_get(item.value, "scheduling"));
+    }
+}
+
+const struct runtime_class *site_runtime(const struct site *site, const char *name)
+{
+    for (size_t i = 0; i < site->runtime_count; i++)
+        if (text_equal(site->runtimes[i].name, name))
+            return &site->runtimes[i];
+    return NULL;
+}
+
+void site_charge(struct site *site, const char *name, const struct labels *scopes,
+                 const struct resources *charge, int times)
+{
+    struct site_namespace *namespace = site_namespace(site, name);
+
+    for (size_t i = 0; namespace && i < namespace->quota_count; i++) {
+        struct quota *quota = &namespace->quotas[i];
+
+        for (size_t j = 0; j < quota->left.count && !selector_mismatch(&quota->scopes, scopes); j++) {
+            struct amount *left = &quota->left.items[j];
+            left->value =
+                quantity_add(left->value, quantity_times(resources_get(charge, left->name), -times));
+        }
+    }
+}
+
+struct site_mark site_object_mark(const char *kind, const char *name)
+{
+    autofree char *both = xasprintf("%s/%s", kind, name);
+    struct site_mark mark = {0};
+
+    memcpy(mark.text, crypto_sha256_text(both).hex, SITE_MARK_LENGTH);
+    return mark;
+}
+
+bool site_lacks_object(const char *objects, const char *kind, const char *name)
+{
+    struct site_mark mark = site_object_mark(kind, name);
+
+    for (const char *at = objects; at && (at = strstr(at, mark.text)); at++)
+        if ((at - objects) % SITE_MARK_LENGTH == 0)
+            return false;
+    return objects != NULL;
+}
+
+struct node_group *site_add_group(struct site *site, const struct node_class *class,
+                                  const struct resources *free, int count)
+{
+    struct node_group *group = xcalloc(1, sizeof *group);
+
+    *group = (struct node_group){.class = class, .count = count};
+    resources_default(&group->free, free);
+    *APPEND(site->groups, site->group_count) = group;
+    return group;
+}
+
+void site_clear(struct site *site)
+{
+    struct site_namespace *namespace, *next;
+
+    for (size_t i = 0; i < site->group_count; i++) {
+        resources_clear(&site->groups[i]->free);
+        free(site->groups[i]);
+    }
+    for (size_t i = 0; i < site->class_count; i++) {
+        node_class_clear(site->classes[i]);
+        free(site->classes[i]);
+    }
+    HASH_ITER(hh, site->namespaces, namespace, next)
+        remove_namespace(site, namespace);
+    site_set_runtimes(site, NULL);
+    labels_clear(&site->unknown_labels);
+    free(site->groups);
+    free(site->classes);
+    free(site->objects);
+    *site = (struct site){0};
+}

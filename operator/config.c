@@ -1,0 +1,80 @@
+#include "operator/config.h"
+
+#include "api/check.h"
+#include "api/schema.h"
+#include "base/clock.h"
+#include "base/document.h"
+
+static int64_t duration(const json_t *document, const char *key, int64_t fallback)
+{
+    clock_parse_duration(tree_text(document, key), &fallback);
+    return fallback;
+}
+
+static void check_pools(const json_t *document, struct findings *findings)
+{
+    static const char *const needed[] = {"maxNodes", "allocatable", "labels"};
+    json_t *pools = tree_get(document, "pools");
+
+    TREE_EACH(pool, pools) {
+        const char *path = PATH("pools[%zu]", TREE_INDEX(pool));
+        /* Beside `gke`, an entry with no labels only adds to what GKE says of the pool. */
+        bool adds = tree_get(document, "gke") && !tree_get(pool, "labels");
+
+        if (tree_text(pool, "name") && tree_find(pools, "name", tree_text(pool, "name")) != pool)
+            findings_error(findings, PATH("%s.name", path), "duplicate name; give each pool its own");
+        for (size_t i = 0; i < ARRAY_LEN(needed) && !adds; i++) {
+            const json_t *value = tree_get(pool, needed[i]);
+            if (!json_is_integer(value) && !json_object_size(value))
+                findings_error(findings, PATH("%s.%s", path, needed[i]), "is required; add it");
+        }
+        check_labels(tree_get(pool, "labels"), PATH("%s.labels", path), true, findings);
+    }
+}
+
+static void check_gke(const json_t *gke, struct findings *findings)
+{
+    const char *cluster = tree_text(gke, "cluster");
+
+    if (cluster && !(text_starts(cluster, "projects/") && strstr(cluster, "/locations/") &&
+                     strstr(cluster, "/clusters/")))
+        findings_error(findings, "gke.cluster", "must be projects/PROJECT/locations/LOCATION/clusters/NAME");
+    if (gke && tree_is(gke, "credentials", "key-file") != (tree_get(gke, "keyFile") != NULL))
+        findings_error(findings, "gke.keyFile", "goes with `credentials: key-file`, and only with that");
+}
+
+bool operator_config_load(struct operator_config *config, const char *path, struct error *error)
+{
+    json_auto_t *document = path ? document_read_one(path, error) : json_object();
+    findings_auto findings = {0};
+
+    if (!document)
+        return false;
+    schema_check(document, "OperatorConfig", "", &findings);
+    check_pools(document, &findings);
+    check_gke(tree_get(document, "gke"), &findings);
+    if (findings.errors) {
+        autofree char *summary = findings_summary(&findings);
+        return error_set(error, "%s: %s", path, summary);
+    }
+    *config = (struct operator_config){
+        .document = json_incref(document),
+        .settings =
+            {
+                .gang_timeout = duration(document, "gangTimeout", MINUTE),
+                /* As long as the cluster autoscaler itself waits for a node. */
+                .provisioning_timeout = duration(document, "provisioningTimeout", 15 * MINUTE),
+                .max_recoveries = (int)tree_int(document, "maxRecoveries", 100),
+                .coscheduling_name =
+                    text_or(tree_text(document, "coschedulingName"), DEFAULT_COSCHEDULING_NAME),
+                .images = {text_or(tree_text(document, "images.kubectl"), DEFAULT_KUBECTL_IMAGE),
+                           tree_text(document, "images.wait")},
+            },
+        .node_lost_after = duration(document, "nodeLostAfter", 30 * SECOND),
+        .pool_rest = duration(document, "poolRest", 5 * MINUTE),
+        .pool_label = tree_text(document, "poolLabel"),
+        .pools = tree_get(document, "pools"),
+        .gke = tree_get(document, "gke"),
+    };
+    return true;
+}

@@ -1,0 +1,16 @@
+/* The operator's config file. */
+#pragma once
+
+#include "base/error.h"
+#include "operator/reconcile/reconcile.h"
+
+struct operator_config {
+    json_t *document; /* the strings and trees here point into it */
+    struct reconcile_settings settings;
+    int64_t node_lost_after, pool_rest;
+    const char *pool_label;
+    json_t *pools, *gke;
+};
+
+/* With no `path`, the defaults. */
+bool operator_config_load(struct operator_config *config, const char *path, struct error *error);

@@ -1,0 +1,303 @@
+/* The loop: once the caches are current, reconciles the jobs that something has happened to, and reports. */
+#include "api/names.h"
+#include "base/log.h"
+#include "operator/cluster.h"
+#include "operator/pools.h"
+
+void cluster_changed(struct cluster *cluster, bool room_may_have_appeared)
+{
+    cluster->room_changed |= room_may_have_appeared;
+    reporter_touch(cluster->reporter);
+    timer_within(cluster->tick, 0);
+}
+
+static void on_progress(void *context)
+{
+    timer_within((*(struct cluster **)context)->tick, 0);
+}
+
+static void on_own_progress(void *context)
+{
+    on_progress(&context);
+}
+
+struct watch *cluster_watch(struct cluster *cluster, struct watch_options options)
+{
+    /* A context of its own must begin with a pointer to the cluster. */
+    options.progress = options.context ? on_progress : on_own_progress;
+    if (!options.context)
+        options.context = cluster;
+    return *APPEND(cluster->watches, cluster->watch_count) = watch_start(cluster->kube, &options);
+}
+
+bool operator_is_ready(const struct cluster *cluster, struct error *error)
+{
+    for (size_t i = 0; i < cluster->watch_count; i++) {
+        const struct watch *watch = cluster->watches[i];
+        bool optional = false;
+
+        for (int type = 0; type < CHILD_TYPES; type++)
+            optional |= cluster->child_watches[type] == watch && child_kinds[type].optional;
+        if (watch_state(watch) == WATCH_ABSENT && text_equal(watch_api_version(watch), MUSTER_API_VERSION))
+            return error_set(
+                error,
+                "the CRDs are missing; run `muster manifests crds | kubectl apply --server-side -f -`");
+        if (watch_state(watch) == WATCH_BEHIND && !(optional && watch_failure(watch)))
+            return error_set(error, "%s", text_or(watch_failure(watch), "reading the cluster"));
+    }
+    return (reporter_is_ready(cluster->reporter) && pools_are_known(cluster->pools)) ||
+           error_set(error, "reading the cluster");
+}
+
+static void take_holds(struct record *record, int sign)
+{
+    const struct plan *plan = &record->plan;
+
+    for (size_t i = 0; i < plan->hold_count; i++) {
+        const struct hold *hold = &plan->holds[i];
+        const struct admitted_pod *pod = &plan->fit.pods[hold->role];
+        struct node_group *group = hold->node ? nodes_find_group(record->cluster, hold->node) : NULL;
+
+        if (!group)
+            continue;
+        if (node_state_is_real(group->class->state))
+            resources_add(&group->free, &pod->requests, -sign);
+        else
+            group->count -= sign * hold->opens_node;
+        site_charge(&record->cluster->site, record->gang.namespace, &pod->scopes, &pod->charge, sign);
+    }
+}
+
+static size_t count_holds(const struct plan *plan)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < plan->hold_count; i++)
+        count += plan->holds[i].node != NULL;
+    return count;
+}
+
+static bool sees_own_writes(const struct record *record)
+{
+    for (int type = 0; type <= CHILD_TYPES; type++) {
+        const struct watch *watch =
+            type < CHILD_TYPES ? record->cluster->child_watches[type] : record->source->watch;
+
+        if (watch && watch_state(watch) == WATCH_CURRENT && watch_version(watch) < record->awaited[type])
+            return false;
+    }
+    return true;
+}
+
+/* A CRD installed a moment ago must not be taken for absent, so each new job asks once more. */
+static bool probe_optional_kinds(struct record *record)
+{
+    struct cluster *cluster = record->cluster;
+    bool may_need =
+             render_wanted_scheduler(record->job, cluster->config->settings.coscheduling_name) != GANG_OWN ||
+             pools_take_requests(cluster->pools),
+         asked = false;
+
+    for (int type = 0; type < CHILD_TYPES && may_need && !record->probed; type++)
+        if (child_kinds[type].optional && watch_state(cluster->child_watches[type]) == WATCH_ABSENT) {
+            watch_probe(cluster->child_watches[type]);
+            asked = true;
+        }
+    record->probed = true;
+    return !asked;
+}
+
+static void run_reconciler(struct record *record, const json_t *object, struct status *status, int64_t now)
+{
+    struct cluster *cluster = record->cluster;
+    autofree struct observed_pod **pods = xcalloc(record->pod_count, sizeof *pods);
+    int64_t attempt = 1;
+    bool from_gateway = record->kind == &kind_musterjob &&
+                        text_to_int(tree_entry(object, "metadata.labels", LABEL_ATTEMPT), &attempt);
+    struct reconcile_input input = {
+        .settings = &cluster->config->settings,
+        .now = now,
+        .job = record->job,
+        .gang = &record->gang,
+        .owner = {record->kind->api_version, record->kind->name, tree_text(object, "metadata.name"),
+                  record->uid},
+        .generation = tree_int(object, "metadata.generation", 0),
+        .attempt = (int)attempt,
+        .from_gateway = from_gateway,
+        .deleting = tree_get(object, "metadata.deletionTimestamp") != NULL,
+        .preferred = tree_entry(object, "metadata.annotations", ANNOTATION_PREFER),
+        .pods = pods,
+        .pod_count = record->pod_count,
+        .children = record->children,
+        .child_count = record->child_count,
+        .obstacle = record->obstacle,
+        .site = &cluster->site,
+        .missing_secret = record->missing_secret,
+    };
+
+    for (int type = 0; type < CHILD_TYPES; type++)
+        input.installed[type] =
+            cluster->child_watches[type] && watch_state(cluster->child_watches[type]) == WATCH_CURRENT;
+    for (size_t i = 0; i < record->pod_count; i++) {
+        struct node *node = record->pods[i]->node;
+
+        pods[i] = record->pods[i]->observed;
+        pods[i]->node = node && node->objects ? &node->group : NULL;
+        pods[i]->node_lost_at = node && pods[i]->bound ? node->lost_at : 0;
+    }
+    plan_clear(&record->plan);
+    reconcile(&input, status, &record->plan);
+    pools_record_outcome(cluster->pools, record->plan.failed_pools, record->plan.grown_pools, now);
+    if (record->plan.wake_at)
+        timer_set(record->wake, record->plan.wake_at - now);
+}
+
+static void start_status(struct status *status, const struct record *record, const json_t *object,
+                         const json_t *stored)
+{
+    json_auto_t *carried =
+        stored ? NULL : tree_parse(tree_entry(object, "metadata.annotations", ANNOTATION_CARRIED));
+
+    status_read(status, stored ? stored : carried, record->job);
+    if (carried && record->job)
+        status_carry(status, record->job);
+}
+
+/* Returns false if the job must be looked at again once something that it waits for has happened. */
+static bool process(struct record *record)
+{
+    json_auto_t *object = tree_parse(record->object);
+    json_auto_t *stored = record_read_status(record, object);
+    status_auto status = {0};
+    int64_t now = clock_now();
+
+    /* Orphaning leaves the children alone. */
+    if ((!stored && !record->kind->family->is_ours(object)) ||
+        tree_has_text(tree_get(object, "metadata.finalizers"), "orphan")) {
+        plan_clear(&record->plan);
+        return true;
+    }
+    record_read_job(record, object, json_object_size(tree_get(stored, "roles")) > 0);
+    start_status(&status, record, object, stored);
+    bool starting = !status.admitted && !phase_is_final(status.phase) && status.phase != PHASE_RETURNED;
+    if (record->job && starting && !(probe_optional_kinds(record) && secrets_check(record, now)))
+        return false;
+
+    status_note(&status, "SpecInvalid", record->invalid && status.role_count ? "SpecInvalid" : NULL,
+                record->invalid, now);
+    if (record->job) {
+        run_reconciler(record, object, &status, now);
+    } else if (!status.role_count && !phase_is_final(status.phase)) {
+        status.phase = PHASE_FAILED;
+        status.finished_at = now;
+        status_explain(&status, "SpecInvalid", "%s", record->invalid);
+        status_update_conditions(&status, now);
+    }
+    apply_plan(record, object, stored, &status);
+    /* A finished job is read again on the rare occasion that something happens to it. */
+    if (phase_is_final(status.phase))
+        record_forget_job(record);
+    return true;
+}
+
+static int compare_turns(const void *left, const void *right)
+{
+    const struct record *a = *(struct record *const *)left, *b = *(struct record *const *)right;
+
+    if (a->holds_room != b->holds_room)
+        return b->holds_room - a->holds_room;
+    if (a->priority != b->priority)
+        return compare64(b->priority, a->priority);
+    return a->created_at != b->created_at ? compare64(a->created_at, b->created_at) : strcmp(a->uid, b->uid);
+}
+
+static void process_dirty(struct cluster *cluster)
+{
+    autofree struct record **batch = cluster->dirty;
+    size_t count = cluster->dirty_count;
+    struct error unused;
+    bool ready = true;
+
+    cluster->dirty = NULL;
+    cluster->dirty_count = 0;
+    mem_sort(batch, count, sizeof *batch, compare_turns);
+    for (size_t i = 0; i < count; i++) {
+        struct record *record = batch[i];
+        size_t held = count_holds(&record->plan);
+        bool done = !record->object && !record->requests;
+
+        take_holds(record, -1);
+        if (done)
+            plan_clear(&record->plan);
+        else if (ready && record->object && !record->requests && sees_own_writes(record) &&
+                 !(done = process(record)))
+            ready = operator_is_ready(cluster, &unused);
+        take_holds(record, 1);
+        if (!done) {
+            *APPEND(cluster->dirty, cluster->dirty_count) = record;
+            continue;
+        }
+        if (held || record->plan.hold_count || record->undecided)
+            cluster_changed(cluster, count_holds(&record->plan) < held);
+        record->dirty = record->undecided = false;
+        record_release(record);
+    }
+}
+
+static void tick(void *context)
+{
+    struct cluster *cluster = context;
+    struct record *record, *next;
+    struct error error;
+    bool ready = operator_is_ready(cluster, &error), all_decided = true;
+
+    /* Brief catching up is routine, so only failures and the recovery from them are logged. */
+    if (ready ? cluster->trouble != NULL
+              : !text_equal(error.text, "reading the cluster") && !text_equal(error.text, cluster->trouble)) {
+        log_line(ready ? "info" : "warn", "%s: %s", kube_server(cluster->kube), ready ? "ready" : error.text);
+        text_replace(&cluster->trouble, ready ? NULL : error.text);
+    }
+    if (!ready)
+        return;
+    facts_refresh(cluster->facts);
+    nodes_refresh(cluster);
+    HASH_ITER(hh, cluster->records, record, next) {
+        if (cluster->room_changed && record->plan.hungry)
+            record_touch(record);
+        take_holds(record, 1);
+    }
+    cluster->room_changed = false;
+    process_dirty(cluster);
+    for (size_t i = 0; i < cluster->dirty_count; i++)
+        all_decided &= !cluster->dirty[i]->undecided;
+    reporter_publish(cluster->reporter, all_decided);
+    HASH_ITER(hh, cluster->records, record, next)
+        take_holds(record, -1);
+}
+
+struct cluster *operator_start(struct kube *kube, const struct operator_config *config,
+                               const struct kind *const *served, size_t served_count, struct error *error)
+{
+    struct cluster *cluster = xcalloc(1, sizeof *cluster);
+
+    *cluster = (struct cluster){.kube = kube,
+                                .config = config,
+                                .tick = timer_new(kube_loop(kube), tick, cluster),
+                                .trouble = xstrdup("")};
+    cluster->pools = pools_create(cluster, error);
+    if (!cluster->pools) {
+        timer_free(cluster->tick);
+        free(cluster->trouble);
+        free(cluster);
+        return NULL;
+    }
+    cluster->reporter = reporter_create(cluster);
+    records_watch(cluster, &kind_musterjob);
+    for (size_t i = 0; i < served_count; i++)
+        records_watch(cluster, served[i]);
+    cluster->facts = facts_watch(cluster);
+    nodes_watch(cluster);
+    pods_watch(cluster);
+    children_watch(cluster);
+    return cluster;
+}

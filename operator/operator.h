@@ -1,0 +1,14 @@
+/* The operator: runs the jobs of one cluster, and reports the room that it has. */
+#pragma once
+
+#include "clusters/kube/client.h"
+#include "operator/config.h"
+
+struct kind;
+struct cluster;
+
+/* `served` lists the kinds to reconcile beside MusterJob. It runs until the process ends. */
+struct cluster *operator_start(struct kube *kube, const struct operator_config *config,
+                               const struct kind *const *served, size_t served_count, struct error *error);
+/* Whether it has a current view of its cluster. If not, why. */
+bool operator_is_ready(const struct cluster *cluster, struct error *error);

@@ -1,0 +1,176 @@
+/* Every pod's claim on its node, and the state of those that belong to jobs. */
+#include "api/names.h"
+#include "operator/cluster.h"
+
+static void uncount(struct pod *pod)
+{
+    if (pod->counted)
+        node_use(pod->node, &pod->requests, -1);
+    pod->counted = false;
+}
+
+static void disown(struct pod *pod)
+{
+    struct record *record = pod->owner;
+
+    if (!record)
+        return;
+    for (size_t i = 0; i < record->pod_count; i++)
+        if (record->pods[i] == pod)
+            record->pods[i--] = record->pods[--record->pod_count];
+    char *strings[] = {pod->observed->uid, pod->observed->name, pod->observed->role, pod->observed->reason,
+                       pod->observed->message};
+    for (size_t i = 0; i < ARRAY_LEN(strings); i++)
+        free(strings[i]);
+    free(pod->observed);
+    pod->observed = NULL;
+    pod->owner = NULL;
+}
+
+static void destroy(struct cluster *cluster, struct pod *pod)
+{
+    uncount(pod);
+    disown(pod);
+    if (pod->node)
+        node_release(cluster, pod->node);
+    resources_clear(&pod->requests);
+    free(pod);
+}
+
+static int number(const char *text)
+{
+    int64_t value = -1;
+
+    text_to_int(text, &value);
+    return (int)max64(-1, min64(value, INT32_MAX));
+}
+
+static void adopt(struct pod *pod, struct record *record, const json_t *object)
+{
+    struct observed_pod *observed = pod->observed = xcalloc(1, sizeof *observed);
+
+    *observed = (struct observed_pod){
+        .uid = xstrdup(tree_text(object, "metadata.uid")),
+        .name = xstrdup(tree_text(object, "metadata.name")),
+        .role = xstrdup(tree_entry(object, "metadata.labels", LABEL_ROLE)),
+        .index = number(tree_entry(object, "metadata.labels", LABEL_INDEX)),
+        .round = number(tree_entry(object, "metadata.annotations", ANNOTATION_ROUND)),
+        .placeholder = tree_entry(object, "metadata.labels", LABEL_PLACEHOLDER) != NULL,
+        .created_at = tree_time(object, "metadata.creationTimestamp"),
+        .requests = &pod->requests,
+    };
+    pod->owner = record;
+    *APPEND(record->pods, record->pod_count) = pod;
+
+    /* From here on the pod itself holds its room. */
+    int role = record->job ? job_role(record->job, observed->role) : -1;
+    for (size_t i = 0; i < record->plan.hold_count; i++) {
+        struct hold *hold = &record->plan.holds[i];
+        if (hold->role == role && hold->index == observed->index)
+            text_replace(&hold->node, NULL);
+    }
+}
+
+/* While a resize is under way, the scheduler counts the larger of what is asked and what is given. */
+static void read_requests(struct resources *requests, const json_t *object)
+{
+    demand_auto demand = {0};
+    size_t first = json_array_size(tree_get(object, "spec.initContainers"));
+
+    demand_read(&demand, tree_get(object, "spec"));
+    TREE_EACH(container, tree_get(object, "spec.containers")) {
+        resources_auto given = {0};
+
+        resources_read(&given, tree_get(tree_find(tree_get(object, "status.containerStatuses"), "name",
+                                                  tree_text(container, "name")),
+                                        "allocatedResources"));
+        resources_raise_to(&demand.containers[first + TREE_INDEX(container)].requests, &given);
+    }
+    demand_total(&demand, (struct demand_defaults){0}, requests, NULL);
+}
+
+static void place(struct cluster *cluster, struct pod *pod, const char *name, bool ended,
+                  const json_t *object)
+{
+    resources_auto requests = {0};
+    bool counts = name && !ended, was_counted = pod->counted;
+
+    read_requests(&requests, object);
+    if (counts == was_counted && text_equal(name, pod->node ? pod->node->name : NULL) &&
+        resources_equal(&requests, &pod->requests))
+        return;
+    struct node *node = name ? node_acquire(cluster, name) : NULL;
+    uncount(pod);
+    if (pod->node)
+        node_release(cluster, pod->node);
+    resources_clear(&pod->requests);
+    resources_default(&pod->requests, &requests);
+    pod->node = node;
+    pod->counted = counts;
+    if (counts)
+        node_use(node, &pod->requests, 1);
+    cluster_changed(cluster, was_counted);
+}
+
+static void *on_pod(void *context, void *value, json_t *object)
+{
+    struct cluster *cluster = context;
+    struct pod *pod = value ? value : xcalloc(1, sizeof *pod);
+    struct record *owner = record_of_child(cluster, object);
+    const char *node = tree_text(object, "spec.nodeName");
+
+    if (pod->owner && pod->owner != owner) {
+        record_touch(pod->owner);
+        disown(pod);
+    }
+    if (owner && !pod->owner)
+        adopt(pod, owner, object);
+    if (owner) {
+        pod_status_read(pod->observed, object);
+        record_touch(owner);
+    }
+    if (!node && owner)
+        node = tree_entry(object, "metadata.annotations", ANNOTATION_NODE);
+    place(cluster, pod, node,
+          tree_is(object, "status.phase", "Succeeded") || tree_is(object, "status.phase", "Failed"), object);
+    if (pod->counted || owner)
+        return pod;
+    destroy(cluster, pod);
+    return NULL;
+}
+
+static void on_pod_deleted(void *context, void *value, json_t *last)
+{
+    struct cluster *cluster = context;
+    struct pod *pod = value;
+
+    if (pod->counted)
+        cluster_changed(cluster, true);
+    uncount(pod);
+    if (!pod->owner) {
+        destroy(cluster, pod);
+        return;
+    }
+    /* Kept until the job's status says how it ended, which may be only a moment before it was deleted. */
+    if (last)
+        pod_status_read(pod->observed, last);
+    pod->observed->disrupted |= pod->observed->phase < POD_SUCCEEDED;
+    pod->observed->gone = true;
+    record_touch(pod->owner);
+}
+
+void pods_forget_gone(struct record *record)
+{
+    for (size_t i = record->pod_count; i-- > 0;) {
+        struct pod *pod = record->pods[i];
+        if (pod->observed->gone && (pod->judged || !record->object))
+            destroy(record->cluster, pod);
+    }
+}
+
+void pods_watch(struct cluster *cluster)
+{
+    cluster->child_watches[CHILD_POD] = cluster_watch(
+        cluster, (struct watch_options){
+                     .api_version = "v1", .plural = "pods", .update = on_pod, .remove = on_pod_deleted});
+}

@@ -1,0 +1,76 @@
+/* Nothing outlives its purpose: whatever is observed and not wanted is deleted, pass after pass, until it is
+ * gone. */
+#include "api/names.h"
+#include "base/crypto.h"
+#include "operator/reconcile/pass.h"
+
+/* Services and files stay through a restart, and beside the pods that a finished job keeps. */
+static bool is_kept_idle(const struct pass *pass, enum child_type type)
+{
+    const struct status *status = pass->status;
+    bool for_pods = type == CHILD_SERVICE || type == CHILD_CONFIG_MAP || type == CHILD_NETWORK_POLICY;
+
+    if (child_kinds[type].lasting)
+        return true;
+    if (pass->input->deleting)
+        return false;
+    if (phase_is_final(status->phase))
+        return for_pods && pass->job->clean <= CLEAN_NONE;
+    return status->phase == PHASE_STARTING && !status->yielded && type != CHILD_POD_TEMPLATE &&
+           type != CHILD_PROVISIONING_REQUEST;
+}
+
+static const char *key_of(enum child_type type, const char *name, char *buffer)
+{
+    return findings_path(buffer, "%d/%s", (int)type, name);
+}
+
+static void stamp(json_t *child)
+{
+    autofree char *text = tree_dump_sorted(child);
+
+    tree_set_entry(child, "metadata.annotations", ANNOTATION_HASH,
+                   PATH("%.16s", crypto_sha256_text(text).hex));
+}
+
+static void add_action(struct pass *pass, int verb, const struct observed_child *child, json_t *object)
+{
+    *APPEND(pass->plan->actions, pass->plan->action_count) = (struct action){.verb = verb,
+                                                                             .type = child->type,
+                                                                             .name = xstrdup(child->name),
+                                                                             .uid = xstrdup(child->uid),
+                                                                             .object = json_incref(object)};
+}
+
+void children_sync(struct pass *pass)
+{
+    struct render render = pass_render(pass);
+    json_auto_t *children = pass->status->admitted ? render_children(&render) : json_array();
+    json_auto_t *missing = json_object();
+    char key[FINDINGS_PATH_SIZE];
+
+    if (pass->status->growth)
+        json_array_extend(children, pass->wanted);
+    TREE_EACH(child, children) {
+        enum child_type type = render_child_type(child);
+
+        if (child_kinds[type].mutable)
+            stamp(child);
+        json_object_set(missing, key_of(type, tree_text(child, "metadata.name"), key), child);
+    }
+    for (size_t i = 0; i < pass->input->child_count; i++) {
+        const struct observed_child *child = pass->input->children[i];
+        json_t *wanted = json_object_get(missing, key_of(child->type, child->name, key));
+        const char *hash = tree_entry(wanted, "metadata.annotations", ANNOTATION_HASH);
+        bool kept =
+            pass->status->admitted ? child_kinds[child->type].lasting : is_kept_idle(pass, child->type);
+
+        if (!wanted && !kept && !child->deleting)
+            add_action(pass, ACTION_DELETE, child, NULL);
+        else if (hash && !child->deleting && !text_equal(hash, child->hash))
+            add_action(pass, ACTION_UPDATE, child, wanted);
+        json_object_del(missing, key);
+    }
+    TREE_EACH_FIELD(child, missing)
+        pass_create(pass, json_incref(child.value));
+}

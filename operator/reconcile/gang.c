@@ -1,0 +1,292 @@
+/* A gang holds all that it needs or nothing. Pods that wait for others have their room kept, but the gang
+ * does not wait for them to be bound. */
+#include "operator/reconcile/pass.h"
+
+#define SECRET_RECHECK (5 * SECOND)
+
+void gang_yield(struct pass *pass, const char *reason, const char *message)
+{
+    struct status *status = pass->status;
+
+    if (!failure_recover(pass, reason, message))
+        return;
+    pass_release_gang(pass, false);
+    status->yielded = true;
+    status->retry_at = pass->now + clock_backoff(status->recoveries, 2 * SECOND, 5 * MINUTE);
+}
+
+bool gang_meet_refusal(struct pass *pass)
+{
+    const struct obstacle *obstacle = &pass->input->obstacle;
+
+    if (obstacle->round != pass->status->round || obstacle->kind < OBSTACLE_REFUSED)
+        return false;
+    if (obstacle->kind == OBSTACLE_INVALID)
+        pass_finish(pass, PHASE_FAILED, obstacle->reason, obstacle->message);
+    else
+        gang_yield(pass, obstacle->reason, obstacle->message);
+    return true;
+}
+
+static void choose_scheduler(struct pass *pass)
+{
+    enum gang_scheduler wanted = render_wanted_scheduler(pass->job, pass->input->settings->coscheduling_name);
+    bool absent =
+        wanted != GANG_OWN &&
+        !pass->input->installed[wanted == GANG_VOLCANO ? CHILD_VOLCANO_GROUP : CHILD_COSCHEDULING_GROUP];
+
+    pass->status->scheduler = absent ? GANG_OWN : wanted;
+    status_note(
+        pass->status, "GangSchedulerAbsent", absent ? "OwnGangAdmission" : NULL,
+        PATH("%s is not installed here, so Muster admits the gang itself and the default scheduler binds it",
+             wanted == GANG_VOLCANO ? "Volcano" : "The coscheduling plugin"),
+        pass->now);
+}
+
+/* Another gang scheduler has queues and preemption of its own, so with no gateway it is left to find room. */
+static bool is_delegated(const struct pass *pass)
+{
+    return pass->status->scheduler != GANG_OWN && !pass->input->from_gateway;
+}
+
+static bool may_delegate(const struct pass *pass)
+{
+    const struct gang *gang = pass->input->gang;
+    autofree int *counts = xcalloc((size_t)gang->role_count, sizeof *counts);
+
+    for (int i = 0; i < gang->role_count; i++)
+        counts[i] = gang->roles[i].count;
+    return is_delegated(pass) &&
+           admission_allows(pass->input->site, gang, pass->plan->fit.pods, counts, NULL);
+}
+
+static void wait_or_return(struct pass *pass, const char *reason, const char *message)
+{
+    pass->status->phase = pass->input->from_gateway ? PHASE_RETURNED : PHASE_QUEUED;
+    status_explain(pass->status, reason, "%s", message);
+}
+
+static void explain_no_room(struct pass *pass, struct refusal *refusal)
+{
+    fit_explain(refusal, pass->input->site, pass->input->gang, NULL);
+    pass->plan->hungry = true;
+}
+
+static void admit(struct pass *pass)
+{
+    struct status *status = pass->status;
+
+    status->admitted = true;
+    status->phase = PHASE_STARTING;
+    status->waiting_since = pass->now;
+    if (!status->started_at)
+        status->started_at = pass->now;
+    pass_survey(pass);
+}
+
+/* Between rounds: keeps what room it can for a restart, and none after yielding. */
+static bool await_next_round(struct pass *pass)
+{
+    struct status *status = pass->status;
+    bool leaves = status->yielded && pass->input->from_gateway;
+
+    if (!pass->leaving && !leaves && pass_is_due(pass, status->retry_at))
+        return false;
+    const char *reason = text_or(status->cause_reason, "Restarting"),
+               *cause = text_or(status->cause, "its earlier pods are stopping");
+    if (status->yielded && !pass->leaving) {
+        wait_or_return(pass, reason, cause);
+        return true;
+    }
+    status->phase = PHASE_STARTING;
+    status_explain(status, reason, "%s; starting over", cause);
+    if (!status->yielded && room_want(pass, false) && room_fit(pass, (struct fit_options){.partial = true}))
+        room_hold(pass);
+    return true;
+}
+
+static void seek_admission(struct pass *pass)
+{
+    struct status *status = pass->status;
+    refusal_auto refusal = {0};
+
+    if (await_next_round(pass))
+        return;
+    status->yielded = false;
+    status->retry_at = 0;
+    choose_scheduler(pass);
+    if (pass->input->missing_secret) {
+        wait_or_return(pass, "MissingObject", PATH("Secret %s does not exist", pass->input->missing_secret));
+        pass_wake_at(pass, pass->now + SECRET_RECHECK);
+        return;
+    }
+    room_want(pass, true);
+    if (room_fit(pass, (struct fit_options){0})) {
+        admit(pass);
+        return;
+    }
+    for (int i = 0; i < pass->job->role_count; i++)
+        pass->input->gang->roles[i].extra = 0;
+    if (room_fit(pass, (struct fit_options){.grow = true})) {
+        provision_begin(pass);
+        return;
+    }
+    if (may_delegate(pass)) {
+        admit(pass);
+        return;
+    }
+    explain_no_room(pass, &refusal);
+    autofree char *message =
+        status->cause ? xasprintf("%s; now it %s", status->cause, refusal.message) : xstrdup(refusal.message);
+    wait_or_return(pass, text_equal(status->cause_reason, "StockOut") ? "StockOut" : refusal.reason, message);
+}
+
+struct standing {
+    int needed, bound, running, missing; /* of the gang's minimum */
+    const struct observed_pod *troubled;
+};
+
+static struct standing take_standing(const struct pass *pass)
+{
+    struct standing standing = {0};
+
+    for (int role = 0; role < pass->job->role_count; role++) {
+        const struct tally *tally = &pass->tallies[role];
+        int needed = max_int(
+            role_gang_size(&pass->job->roles[role], pass->sizes[role]) - tally->succeeded - tally->failed, 0);
+        bool may_start = room_role_may_start(pass, role);
+
+        standing.needed += needed;
+        standing.bound += may_start ? min_int(tally->bound, needed) : needed;
+        standing.running += min_int(tally->running, needed);
+        standing.missing += may_start ? max_int(needed - tally->live, 0) : 0;
+        for (int index = 0; index < pass->sizes[role] && !standing.troubled; index++) {
+            const struct observed_pod *pod = pass->slots[role][index].pod;
+            if (pod && pod->reason && !pod_has_ended(pod))
+                standing.troubled = pod;
+        }
+    }
+    return standing;
+}
+
+static int64_t bind_timeout(const struct pass *pass)
+{
+    return pass->job->bind_timeout >= 0 ? pass->job->bind_timeout : pass->input->settings->gang_timeout;
+}
+
+/* A pod beyond the minimum that its node will not take is made again, for another node. */
+static void drop_unbound_extras(struct pass *pass)
+{
+    for (size_t i = 0; i < pass->input->pod_count && !is_delegated(pass); i++) {
+        const struct observed_pod *pod = pass->input->pods[i];
+
+        if (!pod->bound && !pod_has_ended(pod) && pass_is_current(pass, pod) &&
+            pass_is_due(pass, pod->created_at + bind_timeout(pass) + SECOND))
+            pass_discard(pass, pod);
+    }
+    pass_survey(pass);
+}
+
+/* Returns false if the gang has been removed. */
+static bool enforce_wholeness(struct pass *pass, const struct standing *standing, bool starved)
+{
+    struct status *status = pass->status;
+
+    if (standing->bound == standing->needed && !starved) {
+        status->waiting_since = 0;
+        json_decref(status->growth);
+        status->growth = NULL;
+        drop_unbound_extras(pass);
+        return true;
+    }
+    if (standing->missing && gang_meet_refusal(pass))
+        return false;
+    /* The clock runs only while nothing of the job's own is in the way. */
+    if (!status->waiting_since || pass->leaving || status->retry_at > pass->now)
+        status->waiting_since = pass->leaving || status->retry_at > pass->now ? 0 : pass->now;
+    if (!status->waiting_since || is_delegated(pass) ||
+        !pass_is_due(pass, status->waiting_since + bind_timeout(pass)))
+        return true;
+    autofree char *message =
+        xasprintf("only %d of its %d pods had a node after %s, so all were removed: %s", standing->bound,
+                  standing->needed, clock_format_age(bind_timeout(pass)).text, status->message);
+    gang_yield(pass, "GangTimeout", message);
+    return false;
+}
+
+static void explain_progress(struct pass *pass, const struct standing *standing,
+                             const struct refusal *refusal)
+{
+    struct status *status = pass->status;
+    const struct obstacle *obstacle = &pass->input->obstacle;
+    int running = 0, unfinished = 0, failed = 0;
+
+    for (int role = 0; role < pass->job->role_count; role++) {
+        const struct tally *tally = &pass->tallies[role];
+        running += tally->running;
+        failed += tally->failed;
+        unfinished += pass->sizes[role] - tally->succeeded - tally->failed;
+    }
+    bool whole = standing->running == standing->needed && (running || status->phase == PHASE_RUNNING);
+    status->phase = whole ? PHASE_RUNNING : PHASE_STARTING;
+    if (whole && running == unfinished && !failed)
+        pass_set_cause(pass, NULL, NULL);
+    const char *count =
+        PATH("%d of %d pod%s running", running, unfinished, unfinished == 1 ? " is" : "s are");
+    if (standing->troubled)
+        status_explain(status, standing->troubled->reason, "pod %s %s", standing->troubled->name,
+                       standing->troubled->message);
+    else if (obstacle->kind && obstacle->round == status->round)
+        status_explain(status, obstacle->reason, "%s", obstacle->message);
+    else if (refusal->reason)
+        status_explain(status, refusal->reason, "%s; for the rest it %s", count, refusal->message);
+    else if (status->cause)
+        status_explain(status, status->cause_reason, "%s; %s", status->cause, count);
+    else
+        status_explain(status, phase_name(status->phase), "%s%s", count,
+                       pass->plan->hungry ? "; the rest join as room allows" : "");
+}
+
+static void keep_whole(struct pass *pass)
+{
+    struct standing standing = take_standing(pass);
+    refusal_auto refusal = {0};
+    int wanted = 0;
+
+    provision_keep_booking(pass);
+    int required = room_want(pass, !pass->placeholders);
+    for (int i = 0; i < pass->job->role_count; i++)
+        wanted += pass->input->gang->roles[i].count + pass->input->gang->roles[i].extra;
+    bool fits = wanted && (room_fit(pass, (struct fit_options){0}) || may_delegate(pass));
+    if (required && !fits && !pass->placeholders)
+        explain_no_room(pass, &refusal);
+    if (!enforce_wholeness(pass, &standing, refusal.reason != NULL))
+        return;
+
+    if (fits && !pass->placeholders && pass_is_due(pass, pass->status->retry_at)) {
+        pass->status->retry_at = 0;
+        room_create_pods(pass);
+        pass->plan->hungry |= pass->plan->fit.ok && fit_pod_count(&pass->plan->fit) < wanted;
+    } else if (wanted) {
+        pass->plan->hungry = true;
+        if (room_want(pass, false) && room_fit(pass, (struct fit_options){.partial = true}))
+            room_hold(pass);
+    }
+    explain_progress(pass, &standing, &refusal);
+}
+
+void gang_advance(struct pass *pass)
+{
+    const struct status *status = pass->status;
+    int round = status->round;
+
+    if (!status->admitted && !status->growth)
+        seek_admission(pass);
+    if (!status->admitted && status->growth && provision_advance(pass))
+        admit(pass);
+    if (status->admitted)
+        keep_whole(pass);
+    /* The gang has let go in this very pass, and may have no pod whose end would wake it. */
+    if (status->round != round && !phase_is_final(status->phase))
+        seek_admission(pass);
+}

@@ -1,0 +1,214 @@
+#include "operator/reconcile/pass.h"
+
+void pass_wake_at(struct pass *pass, int64_t moment)
+{
+    if (!pass->plan->wake_at || moment < pass->plan->wake_at)
+        pass->plan->wake_at = moment;
+}
+
+bool pass_is_due(struct pass *pass, int64_t moment)
+{
+    if (moment > pass->now)
+        pass_wake_at(pass, moment);
+    return moment <= pass->now;
+}
+
+bool pod_has_ended(const struct observed_pod *pod)
+{
+    return pod->phase == POD_SUCCEEDED || pod->phase == POD_FAILED;
+}
+
+bool pass_is_current(const struct pass *pass, const struct observed_pod *pod)
+{
+    const struct status *status = pass->status;
+    int role = job_role(pass->job, pod->role);
+
+    if (pod->round != status->round ||
+        text_index(pod->uid, (const char *const *)status->discarded, status->discarded_count) >= 0)
+        return false;
+    if (pod->placeholder)
+        return status->phase == PHASE_PROVISIONING;
+    return role >= 0 && pod->index >= 0 && pod->index < status->roles[role].size;
+}
+
+static void count_pod(struct pass *pass, const struct observed_pod *pod)
+{
+    int role = job_role(pass->job, pod->role);
+    struct slot *slot = role >= 0 && pod->index >= 0 && pod->index < pass->sizes[role]
+                            ? &pass->slots[role][pod->index]
+                            : NULL;
+
+    if (slot)
+        slot->taken |= !pod->gone;
+    pass->placeholders += pod->placeholder && !pod->gone;
+    if (!pass_is_current(pass, pod)) {
+        pass->leaving += !pod->gone;
+        if (role >= 0)
+            pass->tallies[role].leaving += !pod->gone && !pod_has_ended(pod);
+    } else if (slot) {
+        struct tally *tally = &pass->tallies[role];
+
+        slot->pod = pod;
+        if (pod_has_ended(pod))
+            return;
+        tally->live++;
+        tally->bound += pod->bound;
+        tally->running += pod->phase == POD_RUNNING;
+        tally->ready += pod->ready;
+    }
+}
+
+void pass_survey(struct pass *pass)
+{
+    pass->leaving = pass->placeholders = 0;
+    for (int i = 0; i < pass->job->role_count; i++) {
+        const struct role_status *role = &pass->status->roles[i];
+
+        pass->sizes[i] = role->size;
+        pass->tallies[i] = (struct tally){0};
+        free(pass->slots[i]);
+        pass->slots[i] = xcalloc((size_t)role->size, sizeof **pass->slots);
+        for (int index = 0; index < role->size; index++) {
+            pass->tallies[i].succeeded += role->marks[index] == SLOT_SUCCEEDED;
+            pass->tallies[i].failed += role->marks[index] == SLOT_FAILED;
+        }
+    }
+    for (size_t i = 0; i < pass->input->pod_count; i++)
+        count_pod(pass, pass->input->pods[i]);
+}
+
+static bool is_up(const void *context, int role, int index)
+{
+    const struct observed_pod *pod = ((const struct pass *)context)->slots[role][index].pod;
+
+    return pod && pod->phase == POD_RUNNING && !pod->disrupted;
+}
+
+struct render pass_render(const struct pass *pass)
+{
+    const struct reconcile_input *input = pass->input;
+    enum gang_scheduler scheduler = pass->status->scheduler;
+
+    return (struct render){
+        .job = pass->job,
+        .owner = input->owner,
+        .sizes = pass->sizes,
+        .attempt = input->attempt,
+        .round = pass->status->round,
+        .scheduler = scheduler,
+        .use_default_scheduler =
+            scheduler != render_wanted_scheduler(pass->job, input->settings->coscheduling_name),
+        .images = input->settings->images,
+        .is_up = is_up,
+        .context = pass,
+    };
+}
+
+void pass_create(struct pass *pass, json_t *object)
+{
+    *APPEND(pass->plan->actions, pass->plan->action_count) =
+        (struct action){.verb = ACTION_CREATE,
+                        .type = render_child_type(object),
+                        .name = xstrdup(tree_text(object, "metadata.name")),
+                        .object = object};
+}
+
+void pass_delete_pod(struct pass *pass, const struct observed_pod *pod)
+{
+    /* On a lost node, the grace period is still waited out in case the pod runs on, cut off from us. */
+    bool stranded =
+        pod->deleted_by && pod->node_lost_at &&
+        pass_is_due(pass, pod->node ? max64(pod->deleted_by, pod->node_lost_at) : pod->node_lost_at);
+
+    if (pod->gone || (pod->deleted_by && !stranded))
+        return;
+    *APPEND(pass->plan->actions, pass->plan->action_count) =
+        (struct action){.verb = ACTION_DELETE,
+                        .type = CHILD_POD,
+                        .name = xstrdup(pod->name),
+                        .uid = xstrdup(pod->uid),
+                        .at_once = stranded || pod->placeholder};
+}
+
+int pass_container_restarts(const struct pass *pass)
+{
+    int total = 0;
+
+    for (size_t i = 0; i < pass->input->pod_count && pass->job->container_restart_limit < 0; i++) {
+        const struct observed_pod *pod = pass->input->pods[i];
+
+        /* In a gang one failure brings all the peers down, and is still one failure. */
+        if (!pod->placeholder && pass_is_current(pass, pod))
+            total = pass->job->restart_gang ? max_int(total, pod->restarts) : total + pod->restarts;
+    }
+    return total;
+}
+
+void pass_discard(struct pass *pass, const struct observed_pod *pod)
+{
+    struct status *status = pass->status;
+
+    if (!pass_is_current(pass, pod))
+        return;
+    int before = pod->restarts ? pass_container_restarts(pass) : 0;
+    *APPEND(status->discarded, status->discarded_count) = xstrdup(pod->uid);
+    if (pod->restarts)
+        status->retries += before - pass_container_restarts(pass);
+    if (!pod->placeholder)
+        status->roles[job_role(pass->job, pod->role)].marks[pod->index] = SLOT_NEW;
+}
+
+void pass_release_gang(struct pass *pass, bool afresh)
+{
+    struct status *status = pass->status;
+
+    status->retries += pass_container_restarts(pass);
+    status->round++;
+    status->admitted = false;
+    status->waiting_since = 0;
+    status->phase = PHASE_STARTING;
+    json_decref(status->growth);
+    status->growth = NULL;
+    for (int i = 0; i < status->role_count; i++)
+        for (int index = 0; index < status->roles[i].size; index++)
+            if (afresh || pass->job->restart_gang || status->roles[i].marks[index] == SLOT_STARTED)
+                status->roles[i].marks[index] = SLOT_NEW;
+    pass_survey(pass);
+}
+
+void pass_set_cause(struct pass *pass, const char *reason, const char *message)
+{
+    text_replace(&pass->status->cause_reason, reason);
+    text_replace(&pass->status->cause, message);
+}
+
+void pass_finish(struct pass *pass, enum phase phase, const char *reason, const char *message)
+{
+    struct status *status = pass->status;
+
+    status_explain(status, reason, "%s", message);
+    status->phase = phase;
+    status->finished_at = pass->now;
+    status->admitted = false;
+    status->waiting_since = status->retry_at = 0;
+    json_decref(status->growth);
+    status->growth = NULL;
+    pass_set_cause(pass, NULL, NULL);
+}
+
+void plan_clear(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->action_count; i++) {
+        free(plan->actions[i].name);
+        free(plan->actions[i].uid);
+        json_decref(plan->actions[i].object);
+    }
+    for (size_t i = 0; i < plan->hold_count; i++)
+        free(plan->holds[i].node);
+    free(plan->actions);
+    free(plan->holds);
+    fit_clear(&plan->fit);
+    json_decref(plan->failed_pools);
+    json_decref(plan->grown_pools);
+    *plan = (struct plan){0};
+}

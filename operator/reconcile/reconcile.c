@@ -1,0 +1,137 @@
+/* A job's life, from top to bottom. */
+#include "operator/reconcile/pass.h"
+
+static void forget_deleted_pods(struct pass *pass)
+{
+    struct status *status = pass->status;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < status->discarded_count; i++) {
+        bool exists = false;
+
+        for (size_t j = 0; j < pass->input->pod_count && !exists; j++)
+            exists = text_equal(pass->input->pods[j]->uid, status->discarded[i]) &&
+                     pass->input->pods[j]->round == status->round;
+        if (exists)
+            status->discarded[kept++] = status->discarded[i];
+        else
+            free(status->discarded[i]);
+    }
+    status->discarded_count = kept;
+}
+
+static void stop(struct pass *pass)
+{
+    if (pass->status->admitted || pass->status->growth)
+        pass_release_gang(pass, false);
+    pass->status->phase = PHASE_STOPPING;
+    pass_set_cause(pass, NULL, NULL);
+}
+
+static void suspend(struct pass *pass)
+{
+    struct status *status = pass->status;
+
+    stop(pass);
+    /* As for a batch/v1 Job, the deadline starts over on resuming. */
+    status->started_at = status->retry_at = 0;
+    status->yielded = false;
+    if (!pass->leaving)
+        status->phase = PHASE_SUSPENDED;
+    status_explain(status, "Suspended",
+                   pass->leaving ? "suspended; waiting for its pods to stop" : "suspended; it holds no room");
+}
+
+static void check_deadline(struct pass *pass)
+{
+    if (pass->job->deadline >= 0 && pass->status->started_at &&
+        pass_is_due(pass, pass->status->started_at + pass->job->deadline))
+        pass_finish(
+            pass, PHASE_FAILED, "DeadlineExceeded",
+            PATH("ran for longer than its deadline of %lld s", (long long)(pass->job->deadline / SECOND)));
+}
+
+static bool is_over(const struct pass *pass)
+{
+    return phase_is_final(pass->status->phase) || pass->status->phase == PHASE_RETURNED;
+}
+
+static void live(struct pass *pass)
+{
+    if (pass->status->admitted)
+        success_judge(pass);
+    if (is_over(pass))
+        return;
+    if (pass->input->deleting) {
+        stop(pass);
+        status_explain(pass->status, "Deleting", "being deleted; waiting for its pods to stop");
+        return;
+    }
+    sizes_settle(pass);
+    if (pass->job->suspend) {
+        suspend(pass);
+        return;
+    }
+    if (pass->status->admitted)
+        failure_judge(pass);
+    if (pass->status->admitted)
+        success_judge(pass);
+    if (!is_over(pass))
+        check_deadline(pass);
+    if (!is_over(pass))
+        gang_advance(pass);
+    /* The gang may have started only now. */
+    if (!is_over(pass))
+        check_deadline(pass);
+}
+
+static void write_counts(struct pass *pass)
+{
+    struct status *status = pass->status;
+
+    for (int i = 0; i < status->role_count; i++) {
+        const struct tally *tally = &pass->tallies[i];
+
+        status->roles[i].active = tally->live;
+        status->roles[i].ready = tally->running;
+        status->roles[i].succeeded = tally->succeeded;
+        status->roles[i].failed = tally->failed;
+    }
+    status->restarts = max_int(status->restarts, status->retries + pass_container_restarts(pass));
+    status->generation = pass->input->generation;
+}
+
+void reconcile(const struct reconcile_input *input, struct status *status, struct plan *plan)
+{
+    size_t roles = (size_t)input->job->role_count;
+    autofree struct slot **slots = xcalloc(roles, sizeof *slots);
+    autofree struct tally *tallies = xcalloc(roles, sizeof *tallies);
+    autofree int *sizes = xcalloc(roles, sizeof *sizes);
+    json_auto_t *wanted = json_array();
+    struct pass pass = {.input = input,
+                        .job = input->job,
+                        .status = status,
+                        .plan = plan,
+                        .now = input->now,
+                        .slots = slots,
+                        .tallies = tallies,
+                        .sizes = sizes,
+                        .wanted = wanted};
+
+    forget_deleted_pods(&pass);
+    pass_survey(&pass);
+    if (!is_over(&pass))
+        live(&pass);
+
+    pass_survey(&pass);
+    for (size_t i = 0; i < input->pod_count; i++)
+        if (input->deleting || !pass_is_current(&pass, input->pods[i]))
+            pass_delete_pod(&pass, input->pods[i]);
+    if (phase_is_final(status->phase) && !input->deleting)
+        cleanup_finished(&pass);
+    children_sync(&pass);
+    write_counts(&pass);
+    status_update_conditions(status, input->now);
+    for (size_t i = 0; i < roles; i++)
+        free(slots[i]);
+}

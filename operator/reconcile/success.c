@@ -1,0 +1,55 @@
+#include "operator/reconcile/pass.h"
+
+static void record_successes(struct pass *pass)
+{
+    for (int role = 0; role < pass->job->role_count; role++)
+        for (int index = 0; index < pass->sizes[role]; index++) {
+            const struct observed_pod *pod = pass->slots[role][index].pod;
+
+            /* A program that exits with 0 when it is told to stop has not finished its work. */
+            if (pod && pod->phase == POD_SUCCEEDED && !pod->disrupted)
+                pass->status->roles[role].marks[index] = SLOT_SUCCEEDED;
+        }
+    pass_survey(pass);
+}
+
+void success_judge(struct pass *pass)
+{
+    const struct success_policy *policy = &pass->job->success;
+    int size = 0, succeeded = 0, failed = 0;
+    bool each_role_has_enough = true, met = false;
+
+    record_successes(pass);
+    for (int role = 0; role < pass->job->role_count; role++) {
+        if (policy->role != JOB_ANY_ROLE && policy->role != role)
+            continue;
+        size += pass->sizes[role];
+        succeeded += pass->tallies[role].succeeded;
+        failed += pass->tallies[role].failed;
+        each_role_has_enough &=
+            pass->tallies[role].succeeded >= min_int(pass->job->roles[role].min_succeeded, pass->sizes[role]);
+    }
+    bool all_ended = succeeded + failed == size;
+    switch (policy->when) {
+    case SUCCESS_ALL:
+        met = succeeded == size;
+        break;
+    case SUCCESS_ANY:
+        met = succeeded >= min_int(policy->count, size);
+        break;
+    case SUCCESS_FIRST:
+        met = (size && pass->status->roles[policy->role].marks[0] == SLOT_SUCCEEDED) ||
+              (all_ended && succeeded);
+        break;
+    case SUCCESS_ENDED:
+        met = all_ended && succeeded >= min_int(policy->count, size) && each_role_has_enough;
+        break;
+    }
+    const char *role = policy->role == JOB_ANY_ROLE ? "" : PATH("%s ", pass->job->roles[policy->role].name);
+    const char *count = PATH("%d of %d %spod%s succeeded", succeeded, size, role, text_plural(size));
+    if (met && succeeded)
+        pass_finish(pass, PHASE_SUCCEEDED, "Succeeded", count);
+    else if (all_ended && failed)
+        pass_finish(pass, PHASE_FAILED, text_or(pass->status->cause_reason, "PodFailed"),
+                    PATH("only %s; %s", count, text_or(pass->status->cause, "the others failed")));
+}
