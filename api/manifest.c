@@ -137,6 +137,9 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
     if (!findings->errors && !options->accepted)
         check_intent(job, findings);
     findings->aliases = NULL;
+    /* The scale subresource, and so the HPA, needs the size spelt out. */
+    if (job->metrics && job->role_count && !options->in_cluster)
+        tree_set(normal, "spec.replicas", json_integer(job->roles[job->scale_role].replicas));
     if (!findings->errors)
         return job;
     job_destroy(job);

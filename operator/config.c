@@ -72,6 +72,7 @@ bool operator_config_load(struct operator_config *config, const char *path, stru
             },
         .node_lost_after = duration(document, "nodeLostAfter", 30 * SECOND),
         .pool_rest = duration(document, "poolRest", 5 * MINUTE),
+        .device_toleration = tree_get(document, "extendedResourceToleration"),
         .pool_label = tree_text(document, "poolLabel"),
         .pools = tree_get(document, "pools"),
         .gke = tree_get(document, "gke"),

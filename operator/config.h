@@ -10,6 +10,7 @@ struct operator_config {
     int64_t node_lost_after, pool_rest;
     const char *pool_label;
     json_t *pools, *gke;
+    const json_t *device_toleration; /* true, false, or NULL to tell from the nodes */
 };
 
 /* With no `path`, the defaults. */

@@ -49,7 +49,9 @@ static void set_lost_at(struct cluster *cluster, struct node *node, int64_t mome
     if (moment == node->lost_at)
         return;
     node->lost_at = moment;
-    HASH_ITER(hh, node->users > 1 ? cluster->records : NULL, record, next)
+    if (node->users == node->objects)
+        return;
+    HASH_ITER(hh, cluster->records, record, next)
         for (size_t i = 0; i < record->pod_count; i++)
             if (record->pods[i]->node == node)
                 record_touch(record);
@@ -87,6 +89,10 @@ static void *on_node(void *context, void *value, json_t *object)
     autofree char *text = tree_dump(relevant);
     struct digest digest = crypto_sha256_text(text);
 
+    /* GKE and EKS run the ExtendedResourceToleration admission plugin; a stock API server does not. */
+    const char *version = text_or(tree_text(object, "status.nodeInfo.kubeletVersion"), "");
+    if (!cluster->config->device_toleration && (strstr(version, "-gke.") || strstr(version, "-eks-")))
+        cluster->site.tolerates_devices = true;
     node->objects += !value;
     if (value && text_equal(node->digest, digest.hex))
         return node;

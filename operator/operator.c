@@ -284,6 +284,7 @@ struct cluster *operator_start(struct kube *kube, const struct operator_config *
                                 .config = config,
                                 .tick = timer_new(kube_loop(kube), tick, cluster),
                                 .trouble = xstrdup("")};
+    cluster->site.tolerates_devices = json_is_true(config->device_toleration);
     cluster->pools = pools_create(cluster, error);
     if (!cluster->pools) {
         timer_free(cluster->tick);

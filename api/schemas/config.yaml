@@ -1,7 +1,7 @@
 # Config files and request bodies.
-GatewayConfig: {clusters: "[]ConfiguredCluster"}
-ConfiguredCluster: {name!: string, kubeconfig!: string, context: string, labels: "{}string"}
-ClusterRequest: {name!: string, kubeconfig!: string, context: string, labels: "{}string"}
+GatewayConfig: {clusters: "[]ClusterSettings"}
+# `kubeconfig` is a path in the config file, and the text itself in a request.
+ClusterSettings: {name!: string, kubeconfig!: string, context: string, labels: "{}string", preference: int(-1000..1000)}
 ScaleRequest: {replicas!: int(0..), role: string}
 
 OperatorConfig:
@@ -10,6 +10,7 @@ OperatorConfig:
   maxRecoveries: int(0..)
   coschedulingName: string
   poolLabel: string
+  extendedResourceToleration: bool
   images: HelperImages
   pools: "[]PoolConfig"
   provisioningTimeout: duration

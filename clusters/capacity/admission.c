@@ -40,6 +40,16 @@ static void charge_for(struct admitted_pod *pod, const struct resources *limits)
         labels_add(&pod->scopes, "PriorityClass", pod->role->priority_class);
 }
 
+static void add_tolerations(const struct site *site, struct admitted_pod *pod)
+{
+    for (size_t i = 0; pod->runtime && i < pod->runtime->rules.tolerations.count; i++)
+        taints_add(&pod->tolerations, &pod->runtime->rules.tolerations.items[i]);
+    for (size_t i = 0; site->tolerates_devices && i < pod->requests.count; i++)
+        if (resource_is_extended(pod->requests.items[i].name))
+            taints_add(&pod->tolerations,
+                       &(struct taint){(char *)pod->requests.items[i].name, "", "NoSchedule", true});
+}
+
 struct admitted_pod *admission_pods(const struct site *site, const struct gang *gang)
 {
     const struct site_namespace *namespace = site_namespace(site, gang->namespace);
@@ -60,9 +70,8 @@ struct admitted_pod *admission_pods(const struct site *site, const struct gang *
         demand_total(&pod->role->demand, defaults, &pod->requests, has_quota ? &limits : NULL);
         if (has_quota)
             charge_for(pod, &limits);
-        for (size_t j = 0; j < pod->requests.count; j++)
-            pod->wants_device |=
-                pod->requests.items[j].value && resource_is_accelerator(pod->requests.items[j].name);
+        pod->wants_device = resources_accelerators(&pod->requests) > 0;
+        add_tolerations(site, pod);
     }
     return pods;
 }
@@ -73,6 +82,7 @@ void admission_pods_free(struct admitted_pod *pods, int count)
         resources_clear(&pods[i].requests);
         resources_clear(&pods[i].charge);
         labels_clear(&pods[i].scopes);
+        taints_clear(&pods[i].tolerations);
     }
     free(pods);
 }
@@ -153,8 +163,8 @@ enum exclusion admission_exclusion(const struct site *site, const struct admitte
                              class->state == NODE_CORDONED ? "cordoned" : "not ready");
         return NOT_AVAILABLE;
     }
-    const struct taint *taint = taints_untolerated(&class->taints, &pod->role->rules.tolerations,
-                                                   pod->runtime ? &pod->runtime->rules.tolerations : NULL);
+    const struct taint *taint =
+        taints_untolerated(&class->taints, &pod->role->rules.tolerations, &pod->tolerations);
     if (taint) {
         if (why)
             *why = xasprintf("taint %s%s%s is not tolerated", taint->key, *taint->value ? "=" : "",

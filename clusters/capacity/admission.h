@@ -8,6 +8,7 @@
 struct admitted_pod {
     const struct gang_role *role;
     const struct runtime_class *runtime;
+    struct taints tolerations; /* those that admission adds */
     struct resources requests;
     struct resources charge; /* against quotas, under their keys */
     struct labels scopes;    /* the quota scopes that it is in */

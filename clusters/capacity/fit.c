@@ -218,6 +218,7 @@ void fit_clear(struct fit *fit)
 void fit_take(struct site *site, const struct gang *gang, const struct fit *fit)
 {
     autofree struct node_group **own = xcalloc(fit->spot_count, sizeof *own);
+    size_t first_new = site->group_count;
 
     for (size_t i = 0; i < fit->spot_count; i++) {
         const struct spot *spot = &fit->spots[i];
@@ -237,4 +238,5 @@ void fit_take(struct site *site, const struct gang *gang, const struct fit *fit)
         site_charge(site, gang->namespace, &pod->scopes, &pod->charge, spot->pods);
     }
     site_charge(site, gang->namespace, &(struct labels){0}, &gang->objects, 1);
+    site_regroup(site, first_new);
 }

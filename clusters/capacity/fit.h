@@ -47,7 +47,7 @@ void fit_clear(struct fit *fit);
 int fit_pod_count(const struct fit *fit);
 /* Negative if `a` is the better of two that fit. */
 int fit_compare(const struct fit *a, const struct fit *b);
-/* Takes the fit's room and quota out of a site that owns its groups. */
+/* Takes the fit's room and quota out of a site that owns its groups. The fit's spots are void after. */
 void fit_take(struct site *site, const struct gang *gang, const struct fit *fit);
 
 /* The deciding fact, with its numbers, for a gang that does not fit the site, or with `pool` that pool. */

@@ -13,6 +13,12 @@ void taints_read(struct taints *taints, const json_t *list)
     }
 }
 
+void taints_add(struct taints *taints, const struct taint *taint)
+{
+    *APPEND(taints->items, taints->count) =
+        (struct taint){xstrdup(taint->key), xstrdup(taint->value), xstrdup(taint->effect), taint->any_value};
+}
+
 json_t *taints_to_json(const struct taints *taints)
 {
     json_t *list = json_array();

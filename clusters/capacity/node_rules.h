@@ -16,6 +16,7 @@ struct taints {
 
 /* Adds a list of taints, leaving out those that only express a preference, or a list of tolerations. */
 void taints_read(struct taints *taints, const json_t *list);
+void taints_add(struct taints *taints, const struct taint *taint);
 json_t *taints_to_json(const struct taints *taints);
 void taints_clear(struct taints *taints);
 

@@ -126,6 +126,7 @@ void report_write_nodes(const struct site *site, json_t *status)
         tree_set(alike, "count", json_integer(tree_int(alike, "count", 0) + max_int(group->count, 0)));
     }
     tree_set(status, "classes", classes);
+    tree_set(status, "extendedResourceToleration", json_boolean(site->tolerates_devices));
     tree_set(status, "omittedLabels", omitted);
 }
 
@@ -135,6 +136,7 @@ static void read_class(struct site *site, const json_t *object)
     struct node_class *class = xcalloc(1, sizeof *class);
     int state = text_index(tree_text(object, "state"), state_names, ARRAY_LEN(state_names));
 
+    class->position = site->class_count;
     *APPEND(site->classes, site->class_count) = class;
     class->pool = xstrdup(text_or(tree_text(object, "pool"), ""));
     class->state = state < 0 ? NODE_NOT_READY : state;
@@ -161,5 +163,6 @@ void report_read(struct site *site, const json_t *status)
     TREE_EACH_FIELD(namespace, tree_get(status, "namespaces"))
         site_set_namespace(site, namespace.key, namespace.value);
     site_set_runtimes(site, tree_get(status, "runtimeClasses"));
+    site->tolerates_devices = tree_true(status, "extendedResourceToleration");
     site->objects = xstrdup(tree_text(status, "objects"));
 }

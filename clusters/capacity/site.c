@@ -164,6 +164,42 @@ struct node_group *site_add_group(struct site *site, const struct node_class *cl
     return group;
 }
 
+void site_regroup(struct site *site, size_t first)
+{
+    size_t kept = 0;
+
+    for (size_t i = first; i < site->group_count; i++) {
+        struct node_group *group = site->groups[i];
+        size_t place = i;
+
+        for (size_t j = 0; j < i && group->count; j++) {
+            if (site->groups[j]->class != group->class)
+                continue;
+            place = j + 1;
+            if (resources_equal(&site->groups[j]->free, &group->free)) {
+                site->groups[j]->count += group->count;
+                group->count = 0;
+            }
+        }
+        memmove(site->groups + place + 1, site->groups + place, (i - place) * sizeof *site->groups);
+        site->groups[place] = group;
+    }
+    for (size_t i = 0; i < site->group_count; i++) {
+        struct node_group *group = site->groups[i];
+        /* A pool with no headroom left is still worth explaining. */
+        bool stands_for_pool = !node_state_is_real(group->class->state) &&
+                               (!kept || site->groups[kept - 1]->class != group->class);
+
+        if (group->count > 0 || stands_for_pool)
+            site->groups[kept++] = group;
+        else {
+            resources_clear(&group->free);
+            free(group);
+        }
+    }
+    site->group_count = kept;
+}
+
 void site_clear(struct site *site)
 {
     struct site_namespace *namespace, *next;

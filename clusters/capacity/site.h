@@ -26,6 +26,7 @@ struct node_class {
     const char *model; /* of its accelerators, or "" */
     double cost;       /* of one node for an hour; 0 if unknown */
     int64_t resting_until;
+    size_t position; /* among the classes of a site that owns them */
     /* In the operator, of nodes that a pool can add: the labels that select the pool, and how to ask for
      * them. */
     const json_t *pool_selector;
@@ -66,7 +67,8 @@ struct site {
     struct site_namespace *namespaces;
     struct runtime_class *runtimes;
     size_t runtime_count;
-    char *objects;                /* those outside namespaces */
+    char *objects;          /* those outside namespaces */
+    bool tolerates_devices; /* admission lets a pod tolerate the taint of each device that it asks for */
     struct labels unknown_labels; /* keys that a report leaves out */
     struct node_class **classes;  /* only where the site owns its groups */
     size_t class_count;
@@ -99,4 +101,7 @@ bool site_lacks_object(const char *objects, const char *kind, const char *name);
 /* For a site that owns its groups. */
 struct node_group *site_add_group(struct site *site, const struct node_class *class,
                                   const struct resources *free, int count);
+/* Merges the groups from `first` on with their equals, sets the rest beside their class, and drops empty
+ * ones. */
+void site_regroup(struct site *site, size_t first);
 void site_clear(struct site *site);

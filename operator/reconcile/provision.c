@@ -115,7 +115,7 @@ void provision_keep_booking(struct pass *pass)
 
         tolerate_queued_nodes(pod);
         if (taints_untolerated(&(struct taints){&queued, 1}, tolerations, NULL))
-            taints_read(tolerations, tree_get(pod, "spec.tolerations"));
+            taints_add(tolerations, &queued);
         json_array_append_new(
             pass->wanted, render_child(&render, CHILD_POD_TEMPLATE, template,
                                        json_pack("{s:{s:O}}", "template", "spec", tree_get(pod, "spec"))));

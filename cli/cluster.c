@@ -1,0 +1,189 @@
+#include "api/findings.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "clusters/kube/kubeconfig.h"
+
+/* How long `add` waits for the gateway's first word on the cluster. */
+#define FIRST_CONTACT (3 * SECOND)
+
+static char *path_of(const struct invocation *invocation, const char *suffix)
+{
+    autofree char *name = text_url_encode(invocation->arguments[0]);
+
+    return xasprintf("/v1/clusters/%s%s", name, suffix);
+}
+
+static const char *status_of(const json_t *cluster)
+{
+    return !tree_true(cluster, "ready") ? "NotReady" : tree_true(cluster, "draining") ? "Draining" : "Ready";
+}
+
+static int report(const struct invocation *invocation, const json_t *cluster, const char *done)
+{
+    if (!cluster)
+        return EXIT_FAILED;
+    if (wants_json(invocation))
+        print_json(cluster);
+    else
+        print_line(stdout, "cluster %s %s", invocation->arguments[0], done);
+    return EXIT_DONE;
+}
+
+static int read_settings(const struct invocation *invocation, json_t *settings)
+{
+    const char *preference = flag_value(invocation, "preference");
+    kubeconfig_auto kubeconfig = {0};
+    struct error error;
+    int64_t number;
+
+    TREE_EACH(label, flag_values(invocation, "label")) {
+        const char *text = json_string_value(label), *equals = strchr(text, '=');
+
+        if (!equals)
+            return fail_usage(invocation, "--label takes KEY=VALUE, not \"%s\"", text);
+        json_object_setn_new(tree_object(settings, "labels"), text, (size_t)(equals - text),
+                             tree_string(equals + 1));
+    }
+    if (preference && !text_to_int(preference, &number))
+        return fail_usage(invocation, "--preference takes a whole number");
+    if (preference)
+        tree_set(settings, "preference", json_integer(number));
+    if (!kubeconfig_load(&kubeconfig, flag_value(invocation, "kubeconfig"), flag_value(invocation, "context"),
+                         &error))
+        return fail("%s", error.text);
+    autofree char *flat = kubeconfig_flatten(&kubeconfig, &error);
+    if (!flat)
+        return fail("%s: %s", flag_value(invocation, "kubeconfig"), error.text);
+    if (kubeconfig.token_file)
+        print_line(stderr,
+                   "warning: the gateway gets today's token from %s; if it rotates, list the cluster in the "
+                   "gateway's config file instead",
+                   kubeconfig.token_file);
+    tree_set(settings, "kubeconfig", tree_string(flat));
+    return EXIT_DONE;
+}
+
+static int run_add(const struct invocation *invocation)
+{
+    json_auto_t *settings = json_pack("{s:o}", "name", tree_string(invocation->arguments[0]));
+    autofree char *path = path_of(invocation, "");
+    bool replace = flag_value(invocation, "replace") != NULL;
+    client_auto client = {0};
+    int status = read_settings(invocation, settings);
+
+    if (status != EXIT_DONE)
+        return status;
+    json_auto_t *cluster = client_open(&client) ? client_call(&client, replace ? "PUT" : "POST",
+                                                              replace ? path : "/v1/clusters", settings)
+                                                : NULL;
+    for (int64_t until = clock_steady() + FIRST_CONTACT;
+         tree_is(cluster, "message", "connecting") && clock_steady() < until;) {
+        client_sleep(POLL_INTERVAL / 5);
+        json_decref(cluster);
+        cluster = client_call(&client, "GET", path, NULL);
+    }
+    if (cluster && !tree_true(cluster, "ready"))
+        print_line(stderr, "warning: it is not ready: %s", tree_text(cluster, "message"));
+    return report(invocation, cluster, replace ? "updated" : "added");
+}
+
+static void add_rows(struct table *table, const json_t *cluster)
+{
+    json_auto_t *none = json_pack("[{}]");
+    json_t *models = json_array_size(tree_get(cluster, "gpus")) ? tree_get(cluster, "gpus") : none;
+
+    TREE_EACH(model, models) {
+        const char *name = text_or(tree_text(model, "model"), ""),
+                   *resource = text_or(tree_text(model, "resource"), "-");
+
+        if (TREE_INDEX(model) == 0) {
+            table_fields(table, cluster, "name");
+            table_cell(table, "%s", status_of(cluster));
+            table_fields(table, cluster, "nodes jobs");
+        }
+        while (json_array_size(table->row) < 4)
+            table_cell(table, "%s", "");
+        table_cell(table, "%s",
+                   !*name                                   ? resource
+                   : text_equal(resource, "nvidia.com/gpu") ? name
+                                                            : PATH("%s (%s)", name, resource));
+        table_fields(table, model, "used free obtainable");
+        table_cell(table, "%s", TREE_INDEX(model) ? "" : text_or(tree_text(cluster, "message"), ""));
+        table_end_row(table);
+    }
+}
+
+static int run_list(const struct invocation *invocation)
+{
+    client_auto client = {0};
+    json_auto_t *list = client_open(&client) ? client_call(&client, "GET", "/v1/clusters", NULL) : NULL;
+    table_auto table = {0};
+
+    if (!list)
+        return EXIT_FAILED;
+    if (wants_json(invocation)) {
+        print_json(list);
+        return EXIT_DONE;
+    }
+    if (json_array_size(tree_get(list, "items")))
+        table_header(&table, "NAME STATUS NODES JOBS GPU USED FREE OBTAINABLE MESSAGE");
+    else
+        print_line(stderr, "no clusters; add one with `muster cluster add`");
+    TREE_EACH(cluster, tree_get(list, "items"))
+        add_rows(&table, cluster);
+    table_print(&table);
+    TREE_EACH(cluster, tree_get(list, "items"))
+        TREE_EACH(warning, tree_get(cluster, "warnings"))
+            print_line(stderr, "warning: %s: %s", tree_text(cluster, "name"), json_string_value(warning));
+    return EXIT_DONE;
+}
+
+static int change(const struct invocation *invocation, const char *method, const char *suffix,
+                  const char *done)
+{
+    autofree char *path = path_of(invocation, suffix);
+    client_auto client = {0};
+    json_auto_t *cluster = client_open(&client) ? client_call(&client, method, path, NULL) : NULL;
+
+    return report(invocation, cluster, done);
+}
+
+static int run_drain(const struct invocation *invocation)
+{
+    return change(invocation, "POST", "/drain", "takes no new job");
+}
+
+static int run_undrain(const struct invocation *invocation)
+{
+    return change(invocation, "POST", "/undrain", "takes jobs again");
+}
+
+static int run_remove(const struct invocation *invocation)
+{
+    return change(invocation, "DELETE", "", "removed");
+}
+
+const struct command command_cluster_add = {
+    "cluster add",
+    "NAME --kubeconfig F",
+    "Give the gateway a cluster",
+    1,
+    1,
+    run_add,
+    {
+        {"kubeconfig", 0, "F", "its files are read here and sent inline", true},
+        {"context", 0, "C", "a context other than the current one"},
+        {"label", 0, "K=V", "for muster.dev/clusters to select by; may be repeated"},
+        {"preference", 0, "N", "of clusters that have room, the highest is chosen; 0 if unset"},
+        {"replace", 0, NULL, "give an existing cluster these settings"},
+        OUTPUT_FLAG,
+    }};
+const struct command command_cluster_list = {
+    "cluster list", "", "Show the clusters, and their GPUs by model", 0, 0, run_list, {OUTPUT_FLAG}};
+const struct command command_cluster_drain = {
+    "cluster drain", "NAME", "Place no new job on a cluster", 1, 1, run_drain, {OUTPUT_FLAG}};
+const struct command command_cluster_undrain = {
+    "cluster undrain", "NAME", "Place jobs on a drained cluster again", 1, 1, run_undrain, {OUTPUT_FLAG}};
+const struct command command_cluster_remove = {
+    "cluster remove", "NAME", "Forget a cluster that has no unfinished job", 1, 1, run_remove, {OUTPUT_FLAG}};

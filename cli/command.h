@@ -1,0 +1,54 @@
+/* A command's description, and one invocation of it. */
+#pragma once
+
+#include "base/error.h"
+#include "base/tree.h"
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+struct flag {
+    const char *name;
+    char letter;
+    const char *argument; /* NULL for a switch */
+    const char *help;
+    bool required;
+};
+
+#define OUTPUT_FLAG                         \
+    {                                       \
+        "output", 'o', "json", "print JSON" \
+    }
+#define NAMESPACE_FLAG                          \
+    {                                           \
+        "namespace", 'n', "NS", "the namespace" \
+    }
+#define FILE_FLAG                                                                            \
+    {                                                                                        \
+        "file", 'f', "F", "a file, a folder, or - for standard input; may be repeated", true \
+    }
+
+struct invocation {
+    const struct command *command;
+    char **arguments;
+    int argument_count;
+    json_t *values; /* by flag: a list of what was given */
+};
+
+struct command {
+    const char *name; /* may be two words */
+    const char *arguments, *summary;
+    int fewest, most;
+    int (*run)(const struct invocation *invocation);
+    struct flag flags[10]; /* ends at the first with no name */
+};
+
+/* Parses `argv`, whose first word is the command's last, and runs it. */
+int command_run(const struct command *command, int argc, char **argv);
+/* The last value given, "" for a switch, or NULL. */
+const char *flag_value(const struct invocation *invocation, const char *name);
+json_t *flag_values(const struct invocation *invocation, const char *name);
+bool wants_json(const struct invocation *invocation);
+
+/* These print to standard error and return the exit status. */
+int fail(const char *format, ...) PRINTF(1, 2);
+int fail_usage(const struct invocation *invocation, const char *format, ...) PRINTF(2, 3);

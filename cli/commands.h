@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cli/command.h"
+
+extern const struct command command_submit, command_get, command_why, command_events, command_logs,
+    command_wait, command_scale, command_suspend, command_resume, command_cancel, command_delete,
+    command_lint, command_render, command_cluster_add, command_cluster_list, command_cluster_drain,
+    command_cluster_undrain, command_cluster_remove, command_gateway, command_operator, command_manifests;
+
+/* served.c */
+struct kind;
+#define SERVE_FLAG                                                                         \
+    {                                                                                      \
+        "serve", 0, "KIND,...",                                                            \
+            "kinds for the operator to reconcile itself, such as pytorchjobs.kubeflow.org" \
+    }
+/* The kinds that --serve names, in a new array. Returns false after printing why not. */
+bool served_kinds(const struct invocation *invocation, const struct kind ***served, size_t *count);

@@ -1,0 +1,85 @@
+#include "cli/commands.h"
+#include "cli/output.h"
+
+#include <curl/curl.h>
+#include <unistd.h>
+
+static const struct command *const commands[] = {
+    &command_submit,
+    &command_get,
+    &command_why,
+    &command_events,
+    &command_logs,
+    &command_wait,
+    &command_scale,
+    &command_suspend,
+    &command_resume,
+    &command_cancel,
+    &command_delete,
+    &command_lint,
+    &command_render,
+    &command_cluster_add,
+    &command_cluster_list,
+    &command_cluster_drain,
+    &command_cluster_undrain,
+    &command_cluster_remove,
+    &command_gateway,
+    &command_operator,
+    &command_manifests,
+};
+
+static void print_commands(const char *prefix)
+{
+    table_auto table = {0};
+
+    printf("Muster runs training jobs across Kubernetes clusters.\n\nUsage: muster COMMAND [--help]\n\n");
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+        if (!text_starts(commands[i]->name, prefix))
+            continue;
+        table_cell(&table, "  %s", commands[i]->name);
+        table_cell(&table, "%s", commands[i]->summary);
+        table_end_row(&table);
+    }
+    table_print(&table);
+    printf("\nClients read MUSTER_SERVER, MUSTER_TOKEN and MUSTER_CA, else ~/.config/muster/config.yaml.\n");
+}
+
+static bool asks_for_help(const char *word)
+{
+    return text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help");
+}
+
+static int dispatch(int argc, char **argv)
+{
+    const char *first = argc > 1 ? argv[1] : "", *second = argc > 2 ? argv[2] : "";
+    bool is_group = text_equal(first, "cluster");
+    autofree char *name = is_group ? xasprintf("%s %s", first, second) : xstrdup(first);
+    const char *last = is_group ? second : first;
+    const struct command *nearest = commands[0];
+
+    if (text_equal(first, "version") || text_equal(first, "--version"))
+        return puts("muster " MUSTER_VERSION) < 0;
+    if (!*last || asks_for_help(last)) {
+        print_commands(is_group ? "cluster " : "");
+        return *last ? EXIT_DONE : EXIT_USAGE;
+    }
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+        if (text_equal(commands[i]->name, name))
+            return command_run(commands[i], argc - 1 - is_group, argv + 1 + is_group);
+        if (text_distance(commands[i]->name, name) < text_distance(nearest->name, name))
+            nearest = commands[i];
+    }
+    fail("unknown command \"%s\"; did you mean \"%s\"? `muster --help` lists them", name, nearest->name);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    /* Seeded before any thread starts. random() only spreads out retries. */
+    json_object_seed(0);
+    srandom((unsigned)getpid());
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        return fail("cannot start libcurl");
+    int status = dispatch(argc, argv);
+    return fflush(stdout) == 0 && !ferror(stdout) ? status : fail("cannot write the output");
+}

@@ -1,0 +1,156 @@
+#include "gateway/http/request.h"
+
+#include "api/schema.h"
+#include "base/document.h"
+
+#include <event2/buffer.h>
+
+static const char *title_of(int status)
+{
+    static const struct {
+        int status;
+        const char *title;
+    } titles[] = {{400, "Bad Request"},       {401, "Unauthorized"},          {403, "Forbidden"},
+                  {404, "Not Found"},         {405, "Method Not Allowed"},    {409, "Conflict"},
+                  {413, "Content Too Large"}, {422, "Unprocessable Content"}, {429, "Too Many Requests"},
+                  {501, "Not Implemented"},   {503, "Service Unavailable"}};
+
+    for (size_t i = 0; i < ARRAY_LEN(titles); i++)
+        if (titles[i].status == status)
+            return titles[i].title;
+    return NULL;
+}
+
+const char *request_query(const struct request *request, const char *name)
+{
+    const char *value = evhttp_find_header(&request->query, name);
+
+    return value && *value ? value : NULL;
+}
+
+const char *request_header(const struct request *request, const char *name)
+{
+    return evhttp_find_header(evhttp_request_get_input_headers(request->http), name);
+}
+
+void request_add_header(struct request *request, const char *name, const char *value)
+{
+    evhttp_add_header(evhttp_request_get_output_headers(request->http), name, value);
+}
+
+bool request_flag(struct request *request, const char *name, bool *value)
+{
+    static const char *const words[] = {"false", "0", "true", "1"};
+    int word =
+        text_index(text_or(evhttp_find_header(&request->query, name), "false"), words, ARRAY_LEN(words));
+
+    if (word < 0)
+        reply_problem(request, 400, name, "must be true or false");
+    *value = word >= 2;
+    return word >= 0;
+}
+
+bool request_number(struct request *request, const char *name, int64_t low, int64_t high, int64_t *value)
+{
+    const char *text = request_query(request, name);
+
+    if (!text || (text_to_int(text, value) && *value >= low && *value <= high))
+        return true;
+    reply_problem(request, 400, name, "must be a whole number from %lld to %lld", (long long)low,
+                  (long long)high);
+    return false;
+}
+
+json_t *request_json(struct request *request, const char *type)
+{
+    struct error error;
+    json_auto_t *body = document_parse_one(request->body, request->length, &error);
+    findings_auto findings = {0};
+
+    if (!body) {
+        reply_problem(request, 400, "", "%s", error.text);
+        return NULL;
+    }
+    schema_check(body, type, "", &findings);
+    if (!findings.errors)
+        return json_incref(body);
+    reply_findings(request, 422, &findings);
+    return NULL;
+}
+
+void request_free(struct request *request)
+{
+    evhttp_clear_headers(&request->query);
+    free(request->subject);
+    free(request->body);
+    free(request);
+}
+
+void reply_text(struct request *request, int status, const char *type, const char *text)
+{
+    if (text)
+        request_add_header(request, "Content-Type", type);
+    if (text && evhttp_request_get_command(request->http) != EVHTTP_REQ_HEAD)
+        evbuffer_add_printf(evhttp_request_get_output_buffer(request->http), "%s\n", text);
+    request_add_header(request, "X-Content-Type-Options", "nosniff");
+    evhttp_send_reply(request->http, status, title_of(status), NULL);
+    request_free(request);
+}
+
+void reply_json(struct request *request, int status, json_t *body)
+{
+    autofree char *text = tree_dump(body);
+
+    json_decref(body);
+    reply_text(request, status, status >= 400 ? "application/problem+json" : "application/json", text);
+}
+
+static json_t *problem(int status, const char *detail, json_t *errors)
+{
+    return json_pack("{s:s,s:s,s:i,s:o,s:o}", "type", "about:blank", "title",
+                     text_or(title_of(status), "Error"), "status", status, "detail", tree_string(detail),
+                     "errors", errors);
+}
+
+void reply_findings(struct request *request, int status, const struct findings *findings)
+{
+    autofree char *summary = findings_summary(findings);
+    json_t *body = problem(status, summary, findings_to_json(findings, true));
+
+    if (findings->count > findings->errors)
+        tree_set(body, "warnings", findings_to_json(findings, false));
+    if (status == 429 || status == 503)
+        request_add_header(request, "Retry-After", "1");
+    reply_json(request, status, body);
+}
+
+void reply_problem(struct request *request, int status, const char *field, const char *format, ...)
+{
+    findings_auto findings = {0};
+    va_list args;
+
+    va_start(args, format);
+    autofree char *message = text_vformat(format, args);
+    va_end(args);
+    findings_error(&findings, text_or(field, ""), "%s", message);
+    reply_findings(request, status, &findings);
+}
+
+bool reply_store_failure(struct request *request, const char *failure)
+{
+    if (failure)
+        reply_problem(request, 503, NULL, "the store failed, and nothing was changed: %s", failure);
+    return failure != NULL;
+}
+
+char *problem_describe(int status)
+{
+    const char *detail =
+        status == 413
+            ? PATH("the body is larger than %d KiB; move data out of the manifest, into an image or a volume",
+                   LARGEST_BODY >> 10)
+            : "the request is not HTTP that the gateway can read, or its headers are too large";
+    json_auto_t *body = problem(status, detail, json_pack("[{s:s,s:s}]", "field", "", "message", detail));
+
+    return tree_dump(body);
+}

@@ -1,0 +1,44 @@
+/* One REST request, from routing to its reply. Each request gets exactly one reply, which frees it; that is
+ * safe even if the client has gone by then. */
+#pragma once
+
+#include "gateway/intent.h"
+
+#include <event2/http.h>
+#include <event2/keyvalq_struct.h>
+
+/* etcd takes 1.5 MiB, and a MusterJob needs room for its status. */
+enum { LARGEST_BODY = 1280 << 10 };
+
+struct request {
+    struct gateway *gateway;
+    struct evhttp_request *http;
+    const char *caller; /* the token's name */
+    char *subject;      /* what stands for {id} or {name} in the route */
+    struct evkeyvalq query;
+    char *body;
+    size_t length;
+};
+
+/* NULL if it is absent or empty. */
+const char *request_query(const struct request *request, const char *name);
+const char *request_header(const struct request *request, const char *name);
+void request_add_header(struct request *request, const char *name, const char *value);
+/* These reply with a problem, and return false or NULL, if the input is bad. */
+bool request_flag(struct request *request, const char *name, bool *value);
+bool request_number(struct request *request, const char *name, int64_t low, int64_t high, int64_t *value);
+json_t *request_json(struct request *request, const char *type);
+
+/* Takes the reference to `body`, which may be NULL. */
+void reply_json(struct request *request, int status, json_t *body);
+void reply_text(struct request *request, int status, const char *type, const char *text);
+/* An RFC 9457 problem. With a `field`, the detail is also its one entry in `errors`. */
+void reply_problem(struct request *request, int status, const char *field, const char *format, ...)
+    PRINTF(4, 5);
+void reply_findings(struct request *request, int status, const struct findings *findings);
+/* If the store has failed, replies 503 and returns true. */
+bool reply_store_failure(struct request *request, const char *failure);
+/* For one whose reply was streamed. */
+void request_free(struct request *request);
+/* The body of a problem that evhttp has found by itself. */
+char *problem_describe(int status);

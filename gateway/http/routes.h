@@ -1,0 +1,28 @@
+/* The REST routes. api/openapi.yaml describes each. */
+#pragma once
+
+#include "gateway/http/request.h"
+
+/* For http_server; its context is the gateway. */
+void routes_handle(struct evhttp_request *http, void *gateway);
+
+typedef void route_handler(struct request *request);
+
+route_handler route_submit;                                                             /* submit.c */
+route_handler route_list_jobs, route_get_job, route_job_events, route_job_why;          /* jobs.c */
+route_handler route_cancel, route_suspend, route_resume, route_scale, route_delete_job; /* commands.c */
+route_handler route_job_logs;                                                           /* logs.c */
+route_handler route_list_clusters, route_get_cluster, route_add_cluster, route_replace_cluster,
+    route_remove_cluster, route_drain, route_undrain; /* clusters.c */
+
+/* jobs.c */
+/* Looks up the route's job, by id or else by name. */
+void jobs_find(struct request *request, enum job_detail detail, store_done *done, void *context);
+/* Replies 503 or 404, and returns true, if that gave no job. */
+bool jobs_reply_missing(struct request *request, const json_t *row, const char *failure);
+/* A stored job as the API shows it. */
+json_t *jobs_view(struct gateway *gateway, const json_t *row);
+
+/* cluster_view.c */
+struct member;
+json_t *cluster_view(const struct member *member);

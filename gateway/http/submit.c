@@ -1,0 +1,184 @@
+/* POST /v1/jobs. A job is acknowledged only once it is on disk, and a refused one leaves nothing behind. */
+#include "api/kinds/kinds.h"
+#include "base/crypto.h"
+#include "gateway/http/routes.h"
+#include "gateway/schedule/mix.h"
+
+/* Writes in waiting hold their manifests in memory. */
+enum { LONGEST_BACKLOG = 4096, LONGEST_KEY = 255, SUFFIX_LENGTH = 5 };
+
+struct submission {
+    struct request *request;
+    char *shape;
+    enum goal goal;
+    json_t *preview; /* the row that a dry run would have made */
+};
+
+static void reply_dry_run(struct submission *submission)
+{
+    struct scheduler *scheduler = submission->request->gateway->scheduler;
+    json_t *job = jobs_view(submission->request->gateway, submission->preview);
+    struct ticket ticket = {0};
+    struct fit fit = {0};
+    int64_t now = clock_now();
+
+    ticket_set_shape(scheduler, &ticket, submission->shape);
+    const struct candidate *chosen = scheduler_choose(scheduler, ticket.shape, now, true, NULL, 0, &fit);
+    const struct refusal *summary = chosen ? NULL : scheduler_summary(scheduler, ticket.shape, now);
+    tree_set(job, "reason", json_string(chosen ? "DryRun" : summary->reason));
+    tree_set(job, "message",
+             chosen ? tree_format("would be placed on %s", chosen->name) : tree_string(summary->message));
+    tree_set(job, "cluster", chosen ? json_string(chosen->name) : NULL);
+    tree_set(job, "clusters", scheduler_verdicts(scheduler, ticket.shape, now, chosen, false));
+    fit_clear(&fit);
+    ticket_set_shape(scheduler, &ticket, NULL);
+    reply_json(submission->request, 200, job);
+}
+
+static void enqueue(const struct submission *submission, const json_t *row)
+{
+    struct gateway *gateway = submission->request->gateway;
+    struct intent *intent = intent_restore(gateway, &(struct stored_job){.seq = tree_int(row, "seq", 0),
+                                                                         .id = tree_text(row, "id"),
+                                                                         .state = tree_text(row, "state"),
+                                                                         .goal = goal_names[submission->goal],
+                                                                         .shape = submission->shape});
+
+    mix_observe(gateway->scheduler->mix, intent->ticket.shape);
+    intent_act(gateway, intent);
+}
+
+static void answer(struct submission *submission, const json_t *result)
+{
+    struct request *request = submission->request;
+    const json_t *row = tree_get(result, "job");
+
+    if (tree_is(result, "outcome", "nameTaken")) {
+        reply_problem(request, 409, "metadata.name",
+                      "\"%s\" is taken in namespace %s by the unfinished job %s; cancel that job, or use "
+                      "another name or generateName",
+                      tree_text(row, "name"), tree_text(row, "namespace"), tree_text(row, "id"));
+    } else if (tree_is(result, "outcome", "keyReused")) {
+        reply_problem(request, 422, "Idempotency-Key",
+                      "was used for a different request, which made job %s; use a new key",
+                      tree_text(row, "id"));
+    } else if (submission->preview) {
+        reply_dry_run(submission);
+    } else {
+        /* The reply comes before the job is in line, so that it costs no fit. */
+        json_t *job = jobs_view(request->gateway, row);
+
+        if (tree_is(result, "outcome", "created"))
+            enqueue(submission, row);
+        request_add_header(request, "Location", PATH("/v1/jobs/%s", tree_text(row, "id")));
+        reply_json(request, 201, job);
+    }
+}
+
+static void on_added(void *context, json_t *result, const char *failure)
+{
+    struct submission *submission = context;
+
+    if (!reply_store_failure(submission->request, failure))
+        answer(submission, result);
+    json_decref(submission->preview);
+    free(submission->shape);
+    free(submission);
+}
+
+static void store_job(struct request *request, const struct job *job, const struct findings *findings,
+                      bool dry_run)
+{
+    const char *key = dry_run ? NULL : request_header(request, "Idempotency-Key");
+    autofree char *normal = tree_dump(job->object);
+    autofree int *sizes = job_sizes(job);
+    json_auto_t *by_role = intent_sizes(job, sizes);
+    json_auto_t *warnings = findings_to_json(findings, false);
+    char id[JOB_ID_LENGTH + 1];
+
+    if (strlen(normal) > LARGEST_BODY) {
+        reply_problem(request, 413, "", "with its aliases expanded, the job is larger than %d KiB",
+                      LARGEST_BODY >> 10);
+        return;
+    }
+    struct submission *submission = xcalloc(1, sizeof *submission);
+    struct digest scoped_key = {0}, fingerprint = {0};
+    *submission =
+        (struct submission){request, shape_describe(job, sizes), job->suspend ? GOAL_SUSPEND : GOAL_RUN};
+    if (key && *key) {
+        scoped_key = crypto_sha256_text(PATH("%.100s %s", request->caller, key));
+        fingerprint = crypto_sha256_text(
+            PATH("%s %s", job->namespace, crypto_sha256(request->body, request->length).hex));
+    }
+    intent_make_id(id);
+    struct new_job row = {
+        .id = id,
+        .namespace = job->namespace,
+        .name = job->name,
+        .kind = job->origin->name,
+        .queue = job_queue(job),
+        .state = job_state_names[job->suspend ? STATE_SUSPENDED : STATE_QUEUED],
+        .goal = goal_names[submission->goal],
+        .reason = job->suspend ? "Suspended" : "Submitted",
+        .message = job->suspend ? "submitted suspended; resume it to run it" : "accepted",
+        .manifest = request->body,
+        .manifest_length = request->length,
+        .normal = normal,
+        .shape = submission->shape,
+        .sizes = by_role,
+        .warnings = warnings,
+        .key = *scoped_key.hex ? scoped_key.hex : NULL,
+        .fingerprint = *scoped_key.hex ? fingerprint.hex : NULL,
+        .dry_run = dry_run,
+    };
+    if (dry_run)
+        submission->preview =
+            json_pack("{s:s,s:s,s:s,s:s,s:s,s:s,s:i,s:I,s:O,s:O}", "id", "", "name", row.name, "namespace",
+                      row.namespace, "kind", row.kind, "queue", row.queue, "state", row.state, "attempt", 0,
+                      "created_at", (json_int_t)clock_now(), "sizes", by_role, "warnings", warnings);
+    store_add_job(request->gateway->store, &row, on_added, submission);
+}
+
+void route_submit(struct request *request)
+{
+    manifest_list_auto list = {0};
+    findings_auto findings = {0};
+    struct error error;
+    char suffix[SUFFIX_LENGTH + 1];
+    bool dry_run;
+
+    if (!request_flag(request, "dryRun", &dry_run))
+        return;
+    if (store_backlog(request->gateway->store) >= LONGEST_BACKLOG) {
+        reply_problem(request, 429, NULL, "too many submissions are waiting for the disk; try again");
+        return;
+    }
+    if (strlen(text_or(request_header(request, "Idempotency-Key"), "")) > LONGEST_KEY) {
+        reply_problem(request, 400, "Idempotency-Key", "must be at most %d characters", LONGEST_KEY);
+        return;
+    }
+    if (!manifest_list_parse(&list, request->body, request->length, &error)) {
+        reply_problem(request, 400, "", "%s", error.text);
+        return;
+    }
+    if (!list.count || !json_is_object(list.items[0].document)) {
+        reply_problem(request, 400, "", "the body holds no manifest; send one job as JSON or YAML");
+        return;
+    }
+    if (list.count > 1) {
+        reply_problem(request, 422, "",
+                      "the body holds %zu documents; send one a request, as `muster submit` does",
+                      list.count);
+        return;
+    }
+
+    crypto_random_text(suffix, SUFFIX_LENGTH);
+    job_auto *job = manifest_list_read(
+        &list, 0,
+        &(struct manifest_options){.namespace = request_query(request, "namespace"), .suffix = suffix},
+        &findings);
+    if (job)
+        store_job(request, job, &findings, dry_run);
+    else
+        reply_findings(request, 422, &findings);
+}

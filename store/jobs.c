@@ -1,0 +1,170 @@
+/* Jobs, with their intents, attempts and events. */
+#include "store/threads.h"
+
+static json_t *outcome(struct database *database, const char *word, const json_t *of)
+{
+    return json_pack("{s:s,s:o*}", "outcome", word, "job", of ? database_row(database, "job", of) : NULL);
+}
+
+static json_t *add_job(struct database *database, json_t *job)
+{
+    json_auto_t *earlier = tree_get(job, "key") ? database_row(database, "job_by_key", job) : NULL;
+
+    if (earlier)
+        return outcome(database,
+                       tree_is(earlier, "fingerprint", tree_text(job, "fingerprint")) ? "repeated"
+                                                                                      : "keyReused",
+                       earlier);
+    json_auto_t *holder = database_row(database, "job_holding_name", job);
+    if (holder)
+        return outcome(database, "nameTaken", holder);
+    if (tree_true(job, "dryRun"))
+        return outcome(database, "created", NULL);
+    database_run(database, "add_job", job);
+    database_run(database, "add_event", job);
+    return outcome(database, "created", job);
+}
+
+void store_add_job(struct store *store, const struct new_job *job, store_done *done, void *context)
+{
+    json_t *parameters = json_pack(
+        "{s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s*,s:s*,s:b,s:I}", "id", job->id, "namespace",
+        job->namespace, "name", job->name, "kind", job->kind, "queue", job->queue, "state", job->state,
+        "goal", job->goal, "reason", job->reason, "message", job->message, "shape", job->shape, "key",
+        job->key, "fingerprint", job->fingerprint, "dryRun", job->dry_run, "now", (json_int_t)clock_now());
+
+    tree_set(parameters, "manifest", json_stringn_nocheck(job->manifest, job->manifest_length));
+    tree_set(parameters, "normal", json_string_nocheck(job->normal));
+    tree_set(parameters, "sizes", store_text(job->sizes));
+    tree_set(parameters, "warnings", store_text(job->warnings));
+    worker_submit(job->dry_run ? store->reader : store->writer, add_job, parameters, done, context);
+}
+
+static json_t *update_job(struct database *database, json_t *update)
+{
+    database_run(database, "change_job", update);
+    if (tree_true(update, "begins"))
+        database_run(database, "begin_attempt", update);
+    if (tree_get(update, "uid") || tree_get(update, "outcome"))
+        database_run(database, "update_attempt", update);
+    if (tree_true(update, "logs"))
+        database_run(database, "add_event", update);
+    return database_row(database, "job", update);
+}
+
+void store_update_job(struct store *store, const char *id, const struct job_update *update, store_done *done,
+                      void *context)
+{
+    json_t *parameters = json_pack(
+        "{s:s,s:s*,s:s*,s:s*,s:s*,s:s*,s:s*,s:b,s:b,s:b,s:b,s:I}", "id", id, "state", update->state, "goal",
+        update->goal, "cluster", update->cluster, "shape", update->shape, "uid", update->uid, "outcome",
+        update->outcome, "begins", update->verdicts != NULL, "resizes", update->resizes, "logs",
+        update->logs_event, "finishes", update->finishes, "now", (json_int_t)clock_now());
+
+    tree_set(parameters, "reason", tree_string(update->reason));
+    tree_set(parameters, "message", tree_string(update->message));
+    tree_set(parameters, "status", store_text(update->status));
+    tree_set(parameters, "sizes", store_text(update->sizes));
+    tree_set(parameters, "verdicts", store_text(update->verdicts));
+    worker_submit(store->writer, update_job, parameters, done, context);
+}
+
+static json_t *remove_job(struct database *database, json_t *parameters)
+{
+    return database_row(database, "remove_job", parameters);
+}
+
+void store_remove_job(struct store *store, const char *id, store_done *done, void *context)
+{
+    worker_submit(store->writer, remove_job, json_pack("{s:s}", "id", id), done, context);
+}
+
+static json_t *find_job(struct database *database, json_t *parameters)
+{
+    json_t *job = database_row(database, "job", parameters);
+    json_auto_t *named = job ? NULL : database_row(database, "newest_of_name", parameters);
+
+    if (named)
+        job = database_row(database, "job", named);
+    if (job && tree_int(parameters, "detail", 0) == JOB_WITH_INTENT)
+        json_object_update_new(job, database_row(database, "job_details", job));
+    if (job && tree_int(parameters, "detail", 0) == JOB_WITH_EVENTS)
+        tree_set(job, "events", database_rows(database, "job_events", job));
+    return job;
+}
+
+void store_find_job(struct store *store, const char *id, const char *namespace, enum job_detail detail,
+                    store_done *done, void *context)
+{
+    worker_submit(store->reader, find_job,
+                  json_pack("{s:o,s:o*,s:i}", "id", tree_string(id), "namespace", tree_string(namespace),
+                            "detail", detail),
+                  done, context);
+}
+
+static json_t *list_jobs(struct database *database, json_t *filter)
+{
+    json_t *jobs = database_rows(database,
+                                 tree_get(filter, "name")    ? "list_by_name"
+                                 : tree_get(filter, "state") ? "list_by_state"
+                                                             : "list_all",
+                                 filter);
+
+    TREE_EACH(job, jobs)
+        json_object_update_new(job, database_row(database, "job", job));
+    return jobs;
+}
+
+void store_list_jobs(struct store *store, const struct job_filter *filter, store_done *done, void *context)
+{
+    worker_submit(store->reader, list_jobs,
+                  json_pack("{s:o*,s:o*,s:o*,s:o*,s:o*,s:I,s:i}", "state", tree_string(filter->state),
+                            "namespace", tree_string(filter->namespace), "queue", tree_string(filter->queue),
+                            "cluster", tree_string(filter->cluster), "name", tree_string(filter->name),
+                            "before", (json_int_t)filter->before, "limit", filter->limit),
+                  done, context);
+}
+
+static json_t *find_attempt(struct database *database, json_t *parameters)
+{
+    return database_row(database, "attempt_outcome", parameters);
+}
+
+void store_find_attempt(struct store *store, const char *id, int number, store_done *done, void *context)
+{
+    worker_submit(store->reader, find_attempt, json_pack("{s:s,s:i}", "id", id, "number", number), done,
+                  context);
+}
+
+struct visitor {
+    void (*visit)(void *context, const struct stored_job *job);
+    void *context;
+};
+
+static void visit_row(void *context, sqlite3_stmt *row)
+{
+    const struct visitor *visitor = context;
+
+#define TEXT(column) (const char *)sqlite3_column_text(row, column)
+    visitor->visit(visitor->context, &(struct stored_job){.seq = sqlite3_column_int64(row, 0),
+                                                          .id = TEXT(1),
+                                                          .state = TEXT(2),
+                                                          .goal = TEXT(3),
+                                                          .revision = sqlite3_column_int(row, 4),
+                                                          .attempt = sqlite3_column_int(row, 5),
+                                                          .shape = TEXT(6),
+                                                          .namespace = TEXT(7),
+                                                          .name = TEXT(8),
+                                                          .resize = sqlite3_column_int(row, 9),
+                                                          .cluster = TEXT(10),
+                                                          .uid = TEXT(11)});
+#undef TEXT
+}
+
+bool store_load_jobs(struct store *store, void (*visit)(void *context, const struct stored_job *job),
+                     void *context, struct error *error)
+{
+    database_begin(store->database);
+    database_each(store->database, "unfinished_jobs", NULL, visit_row, &(struct visitor){visit, context});
+    return database_end(store->database, error);
+}

@@ -1,0 +1,77 @@
+CREATE TABLE identity (gateway TEXT NOT NULL);
+INSERT INTO identity VALUES (lower(hex(randomblob(8))));
+
+-- Times are milliseconds since the Unix epoch. AUTOINCREMENT keeps list cursors valid across deletions.
+CREATE TABLE jobs (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    namespace TEXT NOT NULL,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    state TEXT NOT NULL,
+    goal TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    message TEXT NOT NULL,
+    cluster TEXT,
+    attempt INTEGER NOT NULL DEFAULT 0,
+    revision INTEGER NOT NULL DEFAULT 0,
+    resize INTEGER NOT NULL DEFAULT 0, -- how many resizes have been asked for
+    sizes TEXT NOT NULL,               -- JSON: replicas by role
+    shape TEXT NOT NULL,               -- JSON: what placement needs
+    status TEXT,                       -- JSON: the operator's last word
+    warnings TEXT NOT NULL,            -- JSON
+    idempotency_key TEXT,              -- a hash of the caller and their key
+    fingerprint TEXT,                  -- a hash of the request that used the key
+    created_at INTEGER NOT NULL,
+    finished_at INTEGER
+);
+CREATE UNIQUE INDEX jobs_unfinished ON jobs (namespace, name) WHERE finished_at IS NULL;
+CREATE UNIQUE INDEX jobs_by_key ON jobs (idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX jobs_by_name ON jobs (name);
+CREATE INDEX jobs_by_state ON jobs (state);
+
+-- Apart from jobs, so that lists and restarts do not read through the large texts.
+CREATE TABLE intents (
+    job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+    manifest BLOB NOT NULL, -- as sent
+    normal TEXT NOT NULL    -- JSON: the MusterJob
+);
+
+-- These outlive a deleted job, so that a copy left in a cluster that was out of reach is known for what it is.
+CREATE TABLE attempts (
+    job_id TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    cluster TEXT NOT NULL,
+    uid TEXT,      -- of the MusterJob, once it is known to exist
+    verdicts TEXT, -- JSON: why each cluster was or was not chosen
+    outcome TEXT,  -- NULL while it may be running
+    started_at INTEGER NOT NULL,
+    ended_at INTEGER,
+    PRIMARY KEY (job_id, number)
+);
+
+CREATE TABLE events (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    at INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    message TEXT NOT NULL,
+    cluster TEXT,
+    attempt INTEGER NOT NULL
+);
+CREATE INDEX events_by_job ON events (job);
+
+CREATE TABLE clusters (
+    name TEXT PRIMARY KEY,
+    settings TEXT, -- JSON, credentials included; NULL for a cluster of the config file
+    draining INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE tokens (
+    name TEXT PRIMARY KEY,
+    hash TEXT NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+);

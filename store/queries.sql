@@ -1,0 +1,108 @@
+-- Each block is one or more statements, run in order with the same named parameters.
+-- A result column whose name ends in "_json" is parsed, and loses that ending.
+
+-- name: identity
+SELECT gateway FROM identity;
+
+-- name: job_by_key
+SELECT id, fingerprint FROM jobs WHERE idempotency_key = :key;
+
+-- name: job_holding_name
+SELECT id FROM jobs WHERE namespace = :namespace AND name = :name AND finished_at IS NULL;
+
+-- name: add_job
+INSERT INTO jobs (id, namespace, name, kind, queue, state, goal, reason, message, sizes, shape, warnings,
+                  idempotency_key, fingerprint, created_at)
+VALUES (:id, :namespace, :name, :kind, :queue, :state, :goal, :reason, :message, :sizes, :shape, :warnings,
+        :key, :fingerprint, :now);
+INSERT INTO intents VALUES (last_insert_rowid(), CAST(:manifest AS BLOB), :normal);
+
+-- name: add_event
+INSERT INTO events (job, at, state, reason, message, cluster, attempt)
+SELECT seq, :now, state, reason, message, cluster, attempt FROM jobs WHERE id = :id;
+
+-- name: change_job
+UPDATE jobs
+SET state = coalesce(:state, state), goal = coalesce(:goal, goal),
+    reason = coalesce(:reason, reason), message = coalesce(:message, message),
+    cluster = nullif(coalesce(:cluster, cluster), ''), attempt = attempt + :begins,
+    status = coalesce(:status, status), sizes = coalesce(:sizes, sizes), shape = coalesce(:shape, shape),
+    resize = resize + :resizes, revision = revision + 1,
+    finished_at = CASE WHEN :finishes THEN :now END
+WHERE id = :id AND finished_at IS NULL;
+
+-- name: begin_attempt
+INSERT INTO attempts (job_id, number, cluster, verdicts, started_at)
+SELECT id, attempt, cluster, :verdicts, :now FROM jobs WHERE id = :id;
+
+-- name: update_attempt
+UPDATE attempts
+SET uid = coalesce(:uid, uid), outcome = :outcome, ended_at = CASE WHEN :outcome IS NOT NULL THEN :now END
+WHERE job_id = :id AND outcome IS NULL;
+
+-- name: remove_job
+UPDATE attempts SET outcome = 'Deleted', verdicts = NULL WHERE job_id = :id;
+DELETE FROM jobs WHERE id = :id;
+
+-- name: attempt_outcome
+SELECT outcome FROM attempts WHERE job_id = :id AND number = :number;
+
+-- name: job
+SELECT seq, id, name, namespace, kind, queue, state, reason, message, cluster, attempt, revision, resize,
+       created_at, finished_at, sizes AS sizes_json, status AS status_json, warnings AS warnings_json
+FROM jobs WHERE id = :id;
+
+-- name: newest_of_name
+SELECT id FROM jobs WHERE name = :id AND namespace = :namespace ORDER BY seq DESC LIMIT 1;
+
+-- name: job_details
+SELECT normal, verdicts AS verdicts_json
+FROM jobs JOIN intents ON job = seq LEFT JOIN attempts ON job_id = id AND number = attempt
+WHERE id = :id;
+
+-- name: job_events
+SELECT * FROM (
+    SELECT events.seq, at, events.state, events.reason, events.message, events.cluster, events.attempt
+    FROM events JOIN jobs ON job = jobs.seq WHERE id = :id ORDER BY events.seq DESC LIMIT 1000
+) ORDER BY seq;
+
+-- The three lists differ in the index that leads.
+-- name: list_all
+SELECT id FROM jobs
+WHERE seq < :before AND (:namespace IS NULL OR namespace = :namespace)
+  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster)
+ORDER BY seq DESC LIMIT :limit;
+
+-- name: list_by_state
+SELECT id FROM jobs
+WHERE seq < :before AND state = :state AND (:namespace IS NULL OR namespace = :namespace)
+  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster)
+ORDER BY seq DESC LIMIT :limit;
+
+-- name: list_by_name
+SELECT id FROM jobs INDEXED BY jobs_by_name
+WHERE seq < :before AND name = :name AND (:state IS NULL OR state = :state)
+  AND (:namespace IS NULL OR namespace = :namespace)
+  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster)
+ORDER BY seq DESC LIMIT :limit;
+
+-- name: unfinished_jobs
+SELECT seq, id, state, goal, revision, attempt, shape, namespace, name, resize, attempts.cluster, uid
+FROM jobs LEFT JOIN attempts ON attempt > 0 AND job_id = id AND number = attempt AND outcome IS NULL
+WHERE finished_at IS NULL ORDER BY seq;
+
+-- name: clusters
+SELECT name, settings AS settings_json, draining FROM clusters ORDER BY name;
+
+-- name: save_cluster
+INSERT INTO clusters VALUES (:name, :settings, coalesce(:draining, 0))
+ON CONFLICT DO UPDATE SET settings = coalesce(:settings, settings), draining = coalesce(:draining, draining);
+
+-- name: remove_cluster
+DELETE FROM clusters WHERE name = :name;
+
+-- name: tokens
+SELECT name, hash, role FROM tokens;
+
+-- name: save_token
+INSERT OR REPLACE INTO tokens VALUES (:name, :hash, :role, :now);

@@ -1,0 +1,90 @@
+/* What the gateway must not forget. SQLite works on threads of its own, one to write and one to read, and
+ * each call is answered on the loop; a write only once it is on disk. */
+#pragma once
+
+#include "base/error.h"
+#include "base/loop.h"
+#include "base/tree.h"
+
+struct store;
+
+/* `result` is borrowed, and NULL if there was nothing to find. If `failure` is set, nothing was written. */
+typedef void store_done(void *context, json_t *result, const char *failure);
+
+/* Makes the folder if need be, and refuses one that another gateway has open. */
+struct store *store_open(struct event_base *loop, const char *folder, struct error *error);
+/* Answers every call under way first. */
+void store_close(struct store *store);
+/* Writes that have yet to be answered. */
+size_t store_backlog(const struct store *store);
+
+/* An unfinished job, as far as a restart needs it. `cluster` is NULL unless an attempt may be running. */
+struct stored_job {
+    int64_t seq;
+    const char *id, *state, *goal;
+    int revision, attempt;
+    const char *shape, *namespace, *name;
+    int resize;
+    const char *cluster, *uid;
+};
+
+/* These block, and are for before any other call.
+ * {gateway, clusters: [{name, settings, draining}], tokens: [{name, hash, role}]} */
+json_t *store_load(struct store *store, struct error *error);
+bool store_load_jobs(struct store *store, void (*visit)(void *context, const struct stored_job *job),
+                     void *context, struct error *error);
+bool store_save_token(struct store *store, const char *name, const char *hash, const char *role,
+                      struct error *error);
+
+struct new_job {
+    const char *id, *namespace, *name, *kind, *queue, *state, *goal, *reason, *message;
+    const char *manifest;
+    size_t manifest_length;
+    const char *normal, *shape;
+    const json_t *sizes, *warnings;
+    const char *key, *fingerprint; /* for idempotency; may be NULL */
+    bool dry_run;
+};
+
+/* Gives {outcome, job}. The outcome is "created" (with no job, in a dry run), "repeated", "keyReused" or
+ * "nameTaken"; in the last three the job is the earlier one. */
+void store_add_job(struct store *store, const struct new_job *job, store_done *done, void *context);
+
+/* What is NULL stays as it is. */
+struct job_update {
+    const char *state, *goal, *reason, *message;
+    const char *cluster; /* "" clears it */
+    const json_t *status, *sizes;
+    const char *shape;
+    bool resizes;
+    bool logs_event;
+    const json_t *verdicts; /* begins an attempt on `cluster` */
+    const char *uid;
+    const char *outcome; /* ends the attempt */
+    bool finishes;
+};
+
+/* Gives the job as it is afterwards. A finished job is never changed. */
+void store_update_job(struct store *store, const char *id, const struct job_update *update, store_done *done,
+                      void *context);
+void store_remove_job(struct store *store, const char *id, store_done *done, void *context);
+
+enum job_detail { JOB_ALONE, JOB_WITH_INTENT /* adds normal and verdicts */, JOB_WITH_EVENTS };
+/* By id or else, given a namespace, the newest of that name. */
+void store_find_job(struct store *store, const char *id, const char *namespace, enum job_detail detail,
+                    store_done *done, void *context);
+
+struct job_filter {
+    const char *state, *namespace, *queue, *cluster, *name;
+    int64_t before; /* a job's seq */
+    int limit;
+};
+/* Newest first. */
+void store_list_jobs(struct store *store, const struct job_filter *filter, store_done *done, void *context);
+/* Gives {outcome}, or {} while it may be running. */
+void store_find_attempt(struct store *store, const char *id, int number, store_done *done, void *context);
+
+/* NULL `settings`, or a negative `draining`, stay as they are. */
+void store_save_cluster(struct store *store, const char *name, const json_t *settings, int draining,
+                        store_done *done, void *context);
+void store_remove_cluster(struct store *store, const char *name, store_done *done, void *context);

@@ -1,0 +1,13 @@
+/* The store's parts, for the files that make it up. */
+#pragma once
+
+#include "store/worker.h"
+
+struct store {
+    int lock;
+    struct database *database; /* the writer's */
+    struct worker *writer, *reader;
+};
+
+/* A tree as a text parameter; NULL for NULL. */
+json_t *store_text(const json_t *tree);
