@@ -1,0 +1,259 @@
+/* The simulated cluster autoscaler. It adds nodes for pods that the scheduler has marked Unschedulable,
+ * unless their priority is below -10, they are pinned to a name, or they would fit a node that is there or
+ * booting; and for ProvisioningRequests, all or none. It never removes a node.
+ *
+ * Each scan reads DIR/autoscaler.json, if there is one:
+ * {pools: [{name, maxNodes, allocatable, labels, taints, stock?, silent?, bootFor?}]}. `stock` is how many
+ * nodes the cloud has for the pool; beyond it comes a FailedScaleUp Event, unless the pool is `silent`. */
+#include "base/crypto.h"
+#include "base/document.h"
+#include "clusters/capacity/admission.h"
+#include "tests/lab/simulator.h"
+
+#define SCAN_INTERVAL (SECOND / 4)
+#define POOL_LABEL "lab/pool"
+
+struct machine {
+    const json_t *node; /* NULL if it is only planned */
+    const json_t *pool;
+    struct labels labels;
+    struct taints taints;
+    struct resources free;
+};
+
+struct scan {
+    struct simulator *simulator;
+    json_t *pools;
+    struct machine *machines;
+    size_t count;
+};
+
+static void requests_of(const json_t *spec, struct resources *requests)
+{
+    demand_auto demand = {0};
+
+    demand_read(&demand, spec);
+    demand_total(&demand, (struct demand_defaults){0}, requests, NULL);
+}
+
+static void drop_last(struct scan *scan)
+{
+    struct machine *machine = &scan->machines[--scan->count];
+
+    labels_clear(&machine->labels);
+    taints_clear(&machine->taints);
+    resources_clear(&machine->free);
+}
+
+static struct machine *add_machine(struct scan *scan, const json_t *node, const json_t *pool)
+{
+    struct machine *machine = APPEND(scan->machines, scan->count);
+
+    *machine = (struct machine){.node = node, .pool = pool};
+    labels_read(&machine->labels, node ? tree_get(node, "metadata.labels") : tree_get(pool, "labels"));
+    taints_read(&machine->taints, pool ? tree_get(pool, "taints") : tree_get(node, "spec.taints"));
+    resources_read(&machine->free,
+                   pool ? tree_get(pool, "allocatable") : tree_get(node, "status.allocatable"));
+    return machine;
+}
+
+static bool take_room(struct machine *machine, const json_t *spec)
+{
+    struct node_rules rules = {0};
+    resources_auto requests = {0};
+    struct node_view view = {text_or(tree_text(machine->node, "metadata.name"), ""), &machine->labels, NULL,
+                             &machine->taints};
+
+    node_rules_read(&rules, spec);
+    requests_of(spec, &requests);
+    bool fits = admission_slots(&machine->free, &requests) && node_rules_select(&rules, &view, NULL) &&
+                !taints_untolerated(&machine->taints, &rules.tolerations, NULL);
+    if (fits)
+        resources_add(&machine->free, &requests, -1);
+    node_rules_clear(&rules);
+    return fits;
+}
+
+static int64_t size_of(const struct scan *scan, const json_t *pool)
+{
+    int64_t size = 0;
+
+    for (size_t i = 0; i < scan->count; i++)
+        size += scan->machines[i].pool == pool;
+    return size;
+}
+
+/* The machine that the pod would go to, planning one if need be. NULL if there is none, and then `sold_out`
+ * is the pool that would have had it, if any. */
+static const struct machine *place(struct scan *scan, const json_t *spec, const json_t **sold_out)
+{
+    for (size_t i = 0; i < scan->count; i++)
+        if (take_room(&scan->machines[i], spec))
+            return &scan->machines[i];
+    TREE_EACH(pool, scan->pools) {
+        int64_t size = size_of(scan, pool);
+
+        if (size >= tree_int(pool, "maxNodes", 0))
+            continue;
+        bool fits = take_room(add_machine(scan, NULL, pool), spec);
+        if (fits && size < tree_int(pool, "stock", INT32_MAX))
+            return &scan->machines[scan->count - 1];
+        if (fits)
+            *sold_out = pool;
+        drop_last(scan);
+    }
+    return NULL;
+}
+
+static void on_done(void *context, const struct kube_reply *reply)
+{
+    ((struct simulator *)context)->under_way--;
+}
+
+static void post(struct simulator *simulator, const char *path, json_t *object)
+{
+    simulator->under_way++;
+    kube_start(simulator->kube,
+               &(struct kube_request){
+                   .method = "POST", .path = path, .body = object, .on_done = on_done, .context = simulator});
+    json_decref(object);
+}
+
+static void buy_node(struct simulator *simulator, const json_t *pool)
+{
+    json_t *node = json_pack("{s:{s:o},s:{s:O*},s:{s:O,s:[{s:s,s:s}]}}", "metadata", "labels",
+                             json_deep_copy(tree_get(pool, "labels")), "spec", "taints",
+                             tree_get(pool, "taints"), "status", "allocatable", tree_get(pool, "allocatable"),
+                             "conditions", "type", "Ready", "status", "False");
+    char suffix[6];
+
+    crypto_random_text(suffix, sizeof suffix - 1);
+    tree_set(node, "metadata.name", tree_format("%s-%s", tree_text(pool, "name"), suffix));
+    tree_set_entry(node, "metadata.labels", POOL_LABEL, tree_text(pool, "name"));
+    tree_set(node, "spec.unschedulable", json_true());
+    post(simulator, "/api/v1/nodes", node);
+}
+
+/* A booting node is kept from the scheduler by being unschedulable. */
+static void finish_booting(struct simulator *simulator, const json_t *node, const json_t *pool)
+{
+    json_t *seen = tree_object(simulator->seen, tree_text(node, "metadata.uid"));
+    autofree char *path = kube_path("v1", "nodes", NULL, tree_text(node, "metadata.name"));
+    json_auto_t *patch = json_pack("{s:{s:n}}", "spec", "unschedulable");
+    int64_t boot = 0;
+
+    clock_parse_duration(tree_text(pool, "bootFor"), &boot);
+    if (!tree_get(seen, "since"))
+        tree_set(seen, "since", json_integer(clock_steady()));
+    if (!tree_true(node, "spec.unschedulable") || clock_steady() < tree_int(seen, "since", 0) + boot)
+        return;
+    if (!simulator_node_is_ready(node))
+        simulator_patch_status(simulator, "v1", "nodes", node,
+                               json_pack("{s:[{s:s,s:s}]}", "conditions", "type", "Ready", "status", "True"));
+    else
+        kube_start(simulator->kube,
+                   &(struct kube_request){
+                       .method = "PATCH", .path = path, .body = patch, .content_type = KUBE_MERGE_PATCH});
+}
+
+static void survey(struct scan *scan)
+{
+    WATCH_EACH(json_t, node, scan->simulator->nodes) {
+        const json_t *pool = tree_find(scan->pools, "name", tree_entry(node, "metadata.labels", POOL_LABEL));
+        struct machine *machine = add_machine(scan, node, pool);
+
+        if (pool)
+            finish_booting(scan->simulator, node, pool);
+        WATCH_EACH(json_t, pod, scan->simulator->pods) {
+            resources_auto requests = {0};
+
+            if (!tree_is(pod, "spec.nodeName", tree_text(node, "metadata.name")) ||
+                tree_is(pod, "status.phase", "Succeeded") || tree_is(pod, "status.phase", "Failed"))
+                continue;
+            requests_of(tree_get(pod, "spec"), &requests);
+            resources_add(&machine->free, &requests, -1);
+        }
+    }
+}
+
+static void help_pod(struct scan *scan, const json_t *pod)
+{
+    const json_t *scheduled = tree_find(tree_get(pod, "status.conditions"), "type", "PodScheduled"),
+                 *sold_out = NULL;
+    bool booting = false;
+
+    if (!tree_is(scheduled, "status", "False") || !tree_is(scheduled, "reason", "Unschedulable") ||
+        tree_int(pod, "spec.priority", 0) < -10 ||
+        tree_entry(pod, "metadata.annotations", "autoscaling.x-k8s.io/consume-provisioning-request"))
+        return;
+    if (place(scan, tree_get(pod, "spec"), &sold_out) || !sold_out || tree_true(sold_out, "silent"))
+        return;
+    /* The cloud's refusal comes after the nodes that it does have. */
+    for (size_t i = 0; i < scan->count; i++)
+        booting |= scan->machines[i].pool == sold_out &&
+                   (!scan->machines[i].node || tree_true(scan->machines[i].node, "spec.unschedulable"));
+    autofree char *path = kube_path("v1", "events", tree_text(pod, "metadata.namespace"), NULL);
+    if (!booting)
+        post(scan->simulator, path,
+             json_pack("{s:{s:s},s:{s:s,s:O,s:O,s:O},s:s,s:s,s:s}", "metadata", "generateName", "scale-up-",
+                       "involvedObject", "kind", "Pod", "namespace", tree_get(pod, "metadata.namespace"),
+                       "name", tree_get(pod, "metadata.name"), "uid", tree_get(pod, "metadata.uid"), "type",
+                       "Warning", "reason", "FailedScaleUp", "message", "out of resources"));
+}
+
+static void help_request(struct scan *scan, const json_t *request)
+{
+    const json_t *sold_out = NULL;
+    size_t before = scan->count;
+    bool possible = true, ready = true;
+
+    if (json_array_size(tree_get(request, "status.conditions")))
+        return;
+    TREE_EACH(set, tree_get(request, "spec.podSets")) {
+        const json_t *spec = NULL;
+
+        WATCH_EACH(json_t, template, scan->simulator->templates)
+            if (tree_is(template, "metadata.name", tree_text(set, "podTemplateRef.name")) &&
+                tree_is(template, "metadata.namespace", tree_text(request, "metadata.namespace")))
+                spec = tree_get(template, "template.spec");
+        ready &= spec != NULL;
+        for (int64_t i = 0; spec && i < tree_int(set, "count", 0); i++) {
+            const struct machine *machine = place(scan, spec, &sold_out);
+
+            possible &= machine != NULL;
+            ready &= machine && machine->node && !tree_true(machine->node, "spec.unschedulable");
+        }
+    }
+    while (!possible && scan->count > before)
+        drop_last(scan);
+    if (!possible || ready)
+        simulator_patch_status(scan->simulator, "autoscaling.x-k8s.io/v1", "provisioningrequests", request,
+                               json_pack("{s:[{s:s,s:s,s:s,s:s,s:o}]}", "conditions", "type",
+                                         possible ? "Provisioned" : "Failed", "status", "True", "reason",
+                                         "Simulated", "message", possible ? "" : "out of resources",
+                                         "lastTransitionTime", tree_moment(clock_now())));
+}
+
+void autoscaler_scan(void *context)
+{
+    struct simulator *simulator = context;
+    struct error unused;
+    json_auto_t *config = document_read_one(PATH("%s/autoscaler.json", simulator->folder), &unused);
+    struct scan scan = {.simulator = simulator, .pools = tree_get(config, "pools")};
+
+    /* After buying, one scan is skipped, so that the next one sees the new nodes. */
+    timer_set(simulator->autoscaler, SCAN_INTERVAL);
+    if (!config || simulator->under_way || simulator->skips-- > 0)
+        return;
+    survey(&scan);
+    WATCH_EACH(json_t, request, simulator->requests)
+        help_request(&scan, request);
+    WATCH_EACH(json_t, pod, simulator->pods)
+        help_pod(&scan, pod);
+    for (simulator->skips = 0; scan.count; drop_last(&scan))
+        if (!scan.machines[scan.count - 1].node) {
+            buy_node(simulator, scan.machines[scan.count - 1].pool);
+            simulator->skips = 1;
+        }
+    free(scan.machines);
+}

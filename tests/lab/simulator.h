@@ -1,0 +1,25 @@
+/* Plays the kubelets and the cluster autoscaler for a real control plane. It knows nothing of Muster's jobs.
+ */
+#pragma once
+
+#include "base/http_server.h"
+#include "clusters/kube/watch.h"
+
+struct simulator {
+    const char *folder;
+    struct kube *kube;
+    int kubelet_port;
+    struct watch *pods, *nodes, *templates, *requests; /* their values are the objects */
+    json_t
+        *seen; /* by pod UID: when it was started, when its deletion was first seen, and what was last sent */
+    struct timer *kubelet, *autoscaler;
+    int under_way, skips; /* the autoscaler's requests, and scans to leave out */
+};
+
+void simulator_patch_status(struct simulator *simulator, const char *api_version, const char *plural,
+                            const json_t *object, json_t *status);
+bool simulator_node_is_ready(const json_t *node);
+
+void kubelet_sync(void *simulator);
+void kubelet_serve_logs(struct evhttp_request *request, void *simulator);
+void autoscaler_scan(void *simulator);
