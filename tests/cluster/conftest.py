@@ -1,0 +1,90 @@
+"""Two control planes last for the whole run. Each test gets its own namespace, nodes, gateway and operators.
+
+`east` has Muster's small CRDs for the served kinds and no gang scheduler. `west` has the upstream CRDs,
+Volcano's PodGroup and ProvisioningRequest among them, where ../shared is present.
+"""
+import itertools
+import os
+
+import pytest
+
+from harness import SHARED, shared
+from harness.fleet import Fleet
+from harness.lab import SERVED, Lab, manifests
+
+numbers = itertools.count()
+
+
+def running_lab(*arguments):
+    lab = Lab(*arguments)
+    yield lab
+    lab.stop()
+
+
+@pytest.fixture(scope="session")
+def east_lab():
+    yield from running_lab("east", "simulated", [manifests("crds", "--serve", SERVED)])
+
+
+@pytest.fixture(scope="session")
+def west_lab():
+    upstream = [path.read_text() for path in sorted(SHARED.glob("public/crds/*.yaml"))]
+    yield from running_lab("west", "simulated", [manifests("crds"), *upstream])
+
+
+@pytest.fixture(scope="module")
+def container_lab():
+    if os.geteuid() != 0:
+        pytest.skip("running containers needs root")
+    yield from running_lab("real", "containers", [manifests("crds")])
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    fleet = Fleet(tmp_path, f"test-{next(numbers)}")
+    yield fleet
+    fleet.stop()
+
+
+def lend(lab, fleet, simulated=True):
+    lab.namespace = fleet.namespace
+    lab.add_namespace(fleet.namespace)
+    yield lab
+    try:
+        if lab.name in fleet.operators:
+            fleet.operators[lab.name].stop()
+    finally:
+        lab.autoscale()
+        lab.clear(fleet.namespace)
+        lab.delete("clusterreports")
+        if simulated:
+            lab.delete("nodes")
+
+
+@pytest.fixture
+def east(east_lab, fleet):
+    yield from lend(east_lab, fleet)
+
+
+@pytest.fixture
+def west(west_lab, fleet):
+    yield from lend(west_lab, fleet)
+
+
+@pytest.fixture
+def upstream(west):
+    shared("public/crds")
+    return west
+
+
+@pytest.fixture
+def real(container_lab, fleet):
+    yield from lend(container_lab, fleet, simulated=False)
+
+
+@pytest.fixture
+def one(east, fleet):
+    """`east`, joined, with one node of 8 GPUs."""
+    east.add_node("big", 8)
+    fleet.join(east)
+    return east

@@ -1,0 +1,134 @@
+"""A gateway and operators, started and stopped by one test."""
+import json
+import os
+import subprocess
+
+import requests
+
+from . import MUSTER, eventually, free_port, openapi
+
+
+class Process:
+    def __init__(self, log, *arguments):
+        self.log, self.arguments, self.process = log, [str(argument) for argument in arguments], None
+        self.start()
+
+    def start(self):
+        with open(self.log, "a") as log:
+            self.process = subprocess.Popen([MUSTER, *self.arguments], stdout=log, stderr=log)
+
+    def kill(self):
+        assert self.process.poll() is None, self.log.read_text()
+        self.process.kill()
+        self.process.wait()
+        self.process = None
+
+    def stop(self):
+        """Under the sanitizers, the exit status also tells of leaks."""
+        process, self.process = self.process, None
+        if process:
+            process.terminate()
+            assert process.wait(30) == 0, self.log.read_text()
+
+    def resident_bytes(self):
+        with open(f"/proc/{self.process.pid}/statm") as numbers:
+            return int(numbers.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+class Fleet:
+    def __init__(self, folder, namespace):
+        self.folder, self.namespace = folder, namespace
+        self.gateway, self.operators, self.seen = None, {}, set()
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = requests.Session()
+        self.http.trust_env = False
+
+    def answers(self, url):
+        try:
+            return self.http.get(url).ok
+        except requests.ConnectionError:
+            return False
+
+    def start_gateway(self, *arguments):
+        self.gateway = Process(self.folder / "gateway.log", "gateway", "--data", self.folder / "data",
+                               "--listen", f"127.0.0.1:{self.port}", *arguments)
+        eventually(lambda: self.answers(self.url + "/readyz"))
+        self.token = (self.folder / "data/admin.token").read_text().strip()
+
+    def start_operator(self, lab, *arguments, kubeconfig=None, **config):
+        path, port = self.folder / f"{lab.name}.json", free_port()
+        path.write_text(json.dumps(config))
+        self.operators[lab.name] = Process(
+            self.folder / f"{lab.name}.log", "operator", "--config", path, "--listen", f"127.0.0.1:{port}",
+            "--kubeconfig", kubeconfig or lab.folder / "muster-operator.kubeconfig", *arguments)
+        eventually(lambda: self.answers(f"http://127.0.0.1:{port}/readyz"))
+
+    def add(self, lab, *flags):
+        if not self.gateway:
+            self.start_gateway()
+        self.cli("cluster", "add", lab.name, "--kubeconfig", lab.folder / "muster-gateway.kubeconfig", *flags)
+        eventually(lambda: self.cluster(lab), lambda cluster: cluster["ready"])
+
+    def join(self, lab, *flags, **config):
+        self.start_operator(lab, **config)
+        self.add(lab, *flags)
+
+    def stop(self):
+        processes = [process for process in [self.gateway, *self.operators.values()] if process]
+        for process in processes:
+            print(f"--- {process.log.name}\n{process.log.read_text()[-3000:]}")
+        try:
+            for process in processes:
+                process.stop()
+        finally:
+            for process in processes:
+                if process.process:
+                    process.process.kill()
+
+    def call(self, method, path, expect=None, headers=None, **more):
+        reply = self.http.request(method, self.url + path,
+                                  headers={"Authorization": f"Bearer {self.token}", **(headers or {})}, **more)
+        assert reply.status_code == expect if expect else reply.ok, f"{reply.status_code} {reply.text}"
+        operation = openapi.check(method, path.split("?")[0], reply)
+        if reply.ok:
+            self.seen.add(operation)
+        return reply.json() if "json" in reply.headers.get("Content-Type", "") else reply.text
+
+    def environment(self):
+        return {**os.environ, "MUSTER_SERVER": self.url, "MUSTER_TOKEN": self.token,
+                "XDG_CONFIG_HOME": str(self.folder)}
+
+    def cli(self, *arguments, status=0, input=None):
+        result = subprocess.run([MUSTER, *map(str, arguments)], env=self.environment(), input=input,
+                                capture_output=True, text=True, timeout=300)
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    def submit(self, manifest, expect=201, query="", **more):
+        body = manifest if isinstance(manifest, (str, bytes)) else json.dumps(manifest)
+        return self.call("POST", f"/v1/jobs?namespace={self.namespace}{query}", expect, data=body, **more)
+
+    def dry_run(self, manifest):
+        return self.submit(manifest, 200, "&dryRun=true")
+
+    def job(self, job, suffix=""):
+        return self.call("GET", f"/v1/jobs/{job['id']}{suffix}")
+
+    def post(self, job, verb, expect=None, **body):
+        return self.call("POST", f"/v1/jobs/{job['id']}/{verb}", expect, json=body or None)
+
+    def wait(self, job, state, timeout=45, **fields):
+        def reached(now):
+            assert now["state"] == state or not now["finishedAt"], now
+            return now["state"] == state and all(now[key] == value for key, value in fields.items())
+        return eventually(lambda: self.job(job), reached, timeout)
+
+    def run(self, manifest):
+        return self.wait(self.submit(manifest), "Running")
+
+    def why(self, job):
+        return {cluster["name"]: cluster["message"] for cluster in self.job(job, "/why")["clusters"]}
+
+    def cluster(self, lab):
+        return self.call("GET", f"/v1/clusters/{lab.name}")

@@ -1,0 +1,143 @@
+"""Credentials of every sort, and watches that are cut off, against the real API server."""
+import json
+import selectors
+import socket
+import subprocess
+import threading
+import time
+
+import yaml
+
+from harness import eventually
+from harness.jobs import pytorch
+
+
+def kubeconfig(fleet, lab, user, **cluster):
+    path = fleet.folder / "kubeconfig"
+    path.write_text(json.dumps({
+        "current-context": "x", "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": {"server": lab.server, "certificate-authority": str(lab.folder / "ca.crt"),
+                                               **cluster}}],
+        "users": [{"name": "u", "user": user}]}))
+    return path
+
+
+def token_of(lab, account):
+    return yaml.safe_load((lab.folder / f"{account}.kubeconfig").read_text())["users"][0]["user"]["token"]
+
+
+def configure(fleet, lab, user, **cluster):
+    kubeconfig(fleet, lab, user, **cluster)
+    (fleet.folder / "gateway.yaml").write_text("clusters: [{name: east, kubeconfig: kubeconfig}]")
+    fleet.start_operator(lab)
+    fleet.start_gateway("--config", fleet.folder / "gateway.yaml")
+
+
+def await_message(fleet, lab, part):
+    eventually(lambda: fleet.cluster(lab), lambda cluster: part in cluster["message"] if part else cluster["ready"])
+
+
+def test_a_client_certificate_and_a_server_name(fleet, east):
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-addext", "basicConstraints=CA:FALSE",
+                    "-subj", "/CN=system:serviceaccount:muster-system:muster-gateway", "-CA", east.folder / "ca.crt",
+                    "-CAkey", east.folder / "ca.key", "-keyout", "client.key", "-out", "client.crt"],
+                   cwd=fleet.folder, check=True, capture_output=True)
+    user = {"client-certificate": "client.crt", "client-key": "client.key"}
+    fleet.start_operator(east)
+    fleet.start_gateway()
+    for name, expected in [("wrong.invalid", "wrong.invalid"), ("kubernetes.default.svc", "")]:
+        path = kubeconfig(fleet, east, user, **{"tls-server-name": name})
+        fleet.cli("cluster", "add", "east", "--replace", "--kubeconfig", path)
+        await_message(fleet, east, expected)
+
+
+def test_a_token_file_is_read_again(fleet, east):
+    (fleet.folder / "token").write_text("expired")
+    configure(fleet, east, {"tokenFile": "token"})
+    await_message(fleet, east, "Unauthorized")
+    (fleet.folder / "token").write_text(token_of(east, "muster-gateway") + "\n")
+    await_message(fleet, east, "")
+    assert "config file" in fleet.cli("cluster", "remove", "east", status=1).stderr
+
+
+def test_an_exec_plugin_that_fails_and_then_works(fleet, east):
+    plugin, answer = fleet.folder / "plugin", fleet.folder / "answer"
+    plugin.write_text('#!/bin/sh\necho "$KUBERNETES_EXEC_INFO" >"$NOTE"\nexec cat "$1"\n')
+    plugin.chmod(0o755)
+    configure(fleet, east, {"exec": {"command": "./plugin", "args": [str(answer)], "provideClusterInfo": True,
+                                     "env": [{"name": "NOTE", "value": str(fleet.folder / "note")}]}})
+    await_message(fleet, east, "exited with status 1")
+    answer.write_text(json.dumps({"kind": "ExecCredential", "status": {"token": token_of(east, "muster-gateway")}}))
+    await_message(fleet, east, "")
+    assert json.loads((fleet.folder / "note").read_text())["spec"]["cluster"]["server"] == east.server
+    refused = fleet.cli("cluster", "add", "b", "--kubeconfig", fleet.folder / "kubeconfig", status=1)
+    assert "config file" in refused.stderr
+
+
+class Link(threading.Thread):
+    """A TCP relay on loopback that can be cut."""
+
+    def __init__(self, lab):
+        super().__init__(daemon=True)
+        self.target = ("127.0.0.1", int(lab.server.rsplit(":", 1)[1]))
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"https://127.0.0.1:{self.listener.getsockname()[1]}"
+        self.up, self.running, self.connections = True, True, 0
+        self.start()
+
+    def run(self):
+        selector, peers = selectors.DefaultSelector(), {}
+        selector.register(self.listener, selectors.EVENT_READ)
+        while self.running:
+            dead = set()
+            for key, _ in selector.select(0.02):
+                if key.fileobj is self.listener:
+                    near, far = self.listener.accept()[0], socket.create_connection(self.target)
+                    peers.update({near: far, far: near})
+                    self.connections += 1
+                    for end in (near, far):
+                        selector.register(end, selectors.EVENT_READ)
+                    continue
+                try:
+                    data = key.fileobj.recv(65536)
+                    peers[key.fileobj].sendall(data)
+                except OSError:
+                    data = b""
+                dead |= set() if data else {key.fileobj, peers[key.fileobj]}
+            for end in dead if self.up and self.running else list(peers):
+                selector.unregister(end)
+                end.close()
+                del peers[end]
+
+
+def test_watches_share_a_connection_and_resume_after_a_cut(fleet, east):
+    east.add_node("n")
+    link = Link(east)
+    fleet.start_operator(east, kubeconfig=kubeconfig(fleet, east, {"token": token_of(east, "muster-operator")},
+                                                     server=link.url))
+    fleet.add(east)
+    job = fleet.run(pytorch("patient"))
+    assert link.connections <= 2, "HTTP/2 should carry every watch"
+    link.up = False
+    time.sleep(0.2)
+    east.end_pod("patient-worker-0")
+    east.delete("pods", "patient-worker-0")
+    link.up = True
+    fleet.wait(job, "Succeeded", recoveries=0)
+    link.running = False
+
+
+def test_a_watch_that_has_fallen_too_far_behind_lists_again(fleet, east):
+    east.add_node("gone")
+    east.add_node("kept")
+    link = Link(east)
+    fleet.start_operator(east, kubeconfig=kubeconfig(fleet, east, {"token": token_of(east, "muster-operator")},
+                                                     server=link.url))
+    link.up = False
+    time.sleep(0.2)
+    east.delete("nodes", "gone")
+    # A new API server starts its watch cache at the present, and answers older versions with 410.
+    east.lab("restart-api-server")
+    link.up = True
+    eventually(lambda: east.get("clusterreports", "cluster")["status"]["nodes"] == 1)
+    link.running = False

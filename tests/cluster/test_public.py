@@ -1,0 +1,63 @@
+"""Other projects' example jobs, unchanged."""
+import yaml
+
+from harness import eventually, shared
+
+REFUSED = {
+    "invalid_jobs--duplicatedPolicyEvent-webhook-deny.yaml": ("spec.policies[1].event", "duplicate"),
+    "invalid_jobs--duplicatedTaskName-webhook-deny.yaml": ("spec.tasks[1].name", "duplicate"),
+    "invalid_jobs--minAvailable-webhook-deny.yaml": ("spec.minAvailable", "only 4 replicas"),
+    "tf--tf_job_mnist_cache.yaml": ("spec.cacheBackend", "does not support"),
+    "tf--tf_job_mnist_modelversion.yaml": ("spec.modelVersion", "does not support"),
+}
+
+
+def claims_in(value):
+    if isinstance(value, dict):
+        return {value["claimName"]} if "claimName" in value else claims_in(list(value.values()))
+    return set().union(*map(claims_in, value)) if isinstance(value, list) else set()
+
+
+def supply_claim(lab, namespace, name):
+    if lab.get("persistentvolumeclaims", name, namespace):
+        return
+    volume, size = f"{namespace}-{name}", {"storage": "1Gi"}
+    lab.apply({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": volume},
+               "spec": {"capacity": size, "accessModes": ["ReadWriteMany"], "hostPath": {"path": "/simulated"}}})
+    lab.create("persistentvolumeclaims", name, namespace,
+               spec={"volumeName": volume, "accessModes": ["ReadWriteMany"], "resources": {"requests": size}})
+
+
+def test_sixty_public_files(fleet, east):
+    files = sorted(path for path in shared("public").glob("*/*.yaml") if path.parent.name != "crds")
+    assert len(files) == 60
+    for number in range(6):
+        east.add_node(f"n{number}", 16, allocatable={"cpu": "256", "memory": "2Ti", "ephemeral-storage": "1Ti"})
+    fleet.join(east)
+    jobs, taken, warnings = {}, set(), {}
+    for path in files:
+        if path.name in REFUSED:
+            error, = fleet.submit(path.read_text(), 422)["errors"]
+            assert error["field"] == REFUSED[path.name][0] and REFUSED[path.name][1] in error["message"]
+            continue
+        documents = [document for document in yaml.safe_load_all(path.read_text()) if document]
+        names = {document["metadata"]["name"] for document in documents}
+        namespace = documents[0]["metadata"].get("namespace")
+        # Many examples share a name, so those that name no namespace are spread over a few.
+        namespace = namespace or next(space for space in (f"{fleet.namespace}-{n}" for n in range(9))
+                                      if not any((space, name) in taken for name in names))
+        taken |= {(namespace, name) for name in names}
+        east.add_namespace(namespace)
+        for claim in claims_in(documents):
+            supply_claim(east, namespace, claim)
+        warnings[path.name] = fleet.cli("submit", "-f", path, "-n", namespace).stderr
+        jobs.update({(path.name, name): fleet.call("GET", f"/v1/jobs/{name}?namespace={namespace}") for name in names})
+    try:
+        assert len({file for file, _ in jobs}) == 55
+        assert "spec.priorityClass: unknown field" in warnings["kubecon-2019-china--task-priority--elastic-job.yaml"]
+        eventually(lambda: [(key, now["message"]) for key, job in jobs.items() if (now := fleet.job(job))["state"] != "Running"],
+                   lambda waiting: not waiting, 90)
+    finally:
+        fleet.operators["east"].stop()
+        for namespace in {namespace for namespace, _ in taken}:
+            east.clear(namespace)
