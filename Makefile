@@ -26,17 +26,25 @@ ALL_C := $(LIBRARY) $(call sources,cli tests)
 .PHONY: all programs install clean
 .SECONDARY:
 all: $(OUT)/muster
-programs: $(OUT)/muster $(OUT)/simulator $(UNIT_TESTS)
+programs: $(OUT)/muster $(OUT)/simulator $(OUT)/packing $(UNIT_TESTS)
+
+define link
+@mkdir -p $(@D)
+@echo "LD $@"
+@$(CC) $(CFLAGS) $(CHECKS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
+endef
 
 $(OUT)/muster: $(call objects,$(call sources,cli)) $(OUT)/libmuster.a
-	$(CC) $(CFLAGS) $(CHECKS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
+	$(link)
 
 $(OUT)/simulator: $(call objects,$(call sources,tests/lab)) $(OUT)/libmuster.a
-	$(CC) $(CFLAGS) $(CHECKS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	$(link)
+
+$(OUT)/packing: $(call objects,$(call sources,tests/bench)) $(OUT)/libmuster.a
+	$(link)
 
 $(OUT)/tests/%: $(OUT)/obj/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(OUT)/libmuster.a
-	@mkdir -p $(@D)
-	@$(CC) $(CFLAGS) $(CHECKS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+	$(link) -lcmocka
 
 $(OUT)/libmuster.a: $(call objects,$(LIBRARY))
 	@rm -f $@ && $(AR) rcs $@ $^
@@ -88,6 +96,13 @@ test-pytorch:
 	@scripts/install-packages build lab test
 	@$(MAKE) --no-print-directory test-programs
 	MUSTER_BUILD=$(OUT) $(PYTEST) -m pytorch -s $(ARGS)
+
+.PHONY: bench
+bench:
+	@scripts/install-packages build lab test
+	@$(MAKE) --no-print-directory test-programs
+	$(OUT)/packing ../shared/traces
+	$(PYTEST) -qs tests/bench
 
 HEADERS := $(shell find base api clusters store gateway operator cli tests -name '*.h')
 

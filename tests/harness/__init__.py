@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-ROOT = pathlib.Path(__file__).resolve().parents[3]
+ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("MUSTER_BUILD", "build")
 MUSTER = str(BUILD / "muster")
 SHARED = ROOT.parent / "shared"

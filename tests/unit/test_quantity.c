@@ -1,0 +1,105 @@
+#include "api/demand.h"
+#include "tests/unit/support.h"
+
+static void every_spelling_has_its_exact_value(void **state)
+{
+    static const struct {
+        const char *text;
+        int64_t thousandths;
+    } cases[] = {
+        {"1", 1000},
+        {"500m", 500},
+        {".5", 500},
+        {"5.", 5000},
+        {"+1.5Gi", 1610612736000},
+        {"45G", 45000000000000},
+        {"1e3", 1000000},
+        {"1E3", 1000000},
+        {"12e-1", 1200},
+        {"1k", 1000000},
+        {"1Ki", 1024000},
+        {"0.1m", 1},
+        {"1n", 1},
+        {"1001u", 2},
+        {"0.000Ei", 0},
+        {"-2", -2000},
+        {"0.0000000000000000000000001", 1},
+        {"0.1Ki", 102400},
+        {"9007199254740993", 9007199254740993000},
+        {"1E", QUANTITY_MAX},
+        {"1e999999", QUANTITY_MAX},
+    };
+    static const char *const bad[] = {"",      ".",  "Gi",    "1K",   "1gi", "1 Gi",
+                                      "1.2.3", "1e", "1e1.5", "0x10", "1GB", "--1"};
+    int64_t value;
+
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        assert_true(quantity_parse(cases[i].text, &value));
+        assert_int_equal(value, cases[i].thousandths);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(bad); i++)
+        assert_false(quantity_parse(bad[i], &value));
+}
+
+static void formatting_loses_nothing(void **state)
+{
+    static const int64_t units[] = {1, 1000, 1024000, 1000000000, 1048576000, 1073741824000};
+    uint64_t seed = 1;
+
+    for (int i = 0; i < 20000; i++) {
+        int64_t value = (draw(&seed, 200000) - 1000) * units[draw(&seed, ARRAY_LEN(units))], back = 0;
+
+        assert_true(quantity_parse(quantity_format(value).text, &back));
+        assert_int_equal(back, value);
+    }
+    assert_string_equal(quantity_format(4294967296000).text, "4Gi");
+}
+
+static void assert_demand(const char *spec, const char *default_requests, const char *expected)
+{
+    json_auto_t *pod = yaml("{%s}", spec);
+    json_auto_t *given = yaml("{%s}", default_requests);
+    demand_auto demand = {0};
+    resources_auto defaults = {0};
+    resources_auto total = {0};
+
+    resources_read(&defaults, given);
+    demand_read(&demand, pod);
+    demand_total(&demand, (struct demand_defaults){.requests = &defaults}, &total, NULL);
+    json_auto_t *result = resources_to_json(&total);
+    json_object_del(result, "pods");
+    assert_tree(result, expected);
+}
+
+#define CPU(amount) "resources: {requests: {cpu: '" amount "'}}"
+
+static void demand_is_what_the_scheduler_computes(void **state)
+{
+    assert_demand("containers: [{resources: {limits: {cpu: '2', memory: 1Gi}, requests: {cpu: '1'}}}]", "",
+                  "{cpu: '1', memory: 1Gi}");
+    assert_demand("containers: [{" CPU("1") "}, {" CPU("1") "}], initContainers: [{" CPU("3") "}]", "",
+                  "{cpu: '3'}");
+    /* An init container runs beside the sidecars before it, but not those after. */
+    assert_demand("containers: [{" CPU("1") "}], initContainers: [{restartPolicy: Always, " CPU(
+                      "2") "}, {" CPU("5") "}, {restartPolicy: Always, " CPU("3") "}]",
+                  "", "{cpu: '7'}");
+    assert_demand("containers: [{" CPU("1") "}], overhead: {cpu: 250m}", "", "{cpu: 1250m}");
+    /* A limit stands in for a request before a LimitRange can, and a stated 0 stays. */
+    assert_demand("containers: [{}, {" CPU("0") "}, {resources: {limits: {cpu: '2'}}}]", "cpu: 100m",
+                  "{cpu: 2100m}");
+    assert_demand(
+        "containers: [{resources: {requests: {memory: 400m}}}, {resources: {requests: {memory: 400m}}}]", "",
+        "{memory: '1'}");
+    assert_demand("containers: [{" CPU("1") "}], resources: {limits: {cpu: '4', memory: 2Gi}}", "",
+                  "{cpu: '1', memory: 2Gi}");
+    assert_demand("containers: [{" CPU("1") "}], resources: {requests: {cpu: '3'}}", "", "{cpu: '3'}");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_spelling_has_its_exact_value),
+                                       cmocka_unit_test(formatting_loses_nothing),
+                                       cmocka_unit_test(demand_is_what_the_scheduler_computes)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

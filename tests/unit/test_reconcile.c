@@ -1,0 +1,257 @@
+/* Drives the pure reconciler through random histories. world.c checks each pass; this checks where they lead.
+ */
+#include "base/clock.h"
+#include "tests/unit/support.h"
+#include "tests/unit/world.h"
+
+#define KUBEFLOW "kubeflow.org/v1"
+#define ROLE(name, count, policy) \
+    name ": {replicas: " #count ", restartPolicy: " policy ", template: " GPU_POD(1) "}"
+#define TASK(name, count, more)                                                                              \
+    "{name: " name ", replicas: " #count ", template: {spec: {restartPolicy: Never, containers: [{name: a, " \
+                                         "image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}}, " more "}"
+
+enum { HISTORIES = 150, EVENTS = 120 };
+
+static const char *const jobs[][3] = {
+    {KUBEFLOW, "PyTorchJob",
+     "runPolicy: {backoffLimit: 3}, pytorchReplicaSpecs: {" ROLE("Master", 1, "ExitCode") ", " ROLE(
+         "Worker", 4, "ExitCode") "}"},
+    {KUBEFLOW, "PyTorchJob",
+     "elasticPolicy: {minReplicas: 2, maxReplicas: 7}, pytorchReplicaSpecs: {" ROLE("Worker", 4,
+                                                                                    "OnFailure") "}"},
+    {KUBEFLOW, "TFJob",
+     "enableDynamicWorker: true, cleanPodPolicy: All, tfReplicaSpecs: {" ROLE("PS", 2, "ExitCode") ", " ROLE(
+         "Worker", 3, "Never") "}"},
+    {KUBEFLOW, "MPIJob",
+     "cleanPodPolicy: Running, mpiReplicaSpecs: {" ROLE("Launcher", 1, "OnFailure") ", " ROLE("Worker", 3,
+                                                                                              "Never") "}"},
+    {"batch.volcano.sh/v1alpha1", "Job",
+     "minAvailable: 3, plugins: {svc: []}, policies: [{event: PodFailed, action: RestartTask}, {event: "
+     "PodEvicted, action: RestartJob}], tasks: [" TASK("a", 1, "dependsOn: {name: [worker]}") ", " TASK(
+         "worker", 4, "") "]"},
+    {"batch/v1", "Job",
+     "completions: 9, parallelism: 3, completionMode: Indexed, template: {spec: {restartPolicy: Never, "
+     "containers: [{name: a, image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}}"},
+};
+
+static void start(struct world *world, uint64_t seed, size_t which)
+{
+    world_start(world, seed, valid_job(jobs[which][0], jobs[which][1], jobs[which][2]));
+}
+
+/* Unless `users_faults`, no program ends by itself: only the cluster and resizes act. */
+static void random_event(struct world *world, bool users_faults)
+{
+    int choice = draw(&world->seed, 100), pod = world->pod_count ? draw(&world->seed, world->pod_count) : -1;
+    struct observed_pod *observed = pod < 0 ? NULL : &world->pods[pod].observed;
+    bool runs = observed && observed->phase == POD_RUNNING && !observed->deleted_by &&
+                !world->lost_at[world->pods[pod].node];
+
+    if (choice < 8) {
+        world->now += draw(&world->seed, 40) * SECOND;
+    } else if (choice < 13) {
+        world_set_node(world, draw(&world->seed, WORLD_NODES), draw(&world->seed, 3));
+    } else if (choice < 18) {
+        world->job->roles[max_int(job_role(world->job, "worker"), 0)].replicas = draw(&world->seed, 9);
+        world->changed = true;
+    } else if (choice < 21) {
+        world->job->suspend = !draw(&world->seed, 4);
+        world->changed = true;
+    } else if (choice < 23 && runs) {
+        observed->deleted_by = world->now + 5 * SECOND;
+        observed->disrupted = world->changed = true;
+    } else if (choice < 25 && runs) {
+        world_remove_pod(world, pod);
+    } else if (choice < 31 && runs && users_faults) {
+        world_end_pod(world, pod, (int[]){0, 1, 137, 137}[draw(&world->seed, 4)]);
+    } else if (choice < 33 && runs && users_faults) {
+        observed->restarts++;
+        world->changed = true;
+    } else {
+        for (int i = world->pod_count - 1; i >= 0; i--)
+            if (draw(&world->seed, 2))
+                world_advance_pod(world, i);
+    }
+}
+
+static int count_pods(const struct world *world, int role, enum pod_phase phase)
+{
+    int count = 0;
+
+    for (int i = 0; i < world->pod_count; i++)
+        count += world->pods[i].observed.phase == phase &&
+                 (role < 0 || job_role(world->job, world->pods[i].observed.role) == role);
+    return count;
+}
+
+/* Once all is calm, a gang is whole or absent, and nothing is left of what a resize or an end took away. */
+static void assert_calm(const struct world *world)
+{
+    const struct status *status = &world->status;
+    bool final = phase_is_final(status->phase);
+    int slots = 0, services = 0;
+
+    for (int role = 0; role < status->role_count; role++) {
+        const struct role_status *counts = &status->roles[role];
+        int running = count_pods(world, role, POD_RUNNING);
+
+        slots += counts->size;
+        assert_int_equal(counts->ready, running);
+        assert_true(running <= min_int(counts->size, world->job->roles[role].parallelism));
+        if (status->phase == PHASE_RUNNING)
+            assert_true(running + counts->succeeded + counts->failed >=
+                        role_gang_size(&world->job->roles[role], counts->size));
+        else
+            assert_int_equal(running, 0);
+    }
+    for (int i = 0; i < world->child_count; i++)
+        services += world->children[i].type == CHILD_SERVICE;
+    assert_true(services <= slots);
+    if (!final && status->phase != PHASE_RUNNING)
+        assert_int_equal(world->pod_count + world->child_count, 0);
+    if (final && world->job->clean == CLEAN_ALL)
+        assert_int_equal(world->pod_count + world->child_count, 0);
+}
+
+/* With room and programs that succeed, every unfinished job ends. */
+static void finish(struct world *world)
+{
+    world->job->suspend = false;
+    world->changed = true;
+    for (int node = 0; node < WORLD_NODES; node++)
+        world_set_node(world, node, true);
+    for (int rounds = 0; !phase_is_final(world->status.phase); rounds++) {
+        assert_true(rounds < 20);
+        world_settle(world, 10 * MINUTE);
+        for (int i = 0; i < world->pod_count; i++)
+            if (world->pods[i].observed.phase == POD_RUNNING)
+                world_end_pod(world, i, 0);
+    }
+    world_settle(world, 10 * MINUTE);
+}
+
+static void run_histories(bool users_faults)
+{
+    int recoveries = 0, restarts = 0, failures = 0;
+
+    for (int history = 0; history < HISTORIES * (int)ARRAY_LEN(jobs); history++) {
+        struct world world;
+
+        start(&world, (uint64_t)history, (size_t)history % ARRAY_LEN(jobs));
+        world.flakiness = 6;
+        for (int event = 0; event < EVENTS; event++) {
+            world_reconcile(&world);
+            random_event(&world, users_faults);
+        }
+        world.flakiness = 0;
+        world_settle(&world, 30 * MINUTE);
+        assert_calm(&world);
+        if (!users_faults && (phase_is_final(world.status.phase) || world.status.restarts))
+            fail_msg("history %d: %s", history, world.status.message);
+        finish(&world);
+        assert_calm(&world);
+        assert_true(users_faults || world.status.phase == PHASE_SUCCEEDED);
+        recoveries += world.status.recoveries;
+        restarts += world.status.restarts;
+        failures += world.status.phase == PHASE_FAILED;
+        world_clear(&world);
+    }
+    /* The histories do reach the paths that they are meant to. */
+    assert_true(recoveries > HISTORIES &&
+                (!users_faults || (restarts > HISTORIES && failures > HISTORIES / 4)));
+}
+
+static void losses_and_resizes_never_end_a_job_or_spend_its_retries(void **state)
+{
+    run_histories(false);
+}
+
+static void the_invariants_hold_whatever_happens(void **state)
+{
+    run_histories(true);
+}
+
+static int pod_named(const struct world *world, const char *name)
+{
+    for (int i = 0; i < world->pod_count; i++)
+        if (text_equal(world->pods[i].observed.name, name))
+            return i;
+    fail_msg("there is no pod %s", name);
+    return 0;
+}
+
+static void each_kind_succeeds_by_its_own_rule(void **state)
+{
+    static const struct {
+        const char *api_version, *kind, *spec, *ends[3]; /* the last of these decides */
+    } cases[] = {
+        {KUBEFLOW,
+         "PyTorchJob",
+         "pytorchReplicaSpecs: {" ROLE("Master", 1, "Never") ", " ROLE("Worker", 2, "Never") "}",
+         {"j-worker-0", "j-master-0"}},
+        {KUBEFLOW,
+         "PyTorchJob",
+         "elasticPolicy: {}, pytorchReplicaSpecs: {" ROLE("Worker", 2, "Never") "}",
+         {"j-worker-1"}},
+        {KUBEFLOW,
+         "TFJob",
+         "tfReplicaSpecs: {" ROLE("PS", 1, "Never") ", " ROLE("Worker", 3, "Never") "}",
+         {"j-worker-1", "j-worker-0"}},
+        {KUBEFLOW,
+         "TFJob",
+         "successPolicy: AllWorkers, tfReplicaSpecs: {" ROLE("Worker", 2, "Never") "}",
+         {"j-worker-0", "j-worker-1"}},
+        {KUBEFLOW,
+         "TFJob",
+         "tfReplicaSpecs: {" ROLE("Chief", 1, "Never") ", " ROLE("Worker", 1, "Never") "}",
+         {"j-worker-0", "j-chief-0"}},
+        {"batch.volcano.sh/v1alpha1",
+         "Job",
+         "minSuccess: 2, tasks: [" TASK("a", 3, "") "]",
+         {"j-a-2", "j-a-0"}},
+        {"batch.volcano.sh/v1alpha1",
+         "Job",
+         "minAvailable: 1, tasks: [" TASK("a", 2, "") "]",
+         {"j-a-0", "j-a-1"}},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct world world;
+
+        world_start(&world, 1, valid_job(cases[i].api_version, cases[i].kind, cases[i].spec));
+        world_settle(&world, MINUTE);
+        for (const char *const *name = cases[i].ends; *name; name++) {
+            assert_int_equal(world.status.phase, PHASE_RUNNING);
+            world_end_pod(&world, pod_named(&world, *name), 0);
+            world_settle(&world, SECOND);
+        }
+        assert_int_equal(world.status.phase, PHASE_SUCCEEDED);
+        world_clear(&world);
+    }
+}
+
+static void a_peer_that_fails_with_a_lost_pod_costs_no_retry(void **state)
+{
+    struct world world;
+
+    start(&world, 1, 0);
+    world_settle(&world, MINUTE);
+    world_end_pod(&world, pod_named(&world, "j-master-0"), 1);
+    world_remove_pod(&world, pod_named(&world, "j-worker-3"));
+    world_settle(&world, MINUTE);
+    assert_true(world.status.phase == PHASE_RUNNING && world.status.restarts == 0 &&
+                world.status.recoveries == 1);
+    world_clear(&world);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(losses_and_resizes_never_end_a_job_or_spend_its_retries),
+        cmocka_unit_test(the_invariants_hold_whatever_happens),
+        cmocka_unit_test(each_kind_succeeds_by_its_own_rule),
+        cmocka_unit_test(a_peer_that_fails_with_a_lost_pod_costs_no_retry)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

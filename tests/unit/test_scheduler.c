@@ -1,0 +1,234 @@
+#include "clusters/capacity/report.h"
+#include "gateway/schedule/mix.h"
+#include "tests/unit/support.h"
+
+#define ROOM(gpus) "{cpu: '64', pods: '99', nvidia.com/gpu: '" #gpus "'}"
+#define NODES(model, count, gpus)                            \
+    "{state: Ready, labels: {nvidia.com/gpu.product: " model \
+    "}, allocatable: " ROOM(8) ", nodes: [{count: " #count ", free: " ROOM(gpus) "}]}"
+#define ROLE(name, count, gpus, more)                                                                      \
+    "{name: " name ", count: " #count ", pod: {containers: [{resources: {limits: {nvidia.com/gpu: '" #gpus \
+    "'}}}], " more "}}"
+
+enum { MOST_JOBS = 64 };
+
+struct world {
+    struct scheduler *scheduler;
+    struct candidate *cluster;
+    struct ticket tickets[MOST_JOBS];
+    struct promise promises[MOST_JOBS];
+    int count;
+    struct text placed; /* "seq:model" of each decision */
+};
+
+static int set_up(void **state)
+{
+    struct world *world = *state = xcalloc(1, sizeof *world);
+
+    world->scheduler = scheduler_create();
+    world->cluster = scheduler_add_cluster(world->scheduler, "c");
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct world *world = *state;
+
+    for (int i = 0; i < world->count; i++)
+        ticket_set_shape(world->scheduler, &world->tickets[i], NULL);
+    scheduler_destroy(world->scheduler);
+    text_clear(&world->placed);
+    free(world);
+    return 0;
+}
+
+static void report(struct world *world, const char *classes, const char *jobs_version)
+{
+    json_auto_t *status = report_of(classes);
+
+    tree_set(status, "jobsVersion", json_string(jobs_version));
+    scheduler_set_report(world->scheduler, world->cluster, status);
+}
+
+static void submit(struct world *world, const char *roles, int priority)
+{
+    struct ticket *ticket = &world->tickets[world->count];
+    json_auto_t *shape = yaml("{namespace: default, priority: %d, roles: [%s]}", priority, roles);
+    autofree char *text = tree_dump(shape);
+
+    ticket->seq = world->count++;
+    ticket_set_shape(world->scheduler, ticket, text);
+    mix_observe(world->scheduler->mix, ticket->shape);
+    ticket_wait(ticket);
+}
+
+static void decide(void *context, const struct decision *decision)
+{
+    struct world *world = context;
+
+    text_join(&world->placed, " ", "%d:%s", (int)decision->ticket->seq,
+              decision->fit->spots[0].group->class->model);
+    promise_make(&world->promises[decision->ticket->seq], decision->candidate, decision->ticket->shape,
+                 decision->fit);
+}
+
+static const char *pass(struct world *world, int64_t now)
+{
+    text_clear(&world->placed);
+    scheduler_pass(world->scheduler, now, decide, world);
+    return text_get(&world->placed);
+}
+
+static void room_stays_promised_until_a_report_has_counted_the_job(void **state)
+{
+    struct world *world = *state;
+
+    report(world, NODES("A", 1, 8), "5");
+    submit(world, ROLE("w", 1, 6, ""), 0);
+    submit(world, ROLE("w", 1, 6, ""), 0);
+    assert_ptr_equal(world->tickets[0].shape, world->tickets[1].shape);
+    assert_string_equal(pass(world, 1), "0:A");
+    promise_set_version(world->scheduler, &world->promises[0], 9);
+    report(world, NODES("A", 1, 7), "8");
+    assert_string_equal(pass(world, 2), "");
+    assert_string_equal(scheduler_summary(world->scheduler, world->tickets[1].shape, 2)->message,
+                        "c: needs 6 GPUs on one node, the most free is 1");
+    report(world, NODES("A", 1, 7), "9");
+    assert_string_equal(pass(world, 3), "1:A");
+}
+
+static void priority_then_age_and_an_impossible_job_blocks_nobody(void **state)
+{
+    struct world *world = *state;
+
+    submit(world, ROLE("w", 1, 9, ""), 9);
+    submit(world, ROLE("a", 1, 1, ""), 0);
+    submit(world, ROLE("b", 1, 1, ""), 0);
+    submit(world, ROLE("a", 1, 1, ""), 0);
+    submit(world, ROLE("a", 1, 1, ""), 5);
+    report(world, NODES("A", 1, 8), "0");
+    assert_string_equal(pass(world, 1), "4:A 1:A 2:A 3:A");
+}
+
+static void a_job_given_back_rests_without_holding_up_its_equals(void **state)
+{
+    struct world *world = *state;
+
+    report(world, NODES("A", 1, 8), "0");
+    submit(world, ROLE("w", 1, 1, ""), 0);
+    submit(world, ROLE("w", 1, 1, ""), 0);
+    ticket_rest(world->scheduler, &world->tickets[0], "c", "AdmissionRefused", "no", 100);
+    assert_string_equal(pass(world, 1), "1:A");
+    assert_int_equal(scheduler_pass(world->scheduler, 2, decide, world), 100);
+    assert_string_equal(pass(world, 100), "0:A");
+}
+
+static void a_scarce_model_is_kept_for_the_jobs_that_need_it(void **state)
+{
+    struct world *world = *state;
+
+    /* Best fit alone would put the second job beside the first. */
+    report(world, NODES("T4", 1, 3) ", " NODES("G2", 9, 8), "0");
+    submit(world, ROLE("w", 1, 1, "nodeSelector: {nvidia.com/gpu.product: T4}"), 0);
+    submit(world, ROLE("w", 1, 1, ""), 0);
+    assert_string_equal(pass(world, 1), "0:T4 1:G2");
+}
+
+static void a_role_with_few_choices_gets_its_node(void **state)
+{
+    struct world *world = *state;
+
+    report(world,
+           "{state: Ready, labels: {disk: ssd}, allocatable: " ROOM(8) ", nodes: [{count: 1, free: " ROOM(
+               4) "}]}, {state: Ready, allocatable: " ROOM(8) ", nodes: [{count: 1, free: " ROOM(8) "}]}",
+           "0");
+    submit(world, ROLE("big", 1, 4, "") ", " ROLE("picky", 1, 2, "nodeSelector: {disk: ssd}"), 0);
+    assert_string_equal(pass(world, 1), "0:");
+}
+
+static int64_t slots_for(const struct site *site, int gpus)
+{
+    int64_t slots = 0;
+
+    for (size_t i = 0; i < site->group_count; i++) {
+        int64_t free = resources_get(&site->groups[i]->free, "nvidia.com/gpu");
+
+        assert_true(free >= 0 && site->groups[i]->count >= 0);
+        slots += free / QUANTITY_ONE / gpus * site->groups[i]->count;
+    }
+    return slots;
+}
+
+/* A gang of equal pods fits exactly when the nodes have that many slots, and takes exactly its GPUs. */
+static void random_gangs_fit_when_they_can_and_never_overcommit(void **state)
+{
+    uint64_t seed = 5;
+
+    for (int round = 0; round < 200; round++) {
+        text_auto groups = {0};
+        struct site site = {0};
+
+        for (int n = 1 + draw(&seed, 5); n > 0; n--)
+            text_join(&groups, ", ", "{count: %d, free: {pods: '99', nvidia.com/gpu: '%d'}}",
+                      1 + draw(&seed, 4), draw(&seed, 9));
+        json_auto_t *status =
+            report_of(PATH("{state: Ready, allocatable: " ROOM(8) ", nodes: [%s]}", groups.data));
+        report_read(&site, status);
+        for (int job = 0; job < 10; job++) {
+            int count = 1 + draw(&seed, 6), gpus = 1 + draw(&seed, 5);
+            int64_t before = slots_for(&site, 1);
+            json_auto_t *description = yaml("{namespace: default, roles: [{count: %d, pod: {containers: "
+                                            "[{resources: {limits: {nvidia.com/gpu: '%d'}}}]}}]}",
+                                            count, gpus);
+            gang_auto gang = {0};
+            fit_auto fit = {0};
+
+            gang_read(&gang, description);
+            assert_int_equal(fit_gang(&fit, &site, &gang, &(struct fit_options){0}),
+                             slots_for(&site, gpus) >= count);
+            if (fit.ok)
+                fit_take(&site, &gang, &fit);
+            assert_int_equal(before - slots_for(&site, 1), fit.ok ? count * gpus : 0);
+        }
+        site_clear(&site);
+    }
+}
+
+static void cluster_selectors_have_kubectls_syntax(void **state)
+{
+    static const char *const matching[] = {"",     "a=1",         "a == 1, b", "a in (2, 1),!c",
+                                           "c!=1", "a notin (2)", "b>4"},
+                             *const other[] = {"a=2", "!a", "c", "b<5"};
+    static const char *const bad[] = {"a=1,", "a in 1", "=1", "a=b c", "a in (1"};
+    labels_auto labels = {0};
+    struct error error;
+
+    labels_add(&labels, "a", "1");
+    labels_add(&labels, "b", "5");
+    for (size_t i = 0; i < ARRAY_LEN(matching) + ARRAY_LEN(other); i++) {
+        selector_auto selector = {0};
+
+        assert_true(selector_parse(
+            &selector, i < ARRAY_LEN(matching) ? matching[i] : other[i - ARRAY_LEN(matching)], &error));
+        assert_int_equal(selector_mismatch(&selector, &labels) == NULL, i < ARRAY_LEN(matching));
+    }
+    for (size_t i = 0; i < ARRAY_LEN(bad); i++) {
+        selector_auto selector = {0};
+        assert_false(selector_parse(&selector, bad[i], &error));
+    }
+}
+
+#define IN_WORLD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {IN_WORLD(room_stays_promised_until_a_report_has_counted_the_job),
+                                       IN_WORLD(priority_then_age_and_an_impossible_job_blocks_nobody),
+                                       IN_WORLD(a_job_given_back_rests_without_holding_up_its_equals),
+                                       IN_WORLD(a_scarce_model_is_kept_for_the_jobs_that_need_it),
+                                       IN_WORLD(a_role_with_few_choices_gets_its_node),
+                                       cmocka_unit_test(random_gangs_fit_when_they_can_and_never_overcommit),
+                                       cmocka_unit_test(cluster_selectors_have_kubectls_syntax)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
