@@ -20,7 +20,7 @@ static bool is_node_label(const char *key)
 static void check_pod_labels(const struct role *role, const char *path, struct findings *findings)
 {
     TREE_EACH_FIELD(label, tree_get(role->template, "metadata.labels")) {
-        const char *field = PATH("%s.metadata.labels.%s", path, label.key);
+        const char *field = FORMAT("%s.metadata.labels.%s", path, label.key);
 
         if (is_node_label(label.key) && !tree_entry(role->template, "spec.nodeSelector", label.key))
             findings_warn(findings, field,
@@ -32,7 +32,7 @@ static void check_pod_labels(const struct role *role, const char *path, struct f
     }
     TREE_EACH_FIELD(annotation, tree_get(role->template, "metadata.annotations"))
         if (text_starts(annotation.key, "muster.dev/"))
-            findings_warn(findings, PATH("%s.metadata.annotations.%s", path, annotation.key),
+            findings_warn(findings, FORMAT("%s.metadata.annotations.%s", path, annotation.key),
                           "has no effect on a pod template; move it to the job's metadata");
 }
 
@@ -53,7 +53,7 @@ static void check_memory(const json_t *container, const char *path, struct findi
 
         if (quantity_parse(text, &amount) && amount > 0 && amount < megabyte)
             findings_warn(
-                findings, PATH("%s.%s", path, fields[i]),
+                findings, FORMAT("%s.%s", path, fields[i]),
                 "%s is less than a megabyte (m means thousandths of a byte); did you mean Mi or Gi?", text);
     }
 }
@@ -68,7 +68,7 @@ static void check_utilization(const struct job *job, const json_t *container, co
 
         if (tree_is(source, "target.type", "Utilization") && (!only || tree_is(container, "name", only)) &&
             !requests(container, resource))
-            findings_warn(findings, PATH("%s.resources", path),
+            findings_warn(findings, FORMAT("%s.resources", path),
                           "has no %.80s request, so the autoscaler can never compute its utilization target; "
                           "set resources.requests.%.80s",
                           resource, resource);
@@ -94,8 +94,8 @@ static void check_variables(const struct job *job, int role, const char *path, s
 
             if (!json_equal(variable, given))
                 findings_warn(findings,
-                              PATH("%s.spec.containers[%zu].env[%zu]", path, TREE_INDEX(container),
-                                   TREE_INDEX(variable)),
+                              FORMAT("%s.spec.containers[%zu].env[%zu]", path, TREE_INDEX(container),
+                                     TREE_INDEX(variable)),
                               "%.80s is replaced by the value that this kind of job sets",
                               tree_text(variable, "name"));
         }
@@ -105,12 +105,12 @@ void check_intent(const struct job *job, struct findings *findings)
 {
     for (int i = 0; i < job->role_count; i++) {
         const struct role *role = &job->roles[i];
-        const char *path = PATH("spec.roles[%d].template", i);
+        const char *path = FORMAT("spec.roles[%d].template", i);
 
         check_pod_labels(role, path, findings);
         check_variables(job, i, path, findings);
         TREE_EACH(container, tree_get(role->template, "spec.containers")) {
-            const char *field = PATH("%s.spec.containers[%zu]", path, TREE_INDEX(container));
+            const char *field = FORMAT("%s.spec.containers[%zu]", path, TREE_INDEX(container));
 
             check_memory(container, field, findings);
             if (i == job->scale_role)
@@ -119,10 +119,10 @@ void check_intent(const struct job *job, struct findings *findings)
         const char *own_policy = tree_text(role->template, "spec.restartPolicy");
         if (own_policy && !text_equal(own_policy, render_restart_policy(role)))
             findings_warn(
-                findings, PATH("%s.spec.restartPolicy", path),
+                findings, FORMAT("%s.spec.restartPolicy", path),
                 "is overridden by the role's restart policy; set restartPolicy beside the template instead");
         if (role->restart == RESTART_ALWAYS && i == job->success.role)
-            findings_warn(findings, PATH("spec.roles[%d].restartPolicy", i),
+            findings_warn(findings, FORMAT("spec.roles[%d].restartPolicy", i),
                           "with Always these pods never end, so the job can never succeed; use OnFailure");
     }
     if (job_annotation(job, ANNOTATION_FAILOVER))

@@ -12,10 +12,10 @@ void check_labels(const json_t *labels, const char *path, bool with_values, stru
         autofree char *key = with_values ? xstrdup(label.key) : text_lower(label.key);
 
         if (!name_is_valid(key, NAME_LABEL_KEY))
-            findings_error(findings, PATH("%s.%s", path, label.key), "the key must be %s",
+            findings_error(findings, FORMAT("%s.%s", path, label.key), "the key must be %s",
                            name_rule_text(NAME_LABEL_KEY));
         else if (with_values && !name_is_valid(json_string_value(label.value), NAME_LABEL_VALUE))
-            findings_error(findings, PATH("%s.%s", path, label.key), "must be %s",
+            findings_error(findings, FORMAT("%s.%s", path, label.key), "must be %s",
                            name_rule_text(NAME_LABEL_VALUE));
     }
 }
@@ -78,7 +78,7 @@ static const struct {
 
 static void check_annotation(const char *key, const char *value, struct findings *findings)
 {
-    const char *path = PATH("metadata.annotations.%s", key);
+    const char *path = FORMAT("metadata.annotations.%s", key);
     json_auto_t *known = json_object();
 
     for (size_t i = 0; i < ARRAY_LEN(annotations); i++) {
@@ -126,25 +126,25 @@ static bool leads_to_cycle(const struct job *job, int role, enum visit *visits)
 static void check_role(const struct job *job, int index, enum visit *visits, struct findings *findings)
 {
     const struct role *role = &job->roles[index];
-    const char *path = PATH("spec.roles[%d]", index);
+    const char *path = FORMAT("spec.roles[%d]", index);
 
     if (!name_is_valid(role->name, NAME_DNS_LABEL)) {
         autofree char *repaired = name_repair(role->name, 20, false);
-        findings_error(findings, PATH("%s.name", path),
+        findings_error(findings, FORMAT("%s.name", path),
                        "\"%.80s\" goes into pod names, so it must be %s; \"%s\" would work", role->title,
                        name_rule_text(NAME_DNS_LABEL), repaired);
     } else if (job_role(job, role->name) != index) {
-        findings_error(findings, PATH("%s.name", path), "duplicate name \"%s\"; give each its own",
+        findings_error(findings, FORMAT("%s.name", path), "duplicate name \"%s\"; give each its own",
                        role->title);
     }
     if (role->resizable && role->max_replicas >= 0 && role->min_replicas > role->max_replicas)
-        findings_error(findings, PATH("%s.minReplicas", path), "is %d, above the maximum of %d; lower it",
+        findings_error(findings, FORMAT("%s.minReplicas", path), "is %d, above the maximum of %d; lower it",
                        role->min_replicas, role->max_replicas);
     if (leads_to_cycle(job, index, visits))
-        findings_error(findings, PATH("%s.dependsOn", path),
+        findings_error(findings, FORMAT("%s.dependsOn", path),
                        "leads to a cycle, so \"%s\" could never start; remove one link", role->title);
     if (role->template)
-        check_template(role, PATH("%s.template", path), findings);
+        check_template(role, FORMAT("%s.template", path), findings);
 }
 
 static void check_metrics(const struct job *job, struct findings *findings)
@@ -160,7 +160,7 @@ static void check_metrics(const struct job *job, struct findings *findings)
     TREE_EACH(metric, (json_t *)job->metrics)
         for (size_t i = 0; i < ARRAY_LEN(sources); i++)
             if (tree_is(metric, "type", sources[i][0]) && !tree_get(metric, sources[i][1]))
-                findings_error(findings, PATH("spec.metrics[%zu].%s", TREE_INDEX(metric), sources[i][1]),
+                findings_error(findings, FORMAT("spec.metrics[%zu].%s", TREE_INDEX(metric), sources[i][1]),
                                "is required for this type of metric; add it");
 }
 
@@ -215,16 +215,16 @@ void check_sizes(const struct job *job, struct findings *findings)
 
     for (int i = 0; i < job->role_count; i++)
         if (!within_bounds(&job->roles[i], sizes[i], &error))
-            findings_error(findings, PATH("spec.roles[%d].replicas", i), "%s; change it or the bounds",
+            findings_error(findings, FORMAT("spec.roles[%d].replicas", i), "%s; change it or the bounds",
                            error.text);
     if (!job->role_count)
         return;
     if (job->success.role != JOB_ANY_ROLE && !sizes[job->success.role])
-        findings_error(findings, PATH("spec.roles[%d].replicas", job->success.role),
+        findings_error(findings, FORMAT("spec.roles[%d].replicas", job->success.role),
                        "must be at least 1, since this role decides whether the job succeeds");
     else if (!within_total(job, sizes, &error))
-        findings_error(findings, PATH("spec.roles[%d].replicas", job->scale_role), "%s; change the replicas",
-                       error.text);
+        findings_error(findings, FORMAT("spec.roles[%d].replicas", job->scale_role),
+                       "%s; change the replicas", error.text);
 }
 
 bool check_resize(const struct job *job, const int *sizes, int role, int replicas, struct error *error)

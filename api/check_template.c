@@ -18,11 +18,11 @@ static void check_amounts(const struct resources *amounts, const char *path, str
         const char *name = amounts->items[i].name;
 
         if (!is_known_resource(name))
-            findings_error(findings, PATH("%s.%s", path, name),
+            findings_error(findings, FORMAT("%s.%s", path, name),
                            "unknown resource; use cpu, memory, ephemeral-storage, hugepages-<size>, or a "
                            "device such as nvidia.com/gpu");
         else if (resource_is_extended(name) && amounts->items[i].value % QUANTITY_ONE)
-            findings_error(findings, PATH("%s.%s", path, name),
+            findings_error(findings, FORMAT("%s.%s", path, name),
                            "must be a whole number, since a device cannot be split");
     }
 }
@@ -34,13 +34,13 @@ static void check_resources(const json_t *container, const char *path, struct fi
 
     resources_read(&requests, tree_get(container, "resources.requests"));
     resources_read(&limits, tree_get(container, "resources.limits"));
-    check_amounts(&requests, PATH("%s.resources.requests", path), findings);
-    check_amounts(&limits, PATH("%s.resources.limits", path), findings);
+    check_amounts(&requests, FORMAT("%s.resources.requests", path), findings);
+    check_amounts(&limits, FORMAT("%s.resources.limits", path), findings);
     for (size_t i = 0; i < requests.count; i++) {
         const struct amount *request = &requests.items[i];
         bool limited = resources_has(&limits, request->name);
         int64_t limit = resources_get(&limits, request->name);
-        const char *field = PATH("%s.resources.requests.%s", path, request->name);
+        const char *field = FORMAT("%s.resources.requests.%s", path, request->name);
 
         if (resource_is_extended(request->name) && (!limited || limit != request->value))
             findings_error(findings, field, "a device's request must equal its limit; set limits.%s to %s",
@@ -59,10 +59,10 @@ static void check_name(const json_t *item, json_t *seen, const char *path, struc
     if (!name)
         return;
     if (!name_is_valid(name, NAME_DNS_LABEL))
-        findings_error(findings, PATH("%s.name", path), "\"%.80s\" must be %s", name,
+        findings_error(findings, FORMAT("%s.name", path), "\"%.80s\" must be %s", name,
                        name_rule_text(NAME_DNS_LABEL));
     else if (json_object_get(seen, name))
-        findings_error(findings, PATH("%s.name", path), "duplicate name \"%s\"; give each its own", name);
+        findings_error(findings, FORMAT("%s.name", path), "duplicate name \"%s\"; give each its own", name);
     json_object_set_new(seen, name, json_true());
 }
 
@@ -70,29 +70,29 @@ static void check_container(const json_t *container, const json_t *volumes, cons
                             struct findings *findings)
 {
     if (tree_is(container, "image", ""))
-        findings_error(findings, PATH("%s.image", path), "is empty; name an image");
+        findings_error(findings, FORMAT("%s.image", path), "is empty; name an image");
     check_resources(container, path, findings);
     TREE_EACH(mount, tree_get(container, "volumeMounts")) {
         const char *name = tree_text(mount, "name");
 
         if (name && !json_object_get(volumes, name))
-            findings_error(findings, PATH("%s.volumeMounts[%zu].name", path, TREE_INDEX(mount)),
+            findings_error(findings, FORMAT("%s.volumeMounts[%zu].name", path, TREE_INDEX(mount)),
                            "the pod has no volume \"%.80s\"; add it under volumes", name);
     }
 }
 
 static void check_placement(const json_t *spec, const char *path, struct findings *findings)
 {
-    check_labels(tree_get(spec, "nodeSelector"), PATH("%s.nodeSelector", path), true, findings);
+    check_labels(tree_get(spec, "nodeSelector"), FORMAT("%s.nodeSelector", path), true, findings);
     TREE_EACH(toleration, tree_get(spec, "tolerations")) {
-        const char *field = PATH("%s.tolerations[%zu]", path, TREE_INDEX(toleration));
+        const char *field = FORMAT("%s.tolerations[%zu]", path, TREE_INDEX(toleration));
         bool exists = tree_is(toleration, "operator", "Exists");
 
         if (exists && *text_or(tree_text(toleration, "value"), ""))
-            findings_error(findings, PATH("%s.value", field),
+            findings_error(findings, FORMAT("%s.value", field),
                            "must be empty with the operator Exists; remove it or use Equal");
         else if (!exists && !*text_or(tree_text(toleration, "key"), ""))
-            findings_error(findings, PATH("%s.key", field),
+            findings_error(findings, FORMAT("%s.key", field),
                            "is required unless the operator is Exists; add it");
     }
 }
@@ -104,23 +104,23 @@ void check_template(const struct role *role, const char *path, struct findings *
     json_auto_t *volumes = json_object();
     json_auto_t *containers = json_object();
 
-    check_labels(tree_get(role->template, "metadata.labels"), PATH("%s.metadata.labels", path), true,
+    check_labels(tree_get(role->template, "metadata.labels"), FORMAT("%s.metadata.labels", path), true,
                  findings);
-    check_labels(tree_get(role->template, "metadata.annotations"), PATH("%s.metadata.annotations", path),
+    check_labels(tree_get(role->template, "metadata.annotations"), FORMAT("%s.metadata.annotations", path),
                  false, findings);
     if (!json_array_size(tree_get(spec, "containers")))
-        findings_error(findings, PATH("%s.spec.containers", path), "is empty; add a container");
+        findings_error(findings, FORMAT("%s.spec.containers", path), "is empty; add a container");
     else if (role->container && !tree_find(tree_get(spec, "containers"), "name", role->container))
-        findings_error(findings, PATH("%s.spec.containers", path),
+        findings_error(findings, FORMAT("%s.spec.containers", path),
                        "has no container \"%.80s\", which the job names as its main one", role->container);
     TREE_EACH(volume, tree_get(spec, "volumes"))
-        check_name(volume, volumes, PATH("%s.spec.volumes[%zu]", path, TREE_INDEX(volume)), findings);
+        check_name(volume, volumes, FORMAT("%s.spec.volumes[%zu]", path, TREE_INDEX(volume)), findings);
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         TREE_EACH(container, tree_get(spec, lists[i])) {
-            const char *field = PATH("%s.spec.%s[%zu]", path, lists[i], TREE_INDEX(container));
+            const char *field = FORMAT("%s.spec.%s[%zu]", path, lists[i], TREE_INDEX(container));
 
             check_name(container, containers, field, findings);
             check_container(container, volumes, field, findings);
         }
-    check_placement(spec, PATH("%s.spec", path), findings);
+    check_placement(spec, FORMAT("%s.spec", path), findings);
 }

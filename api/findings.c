@@ -1,19 +1,7 @@
 #include "api/findings.h"
 
-#include <stdio.h>
-
 /* Of each sort. More would tell the reader nothing, and would let one manifest fill memory. */
 enum { MOST_FINDINGS = 100, LONGEST_MESSAGE = 1000 };
-
-const char *findings_path(char *buffer, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(buffer, FINDINGS_PATH_SIZE, format, args);
-    va_end(args);
-    return buffer + (*buffer == '.');
-}
 
 static char *translate(const json_t *aliases, const char *field)
 {
@@ -42,7 +30,7 @@ static bool follows_from_error(const struct findings *findings, const char *fiel
 PRINTF(4, 0)
 static void add(struct findings *findings, bool is_error, const char *field, const char *format, va_list args)
 {
-    autofree char *path = translate(findings->aliases, field);
+    autofree char *path = translate(findings->aliases, field + (*field == '.'));
     size_t like = is_error ? findings->errors : findings->count - findings->errors;
 
     if (like >= MOST_FINDINGS || follows_from_error(findings, path))

@@ -17,12 +17,8 @@ struct findings {
 };
 #define findings_auto CLEANUP(findings_clear) struct findings
 
-/* A path formatted on the stack, for the length of the enclosing block. */
-#define PATH(...) findings_path((char[FINDINGS_PATH_SIZE]){0}, __VA_ARGS__)
-enum { FINDINGS_PATH_SIZE = 384 };
-const char *findings_path(char *buffer, const char *format, ...) PRINTF(2, 3);
-
-/* An error at or under a field that already has one is left out, since it follows from the first. */
+/* A field's leading dot is dropped, so a path can be built on an empty one.
+ * An error at or under a field that already has one is left out, since it follows from the first. */
 void findings_error(struct findings *findings, const char *field, const char *format, ...) PRINTF(3, 4);
 void findings_warn(struct findings *findings, const char *field, const char *format, ...) PRINTF(3, 4);
 

@@ -69,8 +69,8 @@ static void read_roles(struct job *job, const json_t *spec, struct findings *fin
         read_role(job, &job->roles[i], json_array_get(roles, (size_t)i));
     for (int i = 0; i < job->role_count; i++)
         TREE_EACH(name, tree_get(json_array_get(roles, (size_t)i), "dependsOn.roles")) {
-            int other = resolve_role(job, json_string_value(name), PATH("spec.roles[%d].dependsOn.roles", i),
-                                     findings);
+            int other = resolve_role(job, json_string_value(name),
+                                     FORMAT("spec.roles[%d].dependsOn.roles", i), findings);
             if (other >= 0)
                 *APPEND(job->roles[i].after, job->roles[i].after_count) = other;
         }
@@ -92,14 +92,14 @@ static void read_rules(struct job *job, const json_t *spec, struct findings *fin
         struct rule *rule = APPEND(job->rules, job->rule_count);
 
         rule->role = resolve_role(job, tree_text(item, "role"),
-                                  PATH("spec.rules[%zu].role", TREE_INDEX(item)), findings);
+                                  FORMAT("spec.rules[%zu].role", TREE_INDEX(item)), findings);
         rule->event = CHOICE(item, "event", event_words);
         rule->action = CHOICE(item, "action", action_words);
         rule->exit_code = (int)tree_int(item, "exitCode", 0);
         rule->restarts = (int)tree_int(item, "restarts", 3);
         if (clock_parse_duration(tree_text(item, "after"), &rule->after) && rule->event == ON_POD_EVICTED)
             findings_error(
-                findings, PATH("spec.rules[%zu].after", TREE_INDEX(item)),
+                findings, FORMAT("spec.rules[%zu].after", TREE_INDEX(item)),
                 "an eviction cannot be waited out; use a PodPending rule for a pod that does not come back");
     }
     job->success = (struct success_policy){

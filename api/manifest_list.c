@@ -18,7 +18,7 @@ static void add(struct manifest_list *list, json_t *document, size_t position, c
             tree_set(item, "kind", json_stringn(kind, strlen(kind) - strlen("List")));
             tree_copy(item, "apiVersion", document, "apiVersion");
         }
-        add(list, item, position, PATH("%s.items[%zu]", prefix, TREE_INDEX(item)));
+        add(list, item, position, FORMAT("%s.items[%zu]", prefix, TREE_INDEX(item)));
     }
 }
 
@@ -40,7 +40,7 @@ int manifest_list_line(struct manifest_list *list, size_t index, const char *fie
         list->lines = document_lines(list->text, list->length);
     if (!list->lines)
         list->lines = json_array();
-    return document_line(json_array_get(list->lines, entry->position), PATH("%s.%s", entry->prefix, field));
+    return document_line(json_array_get(list->lines, entry->position), FORMAT("%s.%s", entry->prefix, field));
 }
 
 struct job *manifest_list_read(struct manifest_list *list, size_t index,

@@ -150,7 +150,7 @@ json_t *render_pod(const struct render *render, int role, int index, const struc
     copy_user_entries(pod, template, "metadata.annotations");
     tree_copy(pod, "metadata.finalizers", template, "metadata.finalizers");
     json_object_update_new(tree_get(pod, "metadata.labels"), render_selector(render, role, index));
-    tree_set_entry(pod, "metadata.annotations", ANNOTATION_ROUND, PATH("%d", render->round));
+    tree_set_entry(pod, "metadata.annotations", ANNOTATION_ROUND, FORMAT("%d", render->round));
     tree_set_entry(pod, "metadata.annotations", "kubectl.kubernetes.io/default-container",
                    job->roles[role].container);
     tree_set(pod, "spec.restartPolicy", json_string(render_restart_policy(&job->roles[role])));
@@ -193,7 +193,7 @@ json_t *render_placeholder(const struct render *render, int role, const char *na
         }
     json_t *pod = render_child(render, CHILD_POD, name, json_pack("{s:o}", "spec", spec));
     tree_set_entry(pod, "metadata.labels", LABEL_PLACEHOLDER, "true");
-    tree_set_entry(pod, "metadata.annotations", ANNOTATION_ROUND, PATH("%d", render->round));
+    tree_set_entry(pod, "metadata.annotations", ANNOTATION_ROUND, FORMAT("%d", render->round));
     keep_from_autoscalers(pod);
     if (node)
         pin(pod, node);

@@ -89,7 +89,7 @@ static json_t *check_int(struct walk *walk, json_t *value, const char *type)
                         json_is_string(value) ? "a whole number, without quotes" : "a whole number");
     schema_int_bounds(type, &low, &high);
     if (number < low || number > high)
-        return mistyped(walk, value, PATH("from %lld to %lld", (long long)low, (long long)high));
+        return mistyped(walk, value, FORMAT("from %lld to %lld", (long long)low, (long long)high));
     return json_is_integer(value) ? value : json_integer(number);
 }
 
@@ -261,7 +261,7 @@ static json_t *check_named(struct walk *walk, json_t *value, const json_t *type)
     }
     TREE_EACH(name, tree_get(type, "required"))
         if (!json_object_get(value, json_string_value(name)))
-            findings_error(walk->findings, PATH("%s.%s", text_get(&walk->path), json_string_value(name)),
+            findings_error(walk->findings, FORMAT("%s.%s", text_get(&walk->path), json_string_value(name)),
                            "is required; add it");
     return value;
 }

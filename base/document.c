@@ -103,6 +103,7 @@ json_t *document_lines(const char *text, size_t length)
 
 int document_line(const json_t *lines, const char *path)
 {
+    path += strspn(path, ".");
     for (size_t length = strlen(path);; length--) {
         const json_t *line =
             strchr(".[", path[length]) || !length ? json_object_getn(lines, path, length) : NULL;

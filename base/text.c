@@ -134,6 +134,16 @@ void text_copy(char *buffer, size_t size, const char *value)
     snprintf(buffer, size, "%s", text_or(value, ""));
 }
 
+const char *text_format_into(char buffer[TEXT_SHORT], const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(buffer, TEXT_SHORT, format, args);
+    va_end(args);
+    return buffer;
+}
+
 char *text_lower(const char *text)
 {
     char *lower = xstrdup(text);

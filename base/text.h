@@ -37,6 +37,10 @@ void text_replace(char **slot, const char *value);
 /* Copies as much as fits. */
 void text_copy(char *buffer, size_t size, const char *value);
 char *text_vformat(const char *format, va_list args) PRINTF(1, 0);
+/* Short text formatted on the stack, for the length of the enclosing block. What does not fit is cut. */
+#define FORMAT(...) text_format_into((char[TEXT_SHORT]){0}, __VA_ARGS__)
+enum { TEXT_SHORT = 512 };
+const char *text_format_into(char buffer[TEXT_SHORT], const char *format, ...) PRINTF(2, 3);
 char *text_lower(const char *text);
 char *text_url_encode(const char *text);
 /* Control characters become spaces, so that the text cannot steer a terminal or forge a log line. */

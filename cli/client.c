@@ -177,7 +177,7 @@ json_t *client_find_job(struct client *client, const struct invocation *invocati
             return NULL;
         }
     if (!newest)
-        fail("%s", page ? PATH("no job has the id or name \"%s\"", invocation->arguments[0])
+        fail("%s", page ? FORMAT("no job has the id or name \"%s\"", invocation->arguments[0])
                         : tree_text(reply, "detail"));
     return json_incref(newest);
 }
@@ -188,7 +188,8 @@ json_t *client_call_job(const struct invocation *invocation, const char *method,
     client_auto client = {0};
     json_auto_t *job = client_open(&client) ? client_find_job(&client, invocation) : NULL;
     json_t *reply =
-        job ? client_call(&client, method, PATH("/v1/jobs/%s%s", tree_text(job, "id"), suffix), body) : NULL;
+        job ? client_call(&client, method, FORMAT("/v1/jobs/%s%s", tree_text(job, "id"), suffix), body)
+            : NULL;
 
     /* A deletion that is done at once has no body. */
     if (reply && !json_object_size(reply)) {
@@ -209,7 +210,7 @@ json_t *client_wait(struct client *client, const char *id, const char *state, in
     autofree char *shown = NULL;
 
     for (;; client_sleep(POLL_INTERVAL)) {
-        json_auto_t *job = client_call(client, "GET", PATH("/v1/jobs/%s", id), NULL);
+        json_auto_t *job = client_call(client, "GET", FORMAT("/v1/jobs/%s", id), NULL);
 
         if (!job)
             return NULL;

@@ -1,4 +1,3 @@
-#include "api/findings.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -107,7 +106,7 @@ static void add_rows(struct table *table, const json_t *cluster)
         table_cell(table, "%s",
                    !*name                                   ? resource
                    : text_equal(resource, "nvidia.com/gpu") ? name
-                                                            : PATH("%s (%s)", name, resource));
+                                                            : FORMAT("%s (%s)", name, resource));
         table_fields(table, model, "used free obtainable");
         table_cell(table, "%s", TREE_INDEX(model) ? "" : text_or(tree_text(cluster, "message"), ""));
         table_end_row(table);

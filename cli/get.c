@@ -1,4 +1,3 @@
-#include "api/findings.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/output.h"

@@ -77,7 +77,7 @@ void inputs_report(const struct input *input, const char *level, json_t *finding
         const char *field = text_or(tree_text(finding, "field"), "");
         int line = manifest_list_line(input->list, input->index, field);
 
-        print_line(stderr, "%s%s: %s: %s%s%s", input->file, line ? PATH(":%d", line) : "", level, field,
+        print_line(stderr, "%s%s: %s: %s%s%s", input->file, line ? FORMAT(":%d", line) : "", level, field,
                    *field ? ": " : "", text_or(tree_text(finding, "message"), ""));
     }
 }

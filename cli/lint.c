@@ -27,7 +27,8 @@ static bool lint_one(const struct input *input, void *context)
     inputs_report_findings(input, &findings);
     print_line(stdout, "%s: %s %s is %s%s", input->file, text_or(kind, "document"),
                text_or(name, "with no name"), job ? "valid" : "refused",
-               job && warnings ? PATH(", with %zu warning%s", warnings, text_plural((int64_t)warnings)) : "");
+               job && warnings ? FORMAT(", with %zu warning%s", warnings, text_plural((int64_t)warnings))
+                               : "");
     return job != NULL;
 }
 

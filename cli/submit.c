@@ -35,7 +35,7 @@ static bool submit_one(const struct input *input, void *context)
     crypto_random_text(key, sizeof key - 1);
     struct call call = {.method = "POST",
                         .path =
-                            PATH("/v1/jobs?namespace=%s&dryRun=%s", namespace, dry_run ? "true" : "false"),
+                            FORMAT("/v1/jobs?namespace=%s&dryRun=%s", namespace, dry_run ? "true" : "false"),
                         .body = input->list->items[input->index].document,
                         .idempotency_key = key};
     json_auto_t *reply = client_try(submit->client, &call);

@@ -26,7 +26,7 @@ static bool settle_admin_token(struct gateway *gateway, const char *folder, cons
         char secret[TOKEN_LENGTH + 1];
 
         crypto_random_text(secret, TOKEN_LENGTH);
-        if (!file_write_secret(path, PATH("muster_%s\n", secret), error))
+        if (!file_write_secret(path, FORMAT("muster_%s\n", secret), error))
             return false;
         log_info("wrote the admin's token to %s", path);
     }
@@ -54,11 +54,11 @@ static json_t *read_config(const char *path, struct error *error)
         return NULL;
     schema_check(config, "GatewayConfig", "", &findings);
     TREE_EACH(cluster, tree_get(config, "clusters")) {
-        const char *field = PATH("clusters[%zu]", TREE_INDEX(cluster));
+        const char *field = FORMAT("clusters[%zu]", TREE_INDEX(cluster));
 
         member_check_settings(cluster, field, &findings);
         if (tree_find(tree_get(config, "clusters"), "name", tree_text(cluster, "name")) != cluster)
-            findings_error(&findings, PATH("%s.name", field), "duplicate name; give each cluster its own");
+            findings_error(&findings, FORMAT("%s.name", field), "duplicate name; give each cluster its own");
     }
     if (!findings.errors)
         return json_incref(config);

@@ -189,7 +189,7 @@ static void advance(struct run *run)
         if (stage == STAGE_STATE && run->state_patch)
             send_step(run, NULL, "PATCH", run->path, run->state_patch, KUBE_MERGE_PATCH);
         if (stage == STAGE_STATUS && run->status_patch)
-            send_step(run, NULL, "PATCH", PATH("%s/status", run->path), run->status_patch, KUBE_JSON_PATCH);
+            send_step(run, NULL, "PATCH", FORMAT("%s/status", run->path), run->status_patch, KUBE_JSON_PATCH);
         if (stage == STAGE_OBJECTS)
             on_stored(run);
         for (size_t i = 0; stage >= STAGE_OBJECTS && i < plan->action_count; i++) {

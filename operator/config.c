@@ -17,18 +17,18 @@ static void check_pools(const json_t *document, struct findings *findings)
     json_t *pools = tree_get(document, "pools");
 
     TREE_EACH(pool, pools) {
-        const char *path = PATH("pools[%zu]", TREE_INDEX(pool));
+        const char *path = FORMAT("pools[%zu]", TREE_INDEX(pool));
         /* Beside `gke`, an entry with no labels only adds to what GKE says of the pool. */
         bool adds = tree_get(document, "gke") && !tree_get(pool, "labels");
 
         if (tree_text(pool, "name") && tree_find(pools, "name", tree_text(pool, "name")) != pool)
-            findings_error(findings, PATH("%s.name", path), "duplicate name; give each pool its own");
+            findings_error(findings, FORMAT("%s.name", path), "duplicate name; give each pool its own");
         for (size_t i = 0; i < ARRAY_LEN(needed) && !adds; i++) {
             const json_t *value = tree_get(pool, needed[i]);
             if (!json_is_integer(value) && !json_object_size(value))
-                findings_error(findings, PATH("%s.%s", path, needed[i]), "is required; add it");
+                findings_error(findings, FORMAT("%s.%s", path, needed[i]), "is required; add it");
         }
-        check_labels(tree_get(pool, "labels"), PATH("%s.labels", path), true, findings);
+        check_labels(tree_get(pool, "labels"), FORMAT("%s.labels", path), true, findings);
     }
 }
 

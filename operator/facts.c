@@ -55,8 +55,8 @@ static json_t *read_quota(const json_t *object, const char *kind)
         const char *name = hard.items[i].name;
         bool request = text_index(name, short_for_requests, ARRAY_LEN(short_for_requests)) >= 0 ||
                        text_starts(name, "hugepages-");
-        const char *key = PATH("%s%s", request ? "requests." : "",
-                               text_starts(name, "count/") ? name + strlen("count/") : name);
+        const char *key = FORMAT("%s%s", request ? "requests." : "",
+                                 text_starts(name, "count/") ? name + strlen("count/") : name);
         int64_t value = hard.items[i].value - resources_get(&used, name);
 
         resources_set(&left, key,

@@ -10,7 +10,7 @@ static void *on_event(void *context, void *value, json_t *object)
         return NULL;
     pod->observed->cannot_grow = true;
     text_replace(&pod->observed->message,
-                 PATH("%.300s", text_or(tree_text(object, "message"), "the autoscaler cannot add a node")));
+                 FORMAT("%.300s", text_or(tree_text(object, "message"), "the autoscaler cannot add a node")));
     record_touch(pod->owner);
     return NULL;
 }

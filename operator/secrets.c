@@ -42,7 +42,7 @@ bool secrets_check(struct record *record, int64_t now)
         *probe = (struct probe){record, xstrdup(needs->items[i].value)};
         record->requests++;
         kube_start(record->cluster->kube, &(struct kube_request){.method = "POST",
-                                                                 .path = PATH("%s?dryRun=All", path),
+                                                                 .path = FORMAT("%s?dryRun=All", path),
                                                                  .body = secret,
                                                                  .on_done = on_probe,
                                                                  .context = probe});

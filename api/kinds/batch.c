@@ -1,5 +1,6 @@
 /* batch/v1 Job. Each completion is an index of the one role, whether or not its pods are told so. */
 #include "api/kinds/kinds.h"
+#include "base/clock.h"
 
 #define PREFIX "batch.kubernetes.io/"
 #define COMPLETION_INDEX PREFIX "job-completion-index"
@@ -63,8 +64,8 @@ static void wire(const struct wiring *wiring)
 {
     if (!tree_true(wiring->job->options, "indexed"))
         return;
-    tree_set_entry(wiring->pod, "metadata.labels", COMPLETION_INDEX, PATH("%d", wiring->index));
-    tree_set_entry(wiring->pod, "metadata.annotations", COMPLETION_INDEX, PATH("%d", wiring->index));
+    tree_set_entry(wiring->pod, "metadata.labels", COMPLETION_INDEX, FORMAT("%d", wiring->index));
+    tree_set_entry(wiring->pod, "metadata.annotations", COMPLETION_INDEX, FORMAT("%d", wiring->index));
     wiring_env(wiring, EVERY_CONTAINER, "JOB_COMPLETION_INDEX", "%d", wiring->index);
 }
 
@@ -86,7 +87,7 @@ static void add_condition(json_t *object, const char *type, const struct status 
 }
 
 /* The API server holds a Job's status to strict rules: an end comes after its interim condition, and only
- * once no pod is active. */
+ * once no pod is active; and a time, which it keeps in whole seconds, must not change. */
 static json_t *write_status(const struct status *status, const struct job *job, const char *uid)
 {
     const struct role_status none = {0}, *role = job ? &status->roles[0] : &none;
@@ -96,7 +97,8 @@ static json_t *write_status(const struct status *status, const struct job *job, 
                   "succeeded", role->succeeded, "failed", status->retries + role->failed);
 
     tree_set(object, "startTime",
-             tree_moment(status->started_at || !final ? status->started_at : status->finished_at));
+             tree_moment((status->started_at || !final ? status->started_at : status->finished_at) / SECOND *
+                         SECOND));
     if (job && tree_true(job->options, "indexed")) {
         autofree char *indexes = status_indexes(role, SLOT_SUCCEEDED);
         tree_set(object, "completedIndexes", json_string(indexes));
@@ -104,7 +106,7 @@ static json_t *write_status(const struct status *status, const struct job *job, 
     if (status->phase == PHASE_SUCCEEDED) {
         add_condition(object, "SuccessCriteriaMet", status);
         add_condition(object, "Complete", status);
-        tree_set(object, "completionTime", tree_moment(status->finished_at));
+        tree_set(object, "completionTime", tree_moment(status->finished_at / SECOND * SECOND));
     } else if (status->phase == PHASE_FAILED) {
         add_condition(object, "FailureTarget", status);
         add_condition(object, "Failed", status);

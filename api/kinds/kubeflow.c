@@ -19,7 +19,7 @@ static void add_role(struct reader *reader, const struct kubeflow_shape *shape,
     int64_t replicas = tree_int(spec, "replicas", 1);
 
     if (known->single && replicas != 1 && !reader->options->accepted)
-        findings_error(reader->findings, PATH("%s.replicas", path), "must be 1: a job has one %s",
+        findings_error(reader->findings, FORMAT("%s.replicas", path), "must be 1: a job has one %s",
                        known->name);
     tree_set(role, "replicas", json_integer(replicas));
     tree_set(role, "restartPolicy",
@@ -34,7 +34,7 @@ static void add_role(struct reader *reader, const struct kubeflow_shape *shape,
 
 static void read_roles(struct reader *reader, const struct kubeflow_shape *shape)
 {
-    const char *path = PATH("spec.%s", reader->kind->roles_field);
+    const char *path = FORMAT("spec.%s", reader->kind->roles_field);
     json_t *specs = tree_get(reader->from, reader->kind->roles_field);
     json_auto_t *names = json_object();
 
@@ -45,19 +45,19 @@ static void read_roles(struct reader *reader, const struct kubeflow_shape *shape
             if (find_role(shape, spec.key) != role)
                 continue;
             if (reader_role(reader, role->name))
-                findings_error(reader->findings, PATH("%s.%s", path, spec.key),
+                findings_error(reader->findings, FORMAT("%s.%s", path, spec.key),
                                "%s is given twice, in different letter case; keep one", role->name);
             else
-                add_role(reader, shape, role, PATH("%s.%s", path, spec.key), spec.value);
+                add_role(reader, shape, role, FORMAT("%s.%s", path, spec.key), spec.value);
         }
         if (role->required && !reader_role(reader, role->name))
-            findings_error(reader->findings, PATH("%s.%s", path, role->name), "is required; add it");
+            findings_error(reader->findings, FORMAT("%s.%s", path, role->name), "is required; add it");
     }
     TREE_EACH_FIELD(spec, specs) {
         if (find_role(shape, spec.key))
             continue;
         autofree char *advice = schema_suggest(spec.key, names);
-        findings_error(reader->findings, PATH("%s.%s", path, spec.key), "a %s has no such role%s",
+        findings_error(reader->findings, FORMAT("%s.%s", path, spec.key), "a %s has no such role%s",
                        reader->kind->name, advice);
     }
 }
@@ -65,11 +65,11 @@ static void read_roles(struct reader *reader, const struct kubeflow_shape *shape
 /* The path of a run policy's field, which older files put straight under spec. */
 static const char *policy_path(struct reader *reader, const char *field, char *buffer)
 {
-    const char *nested = findings_path(buffer, "runPolicy.%s", field);
+    const char *nested = text_format_into(buffer, "runPolicy.%s", field);
     const json_t *inner = tree_get(reader->from, nested), *outer = tree_get(reader->from, field);
 
     if (inner && outer && !json_equal(inner, outer))
-        findings_error(reader->findings, PATH("spec.%s", field), "differs from spec.%s; keep one", nested);
+        findings_error(reader->findings, FORMAT("spec.%s", field), "differs from spec.%s; keep one", nested);
     return inner ? nested : field;
 }
 
@@ -84,7 +84,7 @@ static void read_min_available(struct reader *reader, const char *path)
     TREE_EACH(role, tree_get(reader->to, "roles"))
         total += tree_int(role, "replicas", 0);
     if (wanted > total && !reader->options->accepted)
-        findings_error(reader->findings, PATH("spec.%s", path),
+        findings_error(reader->findings, FORMAT("spec.%s", path),
                        "is %lld, but the job has only %lld pods; lower it", (long long)wanted,
                        (long long)total);
     if (workers)
@@ -107,7 +107,7 @@ void kubeflow_read(struct reader *reader, const struct kubeflow_shape *shape)
         {"scheduling.priorityClassName", "schedulingPolicy.priorityClassName"},
         {"scheduling.timeoutSeconds", "schedulingPolicy.scheduleTimeoutSeconds"},
     };
-    char buffer[FINDINGS_PATH_SIZE];
+    char buffer[TEXT_SHORT];
 
     read_roles(reader, shape);
     tree_set(reader->to, "cleanPodPolicy", tree_string(shape->clean_policy));
@@ -132,11 +132,11 @@ void kubeflow_read_elastic(struct reader *reader)
     /* One bound stands for both, and with neither the job keeps its size. */
     int64_t low = tree_int(policy, "minReplicas", tree_int(policy, "maxReplicas", -1));
     if (low >= 0) {
-        const char *path = PATH("spec.roles[%zu]", json_array_size(tree_get(reader->to, "roles")) - 1);
+        const char *path = FORMAT("spec.roles[%zu]", json_array_size(tree_get(reader->to, "roles")) - 1);
 
         tree_set(workers, "minReplicas", json_integer(low));
         tree_set(workers, "maxReplicas", json_integer(tree_int(policy, "maxReplicas", low)));
-        reader_alias(reader, PATH("%s.minReplicas", path), "spec.elasticPolicy.minReplicas");
+        reader_alias(reader, FORMAT("%s.minReplicas", path), "spec.elasticPolicy.minReplicas");
         if (tree_int(workers, "minAvailable", low) < low)
             json_object_del(workers, "minAvailable");
     }

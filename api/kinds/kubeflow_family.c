@@ -3,7 +3,7 @@
 
 static void set_label(const struct wiring *wiring, const char *prefix, const char *key, const char *value)
 {
-    tree_set_entry(wiring->pod, "metadata.labels", PATH("%s%s", prefix, key), value);
+    tree_set_entry(wiring->pod, "metadata.labels", FORMAT("%s%s", prefix, key), value);
 }
 
 static void label_replica(const struct wiring *wiring, const char *prefix)
@@ -13,7 +13,7 @@ static void label_replica(const struct wiring *wiring, const char *prefix)
 
     set_label(wiring, prefix, "job-name", job->name);
     set_label(wiring, prefix, "replica-type", job->roles[wiring->role].name);
-    set_label(wiring, prefix, "replica-index", PATH("%d", wiring->index));
+    set_label(wiring, prefix, "replica-index", FORMAT("%d", wiring->index));
     set_label(wiring, prefix, "job-role", leads ? "master" : NULL);
 }
 
@@ -24,7 +24,7 @@ static void label_kubeflow(const struct wiring *wiring)
     bool mpi_operator = !text_equal(wiring->job->origin->api_version, KUBEFLOW_V1);
 
     label_replica(wiring, prefix);
-    set_label(wiring, prefix, "operator-name", mpi_operator ? "mpi-operator" : PATH("%s-controller", kind));
+    set_label(wiring, prefix, "operator-name", mpi_operator ? "mpi-operator" : FORMAT("%s-controller", kind));
     set_label(wiring, prefix, "job-role", mpi_operator ? wiring->job->roles[wiring->role].name : NULL);
 }
 

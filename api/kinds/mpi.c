@@ -76,7 +76,7 @@ json_t *mpi_add_config(const struct render *render, json_t *children, const char
             text_printf(&hosts, "%s%s%s%d\n", pod, domain, separator, mpi_slots(job));
             if (launcher || !render->is_up || render->is_up(render->context, role, index))
                 text_printf(&discovery, "echo %s%s%s\n", pod, domain,
-                            slots_in_discovery ? PATH(":%d", mpi_slots(job)) : "");
+                            slots_in_discovery ? FORMAT(":%d", mpi_slots(job)) : "");
         }
     }
     autofree char *name = xasprintf("%s-config", job->name);

@@ -56,7 +56,7 @@ static void wire_launcher(const struct wiring *wiring)
     for (size_t i = 0; i < ARRAY_LEN(variables); i++)
         if (text_equal(variables[i].implementation, mpi_implementation(wiring->job)))
             wiring_env(wiring, MAIN_CONTAINER, variables[i].name, "%s",
-                       text_or(variables[i].value, PATH("%d", mpi_slots(wiring->job))));
+                       text_or(variables[i].value, FORMAT("%d", mpi_slots(wiring->job))));
     mpi_mount_config(wiring);
 }
 

@@ -43,8 +43,8 @@ static void read_kubeflow(struct reader *reader)
         return;
     tree_object(reader->to, "options.rendezvous");
     for (size_t i = 0; i < ARRAY_LEN(rendezvous); i++)
-        reader_copy(reader, PATH("options.rendezvous.%s", rendezvous[i]),
-                    PATH("elasticPolicy.%s", rendezvous[i]));
+        reader_copy(reader, FORMAT("options.rendezvous.%s", rendezvous[i]),
+                    FORMAT("elasticPolicy.%s", rendezvous[i]));
 }
 
 static void read_kubedl(struct reader *reader)
@@ -127,7 +127,7 @@ static void wire(const struct wiring *wiring)
     if (job_role(wiring->job, "master") >= 0)
         wire_master(wiring, max64(processes, 1));
     wiring_env(wiring, APP_CONTAINERS, "PET_NPROC_PER_NODE", "%s",
-               processes ? PATH("%lld", (long long)processes) : text_or(nproc, "auto"));
+               processes ? FORMAT("%lld", (long long)processes) : text_or(nproc, "auto"));
     if (rendezvous)
         wire_rendezvous(wiring, rendezvous);
     else

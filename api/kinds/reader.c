@@ -11,7 +11,7 @@ void reader_copy(struct reader *reader, const char *to_path, const char *from_pa
     if (!tree_get(reader->from, from_path))
         return;
     tree_copy(reader->to, to_path, reader->from, from_path);
-    reader_alias(reader, PATH("spec.%s", to_path), PATH("spec.%s", from_path));
+    reader_alias(reader, FORMAT("spec.%s", to_path), FORMAT("spec.%s", from_path));
 }
 
 json_t *reader_add_role(struct reader *reader, const char *name, const char *path, json_t *template)
@@ -19,7 +19,7 @@ json_t *reader_add_role(struct reader *reader, const char *name, const char *pat
     json_t *roles = tree_array(reader->to, "roles");
     json_t *role = json_pack("{s:s,s:O*}", "name", name, "template", template);
 
-    reader_alias(reader, PATH("spec.roles[%zu]", json_array_size(roles)), path);
+    reader_alias(reader, FORMAT("spec.roles[%zu]", json_array_size(roles)), path);
     json_array_append_new(roles, role);
     return role;
 }
@@ -42,6 +42,6 @@ void reader_check_managed_by(struct reader *reader, const char *from_path)
     const char *manager = tree_text(reader->from, from_path);
 
     if (manager && !reader->options->in_cluster && !text_equal(manager, MANAGED_BY_MUSTER))
-        findings_warn(reader->findings, PATH("spec.%s", from_path),
+        findings_warn(reader->findings, FORMAT("spec.%s", from_path),
                       "has no effect: a job sent to the gateway is run by Muster, not by %.80s", manager);
 }

@@ -62,7 +62,7 @@ static json_t *cluster_spec(const struct wiring *wiring, bool sparse)
 
         if (sparse && text_equal(name, "worker")) {
             if (own)
-                tree_set(cluster, PATH("worker.%d", wiring->index), address(job, role, wiring->index));
+                tree_set(cluster, FORMAT("worker.%d", wiring->index), address(job, role, wiring->index));
         } else if (!sparse || own || text_equal(name, "ps")) {
             for (int index = 0; index < wiring->render->sizes[role]; index++)
                 json_array_append_new(tree_array(cluster, name), address(job, role, index));

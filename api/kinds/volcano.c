@@ -7,22 +7,23 @@ enum { DEFAULT_MAX_RETRY = 3, CONTAINER_RESTARTS = 20 };
 
 static void read_task(struct reader *reader, json_t *task, size_t index)
 {
-    const char *path = PATH("spec.tasks[%zu]", index), *name = text_or(tree_text(task, "name"), "");
+    const char *path = FORMAT("spec.tasks[%zu]", index), *name = text_or(tree_text(task, "name"), "");
     json_t *template = tree_get(task, "template");
-    json_t *role = reader_add_role(reader, *name ? name : PATH("default%zu", index), path, template);
+    json_t *role = reader_add_role(reader, *name ? name : FORMAT("default%zu", index), path, template);
     int64_t replicas = tree_int(task, "replicas", 0);
 
     tree_set(role, "replicas", json_integer(replicas));
     if (!tree_get(task, "replicas"))
-        findings_warn(reader->findings, PATH("%s.replicas", path),
+        findings_warn(reader->findings, FORMAT("%s.replicas", path),
                       "is unset, which in a Volcano Job means no pod; set it");
     if (tree_int(task, "minAvailable", 0) > replicas && !reader->options->accepted)
-        findings_error(reader->findings, PATH("%s.minAvailable", path),
+        findings_error(reader->findings, FORMAT("%s.minAvailable", path),
                        "is more than the task's %lld replicas; lower it", (long long)replicas);
     if (json_array_size(tree_get(task, "dependsOn.name"))) {
         tree_copy(role, "dependsOn.roles", task, "dependsOn.name");
         tree_set(role, "dependsOn.any", json_boolean(tree_is(task, "dependsOn.iteration", "any")));
-        reader_alias(reader, PATH("spec.roles[%zu].dependsOn.roles", index), PATH("%s.dependsOn.name", path));
+        reader_alias(reader, FORMAT("spec.roles[%zu].dependsOn.roles", index),
+                     FORMAT("%s.dependsOn.name", path));
     }
     if (!tree_get(template, "spec"))
         return;

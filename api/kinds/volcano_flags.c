@@ -100,9 +100,9 @@ void volcano_check_flags(const struct job *job, const char *plugin, const json_t
 
     for (size_t i = 0; i < ARRAY_LEN(flags); i++)
         if (text_equal(flags[i].plugin, plugin))
-            json_object_set_new(known, PATH("--%s", flags[i].name), json_true());
+            json_object_set_new(known, FORMAT("--%s", flags[i].name), json_true());
     for (size_t at = 0; at < json_array_size(arguments);) {
-        const char *field = PATH("%s[%zu]", path, at), *value = NULL;
+        const char *field = FORMAT("%s[%zu]", path, at), *value = NULL;
         autofree char *advice =
             json_object_size(known)
                 ? schema_suggest(text_or(json_string_value(json_array_get(arguments, at)), ""), known)

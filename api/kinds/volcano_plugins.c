@@ -77,7 +77,7 @@ static void wire_svc(const struct wiring *wiring)
                   json_pack("{s:s}", "mountPath", "/etc/volcano"));
     for (int role = 0; role < job->role_count && volcano_switch(job, "svc", "inject-hosts-env"); role++) {
         autofree char *key = task_key(&job->roles[role], true);
-        const char *names[] = {PATH("VC_%s_HOSTS", key), PATH("VC_%s_NUM", key)};
+        const char *names[] = {FORMAT("VC_%s_HOSTS", key), FORMAT("VC_%s_NUM", key)};
 
         for (size_t i = 0; i < ARRAY_LEN(names); i++)
             json_array_append_new(variables, json_pack("{s:s,s:{s:{s:s,s:s}}}", "name", names[i], "valueFrom",
@@ -102,9 +102,9 @@ static void add_svc(const struct render *render, json_t *children)
         autofree char *lines = addresses(render, role, "\n");
         autofree char *list = addresses(render, role, ",");
 
-        json_object_set_new(data, PATH("%s.host", file), json_string(lines));
-        json_object_set_new(data, PATH("VC_%s_HOSTS", key), json_string(list));
-        json_object_set_new(data, PATH("VC_%s_NUM", key), tree_format("%d", render->sizes[role]));
+        json_object_set_new(data, FORMAT("%s.host", file), json_string(lines));
+        json_object_set_new(data, FORMAT("VC_%s_HOSTS", key), json_string(list));
+        json_object_set_new(data, FORMAT("VC_%s_NUM", key), tree_format("%d", render->sizes[role]));
     }
     wiring_add_job_service(render, children, volcano_switch(job, "svc", "publish-not-ready-addresses"));
     json_array_append_new(children,
@@ -278,7 +278,7 @@ static void wire(const struct wiring *wiring)
     TREE_EACH(volume, tree_get(wiring->job->options, "volumes")) {
         autofree char *claim = claim_name(wiring->job, volume, TREE_INDEX(volume));
 
-        wiring_volume(wiring, APP_CONTAINERS, PATH("volcano-volume-%zu", TREE_INDEX(volume)),
+        wiring_volume(wiring, APP_CONTAINERS, FORMAT("volcano-volume-%zu", TREE_INDEX(volume)),
                       json_pack("{s:{s:s}}", "persistentVolumeClaim", "claimName", claim),
                       json_pack("{s:O}", "mountPath", tree_get(volume, "mountPath")));
     }
@@ -306,7 +306,7 @@ static void check(const struct job *job, struct findings *findings)
     for (size_t i = 0; i < ARRAY_LEN(plugins); i++)
         json_object_set_new(known, plugins[i].name, json_true());
     TREE_EACH_FIELD(plugin, tree_get(job->options, "plugins")) {
-        const char *path = PATH("spec.options.plugins.%s", plugin.key);
+        const char *path = FORMAT("spec.options.plugins.%s", plugin.key);
         autofree char *advice = schema_suggest(plugin.key, known);
 
         if (json_object_get(known, plugin.key))
@@ -319,7 +319,7 @@ static void check(const struct job *job, struct findings *findings)
 
         if (claim ? tree_get(volume, "volumeClaim") || !name_is_valid(claim, NAME_SUBDOMAIN)
                   : !tree_get(volume, "volumeClaim"))
-            findings_error(findings, PATH("spec.options.volumes[%zu].volumeClaimName", TREE_INDEX(volume)),
+            findings_error(findings, FORMAT("spec.options.volumes[%zu].volumeClaimName", TREE_INDEX(volume)),
                            "give either the valid name of an existing claim, or a volumeClaim to make one");
     }
 }

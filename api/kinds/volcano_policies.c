@@ -47,7 +47,7 @@ static bool claim(const struct policy *policy, const char *field, const char *wh
         (json_object_size(policy->seen) && (text_equal(what, "*") || json_object_get(policy->seen, "*")));
 
     if (clash)
-        findings_error(policy->reader->findings, PATH("%s.%s", policy->path, field),
+        findings_error(policy->reader->findings, FORMAT("%s.%s", policy->path, field),
                        "duplicate: an earlier policy already covers %s; keep one", what);
     json_object_set_new(policy->seen, what, json_true());
     return !clash;
@@ -67,7 +67,7 @@ static void read_event(const struct policy *policy, const char *field, const cha
         }
     }
     if (!known)
-        findings_warn(policy->reader->findings, PATH("%s.%s", policy->path, field), "has no effect: %s",
+        findings_warn(policy->reader->findings, FORMAT("%s.%s", policy->path, field), "has no effect: %s",
                       text_equal(event, "PodPending") ? "PodPending needs a timeout"
                                                       : "Muster never raises this event");
 }
@@ -79,17 +79,17 @@ static void read_policy(const struct policy *policy)
     bool by_event = event || json_array_size(more);
 
     if (by_event == (tree_get(policy->written, "exitCode") != NULL)) {
-        findings_error(policy->reader->findings, PATH("%s.event", policy->path),
+        findings_error(policy->reader->findings, FORMAT("%s.event", policy->path),
                        "a policy needs either events or an exitCode, and not both");
         return;
     }
     if (!by_event &&
-        claim(policy, "exitCode", PATH("exit code %d", (int)tree_int(policy->written, "exitCode", 0))))
+        claim(policy, "exitCode", FORMAT("exit code %d", (int)tree_int(policy->written, "exitCode", 0))))
         add_rule(policy, "PodFailed");
     if (event && !tree_has_text(more, event))
         read_event(policy, "event", event);
     TREE_EACH(item, more)
-        read_event(policy, PATH("events[%zu]", TREE_INDEX(item)), json_string_value(item));
+        read_event(policy, FORMAT("events[%zu]", TREE_INDEX(item)), json_string_value(item));
 }
 
 static void read_list(struct reader *reader, const json_t *task, const char *role, const char *path)
@@ -97,7 +97,7 @@ static void read_list(struct reader *reader, const json_t *task, const char *rol
     json_auto_t *seen = json_object();
 
     TREE_EACH(written, tree_get(task ? task : reader->from, "policies"))
-        read_policy(&(struct policy){reader, written, PATH("%s.policies[%zu]", path, TREE_INDEX(written)),
+        read_policy(&(struct policy){reader, written, FORMAT("%s.policies[%zu]", path, TREE_INDEX(written)),
                                      task, role, seen});
 }
 
@@ -106,7 +106,7 @@ void volcano_read_policies(struct reader *reader)
     TREE_EACH(task, tree_get(reader->from, "tasks"))
         read_list(reader, task,
                   tree_text(json_array_get(tree_get(reader->to, "roles"), TREE_INDEX(task)), "name"),
-                  PATH("spec.tasks[%zu]", TREE_INDEX(task)));
+                  FORMAT("spec.tasks[%zu]", TREE_INDEX(task)));
     read_list(reader, NULL, NULL, "spec");
     /* With no policy for it, a failed pod stays failed and the others go on. */
     reader_add_rule(reader, NULL, "PodFailed", "Ignore");

@@ -1,3 +1,3 @@
 #!/bin/sh
 # Ends once the host named by the first argument resolves.
-until getent hosts "$1" || nslookup "$1"; do sleep 1; done
+until getent hosts "$1" || nslookup "$1" | grep '^Name:'; do sleep 1; done

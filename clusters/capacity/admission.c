@@ -28,12 +28,12 @@ static void charge_for(struct admitted_pod *pod, const struct resources *limits)
     for (size_t i = 0; i < pod->requests.count; i++) {
         const struct amount *request = &pod->requests.items[i];
         resources_set(&pod->charge,
-                      text_equal(request->name, "pods") ? "pods" : PATH("requests.%s", request->name),
+                      text_equal(request->name, "pods") ? "pods" : FORMAT("requests.%s", request->name),
                       request->value);
     }
     for (size_t i = 0; i < limits->count; i++)
         if (!resource_is_extended(limits->items[i].name))
-            resources_set(&pod->charge, PATH("limits.%s", limits->items[i].name), limits->items[i].value);
+            resources_set(&pod->charge, FORMAT("limits.%s", limits->items[i].name), limits->items[i].value);
     labels_add(&pod->scopes, pod->role->terminating ? "Terminating" : "NotTerminating", "");
     labels_add(&pod->scopes, best_effort ? "BestEffort" : "NotBestEffort", "");
     if (pod->role->priority_class)

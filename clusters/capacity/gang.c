@@ -53,7 +53,7 @@ static void need(json_t *gang, const char *kind, const json_t *reference, const 
     const char *name = tree_text(reference, field);
 
     if (name && *name && !tree_true(reference, "optional"))
-        json_object_set_new(tree_object(gang, PATH("needs.%s", kind)), name, json_true());
+        json_object_set_new(tree_object(gang, FORMAT("needs.%s", kind)), name, json_true());
 }
 
 static void describe_needs(json_t *gang, const json_t *spec)
@@ -99,7 +99,7 @@ static void describe_children(json_t *gang, const struct job *job, const int *si
         bool per_pod = role >= 0 && tree_entry(child, "spec.selector", LABEL_INDEX);
         const char *plural = child_kinds[type].plural;
 
-        json_object_del(tree_get(gang, PATH("needs.%s", child_kinds[type].kind)),
+        json_object_del(tree_get(gang, FORMAT("needs.%s", child_kinds[type].kind)),
                         tree_text(child, "metadata.name"));
         if (text_equal(child_kinds[type].api_version, "v1"))
             resources_set(&counts, plural,

@@ -44,7 +44,7 @@ static double share_of(const struct node_class *class, const struct resources *r
 }
 
 double fit_best_fit(const void *context, const struct node_group *group, const struct resources *free,
-                       const struct resources *requests, int pods)
+                    const struct resources *requests, int pods)
 {
     double left = 0;
 
@@ -99,7 +99,7 @@ static struct offer *collect_offers(const struct packing *packing, int role, int
         double paid = fresh ? 1 : real && group->class->cost > 0 ? share_of(group->class, requests, pods) : 0;
         /* Of new nodes that cost the same, or whose cost is unknown, the one that wastes least is best. */
         double rank = (fresh ? fit_best_fit : price)(problem->options->context, group, room_of(packing, bin),
-                                                 requests, pods);
+                                                     requests, pods);
         *APPEND(offers, *count) =
             (struct offer){i, pods, fresh, group->class->cost * paid / pods, rank / pods};
     }

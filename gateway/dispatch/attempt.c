@@ -59,7 +59,7 @@ void attempt_begin(struct gateway *gateway, const struct decision *decision)
     intent_change(gateway, intent,
                   &(struct job_update){.state = job_state_names[state],
                                        .reason = "Placed",
-                                       .message = PATH("placed on %s", cluster),
+                                       .message = FORMAT("placed on %s", cluster),
                                        .cluster = cluster,
                                        .verdicts = verdicts,
                                        .logs_event = true},
@@ -155,7 +155,7 @@ void attempts_seek_free_room(struct gateway *gateway, int64_t now)
             &(struct job_update){
                 .goal = goal_names[GOAL_REQUEUE],
                 .reason = "RoomElsewhere",
-                .message = PATH("%s has free room, so it no longer waits for a pool to grow", other->name),
+                .message = FORMAT("%s has free room, so it no longer waits for a pool to grow", other->name),
                 .logs_event = true},
             NULL, NULL);
     }

@@ -9,7 +9,7 @@
 
 struct copy *copy_find(const struct member *member, const char *namespace, const char *name)
 {
-    const char *key = PATH("%s/%s", namespace, name);
+    const char *key = FORMAT("%s/%s", namespace, name);
     struct copy *copy;
 
     HASH_FIND_STR(member->copies, key, copy);

@@ -70,8 +70,8 @@ static void follow_absent(struct attempt *attempt, struct copy *occupant)
         /* Whoever deleted it did not mean it to start again. */
         else
             finish(attempt, STATE_FAILED, "DeletedInCluster",
-                   PATH("its MusterJob was deleted in %s, and not through the gateway",
-                        attempt->member->candidate->name));
+                   FORMAT("its MusterJob was deleted in %s, and not through the gateway",
+                          attempt->member->candidate->name));
     } else if (goal != GOAL_RUN || attempt->refusal) {
         if (clock_steady() < attempt->in_doubt_until) {
             timer_within(attempt->timer, attempt->in_doubt_until - clock_steady());

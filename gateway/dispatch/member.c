@@ -111,8 +111,8 @@ void member_check_settings(const json_t *settings, const char *path, struct find
     const char *name = text_or(tree_text(settings, "name"), "");
 
     if (!name_is_valid(name, NAME_LABEL_VALUE) || !*name)
-        findings_error(findings, PATH("%s.name", path), "must be %s", name_rule_text(NAME_LABEL_VALUE));
-    check_labels(tree_get(settings, "labels"), PATH("%s.labels", path), true, findings);
+        findings_error(findings, FORMAT("%s.name", path), "must be %s", name_rule_text(NAME_LABEL_VALUE));
+    check_labels(tree_get(settings, "labels"), FORMAT("%s.labels", path), true, findings);
 }
 
 static void disconnect(struct member *member)

@@ -32,7 +32,7 @@ static void on_created(void *context, const struct kube_reply *reply)
     if (refused) {
         attempt->refused_for_good = reply->status == 422 || reply->status == 413;
         text_replace(&attempt->refusal_reason, attempt->refused_for_good ? "Invalid" : "AdmissionRefused");
-        text_replace(&attempt->refusal, PATH("cannot create the MusterJob: %.340s", reply->message));
+        text_replace(&attempt->refusal, FORMAT("cannot create the MusterJob: %.340s", reply->message));
     }
     end_call(attempt, reply->ok || refused ? NULL : reply->message);
 }
@@ -70,8 +70,8 @@ static void send_create(void *context, json_t *row, const char *failure)
 
     tree_set_entry(object, "metadata.labels", LABEL_GATEWAY, attempt->gateway->id);
     tree_set_entry(object, "metadata.labels", LABEL_JOB_ID, attempt->intent->id);
-    tree_set_entry(object, "metadata.labels", LABEL_ATTEMPT, PATH("%d", attempt->number));
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_RESIZE, PATH("%d", attempt->resize_asked));
+    tree_set_entry(object, "metadata.labels", LABEL_ATTEMPT, FORMAT("%d", attempt->number));
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_RESIZE, FORMAT("%d", attempt->resize_asked));
     tree_set_entry(object, "metadata.annotations", ANNOTATION_PREFER, attempt->preferred);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_CARRIED, carried);
     TREE_EACH(role, tree_get(object, "spec.roles"))
@@ -118,7 +118,8 @@ static void send_resize(void *context, json_t *row, const char *failure)
                   tree_format("%d", attempt->resize_asked));
     add_operation(patch, "add", "/spec/replicas", json_integer(job->roles[job->scale_role].replicas));
     for (int i = 0; i < job->role_count; i++)
-        add_operation(patch, "add", PATH("/spec/roles/%d/replicas", i), json_integer(job->roles[i].replicas));
+        add_operation(patch, "add", FORMAT("/spec/roles/%d/replicas", i),
+                      json_integer(job->roles[i].replicas));
     kube_start(attempt->member->kube, &(struct kube_request){.method = "PATCH",
                                                              .path = path,
                                                              .body = patch,

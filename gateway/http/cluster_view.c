@@ -73,7 +73,7 @@ static void add_cloud_warning(json_t *cluster, const struct candidate *candidate
         json_array_append_new(
             tree_get(cluster, "warnings"),
             tree_format("GKE's API fails, so pools are %s: %s",
-                        as_of ? PATH("as they were %s ago", clock_format_age(clock_now() - as_of).text)
+                        as_of ? FORMAT("as they were %s ago", clock_format_age(clock_now() - as_of).text)
                               : "unknown",
                         failure));
 }

@@ -78,7 +78,7 @@ static bool scale(struct command *command, struct intent *intent, const json_t *
         reply_problem(request, 422, job->roles[role].resizable ? "replicas" : "role", "%s", error.text);
         return false;
     }
-    const char *message = PATH("%s resized from %d to %d", job->roles[role].title, sizes[role], replicas);
+    const char *message = FORMAT("%s resized from %d to %d", job->roles[role].title, sizes[role], replicas);
     sizes[role] = replicas;
     json_auto_t *by_role = intent_sizes(job, sizes);
     autofree char *shape = shape_describe(job, sizes);

@@ -125,7 +125,7 @@ static void open_stream(struct request *request, struct member *member, const st
     autofree char *pod = kube_path("v1", "pods", job->namespace, stream->pod);
     autofree char *path =
         xasprintf("%s/log?container=%s%s%s%s", pod, container, follow ? "&follow=true" : "",
-                  previous ? "&previous=true" : "", tail >= 0 ? PATH("&tailLines=%d", (int)tail) : "");
+                  previous ? "&previous=true" : "", tail >= 0 ? FORMAT("&tailLines=%d", (int)tail) : "");
     evhttp_connection_set_closecb(connection_of(stream), on_client_gone, stream);
     stream->call = kube_start(member->kube, &(struct kube_request){.method = "GET",
                                                                    .path = path,

@@ -147,8 +147,9 @@ char *problem_describe(int status)
 {
     const char *detail =
         status == 413
-            ? PATH("the body is larger than %d KiB; move data out of the manifest, into an image or a volume",
-                   LARGEST_BODY >> 10)
+            ? FORMAT(
+                  "the body is larger than %d KiB; move data out of the manifest, into an image or a volume",
+                  LARGEST_BODY >> 10)
             : "the request is not HTTP that the gateway can read, or its headers are too large";
     json_auto_t *body = problem(status, detail, json_pack("[{s:s,s:s}]", "field", "", "message", detail));
 

@@ -70,7 +70,7 @@ static void answer(struct submission *submission, const json_t *result)
 
         if (tree_is(result, "outcome", "created"))
             enqueue(submission, row);
-        request_add_header(request, "Location", PATH("/v1/jobs/%s", tree_text(row, "id")));
+        request_add_header(request, "Location", FORMAT("/v1/jobs/%s", tree_text(row, "id")));
         reply_json(request, 201, job);
     }
 }
@@ -106,9 +106,9 @@ static void store_job(struct request *request, const struct job *job, const stru
     *submission =
         (struct submission){request, shape_describe(job, sizes), job->suspend ? GOAL_SUSPEND : GOAL_RUN};
     if (key && *key) {
-        scoped_key = crypto_sha256_text(PATH("%.100s %s", request->caller, key));
+        scoped_key = crypto_sha256_text(FORMAT("%.100s %s", request->caller, key));
         fingerprint = crypto_sha256_text(
-            PATH("%s %s", job->namespace, crypto_sha256(request->body, request->length).hex));
+            FORMAT("%s %s", job->namespace, crypto_sha256(request->body, request->length).hex));
     }
     intent_make_id(id);
     struct new_job row = {

@@ -20,7 +20,7 @@ static bool judge(const struct candidate *candidate, const struct shape *shape, 
         fit_explain(refusal, &candidate->site, &shape->gang, pool);
         return false;
     }
-    const char *cost = fit.cost > 0 ? PATH(", at %.2f an hour", fit.cost) : "";
+    const char *cost = fit.cost > 0 ? FORMAT(", at %.2f an hour", fit.cost) : "";
     if (fit.new_nodes)
         refusal_set(refusal, "FitsAfterGrowing", "fits after growing by %d node%s%s", fit.new_nodes,
                     text_plural(fit.new_nodes), cost);

@@ -10,19 +10,16 @@ static bool is_kept_idle(const struct pass *pass, enum child_type type)
     const struct status *status = pass->status;
     bool for_pods = type == CHILD_SERVICE || type == CHILD_CONFIG_MAP || type == CHILD_NETWORK_POLICY;
 
-    if (child_kinds[type].lasting)
-        return true;
     if (pass->input->deleting)
         return false;
     if (phase_is_final(status->phase))
         return for_pods && pass->job->clean <= CLEAN_NONE;
-    return status->phase == PHASE_STARTING && !status->yielded && type != CHILD_POD_TEMPLATE &&
-           type != CHILD_PROVISIONING_REQUEST;
+    return status->phase == PHASE_STARTING && !status->yielded;
 }
 
 static const char *key_of(enum child_type type, const char *name, char *buffer)
 {
-    return findings_path(buffer, "%d/%s", (int)type, name);
+    return text_format_into(buffer, "%d/%s", (int)type, name);
 }
 
 static void stamp(json_t *child)
@@ -30,7 +27,7 @@ static void stamp(json_t *child)
     autofree char *text = tree_dump_sorted(child);
 
     tree_set_entry(child, "metadata.annotations", ANNOTATION_HASH,
-                   PATH("%.16s", crypto_sha256_text(text).hex));
+                   FORMAT("%.16s", crypto_sha256_text(text).hex));
 }
 
 static void add_action(struct pass *pass, int verb, const struct observed_child *child, json_t *object)
@@ -45,12 +42,16 @@ static void add_action(struct pass *pass, int verb, const struct observed_child 
 void children_sync(struct pass *pass)
 {
     struct render render = pass_render(pass);
-    json_auto_t *children = pass->status->admitted ? render_children(&render) : json_array();
+    bool active = pass->status->admitted;
+    json_auto_t *children = active || pass->input->child_count ? render_children(&render) : json_array();
     json_auto_t *missing = json_object();
-    char key[FINDINGS_PATH_SIZE];
+    char key[TEXT_SHORT];
 
+    if (!active && pass->status->growth)
+        json_array_clear(children);
     if (pass->status->growth)
         json_array_extend(children, pass->wanted);
+    active |= pass->status->growth != NULL;
     TREE_EACH(child, children) {
         enum child_type type = render_child_type(child);
 
@@ -63,14 +64,14 @@ void children_sync(struct pass *pass)
         json_t *wanted = json_object_get(missing, key_of(child->type, child->name, key));
         const char *hash = tree_entry(wanted, "metadata.annotations", ANNOTATION_HASH);
         bool kept =
-            pass->status->admitted ? child_kinds[child->type].lasting : is_kept_idle(pass, child->type);
+            child_kinds[child->type].lasting || (wanted && (active || is_kept_idle(pass, child->type)));
 
-        if (!wanted && !kept && !child->deleting)
+        if (!kept && !child->deleting)
             add_action(pass, ACTION_DELETE, child, NULL);
-        else if (hash && !child->deleting && !text_equal(hash, child->hash))
+        else if (active && hash && !child->deleting && !text_equal(hash, child->hash))
             add_action(pass, ACTION_UPDATE, child, wanted);
         json_object_del(missing, key);
     }
-    TREE_EACH_FIELD(child, missing)
+    TREE_EACH_FIELD(child, active ? missing : NULL)
         pass_create(pass, json_incref(child.value));
 }

@@ -185,7 +185,7 @@ static void judge_role(struct pass *pass, int role)
     if (!rule->after || pass_is_due(pass, last_end + rule->after))
         act(pass, rule->action,
             &(struct incident){role, 0, NULL, "RoleSucceeded",
-                               PATH("every %s pod succeeded", pass->job->roles[role].name), true});
+                               FORMAT("every %s pod succeeded", pass->job->roles[role].name), true});
 }
 
 void failure_judge(struct pass *pass)

@@ -38,8 +38,9 @@ static void choose_scheduler(struct pass *pass)
     pass->status->scheduler = absent ? GANG_OWN : wanted;
     status_note(
         pass->status, "GangSchedulerAbsent", absent ? "OwnGangAdmission" : NULL,
-        PATH("%s is not installed here, so Muster admits the gang itself and the default scheduler binds it",
-             wanted == GANG_VOLCANO ? "Volcano" : "The coscheduling plugin"),
+        FORMAT(
+            "%s is not installed here, so Muster admits the gang itself and the default scheduler binds it",
+            wanted == GANG_VOLCANO ? "Volcano" : "The coscheduling plugin"),
         pass->now);
 }
 
@@ -116,7 +117,8 @@ static void seek_admission(struct pass *pass)
     status->retry_at = 0;
     choose_scheduler(pass);
     if (pass->input->missing_secret) {
-        wait_or_return(pass, "MissingObject", PATH("Secret %s does not exist", pass->input->missing_secret));
+        wait_or_return(pass, "MissingObject",
+                       FORMAT("Secret %s does not exist", pass->input->missing_secret));
         pass_wake_at(pass, pass->now + SECRET_RECHECK);
         return;
     }
@@ -232,7 +234,7 @@ static void explain_progress(struct pass *pass, const struct standing *standing,
     if (whole && running == unfinished && !failed)
         pass_set_cause(pass, NULL, NULL);
     const char *count =
-        PATH("%d of %d pod%s running", running, unfinished, unfinished == 1 ? " is" : "s are");
+        FORMAT("%d of %d pod%s running", running, unfinished, unfinished == 1 ? " is" : "s are");
     if (standing->troubled)
         status_explain(status, standing->troubled->reason, "pod %s %s", standing->troubled->name,
                        standing->troubled->message);

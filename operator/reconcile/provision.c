@@ -285,7 +285,7 @@ bool provision_advance(struct pass *pass)
         autofree char *message = xasprintf(
             "pool %s gave only %d of %d nodes (%s)", text_get(&names),
             (int)tree_int(status->growth, "nodesReady", 0), (int)tree_int(status->growth, "nodesNeeded", 0),
-            text_or(progress.failure, PATH("no more came in %s", clock_format_age(timeout).text)));
+            text_or(progress.failure, FORMAT("no more came in %s", clock_format_age(timeout).text)));
 
         json_array_clear(pass->wanted);
         pass->plan->failed_pools = json_incref(pools);

@@ -48,7 +48,7 @@ static void check_deadline(struct pass *pass)
         pass_is_due(pass, pass->status->started_at + pass->job->deadline))
         pass_finish(
             pass, PHASE_FAILED, "DeadlineExceeded",
-            PATH("ran for longer than its deadline of %lld s", (long long)(pass->job->deadline / SECOND)));
+            FORMAT("ran for longer than its deadline of %lld s", (long long)(pass->job->deadline / SECOND)));
 }
 
 static bool is_over(const struct pass *pass)

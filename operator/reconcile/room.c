@@ -62,7 +62,7 @@ static double price(const void *context, const struct node_group *group, const s
 {
     const double decisive = 1e6;
     const char *preferred = ((const struct pass *)context)->input->preferred;
-    bool chosen = preferred && strstr(preferred, PATH("%016" PRIx64, report_group_key(group)));
+    bool chosen = preferred && strstr(preferred, FORMAT("%016" PRIx64, report_group_key(group)));
 
     return fit_best_fit(NULL, group, free, requests, pods) - (chosen ? decisive * pods : 0);
 }

@@ -45,11 +45,11 @@ void success_judge(struct pass *pass)
         met = all_ended && succeeded >= min_int(policy->count, size) && each_role_has_enough;
         break;
     }
-    const char *role = policy->role == JOB_ANY_ROLE ? "" : PATH("%s ", pass->job->roles[policy->role].name);
-    const char *count = PATH("%d of %d %spod%s succeeded", succeeded, size, role, text_plural(size));
+    const char *role = policy->role == JOB_ANY_ROLE ? "" : FORMAT("%s ", pass->job->roles[policy->role].name);
+    const char *count = FORMAT("%d of %d %spod%s succeeded", succeeded, size, role, text_plural(size));
     if (met && succeeded)
         pass_finish(pass, PHASE_SUCCEEDED, "Succeeded", count);
     else if (all_ended && failed)
         pass_finish(pass, PHASE_FAILED, text_or(pass->status->cause_reason, "PodFailed"),
-                    PATH("only %s; %s", count, text_or(pass->status->cause, "the others failed")));
+                    FORMAT("only %s; %s", count, text_or(pass->status->cause, "the others failed")));
 }

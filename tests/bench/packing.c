@@ -66,7 +66,7 @@ int pack_muster(const struct items *nodes, const struct items *tasks, int cluste
 
     for (int i = 0; i < clusters; i++) {
         json_auto_t *report = report_on(nodes, (size_t)i, (size_t)clusters);
-        scheduler_set_report(scheduler, scheduler_add_cluster(scheduler, PATH("c%d", i)), report);
+        scheduler_set_report(scheduler, scheduler_add_cluster(scheduler, FORMAT("c%d", i)), report);
     }
     for (size_t i = 0; i < tasks->count; i++) {
         autofree char *shape = shape_of(&tasks->all[i]);
@@ -135,7 +135,7 @@ int main(int argc, char **argv)
 
     if (argc > 3 && (!text_to_int(argv[3], &seeds) || seeds < 1))
         return 2;
-    if (!trace_read(PATH("%s/openb_node_list_gpu_node.csv", folder), &nodes))
+    if (!trace_read(FORMAT("%s/openb_node_list_gpu_node.csv", folder), &nodes))
         return printf("packing: skipped, since %s has no trace\n", folder) < 0;
     printf("GPUs allocated: mean of %d seeds (lowest)\n%-11s   %17s   %17s   %17s   %17s\n", (int)seeds,
            "trace", "best fit", "FGD", "Muster, 1 cluster", "Muster, 8");
@@ -143,7 +143,7 @@ int main(int argc, char **argv)
         struct items trace = {0};
 
         if ((argc < 3 || text_equal(argv[2], names[i])) &&
-            trace_read(PATH("%s/openb_pod_list_%s.csv", folder, names[i]), &trace))
+            trace_read(FORMAT("%s/openb_pod_list_%s.csv", folder, names[i]), &trace))
             measure(&nodes, &trace, names[i], (int)seeds);
         free(trace.all);
     }

@@ -32,7 +32,7 @@ def test_gangs_queue_in_the_cluster_and_status_has_the_kinds_shape(served):
 def test_our_crds_refuse_bad_names_and_keep_misspelt_fields_for_the_operator_to_name(served):
     served.apply(pytorch("a" * 54, 10))
     for bad in (pytorch("b" * 54, 11), elastic("c" * 54, 1, 1, 11), mpi("1x", "v2beta1", template(), template()),
-                volcano("1x", [{"name": "w", "replicas": 1}], plugins={"svc": None})):
+                volcano("1x", [{"name": "w", "replicas": 1}], plugins={"svc": []})):
         assert "is invalid" in served.apply(bad, check=False).stderr
     served.apply(volcano("1x", [{"name": "w", "replicas": 1}]))
     served.apply(pytorch("typo", runPolicy={"backofLimit": 1}))

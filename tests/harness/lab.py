@@ -4,6 +4,7 @@ import pathlib
 import shutil
 import subprocess
 import tempfile
+import threading
 
 import requests
 import yaml
@@ -136,12 +137,25 @@ class Lab:
     def record_pods(self):
         """Returns a function that gives every pod created since this call."""
         version = self.get("pods", "")["metadata"]["resourceVersion"]
+        reply = self.http.get(self.url("pods"), params={"watch": 1, "resourceVersion": version}, stream=True)
+        pods = []
+
+        def follow():
+            for event in map(json.loads, reply.iter_lines()):
+                if event["object"]["metadata"]["name"] == "end-of-record":
+                    return reply.close()
+                if event["type"] == "ADDED":
+                    pods.append(event["object"])
 
         def created():
-            reply = self.http.get(self.url("pods"), params={"watch": 1, "resourceVersion": version, "timeoutSeconds": 1})
-            events = [json.loads(line) for line in reply.text.splitlines()]
-            assert all(event["type"] != "ERROR" for event in events)
-            return [event["object"] for event in events if event["type"] == "ADDED"]
+            self.create("pods", "end-of-record", spec={"containers": [{"name": "a", "image": "a"}], "schedulerName": "none"})
+            self.delete("pods", "end-of-record")
+            watcher.join(30)
+            assert not watcher.is_alive()
+            return pods
+
+        watcher = threading.Thread(target=follow, daemon=True)
+        watcher.start()
         return created
 
     def clear(self, namespace):

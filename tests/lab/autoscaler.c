@@ -238,7 +238,7 @@ void autoscaler_scan(void *context)
 {
     struct simulator *simulator = context;
     struct error unused;
-    json_auto_t *config = document_read_one(PATH("%s/autoscaler.json", simulator->folder), &unused);
+    json_auto_t *config = document_read_one(FORMAT("%s/autoscaler.json", simulator->folder), &unused);
     struct scan scan = {.simulator = simulator, .pools = tree_get(config, "pools")};
 
     /* After buying, one scan is skipped, so that the next one sees the new nodes. */

@@ -5,7 +5,6 @@
  *   lab/stop-for   how long the pod takes to stop once it is deleted
  *   lab/hold       it never starts
  *   lab/log-lines  pads its log with that many lines */
-#include "api/findings.h"
 #include "tests/lab/simulator.h"
 
 #include <event2/buffer.h>
@@ -137,8 +136,8 @@ void kubelet_serve_logs(struct evhttp_request *request, void *context)
     int64_t padding = 0;
 
     WATCH_EACH(json_t, pod, simulator->pods)
-        if (text_starts(uri, PATH("/containerLogs/%s/%s/", tree_text(pod, "metadata.namespace"),
-                                  tree_text(pod, "metadata.name"))))
+        if (text_starts(uri, FORMAT("/containerLogs/%s/%s/", tree_text(pod, "metadata.namespace"),
+                                    tree_text(pod, "metadata.name"))))
             found = pod;
     if (!found || tree_is(found, "status.phase", "Pending")) {
         evhttp_send_error(request, 400, NULL);

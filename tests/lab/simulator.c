@@ -1,8 +1,6 @@
 /* Usage: simulator DIR, where DIR is a lab's folder. */
 #include "tests/lab/simulator.h"
 
-#include "api/findings.h"
-
 #include <stdio.h>
 
 static struct simulator simulator;
@@ -17,7 +15,7 @@ void simulator_patch_status(struct simulator *self, const char *api_version, con
                                    tree_get(object, "metadata.resourceVersion"), "status", status);
 
     kube_start(self->kube, &(struct kube_request){.method = "PATCH",
-                                                  .path = PATH("%s/status", path),
+                                                  .path = FORMAT("%s/status", path),
                                                   .body = patch,
                                                   .content_type = KUBE_MERGE_PATCH});
 }
@@ -54,12 +52,12 @@ int main(int argc, char **argv)
     struct kubeconfig kubeconfig = {0};
     struct error error = {"usage: simulator DIR"};
 
-    if (argc != 2 || !kubeconfig_load(&kubeconfig, PATH("%s/admin.kubeconfig", argv[1]), NULL, &error) ||
+    if (argc != 2 || !kubeconfig_load(&kubeconfig, FORMAT("%s/admin.kubeconfig", argv[1]), NULL, &error) ||
         !(server = http_server_create(
               loop,
               &(struct http_server_options){.listen = "127.0.0.1:0",
-                                            .certificate_file = PATH("%s/server.crt", argv[1]),
-                                            .key_file = PATH("%s/server.key", argv[1]),
+                                            .certificate_file = FORMAT("%s/server.crt", argv[1]),
+                                            .key_file = FORMAT("%s/server.key", argv[1]),
                                             .handle = kubelet_serve_logs,
                                             .context = &simulator},
               &error))) {

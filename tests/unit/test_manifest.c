@@ -191,19 +191,19 @@ static void no_name_leads_to_an_invalid_one(void **state)
         for (int at = 0; at < length; at++)
             name[at] = "aaabbbcccddd1-.A_"[draw(&seed, at < 2 ? 17 : 13)];
         job_auto *job =
-            read_job(&findings, sized[which].api_version, sized[which].kind, PATH("'%s'", name), spec);
+            read_job(&findings, sized[which].api_version, sized[which].kind, FORMAT("'%s'", name), spec);
         refusals += !job;
         if (!job) {
             const char *suggestion =
                 strstr(findings.items[0].message, "name the job \"") + strlen("name the job ");
             findings_auto none = {0};
             job = read_job(&none, sized[which].api_version, sized[which].kind,
-                           PATH("%.*s", (int)strcspn(suggestion, ","), suggestion), spec);
+                           FORMAT("%.*s", (int)strcspn(suggestion, ","), suggestion), spec);
         }
         assert_every_name_is_valid(mem_check(job));
 
         findings_clear(&findings);
-        const char *metadata = PATH("'%s', annotations: {muster.dev/names: convert}", name);
+        const char *metadata = FORMAT("'%s', annotations: {muster.dev/names: convert}", name);
         job_auto *converted =
             mem_check(read_job(&findings, sized[which].api_version, sized[which].kind, metadata, spec));
         job_auto *again =

@@ -9,7 +9,7 @@
     name ": {replicas: " #count ", restartPolicy: " policy ", template: " GPU_POD(1) "}"
 #define TASK(name, count, more)                                                                              \
     "{name: " name ", replicas: " #count ", template: {spec: {restartPolicy: Never, containers: [{name: a, " \
-                                         "image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}}, " more "}"
+    "image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}}, " more "}"
 
 enum { HISTORIES = 150, EVENTS = 120 };
 

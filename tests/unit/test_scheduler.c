@@ -172,7 +172,7 @@ static void random_gangs_fit_when_they_can_and_never_overcommit(void **state)
             text_join(&groups, ", ", "{count: %d, free: {pods: '99', nvidia.com/gpu: '%d'}}",
                       1 + draw(&seed, 4), draw(&seed, 9));
         json_auto_t *status =
-            report_of(PATH("{state: Ready, allocatable: " ROOM(8) ", nodes: [%s]}", groups.data));
+            report_of(FORMAT("{state: Ready, allocatable: " ROOM(8) ", nodes: [%s]}", groups.data));
         report_read(&site, status);
         for (int job = 0; job < 10; job++) {
             int count = 1 + draw(&seed, 6), gpus = 1 + draw(&seed, 5);

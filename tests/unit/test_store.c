@@ -39,7 +39,7 @@ static int tear_down(void **state)
 
     if (world->store)
         store_close(world->store);
-    assert_int_equal(unlink(PATH("%s/muster.db", world->folder)) + rmdir(world->folder), 0);
+    assert_int_equal(unlink(FORMAT("%s/muster.db", world->folder)) + rmdir(world->folder), 0);
     event_base_free(world->loop);
     json_decref(world->results);
     free(world);
@@ -67,7 +67,7 @@ static void execute(const struct world *world, const char *sql)
 {
     sqlite3 *database;
 
-    assert_int_equal(sqlite3_open(PATH("%s/muster.db", world->folder), &database), SQLITE_OK);
+    assert_int_equal(sqlite3_open(FORMAT("%s/muster.db", world->folder), &database), SQLITE_OK);
     assert_int_equal(sqlite3_exec(database, sql, NULL, NULL, NULL), SQLITE_OK);
     sqlite3_close(database);
 }
