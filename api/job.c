@@ -97,10 +97,10 @@ static void read_rules(struct job *job, const json_t *spec, struct findings *fin
         rule->action = CHOICE(item, "action", action_words);
         rule->exit_code = (int)tree_int(item, "exitCode", 0);
         rule->restarts = (int)tree_int(item, "restarts", 3);
-        if (clock_parse_duration(tree_text(item, "after"), &rule->after) && rule->event == ON_POD_EVICTED)
-            findings_error(
-                findings, FORMAT("spec.rules[%zu].after", TREE_INDEX(item)),
-                "an eviction cannot be waited out; use a PodPending rule for a pod that does not come back");
+        if (clock_parse_duration(tree_text(item, "after"), &rule->after) &&
+            (rule->event == ON_POD_EVICTED || rule->event == ON_ROLE_FAILED))
+            findings_error(findings, FORMAT("spec.rules[%zu].after", TREE_INDEX(item)),
+                           "this event cannot be waited out; remove it, or use a PodPending rule");
     }
     job->success = (struct success_policy){
         .role = resolve_role(job, tree_text(spec, "successPolicy.role"), "spec.successPolicy.role", findings),

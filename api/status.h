@@ -15,6 +15,10 @@ enum phase {
     PHASE_FAILED
 };
 
+/* The condition of a job that is being deleted, once nothing of it runs or holds a name that a successor
+ * needs. */
+#define CONDITION_RELEASED "Released"
+
 /* What is known of one index of a role, whether or not its pod still exists. */
 enum slot_mark { SLOT_NEW, SLOT_STARTED, SLOT_SUCCEEDED, SLOT_FAILED, SLOT_MARKS };
 

@@ -135,6 +135,7 @@ static void on_reset(void *context)
     curl_multi_cleanup(client->multi);
     open_multi(client);
     /* Calls that the callbacks start are added at the end, with no failure. */
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks the call from its list */
     while (client->calls && *client->calls->failure)
         finish(client->calls, CURLE_RECV_ERROR);
 }

@@ -32,6 +32,8 @@ struct source {
     struct cluster *cluster;
     const struct kind *kind;
     struct watch *watch;
+    bool absent;
+    struct source *next;
 };
 
 /* A job, by UID. It exists as soon as the job or any of its children is seen. */
@@ -80,6 +82,7 @@ struct cluster {
     struct site site;
     struct node *nodes;
     bool nodes_changed;
+    struct source *sources;
     struct record *records;
     struct record **dirty;
     size_t dirty_count;
@@ -110,6 +113,8 @@ void record_touch(struct record *record);
 /* Frees it if nothing is left of the job. */
 void record_release(struct record *record);
 void records_watch(struct cluster *cluster, const struct kind *kind);
+/* Warns, once each time, of a served kind whose CRD is not installed. */
+void records_report_absent(struct cluster *cluster);
 /* Reads the spec again if it has changed. */
 void record_read_job(struct record *record, const json_t *object, bool accepted);
 void record_forget_job(struct record *record);

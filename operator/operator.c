@@ -259,6 +259,7 @@ static void tick(void *context)
     }
     if (!ready)
         return;
+    records_report_absent(cluster);
     facts_refresh(cluster->facts);
     nodes_refresh(cluster);
     HASH_ITER(hh, cluster->records, record, next) {

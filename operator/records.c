@@ -1,5 +1,6 @@
 /* The jobs of the cluster, of every kind that is served, by UID. */
 #include "api/names.h"
+#include "base/log.h"
 #include "operator/cluster.h"
 
 static void on_wake(void *record)
@@ -170,13 +171,27 @@ static void on_job_deleted(void *context, void *value, json_t *last)
     record_touch(record);
 }
 
+void records_report_absent(struct cluster *cluster)
+{
+    for (struct source *source = cluster->sources; source; source = source->next) {
+        bool absent = watch_state(source->watch) == WATCH_ABSENT;
+        autofree char *resource = absent && !source->absent ? kinds_resource_name(source->kind) : NULL;
+
+        if (resource)
+            log_warn("the CRD %s is not installed; apply upstream's, or `muster manifests crds --serve %s`",
+                     resource, resource);
+        source->absent = absent;
+    }
+}
+
 void records_watch(struct cluster *cluster, const struct kind *kind)
 {
     struct source *source = xcalloc(1, sizeof *source);
     autofree char *resource = kinds_resource_name(kind);
     const struct kind *other = kinds_by_resource(resource, kind);
 
-    *source = (struct source){.cluster = cluster, .kind = kind};
+    *source = (struct source){.cluster = cluster, .kind = kind, .next = cluster->sources};
+    cluster->sources = source;
     source->watch =
         cluster_watch(cluster, (struct watch_options){.api_version = kind->api_version,
                                                       .other_api_version = other ? other->api_version : NULL,

@@ -32,15 +32,12 @@ const struct kind *kinds_find(const char *api_version, const char *name)
     return NULL;
 }
 
-const struct kind *kinds_identify(const json_t *document, struct findings *findings)
+static const struct kind *refuse_kind(const json_t *document, const char *api_version, const char *name,
+                                      struct findings *findings)
 {
-    const char *api_version = tree_text(document, "apiVersion"), *name = tree_text(document, "kind");
-    const struct kind *kind = kinds_find(api_version, name);
-
-    if (kind)
-        return kind;
     json_auto_t *names = json_object();
     text_auto versions = {0};
+
     for (size_t i = 0; i < kind_count; i++) {
         json_object_set_new(names, kinds[i]->name, json_true());
         if (text_equal(kinds[i]->name, name))
@@ -60,6 +57,14 @@ const struct kind *kinds_identify(const json_t *document, struct findings *findi
         findings_error(findings, "kind", "%.80s \"%.80s\" is not a job that Muster takes%s", name,
                        text_or(tree_text(document, "metadata.name"), ""), advice);
     return NULL;
+}
+
+const struct kind *kinds_identify(const json_t *document, struct findings *findings)
+{
+    const char *api_version = tree_text(document, "apiVersion"), *name = tree_text(document, "kind");
+    const struct kind *kind = kinds_find(api_version, name);
+
+    return kind ? kind : refuse_kind(document, api_version, name, findings);
 }
 
 char *kinds_resource_name(const struct kind *kind)

@@ -115,6 +115,10 @@ void kubeflow_read(struct reader *reader, const struct kubeflow_shape *shape)
         reader_copy(reader, policy[i][0], policy_path(reader, policy[i][1], buffer));
     read_min_available(reader, policy_path(reader, "schedulingPolicy.minAvailable", buffer));
     reader_check_managed_by(reader, policy_path(reader, "managedBy", buffer));
+    TREE_EACH_FIELD(annotation, tree_get(reader->manifest, "metadata.annotations"))
+        if (text_starts(annotation.key, "kubedl.io/"))
+            findings_warn(reader->findings, FORMAT("metadata.annotations.%s", annotation.key),
+                          "has no effect: Muster lacks the KubeDL feature that this turns on");
 }
 
 void kubeflow_read_elastic(struct reader *reader)

@@ -75,7 +75,7 @@ static void wire_master(const struct wiring *wiring, int64_t processes)
     wiring_env(wiring, APP_CONTAINERS, "PET_MASTER_ADDR", "%s", address);
     wiring_env(wiring, APP_CONTAINERS, "PET_MASTER_PORT", "%d", port);
     wiring_env(wiring, APP_CONTAINERS, "WORLD_SIZE", "%lld",
-               (long long)(wiring_total(wiring->render) * processes));
+               (long long)processes * wiring_total(wiring->render));
     wiring_env(wiring, APP_CONTAINERS, "RANK", "%d", rank);
     wiring_env(wiring, APP_CONTAINERS, "PET_NODE_RANK", "%d", rank);
     if (rank)

@@ -34,7 +34,11 @@ static void add_rule(const struct policy *policy, const char *event)
         int64_t retries = tree_int(policy->task, "maxRetry", 0);
 
         tree_copy(rule, "exitCode", policy->written, "exitCode");
-        tree_copy(rule, "after", policy->written, "timeout");
+        if (!text_equal(event, "RoleFailed"))
+            tree_copy(rule, "after", policy->written, "timeout");
+        else if (tree_get(policy->written, "timeout"))
+            findings_warn(policy->reader->findings, FORMAT("%s.timeout", policy->path),
+                          "has no effect for TaskFailed, which is acted on at once");
         if (text_equal(event, "RoleFailed") && retries)
             tree_set(rule, "restarts", json_integer(retries < 0 ? INT32_MAX : retries));
     }

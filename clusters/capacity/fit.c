@@ -140,7 +140,7 @@ static void try_domains(struct search *search)
 
     for (int role = 0; role < search->gang->role_count; role++)
         pods += search->problem.counts[role] + search->problem.extras[role];
-    if (beside && text_index(beside->model, models.items, models.count) >= 0) {
+    if (beside && models.count && text_index(beside->model, models.items, models.count) >= 0) {
         models.items[0] = beside->model;
         models.count = 1;
     } else if (pods == 1)

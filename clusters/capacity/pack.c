@@ -155,8 +155,7 @@ static int try_order(struct fit *fit, const struct pack_problem *problem, const 
     struct packing packing = {.problem = problem, .fit = fit};
     int stuck = -1;
 
-    free(fit->spots);
-    *fit = (struct fit){0};
+    fit_clear(fit);
     for (size_t i = 0; i < problem->site->group_count; i++)
         *APPEND(packing.bins, packing.bin_count) =
             (struct bin){.group = i, .count = problem->site->groups[i]->count};

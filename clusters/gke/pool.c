@@ -22,8 +22,10 @@ static double reserved(double amount, const struct tier *tier)
 {
     double total = 0;
 
-    for (; amount > 0; amount -= tier++->size)
+    while (amount > 0) {
         total += least(amount, tier->size) * tier->reserved;
+        amount -= tier++->size;
+    }
     return total;
 }
 

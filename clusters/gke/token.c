@@ -89,8 +89,9 @@ struct http_call *gke_token_request(struct http_client *http, const json_t *conf
 
         if (!assertion)
             return NULL;
-        request.body = body = xasprintf(
-            "grant_type=urn%%3Aietf%%3Aparams%%3Aoauth%%3Agrant-type%%3Ajwt-bearer&assertion=%s", assertion);
+        body = xasprintf("grant_type=urn%%3Aietf%%3Aparams%%3Aoauth%%3Agrant-type%%3Ajwt-bearer&assertion=%s",
+                         assertion);
+        request.body = body;
         request.method = "POST";
         request.content_type = "application/x-www-form-urlencoded";
     } else {

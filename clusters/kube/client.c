@@ -46,6 +46,7 @@ void kube_cancel(struct kube_call *call)
         http_cancel(call->http);
         unstart(call);
     }
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the call is on this list */
     DL_DELETE(call->kube->waiting, call);
     free(call->url);
     free(call->body);
@@ -155,9 +156,11 @@ struct kube *kube_create(struct event_base *loop, struct kubeconfig *config)
 
 void kube_destroy(struct kube *kube)
 {
+    const struct kube_reply removed = {.message = "the cluster was removed"};
+
     while (kube->started || kube->waiting)
-        finish(kube->started ? kube->started : kube->waiting,
-               &(struct kube_reply){.message = "the cluster was removed"});
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks the call from its list */
+        finish(kube->started ? kube->started : kube->waiting, &removed);
     credentials_destroy(kube->credentials);
     http_client_destroy(kube->http);
     timer_free(kube->pump);

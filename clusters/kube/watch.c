@@ -38,6 +38,7 @@ static void forget(struct watch *watch, struct entry *entry, bool tell, json_t *
 {
     void *value = entry->value;
 
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): uthash allows deleting while iterating */
     HASH_DEL(watch->entries, entry);
     free(entry);
     if (tell)
@@ -101,12 +102,17 @@ static void fail(struct watch *watch, const struct kube_reply *reply)
         watch->options.api_version = watch->options.other_api_version;
         watch->options.other_api_version = tried;
         watch->tried_other = !watch->tried_other;
+        watch->must_list = true;
+        if (watch->tried_other) {
+            timer_set(watch->resume, 0);
+            return;
+        }
     }
     watch->must_list |= reply->status == 404 || reply->status == 410;
     text_replace(&watch->page, NULL);
     if (reply->timed_out)
         kube_reconnect(watch->kube);
-    if (reply->status == 404 && !watch->tried_other) {
+    if (reply->status == 404) {
         watch->listing++;
         forget_unlisted(watch);
         set_state(watch, WATCH_ABSENT, reply->message);

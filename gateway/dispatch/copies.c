@@ -1,6 +1,7 @@
 /* The MusterJobs in a member. A finished job's stays, for its logs, until its TTL, its deletion or the next
  * job of its name. Nothing is deleted that the store does not know to have ended. */
 #include "api/names.h"
+#include "api/status.h"
 #include "base/log.h"
 #include "gateway/dispatch/attempt.h"
 
@@ -66,6 +67,12 @@ void *copies_update(void *context, void *value, json_t *object)
 
     copy->deleting = tree_get(object, "metadata.deletionTimestamp") != NULL;
     copy->expires_at = finished_at && ttl >= 0 ? finished_at + ttl * SECOND : 0;
+    /* The garbage collector would end the deletion too, but can take half a minute to notice a new CRD. */
+    if (copy->deleting && *copy->job_id && !copy->released &&
+        tree_find(tree_get(object, "status.conditions"), "type", CONDITION_RELEASED)) {
+        copy->released = true;
+        kube_delete(member->kube, copy->path, (struct kube_deletion){.uid = copy->uid}, NULL, NULL);
+    }
     if (attempt)
         attempt_observe(attempt, object);
     else if (*copy->job_id)

@@ -26,7 +26,7 @@ struct copy {
     char job_id[JOB_ID_LENGTH + 1];    /* empty unless this gateway made it */
     char successor[JOB_ID_LENGTH + 1]; /* a job that waits for its name */
     int attempt;
-    bool deleting, listed;
+    bool deleting, released, listed;
     int64_t expires_at; /* when its TTL ends; 0 for never */
     enum {
         COPY_UNJUDGED,

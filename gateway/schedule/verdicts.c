@@ -59,17 +59,18 @@ json_t *scheduler_verdicts(struct scheduler *scheduler, const struct shape *shap
     scheduler_refresh(scheduler);
     for (size_t i = 0; i < scheduler->candidate_count; i++) {
         const struct candidate *candidate = scheduler->candidates[i];
+        bool is_chosen = chosen && candidate == chosen;
         refusal_auto refusal = {0};
         bool open = scheduler_may_use(candidate, shape, now, &refusal),
              fits = open && judge(candidate, shape, NULL, &refusal);
         bool in_detail =
-            open && (!brief || candidate == chosen || scheduler->candidate_count <= MOST_CLUSTERS_IN_DETAIL);
+            open && (!brief || is_chosen || scheduler->candidate_count <= MOST_CLUSTERS_IN_DETAIL);
 
-        if (fits && chosen && candidate != chosen)
+        if (fits && chosen && !is_chosen)
             refusal_set(&refusal, refusal.reason, "%s, but %s %s", refusal.message, chosen->name,
                         chosen->preference > candidate->preference ? "is preferred" : "suits it better");
         json_t *entry = verdict(candidate->name, fits, &refusal);
-        tree_set(entry, "chosen", json_boolean(candidate == chosen));
+        tree_set(entry, "chosen", json_boolean(is_chosen));
         tree_set(entry, "pools", in_detail ? pool_verdicts(candidate, shape) : json_array());
         json_array_append_new(verdicts, entry);
     }

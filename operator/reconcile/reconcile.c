@@ -101,6 +101,17 @@ static void write_counts(struct pass *pass)
     status->generation = pass->input->generation;
 }
 
+static bool has_let_go(const struct reconcile_input *input)
+{
+    for (size_t i = 0; i < input->pod_count; i++)
+        if (!input->pods[i]->gone)
+            return false;
+    for (size_t i = 0; i < input->child_count; i++)
+        if (!child_kinds[input->children[i]->type].lasting)
+            return false;
+    return true;
+}
+
 void reconcile(const struct reconcile_input *input, struct status *status, struct plan *plan)
 {
     size_t roles = (size_t)input->job->role_count;
@@ -130,6 +141,8 @@ void reconcile(const struct reconcile_input *input, struct status *status, struc
     if (phase_is_final(status->phase) && !input->deleting)
         cleanup_finished(&pass);
     children_sync(&pass);
+    status_note(status, CONDITION_RELEASED, input->deleting && has_let_go(input) ? "NothingLeft" : NULL,
+                "its pods and Services are gone", input->now);
     write_counts(&pass);
     status_update_conditions(status, input->now);
     for (size_t i = 0; i < roles; i++)

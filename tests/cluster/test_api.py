@@ -51,7 +51,7 @@ def test_all_but_the_open_routes_need_a_token(gateway):
 
 
 def test_a_bad_name_is_refused_and_leaves_nothing(fleet, one):
-    error, = fleet.submit(shared("cases/bad-name.yaml").read_text(), 422)["errors"]
+    (error,) = fleet.submit(shared("cases/bad-name.yaml").read_text(), 422)["errors"]
     assert (error["field"], error["line"]) == ("metadata.name", 6)
     assert all(part in error["message"] for part in ("1test-master-0", "DNS-1035", '"job-1test"'))
     assert fleet.call("GET", "/v1/jobs")["items"] == []
@@ -76,8 +76,10 @@ def test_bad_bodies_get_problems_and_the_server_goes_on(gateway):
         assert "KiB" in gateway.submit(b"#" * size, 413)["detail"]
     bad = pytorch("x", workers="two", pod=template(main={"resources": {"limits": {"cpu": "1 core"}}}), runPolcy={})
     assert {error["field"] for error in gateway.submit(bad, 422)["errors"]} == {
-        "spec.runPolcy", "spec.pytorchReplicaSpecs.Worker.replicas",
-        "spec.pytorchReplicaSpecs.Worker.template.spec.containers[0].resources.limits.cpu"}
+        "spec.runPolcy",
+        "spec.pytorchReplicaSpecs.Worker.replicas",
+        "spec.pytorchReplicaSpecs.Worker.template.spec.containers[0].resources.limits.cpu",
+    }
     for path in ("/v1/jobs?limit=1001", "/v1/jobs?cursor=x", "/v1/jobs?state=running", "/v1/jobs?%ff=1"):
         gateway.call("GET", path, 400)
     gateway.submit(pytorch("x"), 400, "&dryrun=true")
@@ -92,8 +94,9 @@ def test_bad_bodies_get_problems_and_the_server_goes_on(gateway):
 def test_clients_that_hang_up_lose_nothing(gateway):
     for number in range(30):
         connection = http.client.HTTPConnection("127.0.0.1", gateway.port)
-        connection.request("POST", "/v1/jobs", json.dumps(pytorch(f"gone-{number}")),
-                           {"Authorization": f"Bearer {gateway.token}"})
+        connection.request(
+            "POST", "/v1/jobs", json.dumps(pytorch(f"gone-{number}")), {"Authorization": f"Bearer {gateway.token}"}
+        )
         connection.close()
     eventually(lambda: len(gateway.call("GET", "/v1/jobs")["items"]) == 30)
 
@@ -161,13 +164,16 @@ def test_logs_stream_and_a_slow_reader_costs_no_memory(fleet, one):
 def test_a_kubeconfig_over_rest_holds_only_inline_data(gateway):
     marker = gateway.folder / "ran"
     for field, cluster, user in [
-            ("exec", {}, {"exec": {"command": "touch", "args": [str(marker)]}}),
-            ("tokenFile", {}, {"tokenFile": str(gateway.folder / "data/admin.token")}),
-            ("client-key", {}, {"client-key": str(marker)}),
-            ("certificate-authority", {"certificate-authority": str(marker)}, {})]:
-        kubeconfig = {"clusters": [{"name": "c", "cluster": {"server": gateway.url, **cluster}}],
-                      "users": [{"name": "u", "user": user}],
-                      "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}]}
+        ("exec", {}, {"exec": {"command": "touch", "args": [str(marker)]}}),
+        ("tokenFile", {}, {"tokenFile": str(gateway.folder / "data/admin.token")}),
+        ("client-key", {}, {"client-key": str(marker)}),
+        ("certificate-authority", {"certificate-authority": str(marker)}, {}),
+    ]:
+        kubeconfig = {
+            "clusters": [{"name": "c", "cluster": {"server": gateway.url, **cluster}}],
+            "users": [{"name": "u", "user": user}],
+            "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+        }
         problem = gateway.call("POST", "/v1/clusters", 422, json={"name": "c", "kubeconfig": json.dumps(kubeconfig)})
         assert field in problem["detail"]
     assert not marker.exists() and gateway.call("GET", "/v1/clusters")["items"] == []
@@ -179,8 +185,12 @@ def test_membership_rules(fleet, one):
     assert "already the cluster east" in fleet.cli("cluster", "add", "b", "--kubeconfig", kubeconfig, status=1).stderr
     job = fleet.run(pytorch("stays"))
     assert "1 unfinished job" in fleet.cli("cluster", "remove", "east", status=1).stderr
-    with subprocess.Popen([fleet.gateway.process.args[0], "logs", "-f", "stays"], env=fleet.environment(),
-                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as follower:
+    with subprocess.Popen(
+        [fleet.gateway.process.args[0], "logs", "-f", "stays"],
+        env=fleet.environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    ) as follower:
         follower.stdout.readline()
         fleet.add(one, "--replace", "--label", "region=eu")
         assert follower.wait(30) == 1 and b"broke off" in follower.stderr.read()
@@ -191,8 +201,15 @@ def test_membership_rules(fleet, one):
 
 def test_the_roles_are_narrow(east):
     def can(account, *what):
-        return east.kubectl("auth", "can-i", *what, "-A", f"--as=system:serviceaccount:muster-system:{account}",
-                            check=False).returncode == 0
+        return (
+            east.kubectl(
+                "auth", "can-i", *what, "-A", f"--as=system:serviceaccount:muster-system:{account}", check=False
+            ).returncode
+            == 0
+        )
+
     assert can("muster-gateway", "create", "musterjobs") and can("muster-operator", "create", "pods")
     assert not any(can("muster-gateway", *what) for what in [("list", "pods"), ("list", "nodes"), ("create", "pods")])
-    assert not any(can("muster-operator", *what) for what in [("get", "secrets"), ("list", "secrets"), ("patch", "nodes")])
+    assert not any(
+        can("muster-operator", *what) for what in [("get", "secrets"), ("list", "secrets"), ("patch", "nodes")]
+    )

@@ -65,15 +65,20 @@ def test_elastic_hpa(road):
     # With no metrics, the HPA acts only on a size that is out of its bounds.
     lab.patch(road.resource, name + "/scale", {"spec": {"replicas": 1}})
     lab.await_pods(*workers(name, 1))
-    raised = {"elasticPolicy": {"minReplicas": 3, "maxReplicas": 4}} if road.served else {
-        "roles": [{**owner["spec"]["roles"][0], "minReplicas": 3, "maxReplicas": 4}]}
+    raised = (
+        {"elasticPolicy": {"minReplicas": 3, "maxReplicas": 4}}
+        if road.served
+        else {"roles": [{**owner["spec"]["roles"][0], "minReplicas": 3, "maxReplicas": 4}]}
+    )
     lab.patch(road.resource, name, {"spec": raised})
     eventually(lambda: hpa()["spec"]["maxReplicas"] == 4)
     lab.await_pods(*workers(name, 3))
     steadily(lambda: len(lab.pods()) == 3)
 
     for suspend in (True, False):
-        lab.patch(road.resource, name, {"spec": {"runPolicy": {"suspend": suspend}} if road.served else {"suspend": suspend}})
+        lab.patch(
+            road.resource, name, {"spec": {"runPolicy": {"suspend": suspend}} if road.served else {"suspend": suspend}}
+        )
         eventually(lambda: (hpa() is None) == suspend and len(lab.pods()) == (0 if suspend else 3))
     lab.await_pods(*workers(name, 3))
     lab.end_pod(f"{name}-worker-1")
@@ -108,7 +113,9 @@ def test_scale_down(road):
             lab.patch("tfjobs", road.name, {"spec": {"tfReplicaSpecs": {role: {"replicas": replicas}}}})
             told = refusal and eventually(lambda: condition(road.owner(), "ResizeRefused"))["message"]
         else:
-            told = road.fleet.post(road.job, "scale", 422 if refusal else 200, replicas=replicas, role=role).get("detail")
+            told = road.fleet.post(road.job, "scale", 422 if refusal else 200, replicas=replicas, role=role).get(
+                "detail"
+            )
         assert not refusal or refusal in told
 
     road.send(text, "tfjobs", "shrink")
@@ -118,8 +125,11 @@ def test_scale_down(road):
     eventually(lambda: set(lab.all("services")) == set(after))
     scale("PS", 2, "PS cannot be resized")
     assert all(lab.pods()[name] == before[name] for name in after) and condition(road.owner(), "Running")
-    road.send(text.replace("name: shrink", "name: fixed").replace("DynamicWorker: true", "DynamicWorker: false"),
-              "tfjobs", "fixed")
+    road.send(
+        text.replace("name: shrink", "name: fixed").replace("DynamicWorker: true", "DynamicWorker: false"),
+        "tfjobs",
+        "fixed",
+    )
     eventually(lambda: len(lab.pods("fixed")) == 4)
     scale("Worker", 2, "enableDynamicWorker")
     steadily(lambda: len(lab.pods("fixed")) == 4, 0.5)

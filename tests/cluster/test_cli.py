@@ -41,13 +41,22 @@ def test_usage_and_offline_commands(fleet):
     assert len(commands) == 21
     for command in commands:
         assert fleet.cli(*command.split(), "--help").stdout.startswith(f"Usage: muster {command}")
-    for wrong in (["sumbit"], ["submit"], ["get", "--bogus"], ["get", "-o", "xml"], ["why"], ["cluster"],
-                  ["manifests", "crds", "--serve", "pods"]):
+    for wrong in (
+        ["sumbit"],
+        ["submit"],
+        ["get", "--bogus"],
+        ["get", "-o", "xml"],
+        ["why"],
+        ["cluster"],
+        ["manifests", "crds", "--serve", "pods"],
+    ):
         fleet.cli(*wrong, status=2)
     assert "with" not in fleet.cli("lint", "-f", ROOT / "examples").stdout.replace(str(ROOT), "")
     assert "No such file" in fleet.cli("lint", "-f", fleet.folder / "absent", status=1).stderr
     rendered = list(yaml.safe_load_all(fleet.cli("render", "-f", ROOT / "examples/pytorch.yaml").stdout))
     assert [item["kind"] for item in rendered] == ["MusterJob"] + ["Service"] * 3 + ["Pod"] * 3
-    assert rendered == json.loads(fleet.cli("render", "-f", ROOT / "examples/pytorch.yaml", "-o", "json").stdout)["items"]
+    assert (
+        rendered == json.loads(fleet.cli("render", "-f", ROOT / "examples/pytorch.yaml", "-o", "json").stdout)["items"]
+    )
     (fleet.folder / "bad.yaml").write_text("pools: [{name: p, maxNode: 1}]")
     assert 'did you mean "maxNodes"' in fleet.cli("operator", "--config", fleet.folder / "bad.yaml", status=1).stderr

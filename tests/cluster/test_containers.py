@@ -13,12 +13,19 @@ from harness.lab import manifests, programs
 
 def with_programs(name, script, container, **more):
     prefix = str(programs(name).parent)
-    env = {"PATH": f"{prefix}/bin:/bin", "OMP_NUM_THREADS": "1", "OMPI_ALLOW_RUN_AS_ROOT": "1",
-           "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    env = {
+        "PATH": f"{prefix}/bin:/bin",
+        "OMP_NUM_THREADS": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    }
     mounts = {"programs": (prefix, prefix), "scripts": (str(ROOT / "tests/cluster/scripts"), "/scripts")}
-    main = {"imagePullPolicy": "Never", "command": ["bash", "-c", script.replace("PREFIX", prefix)],
-            "env": [{"name": key, "value": value} for key, value in env.items()],
-            "volumeMounts": [{"name": key, "mountPath": inside, "readOnly": True} for key, (_, inside) in mounts.items()]}
+    main = {
+        "imagePullPolicy": "Never",
+        "command": ["bash", "-c", script.replace("PREFIX", prefix)],
+        "env": [{"name": key, "value": value} for key, value in env.items()],
+        "volumeMounts": [{"name": key, "mountPath": inside, "readOnly": True} for key, (_, inside) in mounts.items()],
+    }
     volumes = [{"name": key, "hostPath": {"path": outside}} for key, (outside, _) in mounts.items()]
     return template(container=container, main=main, volumes=volumes, terminationGracePeriodSeconds=2, **more)
 
@@ -43,7 +50,9 @@ def test_the_renamed_job_prints_its_rank(fleet, real):
 def test_workers_wait_for_the_masters_name_and_exit_codes_are_read(fleet, real):
     fleet.join(real, images={"wait": "bash"})
     script = 'if [ "$RANK" = 0 ]; then sleep 60; else ping -c1 "$MASTER_ADDR" && exit 7; fi'
-    pod = template(main={"imagePullPolicy": "Never", "command": ["bash", "-c", script]}, terminationGracePeriodSeconds=1)
+    pod = template(
+        main={"imagePullPolicy": "Never", "command": ["bash", "-c", script]}, terminationGracePeriodSeconds=1
+    )
     job = fleet.submit(pytorch("dns", master=True, pod=pod))
     assert "dns-worker-0 failed: container pytorch exited with code 7" in fleet.wait(job, "Failed", 90)["message"]
 
@@ -65,8 +74,10 @@ def test_the_operator_runs_in_a_pod_with_its_service_account(fleet, real):
     mounts = {"/usr/local/bin": str(BUILD), "/libraries": "/usr/lib/" + sysconfig.get_config_var("MULTIARCH")}
     spec["volumes"] = [{"name": f"v{n}", "hostPath": {"path": path}} for n, path in enumerate(mounts.values())]
     spec["containers"][0].update(
-        imagePullPolicy="Never", env=[{"name": "LD_LIBRARY_PATH", "value": "/libraries"}],
-        volumeMounts=[{"name": f"v{n}", "mountPath": path, "readOnly": True} for n, path in enumerate(mounts)])
+        imagePullPolicy="Never",
+        env=[{"name": "LD_LIBRARY_PATH", "value": "/libraries"}],
+        volumeMounts=[{"name": f"v{n}", "mountPath": path, "readOnly": True} for n, path in enumerate(mounts)],
+    )
     real.kubectl("apply", "-f-", input=json.dumps(deployment))
     try:
         real.kubectl("rollout", "status", "-n", "muster-system", "deployment/muster-operator", "--timeout=60s")
@@ -79,21 +90,40 @@ def test_the_operator_runs_in_a_pod_with_its_service_account(fleet, real):
 @pytest.mark.pytorch
 def test_torchrun_all_reduce_submitted_by_curl(fleet, real):
     fleet.join(real)
-    manifest = pytorch("sum", master=True, nprocPerNode="1",
-                       pod=with_programs("pytorch", "exec torchrun /scripts/all_reduce.py", "pytorch"))
-    reply = subprocess.run(["curl", "-sS", "--fail-with-body", "--noproxy", "*", "--data-binary", "@-",
-                            "-H", f"Authorization: Bearer {fleet.token}", f"{fleet.url}/v1/jobs?namespace={fleet.namespace}"],
-                           input=yaml.safe_dump(manifest), text=True, stdout=subprocess.PIPE, check=True)
+    manifest = pytorch(
+        "sum",
+        master=True,
+        nprocPerNode="1",
+        pod=with_programs("pytorch", "exec torchrun /scripts/all_reduce.py", "pytorch"),
+    )
+    reply = subprocess.run(
+        [
+            "curl",
+            "-sS",
+            "--fail-with-body",
+            "--noproxy",
+            "*",
+            "--data-binary",
+            "@-",
+            "-H",
+            f"Authorization: Bearer {fleet.token}",
+            f"{fleet.url}/v1/jobs?namespace={fleet.namespace}",
+        ],
+        input=yaml.safe_dump(manifest),
+        text=True,
+        stdout=subprocess.PIPE,
+        check=True,
+    )
     assert "rank 0 of 2: the sum is 3" in succeeds(fleet, json.loads(reply.stdout), 240)
 
 
 @pytest.mark.pytorch
 def test_elastic_torchrun_goes_from_2_workers_to_3_to_2(fleet, real):
     fleet.join(real)
-    manifest = elastic("flex", 2, 2, 3, nprocPerNode="1",
-                       pod=with_programs("pytorch", "exec torchrun /scripts/elastic.py", "pytorch"))
-    manifest["spec"]["elasticPolicy"].update(maxRestarts=10, rdzvConf=[
-        {"key": "last_call_timeout", "value": "5"}])
+    manifest = elastic(
+        "flex", 2, 2, 3, nprocPerNode="1", pod=with_programs("pytorch", "exec torchrun /scripts/elastic.py", "pytorch")
+    )
+    manifest["spec"]["elasticPolicy"].update(maxRestarts=10, rdzvConf=[{"key": "last_call_timeout", "value": "5"}])
     job = fleet.wait(fleet.submit(manifest), "Running", 120)
     for size, following in [(2, 3), (3, 2)]:
         eventually(lambda: fleet.job(job, "/logs"), lambda log: f"world of {size} sums to {size}" in log, 240)

@@ -27,9 +27,12 @@ def test_kill_9_of_the_gateway_loses_no_job_and_runs_none_twice(fleet, one):
             try:
                 with requests.Session() as http:
                     http.trust_env = False
-                    reply = http.post(f"{fleet.url}/v1/jobs?namespace={fleet.namespace}", timeout=20,
-                                      data=json.dumps(pytorch(f"job-{number}", pod=BRIEF)),
-                                      headers={"Authorization": f"Bearer {fleet.token}", "Idempotency-Key": str(number)})
+                    reply = http.post(
+                        f"{fleet.url}/v1/jobs?namespace={fleet.namespace}",
+                        timeout=20,
+                        data=json.dumps(pytorch(f"job-{number}", pod=BRIEF)),
+                        headers={"Authorization": f"Bearer {fleet.token}", "Idempotency-Key": str(number)},
+                    )
                 assert reply.status_code == 201, reply.text
                 time.sleep(0.1)
                 return reply.json()

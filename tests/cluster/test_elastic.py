@@ -42,8 +42,9 @@ def test_every_road_resizes_and_the_gateway_fights_none(fleet, one):
 
 
 def test_a_pod_that_fails_as_it_is_scaled_away_is_no_failure(fleet, one):
-    job = fleet.run(elastic("calm", 2, 1, 2, pod=template(annotations={"lab/stop-for": "1s"}),
-                            runPolicy={"backoffLimit": 0}))
+    job = fleet.run(
+        elastic("calm", 2, 1, 2, pod=template(annotations={"lab/stop-for": "1s"}), runPolicy={"backoffLimit": 0})
+    )
     first = one.await_pods(*workers("calm", 2))
     fleet.post(job, "scale", replicas=1)
     eventually(lambda: one.get("pods", "calm-worker-1")["metadata"].get("deletionTimestamp"))
@@ -70,14 +71,21 @@ def test_refusals_name_the_reason_and_edits_in_the_cluster_change_nothing(fleet,
 
 
 def test_host_files_follow_the_size(fleet, one):
-    launcher = template(container="mpi", main={"command": ["horovodrun", "--host-discovery-script",
-                                                           "/etc/mpi/discover_hosts.sh"]})
+    launcher = template(
+        container="mpi", main={"command": ["horovodrun", "--host-discovery-script", "/etc/mpi/discover_hosts.sh"]}
+    )
     job = fleet.run(mpi("hvd", "v1", launcher, template(container="mpi"), 3, slotsPerWorker=2))
     fleet.post(job, "scale", replicas=2)
-    eventually(lambda: one.get("configmaps", "hvd-config")["data"], lambda data: (
-        data["hostfile"] == "hvd-worker-0 slots=2\nhvd-worker-1 slots=2\n"
-        and data["discover_hosts.sh"] == "#!/bin/sh\necho hvd-worker-0:2\necho hvd-worker-1:2\n"))
-    job = fleet.run(volcano("vc", [{"name": "ps", "replicas": 1}, {"name": "worker", "replicas": 1}], plugins={"svc": []}))
+    eventually(
+        lambda: one.get("configmaps", "hvd-config")["data"],
+        lambda data: (
+            data["hostfile"] == "hvd-worker-0 slots=2\nhvd-worker-1 slots=2\n"
+            and data["discover_hosts.sh"] == "#!/bin/sh\necho hvd-worker-0:2\necho hvd-worker-1:2\n"
+        ),
+    )
+    job = fleet.run(
+        volcano("vc", [{"name": "ps", "replicas": 1}, {"name": "worker", "replicas": 1}], plugins={"svc": []})
+    )
     fleet.post(job, "scale", 422, replicas=2)
     fleet.post(job, "scale", replicas=2, role="ps")
     eventually(lambda: one.get("configmaps", "vc-svc")["data"]["ps.host"] == "vc-ps-0.vc\nvc-ps-1.vc")

@@ -13,15 +13,28 @@ from harness import eventually, shared
 from harness.jobs import pytorch, template
 
 CLUSTER = "projects/p/locations/us-central1/clusters/c"
-POOLS = [{
-    "name": "l4-quad", "status": "RUNNING", "locations": ["us-central1-a", "us-central1-b"],
-    "autoscaling": {"enabled": True, "maxNodeCount": 3}, "maxPodsConstraint": {"maxPodsPerNode": "32"},
-    "config": {"machineType": "g2-standard-48", "spot": True, "diskSizeGb": 200,
-               "accelerators": [{"acceleratorCount": "4", "acceleratorType": "nvidia-l4"}],
-               "taints": [{"key": "sku", "value": "L4-Quad", "effect": "NO_SCHEDULE"}]},
-}, {
-    "name": "fixed", "status": "RUNNING", "locations": ["us-central1-a"], "config": {"machineType": "g2-standard-48"},
-}]
+POOLS = [
+    {
+        "name": "l4-quad",
+        "status": "RUNNING",
+        "locations": ["us-central1-a", "us-central1-b"],
+        "autoscaling": {"enabled": True, "maxNodeCount": 3},
+        "maxPodsConstraint": {"maxPodsPerNode": "32"},
+        "config": {
+            "machineType": "g2-standard-48",
+            "spot": True,
+            "diskSizeGb": 200,
+            "accelerators": [{"acceleratorCount": "4", "acceleratorType": "nvidia-l4"}],
+            "taints": [{"key": "sku", "value": "L4-Quad", "effect": "NO_SCHEDULE"}],
+        },
+    },
+    {
+        "name": "fixed",
+        "status": "RUNNING",
+        "locations": ["us-central1-a"],
+        "config": {"machineType": "g2-standard-48"},
+    },
+]
 TOLERANT = [{"operator": "Exists"}]
 
 
@@ -48,10 +61,20 @@ class Google(http.server.BaseHTTPRequestHandler):
         signed, _, signature = form["assertion"][0].rpartition(".")
         claims = json.loads(base64.urlsafe_b64decode(signed.split(".")[1] + "=="))
         (self.server.folder / "signature").write_bytes(base64.urlsafe_b64decode(signature + "=="))
-        verified = subprocess.run(["openssl", "dgst", "-sha256", "-prverify", "key.pem", "-signature", "signature"],
-                                  input=signed.encode(), cwd=self.server.folder, capture_output=True).returncode == 0
-        if verified and form["grant_type"] == ["urn:ietf:params:oauth:grant-type:jwt-bearer"] and (
-                claims["iss"], claims["aud"]) == ("muster@example.invalid", self.server.url + "/token"):
+        verified = (
+            subprocess.run(
+                ["openssl", "dgst", "-sha256", "-prverify", "key.pem", "-signature", "signature"],
+                input=signed.encode(),
+                cwd=self.server.folder,
+                capture_output=True,
+            ).returncode
+            == 0
+        )
+        if (
+            verified
+            and form["grant_type"] == ["urn:ietf:params:oauth:grant-type:jwt-bearer"]
+            and (claims["iss"], claims["aud"]) == ("muster@example.invalid", self.server.url + "/token")
+        ):
             return self.grant()
         self.answer(400, {"error": "invalid_grant", "error_description": "Invalid JWT"})
 
@@ -75,8 +98,14 @@ def google(tmp_path):
     server = http.server.HTTPServer(("127.0.0.1", 0), Google)
     server.url, server.folder = f"http://127.0.0.1:{server.server_port}", tmp_path
     server.token, server.fault, server.calls = "first", None, []
-    server.config = {"cluster": CLUSTER, "refresh": "300ms", "containerEndpoint": server.url, "computeEndpoint": server.url,
-                     "metadataEndpoint": server.url, "tokenEndpoint": server.url + "/token"}
+    server.config = {
+        "cluster": CLUSTER,
+        "refresh": "300ms",
+        "containerEndpoint": server.url,
+        "computeEndpoint": server.url,
+        "metadataEndpoint": server.url,
+        "tokenEndpoint": server.url + "/token",
+    }
     threading.Thread(target=server.serve_forever, daemon=True).start()
     yield server
     server.shutdown()
@@ -84,12 +113,25 @@ def google(tmp_path):
 
 def test_pools_come_from_the_api_with_a_service_account_key(fleet, east, google):
     subprocess.run(["openssl", "genrsa", "-out", fleet.folder / "key.pem", "2048"], check=True, capture_output=True)
-    (fleet.folder / "key.json").write_text(json.dumps({
-        "client_email": "muster@example.invalid", "private_key": (fleet.folder / "key.pem").read_text()}))
-    fleet.join(east, gke={**google.config, "credentials": "key-file", "keyFile": str(fleet.folder / "key.json")},
-               pools=[{"name": "l4-quad", "costPerHour": 4.0}])
-    assert fleet.cluster(east)["pools"] == [{"name": "l4-quad", "nodes": 0, "obtainableNodes": 6, "costPerHour": 4.0, "gpus": [
-        {"model": "nvidia-l4", "resource": "nvidia.com/gpu", "total": 0, "used": 0, "free": 0, "obtainable": 24}]}]
+    (fleet.folder / "key.json").write_text(
+        json.dumps({"client_email": "muster@example.invalid", "private_key": (fleet.folder / "key.pem").read_text()})
+    )
+    fleet.join(
+        east,
+        gke={**google.config, "credentials": "key-file", "keyFile": str(fleet.folder / "key.json")},
+        pools=[{"name": "l4-quad", "costPerHour": 4.0}],
+    )
+    assert fleet.cluster(east)["pools"] == [
+        {
+            "name": "l4-quad",
+            "nodes": 0,
+            "obtainableNodes": 6,
+            "costPerHour": 4.0,
+            "gpus": [
+                {"model": "nvidia-l4", "resource": "nvidia.com/gpu", "total": 0, "used": 0, "free": 0, "obtainable": 24}
+            ],
+        }
+    ]
 
     def verdict(*arguments, **more):
         return fleet.dry_run(pytorch("probe", *arguments, **more))["clusters"][0]["message"]
@@ -99,16 +141,23 @@ def test_pools_come_from_the_api_with_a_service_account_key(fleet, east, google)
     assert verdict(7, pod=spot) == "can grow by 6 nodes, needs 7"
     assert "no one value" in verdict(4, pod=spot, annotations={"muster.dev/topology": "topology.kubernetes.io/zone"})
     assert verdict(pod=template(4, tolerations=[{"key": "sku", "operator": "Exists"}])) == (
-        "taint nvidia.com/gpu=present is not tolerated")
+        "taint nvidia.com/gpu=present is not tolerated"
+    )
     assert verdict(pod=template(main={"resources": {"limits": {"cpu": 48}}}, tolerations=TOLERANT)) == (
-        "needs 48 cpu on one node, the most free is 47810m")
+        "needs 48 cpu on one node, the most free is 47810m"
+    )
 
 
 def test_a_discovered_pool_grows(fleet, east, google):
     text = shared("cases/pool-at-zero.yaml").read_text()
-    east.autoscale({"name": "l4-quad", "maxNodes": 6,
-                    "allocatable": {"cpu": "47810m", "memory": "180Gi", "pods": "32", "nvidia.com/gpu": "4"},
-                    "labels": {"cloud.google.com/gke-nodepool": "l4-quad", "topology.kubernetes.io/zone": "us-central1-b"}})
+    east.autoscale(
+        {
+            "name": "l4-quad",
+            "maxNodes": 6,
+            "allocatable": {"cpu": "47810m", "memory": "180Gi", "pods": "32", "nvidia.com/gpu": "4"},
+            "labels": {"cloud.google.com/gke-nodepool": "l4-quad", "topology.kubernetes.io/zone": "us-central1-b"},
+        }
+    )
     fleet.join(east, gke={**google.config, "credentials": "workload-identity"})
     fleet.run(text)
     eventually(lambda: fleet.cluster(east)["pools"][0], lambda pool: (pool["nodes"], pool["obtainableNodes"]) == (1, 5))
@@ -118,7 +167,7 @@ def test_while_the_api_fails_the_last_answer_stands_with_its_age(fleet, east, go
     config = {**google.config, "credentials": "workload-identity"}
     fleet.join(east, gke=config)
     google.fault, google.calls = (429, "RESOURCE_EXHAUSTED"), []
-    warning, = eventually(lambda: fleet.cluster(east)["warnings"])
+    (warning,) = eventually(lambda: fleet.cluster(east)["warnings"])
     assert "ago" in warning and "HTTP 429" in warning
     first, second = eventually(lambda: google.calls[:2], lambda calls: len(calls) == 2)
     assert second - first >= 1.9, "Retry-After was not honoured"

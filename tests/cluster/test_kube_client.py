@@ -14,11 +14,25 @@ from harness.jobs import pytorch
 
 def kubeconfig(fleet, lab, user, **cluster):
     path = fleet.folder / "kubeconfig"
-    path.write_text(json.dumps({
-        "current-context": "x", "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
-        "clusters": [{"name": "c", "cluster": {"server": lab.server, "certificate-authority": str(lab.folder / "ca.crt"),
-                                               **cluster}}],
-        "users": [{"name": "u", "user": user}]}))
+    path.write_text(
+        json.dumps(
+            {
+                "current-context": "x",
+                "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+                "clusters": [
+                    {
+                        "name": "c",
+                        "cluster": {
+                            "server": lab.server,
+                            "certificate-authority": str(lab.folder / "ca.crt"),
+                            **cluster,
+                        },
+                    }
+                ],
+                "users": [{"name": "u", "user": user}],
+            }
+        )
+    )
     return path
 
 
@@ -38,10 +52,31 @@ def await_message(fleet, lab, part):
 
 
 def test_a_client_certificate_and_a_server_name(fleet, east):
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-addext", "basicConstraints=CA:FALSE",
-                    "-subj", "/CN=system:serviceaccount:muster-system:muster-gateway", "-CA", east.folder / "ca.crt",
-                    "-CAkey", east.folder / "ca.key", "-keyout", "client.key", "-out", "client.crt"],
-                   cwd=fleet.folder, check=True, capture_output=True)
+    subprocess.run(
+        [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "rsa:2048",
+            "-nodes",
+            "-addext",
+            "basicConstraints=CA:FALSE",
+            "-subj",
+            "/CN=system:serviceaccount:muster-system:muster-gateway",
+            "-CA",
+            east.folder / "ca.crt",
+            "-CAkey",
+            east.folder / "ca.key",
+            "-keyout",
+            "client.key",
+            "-out",
+            "client.crt",
+        ],
+        cwd=fleet.folder,
+        check=True,
+        capture_output=True,
+    )
     user = {"client-certificate": "client.crt", "client-key": "client.key"}
     fleet.start_operator(east)
     fleet.start_gateway()
@@ -64,8 +99,18 @@ def test_an_exec_plugin_that_fails_and_then_works(fleet, east):
     plugin, answer = fleet.folder / "plugin", fleet.folder / "answer"
     plugin.write_text('#!/bin/sh\necho "$KUBERNETES_EXEC_INFO" >"$NOTE"\nexec cat "$1"\n')
     plugin.chmod(0o755)
-    configure(fleet, east, {"exec": {"command": "./plugin", "args": [str(answer)], "provideClusterInfo": True,
-                                     "env": [{"name": "NOTE", "value": str(fleet.folder / "note")}]}})
+    configure(
+        fleet,
+        east,
+        {
+            "exec": {
+                "command": "./plugin",
+                "args": [str(answer)],
+                "provideClusterInfo": True,
+                "env": [{"name": "NOTE", "value": str(fleet.folder / "note")}],
+            }
+        },
+    )
     await_message(fleet, east, "exited with status 1")
     answer.write_text(json.dumps({"kind": "ExecCredential", "status": {"token": token_of(east, "muster-gateway")}}))
     await_message(fleet, east, "")
@@ -113,8 +158,9 @@ class Link(threading.Thread):
 def test_watches_share_a_connection_and_resume_after_a_cut(fleet, east):
     east.add_node("n")
     link = Link(east)
-    fleet.start_operator(east, kubeconfig=kubeconfig(fleet, east, {"token": token_of(east, "muster-operator")},
-                                                     server=link.url))
+    fleet.start_operator(
+        east, kubeconfig=kubeconfig(fleet, east, {"token": token_of(east, "muster-operator")}, server=link.url)
+    )
     fleet.add(east)
     job = fleet.run(pytorch("patient"))
     assert link.connections <= 2, "HTTP/2 should carry every watch"
@@ -131,8 +177,9 @@ def test_a_watch_that_has_fallen_too_far_behind_lists_again(fleet, east):
     east.add_node("gone")
     east.add_node("kept")
     link = Link(east)
-    fleet.start_operator(east, kubeconfig=kubeconfig(fleet, east, {"token": token_of(east, "muster-operator")},
-                                                     server=link.url))
+    fleet.start_operator(
+        east, kubeconfig=kubeconfig(fleet, east, {"token": token_of(east, "muster-operator")}, server=link.url)
+    )
     link.up = False
     time.sleep(0.2)
     east.delete("nodes", "gone")

@@ -16,8 +16,9 @@ def test_exit_code_restarts_the_whole_gang_within_the_backoff_limit(fleet, one):
     eventually(lambda: list(one.pods()) == ["retry-worker-0"])
 
 
-@pytest.mark.parametrize("restart, code, cause, reason", [
-    ("ExitCode", 1, "Error", "PodFailed"), ("Never", 137, "OOMKilled", "OOMKilled")])
+@pytest.mark.parametrize(
+    "restart, code, cause, reason", [("ExitCode", 1, "Error", "PodFailed"), ("Never", 137, "OOMKilled", "OOMKilled")]
+)
 def test_a_failure_that_is_not_retried(fleet, one, restart, code, cause, reason):
     job = fleet.run(pytorch("once", 2, restart=restart))
     one.end_pod("once-worker-1", code, cause)
@@ -25,10 +26,13 @@ def test_a_failure_that_is_not_retried(fleet, one, restart, code, cause, reason)
 
 
 def test_container_restarts_count_and_a_bad_image_shows(fleet, one):
-    job = fleet.submit(pytorch("loop", restart="OnFailure", pod=template(annotations={"lab/hold": "1"}),
-                               runPolicy={"backoffLimit": 2}))
+    job = fleet.submit(
+        pytorch("loop", restart="OnFailure", pod=template(annotations={"lab/hold": "1"}), runPolicy={"backoffLimit": 2})
+    )
     eventually(lambda: one.pods().get("loop-worker-0", {}).get("spec", {}).get("nodeName"))
-    one.set_container("loop-worker-0", "Pending", {"waiting": {"reason": "ImagePullBackOff", "message": "no such image"}})
+    one.set_container(
+        "loop-worker-0", "Pending", {"waiting": {"reason": "ImagePullBackOff", "message": "no such image"}}
+    )
     assert "no such image" in fleet.wait(job, "Starting", reason="ImagePullBackOff")["message"]
     crash = {"waiting": {"reason": "CrashLoopBackOff"}}
     one.set_container("loop-worker-0", "Running", crash, restartCount=2, lastState={"terminated": {"exitCode": 3}})
@@ -45,14 +49,25 @@ def test_a_dead_parameter_server_fails_the_job(fleet, one):
 
 
 def evict(lab, pod):
-    reply = lab.http.post(lab.url("pods", pod["metadata"]["name"] + "/eviction"),
-                          json={"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod["metadata"]["name"]}})
+    reply = lab.http.post(
+        lab.url("pods", pod["metadata"]["name"] + "/eviction"),
+        json={"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod["metadata"]["name"]}},
+    )
     assert reply.ok, reply.text
 
 
 def reclaim(lab, pod):
-    lab.patch("pods", pod["metadata"]["name"] + "/status", {"status": {
-        "phase": "Failed", "reason": "Terminated", "message": "Pod was terminated in response to imminent node shutdown."}})
+    lab.patch(
+        "pods",
+        pod["metadata"]["name"] + "/status",
+        {
+            "status": {
+                "phase": "Failed",
+                "reason": "Terminated",
+                "message": "Pod was terminated in response to imminent node shutdown.",
+            }
+        },
+    )
 
 
 def delete_node(lab, pod):
@@ -60,8 +75,11 @@ def delete_node(lab, pod):
 
 
 def silence_node(lab, pod):
-    lab.patch("nodes", pod["spec"]["nodeName"] + "/status",
-              {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}})
+    lab.patch(
+        "nodes",
+        pod["spec"]["nodeName"] + "/status",
+        {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}},
+    )
 
 
 @pytest.mark.parametrize("mishap", [evict, reclaim, delete_node, silence_node])
@@ -69,7 +87,9 @@ def test_what_the_cluster_does_costs_no_retry(fleet, east, mishap):
     for number in range(3):
         east.add_node(f"n{number}", 1)
     fleet.join(east, nodeLostAfter="500ms")
-    job = fleet.run(pytorch("tough", 2, pod=template(1, terminationGracePeriodSeconds=1), runPolicy={"backoffLimit": 0}))
+    job = fleet.run(
+        pytorch("tough", 2, pod=template(1, terminationGracePeriodSeconds=1), runPolicy={"backoffLimit": 0})
+    )
     first = east.pods()
     mishap(east, first["tough-worker-1"])
     east.await_pods(*workers("tough", 2), unlike=first.values())
@@ -101,6 +121,7 @@ def test_clean_pod_policy_and_a_final_state_stays_final(fleet, one, policy, pods
 
     def counts():
         return len(one.pods()), len(one.all("services"))
+
     eventually(lambda: counts() == (pods, services))
     steadily(lambda: counts() == (pods, services), 0.3)
     one.delete("pods")
@@ -148,21 +169,33 @@ def test_anothers_object_of_the_same_name_is_left_alone(fleet, one):
 
 
 def test_a_pod_that_admission_refuses_shows_and_leaves_no_partial_gang(fleet, one):
-    one.patch("namespaces", fleet.namespace, {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}})
+    one.patch(
+        "namespaces", fleet.namespace, {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}}
+    )
     refused = pytorch("half", master=True)
     refused["spec"]["pytorchReplicaSpecs"]["Worker"]["template"] = template(hostPID=True)
     job = fleet.wait(fleet.submit(refused), "Queued", reason="AdmissionRefused")
     assert "PodSecurity" in job["message"]
     eventually(lambda: not one.pods())
-    invalid = fleet.submit(pytorch("invalid", pod=template(main={"ports": [{"containerPort": 1, "name": "NOT VALID"}]})))
+    invalid = fleet.submit(
+        pytorch("invalid", pod=template(main={"ports": [{"containerPort": 1, "name": "NOT VALID"}]}))
+    )
     assert "ports[0].name" in fleet.wait(invalid, "Failed", reason="Invalid")["message"]
 
 
 def test_a_gang_that_is_not_wholly_bound_in_time_is_wholly_removed(fleet, east):
     east.add_node("only", labels={"kubernetes.io/hostname": "only"})
     fleet.join(east, gangTimeout="1s", maxRecoveries=1)
-    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
-        {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"muster.dev/job-name": "apart"}}}]}}
+    apart = {
+        "podAntiAffinity": {
+            "requiredDuringSchedulingIgnoredDuringExecution": [
+                {
+                    "topologyKey": "kubernetes.io/hostname",
+                    "labelSelector": {"matchLabels": {"muster.dev/job-name": "apart"}},
+                }
+            ]
+        }
+    }
     job = fleet.submit(pytorch("apart", 2, pod=template(affinity=apart)))
     assert "only 1 of its 2 pods had a node" in fleet.wait(job, "Queued", reason="GangTimeout")["message"]
     assert not east.pods()
@@ -201,8 +234,10 @@ def test_an_indexed_batch_job_runs_each_index_within_its_parallelism(fleet, one)
     name = job["name"]
     first = one.await_pods(*workers(name, 2))
     one.end_pod(f"{name}-worker-1", 1)
-    eventually(lambda: one.pods().get(f"{name}-worker-1", first[f"{name}-worker-1"])["metadata"]["uid"]
-               != first[f"{name}-worker-1"]["metadata"]["uid"])
+    eventually(
+        lambda: one.pods().get(f"{name}-worker-1", first[f"{name}-worker-1"])["metadata"]["uid"]
+        != first[f"{name}-worker-1"]["metadata"]["uid"]
+    )
     for index in range(3):
         pod = eventually(lambda: one.pods().get(f"{name}-worker-{index}"), lambda pod: condition(pod, "Ready"))
         assert variables(pod)["JOB_COMPLETION_INDEX"] == str(index) and pod["spec"]["hostname"] == f"{name}-{index}"
@@ -213,9 +248,15 @@ def test_an_indexed_batch_job_runs_each_index_within_its_parallelism(fleet, one)
 
 
 def test_volcano_policies_and_dependencies(fleet, one):
-    tasks = [{"name": "boss", "replicas": 1, "dependsOn": {"name": ["worker"]},
-              "policies": [{"event": "TaskCompleted", "action": "CompleteJob"}]},
-             {"name": "worker", "replicas": 2}]
+    tasks = [
+        {
+            "name": "boss",
+            "replicas": 1,
+            "dependsOn": {"name": ["worker"]},
+            "policies": [{"event": "TaskCompleted", "action": "CompleteJob"}],
+        },
+        {"name": "worker", "replicas": 2},
+    ]
     created = one.record_pods()
     job = fleet.run(volcano("vc", tasks, policies=[{"exitCode": 3, "action": "RestartJob"}]))
     assert "Volcano is not installed" in job["warnings"][0]["message"]

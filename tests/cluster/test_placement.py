@@ -19,18 +19,31 @@ def test_a_job_gets_its_pods_services_variables_and_events(fleet, one):
     for child in [*pods.values(), *services.values()]:
         assert_owned(child, owner)
     for name, service in services.items():
-        selected = [other for other, pod in pods.items()
-                    if service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()]
+        selected = [
+            other
+            for other, pod in pods.items()
+            if service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+        ]
         assert service["spec"]["clusterIP"] == "None" and selected == [name]
-    assert variables(pods["train-worker-1"]).items() >= {
-        "RANK": "2", "WORLD_SIZE": "3", "MASTER_ADDR": "train-master-0", "MUSTER_ATTEMPT": "1"}.items()
-    assert pods["train-master-0"]["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
+    assert (
+        variables(pods["train-worker-1"]).items()
+        >= {"RANK": "2", "WORLD_SIZE": "3", "MASTER_ADDR": "train-master-0", "MUSTER_ATTEMPT": "1"}.items()
+    )
+    assert (
+        pods["train-master-0"]["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
+    )
     one.end_pod("train-master-0")
     fleet.wait(job, "Succeeded")
     states = [event["state"] for event in fleet.job(job, "/events")["items"]]
     assert list(dict.fromkeys(states)) == ["Queued", "Starting", "Running", "Succeeded"]
-    eventually(lambda: {event["reason"] for event in one.all("events").values()
-                        if event["involvedObject"]["uid"] == owner["metadata"]["uid"]} >= {"Running", "Succeeded"})
+    eventually(
+        lambda: {
+            event["reason"]
+            for event in one.all("events").values()
+            if event["involvedObject"]["uid"] == owner["metadata"]["uid"]
+        }
+        >= {"Running", "Succeeded"}
+    )
     assert "Succeeded" in one.kubectl("get", "mj", "-n", fleet.namespace).stdout
 
 
@@ -65,17 +78,29 @@ def test_a_burst_is_promised_no_room_twice(fleet, east, west):
     assert [fleet.job(job)["attempt"] for job in jobs[8:]] == [0] * 4
 
 
-AFFINITY = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [
-    {"matchExpressions": [{"key": "disk", "operator": "In", "values": ["ssd", "nvme"]}]}]}}}
+AFFINITY = {
+    "nodeAffinity": {
+        "requiredDuringSchedulingIgnoredDuringExecution": {
+            "nodeSelectorTerms": [{"matchExpressions": [{"key": "disk", "operator": "In", "values": ["ssd", "nvme"]}]}]
+        }
+    }
+}
 
 
-@pytest.mark.parametrize("node, spec, fact", [
-    ({"taints": [{"key": "sku", "value": "L4-Quad", "effect": "NoSchedule"}]}, {}, "taint sku=L4-Quad is not tolerated"),
-    ({"unschedulable": True}, {}, "the nodes that would fit are cordoned"),
-    ({"ready": False}, {}, "the nodes that would fit are not ready"),
-    ({}, {"nodeSelector": {"disk": "ssd"}}, "no node matches disk=ssd"),
-    ({}, {"affinity": AFFINITY}, "no node matches disk in (ssd,nvme)"),
-])
+@pytest.mark.parametrize(
+    "node, spec, fact",
+    [
+        (
+            {"taints": [{"key": "sku", "value": "L4-Quad", "effect": "NoSchedule"}]},
+            {},
+            "taint sku=L4-Quad is not tolerated",
+        ),
+        ({"unschedulable": True}, {}, "the nodes that would fit are cordoned"),
+        ({"ready": False}, {}, "the nodes that would fit are not ready"),
+        ({}, {"nodeSelector": {"disk": "ssd"}}, "no node matches disk=ssd"),
+        ({}, {"affinity": AFFINITY}, "no node matches disk in (ssd,nvme)"),
+    ],
+)
 def test_a_job_waits_with_the_reason_until_a_node_fits(fleet, east, node, spec, fact):
     east.add_node("cpu-only")
     east.add_node("wrong", 4, **node)
@@ -89,17 +114,24 @@ def test_a_job_waits_with_the_reason_until_a_node_fits(fleet, east, node, spec, 
 
 def test_what_a_job_refers_to_must_exist(fleet, one):
     name = fleet.namespace = one.namespace + "-late"
-    volumes = [{"name": "a", "persistentVolumeClaim": {"claimName": "data"}}, {"name": "b", "configMap": {"name": "conf"}},
-               {"name": "c", "secret": {"secretName": "key"}}, {"name": "d", "secret": {"secretName": "x", "optional": True}}]
-    job = fleet.submit(pytorch("needy", pod=template(volumes=volumes, serviceAccountName="bot", priorityClassName=name)))
+    volumes = [
+        {"name": "a", "persistentVolumeClaim": {"claimName": "data"}},
+        {"name": "b", "configMap": {"name": "conf"}},
+        {"name": "c", "secret": {"secretName": "key"}},
+        {"name": "d", "secret": {"secretName": "x", "optional": True}},
+    ]
+    job = fleet.submit(
+        pytorch("needy", pod=template(volumes=volumes, serviceAccountName="bot", priorityClassName=name))
+    )
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     for fact, supply in [
-            (f"namespace {name}", lambda: one.add_namespace(name)),
-            ("ConfigMap conf", lambda: one.create("configmaps", "conf", name)),
-            ("PersistentVolumeClaim data", lambda: one.create("persistentvolumeclaims", "data", name, spec=claim)),
-            (f"PriorityClass {name}", lambda: one.create("priorityclasses", name, value=1)),
-            ("ServiceAccount bot", lambda: one.create("serviceaccounts", "bot", name)),
-            ("Secret key", lambda: one.create("secrets", "key", name))]:
+        (f"namespace {name}", lambda: one.add_namespace(name)),
+        ("ConfigMap conf", lambda: one.create("configmaps", "conf", name)),
+        ("PersistentVolumeClaim data", lambda: one.create("persistentvolumeclaims", "data", name, spec=claim)),
+        (f"PriorityClass {name}", lambda: one.create("priorityclasses", name, value=1)),
+        ("ServiceAccount bot", lambda: one.create("serviceaccounts", "bot", name)),
+        ("Secret key", lambda: one.create("secrets", "key", name)),
+    ]:
         eventually(lambda: fleet.why(job)["east"], lambda why: why.endswith(f"{fact} does not exist"))
         assert not one.all("pods", name)
         supply()
@@ -135,8 +167,13 @@ def test_demand_counts_limit_ranges_and_overhead(fleet, east):
 
 def test_free_nodes_then_preference_then_cost_then_selector_and_drain(fleet, east, west):
     def pool(name, cost):
-        return {"name": name, "maxNodes": 1, "allocatable": {"cpu": 8, GPU: 4}, "labels": {"pool": name},
-                "costPerHour": cost}
+        return {
+            "name": name,
+            "maxNodes": 1,
+            "allocatable": {"cpu": 8, GPU: 4},
+            "labels": {"pool": name},
+            "costPerHour": cost,
+        }
 
     def chosen(**more):
         return fleet.dry_run(pytorch("probe", gpus=4, **more))["cluster"]
@@ -185,7 +222,7 @@ def test_the_report_follows_variety_and_pages_are_read(fleet, east):
     for number in range(120):
         east.add_node(f"n{number}", 1, {"kubernetes.io/hostname": f"n{number}"})
     fleet.join(east)
-    only, = east.get("clusterreports", "cluster")["status"]["classes"]
+    (only,) = east.get("clusterreports", "cluster")["status"]["classes"]
     assert [group["count"] for group in only["nodes"]] == [120]
     fleet.run(pytorch("named", pod=template(1, nodeSelector={"kubernetes.io/hostname": "n77"})))
     assert nodes_of(east.pods()) == ["n77"]

@@ -10,8 +10,13 @@ ATOMIC = "best-effort-atomic-scale-up.autoscaling.x-k8s.io"
 
 
 def pool(name="quad", nodes=8, **more):
-    return {"name": name, "maxNodes": nodes, "labels": {"pool": name},
-            "allocatable": {"cpu": "16", "memory": "64Gi", "pods": "110", GPU: "4"}, **more}
+    return {
+        "name": name,
+        "maxNodes": nodes,
+        "labels": {"pool": name},
+        "allocatable": {"cpu": "16", "memory": "64Gi", "pods": "110", GPU: "4"},
+        **more,
+    }
 
 
 def is_placeholder(pod):
@@ -19,27 +24,35 @@ def is_placeholder(pod):
 
 
 def nothing_left(lab):
-    return not lab.pods() and not lab.all("podtemplates") and not (lab.name == "west" and lab.all("provisioningrequests"))
+    return (
+        not lab.pods() and not lab.all("podtemplates") and not (lab.name == "west" and lab.all("provisioningrequests"))
+    )
 
 
 @pytest.mark.parametrize("road", ["gateway", "serve", "volcano"])
 def test_pool_at_zero_grows_the_right_pool_by_exactly_one(request, fleet, road):
     lab = request.getfixturevalue("upstream" if road == "volcano" else "east")
-    right, = yaml.safe_load(shared("cases/pool-at-zero.operator.yaml").read_text())["pools"]
+    (right,) = yaml.safe_load(shared("cases/pool-at-zero.operator.yaml").read_text())["pools"]
     text, decoy = shared("cases/pool-at-zero.yaml").read_text(), pool("other", allocatable={"cpu": "99", GPU: "8"})
     decoy["allocatable"]["memory"] = "1Ti"
     decoy["taints"] = [{"key": "sku", "value": "A100", "effect": "NoSchedule"}]
     lab.add_node("cpu-only")
-    lab.autoscale(*[{**each, "allocatable": {"pods": "110", **{key: str(value) for key, value in each["allocatable"].items()}}}
-                    for each in (decoy, right)])
+    lab.autoscale(
+        *[
+            {**each, "allocatable": {"pods": "110", **{key: str(value) for key, value in each["allocatable"].items()}}}
+            for each in (decoy, right)
+        ]
+    )
     if road == "serve":
         fleet.start_operator(lab, "--serve", SERVED, pools=[decoy, right])
         lab.apply(text)
     else:
         fleet.join(lab, pools=[decoy, right])
         assert {entry["name"]: entry["message"] for entry in fleet.dry_run(text)["clusters"][0]["pools"]} == {
-            "default": "needs 4 GPUs on one node, the most free is 0", "other": "taint sku=A100 is not tolerated",
-            "l4-quad": "fits after growing by 1 node"}
+            "default": "needs 4 GPUs on one node, the most free is 0",
+            "other": "taint sku=A100 is not tolerated",
+            "l4-quad": "fits after growing by 1 node",
+        }
         job = fleet.submit(text)
         assert "selects no node" in job["warnings"][0]["message"]
     name = "trainer-k3v9q2-trainer-0-0"
@@ -84,8 +97,13 @@ def test_a_stock_out_after_two_of_four_nodes_sends_the_job_elsewhere(fleet, upst
     short = upstream
     short.autoscale(pool(stock=2, silent=signal == "time-out"))
     east.autoscale(pool())
-    fleet.join(short, "--preference", "1", pools=[pool(provisioningClass=ATOMIC if signal == "request" else None)],
-               provisioningTimeout="3s" if signal == "time-out" else "10m")
+    fleet.join(
+        short,
+        "--preference",
+        "1",
+        pools=[pool(provisioningClass=ATOMIC if signal == "request" else None)],
+        provisioningTimeout="3s" if signal == "time-out" else "10m",
+    )
     fleet.join(east, pools=[pool()])
     created = short.record_pods()
     job = fleet.wait(fleet.submit(pytorch("four", 4, gpus=4)), "Running", cluster="east", attempt=2, restarts=0)
@@ -99,8 +117,9 @@ def test_a_stock_out_after_two_of_four_nodes_sends_the_job_elsewhere(fleet, upst
 
 def test_the_next_pool_is_tried_and_the_rest_grows(fleet, east):
     east.autoscale(pool("cheap", stock=0), pool("dear"))
-    fleet.start_operator(east, "--serve", SERVED, pools=[pool("dear", 1, costPerHour=9), pool("cheap", costPerHour=1)],
-                         poolRest="2s")
+    fleet.start_operator(
+        east, "--serve", SERVED, pools=[pool("dear", 1, costPerHour=9), pool("cheap", costPerHour=1)], poolRest="2s"
+    )
     east.apply(pytorch("one", gpus=4))
     assert east.await_pods("one-worker-0")["one-worker-0"]["spec"]["nodeName"].startswith("dear-")
     east.apply(pytorch("two", gpus=4))
@@ -150,8 +169,11 @@ def test_daemonsets_and_real_nodes_correct_what_a_pool_offers(fleet, east):
 
     def daemon(name, cpu, **spec):
         pod = template(main={"resources": {"requests": {"cpu": cpu}}}, **spec)
-        east.create("daemonsets", name, spec={"selector": {"matchLabels": {"d": name}},
-                                              "template": {**pod, "metadata": {"labels": {"d": name}}}})
+        east.create(
+            "daemonsets",
+            name,
+            spec={"selector": {"matchLabels": {"d": name}}, "template": {**pod, "metadata": {"labels": {"d": name}}}},
+        )
 
     daemon("lands", "500m")
     daemon("elsewhere", "4", nodeSelector={"pool": "other"})

@@ -22,10 +22,20 @@ def supply_claim(lab, namespace, name):
     if lab.get("persistentvolumeclaims", name, namespace):
         return
     volume, size = f"{namespace}-{name}", {"storage": "1Gi"}
-    lab.apply({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": volume},
-               "spec": {"capacity": size, "accessModes": ["ReadWriteMany"], "hostPath": {"path": "/simulated"}}})
-    lab.create("persistentvolumeclaims", name, namespace,
-               spec={"volumeName": volume, "accessModes": ["ReadWriteMany"], "resources": {"requests": size}})
+    lab.apply(
+        {
+            "apiVersion": "v1",
+            "kind": "PersistentVolume",
+            "metadata": {"name": volume},
+            "spec": {"capacity": size, "accessModes": ["ReadWriteMany"], "hostPath": {"path": "/simulated"}},
+        }
+    )
+    lab.create(
+        "persistentvolumeclaims",
+        name,
+        namespace,
+        spec={"volumeName": volume, "accessModes": ["ReadWriteMany"], "resources": {"requests": size}},
+    )
 
 
 def test_sixty_public_files(fleet, east):
@@ -37,15 +47,18 @@ def test_sixty_public_files(fleet, east):
     jobs, taken, warnings = {}, set(), {}
     for path in files:
         if path.name in REFUSED:
-            error, = fleet.submit(path.read_text(), 422)["errors"]
+            (error,) = fleet.submit(path.read_text(), 422)["errors"]
             assert error["field"] == REFUSED[path.name][0] and REFUSED[path.name][1] in error["message"]
             continue
         documents = [document for document in yaml.safe_load_all(path.read_text()) if document]
         names = {document["metadata"]["name"] for document in documents}
         namespace = documents[0]["metadata"].get("namespace")
         # Many examples share a name, so those that name no namespace are spread over a few.
-        namespace = namespace or next(space for space in (f"{fleet.namespace}-{n}" for n in range(9))
-                                      if not any((space, name) in taken for name in names))
+        namespace = namespace or next(
+            space
+            for space in (f"{fleet.namespace}-{n}" for n in range(9))
+            if not any((space, name) in taken for name in names)
+        )
         taken |= {(namespace, name) for name in names}
         east.add_namespace(namespace)
         for claim in claims_in(documents):
@@ -55,8 +68,13 @@ def test_sixty_public_files(fleet, east):
     try:
         assert len({file for file, _ in jobs}) == 55
         assert "spec.priorityClass: unknown field" in warnings["kubecon-2019-china--task-priority--elastic-job.yaml"]
-        eventually(lambda: [(key, now["message"]) for key, job in jobs.items() if (now := fleet.job(job))["state"] != "Running"],
-                   lambda waiting: not waiting, 90)
+        eventually(
+            lambda: [
+                (key, now["message"]) for key, job in jobs.items() if (now := fleet.job(job))["state"] != "Running"
+            ],
+            lambda waiting: not waiting,
+            90,
+        )
     finally:
         fleet.operators["east"].stop()
         for namespace in {namespace for namespace, _ in taken}:

@@ -31,8 +31,12 @@ def test_gangs_queue_in_the_cluster_and_status_has_the_kinds_shape(served):
 
 def test_our_crds_refuse_bad_names_and_keep_misspelt_fields_for_the_operator_to_name(served):
     served.apply(pytorch("a" * 54, 10))
-    for bad in (pytorch("b" * 54, 11), elastic("c" * 54, 1, 1, 11), mpi("1x", "v2beta1", template(), template()),
-                volcano("1x", [{"name": "w", "replicas": 1}], plugins={"svc": []})):
+    for bad in (
+        pytorch("b" * 54, 11),
+        elastic("c" * 54, 1, 1, 11),
+        mpi("1x", "v2beta1", template(), template()),
+        volcano("1x", [{"name": "w", "replicas": 1}], plugins={"svc": []}),
+    ):
         assert "is invalid" in served.apply(bad, check=False).stderr
     served.apply(volcano("1x", [{"name": "w", "replicas": 1}]))
     served.apply(pytorch("typo", runPolicy={"backofLimit": 1}))
@@ -97,11 +101,27 @@ def test_a_job_that_another_operator_has_run_is_left_alone(fleet, upstream):
 
 
 def test_coscheduling_installed_a_moment_ago_is_used(served):
-    crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-           "metadata": {"name": "podgroups.scheduling.x-k8s.io", "annotations": {"api-approved.kubernetes.io": "unapproved"}},
-           "spec": {"group": "scheduling.x-k8s.io", "scope": "Namespaced", "names": {"kind": "PodGroup", "plural": "podgroups"},
-                    "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": {
-                        "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}]}}
+    crd = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {
+            "name": "podgroups.scheduling.x-k8s.io",
+            "annotations": {"api-approved.kubernetes.io": "unapproved"},
+        },
+        "spec": {
+            "group": "scheduling.x-k8s.io",
+            "scope": "Namespaced",
+            "names": {"kind": "PodGroup", "plural": "podgroups"},
+            "versions": [
+                {
+                    "name": "v1alpha1",
+                    "served": True,
+                    "storage": True,
+                    "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+                }
+            ],
+        },
+    }
     served.apply(crd)
     served.kubectl("wait", "--for=condition=Established", "crd/podgroups.scheduling.x-k8s.io")
     served.apply(pytorch("co", 2, pod=template(1, schedulerName="scheduler-plugins-scheduler")))

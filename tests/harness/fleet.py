@@ -51,8 +51,15 @@ class Fleet:
             return False
 
     def start_gateway(self, *arguments):
-        self.gateway = Process(self.folder / "gateway.log", "gateway", "--data", self.folder / "data",
-                               "--listen", f"127.0.0.1:{self.port}", *arguments)
+        self.gateway = Process(
+            self.folder / "gateway.log",
+            "gateway",
+            "--data",
+            self.folder / "data",
+            "--listen",
+            f"127.0.0.1:{self.port}",
+            *arguments,
+        )
         eventually(lambda: self.answers(self.url + "/readyz"))
         self.token = (self.folder / "data/admin.token").read_text().strip()
 
@@ -60,8 +67,16 @@ class Fleet:
         path, port = self.folder / f"{lab.name}.json", free_port()
         path.write_text(json.dumps(config))
         self.operators[lab.name] = Process(
-            self.folder / f"{lab.name}.log", "operator", "--config", path, "--listen", f"127.0.0.1:{port}",
-            "--kubeconfig", kubeconfig or lab.folder / "muster-operator.kubeconfig", *arguments)
+            self.folder / f"{lab.name}.log",
+            "operator",
+            "--config",
+            path,
+            "--listen",
+            f"127.0.0.1:{port}",
+            "--kubeconfig",
+            kubeconfig or lab.folder / "muster-operator.kubeconfig",
+            *arguments,
+        )
         eventually(lambda: self.answers(f"http://127.0.0.1:{port}/readyz"))
 
     def add(self, lab, *flags):
@@ -87,8 +102,9 @@ class Fleet:
                     process.process.kill()
 
     def call(self, method, path, expect=None, headers=None, **more):
-        reply = self.http.request(method, self.url + path,
-                                  headers={"Authorization": f"Bearer {self.token}", **(headers or {})}, **more)
+        reply = self.http.request(
+            method, self.url + path, headers={"Authorization": f"Bearer {self.token}", **(headers or {})}, **more
+        )
         assert reply.status_code == expect if expect else reply.ok, f"{reply.status_code} {reply.text}"
         operation = openapi.check(method, path.split("?")[0], reply)
         if reply.ok:
@@ -96,12 +112,22 @@ class Fleet:
         return reply.json() if "json" in reply.headers.get("Content-Type", "") else reply.text
 
     def environment(self):
-        return {**os.environ, "MUSTER_SERVER": self.url, "MUSTER_TOKEN": self.token,
-                "XDG_CONFIG_HOME": str(self.folder)}
+        return {
+            **os.environ,
+            "MUSTER_SERVER": self.url,
+            "MUSTER_TOKEN": self.token,
+            "XDG_CONFIG_HOME": str(self.folder),
+        }
 
     def cli(self, *arguments, status=0, input=None):
-        result = subprocess.run([MUSTER, *map(str, arguments)], env=self.environment(), input=input,
-                                capture_output=True, text=True, timeout=300)
+        result = subprocess.run(
+            [MUSTER, *map(str, arguments)],
+            env=self.environment(),
+            input=input,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
         assert result.returncode == status, result.stdout + result.stderr
         return result
 
@@ -122,6 +148,7 @@ class Fleet:
         def reached(now):
             assert now["state"] == state or not now["finishedAt"], now
             return now["state"] == state and all(now[key] == value for key, value in fields.items())
+
         return eventually(lambda: self.job(job), reached, timeout)
 
     def run(self, manifest):

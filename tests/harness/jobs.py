@@ -4,13 +4,19 @@ from .lab import GPU
 
 def template(gpus=0, container="pytorch", annotations=None, main=None, **spec):
     resources = {"resources": {"limits": {GPU: gpus}}} if gpus else {}
-    return {"metadata": {"annotations": annotations or {}},
-            "spec": {"containers": [{"name": container, "image": "bash", **resources, **(main or {})}], **spec}}
+    return {
+        "metadata": {"annotations": annotations or {}},
+        "spec": {"containers": [{"name": container, "image": "bash", **resources, **(main or {})}], **spec},
+    }
 
 
 def manifest(api_version, kind, name, spec, annotations=None):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "annotations": annotations or {}},
-            "spec": spec}
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {"name": name, "annotations": annotations or {}},
+        "spec": spec,
+    }
 
 
 def pytorch(name, workers=1, gpus=0, pod=None, restart="Never", master=False, annotations=None, **spec):
@@ -47,9 +53,16 @@ def variables(pod):
 
 
 def assert_owned(child, owner):
-    assert child["metadata"]["ownerReferences"] == [{
-        "apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"],
-        "uid": owner["metadata"]["uid"], "controller": True, "blockOwnerDeletion": True}]
+    assert child["metadata"]["ownerReferences"] == [
+        {
+            "apiVersion": owner["apiVersion"],
+            "kind": owner["kind"],
+            "name": owner["metadata"]["name"],
+            "uid": owner["metadata"]["uid"],
+            "controller": True,
+            "blockOwnerDeletion": True,
+        }
+    ]
     assert child["metadata"]["labels"]["muster.dev/job-uid"] == owner["metadata"]["uid"]
 
 

@@ -11,13 +11,22 @@ import yaml
 
 from . import BUILD, MUSTER, ROOT, eventually
 
-SERVED = ("pytorchjobs.kubeflow.org,tfjobs.kubeflow.org,mpijobs.kubeflow.org,jobs.batch.volcano.sh,"
-          "mpijobs.training.kubedl.io,jobs.batch")
+SERVED = (
+    "pytorchjobs.kubeflow.org,tfjobs.kubeflow.org,mpijobs.kubeflow.org,jobs.batch.volcano.sh,"
+    "mpijobs.training.kubedl.io,jobs.batch"
+)
 GROUPS = {
-    "musterjobs": "muster.dev/v1", "clusterreports": "muster.dev/v1", "horizontalpodautoscalers": "autoscaling/v2",
-    "pytorchjobs": "kubeflow.org/v1", "tfjobs": "kubeflow.org/v1", "podgroups": "scheduling.volcano.sh/v1beta1",
-    "provisioningrequests": "autoscaling.x-k8s.io/v1", "roles": "rbac.authorization.k8s.io/v1",
-    "runtimeclasses": "node.k8s.io/v1", "daemonsets": "apps/v1", "priorityclasses": "scheduling.k8s.io/v1",
+    "musterjobs": "muster.dev/v1",
+    "clusterreports": "muster.dev/v1",
+    "horizontalpodautoscalers": "autoscaling/v2",
+    "pytorchjobs": "kubeflow.org/v1",
+    "tfjobs": "kubeflow.org/v1",
+    "podgroups": "scheduling.volcano.sh/v1beta1",
+    "provisioningrequests": "autoscaling.x-k8s.io/v1",
+    "roles": "rbac.authorization.k8s.io/v1",
+    "runtimeclasses": "node.k8s.io/v1",
+    "daemonsets": "apps/v1",
+    "priorityclasses": "scheduling.k8s.io/v1",
 }
 GPU = "nvidia.com/gpu"
 
@@ -60,9 +69,19 @@ class Lab:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def kubectl(self, *arguments, input=None, check=True):
-        result = subprocess.run([self.programs / "kubectl", "--kubeconfig", self.folder / "admin.kubeconfig",
-                                 "--cache-dir", self.folder / "kubectl-cache", *arguments],
-                                input=input, capture_output=True, text=True)
+        result = subprocess.run(
+            [
+                self.programs / "kubectl",
+                "--kubeconfig",
+                self.folder / "admin.kubeconfig",
+                "--cache-dir",
+                self.folder / "kubectl-cache",
+                *arguments,
+            ],
+            input=input,
+            capture_output=True,
+            text=True,
+        )
         assert not check or result.returncode == 0, result.stderr
         return result
 
@@ -87,14 +106,16 @@ class Lab:
         return {item["metadata"]["name"]: item for item in self.get(resource, "", namespace)["items"]}
 
     def create(self, resource, name, namespace=None, metadata=None, **fields):
-        reply = self.http.post(self.url(resource, "", namespace),
-                               json={"metadata": {"name": name, **(metadata or {})}, **fields})
+        reply = self.http.post(
+            self.url(resource, "", namespace), json={"metadata": {"name": name, **(metadata or {})}, **fields}
+        )
         assert reply.ok, reply.text
         return reply.json()
 
     def patch(self, resource, name, body):
-        reply = self.http.patch(self.url(resource, name), json=body,
-                                headers={"Content-Type": "application/merge-patch+json"})
+        reply = self.http.patch(
+            self.url(resource, name), json=body, headers={"Content-Type": "application/merge-patch+json"}
+        )
         assert reply.ok, reply.text
 
     def delete(self, resource, name="", namespace=None, **options):
@@ -108,8 +129,13 @@ class Lab:
 
     def add_node(self, name, gpus=0, labels=None, ready=True, allocatable=None, **spec):
         offered = {"cpu": "64", "memory": "256Gi", "pods": "500", GPU: str(gpus), **(allocatable or {})}
-        self.create("nodes", name, metadata={"labels": {"kubernetes.io/os": "linux", **(labels or {})}}, spec=spec,
-                    status={"allocatable": offered, "conditions": [{"type": "Ready", "status": str(ready)}]})
+        self.create(
+            "nodes",
+            name,
+            metadata={"labels": {"kubernetes.io/os": "linux", **(labels or {})}},
+            spec=spec,
+            status={"allocatable": offered, "conditions": [{"type": "Ready", "status": str(ready)}]},
+        )
 
     def pods(self, prefix=""):
         return {name: pod for name, pod in self.all("pods").items() if name.startswith(prefix)}
@@ -117,18 +143,31 @@ class Lab:
     def await_pods(self, *names, unlike=()):
         """Waits until just these pods exist and run, none of them one of `unlike`."""
         old = {pod["metadata"]["uid"] for pod in unlike}
-        return eventually(self.pods, lambda pods: set(pods) == set(names) and all(
-            pod["status"]["phase"] == "Running" and pod["metadata"]["uid"] not in old for pod in pods.values()))
+        return eventually(
+            self.pods,
+            lambda pods: set(pods) == set(names)
+            and all(pod["status"]["phase"] == "Running" and pod["metadata"]["uid"] not in old for pod in pods.values()),
+        )
 
     def set_container(self, name, phase, state, **more):
         container = self.get("pods", name)["spec"]["containers"][0]
-        status = {"name": container["name"], "image": "i", "imageID": "", "ready": False, "restartCount": 0,
-                  "state": state, **more}
+        status = {
+            "name": container["name"],
+            "image": "i",
+            "imageID": "",
+            "ready": False,
+            "restartCount": 0,
+            "state": state,
+            **more,
+        }
         self.patch("pods", name + "/status", {"status": {"phase": phase, "containerStatuses": [status]}})
 
     def end_pod(self, name, code=0, reason="Error"):
-        self.set_container(name, "Failed" if code else "Succeeded",
-                           {"terminated": {"exitCode": code, "reason": reason if code else "Completed"}})
+        self.set_container(
+            name,
+            "Failed" if code else "Succeeded",
+            {"terminated": {"exitCode": code, "reason": reason if code else "Completed"}},
+        )
 
     def autoscale(self, *pools):
         (self.folder / "autoscaler.new").write_text(json.dumps({"pools": pools}))
@@ -148,7 +187,9 @@ class Lab:
                     pods.append(event["object"])
 
         def created():
-            self.create("pods", "end-of-record", spec={"containers": [{"name": "a", "image": "a"}], "schedulerName": "none"})
+            self.create(
+                "pods", "end-of-record", spec={"containers": [{"name": "a", "image": "a"}], "schedulerName": "none"}
+            )
             self.delete("pods", "end-of-record")
             watcher.join(30)
             assert not watcher.is_alive()
@@ -159,8 +200,16 @@ class Lab:
         return created
 
     def clear(self, namespace):
-        for resource in ("musterjobs", "pytorchjobs", "tfjobs", "kubeflow.org/v1/mpijobs", "batch/v1/jobs", "daemonsets",
-                         "training.kubedl.io/v1alpha1/mpijobs", "batch.volcano.sh/v1alpha1/jobs",
-                         "provisioningrequests"):
+        for resource in (
+            "musterjobs",
+            "pytorchjobs",
+            "tfjobs",
+            "kubeflow.org/v1/mpijobs",
+            "batch/v1/jobs",
+            "daemonsets",
+            "training.kubedl.io/v1alpha1/mpijobs",
+            "batch.volcano.sh/v1alpha1/jobs",
+            "provisioningrequests",
+        ):
             self.delete(resource, "", namespace)
         self.delete("pods", "", namespace, gracePeriodSeconds=0)

@@ -7,8 +7,9 @@ import yaml
 from . import ROOT
 
 DOCUMENT = yaml.safe_load((ROOT / "api/openapi.yaml").read_text())
-OPERATIONS = {(method.upper(), path) for path, item in DOCUMENT["paths"].items() for method in item
-              if method != "parameters"}
+OPERATIONS = {
+    (method.upper(), path) for path, item in DOCUMENT["paths"].items() for method in item if method != "parameters"
+}
 
 
 def closed(schema):
@@ -17,8 +18,10 @@ def closed(schema):
         return [closed(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    return {**({"additionalProperties": False} if "properties" in schema else {}),
-            **{key: closed(value) for key, value in schema.items()}}
+    return {
+        **({"additionalProperties": False} if "properties" in schema else {}),
+        **{key: closed(value) for key, value in schema.items()},
+    }
 
 
 COMPONENTS = closed(DOCUMENT["components"])
@@ -26,8 +29,11 @@ COMPONENTS = closed(DOCUMENT["components"])
 
 def check(method, path, reply):
     """Returns the operation that the reply belongs to, or None if there is none."""
-    found = [template for verb, template in OPERATIONS
-             if verb == method and re.fullmatch(re.sub(r"{\w+}", "[^/]+", template), path)]
+    found = [
+        template
+        for verb, template in OPERATIONS
+        if verb == method and re.fullmatch(re.sub(r"{\w+}", "[^/]+", template), path)
+    ]
     responses = DOCUMENT["paths"][found[0]][method.lower()]["responses"] if found else {}
     described = responses[str(reply.status_code)] if reply.ok else COMPONENTS["responses"]["Problem"]
     if "content" in described:
