@@ -8,6 +8,8 @@
 enum { ALIAS_BUDGET = 16 << 20, NODE_COST = 80 };
 
 struct reader {
+    const char *text;
+    size_t length;
     yaml_parser_t parser;
     yaml_event_t event;
     struct error *error;
@@ -28,6 +30,20 @@ static json_t *fail(struct reader *reader, const char *problem, const char *subj
     return NULL;
 }
 
+/* Characters that look harmless, and that come with text pasted from a page or a chat. */
+static const char *likely_cause(const struct reader *reader)
+{
+    const yaml_char_t *at = reader->parser.buffer.pointer;
+
+    if (at && *at == '\t')
+        return "; indent with spaces, not tabs";
+    if (at && *at == '`')
+        return "; remove the Markdown fence";
+    return memmem(reader->text, reader->length, "\xc2\xa0", 2)
+               ? "; the text has no-break spaces, which YAML does not take for spaces"
+               : "";
+}
+
 static bool advance(struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -39,9 +55,8 @@ static bool advance(struct reader *reader)
     if (parser->error == YAML_READER_ERROR)
         return error_set(reader->error, "byte %zu: not text: %s; save the file as UTF-8",
                          parser->problem_offset, problem);
-    bool tab = parser->buffer.pointer && *parser->buffer.pointer == '\t';
-    return error_set(reader->error, "line %zu: not valid YAML: %s%s", parser->problem_mark.line + 1, problem,
-                     tab ? "; indent with spaces, not tabs" : "");
+    size_t line = parser->problem_mark.line + 1;
+    return error_set(reader->error, "line %zu: not valid YAML: %s%s", line, problem, likely_cause(reader));
 }
 
 static bool afford(struct reader *reader, json_t *value, int depth)
@@ -231,7 +246,8 @@ static json_t *read_stream(struct reader *reader, json_t *lines)
 
 json_t *yaml_read(const char *text, size_t length, json_t *lines, struct error *error)
 {
-    struct reader reader = {.error = error, .anchors = json_object(), .budget = ALIAS_BUDGET};
+    struct reader reader = {
+        .text = text, .length = length, .error = error, .anchors = json_object(), .budget = ALIAS_BUDGET};
 
     if (!yaml_parser_initialize(&reader.parser))
         abort();

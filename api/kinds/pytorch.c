@@ -109,6 +109,9 @@ static void wire_rendezvous(const struct wiring *wiring, const json_t *rendezvou
         text_join(&settings, ",", "%s=%s", tree_text(setting, "key"), tree_text(setting, "value"));
     if (settings.length)
         wiring_env(wiring, APP_CONTAINERS, "PET_RDZV_CONF", "%s", settings.data);
+    /* Otherwise rank 0 announces its address only in its first round, and a worker that joins later hangs. */
+    if (workers->resizable)
+        wiring_env_default(wiring, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE", "1");
     /* torchrun reads this one with int(), so it must not be empty. */
     if (tree_true(rendezvous, "standalone"))
         wiring_env(wiring, APP_CONTAINERS, "PET_STANDALONE", "1");

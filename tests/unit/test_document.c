@@ -30,6 +30,8 @@ static void bad_text_is_refused_with_its_line(void **state)
         {"a: 1\na: 2", "line 2: remove one of the two keys named a"},
         {"{\"a\": 1,\n\"a\": 2}", "line 2: not valid JSON: duplicate"},
         {"a:\n\tb: 1", "not tabs"},
+        {"```yaml\na: 1\n```", "Markdown fence"},
+        {"a:\xc2\xa0x\nb: 1", "no-break spaces"},
         {"a: &a [*a]", "no finished anchor"},
         {"a: \"\\0\"", "NUL"},
         {"a: {{ .Values.x }}", "template"},

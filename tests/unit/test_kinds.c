@@ -28,7 +28,8 @@ static const struct {
      "pytorch, image: i, ports: [{name: pytorchjob-port, containerPort: 99}]}]}}}}",
      "worker", 0,
      "{PET_NNODES: '1:3', PET_RDZV_ENDPOINT: 'j-worker-0:99', PET_RDZV_BACKEND: c10d, PET_MAX_RESTARTS: '9', "
-     "PET_RDZV_ID: r, PET_RDZV_CONF: 'a=b,c=d', PET_NPROC_PER_NODE: auto, RANK: null}",
+     "PET_RDZV_ID: r, PET_RDZV_CONF: 'a=b,c=d', PET_NPROC_PER_NODE: auto, "
+     "TORCH_DISABLE_SHARE_RDZV_TCP_STORE: '1', RANK: null}",
      "Service/j-worker-0"},
     {KUBEDL, "PyTorchJob", "pytorchReplicaSpecs: " ROLES("Master"), "master", 0,
      "{RANK: '0', WORLD_SIZE: '3', job-name: j, replica-type: master, job-role: master, group-name: "
