@@ -76,15 +76,18 @@ static bool has_valid_roles(const struct job *job)
     return job->role_count > 0;
 }
 
-static void settle_derived_names(struct job *job, const char *field, const struct manifest_options *options,
-                                 struct findings *findings)
+static void rename_job(struct job *job, const char *name)
 {
-    autofree int *smallest = xcalloc((size_t)job->role_count, sizeof *smallest);
+    tree_set(job->object, "metadata.name", json_string(name));
+    job->name = tree_text(job->object, "metadata.name");
+}
+
+static void settle_derived_names(struct job *job, const char *field, struct findings *findings)
+{
     bool convert = text_equal(job_annotation(job, ANNOTATION_NAMES), "convert");
     struct error error;
 
-    /* A running job's sizes were checked when they were taken, and an edit must not rename it. */
-    if (!has_valid_roles(job) || check_names(job, options->accepted && !convert ? smallest : NULL, &error))
+    if (!has_valid_roles(job) || check_names(job, NULL, &error))
         return;
     autofree char *repaired = name_repair(job->name, check_longest_name(job), convert);
     if (!repaired) {
@@ -95,8 +98,7 @@ static void settle_derived_names(struct job *job, const char *field, const struc
                        error.text, repaired);
     } else {
         findings_warn(findings, field, "the job is named \"%s\" instead, because %s", repaired, error.text);
-        tree_set(job->object, "metadata.name", json_string(repaired));
-        job->name = tree_text(job->object, "metadata.name");
+        rename_job(job, repaired);
     }
 }
 
@@ -131,9 +133,14 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
     findings->aliases = aliases;
     struct job *job = job_create(normal, findings);
     check_job(job, findings);
-    if (!options->accepted)
+    /* An accepted job's sizes, and its names at those sizes, are checked as they are taken. No edit renames
+     * it. */
+    if (options->converted_name)
+        rename_job(job, options->converted_name);
+    if (!options->accepted) {
         check_sizes(job, findings);
-    settle_derived_names(job, name_field, options, findings);
+        settle_derived_names(job, name_field, findings);
+    }
     if (!findings->errors && !options->accepted)
         check_intent(job, findings);
     findings->aliases = NULL;

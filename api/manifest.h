@@ -4,10 +4,11 @@
 #include "api/job.h"
 
 struct manifest_options {
-    const char *namespace; /* for a manifest that names none; one that names another is refused */
-    const char *suffix;    /* completes a generateName */
-    bool in_cluster;       /* read from an API server, which vouches for its metadata */
-    bool accepted;         /* it already runs, so sizes are for the reconciler to take or refuse */
+    const char *namespace;      /* for a manifest that names none; one that names another is refused */
+    const char *suffix;         /* completes a generateName */
+    bool in_cluster;            /* read from an API server, which vouches for its metadata */
+    bool accepted;              /* it already runs, so sizes are for the reconciler to take or refuse */
+    const char *converted_name; /* the one that an accepted job was given, if any */
 };
 
 /* NULL if `findings` gained an error. The document is left as it is. */

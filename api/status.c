@@ -85,6 +85,7 @@ void status_read(struct status *status, const json_t *object, const struct job *
         .reason = xstrdup(text_or(tree_text(object, "reason"), "")),
         .message = xstrdup(text_or(tree_text(object, "message"), "")),
         .generation = tree_int(object, "observedGeneration", 0),
+        .converted_name = xstrdup(tree_text(object, "convertedName")),
         .admitted = tree_true(object, "admitted"),
         .yielded = tree_true(object, "yielded"),
         .growth = json_deep_copy(tree_get(object, "growth")),
@@ -140,6 +141,7 @@ json_t *status_to_json(const struct status *status, const struct job *job, const
         status->retries, "restarts", status->restarts, "recoveries", status->recoveries, "gangScheduler",
         scheduler_names[status->scheduler], "roles", "conditions", json_deep_copy(status->conditions));
 
+    tree_set(object, "convertedName", tree_string(status->converted_name));
     tree_set(object, "yielded", status->yielded ? json_true() : NULL);
     tree_set(object, "growth", json_deep_copy(status->growth));
     tree_set(object, "startTime", tree_moment(status->started_at));
@@ -187,6 +189,7 @@ void status_clear(struct status *status)
         free(status->discarded[i]);
     free(status->roles);
     free(status->discarded);
+    free(status->converted_name);
     free(status->reason);
     free(status->message);
     free(status->cause_reason);

@@ -32,12 +32,13 @@ struct role_status {
 struct status {
     enum phase phase;
     char *reason, *message;
-    int64_t generation; /* of the spec that this describes */
-    bool admitted;      /* it holds room, and its pods exist or are being made */
-    int round;          /* pods of any other round are on their way out */
-    int retries;        /* of the user's, but for container restarts in pods that still exist */
-    int restarts;       /* of the user's, all told: what backoffLimit bounds */
-    int recoveries;     /* restarts that were not the user's fault */
+    int64_t generation;   /* of the spec that this describes */
+    char *converted_name; /* what its children are named after, if not the object itself */
+    bool admitted;        /* it holds room, and its pods exist or are being made */
+    int round;            /* pods of any other round are on their way out */
+    int retries;          /* of the user's, but for container restarts in pods that still exist */
+    int restarts;         /* of the user's, all told: what backoffLimit bounds */
+    int recoveries;       /* restarts that were not the user's fault */
     int64_t started_at, finished_at;
     int64_t waiting_since;      /* since when the gang has been short of bound pods */
     int64_t retry_at;           /* no pod is made before this */

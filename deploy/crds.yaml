@@ -53,6 +53,7 @@ spec:
                 observedGeneration: {type: integer}
                 replicas: {type: integer, description: Live pods of the role that scales.}
                 selector: {type: string}
+                convertedName: {type: string, description: "What its children are named after, if not the job."}
                 admitted: {type: boolean, description: The gang holds its room.}
                 yielded: {type: boolean, description: It could not start and lets go of its room.}
                 round: {type: integer, description: Which start of the gang the current pods belong to.}

@@ -116,7 +116,7 @@ void records_watch(struct cluster *cluster, const struct kind *kind);
 /* Warns, once each time, of a served kind whose CRD is not installed. */
 void records_report_absent(struct cluster *cluster);
 /* Reads the spec again if it has changed. */
-void record_read_job(struct record *record, const json_t *object, bool accepted);
+void record_read_job(struct record *record, const json_t *object, const json_t *status);
 void record_forget_job(struct record *record);
 /* Muster's status of the job, from wherever its kind keeps it; NULL if there is none. */
 json_t *record_read_status(const struct record *record, const json_t *object);

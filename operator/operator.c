@@ -177,7 +177,7 @@ static bool process(struct record *record)
         plan_clear(&record->plan);
         return true;
     }
-    record_read_job(record, object, json_object_size(tree_get(stored, "roles")) > 0);
+    record_read_job(record, object, stored);
     start_status(&status, record, object, stored);
     bool starting = !status.admitted && !phase_is_final(status.phase) && status.phase != PHASE_RETURNED;
     if (record->job && starting && !(probe_optional_kinds(record) && secrets_check(record, now)))
@@ -225,21 +225,26 @@ static void process_dirty(struct cluster *cluster)
         struct record *record = batch[i];
         size_t held = count_holds(&record->plan);
         bool done = !record->object && !record->requests;
+        bool may_go = ready && record->object && !record->requests && sees_own_writes(record);
 
+        record->dirty = false;
         take_holds(record, -1);
         if (done)
             plan_clear(&record->plan);
-        else if (ready && record->object && !record->requests && sees_own_writes(record) &&
-                 !(done = process(record)))
+        if (may_go)
+            done = process(record);
+        if (may_go && !done)
             ready = operator_is_ready(cluster, &unused);
         take_holds(record, 1);
         if (!done) {
+            /* Whatever it waits for will bring the next tick. */
+            record->dirty = true;
             *APPEND(cluster->dirty, cluster->dirty_count) = record;
             continue;
         }
         if (held || record->plan.hold_count || record->undecided)
             cluster_changed(cluster, count_holds(&record->plan) < held);
-        record->dirty = record->undecided = false;
+        record->undecided = false;
         record_release(record);
     }
 }

@@ -91,8 +91,9 @@ json_t *record_read_status(const struct record *record, const json_t *object)
     return tree_is(state, "uid", record->uid) ? json_incref(tree_get(state, "status")) : NULL;
 }
 
-void record_read_job(struct record *record, const json_t *object, bool accepted)
+void record_read_job(struct record *record, const json_t *object, const json_t *status)
 {
+    bool accepted = json_object_size(tree_get(status, "roles")) > 0;
     int64_t generation = tree_int(object, "metadata.generation", 1);
     findings_auto findings = {0};
     text_auto warnings = {0};
@@ -100,7 +101,10 @@ void record_read_job(struct record *record, const json_t *object, bool accepted)
     if (generation == record->job_generation)
         return;
     struct job *job = manifest_read(
-        object, &(struct manifest_options){.in_cluster = true, .accepted = accepted}, &findings);
+        object,
+        &(struct manifest_options){
+            .in_cluster = true, .accepted = accepted, .converted_name = tree_text(status, "convertedName")},
+        &findings);
     record->job_generation = generation;
     free(record->invalid);
     record->invalid = job ? NULL : findings_summary(&findings);

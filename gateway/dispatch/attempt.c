@@ -119,7 +119,10 @@ void attempt_observe(struct attempt *attempt, const json_t *object)
     }
     /* While it moves, the promise is for the cluster that it moves to. */
     if (attempt->promise.candidate == attempt->member->candidate) {
-        promise_set_version(attempt->gateway->scheduler, &attempt->promise, attempt->version);
+        /* After a restart the version at creation is not known, but any report counts a job that already
+         * runs. */
+        promise_set_version(attempt->gateway->scheduler, &attempt->promise,
+                            tree_is(status, "phase", "Running") ? 1 : attempt->version);
         if (!attempt->promise.candidate)
             gateway_schedule(attempt->gateway);
     }

@@ -35,6 +35,9 @@ static json_t *roles_view(const json_t *row)
 
         for (size_t i = 0; i < ARRAY_LEN(counts); i++)
             tree_set(role, counts[i], json_integer(tree_int(status, counts[i], 0)));
+        /* Pods that outlast the job are the operator's to remove, and are not followed. */
+        if (tree_get(row, "finished_at"))
+            tree_set(role, "active", json_integer(0));
         json_array_append_new(roles, role);
     }
     return roles;

@@ -267,7 +267,9 @@ static void keep_whole(struct pass *pass)
 
     if (fits && !pass->placeholders && pass_is_due(pass, pass->status->retry_at)) {
         pass->status->retry_at = 0;
-        room_create_pods(pass);
+        /* The time to bind a large gang counts from its last pods. */
+        if (!room_create_pods(pass) && pass->status->waiting_since && !pass->input->obstacle.kind && required)
+            pass->status->waiting_since = pass->now;
         pass->plan->hungry |= pass->plan->fit.ok && fit_pod_count(&pass->plan->fit) < wanted;
     } else if (wanted) {
         pass->plan->hungry = true;

@@ -49,7 +49,7 @@ static void count_pod(struct pass *pass, const struct observed_pod *pod)
         struct tally *tally = &pass->tallies[role];
 
         slot->pod = pod;
-        if (pod_has_ended(pod))
+        if (pod_has_ended(pod) || pod->gone)
             return;
         tally->live++;
         tally->bound += pod->bound;

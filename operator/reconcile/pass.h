@@ -70,7 +70,8 @@ bool gang_meet_refusal(struct pass *pass);
 int room_want(struct pass *pass, bool with_extras);
 bool room_fit(struct pass *pass, struct fit_options options);
 void room_hold(struct pass *pass);
-void room_create_pods(struct pass *pass);
+/* Returns false if some are left for the next pass, with their room held. */
+bool room_create_pods(struct pass *pass);
 /* Whether the roles that this one depends on are ready. */
 bool room_role_may_start(const struct pass *pass, int role);
 

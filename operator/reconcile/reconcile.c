@@ -129,6 +129,8 @@ void reconcile(const struct reconcile_input *input, struct status *status, struc
                         .sizes = sizes,
                         .wanted = wanted};
 
+    if (!text_equal(input->job->name, input->owner.name))
+        text_replace(&status->converted_name, input->job->name);
     forget_deleted_pods(&pass);
     pass_survey(&pass);
     if (!is_over(&pass))

@@ -3,6 +3,9 @@
 
 #include <inttypes.h>
 
+/* Each pod can list all its peers, so a large gang's pods at once would take memory by the square. */
+enum { MOST_PODS_A_PASS = 64 };
+
 bool room_role_may_start(const struct pass *pass, int index)
 {
     const struct role *role = &pass->job->roles[index];
@@ -127,10 +130,11 @@ static void create_pod(struct pass *pass, const struct render *render, int role,
     pass_create(pass, pod);
 }
 
-void room_create_pods(struct pass *pass)
+bool room_create_pods(struct pass *pass)
 {
     struct render render = pass_render(pass);
     struct plan *plan = pass->plan;
+    size_t last_action = plan->action_count + MOST_PODS_A_PASS;
 
     room_hold(pass);
     for (int role = 0; role < pass->job->role_count; role++) {
@@ -144,6 +148,8 @@ void room_create_pods(struct pass *pass)
                 next++;
             if (!is_open(pass, role, index))
                 continue;
+            if (plan->action_count == last_action)
+                return false;
             if (next < plan->hold_count) {
                 plan->holds[next].index = index;
                 create_pod(pass, &render, role, index, plan->holds[next++].node);
@@ -151,4 +157,5 @@ void room_create_pods(struct pass *pass)
                 create_pod(pass, &render, role, index, NULL);
         }
     }
+    return true;
 }

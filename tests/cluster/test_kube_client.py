@@ -1,4 +1,5 @@
 """Credentials of every sort, and watches that are cut off, against the real API server."""
+import http.server
 import json
 import selectors
 import socket
@@ -188,3 +189,25 @@ def test_a_watch_that_has_fallen_too_far_behind_lists_again(fleet, east):
     link.up = True
     eventually(lambda: east.get("clusterreports", "cluster")["status"]["nodes"] == 1)
     link.running = False
+
+
+def test_retry_after_is_waited_out(fleet, east):
+    """A real API server cannot be made to throttle on cue, so this one is a mock."""
+    asked = []
+
+    class Throttling(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if "musterjobs" in self.path:
+                asked.append(time.monotonic())
+            self.send_response(429)
+            self.send_header("Retry-After", "2")
+            self.end_headers()
+
+    server = http.server.HTTPServer(("127.0.0.1", 0), Throttling)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    fleet.start_gateway()
+    path = kubeconfig(fleet, east, {"token": "t"}, server=f"http://127.0.0.1:{server.server_port}")
+    fleet.cli("cluster", "add", "busy", "--kubeconfig", path)
+    eventually(lambda: len(asked) >= 2)
+    server.shutdown()
+    assert asked[1] - asked[0] >= 1.9

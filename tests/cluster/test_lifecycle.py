@@ -268,3 +268,10 @@ def test_volcano_policies_and_dependencies(fleet, one):
     fleet.wait(job, "Running", reason="PodFailed", restarts=1)
     one.end_pod("vc-boss-0")
     fleet.wait(job, "Succeeded")
+
+
+def test_a_gang_of_many_tasks_is_made_over_several_passes(fleet, one):
+    tasks = [{"name": f"trainer-{number}", "replicas": 1} for number in range(100)]
+    created = one.record_pods()
+    fleet.wait(fleet.submit(volcano("wide", tasks, plugins={"env": [], "svc": []})), "Running", recoveries=0)
+    assert len(created()) == 100

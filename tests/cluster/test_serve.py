@@ -130,3 +130,18 @@ def test_coscheduling_installed_a_moment_ago_is_used(served):
     assert_owned(group, served.get("pytorchjobs", "co"))
     pod = eventually(lambda: served.pods().get("co-worker-0"))
     assert pod["metadata"]["labels"]["scheduling.x-k8s.io/pod-group"] == "co"
+
+
+def test_a_converted_name_stays_through_a_resize(fleet, upstream):
+    upstream.add_node("big")
+    fleet.start_operator(upstream, "--serve", SERVED)
+    name = "1" + "x" * 62
+    job = volcano(name, [{"name": "w", "replicas": 9}], plugins={"svc": []}, schedulerName="default-scheduler")
+    job["metadata"]["annotations"] = {"muster.dev/names": "convert"}
+    upstream.apply(job)
+    first = set(eventually(upstream.pods, lambda pods: len(pods) == 9))
+    for replicas, told in [(11, "stays at 9"), (10, "10 of 10")]:
+        job["spec"]["tasks"][0]["replicas"] = replicas
+        upstream.apply(job)
+        eventually(lambda: told in upstream.get(VOLCANO, name)["status"]["state"]["message"])
+    assert first < set(upstream.pods())
