@@ -137,6 +137,9 @@ class Link(threading.Thread):
         while self.running:
             dead = set()
             for key, _ in selector.select(0.02):
+                if key.fileobj is self.listener and not self.up:
+                    self.listener.accept()[0].close()
+                    continue
                 if key.fileobj is self.listener:
                     near, far = self.listener.accept()[0], socket.create_connection(self.target)
                     peers.update({near: far, far: near})
@@ -181,6 +184,7 @@ def test_a_watch_that_has_fallen_too_far_behind_lists_again(fleet, east):
     fleet.start_operator(
         east, kubeconfig=kubeconfig(fleet, east, {"token": token_of(east, "muster-operator")}, server=link.url)
     )
+    eventually(lambda: east.get("clusterreports", "cluster"), lambda report: report and report["status"]["nodes"] == 2)
     link.up = False
     time.sleep(0.2)
     east.delete("nodes", "gone")
