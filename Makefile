@@ -20,13 +20,13 @@ sources = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(1))
 LIBRARY := $(call sources,base api clusters store gateway operator)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/tests/%,$(wildcard tests/unit/test_*.c))
-UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)) $(call sources,tests/sim)
 ALL_C := $(LIBRARY) $(call sources,cli tests)
 
 .PHONY: all programs install clean
 .SECONDARY:
 all: $(OUT)/muster
-programs: $(OUT)/muster $(OUT)/simulator $(OUT)/packing $(UNIT_TESTS)
+programs: $(OUT)/muster $(OUT)/simulator $(OUT)/packing $(OUT)/queues $(UNIT_TESTS)
 
 define link
 @mkdir -p $(@D)
@@ -40,7 +40,10 @@ $(OUT)/muster: $(call objects,$(call sources,cli)) $(OUT)/libmuster.a
 $(OUT)/simulator: $(call objects,$(call sources,tests/lab)) $(OUT)/libmuster.a
 	$(link)
 
-$(OUT)/packing: $(call objects,$(call sources,tests/bench)) $(OUT)/libmuster.a
+$(OUT)/packing: $(call objects,$(call sources,tests/bench/packing)) $(OUT)/libmuster.a
+	$(link)
+
+$(OUT)/queues: $(call objects,tests/bench/queues.c $(call sources,tests/sim)) $(OUT)/libmuster.a
 	$(link)
 
 $(OUT)/tests/%: $(OUT)/obj/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(OUT)/libmuster.a
@@ -102,6 +105,7 @@ bench:
 	@scripts/install-packages build lab test
 	@$(MAKE) --no-print-directory test-programs
 	$(OUT)/packing ../shared/traces
+	$(OUT)/queues
 	$(PYTEST) -qs tests/bench
 
 HEADERS := $(shell find base api clusters store gateway operator cli tests -name '*.h')

@@ -184,16 +184,51 @@ const char *job_annotation(const struct job *job, const char *key)
     return tree_entry(job->object, "metadata.annotations", key);
 }
 
+#define KUEUE_LABEL "kueue.x-k8s.io/queue-name"
+
 const char *job_queue(const struct job *job)
 {
     const char *sources[] = {job_annotation(job, ANNOTATION_QUEUE),
                              tree_text(job->object, "spec.scheduling.queue"),
-                             tree_entry(job->object, "metadata.labels", "kueue.x-k8s.io/queue-name")};
+                             tree_entry(job->object, "metadata.labels", KUEUE_LABEL)};
 
     for (size_t i = 0; i < ARRAY_LEN(sources); i++)
         if (sources[i] && *sources[i])
             return sources[i];
-    return "default";
+    return DEFAULT_QUEUE;
+}
+
+const char *job_queue_field(const struct job *job)
+{
+    const char *queue = job_queue(job);
+
+    if (queue == tree_text(job->object, "spec.scheduling.queue"))
+        return "spec.scheduling.queue";
+    return queue == tree_entry(job->object, "metadata.labels", KUEUE_LABEL)
+               ? "metadata.labels." KUEUE_LABEL
+               : "metadata.annotations." ANNOTATION_QUEUE;
+}
+
+static void raise_to_class(int64_t *priority, const json_t *classes, const char *name)
+{
+    const json_t *value = name ? json_object_get(classes, name) : NULL;
+
+    if (value)
+        *priority = max64(*priority, json_integer_value(value));
+}
+
+int job_priority(const struct job *job, const json_t *classes)
+{
+    int64_t priority = INT64_MIN;
+
+    if (text_to_int(job_annotation(job, ANNOTATION_PRIORITY), &priority))
+        return (int)priority;
+    raise_to_class(&priority, classes, tree_text(job->object, "spec.scheduling.priorityClassName"));
+    raise_to_class(&priority, classes,
+                   tree_entry(job->object, "metadata.labels", "kueue.x-k8s.io/priority-class"));
+    for (int i = 0; i < job->role_count; i++)
+        raise_to_class(&priority, classes, tree_text(job->roles[i].template, "spec.priorityClassName"));
+    return priority == INT64_MIN ? 0 : (int)priority;
 }
 
 int *job_sizes(const struct job *job)

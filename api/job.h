@@ -93,6 +93,10 @@ void job_destroy_pointer(struct job **job);
 int job_role(const struct job *job, const char *name);
 const char *job_annotation(const struct job *job, const char *key);
 const char *job_queue(const struct job *job);
+/* Where in the manifest the queue is named, or would best be. */
+const char *job_queue_field(const struct job *job);
+/* From the annotation, or else the highest that `classes` gives to a priority class that the job names. */
+int job_priority(const struct job *job, const json_t *classes);
 /* Each role's replicas, in a new array. */
 int *job_sizes(const struct job *job);
 char *job_pod_name(const struct job *job, int role, int index);

@@ -143,6 +143,8 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
     }
     if (!findings->errors && !options->accepted)
         check_intent(job, findings);
+    if (!findings->errors && options->admit)
+        options->admit(options->context, job, findings);
     findings->aliases = NULL;
     /* The scale subresource, and so the HPA, needs the size spelt out. */
     if (job->metrics && job->role_count && !options->in_cluster)

@@ -9,6 +9,9 @@ struct manifest_options {
     bool in_cluster;            /* read from an API server, which vouches for its metadata */
     bool accepted;              /* it already runs, so sizes are for the reconciler to take or refuse */
     const char *converted_name; /* the one that an accepted job was given, if any */
+    /* Optional: the caller's own rules for a valid job. Its findings take the normal form's paths too. */
+    void (*admit)(void *context, const struct job *job, struct findings *findings);
+    void *context;
 };
 
 /* NULL if `findings` gained an error. The document is left as it is. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define MUSTER_API_VERSION "muster.dev/v1"
+#define DEFAULT_QUEUE "default"
 
 #define LABEL_JOB_NAME "muster.dev/job-name"
 #define LABEL_JOB_UID "muster.dev/job-uid"

@@ -177,6 +177,62 @@ paths:
   /v1/clusters/{name}/undrain:
     parameters: *which-cluster
     post: {summary: Place jobs there again., responses: *cluster-or-problem}
+  /v1/queues:
+    get:
+      summary: Every queue, each after its parent.
+      responses:
+        "200":
+          description: The queues.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {$ref: "#/components/schemas/Queue"}}}
+        default: *problem
+    post:
+      summary: Make a queue, or replace its settings.
+      requestBody: &queue-settings
+        required: true
+        description: A Queue of muster.dev/v1 or scheduling.volcano.sh/v1beta1, or the former's spec with a `name`.
+        content: {application/json: {schema: {type: object}}, application/yaml: {schema: {type: object}}}
+      responses: &applied-queue
+        "200": &queue
+          description: The queue.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}
+        "201": *queue
+        default: *problem
+  /v1/queues/{name}:
+    parameters: *which-cluster
+    get: {summary: One queue., responses: {"200": *queue, default: *problem}}
+    put: {summary: "Make the queue, or replace its settings.", requestBody: *queue-settings, responses: *applied-queue}
+    delete:
+      summary: Delete a queue that has no unfinished job and no queue below it.
+      responses: {"204": {description: It is deleted.}, default: *problem}
+  /v1/usage:
+    get:
+      summary: GPU-hours and cost over a period.
+      parameters:
+        - {name: from, in: query, schema: {type: string}, description: A date or an RFC 3339 time; 30 days before `to` if unset.}
+        - {name: to, in: query, schema: {type: string}, description: Now if unset.}
+        - {name: by, in: query, schema: {type: string, default: "queue,namespace,model"}}
+        - {name: queue, in: query, schema: {type: string}}
+        - {name: namespace, in: query, schema: {type: string}}
+        - {name: format, in: query, schema: {enum: [json, csv]}}
+      responses:
+        "200":
+          description: One row for each combination that used anything.
+          content:
+            text/csv: {schema: {type: string}}
+            application/json:
+              schema:
+                type: object
+                required: [from, to, items]
+                properties:
+                  from: {type: string, format: date-time}
+                  to: {type: string, format: date-time}
+                  items: {type: array, items: {$ref: "#/components/schemas/Usage"}}
+        default: *problem
 
 components:
   securitySchemes:
@@ -222,6 +278,16 @@ components:
         message: {type: [string, "null"]}
         cluster: {type: [string, "null"]}
         attempt: {type: integer, description: How many times it has been placed.}
+        priority: {type: integer}
+        line:
+          type: object
+          description: From `why`, while it waits.
+          required: [position, waiting, reason, message]
+          properties:
+            position: {type: integer, description: "In its queue, from 1."}
+            waiting: {type: integer}
+            reason: {type: string}
+            message: {type: string}
         warnings: *findings
         roles:
           type: array
@@ -308,3 +374,44 @@ components:
         used: {type: integer}
         free: {type: integer}
         obtainable: {type: integer, description: What pools could add.}
+    Queue:
+      type: object
+      required: [name, parent, state, weight, reclaimable, cap, modelCaps, guarantee, namespaces, maxPriority,
+                 used, usedByModel, borrowed, reserved, gpus, running, waiting]
+      properties:
+        name: {type: string}
+        parent: {type: [string, "null"]}
+        state: {enum: [Open, Closed]}
+        weight: {type: integer}
+        reclaimable: {type: boolean}
+        cap: &amounts {type: object, additionalProperties: {type: string}}
+        modelCaps: &by-model {type: object, additionalProperties: {type: integer}}
+        guarantee: *amounts
+        namespaces: {type: array, items: {type: string}, description: Empty for any.}
+        maxPriority: {type: [integer, "null"]}
+        used: *amounts
+        usedByModel: *by-model
+        borrowed: *amounts
+        reserved: *amounts
+        gpus:
+          type: object
+          description: Accelerators of every kind, added up.
+          required: [used, guaranteed, borrowed, cap]
+          properties:
+            used: {type: integer}
+            guaranteed: {type: integer}
+            borrowed: {type: integer}
+            cap: {type: [integer, "null"]}
+        running: {type: integer, description: "Placed jobs, those of the queues below included."}
+        waiting: {type: integer}
+        warnings: *findings
+    Usage:
+      type: object
+      required: [gpuHours, cost, jobs]
+      properties:
+        queue: {type: string}
+        namespace: {type: string}
+        model: {type: string}
+        gpuHours: {type: number}
+        cost: {type: number, description: Where pools have a costPerHour.}
+        jobs: {type: integer}

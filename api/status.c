@@ -66,6 +66,8 @@ static void read_role(struct status *status, const char *name, const json_t *obj
     struct role_status *role = &status->roles[status->role_count++];
 
     *role = (struct role_status){.name = xstrdup(name),
+                                 .model = xstrdup(tree_text(object, "model")),
+                                 .pod_cost = tree_int(object, "podCost", 0),
                                  .active = count_at(object, "active", 0),
                                  .ready = count_at(object, "ready", 0),
                                  .succeeded = count_at(object, "succeeded", 0),
@@ -117,6 +119,9 @@ static json_t *role_to_json(const struct role_status *role)
 {
     json_t *object = json_pack("{s:i,s:i,s:i,s:i,s:i}", "replicas", role->size, "active", role->active,
                                "ready", role->ready, "succeeded", role->succeeded, "failed", role->failed);
+
+    tree_set(object, "model", tree_string(role->model));
+    tree_set(object, "podCost", role->pod_cost ? json_integer(role->pod_cost) : NULL);
 
     for (int mark = SLOT_STARTED; mark < SLOT_MARKS; mark++) {
         autofree char *indexes = status_indexes(role, mark);
@@ -184,6 +189,7 @@ void status_clear(struct status *status)
     for (int i = 0; i < status->role_count; i++) {
         free(status->roles[i].name);
         free(status->roles[i].marks);
+        free(status->roles[i].model);
     }
     for (size_t i = 0; i < status->discarded_count; i++)
         free(status->discarded[i]);

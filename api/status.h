@@ -22,9 +22,14 @@ enum phase {
 /* What is known of one index of a role, whether or not its pod still exists. */
 enum slot_mark { SLOT_NEW, SLOT_STARTED, SLOT_SUCCEEDED, SLOT_FAILED, SLOT_MARKS };
 
+/* Costs are kept in millionths. */
+#define COST_ONE 1e6
+
 struct role_status {
     char *name;
-    int size; /* the size in force, which a refused edit does not change */
+    char *model;      /* of its pods' accelerators; may be NULL */
+    int64_t pod_cost; /* of one pod for an hour */
+    int size;         /* the size in force, which a refused edit does not change */
     int active, ready, succeeded, failed;
     uint8_t *marks; /* one enum slot_mark an index */
 };

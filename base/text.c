@@ -182,3 +182,15 @@ void text_trim_end(char *text)
     for (size_t end = strlen(text); end && isspace((unsigned char)text[end - 1]); end--)
         text[end - 1] = '\0';
 }
+
+void text_add_csv(struct text *text, const char *cell)
+{
+    autofree char *plain = text_printable(cell);
+    char first = plain[strspn(plain, " ")];
+    bool is_formula = first && strchr("=+-@", first), quoted = is_formula || strpbrk(plain, ",;\"");
+
+    text_printf(text, "%s%s", quoted ? "\"" : "", is_formula ? "'" : "");
+    for (const char *at = plain; *at; at++)
+        text_printf(text, "%c%s", *at, *at == '"' ? "\"" : "");
+    text_printf(text, "%s", quoted ? "\"" : "");
+}

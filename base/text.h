@@ -46,6 +46,8 @@ char *text_url_encode(const char *text);
 /* Control characters become spaces, so that the text cannot steer a terminal or forge a log line. */
 char *text_printable(const char *text);
 void text_trim_end(char *text);
+/* Adds one cell of CSV, quoted as needed, that no spreadsheet takes for a formula. */
+void text_add_csv(struct text *text, const char *cell);
 
 static inline const char *text_or(const char *text, const char *fallback)
 {

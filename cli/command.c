@@ -71,8 +71,8 @@ static int check_invocation(const struct invocation *invocation)
 
         if (flag->required && !value)
             return fail_usage(invocation, "--%s is required", flag->name);
-        if (value && text_equal(flag->name, "output") && !wants_json(invocation) &&
-            !(text_equal(value, "yaml") && text_ends(flag->argument, "yaml")))
+        if (value && text_equal(flag->name, "output") &&
+            !strstr(FORMAT("|%s|", flag->argument), FORMAT("|%s|", value)))
             return fail_usage(invocation, "--output takes %s", flag->argument);
     }
     return EXIT_DONE;

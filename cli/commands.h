@@ -5,7 +5,8 @@
 extern const struct command command_submit, command_get, command_why, command_events, command_logs,
     command_wait, command_scale, command_suspend, command_resume, command_cancel, command_delete,
     command_lint, command_render, command_cluster_add, command_cluster_list, command_cluster_drain,
-    command_cluster_undrain, command_cluster_remove, command_gateway, command_operator, command_manifests;
+    command_cluster_undrain, command_cluster_remove, command_queue_apply, command_queue_list,
+    command_queue_delete, command_usage, command_gateway, command_operator, command_manifests;
 
 /* served.c */
 struct kind;

@@ -23,6 +23,10 @@ static const struct command *const commands[] = {
     &command_cluster_drain,
     &command_cluster_undrain,
     &command_cluster_remove,
+    &command_queue_apply,
+    &command_queue_list,
+    &command_queue_delete,
+    &command_usage,
     &command_gateway,
     &command_operator,
     &command_manifests,
@@ -52,7 +56,10 @@ static bool asks_for_help(const char *word)
 static int dispatch(int argc, char **argv)
 {
     const char *first = argc > 1 ? argv[1] : "", *second = argc > 2 ? argv[2] : "";
-    bool is_group = text_equal(first, "cluster");
+    bool is_group = false;
+
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+        is_group |= text_starts(commands[i]->name, FORMAT("%s ", first));
     autofree char *name = is_group ? xasprintf("%s %s", first, second) : xstrdup(first);
     const char *last = is_group ? second : first;
     const struct command *nearest = commands[0];
@@ -60,7 +67,7 @@ static int dispatch(int argc, char **argv)
     if (text_equal(first, "version") || text_equal(first, "--version"))
         return puts("muster " MUSTER_VERSION) < 0;
     if (!*last || asks_for_help(last)) {
-        print_commands(is_group ? "cluster " : "");
+        print_commands(is_group ? FORMAT("%s ", first) : "");
         return *last ? EXIT_DONE : EXIT_USAGE;
     }
     for (size_t i = 0; i < ARRAY_LEN(commands); i++) {

@@ -16,6 +16,11 @@ static int run(const struct invocation *invocation)
     bool in_table = !cluster && tree_is(job, "state", "Queued") && json_array_size(tree_get(job, "clusters"));
     print_line(stdout, "%s is %s%s%s: %s", tree_text(job, "name"), tree_text(job, "state"),
                cluster ? " on " : "", text_or(cluster, ""), tree_text(job, in_table ? "reason" : "message"));
+    if (tree_get(job, "line"))
+        print_line(stdout, "It is number %lld of %lld waiting in queue %s, at priority %lld: %s",
+                   (long long)tree_int(job, "line.position", 0), (long long)tree_int(job, "line.waiting", 0),
+                   tree_text(job, "queue"), (long long)tree_int(job, "priority", 0),
+                   tree_text(job, tree_is(job, "reason", "Preempted") ? "message" : "line.message"));
     TREE_EACH(warning, tree_get(job, "warnings"))
         print_line(stderr, "warning: %s: %s", tree_text(warning, "field"), tree_text(warning, "message"));
     if (json_array_size(tree_get(job, "clusters")))

@@ -84,6 +84,8 @@ spec:
                       ready: {type: integer}
                       succeeded: {type: integer}
                       failed: {type: integer}
+                      model: {type: string, description: Of its pods' accelerators.}
+                      podCost: {type: integer, description: "Of one pod for an hour, in millionths."}
                       startedIndexes: {type: string}
                       succeededIndexes: {type: string}
                       failedIndexes: {type: string}

@@ -112,7 +112,18 @@ static void restore_job(void *gateway, const struct stored_job *stored)
 
 static void on_decision(void *gateway, const struct decision *decision)
 {
-    attempt_begin(gateway, decision);
+    if (decision->verb == DECIDE_PLACE)
+        attempt_begin(gateway, decision);
+    else
+        holding_decided(((struct intent *)decision->ticket)->attempt, decision);
+}
+
+static void configure_scheduler(struct scheduler *scheduler, const json_t *config, json_t *queues)
+{
+    clock_parse_duration(tree_text(config, "reserveAfter"), &scheduler->reserve_after);
+    clock_parse_duration(tree_text(config, "minRunTime"), &scheduler->min_run_time);
+    TREE_EACH(queue, queues)
+        scheduler_set_queue(scheduler, tree_text(queue, "settings.name"), tree_get(queue, "settings"));
 }
 
 static void run_pass(void *context)
@@ -142,13 +153,18 @@ bool gateway_start(struct gateway *gateway, struct event_base *loop, const char 
     *gateway = (struct gateway){.loop = loop,
                                 .store = store,
                                 .scheduler = scheduler_create(),
+                                .config = json_incref(config),
                                 .tokens = json_object(),
                                 .pass = timer_new(loop, run_pass, gateway)};
     json_auto_t *stored = store_load(store, error);
     gateway->id = xstrdup(tree_text(stored, "gateway"));
-    return stored && settle_admin_token(gateway, folder, tree_get(stored, "tokens"), error) &&
-           connect_members(gateway, config_path, config, tree_get(stored, "clusters"), error) &&
-           store_load_jobs(store, restore_job, gateway, error);
+    configure_scheduler(gateway->scheduler, config, tree_get(stored, "queues"));
+    if (!stored || !settle_admin_token(gateway, folder, tree_get(stored, "tokens"), error) ||
+        !connect_members(gateway, config_path, config, tree_get(stored, "clusters"), error) ||
+        !store_load_jobs(store, restore_job, gateway, error))
+        return false;
+    holdings_restore_claims(gateway);
+    return true;
 }
 
 void gateway_stop(struct gateway *gateway)

@@ -8,7 +8,8 @@ struct gateway {
     struct event_base *loop;
     struct store *store;
     struct scheduler *scheduler;
-    char *id;               /* marks the MusterJobs that this store has made */
+    char *id; /* marks the MusterJobs that this store has made */
+    json_t *config;
     json_t *tokens;         /* {name, role} by hash */
     struct intent *intents; /* the unfinished jobs, by id */
     struct attempt *attempts;

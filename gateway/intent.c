@@ -19,6 +19,7 @@ struct change {
     int state, goal; /* -1 to keep */
     char *shape;
     bool begins, ends, finishes, resizes, knows_uid;
+    struct holding_mark holding;
     struct timer *retry;
 };
 
@@ -47,7 +48,7 @@ struct intent *intent_restore(struct gateway *gateway, const struct stored_job *
     struct intent *intent = xcalloc(1, sizeof *intent);
 
     *intent =
-        (struct intent){.ticket.seq = stored->seq,
+        (struct intent){.ticket = {stored->seq, stored->created_at},
                         .revision = stored->revision,
                         .attempt_count = stored->attempt,
                         .state = (uint8_t)max_int(text_index(stored->state, job_state_names, STATE_COUNT), 0),
@@ -111,7 +112,7 @@ static void take_effect(const struct change *change)
     if (intent->attempt && change->ends)
         attempt_destroy(intent->attempt);
     if (intent->attempt)
-        attempt_stored(intent->attempt, change->resizes, change->knows_uid);
+        attempt_stored(intent->attempt, change->resizes, change->knows_uid, change->holding);
     if (change->shape || change->finishes)
         ticket_set_shape(change->gateway->scheduler, &intent->ticket, change->shape);
 }
@@ -165,12 +166,21 @@ void intent_change(struct gateway *gateway, struct intent *intent, const struct 
         .resizes = update->resizes,
         .knows_uid = update->uid != NULL,
     };
+    struct job_update whole = *update;
+    json_auto_t *holding = NULL;
+    json_auto_t *usage = NULL;
+
+    if (intent->attempt && !change->ends)
+        change->holding = holding_describe(intent->attempt, change->state < 0 ? intent->state : change->state,
+                                           &holding, &usage);
+    whole.holding = holding;
+    whole.usage = usage;
     intent->busy = true;
     ticket_leave(&intent->ticket);
     if (update->finishes && (change->goal < 0 ? intent->goal : change->goal) == GOAL_DELETE)
         store_remove_job(gateway->store, intent->id, on_changed, change);
     else
-        store_update_job(gateway->store, intent->id, update, on_changed, change);
+        store_update_job(gateway->store, intent->id, &whole, on_changed, change);
 }
 
 struct job *intent_load_job(const json_t *row)

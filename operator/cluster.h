@@ -43,6 +43,7 @@ struct record {
     const struct source *source;
     const struct kind *kind;
     char *object; /* as JSON text; NULL if the job does not exist */
+    char *tenant; /* what reports call it, if a gateway made it */
     int64_t created_at;
     int priority;
     bool holds_room; /* so it is reconciled ahead of jobs that want some */
@@ -160,6 +161,10 @@ void secrets_fill_keys(json_t *secret);
 void apply_plan(struct record *record, const json_t *object, const json_t *old_status,
                 const struct status *status);
 void record_request_ended(struct record *record);
+
+/* tenants.c: notes on each node's group which of the gateways' jobs are there, and takes that back. */
+void tenants_note(struct cluster *cluster);
+void tenants_forget(struct cluster *cluster);
 
 /* reporter.c */
 struct reporter *reporter_create(struct cluster *cluster);

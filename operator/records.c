@@ -68,15 +68,9 @@ void record_release(struct record *record)
     plan_clear(&record->plan);
     record_forget_job(record);
     timer_free(record->wake);
-    void *owned[] = {record->uid,
-                     record->invalid,
-                     record->warnings,
-                     record->pods,
-                     record->children,
-                     record->obstacle.message,
-                     record->missing_secret,
-                     record->shown,
-                     record};
+    void *owned[] = {
+        record->uid,      record->tenant,           record->invalid,        record->warnings, record->pods,
+        record->children, record->obstacle.message, record->missing_secret, record->shown,    record};
     for (size_t i = 0; i < ARRAY_LEN(owned); i++)
         free(owned[i]);
 }
@@ -160,6 +154,10 @@ static void *on_job(void *context, void *value, json_t *object)
     record->holds_room =
         status && !tree_is(status, "phase", "Queued") && !tree_is(status, "phase", "Suspended");
     if (source->kind == &kind_musterjob) {
+        const char *id = tree_entry(object, "metadata.labels", LABEL_JOB_ID),
+                   *attempt = tree_entry(object, "metadata.labels", LABEL_ATTEMPT);
+
+        text_replace(&record->tenant, id && attempt ? FORMAT("%s.%s", id, attempt) : NULL);
         record->undecided |= !value;
         cluster->newest_job = max64(cluster->newest_job, kube_version(object));
     }

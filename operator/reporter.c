@@ -115,7 +115,7 @@ static void write_report(struct reporter *reporter, json_t *status)
 
 void reporter_publish(struct reporter *reporter, bool all_decided)
 {
-    const struct cluster *cluster = reporter->cluster;
+    struct cluster *cluster = reporter->cluster;
     int64_t now = clock_steady(), allowed = reporter->busy_until - BURST * SPACING,
             heartbeat = reporter->written_at + REPORT_HEARTBEAT;
     int64_t due = reporter->touched ? allowed : max64(allowed, heartbeat);
@@ -135,7 +135,9 @@ void reporter_publish(struct reporter *reporter, bool all_decided)
     json_auto_t *status =
         json_pack("{s:s,s:I,s:o}", "operatorVersion", MUSTER_VERSION, "nodes", (json_int_t)nodes,
                   "jobsVersion", tree_format("%lld", (long long)reporter->jobs_version));
+    tenants_note(cluster);
     report_write_nodes(&cluster->site, status);
+    tenants_forget(cluster);
     facts_write(cluster->facts, status);
     pools_write(cluster->pools, status);
     autofree char *text = tree_dump(status);

@@ -196,6 +196,8 @@ static void collect(void *rows, sqlite3_stmt *statement)
 
         if (type == SQLITE_INTEGER)
             json_object_set_new(row, name, json_integer(sqlite3_column_int64(statement, i)));
+        else if (type == SQLITE_FLOAT)
+            json_object_set_new(row, name, json_real(sqlite3_column_double(statement, i)));
         else if (type != SQLITE_NULL && text_ends(name, "_json"))
             json_object_setn_new(row, name, strlen(name) - strlen("_json"),
                                  tree_parse((const char *)sqlite3_column_text(statement, i)));

@@ -45,8 +45,12 @@ static json_t *update_job(struct database *database, json_t *update)
     database_run(database, "change_job", update);
     if (tree_true(update, "begins"))
         database_run(database, "begin_attempt", update);
-    if (tree_get(update, "uid") || tree_get(update, "outcome"))
+    if (tree_get(update, "uid") || tree_get(update, "holding") || tree_get(update, "outcome"))
         database_run(database, "update_attempt", update);
+    if (tree_get(update, "usage") || tree_get(update, "outcome"))
+        database_run(database, "end_usage", update);
+    if (tree_get(update, "usage"))
+        database_run(database, "begin_usage", update);
     if (tree_true(update, "logs"))
         database_run(database, "add_event", update);
     return database_row(database, "job", update);
@@ -66,6 +70,9 @@ void store_update_job(struct store *store, const char *id, const struct job_upda
     tree_set(parameters, "status", store_text(update->status));
     tree_set(parameters, "sizes", store_text(update->sizes));
     tree_set(parameters, "verdicts", store_text(update->verdicts));
+    tree_set(parameters, "holding", store_text(update->holding));
+    tree_set(parameters, "usage", store_text(update->usage));
+    tree_set(parameters, "endedAt", update->ended_at ? json_integer(update->ended_at) : NULL);
     worker_submit(store->writer, update_job, parameters, done, context);
 }
 
@@ -76,7 +83,8 @@ static json_t *remove_job(struct database *database, json_t *parameters)
 
 void store_remove_job(struct store *store, const char *id, store_done *done, void *context)
 {
-    worker_submit(store->writer, remove_job, json_pack("{s:s}", "id", id), done, context);
+    worker_submit(store->writer, remove_job, json_pack("{s:s,s:I}", "id", id, "now", (json_int_t)clock_now()),
+                  done, context);
 }
 
 static json_t *find_job(struct database *database, json_t *parameters)
@@ -157,7 +165,9 @@ static void visit_row(void *context, sqlite3_stmt *row)
                                                           .name = TEXT(8),
                                                           .resize = sqlite3_column_int(row, 9),
                                                           .cluster = TEXT(10),
-                                                          .uid = TEXT(11)});
+                                                          .uid = TEXT(11),
+                                                          .holding = TEXT(12),
+                                                          .created_at = sqlite3_column_int64(row, 13)});
 #undef TEXT
 }
 

@@ -37,10 +37,32 @@ SELECT id, attempt, cluster, :verdicts, :now FROM jobs WHERE id = :id;
 
 -- name: update_attempt
 UPDATE attempts
-SET uid = coalesce(:uid, uid), outcome = :outcome, ended_at = CASE WHEN :outcome IS NOT NULL THEN :now END
+SET uid = coalesce(:uid, uid), holding = coalesce(:holding, holding),
+    outcome = :outcome, ended_at = CASE WHEN :outcome IS NOT NULL THEN :now END
 WHERE job_id = :id AND outcome IS NULL;
 
+-- name: end_usage
+UPDATE usage SET ended_at = max(started_at, min(:now, coalesce(:endedAt, :now)))
+WHERE ended_at IS NULL AND job_id = :id;
+
+-- name: begin_usage
+INSERT INTO usage
+SELECT jobs.id, queue, namespace, key, value ->> 'gpus', value ->> 'cost', :now, NULL
+FROM jobs, json_each(:usage) WHERE jobs.id = :id;
+
+-- name: usage
+SELECT iif(:byQueue, queue, NULL) AS queue, iif(:byNamespace, namespace, NULL) AS namespace,
+    iif(:byModel, model, NULL) AS model,
+    total(gpus * hours) AS gpuHours, total(cost * hours) / 1e6 AS cost, count(DISTINCT job_id) AS jobs
+FROM (
+    SELECT *, (min(coalesce(ended_at, :now), :to) - max(started_at, :from)) / 3.6e6 AS hours
+    FROM usage WHERE (ended_at IS NULL OR ended_at > :from) AND started_at < :to
+)
+WHERE hours > 0 AND (:queue IS NULL OR queue = :queue) AND (:namespace IS NULL OR namespace = :namespace)
+GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
+
 -- name: remove_job
+UPDATE usage SET ended_at = max(started_at, :now) WHERE ended_at IS NULL AND job_id = :id;
 UPDATE attempts SET outcome = 'Deleted', verdicts = NULL WHERE job_id = :id;
 DELETE FROM jobs WHERE id = :id;
 
@@ -49,7 +71,7 @@ SELECT outcome FROM attempts WHERE job_id = :id AND number = :number;
 
 -- name: job
 SELECT seq, id, name, namespace, kind, queue, state, reason, message, cluster, attempt, revision, resize,
-       created_at, finished_at, sizes AS sizes_json, status AS status_json, warnings AS warnings_json
+       shape ->> 'priority' AS priority, created_at, finished_at, sizes AS sizes_json, status AS status_json, warnings AS warnings_json
 FROM jobs WHERE id = :id;
 
 -- name: newest_of_name
@@ -87,7 +109,8 @@ WHERE seq < :before AND name = :name AND (:state IS NULL OR state = :state)
 ORDER BY seq DESC LIMIT :limit;
 
 -- name: unfinished_jobs
-SELECT seq, id, state, goal, revision, attempt, shape, namespace, name, resize, attempts.cluster, uid
+SELECT seq, id, state, goal, revision, attempt, shape, namespace, name, resize, attempts.cluster, uid, holding,
+    created_at
 FROM jobs LEFT JOIN attempts ON attempt > 0 AND job_id = id AND number = attempt AND outcome IS NULL
 WHERE finished_at IS NULL ORDER BY seq;
 
@@ -100,6 +123,15 @@ ON CONFLICT DO UPDATE SET settings = coalesce(:settings, settings), draining = c
 
 -- name: remove_cluster
 DELETE FROM clusters WHERE name = :name;
+
+-- name: queues
+SELECT settings AS settings_json FROM queues ORDER BY name;
+
+-- name: save_queue
+INSERT OR REPLACE INTO queues VALUES (:name, :settings, :manifest);
+
+-- name: remove_queue
+DELETE FROM queues WHERE name = :name;
 
 -- name: tokens
 SELECT name, hash, role FROM tokens;

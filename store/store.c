@@ -79,6 +79,7 @@ json_t *store_load(struct store *store, struct error *error)
     json_auto_t *loaded = database_row(store->database, "identity", NULL);
 
     tree_set(loaded, "clusters", database_rows(store->database, "clusters", NULL));
+    tree_set(loaded, "queues", database_rows(store->database, "queues", NULL));
     tree_set(loaded, "tokens", database_rows(store->database, "tokens", NULL));
     if (!database_end(store->database, error))
         return NULL;

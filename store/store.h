@@ -25,11 +25,12 @@ struct stored_job {
     int revision, attempt;
     const char *shape, *namespace, *name;
     int resize;
-    const char *cluster, *uid;
+    const char *cluster, *uid, *holding;
+    int64_t created_at;
 };
 
 /* These block, and are for before any other call.
- * {gateway, clusters: [{name, settings, draining}], tokens: [{name, hash, role}]} */
+ * {gateway, clusters: [{name, settings, draining}], queues: [{settings}], tokens: [{name, hash, role}]} */
 json_t *store_load(struct store *store, struct error *error);
 bool store_load_jobs(struct store *store, void (*visit)(void *context, const struct stored_job *job),
                      void *context, struct error *error);
@@ -60,7 +61,10 @@ struct job_update {
     bool logs_event;
     const json_t *verdicts; /* begins an attempt on `cluster` */
     const char *uid;
+    const json_t *holding;
+    const json_t *usage; /* from now on: {gpus, cost} by model */
     const char *outcome; /* ends the attempt */
+    int64_t ended_at;    /* if that was before now */
     bool finishes;
 };
 
@@ -88,3 +92,16 @@ void store_find_attempt(struct store *store, const char *id, int number, store_d
 void store_save_cluster(struct store *store, const char *name, const json_t *settings, int draining,
                         store_done *done, void *context);
 void store_remove_cluster(struct store *store, const char *name, store_done *done, void *context);
+
+/* NULL `settings` remove the queue. */
+void store_save_queue(struct store *store, const char *name, const json_t *settings, const json_t *manifest,
+                      store_done *done, void *context);
+
+struct usage_filter {
+    int64_t from, to;
+    const char *queue, *namespace;
+    bool by_queue, by_namespace, by_model;
+};
+
+/* Gives [{queue?, namespace?, model?, gpuHours, cost, jobs}]. */
+void store_sum_usage(struct store *store, const struct usage_filter *filter, store_done *done, void *context);

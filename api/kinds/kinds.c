@@ -39,6 +39,7 @@ static const struct kind *refuse_kind(const json_t *document, const char *api_ve
     text_auto versions = {0};
 
     for (size_t i = 0; i < kind_count; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a kind that was found for NULL. */
         json_object_set_new(names, kinds[i]->name, json_true());
         if (text_equal(kinds[i]->name, name))
             text_join(&versions, " or ", "%s", kinds[i]->api_version);

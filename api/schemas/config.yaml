@@ -1,5 +1,9 @@
 # Config files and request bodies.
-GatewayConfig: {clusters: "[]ClusterSettings"}
+GatewayConfig:
+  clusters: "[]ClusterSettings"
+  priorityClasses: "{}int(-2147483648..)"
+  reserveAfter: duration
+  minRunTime: duration
 # `kubeconfig` is a path in the config file, and the text itself in a request.
 ClusterSettings: {name!: string, kubeconfig!: string, context: string, labels: "{}string", preference: int(-1000..1000)}
 ScaleRequest: {replicas!: int(0..), role: string}

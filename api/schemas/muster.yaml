@@ -43,7 +43,7 @@ Role:
   minReplicas: int(0..10000)
   maxReplicas: int(0..10000)
   minAvailable: int(0..10000)
-  parallelism: int(1..)
+  parallelism: int(0..)
   minSucceeded: int(0..10000)
   restartPolicy: enum(Never|OnFailure|Always|ExitCode)
   container: string

@@ -215,8 +215,9 @@ void fit_clear(struct fit *fit)
     *fit = (struct fit){0};
 }
 
-void fit_take(struct site *site, const struct gang *gang, const struct fit *fit)
+void fit_take(struct site *site, const struct gang *gang, const struct fit *fit, const struct tenant *tenant)
 {
+    int rank = tenant ? tenant->rank : -1;
     autofree struct node_group **own = xcalloc(fit->spot_count, sizeof *own);
     size_t first_new = site->group_count;
 
@@ -229,8 +230,14 @@ void fit_take(struct site *site, const struct gang *gang, const struct fit *fit)
                 own[i] = own[j];
         if (!own[i]) {
             own[i] = site_add_group(site, spot->group->class, &spot->group->free, 1);
+            for (size_t j = 0; j < spot->group->tenant_count; j++)
+                node_group_add_tenant(own[i], spot->group->tenants[j]);
             spot->group->count--;
         }
+        if (tenant)
+            node_group_add_tenant(own[i],
+                                  (struct tenant){tenant->job, tenant->holder, spot->role, spot->pods, rank});
+        rank += rank < 0 ? 0 : spot->pods;
         resources_add(&own[i]->free, &pod->requests, -spot->pods);
         /* A node that a pool has yet to add is claimed whole. */
         if (!node_state_is_real(spot->group->class->state))

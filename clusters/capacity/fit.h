@@ -47,8 +47,9 @@ void fit_clear(struct fit *fit);
 int fit_pod_count(const struct fit *fit);
 /* Negative if `a` is the better of two that fit. */
 int fit_compare(const struct fit *a, const struct fit *b);
-/* Takes the fit's room and quota out of a site that owns its groups. The fit's spots are void after. */
-void fit_take(struct site *site, const struct gang *gang, const struct fit *fit);
+/* Takes the fit's room and quota out of a site that owns its groups. The fit's spots are void after.
+ * With a `tenant`, the pods are noted on their nodes as its, with ranks that count up from its own. */
+void fit_take(struct site *site, const struct gang *gang, const struct fit *fit, const struct tenant *tenant);
 
 /* The deciding fact, with its numbers, for a gang that does not fit the site, or with `pool` that pool. */
 void fit_explain(struct refusal *refusal, const struct site *site, const struct gang *gang, const char *pool);

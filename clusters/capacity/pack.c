@@ -30,19 +30,6 @@ static const struct resources *room_of(const struct packing *packing, const stru
     return bin->touched ? &bin->free : &packing->problem->site->groups[bin->group]->free;
 }
 
-/* The largest part of any one resource of the node. */
-static double share_of(const struct node_class *class, const struct resources *requests, int pods)
-{
-    double share = 0;
-
-    for (size_t i = 0; i < requests->count; i++) {
-        double whole = (double)resources_get(&class->allocatable, requests->items[i].name);
-        double part = whole > 0 ? (double)requests->items[i].value * pods / whole : 0;
-        share = part > share ? part : share;
-    }
-    return share;
-}
-
 double fit_best_fit(const void *context, const struct node_group *group, const struct resources *free,
                     const struct resources *requests, int pods)
 {
@@ -96,7 +83,9 @@ static struct offer *collect_offers(const struct packing *packing, int role, int
         int pods = min_int(admission_slots(room_of(packing, bin), requests), wanted);
         if (!pods)
             continue;
-        double paid = fresh ? 1 : real && group->class->cost > 0 ? share_of(group->class, requests, pods) : 0;
+        double paid = fresh                            ? 1
+                      : real && group->class->cost > 0 ? node_class_share(group->class, requests, pods)
+                                                       : 0;
         /* Of new nodes that cost the same, or whose cost is unknown, the one that wastes least is best. */
         double rank = (fresh ? fit_best_fit : price)(problem->options->context, group, room_of(packing, bin),
                                                      requests, pods);

@@ -1,7 +1,13 @@
 #include "clusters/capacity/report.h"
 
+#include <inttypes.h>
+
 /* A label is left out once it has more values than this, and one for at least every other node. */
 enum { MOST_LABEL_VALUES = 32 };
+/* Tenants past this many bytes are left out, so that the report fits in etcd. They cannot be preempted. */
+enum { MOST_TENANT_TEXT = 600 << 10 };
+/* More would make a choice long, and a gang that big has little choice anyway. */
+enum { MOST_CHOSEN = 64 };
 
 static const char *const state_names[] = {"Ready", "NotReady", "Cordoned", "Obtainable", "Resting"};
 
@@ -69,12 +75,45 @@ static uint64_t hash_class(const struct node_class *class, const json_t *omitted
     return hash;
 }
 
-uint64_t report_group_key(const struct node_group *group)
+static uint64_t group_key(const struct node_group *group)
 {
     const struct node_class *class = group->class;
 
     return scramble(hash_text(hash_text(class->state + 1, class->pool), class->model)) +
            hash_resources(1, &class->allocatable) + hash_resources(2, &group->free);
+}
+
+char *report_describe_choice(const struct fit *fit)
+{
+    struct text keys = {0};
+
+    for (size_t i = 0; i < fit->spot_count && i < MOST_CHOSEN; i++)
+        if (!i || fit->spots[i].group != fit->spots[i - 1].group)
+            text_join(&keys, ",", "%016" PRIx64, group_key(fit->spots[i].group));
+    return text_take(&keys);
+}
+
+double report_price_choice(const void *context, const struct node_group *group, const struct resources *free,
+                           const struct resources *requests, int pods)
+{
+    const double decisive = 1e6;
+    bool chosen = context && strstr(context, FORMAT("%016" PRIx64, group_key(group)));
+
+    return fit_best_fit(NULL, group, free, requests, pods) - (chosen ? decisive * pods : 0);
+}
+
+/* `tenants` maps "JOB:ROLE:PODS:RANK JOB:..." to the number of nodes that have just those. */
+static size_t write_tenants(json_t *alike, const struct node_group *group)
+{
+    text_auto key = {0};
+
+    for (const struct tenant *tenant = group->tenants; tenant < group->tenants + group->tenant_count;
+         tenant++)
+        text_join(&key, " ", "%s:%d:%d:%d", tenant->job, tenant->role, tenant->pods, tenant->rank);
+    json_t *tenants = tree_object(alike, "tenants");
+    json_int_t nodes = json_integer_value(json_object_get(tenants, key.data));
+    json_object_set_new(tenants, key.data, json_integer(nodes + group->count));
+    return nodes ? 0 : key.length;
 }
 
 static json_t *nonzero(const struct resources *resources)
@@ -106,6 +145,7 @@ void report_write_nodes(const struct site *site, json_t *status)
 {
     json_t *omitted = labels_to_omit(site), *classes = json_array();
     json_auto_t *by_hash = json_object();
+    size_t tenant_text = 0;
 
     for (size_t i = 0; i < site->group_count; i++) {
         const struct node_group *group = site->groups[i];
@@ -124,15 +164,53 @@ void report_write_nodes(const struct site *site, json_t *status)
             json_object_setn_nocheck(by_hash, (const char *)key, sizeof key, alike);
         }
         tree_set(alike, "count", json_integer(tree_int(alike, "count", 0) + max_int(group->count, 0)));
+        if (group->tenant_count && tenant_text < MOST_TENANT_TEXT)
+            tenant_text += write_tenants(alike, group);
     }
     tree_set(status, "classes", classes);
     tree_set(status, "extendedResourceToleration", json_boolean(site->tolerates_devices));
     tree_set(status, "omittedLabels", omitted);
 }
 
-static void read_class(struct site *site, const json_t *object)
+struct reading {
+    struct site *site;
+    report_meeting *meet;
+    void *context;
+};
+
+static int read_number(char **rest, int low)
+{
+    return **rest == ':' ? (int)max64(low, min64(strtol(*rest + 1, rest, 10), JOB_MOST_PODS)) : low;
+}
+
+/* Nodes with a tenant worth noting leave the group for one of their own. */
+static void read_tenants(const struct reading *reading, struct node_group *all, const char *text, int nodes)
+{
+    autofree char *copy = xstrdup(text);
+    struct node_group *own = NULL;
+
+    for (char *rest = copy, *word; nodes > 0 && (word = strsep(&rest, " "));) {
+        char *numbers = word + strcspn(word, ":"), *end = numbers;
+        struct tenant tenant = {.job = word};
+
+        tenant.role = read_number(&numbers, 0);
+        tenant.pods = read_number(&numbers, 0);
+        tenant.rank = read_number(&numbers, -1);
+        *end = '\0';
+        if (!reading->meet(reading->context, &tenant, all->class, nodes))
+            continue;
+        if (!own) {
+            own = site_add_group(reading->site, all->class, &all->free, nodes);
+            all->count -= nodes;
+        }
+        node_group_add_tenant(own, tenant);
+    }
+}
+
+static void read_class(const struct reading *reading, const json_t *object)
 {
     enum { MOST_NODES = 1 << 20 };
+    struct site *site = reading->site;
     struct node_class *class = xcalloc(1, sizeof *class);
     int state = text_index(tree_text(object, "state"), state_names, ARRAY_LEN(state_names));
 
@@ -150,14 +228,18 @@ static void read_class(struct site *site, const json_t *object)
         resources_auto free = {0};
 
         resources_read(&free, tree_get(alike, "free"));
-        site_add_group(site, class, &free, (int)max64(min64(tree_int(alike, "count", 0), MOST_NODES), 0));
+        struct node_group *all =
+            site_add_group(site, class, &free, (int)max64(min64(tree_int(alike, "count", 0), MOST_NODES), 0));
+        TREE_EACH_FIELD(tenants, reading->meet ? tree_get(alike, "tenants") : NULL)
+            read_tenants(reading, all, tenants.key,
+                         (int)min64(json_integer_value(tenants.value), all->count));
     }
 }
 
-void report_read(struct site *site, const json_t *status)
+void report_read(struct site *site, const json_t *status, report_meeting *meet, void *context)
 {
     TREE_EACH(class, tree_get(status, "classes"))
-        read_class(site, class);
+        read_class(&(struct reading){site, meet, context}, class);
     TREE_EACH(key, tree_get(status, "omittedLabels"))
         labels_add(&site->unknown_labels, text_or(json_string_value(key), ""), "");
     TREE_EACH_FIELD(namespace, tree_get(status, "namespaces"))

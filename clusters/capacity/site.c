@@ -11,10 +11,11 @@ void node_class_find_model(struct node_class *class)
                                        "karpenter.k8s.aws/instance-gpu-name",
                                        "amd.com/gpu.product-name"};
 
-    class->model = NULL;
-    for (size_t i = 0; i < ARRAY_LEN(keys) && !class->model; i++)
-        class->model = labels_get(&class->labels, keys[i]);
-    class->model = text_or(class->model, "");
+    class->model_label = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(keys) && !class->model_label; i++)
+        if (labels_get(&class->labels, keys[i]))
+            class->model_label = keys[i];
+    class->model = class->model_label ? labels_get(&class->labels, class->model_label) : "";
 }
 
 void node_class_clear(struct node_class *class)
@@ -42,6 +43,43 @@ const struct amount *node_class_device(const struct node_class *class)
 bool node_state_is_real(enum node_state state)
 {
     return state != NODE_OBTAINABLE && state != NODE_RESTING;
+}
+
+double node_class_share(const struct node_class *class, const struct resources *requests, int pods)
+{
+    double share = 0;
+
+    for (size_t i = 0; i < requests->count; i++) {
+        double whole = (double)resources_get(&class->allocatable, requests->items[i].name);
+        double part = whole > 0 ? (double)requests->items[i].value * pods / whole : 0;
+        share = part > share ? part : share;
+    }
+    return share;
+}
+
+void node_group_add_tenant(struct node_group *group, struct tenant tenant)
+{
+    struct tenant *last = group->tenant_count ? &group->tenants[group->tenant_count - 1] : NULL;
+
+    if (last && last->job == tenant.job && last->role == tenant.role &&
+        tenant.rank == (last->rank < 0 ? -1 : last->rank + last->pods))
+        last->pods += tenant.pods;
+    else
+        *APPEND(group->tenants, group->tenant_count) = tenant;
+}
+
+void node_group_forget_tenants(struct node_group *group)
+{
+    free(group->tenants);
+    group->tenants = NULL;
+    group->tenant_count = 0;
+}
+
+static void destroy_group(struct node_group *group)
+{
+    resources_clear(&group->free);
+    free(group->tenants);
+    free(group);
 }
 
 struct site_namespace *site_namespace(const struct site *site, const char *name)
@@ -176,7 +214,8 @@ void site_regroup(struct site *site, size_t first)
             if (site->groups[j]->class != group->class)
                 continue;
             place = j + 1;
-            if (resources_equal(&site->groups[j]->free, &group->free)) {
+            if (!group->tenant_count && !site->groups[j]->tenant_count &&
+                resources_equal(&site->groups[j]->free, &group->free)) {
                 site->groups[j]->count += group->count;
                 group->count = 0;
             }
@@ -192,10 +231,8 @@ void site_regroup(struct site *site, size_t first)
 
         if (group->count > 0 || stands_for_pool)
             site->groups[kept++] = group;
-        else {
-            resources_clear(&group->free);
-            free(group);
-        }
+        else
+            destroy_group(group);
     }
     site->group_count = kept;
 }
@@ -204,10 +241,8 @@ void site_clear(struct site *site)
 {
     struct site_namespace *namespace, *next;
 
-    for (size_t i = 0; i < site->group_count; i++) {
-        resources_clear(&site->groups[i]->free);
-        free(site->groups[i]);
-    }
+    for (size_t i = 0; i < site->group_count; i++)
+        destroy_group(site->groups[i]);
     for (size_t i = 0; i < site->class_count; i++) {
         node_class_clear(site->classes[i]);
         free(site->classes[i]);

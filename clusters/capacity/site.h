@@ -23,8 +23,9 @@ struct node_class {
     struct labels labels;
     struct taints taints;
     struct resources allocatable;
-    const char *model; /* of its accelerators, or "" */
-    double cost;       /* of one node for an hour; 0 if unknown */
+    const char *model;       /* of its accelerators, or "" */
+    const char *model_label; /* the one that names the model, or NULL */
+    double cost;             /* of one node for an hour; 0 if unknown */
     int64_t resting_until;
     size_t position; /* among the classes of a site that owns them */
     /* In the operator, of nodes that a pool can add: the labels that select the pool, and how to ask for
@@ -33,11 +34,21 @@ struct node_class {
     const char *provisioning_class;
 };
 
-/* Nodes of one class with the same room free. */
+/* Pods that one role of a gateway's job has on a node. Preemption needs to know them. */
+struct tenant {
+    const char *job; /* its id and attempt, as ID.N */
+    void *holder;    /* what the reader of a report knows the job as */
+    int role, pods;
+    int rank; /* of the first, among its role's pods by index; -1 for pods of the gang's minimum */
+};
+
+/* Nodes of one class with the same room free, and the same tenants if those are told. */
 struct node_group {
     const struct node_class *class;
     struct resources free;
     int count;
+    struct tenant *tenants;
+    size_t tenant_count;
 };
 
 struct quota {
@@ -79,6 +90,10 @@ void node_class_clear(struct node_class *class);
 /* The accelerator that the class has most of, or NULL. */
 const struct amount *node_class_device(const struct node_class *class);
 bool node_state_is_real(enum node_state state);
+/* The largest part of any one of a node's resources that these pods take. */
+double node_class_share(const struct node_class *class, const struct resources *requests, int pods);
+void node_group_add_tenant(struct node_group *group, struct tenant tenant);
+void node_group_forget_tenants(struct node_group *group);
 
 struct site_namespace *site_namespace(const struct site *site, const char *name);
 /* Replaces or, given NULL, removes a namespace. `facts` has the report's form. */

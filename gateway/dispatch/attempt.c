@@ -1,13 +1,8 @@
 #include "gateway/dispatch/attempt.h"
 
 #include "api/names.h"
-#include "clusters/capacity/report.h"
 
-#include <inttypes.h>
 #include <utlist.h>
-
-/* More would make the annotation large, and a gang that big has little choice anyway. */
-enum { MOST_PREFERRED = 64 };
 
 static void on_timer(void *context)
 {
@@ -35,16 +30,6 @@ static struct attempt *create(struct gateway *gateway, struct intent *intent, co
     return attempt;
 }
 
-static char *describe_choice(const struct fit *fit)
-{
-    struct text keys = {0};
-
-    for (size_t i = 0; i < fit->spot_count && i < MOST_PREFERRED; i++)
-        if (!i || fit->spots[i].group != fit->spots[i - 1].group)
-            text_join(&keys, ",", "%016" PRIx64, report_group_key(fit->spots[i].group));
-    return text_take(&keys);
-}
-
 void attempt_begin(struct gateway *gateway, const struct decision *decision)
 {
     struct intent *intent = (struct intent *)decision->ticket;
@@ -54,8 +39,12 @@ void attempt_begin(struct gateway *gateway, const struct decision *decision)
         scheduler_verdicts(gateway->scheduler, intent->ticket.shape, clock_now(), decision->candidate, true);
     enum job_state state = decision->fit->new_nodes ? STATE_PROVISIONING : STATE_STARTING;
 
-    attempt->preferred = describe_choice(decision->fit);
-    promise_make(&attempt->promise, decision->candidate, intent->ticket.shape, decision->fit);
+    attempt->run =
+        run_begin(gateway->scheduler, decision, FORMAT("%s.%d", intent->id, attempt->number), clock_now());
+    attempt->preferred = xstrdup(attempt->run->promise.choice);
+    /* It may have more pods to be granted. */
+    if (attempt->run->shape->reaches)
+        gateway_schedule(gateway);
     intent_change(gateway, intent,
                   &(struct job_update){.state = job_state_names[state],
                                        .reason = "Placed",
@@ -69,6 +58,7 @@ void attempt_begin(struct gateway *gateway, const struct decision *decision)
 void attempt_restore(struct gateway *gateway, struct intent *intent, const struct stored_job *stored)
 {
     struct attempt *attempt = create(gateway, intent, stored->cluster, stored->attempt);
+    json_auto_t *holding = tree_parse(stored->holding);
 
     attempt->namespace = xstrdup(stored->namespace);
     attempt->name = xstrdup(stored->name);
@@ -76,16 +66,23 @@ void attempt_restore(struct gateway *gateway, struct intent *intent, const struc
     attempt->uid_stored = stored->uid != NULL;
     attempt->resize_asked = stored->resize;
     attempt->in_doubt_until = clock_steady() + CREATE_DOUBT;
-    promise_make(&attempt->promise, attempt->member->candidate, intent->ticket.shape, NULL);
+    attempt->run = run_restore(gateway->scheduler, &intent->ticket, attempt->member->candidate,
+                               FORMAT("%s.%d", intent->id, attempt->number), holding);
+    attempt->stored = (struct holding_mark){attempt->run->revision, tree_true(holding, "metered")};
+    text_copy(attempt->yields_to, sizeof attempt->yields_to, text_or(tree_text(holding, "yieldsTo"), ""));
+    attempt->yields_on = xstrdup(tree_text(holding, "yieldsOn"));
+    run_set_stopping(gateway->scheduler, attempt->run, intent->goal != GOAL_RUN);
 }
 
 void attempt_destroy(struct attempt *attempt)
 {
     struct gateway *gateway = attempt->gateway;
-    char *strings[] = {attempt->namespace, attempt->name,           attempt->preferred,
-                       attempt->uid,       attempt->refusal_reason, attempt->refusal};
+    char *strings[] = {attempt->namespace,      attempt->name,    attempt->preferred, attempt->uid,
+                       attempt->refusal_reason, attempt->refusal, attempt->yields_on};
 
-    promise_withdraw(gateway->scheduler, &attempt->promise);
+    promise_withdraw(gateway->scheduler, &attempt->move);
+    run_end(gateway->scheduler, attempt->run);
+    free(attempt->grants);
     gateway_schedule(gateway);
     timer_within(attempt->member->sweep, SECOND / 10);
     attempt->member->attempt_count--;
@@ -117,20 +114,24 @@ void attempt_observe(struct attempt *attempt, const json_t *object)
         attempt->status = json_incref(status);
         attempt->status_stored = false;
     }
-    /* While it moves, the promise is for the cluster that it moves to. */
-    if (attempt->promise.candidate == attempt->member->candidate) {
-        /* After a restart the version at creation is not known, but any report counts a job that already
-         * runs. */
-        promise_set_version(attempt->gateway->scheduler, &attempt->promise,
+    if (!attempt->grants)
+        attempt->grants = xcalloc((size_t)attempt->run->shape->gang.role_count, sizeof *attempt->grants);
+    for (int i = 0; i < attempt->run->shape->gang.role_count; i++)
+        attempt->grants[i] =
+            (int)tree_int(json_array_get(tree_get(object, "spec.roles"), (size_t)i), "parallelism", -1);
+    if (attempt->run->promise.candidate) {
+        /* After a restart the version at creation is not known, but any report counts a job that runs. */
+        promise_set_version(attempt->gateway->scheduler, &attempt->run->promise,
                             tree_is(status, "phase", "Running") ? 1 : attempt->version);
-        if (!attempt->promise.candidate)
+        if (!attempt->run->promise.candidate)
             gateway_schedule(attempt->gateway);
     }
     attempt_touch(attempt);
 }
 
-void attempt_stored(struct attempt *attempt, bool resized, bool with_uid)
+void attempt_stored(struct attempt *attempt, bool resized, bool with_uid, struct holding_mark holding)
 {
+    attempt->stored = holding;
     attempt->resize_asked += resized;
     attempt->uid_stored |= with_uid;
 }
@@ -144,15 +145,19 @@ void attempts_seek_free_room(struct gateway *gateway, int64_t now)
         fit_auto fit = {0};
 
         if (intent->state != STATE_PROVISIONING || intent->goal != GOAL_RUN || intent->busy ||
-            attempt->promise.candidate || !member_is_current(attempt->member) ||
-            !tree_is(attempt->status, "phase", "Provisioning"))
+            attempt->run->stopping || attempt->run->promise.candidate ||
+            !member_is_current(attempt->member) || !tree_is(attempt->status, "phase", "Provisioning"))
             continue;
-        struct candidate *other = scheduler_choose(gateway->scheduler, intent->ticket.shape, now, false,
-                                                   attempt->member->candidate, attempt->sought, &fit);
+        struct candidate *other = scheduler_choose(
+            gateway->scheduler,
+            &(struct wish){intent->ticket.shape, now, .only_free = true, .except = attempt->member->candidate,
+                           .since = attempt->sought, .counting = COUNT_NOTHING},
+            &fit);
         attempt->sought = gateway->scheduler->version;
         if (!other)
             continue;
-        promise_make(&attempt->promise, other, intent->ticket.shape, &fit);
+        promise_withdraw(gateway->scheduler, &attempt->move);
+        promise_make(&attempt->move, other, intent->ticket.shape, NULL, &fit);
         intent_change(
             gateway, intent,
             &(struct job_update){

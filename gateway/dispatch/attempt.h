@@ -8,6 +8,12 @@
  * is deleted on sight. */
 #define CREATE_DOUBT (5 * SECOND)
 
+/* Which state of an attempt's holding is in the store. */
+struct holding_mark {
+    int revision;
+    bool metered;
+};
+
 struct attempt {
     struct gateway *gateway;
     struct intent *intent;
@@ -15,8 +21,14 @@ struct attempt {
     int number;
     char *namespace, *name; /* NULL until the job has been read from the store */
     char *preferred;
-    struct promise promise;
-    uint64_t sought; /* the fleet's version when free room was last looked for elsewhere */
+    struct run *run;
+    struct holding_mark stored;
+    int *grants;                                         /* each role's `parallelism` in the MusterJob */
+    enum { NOT_DISPLACED, SHRUNK, PREEMPTED } displaced; /* by a decision that has yet to be stored */
+    char yields_to[JOB_ID_LENGTH + 1];
+    char *yields_on;     /* the cluster where that job has its claim */
+    struct promise move; /* of room in another cluster, while it leaves this one */
+    uint64_t sought;     /* the fleet's version when free room was last looked for elsewhere */
 
     char *uid;
     bool uid_stored;
@@ -44,7 +56,7 @@ void attempt_restore(struct gateway *gateway, struct intent *intent, const struc
 void attempt_destroy(struct attempt *attempt);
 void attempt_observe(struct attempt *attempt, const json_t *object);
 /* A change to its job has been committed. */
-void attempt_stored(struct attempt *attempt, bool resized, bool with_uid);
+void attempt_stored(struct attempt *attempt, bool resized, bool with_uid, struct holding_mark holding);
 /* Has attempt_follow run soon. */
 void attempt_touch(struct attempt *attempt);
 /* Calls off the attempts that wait for a pool to grow, where another cluster now has the room free. */
@@ -53,7 +65,21 @@ void attempts_seek_free_room(struct gateway *gateway, int64_t now);
 /* follow.c: takes the one next step that the job's goal and the cluster's state call for. */
 void attempt_follow(struct attempt *attempt);
 
+/* holding.c: keeps the scheduler's run, the store and the cluster in step. */
+void holding_decided(struct attempt *attempt, const struct decision *decision);
+/* Sets `holding` and `usage` if the store's are out of date for a job in this state. */
+struct holding_mark holding_describe(const struct attempt *attempt, enum job_state state, json_t **holding,
+                                     json_t **usage);
+/* Tells the run what the cluster's status says. */
+void holding_observe(struct attempt *attempt);
+/* Stores a displacement, with who it is for. */
+void holding_store_displacement(struct attempt *attempt);
+/* Whether the MusterJob allows just the pods that the run may have. */
+bool holding_is_applied(const struct attempt *attempt);
+void holdings_restore_claims(struct gateway *gateway);
+
 /* requests.c */
 void attempt_create(struct attempt *attempt);
 void attempt_resize(struct attempt *attempt);
+void attempt_grant(struct attempt *attempt);
 void attempt_delete(struct attempt *attempt, struct kube_deletion how);

@@ -26,6 +26,7 @@ static void finish(struct attempt *attempt, enum job_state state, const char *re
                                          .message = message,
                                          .status = attempt->status,
                                          .outcome = job_state_names[state],
+                                         .ended_at = tree_time(attempt->status, "completionTime"),
                                          .finishes = true,
                                          .logs_event = true});
 }
@@ -150,7 +151,7 @@ static void stop(struct attempt *attempt)
 
     if (moving && !tree_is(attempt->status, "phase", "Provisioning")) {
         /* Its nodes came first after all. */
-        promise_withdraw(attempt->gateway->scheduler, &attempt->promise);
+        promise_withdraw(attempt->gateway->scheduler, &attempt->move);
         attempt->status_stored = false;
         change(attempt, &(struct job_update){.goal = goal_names[GOAL_RUN]});
         return;
@@ -170,13 +171,22 @@ void attempt_follow(struct attempt *attempt)
 
     if (attempt->calling)
         return;
+    holding_observe(attempt);
     if (ended && goal < GOAL_CANCEL) {
         finish(attempt, succeeded ? STATE_SUCCEEDED : STATE_FAILED, tree_text(attempt->status, "reason"),
                tree_text(attempt->status, "message"));
         return;
     }
+    if (attempt->displaced) {
+        holding_store_displacement(attempt);
+        return;
+    }
     if (attempt->uid && (!attempt->uid_stored || (attempt->status && !attempt->status_stored))) {
         store_status(attempt);
+        return;
+    }
+    if (attempt->stored.revision != attempt->run->revision) {
+        change(attempt, &(struct job_update){0});
         return;
     }
     if (!member_is_current(member))
@@ -195,4 +205,6 @@ void attempt_follow(struct attempt *attempt)
         stop(attempt);
     else if (attempt->resize_applied != attempt->resize_asked)
         attempt_resize(attempt);
+    else if (!holding_is_applied(attempt))
+        attempt_grant(attempt);
 }

@@ -1,4 +1,4 @@
-/* The three things that the gateway asks of a member: create a MusterJob, resize it, delete it. */
+/* What the gateway asks of a member: create a MusterJob, resize it, grant it pods, delete it. */
 #include "api/names.h"
 #include "base/log.h"
 #include "gateway/dispatch/attempt.h"
@@ -42,7 +42,9 @@ static struct job *job_to_send(struct attempt *attempt, const json_t *row, const
 {
     struct job *job = row ? intent_load_job(row) : NULL;
     bool wanted = member_is_current(attempt->member) && attempt->intent->goal == GOAL_RUN &&
-                  !attempt->intent->busy && tree_int(row, "revision", 0) == attempt->intent->revision;
+                  !attempt->intent->busy && !attempt->displaced &&
+                  attempt->stored.revision == attempt->run->revision &&
+                  tree_int(row, "revision", 0) == attempt->intent->revision;
 
     if (job && wanted)
         return job;
@@ -74,8 +76,15 @@ static void send_create(void *context, json_t *row, const char *failure)
     tree_set_entry(object, "metadata.annotations", ANNOTATION_RESIZE, FORMAT("%d", attempt->resize_asked));
     tree_set_entry(object, "metadata.annotations", ANNOTATION_PREFER, attempt->preferred);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_CARRIED, carried);
-    TREE_EACH(role, tree_get(object, "spec.roles"))
+    TREE_EACH(role, tree_get(object, "spec.roles")) {
+        const struct seat *seat = &attempt->run->seats[TREE_INDEX(role)];
+
         tree_set(role, "replicas", json_integer(job->roles[TREE_INDEX(role)].replicas));
+        if (attempt->run->shape->reaches)
+            tree_set(role, "parallelism", json_integer(seat->pods));
+        if (seat->model_label)
+            tree_set_entry(role, "template.spec.nodeSelector", seat->model_label, seat->model);
+    }
     tree_set(object, "spec.replicas", json_integer(job->roles[job->scale_role].replicas));
     json_object_del(tree_get(object, "spec"), "suspend");
     autofree char *path = path_of(attempt, false);
@@ -103,6 +112,18 @@ static void add_operation(json_t *patch, const char *operation, const char *path
     json_array_append_new(patch, json_pack("{s:s,s:s,s:o}", "op", operation, "path", path, "value", value));
 }
 
+static void send_patch(struct attempt *attempt, const json_t *patch)
+{
+    autofree char *path = path_of(attempt, true);
+
+    kube_start(attempt->member->kube, &(struct kube_request){.method = "PATCH",
+                                                             .path = path,
+                                                             .body = patch,
+                                                             .content_type = KUBE_JSON_PATCH,
+                                                             .on_done = on_resized,
+                                                             .context = attempt});
+}
+
 /* Sizes are written once for each request and never again, so the gateway does not fight the HPA. */
 static void send_resize(void *context, json_t *row, const char *failure)
 {
@@ -112,7 +133,6 @@ static void send_resize(void *context, json_t *row, const char *failure)
     if (!job)
         return;
     json_auto_t *patch = json_array();
-    autofree char *path = path_of(attempt, true);
     add_operation(patch, "test", "/metadata/uid", json_string(attempt->uid));
     add_operation(patch, "add", "/metadata/annotations/muster.dev~1resize",
                   tree_format("%d", attempt->resize_asked));
@@ -120,12 +140,19 @@ static void send_resize(void *context, json_t *row, const char *failure)
     for (int i = 0; i < job->role_count; i++)
         add_operation(patch, "add", FORMAT("/spec/roles/%d/replicas", i),
                       json_integer(job->roles[i].replicas));
-    kube_start(attempt->member->kube, &(struct kube_request){.method = "PATCH",
-                                                             .path = path,
-                                                             .body = patch,
-                                                             .content_type = KUBE_JSON_PATCH,
-                                                             .on_done = on_resized,
-                                                             .context = attempt});
+    send_patch(attempt, patch);
+}
+
+void attempt_grant(struct attempt *attempt)
+{
+    json_auto_t *patch = json_array();
+
+    add_operation(patch, "test", "/metadata/uid", json_string(attempt->uid));
+    for (int i = 0; i < attempt->run->shape->gang.role_count; i++)
+        add_operation(patch, "add", FORMAT("/spec/roles/%d/parallelism", i),
+                      json_integer(attempt->run->seats[i].pods));
+    attempt->calling = true;
+    send_patch(attempt, patch);
 }
 
 void attempt_resize(struct attempt *attempt)

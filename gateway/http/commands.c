@@ -81,7 +81,7 @@ static bool scale(struct command *command, struct intent *intent, const json_t *
     const char *message = FORMAT("%s resized from %d to %d", job->roles[role].title, sizes[role], replicas);
     sizes[role] = replicas;
     json_auto_t *by_role = intent_sizes(job, sizes);
-    autofree char *shape = shape_describe(job, sizes);
+    autofree char *shape = shape_describe(job, sizes, intent->ticket.shape->priority);
     if (intent->attempt)
         *intent->attempt->reason = '\0';
     intent_change(request->gateway, intent,

@@ -55,11 +55,14 @@ static void add_live_reason(struct gateway *gateway, json_t *job)
                  tree_format("%s is not ready: %s; last heard: %s", tree_text(job, "cluster"), trouble,
                              tree_text(job, "message")));
     } else if (intent && intent->ticket.prev && tree_is(job, "state", "Queued")) {
-        const struct refusal *summary =
-            scheduler_summary(gateway->scheduler, intent->ticket.shape, clock_now());
+        const struct refusal *summary = scheduler_summary(gateway->scheduler, &intent->ticket, clock_now());
+        bool displaced = tree_is(job, "reason", "Preempted");
 
-        tree_set(job, "reason", tree_string(summary->reason));
-        tree_set(job, "message", tree_string(summary->message));
+        tree_set(job, "message",
+                 displaced ? tree_format("%s; now: %s", tree_text(job, "message"), summary->message)
+                           : tree_string(summary->message));
+        if (!displaced)
+            tree_set(job, "reason", tree_string(summary->reason));
     }
 }
 
@@ -72,6 +75,7 @@ json_t *jobs_view(struct gateway *gateway, const json_t *row)
     for (size_t i = 0; i < ARRAY_LEN(copied); i++)
         tree_set(job, copied[i], or_null(json_incref(tree_get(row, copied[i]))));
     tree_set(job, "roles", roles_view(row));
+    tree_set(job, "priority", json_integer(tree_int(row, "priority", 0)));
     tree_set(job, "restarts", json_integer(tree_int(row, "status.restarts", 0)));
     tree_set(job, "recoveries", json_integer(tree_int(row, "status.recoveries", 0)));
     tree_set(job, "createdAt", tree_moment(tree_int(row, "created_at", 0)));
@@ -121,6 +125,15 @@ void route_job_events(struct request *request)
     jobs_find(request, JOB_WITH_EVENTS, on_events, request);
 }
 
+static json_t *line_view(struct scheduler *scheduler, const struct ticket *ticket)
+{
+    const struct refusal *summary = scheduler_summary(scheduler, ticket, clock_now());
+
+    return json_pack("{s:I,s:i,s:s,s:o}", "position", (json_int_t)scheduler_jobs_ahead(scheduler, ticket) + 1,
+                     "waiting", ticket->shape->queue->waiting, "reason", summary->reason, "message",
+                     tree_string(summary->message));
+}
+
 static void on_why(void *context, json_t *row, const char *failure)
 {
     struct request *request = context;
@@ -129,6 +142,8 @@ static void on_why(void *context, json_t *row, const char *failure)
         return;
     const struct intent *intent = intent_find(request->gateway, tree_text(row, "id"));
     json_t *job = jobs_view(request->gateway, row);
+    if (intent && intent->ticket.prev)
+        tree_set(job, "line", line_view(request->gateway->scheduler, &intent->ticket));
     if (intent && !tree_get(row, "cluster"))
         tree_set(
             job, "clusters",

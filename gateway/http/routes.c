@@ -54,6 +54,12 @@ static const struct route {
     {"DELETE", "/v1/clusters/*", route_remove_cluster},
     {"POST", "/v1/clusters/*/drain", route_drain},
     {"POST", "/v1/clusters/*/undrain", route_undrain},
+    {"GET", "/v1/queues", route_list_queues},
+    {"POST", "/v1/queues", route_apply_queue},
+    {"GET", "/v1/queues/*", route_get_queue},
+    {"PUT", "/v1/queues/*", route_apply_queue},
+    {"DELETE", "/v1/queues/*", route_delete_queue},
+    {"GET", "/v1/usage", route_usage, "from to by queue namespace format "},
 };
 
 static const char *method_of(struct evhttp_request *http)

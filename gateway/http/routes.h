@@ -15,6 +15,12 @@ route_handler route_job_logs;                                                   
 route_handler route_list_clusters, route_get_cluster, route_add_cluster, route_replace_cluster,
     route_remove_cluster, route_drain, route_undrain; /* clusters.c */
 
+route_handler route_list_queues, route_get_queue, route_apply_queue, route_delete_queue; /* queues.c */
+route_handler route_usage;                                                               /* usage.c */
+
+/* admission.c: what this gateway asks of a valid job. The context is the request. */
+void admission_check(void *context, const struct job *job, struct findings *findings);
+
 /* jobs.c */
 /* Looks up the route's job, by id or else by name. */
 void jobs_find(struct request *request, enum job_detail detail, store_done *done, void *context);

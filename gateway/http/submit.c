@@ -9,7 +9,7 @@ enum { LONGEST_BACKLOG = 4096, LONGEST_KEY = 255, SUFFIX_LENGTH = 5 };
 
 struct submission {
     struct request *request;
-    char *shape;
+    struct ticket ticket; /* in no line, but it keeps the queue from being deleted */
     enum goal goal;
     json_t *preview; /* the row that a dry run would have made */
 };
@@ -18,31 +18,31 @@ static void reply_dry_run(struct submission *submission)
 {
     struct scheduler *scheduler = submission->request->gateway->scheduler;
     json_t *job = jobs_view(submission->request->gateway, submission->preview);
-    struct ticket ticket = {0};
+    struct shape *shape = submission->ticket.shape;
     struct fit fit = {0};
     int64_t now = clock_now();
 
-    ticket_set_shape(scheduler, &ticket, submission->shape);
-    const struct candidate *chosen = scheduler_choose(scheduler, ticket.shape, now, true, NULL, 0, &fit);
-    const struct refusal *summary = chosen ? NULL : scheduler_summary(scheduler, ticket.shape, now);
+    const struct candidate *chosen = scheduler_choose(scheduler, &(struct wish){shape, now}, &fit);
+    const struct refusal *summary = chosen ? NULL : scheduler_summary(scheduler, &submission->ticket, now);
     tree_set(job, "reason", json_string(chosen ? "DryRun" : summary->reason));
     tree_set(job, "message",
              chosen ? tree_format("would be placed on %s", chosen->name) : tree_string(summary->message));
     tree_set(job, "cluster", chosen ? json_string(chosen->name) : NULL);
-    tree_set(job, "clusters", scheduler_verdicts(scheduler, ticket.shape, now, chosen, false));
+    tree_set(job, "clusters", scheduler_verdicts(scheduler, shape, now, chosen, false));
     fit_clear(&fit);
-    ticket_set_shape(scheduler, &ticket, NULL);
     reply_json(submission->request, 200, job);
 }
 
 static void enqueue(const struct submission *submission, const json_t *row)
 {
     struct gateway *gateway = submission->request->gateway;
-    struct intent *intent = intent_restore(gateway, &(struct stored_job){.seq = tree_int(row, "seq", 0),
-                                                                         .id = tree_text(row, "id"),
-                                                                         .state = tree_text(row, "state"),
-                                                                         .goal = goal_names[submission->goal],
-                                                                         .shape = submission->shape});
+    struct intent *intent =
+        intent_restore(gateway, &(struct stored_job){.seq = tree_int(row, "seq", 0),
+                                                     .id = tree_text(row, "id"),
+                                                     .state = tree_text(row, "state"),
+                                                     .goal = goal_names[submission->goal],
+                                                     .shape = submission->ticket.shape->text,
+                                                     .created_at = tree_int(row, "created_at", 0)});
 
     mix_observe(gateway->scheduler->mix, intent->ticket.shape);
     intent_act(gateway, intent);
@@ -78,11 +78,12 @@ static void answer(struct submission *submission, const json_t *result)
 static void on_added(void *context, json_t *result, const char *failure)
 {
     struct submission *submission = context;
+    struct scheduler *scheduler = submission->request->gateway->scheduler;
 
     if (!reply_store_failure(submission->request, failure))
         answer(submission, result);
     json_decref(submission->preview);
-    free(submission->shape);
+    ticket_set_shape(scheduler, &submission->ticket, NULL);
     free(submission);
 }
 
@@ -103,8 +104,10 @@ static void store_job(struct request *request, const struct job *job, const stru
     }
     struct submission *submission = xcalloc(1, sizeof *submission);
     struct digest scoped_key = {0}, fingerprint = {0};
-    *submission =
-        (struct submission){request, shape_describe(job, sizes), job->suspend ? GOAL_SUSPEND : GOAL_RUN};
+    int priority = job_priority(job, tree_get(request->gateway->config, "priorityClasses"));
+    autofree char *shape = shape_describe(job, sizes, priority);
+    *submission = (struct submission){request, .goal = job->suspend ? GOAL_SUSPEND : GOAL_RUN};
+    ticket_set_shape(request->gateway->scheduler, &submission->ticket, shape);
     if (key && *key) {
         scoped_key = crypto_sha256_text(FORMAT("%.100s %s", request->caller, key));
         fingerprint = crypto_sha256_text(
@@ -124,7 +127,7 @@ static void store_job(struct request *request, const struct job *job, const stru
         .manifest = request->body,
         .manifest_length = request->length,
         .normal = normal,
-        .shape = submission->shape,
+        .shape = shape,
         .sizes = by_role,
         .warnings = warnings,
         .key = *scoped_key.hex ? scoped_key.hex : NULL,
@@ -132,10 +135,10 @@ static void store_job(struct request *request, const struct job *job, const stru
         .dry_run = dry_run,
     };
     if (dry_run)
-        submission->preview =
-            json_pack("{s:s,s:s,s:s,s:s,s:s,s:s,s:i,s:I,s:O,s:O}", "id", "", "name", row.name, "namespace",
-                      row.namespace, "kind", row.kind, "queue", row.queue, "state", row.state, "attempt", 0,
-                      "created_at", (json_int_t)clock_now(), "sizes", by_role, "warnings", warnings);
+        submission->preview = json_pack(
+            "{s:i,s:s,s:s,s:s,s:s,s:s,s:s,s:i,s:I,s:O,s:O}", "priority", priority, "id", "", "name", row.name,
+            "namespace", row.namespace, "kind", row.kind, "queue", row.queue, "state", row.state, "attempt",
+            0, "created_at", (json_int_t)clock_now(), "sizes", by_role, "warnings", warnings);
     store_add_job(request->gateway->store, &row, on_added, submission);
 }
 
@@ -173,10 +176,13 @@ void route_submit(struct request *request)
     }
 
     crypto_random_text(suffix, SUFFIX_LENGTH);
-    job_auto *job = manifest_list_read(
-        &list, 0,
-        &(struct manifest_options){.namespace = request_query(request, "namespace"), .suffix = suffix},
-        &findings);
+    job_auto *job =
+        manifest_list_read(&list, 0,
+                           &(struct manifest_options){.namespace = request_query(request, "namespace"),
+                                                      .suffix = suffix,
+                                                      .admit = admission_check,
+                                                      .context = request},
+                           &findings);
     if (job)
         store_job(request, job, &findings, dry_run);
     else

@@ -1,6 +1,9 @@
 /* The clusters, their reports, and the promises that those do not show yet. */
+#include "api/names.h"
+#include "api/queue.h"
 #include "clusters/capacity/report.h"
 #include "gateway/schedule/mix.h"
+#include "gateway/schedule/pass.h"
 
 #include <utlist.h>
 
@@ -8,7 +11,12 @@ struct scheduler *scheduler_create(void)
 {
     struct scheduler *scheduler = xcalloc(1, sizeof *scheduler);
 
-    *scheduler = (struct scheduler){.version = 1, .mix = mix_create()};
+    json_auto_t *bare = json_pack("{s:s}", "name", DEFAULT_QUEUE);
+    json_auto_t *settings = queue_read(bare, &(struct findings){0});
+
+    *scheduler = (struct scheduler){
+        .version = 1, .reserve_after = 5 * MINUTE, .min_run_time = MINUTE, .mix = mix_create()};
+    scheduler_set_queue(scheduler, DEFAULT_QUEUE, settings);
     return scheduler;
 }
 
@@ -17,8 +25,23 @@ void scheduler_destroy(struct scheduler *scheduler)
     while (scheduler->candidate_count)
         scheduler_remove_cluster(scheduler, scheduler->candidates[0]);
     mix_destroy(scheduler->mix);
+    queues_clear(&scheduler->queues);
     free(scheduler->candidates);
     free(scheduler);
+}
+
+void scheduler_set_queue(struct scheduler *scheduler, const char *name, json_t *settings)
+{
+    queue_configure(&scheduler->queues, queue_get(&scheduler->queues, name), settings);
+    for (size_t i = 0; i < scheduler->candidate_count; i++) {
+        for (struct run *run = scheduler->candidates[i]->runs; run; run = run->hh.next) {
+            resources_clear(&run->charge);
+            resources_clear(&run->leaving);
+            run_recount(run);
+        }
+        scheduler->candidates[i]->stale |= scheduler->claims != NULL;
+    }
+    scheduler->eased = ++scheduler->version;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -43,6 +66,12 @@ void scheduler_remove_cluster(struct scheduler *scheduler, struct candidate *can
 
     while (candidate->promises)
         promise_withdraw(scheduler, candidate->promises);
+    while (candidate->runs)
+        if (candidate->runs->claim)
+            claim_drop(candidate->runs->claim);
+        else
+            run_destroy(scheduler, candidate->runs);
+    resources_clear(&candidate->total);
     for (size_t i = 0; i < scheduler->candidate_count; i++)
         if (scheduler->candidates[i] != candidate)
             scheduler->candidates[kept++] = scheduler->candidates[i];
@@ -60,6 +89,11 @@ void scheduler_remove_cluster(struct scheduler *scheduler, struct candidate *can
 void scheduler_cluster_changed(struct scheduler *scheduler, struct candidate *candidate)
 {
     candidate->changed = ++scheduler->version;
+    if (candidate->was_troubled == (candidate->trouble != NULL))
+        return;
+    candidate->was_troubled = candidate->trouble != NULL;
+    for (struct run *run = candidate->runs; run; run = run->hh.next)
+        run_recount(run);
 }
 
 void promise_withdraw(struct scheduler *scheduler, struct promise *promise)
@@ -70,6 +104,7 @@ void promise_withdraw(struct scheduler *scheduler, struct promise *promise)
         return;
     DL_DELETE(candidate->promises, promise);
     promise->candidate = NULL;
+    text_replace(&promise->choice, NULL);
     shape_release(scheduler, promise->shape);
     candidate->stale = true;
     scheduler_cluster_changed(scheduler, candidate);
@@ -83,14 +118,14 @@ void promise_set_version(struct scheduler *scheduler, struct promise *promise, i
         promise_withdraw(scheduler, promise);
 }
 
-void promise_make(struct promise *promise, struct candidate *candidate, struct shape *shape,
+void promise_make(struct promise *promise, struct candidate *candidate, struct shape *shape, struct run *run,
                   const struct fit *fit)
 {
-    *promise = (struct promise){.candidate = candidate, .shape = shape};
+    *promise = (struct promise){candidate, shape, run, fit ? report_describe_choice(fit) : NULL};
     shape->users++;
     DL_APPEND(candidate->promises, promise);
     if (fit)
-        fit_take(&candidate->site, &shape->gang, fit);
+        room_take(candidate, &shape->gang, fit, run, -1);
     else
         candidate->stale = true;
 }
@@ -99,6 +134,7 @@ void scheduler_set_report(struct scheduler *scheduler, struct candidate *candida
 {
     json_auto_t *content = json_copy((json_t *)status);
     struct promise *promise, *next;
+    struct run *run, *next_run;
 
     candidate->jobs_version = 0;
     text_to_int(tree_text(status, "jobsVersion"), &candidate->jobs_version);
@@ -113,31 +149,9 @@ void scheduler_set_report(struct scheduler *scheduler, struct candidate *candida
         return;
     text_replace(&candidate->report, text);
     candidate->stale = true;
+    candidate->detailed = false;
+    HASH_ITER(hh, candidate->runs, run, next_run)
+        if (!run->ticket && !strstr(text, run->key))
+            run_destroy(scheduler, run);
     scheduler_cluster_changed(scheduler, candidate);
-}
-
-static void rebuild(struct candidate *candidate)
-{
-    json_auto_t *report = tree_parse(candidate->report);
-    struct promise *promise;
-
-    site_clear(&candidate->site);
-    report_read(&candidate->site, report);
-    candidate->stale = false;
-    candidate->suits_as_of = 0;
-    DL_FOREACH(candidate->promises, promise) {
-        fit_auto fit = {0};
-
-        /* If the room has shrunk since, what is left of it is still spoken for. */
-        if (fit_gang(&fit, &candidate->site, &promise->shape->gang,
-                     &(struct fit_options){.grow = true, .partial = true}))
-            fit_take(&candidate->site, &promise->shape->gang, &fit);
-    }
-}
-
-void scheduler_refresh(struct scheduler *scheduler)
-{
-    for (size_t i = 0; i < scheduler->candidate_count; i++)
-        if (scheduler->candidates[i]->stale)
-            rebuild(scheduler->candidates[i]);
 }

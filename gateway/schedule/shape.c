@@ -1,17 +1,59 @@
 #include "api/names.h"
-#include "gateway/schedule/scheduler.h"
+#include "gateway/schedule/pass.h"
 
 #include <utlist.h>
 
-char *shape_describe(const struct job *job, const int *sizes)
+static void describe_reach(json_t *description, const struct job *job, const int *sizes)
+{
+    bool flexible = false, has_gang = false;
+
+    for (int i = 0; i < job->role_count; i++) {
+        const struct role *role = &job->roles[i];
+
+        flexible |= role->resizable || role_gang_size(role, sizes[i]) < min_int(sizes[i], role->parallelism);
+        has_gang |= role_gang_size(role, sizes[i]) > 0;
+    }
+    TREE_EACH(item, flexible ? tree_get(description, "roles") : NULL) {
+        int limit = min_int(job->roles[TREE_INDEX(item)].parallelism, JOB_MOST_PODS),
+            most = min_int(sizes[TREE_INDEX(item)], limit);
+
+        tree_set(item, "most", json_integer(most));
+        tree_set(item, "limit", json_integer(limit));
+        /* With no minimum, one pod is the gang. */
+        if (!has_gang && most)
+            tree_set(item, "count", json_integer(1));
+        has_gang |= most > 0;
+    }
+    if (flexible)
+        tree_set(description, "shrinks", json_boolean(!job->restart_gang));
+}
+
+char *shape_describe(const struct job *job, const int *sizes, int priority)
 {
     json_auto_t *description = gang_describe(job, sizes);
-    int64_t priority = 0;
 
     tree_set(description, "clusters", tree_string(job_annotation(job, ANNOTATION_CLUSTERS)));
-    if (text_to_int(job_annotation(job, ANNOTATION_PRIORITY), &priority) && priority)
-        tree_set(description, "priority", json_integer(priority));
+    tree_set(description, "queue", tree_string(job_queue(job)));
+    tree_set(description, "priority", priority ? json_integer(priority) : NULL);
+    describe_reach(description, job, sizes);
     return tree_dump_sorted(description);
+}
+
+static void read_demand(struct shape *shape, const json_t *description)
+{
+    if (tree_get(description, "shrinks"))
+        shape->reaches = xcalloc((size_t)shape->gang.role_count, sizeof *shape->reaches);
+    shape->shrinks = tree_true(description, "shrinks");
+    TREE_EACH(item, tree_get(description, "roles")) {
+        const struct gang_role *role = &shape->gang.roles[TREE_INDEX(item)];
+        resources_auto requests = {0};
+
+        demand_total(&role->demand, (struct demand_defaults){0}, &requests, NULL);
+        resources_add(&shape->demand, &requests, role->count);
+        if (shape->reaches)
+            shape->reaches[TREE_INDEX(item)] = (struct reach){(int)tree_int(item, "most", role->count),
+                                                              (int)tree_int(item, "limit", JOB_MOST_PODS)};
+    }
 }
 
 /* A shape that is not shared is filed under a key that no text equals: its own address. */
@@ -23,7 +65,9 @@ static struct shape *create(struct scheduler *scheduler, const char *text, bool 
 
     *shape = (struct shape){
         .text = xstrdup(text), .priority = (int)tree_int(description, "priority", 0), .shared = shared};
+    shape->queue = queue_get(&scheduler->queues, text_or(tree_text(description, "queue"), DEFAULT_QUEUE));
     gang_read(&shape->gang, description);
+    read_demand(shape, description);
     selector_parse(&shape->clusters, text_or(tree_text(description, "clusters"), ""), &unused);
     if (shared)
         HASH_ADD_KEYPTR(hh, scheduler->shapes, shape->text, strlen(shape->text), shape);
@@ -45,6 +89,8 @@ void shape_release(struct scheduler *scheduler, struct shape *shape)
     gang_clear(&shape->gang);
     selector_clear(&shape->clusters);
     refusal_clear(&shape->summary);
+    resources_clear(&shape->demand);
+    free(shape->reaches);
     free(shape->rests);
     free(shape->text);
     free(shape);
@@ -55,8 +101,12 @@ static void adopt(struct scheduler *scheduler, struct ticket *ticket, struct sha
     bool waits = ticket->prev != NULL;
 
     ticket_leave(ticket);
-    if (shape)
+    if (shape) {
         shape->users++;
+        shape->queue->jobs++;
+    }
+    if (ticket->shape)
+        ticket->shape->queue->jobs--;
     shape_release(scheduler, ticket->shape);
     ticket->shape = shape;
     if (waits && shape)
@@ -79,6 +129,7 @@ void ticket_wait(struct ticket *ticket)
 
     if (ticket->prev)
         return;
+    shape->queue->waiting++;
     /* New jobs go last, and those that come back belong near the front. */
     if (!later || later->prev->seq < ticket->seq) {
         DL_APPEND(shape->waiting, ticket);
@@ -91,8 +142,12 @@ void ticket_wait(struct ticket *ticket)
 
 void ticket_leave(struct ticket *ticket)
 {
-    if (ticket->prev)
-        DL_DELETE(ticket->shape->waiting, ticket);
+    if (ticket->claim)
+        claim_drop(ticket->claim);
+    if (!ticket->prev)
+        return;
+    DL_DELETE(ticket->shape->waiting, ticket);
+    ticket->shape->queue->waiting--;
     ticket->prev = ticket->next = NULL;
 }
 
@@ -113,5 +168,5 @@ void ticket_rest(struct scheduler *scheduler, struct ticket *ticket, const char 
     text_replace(&rest->reason, reason);
     text_replace(&rest->message, message);
     rest->until = until;
-    shape->tried = shape->summarized = 0;
+    shape->tried = shape->sought = shape->summarized = 0;
 }

@@ -9,15 +9,30 @@ static bool in_pool(const void *pool, int role, const struct node_class *class)
     return text_equal(class->pool, pool);
 }
 
+static bool keeps_room_for_others(const struct candidate *candidate, const struct shape *shape)
+{
+    for (const struct run *run = candidate->detailed ? candidate->runs : NULL; run; run = run->hh.next)
+        if (run->claim && run->claim->has_quota && run->shape != shape)
+            return true;
+    return false;
+}
+
 /* Returns whether it fits, and either way fills the refusal. */
-static bool judge(const struct candidate *candidate, const struct shape *shape, const char *pool,
-                  struct refusal *refusal)
+static bool judge(const struct candidate *candidate, struct shape *shape, const char *pool,
+                  enum counting counting, struct refusal *refusal)
 {
     fit_auto fit = {0};
 
-    if (!fit_gang(&fit, &candidate->site, &shape->gang,
-                  &(struct fit_options){.grow = true, .allow = pool ? in_pool : NULL, .context = pool})) {
+    refusal_clear(refusal);
+    if (!scheduler_fit(&fit, candidate, shape, counting,
+                       &(struct fit_options){.grow = true, .allow = pool ? in_pool : NULL, .context = pool},
+                       refusal)) {
+        if (refusal->reason)
+            return false;
         fit_explain(refusal, &candidate->site, &shape->gang, pool);
+        if (text_equal(refusal->reason, "NoRoom") && keeps_room_for_others(candidate, shape))
+            refusal_set(refusal, "NoRoom", "%s, beside the room kept for a job that waits ahead",
+                        refusal->message);
         return false;
     }
     const char *cost = fit.cost > 0 ? FORMAT(", at %.2f an hour", fit.cost) : "";
@@ -35,7 +50,7 @@ static json_t *verdict(const char *name, bool fits, const struct refusal *refusa
                      tree_string(refusal->message));
 }
 
-static json_t *pool_verdicts(const struct candidate *candidate, const struct shape *shape)
+static json_t *pool_verdicts(const struct candidate *candidate, struct shape *shape, enum counting counting)
 {
     json_t *pools = json_array();
 
@@ -45,16 +60,18 @@ static json_t *pool_verdicts(const struct candidate *candidate, const struct sha
 
         if (tree_find(pools, "name", pool))
             continue;
-        bool fits = judge(candidate, shape, pool, &refusal);
+        bool fits = judge(candidate, shape, pool, counting, &refusal);
         json_array_append_new(pools, verdict(pool, fits, &refusal));
     }
     return pools;
 }
 
-json_t *scheduler_verdicts(struct scheduler *scheduler, const struct shape *shape, int64_t now,
+json_t *scheduler_verdicts(struct scheduler *scheduler, struct shape *shape, int64_t now,
                            const struct candidate *chosen, bool brief)
 {
     json_t *verdicts = json_array();
+    /* A job that is being placed has passed its queue's caps, whatever is reserved behind it. */
+    enum counting counting = brief ? COUNT_USED : COUNT_ALL;
 
     scheduler_refresh(scheduler);
     for (size_t i = 0; i < scheduler->candidate_count; i++) {
@@ -62,7 +79,7 @@ json_t *scheduler_verdicts(struct scheduler *scheduler, const struct shape *shap
         bool is_chosen = chosen && candidate == chosen;
         refusal_auto refusal = {0};
         bool open = scheduler_may_use(candidate, shape, now, &refusal),
-             fits = open && judge(candidate, shape, NULL, &refusal);
+             fits = open && judge(candidate, shape, NULL, counting, &refusal);
         bool in_detail =
             open && (!brief || is_chosen || scheduler->candidate_count <= MOST_CLUSTERS_IN_DETAIL);
 
@@ -71,18 +88,55 @@ json_t *scheduler_verdicts(struct scheduler *scheduler, const struct shape *shap
                         chosen->preference > candidate->preference ? "is preferred" : "suits it better");
         json_t *entry = verdict(candidate->name, fits, &refusal);
         tree_set(entry, "chosen", json_boolean(is_chosen));
-        tree_set(entry, "pools", in_detail ? pool_verdicts(candidate, shape) : json_array());
+        tree_set(entry, "pools", in_detail ? pool_verdicts(candidate, shape, counting) : json_array());
         json_array_append_new(verdicts, entry);
     }
     return verdicts;
 }
 
-const struct refusal *scheduler_summary(struct scheduler *scheduler, struct shape *shape, int64_t now)
+static void explain_claim(const struct claim *claim, struct refusal *refusal)
 {
+    const char *cluster = claim->run->candidate->name;
+
+    if (claim->preempts)
+        refusal_set(refusal, "Preempting", "waits on %s for the pods of the jobs that it displaces to stop",
+                    cluster);
+    else if (claim->has_quota)
+        refusal_set(refusal, "Reserved", "has room reserved on %s, and waits for the jobs there to end",
+                    cluster);
+    else
+        refusal_set(refusal, "Reserved", "has quota reserved, and waits for jobs under the same cap to end");
+}
+
+int64_t scheduler_jobs_ahead(const struct scheduler *scheduler, const struct ticket *ticket)
+{
+    int64_t ahead = 0;
+
+    for (const struct shape *shape = scheduler->shapes; shape; shape = shape->hh.next) {
+        if (shape->queue != ticket->shape->queue || shape->priority < ticket->shape->priority)
+            continue;
+        for (const struct ticket *other = shape->waiting;
+             other && (shape->priority > ticket->shape->priority || other->seq < ticket->seq);
+             other = other->next)
+            ahead++;
+    }
+    return ahead;
+}
+
+const struct refusal *scheduler_summary(struct scheduler *scheduler, const struct ticket *ticket, int64_t now)
+{
+    struct shape *shape = ticket->shape;
     size_t told = (size_t)min64((int64_t)scheduler->candidate_count, MOST_IN_SUMMARY);
     const char *reason = "NoClusters";
     text_auto message = {0};
 
+    if (ticket->claim)
+        explain_claim(ticket->claim, &shape->summary);
+    if (ticket->claim || !queue_room(shape->queue, &shape->demand, COUNT_NOTHING, &shape->summary) ||
+        !queue_room(shape->queue, &shape->demand, COUNT_ALL, &shape->summary)) {
+        shape->summarized = 0;
+        return &shape->summary;
+    }
     if (shape->summarized == scheduler->version)
         return &shape->summary;
     scheduler_refresh(scheduler);
@@ -90,7 +144,7 @@ const struct refusal *scheduler_summary(struct scheduler *scheduler, struct shap
         refusal_auto refusal = {0};
 
         if (scheduler_may_use(scheduler->candidates[i], shape, now, &refusal) &&
-            judge(scheduler->candidates[i], shape, NULL, &refusal)) {
+            judge(scheduler->candidates[i], shape, NULL, COUNT_ALL, &refusal)) {
             refusal_set(&shape->summary, "Placing", "about to be placed");
             return &shape->summary;
         }

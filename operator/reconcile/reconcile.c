@@ -85,6 +85,30 @@ static void live(struct pass *pass)
         check_deadline(pass);
 }
 
+/* What the role's pods run on, for the gateway's accounts. It stays as it was while they are on no node. */
+static void write_seating(struct pass *pass, int index)
+{
+    struct role_status *role = &pass->status->roles[index];
+    const char *model = NULL;
+    double cost = 0;
+    int pods = 0;
+
+    for (int i = 0; i < role->size; i++) {
+        const struct observed_pod *pod = pass->slots[index][i].pod;
+
+        if (!pod || !pod->node || pod_has_ended(pod))
+            continue;
+        if (!model && resources_accelerators(pod->requests))
+            model = pod->node->class->model;
+        cost += pod->node->class->cost * node_class_share(pod->node->class, pod->requests, 1);
+        pods++;
+    }
+    if (model)
+        text_replace(&role->model, model);
+    if (pods)
+        role->pod_cost = (int64_t)(cost / pods * COST_ONE + 1e-3);
+}
+
 static void write_counts(struct pass *pass)
 {
     struct status *status = pass->status;
@@ -96,6 +120,7 @@ static void write_counts(struct pass *pass)
         status->roles[i].ready = tally->running;
         status->roles[i].succeeded = tally->succeeded;
         status->roles[i].failed = tally->failed;
+        write_seating(pass, i);
     }
     status->restarts = max_int(status->restarts, status->retries + pass_container_restarts(pass));
     status->generation = pass->input->generation;

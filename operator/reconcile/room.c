@@ -1,8 +1,6 @@
 #include "clusters/capacity/report.h"
 #include "operator/reconcile/pass.h"
 
-#include <inttypes.h>
-
 /* Each pod can list all its peers, so a large gang's pods at once would take memory by the square. */
 enum { MOST_PODS_A_PASS = 64 };
 
@@ -63,11 +61,7 @@ int room_want(struct pass *pass, bool with_extras)
 static double price(const void *context, const struct node_group *group, const struct resources *free,
                     const struct resources *requests, int pods)
 {
-    const double decisive = 1e6;
-    const char *preferred = ((const struct pass *)context)->input->preferred;
-    bool chosen = preferred && strstr(preferred, FORMAT("%016" PRIx64, report_group_key(group)));
-
-    return fit_best_fit(NULL, group, free, requests, pods) - (chosen ? decisive * pods : 0);
+    return report_price_choice(((const struct pass *)context)->input->preferred, group, free, requests, pods);
 }
 
 static const struct node_class *node_of_gang(const struct pass *pass)

@@ -2,6 +2,24 @@
 #include "api/check.h"
 #include "operator/reconcile/pass.h"
 
+/* A gateway holds a job to its queue's quota, and shrinks it for another, by lowering `parallelism`. */
+static void keep_to_parallelism(struct pass *pass, int role)
+{
+    int surplus = pass->tallies[role].live - pass->job->roles[role].parallelism;
+
+    if (surplus <= 0)
+        return;
+    for (int index = pass->sizes[role] - 1; index >= 0 && surplus; index--) {
+        const struct observed_pod *pod = pass->slots[role][index].pod;
+
+        if (!pod || pod->gone || pod_has_ended(pod))
+            continue;
+        pass_discard(pass, pod);
+        surplus--;
+    }
+    pass_survey(pass);
+}
+
 void sizes_settle(struct pass *pass)
 {
     text_auto refusals = {0};
@@ -22,6 +40,8 @@ void sizes_settle(struct pass *pass)
         status_resize_role(&pass->status->roles[role], wanted);
         pass_survey(pass);
     }
+    for (int role = 0; role < pass->job->role_count; role++)
+        keep_to_parallelism(pass, role);
     status_note(pass->status, "ResizeRefused", refusals.length ? "ResizeRefused" : NULL, refusals.data,
                 pass->now);
 }

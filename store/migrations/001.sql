@@ -45,6 +45,7 @@ CREATE TABLE attempts (
     cluster TEXT NOT NULL,
     uid TEXT,      -- of the MusterJob, once it is known to exist
     verdicts TEXT, -- JSON: why each cluster was or was not chosen
+    holding TEXT,  -- JSON: the pods that it may have, and what each is charged
     outcome TEXT,  -- NULL while it may be running
     started_at INTEGER NOT NULL,
     ended_at INTEGER,
@@ -75,3 +76,22 @@ CREATE TABLE tokens (
     role TEXT NOT NULL,
     created_at INTEGER NOT NULL
 );
+
+CREATE TABLE queues (
+    name TEXT PRIMARY KEY,
+    settings TEXT NOT NULL, -- JSON
+    manifest TEXT NOT NULL  -- JSON, as sent
+);
+
+-- A row is a stretch of time in which a job held the same. Rows outlive their jobs.
+CREATE TABLE usage (
+    job_id TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    namespace TEXT NOT NULL,
+    model TEXT NOT NULL,
+    gpus INTEGER NOT NULL,
+    cost INTEGER NOT NULL, -- of an hour, in millionths
+    started_at INTEGER NOT NULL,
+    ended_at INTEGER
+);
+CREATE INDEX usage_by_end ON usage (ended_at, job_id);

@@ -68,7 +68,7 @@ static void decide(void *context, const struct decision *decision)
 
     text_join(&world->placed, " ", "%d:%s", (int)decision->ticket->seq,
               decision->fit->spots[0].group->class->model);
-    promise_make(&world->promises[decision->ticket->seq], decision->candidate, decision->ticket->shape,
+    promise_make(&world->promises[decision->ticket->seq], decision->candidate, decision->ticket->shape, NULL,
                  decision->fit);
 }
 
@@ -91,7 +91,7 @@ static void room_stays_promised_until_a_report_has_counted_the_job(void **state)
     promise_set_version(world->scheduler, &world->promises[0], 9);
     report(world, NODES("A", 1, 7), "8");
     assert_string_equal(pass(world, 2), "");
-    assert_string_equal(scheduler_summary(world->scheduler, world->tickets[1].shape, 2)->message,
+    assert_string_equal(scheduler_summary(world->scheduler, &world->tickets[1], 2)->message,
                         "c: needs 6 GPUs on one node, the most free is 1");
     report(world, NODES("A", 1, 7), "9");
     assert_string_equal(pass(world, 3), "1:A");
@@ -173,7 +173,7 @@ static void random_gangs_fit_when_they_can_and_never_overcommit(void **state)
                       1 + draw(&seed, 4), draw(&seed, 9));
         json_auto_t *status =
             report_of(FORMAT("{state: Ready, allocatable: " ROOM(8) ", nodes: [%s]}", groups.data));
-        report_read(&site, status);
+        report_read(&site, status, NULL, NULL);
         for (int job = 0; job < 10; job++) {
             int count = 1 + draw(&seed, 6), gpus = 1 + draw(&seed, 5);
             int64_t before = slots_for(&site, 1);
@@ -187,7 +187,7 @@ static void random_gangs_fit_when_they_can_and_never_overcommit(void **state)
             assert_int_equal(fit_gang(&fit, &site, &gang, &(struct fit_options){0}),
                              slots_for(&site, gpus) >= count);
             if (fit.ok)
-                fit_take(&site, &gang, &fit);
+                fit_take(&site, &gang, &fit, NULL);
             assert_int_equal(before - slots_for(&site, 1), fit.ok ? count * gpus : 0);
         }
         site_clear(&site);

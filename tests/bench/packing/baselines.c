@@ -1,5 +1,5 @@
 /* Two well-known policies, written from their descriptions, to set beside Muster's. */
-#include "tests/bench/trace.h"
+#include "tests/bench/packing/trace.h"
 
 struct popular {
     struct item task;

@@ -1,7 +1,7 @@
 /* Usage: packing FOLDER [TRACE [SEEDS]]. Prints the share of GPUs that each policy allocates. */
 #include "clusters/capacity/report.h"
 #include "gateway/schedule/mix.h"
-#include "tests/bench/trace.h"
+#include "tests/bench/packing/trace.h"
 
 #include <stdio.h>
 
@@ -55,7 +55,7 @@ static char *shape_of(const struct item *task)
 
 static void decide(void *promise, const struct decision *decision)
 {
-    promise_make(promise, decision->candidate, decision->ticket->shape, decision->fit);
+    promise_make(promise, decision->candidate, decision->ticket->shape, NULL, decision->fit);
 }
 
 int pack_muster(const struct items *nodes, const struct items *tasks, int clusters)

@@ -1,4 +1,4 @@
-#include "tests/bench/trace.h"
+#include "tests/bench/packing/trace.h"
 
 #include "base/file.h"
 

@@ -1,0 +1,78 @@
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+static void print_table(const json_t *usage, const char *by)
+{
+    static const char *const columns[][2] = {
+        {"queue", "QUEUE"}, {"namespace", "NAMESPACE"}, {"model", "MODEL"}};
+    table_auto table = {0};
+
+    for (size_t i = 0; i < ARRAY_LEN(columns); i++)
+        if (!by || strstr(by, columns[i][0]))
+            table_cell(&table, "%s", columns[i][1]);
+    table_header(&table, "JOBS GPU-HOURS COST");
+    TREE_EACH(row, tree_get(usage, "items")) {
+        double cost = json_number_value(tree_get(row, "cost"));
+
+        for (size_t i = 0; i < ARRAY_LEN(columns); i++)
+            if (!by || strstr(by, columns[i][0]))
+                table_fields(&table, row, columns[i][0]);
+        table_fields(&table, row, "jobs");
+        table_cell(&table, "%.2f", json_number_value(tree_get(row, "gpuHours")));
+        table_cell(&table, "%s", cost > 0 ? FORMAT("%.2f", cost) : "-");
+        table_end_row(&table);
+    }
+    print_line(stderr, "from %s to %s", tree_text(usage, "from"), tree_text(usage, "to"));
+    table_print(&table);
+}
+
+static int run(const struct invocation *invocation)
+{
+    static const char *const passed[] = {"from", "to", "by", "queue", "namespace"};
+    const char *since = flag_value(invocation, "since");
+    bool csv = text_equal(flag_value(invocation, "output"), "csv");
+    client_auto client = {0};
+    text_auto path = {0};
+    int64_t period = 0;
+
+    if (since && (!clock_parse_duration(since, &period) || flag_value(invocation, "from")))
+        return fail_usage(invocation, "--since takes a duration, such as 168h, in place of --from");
+    text_printf(&path, "/v1/usage?format=%s", csv ? "csv" : "json");
+    if (since)
+        text_printf(&path, "&from=%s", clock_format(clock_now() - period).text);
+    for (size_t i = 0; i < ARRAY_LEN(passed); i++) {
+        autofree char *value = text_url_encode(text_or(flag_value(invocation, passed[i]), ""));
+
+        if (*value)
+            text_printf(&path, "&%s=%s", passed[i], value);
+    }
+    if (!client_open(&client))
+        return EXIT_FAILED;
+    struct call call = {.method = "GET", .path = path.data, .stream = csv ? stdout : NULL};
+    json_auto_t *usage = client_try(&client, &call);
+    if (call.status != 200)
+        return fail("%s", tree_text(usage, "detail"));
+    if (wants_json(invocation))
+        print_json(usage);
+    else if (!csv)
+        print_table(usage, flag_value(invocation, "by"));
+    return EXIT_DONE;
+}
+
+const struct command command_usage = {
+    "usage",
+    "",
+    "Show GPU-hours and cost over a period",
+    0,
+    0,
+    run,
+    {
+        {"since", 0, "DURATION", "this far back, such as 168h; 30 days if unset"},
+        {"from", 0, "TIME", "a date in UTC, or an RFC 3339 time"},
+        {"to", 0, "TIME", "the same; now if unset"},
+        {"by", 0, "FIELDS", "some of queue,namespace,model; all if unset"},
+        {"queue", 0, "QUEUE", "only this queue"},
+        NAMESPACE_FLAG,
+        {"output", 'o', "json|csv", "the format; a table if unset"},
+    }};

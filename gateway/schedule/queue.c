@@ -1,0 +1,244 @@
+#include "gateway/schedule/queue.h"
+
+#include <limits.h>
+
+struct queue *queue_find(const struct queues *queues, const char *name)
+{
+    struct queue *queue = NULL;
+
+    if (name)
+        HASH_FIND_STR(queues->all, name, queue);
+    return queue && queue->settings ? queue : NULL;
+}
+
+static void link_tree(struct queues *queues)
+{
+    struct queue *queue, *next;
+
+    queues->top = NULL;
+    HASH_ITER(hh, queues->all, queue, next)
+        queue->children = queue->parent = NULL;
+    HASH_ITER(hh, queues->all, queue, next) {
+        struct queue *parent = queue_find(queues, tree_text(queue->settings, "parent"));
+
+        queue->parent = queue_is_within(parent, queue) ? NULL : parent;
+        struct queue **first = queue->parent ? &queue->parent->children : &queues->top;
+        queue->sibling = *first;
+        *first = queue;
+    }
+}
+
+struct queue *queue_get(struct queues *queues, const char *name)
+{
+    struct queue *queue;
+
+    HASH_FIND_STR(queues->all, name, queue);
+    if (queue)
+        return queue;
+    queue = xcalloc(1, sizeof *queue);
+    *queue = (struct queue){.name = xstrdup(name), .weight = 1, .sibling = queues->top};
+    HASH_ADD_KEYPTR(hh, queues->all, queue->name, strlen(name), queue);
+    return queues->top = queue;
+}
+
+static void clear_amounts(struct queue *queue)
+{
+    resources_clear(&queue->used);
+    resources_clear(&queue->leaving);
+    resources_clear(&queue->reserved);
+}
+
+static void set_settings(struct queue *queue, json_t *settings)
+{
+    json_incref(settings);
+    json_decref(queue->settings);
+    queue->settings = settings;
+    resources_clear(&queue->cap);
+    resources_clear(&queue->guarantee);
+    resources_read(&queue->cap, tree_get(settings, "cap"));
+    resources_read(&queue->guarantee, tree_get(settings, "guarantee"));
+    TREE_EACH_FIELD(model, tree_get(settings, "modelCaps"))
+        resources_set(&queue->cap, FORMAT(MODEL_MARK "%s", model.key),
+                      json_integer_value(model.value) * QUANTITY_ONE);
+    queue->weight = (int)tree_int(settings, "weight", 1);
+    queue->reclaimable = !json_is_false(tree_get(settings, "reclaimable"));
+}
+
+void queue_configure(struct queues *queues, struct queue *queue, json_t *settings)
+{
+    struct queue *other, *next;
+
+    set_settings(queue, settings);
+    link_tree(queues);
+    HASH_ITER(hh, queues->all, other, next)
+        clear_amounts(other);
+}
+
+void queues_clear(struct queues *queues)
+{
+    struct queue *queue = queues->all;
+
+    HASH_CLEAR(hh, queues->all);
+    for (struct queue *next; queue; queue = next) {
+        next = queue->hh.next;
+        set_settings(queue, NULL);
+        clear_amounts(queue);
+        free(queue->name);
+        free(queue);
+    }
+}
+
+bool queue_is_within(const struct queue *queue, const struct queue *ancestor)
+{
+    while (queue && queue != ancestor)
+        queue = queue->parent;
+    return queue != NULL;
+}
+
+bool queue_has_model_caps(const struct queue *queue)
+{
+    return queue &&
+           (json_object_size(tree_get(queue->settings, "modelCaps")) || queue_has_model_caps(queue->parent));
+}
+
+static int64_t count(const struct queue *queue, const char *name, enum counting counting)
+{
+    int64_t amount = counting < COUNT_RESERVED ? resources_get(&queue->used, name) : 0;
+
+    if (counting == COUNT_STAYING || counting == COUNT_USED_STAYING)
+        amount -= resources_get(&queue->leaving, name);
+    return counting <= COUNT_STAYING || counting == COUNT_RESERVED
+               ? quantity_add(amount, resources_get(&queue->reserved, name))
+               : amount;
+}
+
+static char *describe(const char *name, int64_t value)
+{
+    return *name == *MODEL_MARK ? xasprintf("%s %s", quantity_format(value).text, name + 1)
+                                : resource_describe(name, value);
+}
+
+static void explain_cap(const struct queue *queue, const struct amount *cap, int64_t asked,
+                        struct refusal *refusal)
+{
+    autofree char *needs = describe(cap->name, asked);
+    int64_t reserved = resources_get(&queue->reserved, cap->name);
+
+    if (asked > cap->value)
+        refusal_set(refusal, "LargerThanCap", "needs %s, and the cap of queue %s is %s", needs, queue->name,
+                    quantity_format(cap->value).text);
+    else
+        refusal_set(
+            refusal, "QueueFull", "needs %s, and queue %s uses %s of its cap of %s%s", needs, queue->name,
+            quantity_format(resources_get(&queue->used, cap->name)).text, quantity_format(cap->value).text,
+            reserved ? FORMAT(", with %s reserved for waiting jobs", quantity_format(reserved).text) : "");
+}
+
+int queue_room(const struct queue *queue, const struct resources *charge, enum counting counting,
+               struct refusal *refusal)
+{
+    int64_t times = INT_MAX;
+
+    for (; queue; queue = queue->parent)
+        for (size_t i = 0; i < queue->cap.count; i++) {
+            const struct amount *cap = &queue->cap.items[i];
+            int64_t asked = resources_get(charge, cap->name);
+
+            if (asked > 0)
+                times = min64(times, (cap->value - count(queue, cap->name, counting)) / asked);
+            if (times > 0)
+                continue;
+            if (refusal)
+                explain_cap(queue, cap, asked, refusal);
+            return 0;
+        }
+    return (int)times;
+}
+
+static bool speaks_of(const struct queue *queue, const struct resources *demand)
+{
+    for (size_t i = 0; i < queue->guarantee.count; i++)
+        if (queue->guarantee.items[i].value > 0 && resources_get(demand, queue->guarantee.items[i].name) > 0)
+            return true;
+    return false;
+}
+
+static bool covers(const struct queue *queue, const struct resources *demand)
+{
+    for (size_t i = 0; i < queue->guarantee.count; i++) {
+        const struct amount *sure = &queue->guarantee.items[i];
+        int64_t asked = resources_get(demand, sure->name);
+
+        if (asked > 0 && quantity_add(count(queue, sure->name, COUNT_ALL), asked) > sure->value)
+            return false;
+    }
+    return speaks_of(queue, demand);
+}
+
+bool queue_is_owed(const struct queue *queue, const struct resources *demand)
+{
+    return queue && (covers(queue, demand) || queue_is_owed(queue->parent, demand));
+}
+
+/* Between two branches of the tree, the highest guarantee on the job's own branch decides. */
+static const struct queue *guarantor(const struct queue *queue, const struct resources *demand,
+                                     const struct queue *other)
+{
+    const struct queue *highest = NULL;
+
+    for (; queue && !queue_is_within(other, queue); queue = queue->parent)
+        if (speaks_of(queue, demand))
+            highest = queue;
+    return highest && covers(highest, demand) ? highest : NULL;
+}
+
+bool queue_borrows_from(const struct queue *other, const struct queue *queue, const struct resources *demand,
+                        const struct resources *held, enum counting counting)
+{
+    const struct queue *owner = guarantor(queue, demand, other);
+
+    for (size_t i = 0; owner && i < owner->guarantee.count; i++) {
+        const char *name = owner->guarantee.items[i].name;
+        bool borrows = resources_get(demand, name) > 0 && resources_get(held, name) > 0;
+
+        for (const struct queue *level = other; borrows && level && !queue_is_within(queue, level);
+             level = level->parent)
+            borrows = count(level, name, counting) - resources_get(&level->leaving, name) >
+                      resources_get(&level->guarantee, name);
+        if (borrows)
+            return true;
+    }
+    return false;
+}
+
+bool queue_may_reclaim(const struct queue *queue, const struct resources *demand, const struct queue *other,
+                       const struct resources *held)
+{
+    for (const struct queue *level = other; level && !queue_is_within(queue, level); level = level->parent)
+        if (!level->reclaimable)
+            return false;
+    return queue_borrows_from(other, queue, demand, held, COUNT_USED);
+}
+
+static double dominant_share(const struct queue *queue, const struct resources *of)
+{
+    double share = 0;
+
+    for (size_t i = 0; i < of->count; i++) {
+        double part = of->items[i].value > 0
+                          ? (double)count(queue, of->items[i].name, COUNT_ALL) / (double)of->items[i].value
+                          : 0;
+
+        share = part > share ? part : share;
+    }
+    return share;
+}
+
+double queue_standing(const struct queue *queue, const struct resources *fleet)
+{
+    double filled = dominant_share(queue, &queue->guarantee);
+
+    if (speaks_of(queue, fleet) && filled < 1)
+        return filled - 1;
+    return dominant_share(queue, fleet) / queue->weight;
+}

@@ -1,0 +1,200 @@
+#include "gateway/schedule/victims.h"
+
+enum {
+    MOST_IN_FULL = 24,          /* of more cuts than this, only the cheapest that suffice are searched */
+    MOST_SECOND_THOUGHTS = 200, /* fits, once every cut has been weighed */
+};
+
+struct search {
+    struct victims *best;
+    struct shape *shape;
+    struct candidate *candidate;
+    struct cut *cuts;
+    bool *made;
+    size_t count;
+    int64_t fits_left;
+};
+
+static void make(const struct cut *cut, bool made)
+{
+    if (cut->role == CUT_WHOLE)
+        cut->run->cut = made;
+    else
+        cut->run->seats[cut->role].cut += made ? 1 : -1;
+    run_recount(cut->run);
+}
+
+static void set(struct search *search, size_t index, bool made)
+{
+    if (search->made[index] != made)
+        make(&search->cuts[index], made);
+    search->made[index] = made;
+}
+
+static void make_first(struct search *search, size_t count)
+{
+    for (size_t i = 0; i < search->count; i++)
+        set(search, i, i < count);
+}
+
+static bool fits(struct search *search, struct fit *fit)
+{
+    search->fits_left--;
+    return queue_room(search->shape->queue, &search->shape->demand, COUNT_STAYING, NULL) &&
+           room_foresee(fit, search->candidate, search->shape, ONCE_LEFT, COUNT_STAYING, NULL);
+}
+
+static bool suffices(struct search *search)
+{
+    fit_auto fit = {0};
+
+    return fits(search, &fit);
+}
+
+/* A queue loses nothing more once it is down to its guarantee. */
+static bool is_allowed(const struct search *search, const struct cut *cut)
+{
+    const struct queue *queue = cut->run->shape->queue;
+
+    return queue == search->shape->queue ||
+           queue_may_reclaim(search->shape->queue, &search->shape->demand, queue, &cut->run->charge);
+}
+
+static void consider(struct search *search, double cost)
+{
+    struct victims found = {search->candidate, .cost = cost};
+    bool allowed = true;
+
+    for (size_t i = 0; i < search->count; i++)
+        if (search->made[i])
+            make(&search->cuts[i], false);
+    for (size_t i = 0; i < search->count; i++) {
+        if (!search->made[i])
+            continue;
+        allowed &= is_allowed(search, &search->cuts[i]);
+        make(&search->cuts[i], true);
+        *APPEND(found.cuts, found.count) = search->cuts[i];
+    }
+    free(allowed ? search->best->cuts : found.cuts);
+    if (allowed)
+        *search->best = found;
+}
+
+/* The cuts below `open` are made and undecided. The dearest is spared if the rest suffice. */
+static void descend(struct search *search, size_t open, double cost)
+{
+    if (search->best->candidate && cost >= search->best->cost)
+        return;
+    if (!open) {
+        consider(search, cost);
+        return;
+    }
+    const struct cut *cut = &search->cuts[open - 1];
+    const struct seat *seat = cut->role == CUT_WHOLE ? NULL : &cut->run->seats[cut->role];
+    if (search->fits_left <= 0)
+        return;
+    if (!seat || seat->pods - seat->cut == cut->rank) {
+        set(search, open - 1, false);
+        if ((seat && cut->run->cut) || suffices(search))
+            descend(search, open - 1, cost);
+        set(search, open - 1, true);
+    }
+    descend(search, open - 1, cost + cut->cost);
+}
+
+/* Keeps only the cuts that are made. */
+static void narrow(struct search *search)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < search->count; i++)
+        if (search->made[i])
+            search->cuts[kept++] = search->cuts[i];
+    for (size_t i = 0; i < kept; i++)
+        search->made[i] = true;
+    search->count = kept;
+}
+
+static bool is_in_the_way(const struct fit *fit, const struct run *run)
+{
+    for (size_t i = 0; i < fit->spot_count; i++)
+        for (size_t j = 0; j < fit->spots[i].group->tenant_count; j++)
+            if (fit->spots[i].group->tenants[j].holder == run)
+                return true;
+    return false;
+}
+
+static void shorten(struct search *search)
+{
+    size_t low = 0;
+    fit_auto fit = {0};
+
+    for (size_t high = search->count; low < high;) {
+        size_t middle = (low + high) / 2;
+
+        make_first(search, middle);
+        if (suffices(search))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    make_first(search, low);
+    narrow(search);
+    fits(search, &fit);
+    for (size_t i = 0; i < search->count; i++)
+        set(search, i, is_in_the_way(&fit, search->cuts[i].run));
+    /* Those on other nodes may be needed for their quota. */
+    if (!suffices(search))
+        make_first(search, search->count);
+    narrow(search);
+}
+
+static void explore(struct search *search)
+{
+    if (suffices(search)) {
+        if (search->count > MOST_IN_FULL)
+            shorten(search);
+        search->fits_left = (int64_t)search->count + MOST_SECOND_THOUGHTS;
+        descend(search, search->count, 0);
+    }
+    make_first(search, 0);
+}
+
+void victims_improve(struct victims *best, struct pass *pass, struct shape *shape,
+                     struct candidate *candidate, const struct cut *cuts, size_t count)
+{
+    autofree struct cut *own = xcalloc(count, sizeof *own);
+    autofree bool *made = xcalloc(count, sizeof *made);
+    bool for_quota = !queue_room(shape->queue, &shape->demand, COUNT_STAYING, NULL) ||
+                     queue_has_model_caps(shape->queue),
+         limited = false;
+
+    /* First only the cheapest cuts that take no queue below its guarantee, of which any set will do; then
+     * all. */
+    for (int all = 0; all <= limited; all++) {
+        struct search search = {best, shape, candidate, own, made};
+
+        for (size_t i = 0; i < count; i++)
+            if (for_quota || cuts[i].run->candidate == candidate)
+                own[search.count++] = cuts[i];
+        if (!search.count)
+            return;
+        room_detail(pass->scheduler, candidate);
+        for (size_t i = 0; i < search.count; i++) {
+            set(&search, i, all || is_allowed(&search, &own[i]));
+            limited |= !made[i];
+        }
+        narrow(&search);
+        explore(&search);
+        memset(made, 0, count * sizeof *made);
+    }
+}
+
+void victims_fit(struct fit *fit, const struct victims *victims, struct shape *shape)
+{
+    for (size_t i = 0; i < victims->count; i++)
+        make(&victims->cuts[i], true);
+    room_foresee(fit, victims->candidate, shape, ONCE_LEFT, COUNT_STAYING, NULL);
+    for (size_t i = 0; i < victims->count; i++)
+        make(&victims->cuts[i], false);
+}

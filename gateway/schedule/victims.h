@@ -1,0 +1,27 @@
+/* The search for the cheapest set of cuts after which a job fits, node by node and within its queue's caps.
+ * It is exact for a handful of cuts. For more it is bounded, and still gives a set with none to spare. */
+#pragma once
+
+#include "gateway/schedule/pass.h"
+
+enum { CUT_WHOLE = -1 };
+
+/* A whole run, or one pod beyond its gang. A role loses its highest ranks first. */
+struct cut {
+    struct run *run;
+    int role, rank;
+    double cost;
+};
+
+struct victims {
+    struct candidate *candidate; /* where the job then fits; NULL if nowhere */
+    struct cut *cuts;
+    size_t count;
+    double cost;
+};
+
+/* Replaces `best` if there is a cheaper way on this cluster. `cuts` come cheapest first. */
+void victims_improve(struct victims *best, struct pass *pass, struct shape *shape,
+                     struct candidate *candidate, const struct cut *cuts, size_t count);
+/* Where the job would go. */
+void victims_fit(struct fit *fit, const struct victims *victims, struct shape *shape);

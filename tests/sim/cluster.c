@@ -1,0 +1,118 @@
+/* The simulated operators, and the books on what their pods really hold. */
+#include "clusters/capacity/report.h"
+#include "tests/sim/sim.h"
+
+#define GPU "nvidia.com/gpu"
+
+static int model_of(const struct node_class *class)
+{
+    return class->model[1] - '0';
+}
+
+void sim_add_cluster(struct sim *sim, const int nodes_by_model[SIM_MODELS])
+{
+    struct sim_cluster *cluster = APPEND(sim->clusters, sim->cluster_count);
+    json_auto_t *facts = json_object();
+
+    cluster->candidate = scheduler_add_cluster(sim->scheduler, FORMAT("c%zu", sim->cluster_count));
+    site_set_namespace(&cluster->site, "default", facts);
+    for (int model = 0; model < SIM_MODELS; model++)
+        for (int i = 0; i < nodes_by_model[model]; i++) {
+            struct node_class *class = xcalloc(1, sizeof *class);
+
+            *class = (struct node_class){.pool = xstrdup("default"), .position = cluster->site.class_count};
+            *APPEND(cluster->site.classes, cluster->site.class_count) = class;
+            labels_add(&class->labels, "nvidia.com/gpu.product", FORMAT("m%d", model));
+            node_class_find_model(class);
+            resources_set(&class->allocatable, GPU, SIM_NODE_GPUS * QUANTITY_ONE);
+            resources_set(&class->allocatable, "pods", 110 * QUANTITY_ONE);
+            site_add_group(&cluster->site, class, &class->allocatable, 1);
+            cluster->gpus += SIM_NODE_GPUS;
+        }
+    cluster->report_due = sim->now;
+}
+
+void sim_report(struct sim *sim, struct sim_cluster *cluster)
+{
+    json_auto_t *report = json_pack("{s:{s:{}},s:o}", "namespaces", "default", "jobsVersion",
+                                    tree_format("%lld", (long long)cluster->version));
+
+    for (size_t i = 0; i < sim->job_count; i++) {
+        const struct sim_job *job = sim->jobs[i];
+
+        for (int pod = 0; pod < job->live && cluster == &sim->clusters[job->cluster]; pod++)
+            node_group_add_tenant(cluster->site.groups[job->nodes[pod]],
+                                  (struct tenant){job->key, .pods = 1, .rank = pod < job->pods ? -1 : pod});
+    }
+    report_write_nodes(&cluster->site, report);
+    for (size_t i = 0; i < cluster->site.group_count; i++)
+        node_group_forget_tenants(cluster->site.groups[i]);
+    scheduler_set_report(sim->scheduler, cluster->candidate, report);
+    cluster->report_due = 0;
+}
+
+static void count_pod(struct sim *sim, const struct sim_job *job, int node, int sign)
+{
+    struct sim_cluster *cluster = &sim->clusters[job->cluster];
+    struct node_group *group = cluster->site.groups[node];
+    int model = model_of(group->class);
+
+    resources_add(
+        &group->free,
+        &(struct resources){(struct amount[]){{GPU, job->gpus * QUANTITY_ONE}, {"pods", QUANTITY_ONE}}, 2},
+        -sign);
+    for (int i = job->queue; i >= 0; i = sim->queues[i].parent) {
+        struct sim_queue *queue = &sim->queues[i];
+
+        queue->used += sign * job->gpus;
+        queue->used_by_model[model] += sign * job->gpus;
+        sim_check(sim, queue->cap == SIM_UNCAPPED || queue->used <= queue->cap, "q%d passed its cap", i);
+        sim_check(sim,
+                  queue->model_caps[model] == SIM_UNCAPPED ||
+                      queue->used_by_model[model] <= queue->model_caps[model],
+                  "q%d passed its cap on m%d", i, model);
+    }
+    if (!cluster->report_due)
+        cluster->report_due = sim->now + sim->lag;
+}
+
+static bool is_selected(const void *context, int role, const struct node_class *class)
+{
+    const struct seat *seat = ((const struct sim_job *)context)->run->seats;
+
+    return !seat->model_label || text_equal(seat->model, class->model);
+}
+
+static double price(const void *context, const struct node_group *group, const struct resources *free,
+                    const struct resources *requests, int pods)
+{
+    return report_price_choice(((const struct sim_job *)context)->run->promise.choice, group, free, requests,
+                               pods);
+}
+
+void sim_add_pods(struct sim *sim, struct sim_job *job, int pods)
+{
+    struct site *site = &sim->clusters[job->cluster].site;
+    struct gang gang = job->run->shape->gang;
+    struct gang_role role = gang.roles[0];
+    fit_auto fit = {0};
+
+    role.count = job->live ? 0 : job->pods;
+    role.extra = pods - job->live - role.count;
+    gang.roles = &role;
+    if (!fit_gang(&fit, site, &gang,
+                  &(struct fit_options){.beside = job->live ? site->groups[job->nodes[0]]->class : NULL,
+                                        .allow = is_selected,
+                                        .price = price,
+                                        .context = job}))
+        return;
+    for (size_t i = 0; i < fit.spot_count; i++)
+        for (int pod = 0; pod < fit.spots[i].pods; pod++)
+            count_pod(sim, job, job->nodes[job->live++] = (int)fit.spots[i].group->class->position, 1);
+}
+
+void sim_remove_pods(struct sim *sim, struct sim_job *job, int keep)
+{
+    while (job->live > keep)
+        count_pod(sim, job, job->nodes[--job->live], -1);
+}

@@ -1,0 +1,272 @@
+/* The simulated gateway and clock. */
+#include "tests/sim/sim.h"
+
+#include "gateway/schedule/mix.h"
+
+#include <time.h>
+
+void sim_start(struct sim *sim)
+{
+    *sim = (struct sim){.scheduler = scheduler_create(), .now = 1};
+}
+
+void sim_clear(struct sim *sim)
+{
+    for (size_t i = 0; i < sim->job_count; i++) {
+        if (sim->jobs[i]->run)
+            run_end(sim->scheduler, sim->jobs[i]->run);
+        ticket_set_shape(sim->scheduler, &sim->jobs[i]->ticket, NULL);
+        free(sim->jobs[i]);
+    }
+    for (size_t i = 0; i < sim->cluster_count; i++)
+        site_clear(&sim->clusters[i].site);
+    scheduler_destroy(sim->scheduler);
+    free(sim->jobs);
+    free(sim->clusters);
+    free(sim->queues);
+}
+
+struct sim_queue sim_plain_queue(void)
+{
+    return (struct sim_queue){-1, SIM_UNCAPPED, {SIM_UNCAPPED, SIM_UNCAPPED}, .weight = 1};
+}
+
+int sim_add_queue(struct sim *sim, struct sim_queue queue)
+{
+    json_auto_t *settings = json_pack("{s:i,s:b,s:o}", "weight", queue.weight, "reclaimable", !queue.keeps,
+                                      "parent", tree_format("q%d", queue.parent));
+
+    if (queue.cap != SIM_UNCAPPED)
+        tree_set_entry(settings, "cap", "nvidia.com/gpu", FORMAT("%d", queue.cap));
+    if (queue.guarantee)
+        tree_set_entry(settings, "guarantee", "nvidia.com/gpu", FORMAT("%d", queue.guarantee));
+    for (int i = 0; i < SIM_MODELS; i++)
+        if (queue.model_caps[i] != SIM_UNCAPPED)
+            tree_set(settings, FORMAT("modelCaps.m%d", i), json_integer(queue.model_caps[i]));
+    scheduler_set_queue(sim->scheduler, FORMAT("q%zu", sim->queue_count), settings);
+    *APPEND(sim->queues, sim->queue_count) = queue;
+    return (int)sim->queue_count - 1;
+}
+
+struct sim_job *sim_add_job(struct sim *sim, struct sim_job job)
+{
+    struct sim_job *kept = *APPEND(sim->jobs, sim->job_count) = xcalloc(1, sizeof *kept);
+
+    *kept = job;
+    kept->most = max_int(job.most, job.pods);
+    kept->due = max64(job.arrival, sim->now);
+    return kept;
+}
+
+static void arrive(struct sim *sim, struct sim_job *job, size_t index)
+{
+    job->ticket = (struct ticket){sim->now * 100000 + (int64_t)index, sim->now};
+    ticket_set_shape(sim->scheduler, &job->ticket,
+                     FORMAT("{\"namespace\":\"default\",\"queue\":\"q%d\",\"priority\":%d,%s\"roles\":[{"
+                            "\"count\":%d,\"most\":%d,\"pod\":{\"containers\":[{\"resources\":{\"limits\":{"
+                            "\"nvidia.com/gpu\":\"%d\"}}}]}}]}",
+                            job->queue, job->priority, job->most > job->pods ? "\"shrinks\":true," : "",
+                            job->pods, job->most, job->gpus));
+    mix_observe(sim->scheduler->mix, job->ticket.shape);
+}
+
+static void enter(struct sim_job *job, int state, int64_t due)
+{
+    job->state = state;
+    job->due = due;
+    if (state == SIM_WAITING)
+        ticket_wait(&job->ticket);
+}
+
+static void leave(struct sim *sim, struct sim_job *job, int state)
+{
+    sim_remove_pods(sim, job, 0);
+    run_end(sim->scheduler, job->run);
+    job->run = NULL;
+    job->granted = 0;
+    job->resize_due = 0;
+    job->end = sim->now;
+    enter(job, state, 0);
+}
+
+static void admit(struct sim *sim, struct sim_job *job)
+{
+    struct sim_cluster *cluster = &sim->clusters[job->cluster];
+
+    sim_add_pods(sim, job, job->granted);
+    promise_set_version(sim->scheduler, &job->run->promise, ++cluster->version);
+    if (!job->live) {
+        sim->given_back++;
+        leave(sim, job, SIM_WAITING);
+        ticket_rest(sim->scheduler, &job->ticket, cluster->candidate->name, "NoRoom", "", sim->now + SECOND);
+        return;
+    }
+    run_locate(sim->scheduler, job->run, 0, cluster->site.groups[job->nodes[0]]->class->model, 0);
+    job->started_at = sim->now;
+    if (!job->first_start)
+        job->first_start = sim->now;
+    enter(job, SIM_RUNNING, sim->now + job->work);
+}
+
+static void advance(struct sim *sim, struct sim_job *job, size_t index)
+{
+    if (job->resize_due && job->resize_due <= sim->now && job->state == SIM_RUNNING) {
+        job->resize_due = 0;
+        sim_remove_pods(sim, job, job->granted);
+        if (job->live < job->granted)
+            sim_add_pods(sim, job, job->granted);
+        run_settle(sim->scheduler, job->run);
+    }
+    sim_check(sim, !job->owed_by || job->owed_by > sim->now,
+              "job %zu did not get the room that was made for it", index);
+    if (!job->due || job->due > sim->now)
+        return;
+    if (job->state == SIM_COMING)
+        arrive(sim, job, index);
+    if (job->state == SIM_COMING)
+        enter(job, SIM_WAITING, 0);
+    else if (job->state == SIM_SENT)
+        admit(sim, job);
+    else
+        leave(sim, job, job->state == SIM_RUNNING ? SIM_DONE : SIM_WAITING);
+}
+
+static bool is_below(const struct sim *sim, int queue, int ancestor)
+{
+    return queue >= 0 && (queue == ancestor || is_below(sim, sim->queues[queue].parent, ancestor));
+}
+
+/* By the simulation's own count of what is granted and is not yet to go. */
+static int staying(const struct sim *sim, int queue)
+{
+    int gpus = 0;
+
+    for (size_t i = 0; i < sim->job_count; i++)
+        if (sim->jobs[i]->state != SIM_STOPPING && is_below(sim, sim->jobs[i]->queue, queue))
+            gpus += sim->jobs[i]->granted * sim->jobs[i]->gpus;
+    return gpus;
+}
+
+static void check_right(struct sim *sim, const struct sim_job *victim, struct sim_job *beneficiary)
+{
+    bool owed = false;
+
+    for (int i = beneficiary->queue; i >= 0; i = sim->queues[i].parent)
+        owed |= staying(sim, i) + beneficiary->pods * beneficiary->gpus <= sim->queues[i].guarantee;
+    if (victim->queue == beneficiary->queue)
+        sim_check(sim, victim->priority < beneficiary->priority,
+                  "a job was displaced for one of no higher priority");
+    else
+        sim_check(sim,
+                  owed && !sim->queues[victim->queue].keeps &&
+                      staying(sim, victim->queue) > sim->queues[victim->queue].guarantee,
+                  "q%d lost room to q%d, which had no right to it", victim->queue, beneficiary->queue);
+    /* It may also count on pods that others' victims are leaving. */
+    beneficiary->owed_by = sim->now + 2 * sim->grace + 4 * sim->lag + 1;
+}
+
+static void place(struct sim *sim, struct sim_job *job, const struct decision *decision)
+{
+    for (job->cluster = 0; sim->clusters[job->cluster].candidate != decision->candidate;)
+        job->cluster++;
+    sim_check(sim, job->state == SIM_WAITING, "a job was placed twice");
+    text_copy(job->key, sizeof job->key, FORMAT("%llx.%d.", (long long)job->ticket.seq, ++job->attempt));
+    job->run = run_begin(sim->scheduler, decision, job->key, sim->now);
+    job->placed_at = sim->now;
+    job->owed_by = 0;
+    enter(job, SIM_SENT, sim->now + sim->lag);
+    if (job->most > job->pods)
+        sim->wake_at = sim->now;
+}
+
+static void decide(void *context, const struct decision *decision)
+{
+    struct sim *sim = context;
+    struct sim_job *job = (struct sim_job *)decision->ticket;
+
+    if (decision->beneficiary)
+        check_right(sim, job, (struct sim_job *)decision->beneficiary);
+    if (decision->verb == DECIDE_PLACE)
+        place(sim, job, decision);
+    if (decision->verb == DECIDE_RESIZE) {
+        job->resize_due = max64(job->resize_due,
+                                sim->now + sim->lag + (job->run->seats->pods < job->live ? sim->grace : 0));
+        job->shrinks += decision->beneficiary != NULL;
+        sim->shrinks += decision->beneficiary != NULL;
+    }
+    job->granted = job->run->seats->pods;
+    sim_check(sim, job->granted >= job->pods && job->granted <= job->most, "a grant is out of bounds");
+    if (decision->verb != DECIDE_STOP)
+        return;
+    sim_check(sim, sim->now - job->placed_at >= sim->scheduler->min_run_time, "a job was stopped too young");
+    if (job->state == SIM_RUNNING)
+        job->work -= sim->now - job->started_at;
+    job->stops++;
+    sim->stops++;
+    enter(job, SIM_STOPPING, sim->now + sim->lag + sim->grace);
+}
+
+static void check_promises(struct sim *sim)
+{
+    autofree int *promised = xcalloc(sim->cluster_count, sizeof *promised);
+
+    for (size_t i = 0; i < sim->job_count; i++)
+        promised[sim->jobs[i]->cluster] +=
+            max_int(sim->jobs[i]->granted, sim->jobs[i]->live) * sim->jobs[i]->gpus;
+    for (size_t i = 0; i < sim->cluster_count; i++)
+        sim_check(sim, promised[i] <= sim->clusters[i].gpus, "c%zu has %d of its %d GPUs promised", i,
+                  promised[i], sim->clusters[i].gpus);
+    sim_check(sim, sim->lag || !sim->given_back, "room was promised that a timely report showed as taken");
+}
+
+static double cpu_seconds(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a && b ? min64(a, b) : max64(a, b);
+}
+
+static int64_t next_event(const struct sim *sim)
+{
+    int64_t next = sim->wake_at;
+
+    for (size_t i = 0; i < sim->job_count; i++)
+        next = earlier(earlier(earlier(next, sim->jobs[i]->due), sim->jobs[i]->owed_by),
+                       sim->jobs[i]->state == SIM_RUNNING ? sim->jobs[i]->resize_due : 0);
+    for (size_t i = 0; i < sim->cluster_count; i++)
+        next = earlier(next, sim->clusters[i].report_due);
+    return next;
+}
+
+void sim_run(struct sim *sim, int64_t until)
+{
+    enum { MOST_STEPS_AT_ONCE = 1000 };
+    int steps = 0;
+
+    for (int64_t next; !*sim->breach && (next = next_event(sim)) && next <= until;) {
+        next = max64(next, sim->now);
+        steps = next > sim->now ? 0 : steps + 1;
+        sim_check(sim, steps < MOST_STEPS_AT_ONCE, "the scheduler never comes to rest");
+        for (size_t i = 0; i < sim->queue_count; i++)
+            sim->queues[i].gpu_time += (double)sim->queues[i].used * (double)(next - sim->now);
+        sim->now = next;
+        sim->wake_at = 0;
+        for (size_t i = 0; i < sim->job_count; i++)
+            advance(sim, sim->jobs[i], i);
+        for (size_t i = 0; i < sim->cluster_count; i++)
+            if (sim->clusters[i].report_due && sim->clusters[i].report_due <= sim->now)
+                sim_report(sim, &sim->clusters[i]);
+        double before = cpu_seconds();
+        int64_t due = scheduler_pass(sim->scheduler, sim->now, decide, sim);
+        sim->cpu_seconds += cpu_seconds() - before;
+        sim->wake_at = earlier(sim->wake_at, due);
+        sim->reservations += sim->scheduler->claims && !sim->scheduler->claims->prev->preempts;
+        check_promises(sim);
+    }
+}

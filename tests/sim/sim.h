@@ -1,0 +1,73 @@
+/* A fleet on a virtual clock around the production scheduler. Its operators place pods with the production
+ * fit and write production reports, late if told to. It keeps its own books, and notes the first breach of
+ * what must always hold. */
+#pragma once
+
+#include "gateway/schedule/scheduler.h"
+
+enum { SIM_MODELS = 2, SIM_NODE_GPUS = 8, SIM_MOST_PODS = 20, SIM_UNCAPPED = -1 };
+
+/* Amounts are GPUs. */
+struct sim_queue {
+    int parent; /* -1 for none; comes before its children */
+    int cap, model_caps[SIM_MODELS], guarantee, weight;
+    bool keeps; /* is not reclaimable */
+    int used, used_by_model[SIM_MODELS];
+    double gpu_time;
+};
+
+struct sim_job {
+    struct ticket ticket; /* first, so that one is the other */
+    int queue, priority, gpus, pods, most;
+    int64_t arrival, work; /* the time that it has yet to run */
+
+    enum { SIM_COMING, SIM_WAITING, SIM_SENT, SIM_RUNNING, SIM_STOPPING, SIM_DONE } state;
+    struct run *run;
+    int cluster, attempt, granted, live, nodes[SIM_MOST_PODS];
+    char key[24];
+    int64_t due, resize_due, placed_at, started_at, first_start, end;
+    int64_t owed_by; /* others were displaced for it, so it must be placed by then */
+    int stops, shrinks;
+};
+
+struct sim_cluster {
+    struct candidate *candidate;
+    struct site site;
+    int64_t report_due, version;
+    int gpus;
+};
+
+struct sim {
+    struct scheduler *scheduler;
+    int64_t now, wake_at;
+    int64_t lag; /* of every message */
+    int64_t grace;
+    struct sim_cluster *clusters;
+    size_t cluster_count;
+    struct sim_queue *queues;
+    size_t queue_count;
+    struct sim_job **jobs;
+    size_t job_count;
+    int given_back, stops, shrinks, reservations;
+    double cpu_seconds; /* in the scheduler */
+    char breach[TEXT_SHORT];
+};
+
+void sim_start(struct sim *sim);
+void sim_clear(struct sim *sim);
+void sim_add_cluster(struct sim *sim, const int nodes_by_model[SIM_MODELS]);
+/* An open queue with no limit, for sim_add_queue. */
+struct sim_queue sim_plain_queue(void);
+int sim_add_queue(struct sim *sim, struct sim_queue queue);
+/* Its fields up to `work` must be set; `most` may be 0 for a fixed size. */
+struct sim_job *sim_add_job(struct sim *sim, struct sim_job job);
+/* Until then, until nothing is left to happen, or until a breach. */
+void sim_run(struct sim *sim, int64_t until);
+
+/* cluster.c, for sim.c */
+void sim_report(struct sim *sim, struct sim_cluster *cluster);
+/* Makes pods until the job has `pods`: its gang all or none, and the rest as room allows. */
+void sim_add_pods(struct sim *sim, struct sim_job *job, int pods);
+void sim_remove_pods(struct sim *sim, struct sim_job *job, int keep);
+#define sim_check(sim, holds, ...) \
+    ((holds) || *(sim)->breach ? (void)0 : (void)text_format_into((sim)->breach, __VA_ARGS__))

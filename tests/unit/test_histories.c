@@ -1,0 +1,173 @@
+/* Seeded histories on the simulated fleet, which checks caps, promises and preemptions at every step. */
+#include "tests/sim/sim.h"
+#include "tests/unit/support.h"
+
+#ifdef __SANITIZE_ADDRESS__
+enum { HISTORIES = 300, STEADY_LOADS = 2 };
+#else
+enum { HISTORIES = 3000, STEADY_LOADS = 12 };
+#endif
+
+static void draw_queues(struct sim *sim, uint64_t *seed, int gpus, int *leaves, int *leaf_count)
+{
+    int group = -1;
+
+    if (draw(seed, 2)) {
+        struct sim_queue queue = sim_plain_queue();
+
+        queue.cap = draw(seed, 2) ? 8 + draw(seed, gpus) : SIM_UNCAPPED;
+        queue.guarantee = draw(seed, 2) ? draw(seed, 9) : 0;
+        group = sim_add_queue(sim, queue);
+    }
+    for (int n = 1 + draw(seed, 4); n > 0; n--) {
+        struct sim_queue queue = sim_plain_queue();
+
+        queue.parent = draw(seed, 3) ? group : -1;
+        queue.weight = 1 + draw(seed, 4);
+        queue.keeps = !draw(seed, 8);
+        queue.guarantee = draw(seed, 3) ? draw(seed, gpus / 2 + 1) : 0;
+        queue.cap = draw(seed, 3) ? SIM_UNCAPPED : queue.guarantee + 1 + draw(seed, gpus);
+        if (!draw(seed, 4))
+            queue.model_caps[draw(seed, SIM_MODELS)] = draw(seed, 17);
+        leaves[(*leaf_count)++] = sim_add_queue(sim, queue);
+    }
+}
+
+static bool is_feasible(const struct sim *sim, int nodes[][SIM_MODELS], const struct sim_job *job)
+{
+    for (size_t cluster = 0; cluster < sim->cluster_count; cluster++)
+        for (int model = 0; model < SIM_MODELS; model++) {
+            bool fits = nodes[cluster][model] * (SIM_NODE_GPUS / job->gpus) >= job->pods;
+
+            for (int i = job->queue; i >= 0; i = sim->queues[i].parent)
+                fits &= (unsigned)sim->queues[i].cap >= (unsigned)(job->pods * job->gpus) &&
+                        (unsigned)sim->queues[i].model_caps[model] >= (unsigned)(job->pods * job->gpus);
+            if (fits)
+                return true;
+        }
+    return false;
+}
+
+static void play(struct sim *sim, uint64_t seed)
+{
+    static const int sizes[] = {1, 1, 2, 3, 4, 8};
+    int nodes[3][SIM_MODELS], leaves[4], leaf_count = 0, gpus = 0;
+
+    sim->lag = draw(&seed, 2) ? 0 : 1 + draw(&seed, 300);
+    sim->grace = draw(&seed, 3000);
+    sim->scheduler->min_run_time = draw(&seed, 4) * SECOND;
+    sim->scheduler->reserve_after = draw(&seed, 10) * SECOND;
+    for (int i = 0, count = 1 + draw(&seed, 3); i < count; i++) {
+        nodes[i][0] = 1 + draw(&seed, 3);
+        nodes[i][1] = draw(&seed, 2) * draw(&seed, 3);
+        sim_add_cluster(sim, nodes[i]);
+        gpus += sim->clusters[i].gpus;
+    }
+    draw_queues(sim, &seed, gpus, leaves, &leaf_count);
+    for (int n = 8 + draw(&seed, 20); n > 0; n--) {
+        struct sim_job job = {.queue = leaves[draw(&seed, leaf_count)]};
+
+        job.priority = draw(&seed, 3);
+        job.gpus = sizes[draw(&seed, ARRAY_LEN(sizes))];
+        job.pods = 1 + draw(&seed, 4);
+        job.most = draw(&seed, 4) ? 0 : job.pods + draw(&seed, 6);
+        job.arrival = draw(&seed, 30000);
+        job.work = 500 + draw(&seed, 20000);
+        sim_add_job(sim, job);
+    }
+    sim_run(sim, 60 * MINUTE);
+    for (size_t i = 0; i < sim->job_count; i++)
+        sim_check(sim,
+                  sim->jobs[i]->state == (is_feasible(sim, nodes, sim->jobs[i]) ? SIM_DONE : SIM_WAITING),
+                  "job %zu ends in state %d", i, sim->jobs[i]->state);
+    for (const struct queue *queue = sim->scheduler->queues.all; queue; queue = queue->hh.next)
+        sim_check(sim,
+                  resources_equal(&queue->used, &(struct resources){0}) &&
+                      resources_equal(&queue->reserved, &queue->leaving) && !queue->running,
+                  "%s is still charged", queue->name);
+}
+
+static void no_history_breaks_a_rule_and_every_feasible_job_runs(void **state)
+{
+    int stops = 0, shrinks = 0, reservations = 0, first = 1, last = HISTORIES, bad = 0;
+
+    if (getenv("SEED"))
+        first = last = (int)strtol(getenv("SEED"), NULL, 10);
+    for (int seed = first; seed <= last; seed++) {
+        struct sim sim;
+
+        sim_start(&sim);
+        play(&sim, (uint64_t)seed);
+        if (*sim.breach)
+            print_error("SEED=%d, lag %d, at %lld ms: %s\n", seed, (int)sim.lag, (long long)sim.now,
+                        sim.breach);
+        bad += *sim.breach != '\0';
+        stops += sim.stops;
+        shrinks += sim.shrinks;
+        reservations += sim.reservations > 0;
+        sim_clear(&sim);
+    }
+    print_message("%d histories: %d gangs stopped, %d pods shrunk, %d with reservations\n", last - first + 1,
+                  stops, shrinks, reservations);
+    assert_int_equal(bad, 0);
+    assert_true(first == last ||
+                (stops > HISTORIES / 2 && shrinks > HISTORIES / 10 && reservations > HISTORIES / 4));
+}
+
+/* Each queue has its own size of job, and always more of them than it can run. */
+static void shares_under_steady_load_follow_the_weights(void **state)
+{
+    const int64_t warm = MINUTE, end = 6 * MINUTE, work = 20 * SECOND;
+
+    for (uint64_t round = 1, seed = 77; round <= STEADY_LOADS; round++) {
+        struct sim sim;
+        double before[4], total = 0, worst = 0;
+        int weights = 0, count = 2 + draw(&seed, 3);
+
+        sim_start(&sim);
+        sim.scheduler->reserve_after = 10 * SECOND;
+        sim_add_cluster(&sim, (int[]){16, 0});
+        sim_add_cluster(&sim, (int[]){0, 16});
+        for (int i = 0; i < count; i++) {
+            struct sim_queue queue = sim_plain_queue();
+
+            weights += queue.weight = 1 + draw(&seed, 4);
+            sim_add_queue(&sim, queue);
+        }
+        for (int i = 0; i < count; i++) {
+            int gpus = 1 << draw(&seed, 3), pods = 1 + draw(&seed, 2);
+
+            for (int64_t n = end / work * 256 * 3 / 2 * sim.queues[i].weight / weights / gpus / pods; n > 0;
+                 n--)
+                sim_add_job(&sim, (struct sim_job){.queue = i,
+                                                   .gpus = gpus,
+                                                   .pods = pods,
+                                                   .work = (10 + draw(&seed, 21)) * SECOND});
+        }
+        sim_run(&sim, warm);
+        for (int i = 0; i < count; i++)
+            before[i] = sim.queues[i].gpu_time;
+        sim_run(&sim, end);
+        assert_string_equal(sim.breach, "");
+        for (int i = 0; i < count; i++)
+            total += sim.queues[i].gpu_time - before[i];
+        for (int i = 0; i < count; i++) {
+            double off = (sim.queues[i].gpu_time - before[i]) / total * weights / sim.queues[i].weight - 1;
+
+            worst = off > worst ? off : -off > worst ? -off : worst;
+        }
+        print_message("%d queues: shares within %.1f%% of the weights, %.1f%% of GPUs in use\n", count,
+                      100 * worst, 100 * total / 256 / (double)(end - warm));
+        assert_true(worst < 0.05);
+        assert_true(total > 0.9 * 256 * (double)(end - warm));
+        sim_clear(&sim);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(no_history_breaks_a_rule_and_every_feasible_job_runs),
+                                       cmocka_unit_test(shares_under_steady_load_follow_the_weights)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
