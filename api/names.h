@@ -31,7 +31,11 @@
 #define ANNOTATION_CARRIED "muster.dev/carried" /* MusterJob: the status of the attempt before */
 #define ANNOTATION_RESIZE "muster.dev/resize"   /* MusterJob: the last resize request applied */
 
-#define ANNOTATION_PREFER "muster.dev/prefer" /* MusterJob: the node groups that the gateway counted on */
+#define ANNOTATION_PREFER "muster.dev/prefer"   /* MusterJob: the node groups that the gateway counted on */
+#define ANNOTATION_SEATING "muster.dev/seating" /* MusterJob: and the very nodes, where it knows them */
+
+/* On a MusterJob that its gateway is about to delete, until the operator has let go of it. */
+#define FINALIZER_RELEASE "muster.dev/release"
 
 enum name_rule { NAME_DNS_1035, NAME_DNS_LABEL, NAME_SUBDOMAIN, NAME_LABEL_VALUE, NAME_LABEL_KEY };
 enum { NAME_LONGEST_LABEL = 63 };

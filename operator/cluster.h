@@ -9,6 +9,7 @@ struct node {
     char *name;
     struct node_class class;
     struct node_group group;
+    uint32_t mark;
     struct resources used;
     int users;   /* pods that point here; the record outlives its Node while there are any */
     int objects; /* Nodes of this name: 0, 1, or 2 for a moment when a list shows one replaced */

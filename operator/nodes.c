@@ -14,7 +14,9 @@ struct node *node_acquire(struct cluster *cluster, const char *name)
     if (!node) {
         node = xcalloc(1, sizeof *node);
         node->name = xstrdup(name);
-        node->group = (struct node_group){.class = &node->class, .count = 1};
+        node->mark = node_mark(name);
+        node->group =
+            (struct node_group){.class = &node->class, .count = 1, .marks = &node->mark, .mark_count = 1};
         node->lost_at = clock_now() + UNSEEN_GRACE;
         HASH_ADD_KEYPTR(hh, cluster->nodes, node->name, strlen(node->name), node);
     }

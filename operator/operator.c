@@ -126,6 +126,7 @@ static void run_reconciler(struct record *record, const json_t *object, struct s
         .from_gateway = from_gateway,
         .deleting = tree_get(object, "metadata.deletionTimestamp") != NULL,
         .preferred = tree_entry(object, "metadata.annotations", ANNOTATION_PREFER),
+        .seating = tree_entry(object, "metadata.annotations", ANNOTATION_SEATING),
         .pods = pods,
         .pod_count = record->pod_count,
         .children = record->children,

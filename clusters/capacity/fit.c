@@ -97,6 +97,8 @@ int fit_compare(const struct fit *a, const struct fit *b)
 {
     if ((a->new_nodes > 0) != (b->new_nodes > 0))
         return a->new_nodes > 0 ? 1 : -1;
+    if (a->wishes_met != b->wishes_met)
+        return b->wishes_met - a->wishes_met;
     if (fit_pod_count(a) != fit_pod_count(b))
         return fit_pod_count(b) - fit_pod_count(a);
     if (a->cost != b->cost)
@@ -232,6 +234,7 @@ void fit_take(struct site *site, const struct gang *gang, const struct fit *fit,
             own[i] = site_add_group(site, spot->group->class, &spot->group->free, 1);
             for (size_t j = 0; j < spot->group->tenant_count; j++)
                 node_group_add_tenant(own[i], spot->group->tenants[j]);
+            node_group_move_mark(spot->group, own[i], spot->mark);
             spot->group->count--;
         }
         if (tenant)

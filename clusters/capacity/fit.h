@@ -24,7 +24,8 @@ struct fit_options {
 struct spot {
     int role, pods;
     struct node_group *group;
-    int node; /* which of the group's nodes, from 0 */
+    int node;      /* which of the group's nodes, from 0 */
+    uint32_t mark; /* 0 if it has none */
 };
 
 struct fit {
@@ -34,6 +35,7 @@ struct fit {
     struct admitted_pod *pods; /* by role */
     int role_count;
     int new_nodes;
+    int wishes_met;
     double cost; /* an hour, of the gang's share of its nodes, or of new nodes whole */
     double price;
 };

@@ -175,3 +175,38 @@ void gang_clear(struct gang *gang)
     labels_clear(&gang->needs);
     *gang = (struct gang){0};
 }
+
+void seating_set(struct seating *seating, int rank, int pods, uint32_t mark)
+{
+    while (seating->count < min_int(rank + pods, JOB_MOST_PODS))
+        *APPEND(seating->marks, seating->count) = 0;
+    for (int i = rank; i < min_int(rank + pods, seating->count); i++)
+        seating->marks[i] = mark;
+}
+
+void seating_write(const struct seating *seating, struct text *text)
+{
+    /* An object's annotations may be 256 KiB in all. */
+    enum { LONGEST = 32 << 10 };
+
+    for (int rank = 0, pods; rank < seating->count && text->length < LONGEST; rank += pods) {
+        for (pods = 1; rank + pods < seating->count && seating->marks[rank + pods] == seating->marks[rank];)
+            pods++;
+        text_printf(text, "%s%x*%d", rank ? "," : "", seating->marks[rank], pods);
+    }
+    text_printf(text, ";");
+}
+
+void seating_read(struct seating *seatings, int role_count, const char *text)
+{
+    char *rest = (char *)text;
+
+    for (int role = 0; rest && *rest && role < role_count; role += *rest++ == ';') {
+        uint32_t mark = (uint32_t)strtoul(rest, &rest, 16);
+        int64_t pods = *rest == '*' ? strtol(rest + 1, &rest, 10) : 0;
+
+        seating_set(&seatings[role], seatings[role].count, (int)max64(min64(pods, JOB_MOST_PODS), 0), mark);
+        if (!*rest)
+            break;
+    }
+}

@@ -9,6 +9,8 @@ struct gang_role {
     char *name;
     int count; /* pods that must all fit */
     int extra; /* more, wherever there is room */
+    const uint32_t *wishes;
+    int wish_count; /* marks of the nodes for its first pods, where they fit; 0 for any */
     struct demand demand;
     struct node_rules rules;
     char *runtime_class, *priority_class;
@@ -30,3 +32,15 @@ struct gang {
 json_t *gang_describe(const struct job *job, const int *sizes);
 void gang_read(struct gang *gang, const json_t *description);
 void gang_clear(struct gang *gang);
+
+/* The marks of the nodes that one role's pods are meant for, by rank. */
+struct seating {
+    uint32_t *marks;
+    int count;
+};
+
+void seating_set(struct seating *seating, int rank, int pods, uint32_t mark);
+/* Adds a role's to text that has "MARK*PODS,..." for each role, with ";" after it. */
+void seating_write(const struct seating *seating, struct text *text);
+/* Fills one for each role. `text` may be NULL. */
+void seating_read(struct seating *seatings, int role_count, const char *text);

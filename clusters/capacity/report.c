@@ -6,6 +6,8 @@
 enum { MOST_LABEL_VALUES = 32 };
 /* Tenants past this many bytes are left out, so that the report fits in etcd. They cannot be preempted. */
 enum { MOST_TENANT_TEXT = 600 << 10 };
+/* Of alike nodes with no tenant, this many have their marks told, so that the size still follows variety. */
+enum { MOST_MARKS = 16, MARK_LENGTH = 8 };
 /* More would make a choice long, and a gang that big has little choice anyway. */
 enum { MOST_CHOSEN = 64 };
 
@@ -102,7 +104,14 @@ double report_price_choice(const void *context, const struct node_group *group, 
     return fit_best_fit(NULL, group, free, requests, pods) - (chosen ? decisive * pods : 0);
 }
 
-/* `tenants` maps "JOB:ROLE:PODS:RANK JOB:..." to the number of nodes that have just those. */
+static void add_mark(json_t *object, const char *key, const struct node_group *group)
+{
+    json_object_set_new(
+        object, key,
+        tree_format("%s%08x", text_or(json_string_value(json_object_get(object, key)), ""), group->marks[0]));
+}
+
+/* `tenants` maps "JOB:ROLE:PODS:RANK JOB:..." to the marks of the nodes that have just those. */
 static size_t write_tenants(json_t *alike, const struct node_group *group)
 {
     text_auto key = {0};
@@ -110,10 +119,9 @@ static size_t write_tenants(json_t *alike, const struct node_group *group)
     for (const struct tenant *tenant = group->tenants; tenant < group->tenants + group->tenant_count;
          tenant++)
         text_join(&key, " ", "%s:%d:%d:%d", tenant->job, tenant->role, tenant->pods, tenant->rank);
-    json_t *tenants = tree_object(alike, "tenants");
-    json_int_t nodes = json_integer_value(json_object_get(tenants, key.data));
-    json_object_set_new(tenants, key.data, json_integer(nodes + group->count));
-    return nodes ? 0 : key.length;
+    bool known = json_object_get(tree_object(alike, "tenants"), key.data) != NULL;
+    add_mark(tree_get(alike, "tenants"), key.data, group);
+    return MARK_LENGTH + (known ? 0 : key.length);
 }
 
 static json_t *nonzero(const struct resources *resources)
@@ -164,8 +172,10 @@ void report_write_nodes(const struct site *site, json_t *status)
             json_object_setn_nocheck(by_hash, (const char *)key, sizeof key, alike);
         }
         tree_set(alike, "count", json_integer(tree_int(alike, "count", 0) + max_int(group->count, 0)));
-        if (group->tenant_count && tenant_text < MOST_TENANT_TEXT)
+        if (group->mark_count && group->tenant_count && tenant_text < MOST_TENANT_TEXT)
             tenant_text += write_tenants(alike, group);
+        else if (group->mark_count && json_string_length(tree_get(alike, "marks")) / MARK_LENGTH < MOST_MARKS)
+            add_mark(alike, "marks", group);
     }
     tree_set(status, "classes", classes);
     tree_set(status, "extendedResourceToleration", json_boolean(site->tolerates_devices));
@@ -183,9 +193,22 @@ static int read_number(char **rest, int low)
     return **rest == ':' ? (int)max64(low, min64(strtol(*rest + 1, rest, 10), JOB_MOST_PODS)) : low;
 }
 
-/* Nodes with a tenant worth noting leave the group for one of their own. */
-static void read_tenants(const struct reading *reading, struct node_group *all, const char *text, int nodes)
+static void read_marks(struct node_group *group, const char *marks)
 {
+    for (size_t left = strlen(marks) / MARK_LENGTH; left && group->mark_count < (size_t)group->count;
+         left--, marks += MARK_LENGTH) {
+        char digits[MARK_LENGTH + 1] = "";
+
+        memcpy(digits, marks, MARK_LENGTH);
+        *APPEND(group->marks, group->mark_count) = (uint32_t)strtoul(digits, NULL, 16);
+    }
+}
+
+/* Nodes with a tenant worth noting leave the group for one of their own. */
+static void read_tenants(const struct reading *reading, struct node_group *all, const char *text,
+                         const char *marks)
+{
+    int nodes = (int)min64((int64_t)strlen(marks) / MARK_LENGTH, all->count - (int)all->mark_count);
     autofree char *copy = xstrdup(text);
     struct node_group *own = NULL;
 
@@ -205,6 +228,7 @@ static void read_tenants(const struct reading *reading, struct node_group *all, 
         }
         node_group_add_tenant(own, tenant);
     }
+    read_marks(own ? own : all, marks);
 }
 
 static void read_class(const struct reading *reading, const json_t *object)
@@ -231,8 +255,8 @@ static void read_class(const struct reading *reading, const json_t *object)
         struct node_group *all =
             site_add_group(site, class, &free, (int)max64(min64(tree_int(alike, "count", 0), MOST_NODES), 0));
         TREE_EACH_FIELD(tenants, reading->meet ? tree_get(alike, "tenants") : NULL)
-            read_tenants(reading, all, tenants.key,
-                         (int)min64(json_integer_value(tenants.value), all->count));
+            read_tenants(reading, all, tenants.key, text_or(json_string_value(tenants.value), ""));
+        read_marks(all, text_or(tree_text(alike, "marks"), ""));
     }
 }
 

@@ -57,6 +57,26 @@ double node_class_share(const struct node_class *class, const struct resources *
     return share;
 }
 
+uint32_t node_mark(const char *name)
+{
+    uint32_t hash = 0x811c9dc5;
+
+    for (; *name; name++)
+        hash = (hash ^ (unsigned char)*name) * 0x01000193;
+    return hash ? hash : 1;
+}
+
+void node_group_move_mark(struct node_group *from, struct node_group *to, uint32_t mark)
+{
+    for (size_t i = 0; mark && i < from->mark_count; i++) {
+        if (from->marks[i] != mark)
+            continue;
+        memmove(from->marks + i, from->marks + i + 1, (--from->mark_count - i) * sizeof mark);
+        *APPEND(to->marks, to->mark_count) = mark;
+        return;
+    }
+}
+
 void node_group_add_tenant(struct node_group *group, struct tenant tenant)
 {
     struct tenant *last = group->tenant_count ? &group->tenants[group->tenant_count - 1] : NULL;
@@ -79,6 +99,7 @@ static void destroy_group(struct node_group *group)
 {
     resources_clear(&group->free);
     free(group->tenants);
+    free(group->marks);
     free(group);
 }
 
@@ -217,6 +238,8 @@ void site_regroup(struct site *site, size_t first)
             if (!group->tenant_count && !site->groups[j]->tenant_count &&
                 resources_equal(&site->groups[j]->free, &group->free)) {
                 site->groups[j]->count += group->count;
+                for (size_t k = 0; k < group->mark_count; k++)
+                    *APPEND(site->groups[j]->marks, site->groups[j]->mark_count) = group->marks[k];
                 group->count = 0;
             }
         }

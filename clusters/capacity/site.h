@@ -49,6 +49,8 @@ struct node_group {
     int count;
     struct tenant *tenants;
     size_t tenant_count;
+    uint32_t *marks;
+    size_t mark_count; /* of some of the nodes: see node_mark */
 };
 
 struct quota {
@@ -92,6 +94,10 @@ const struct amount *node_class_device(const struct node_class *class);
 bool node_state_is_real(enum node_state state);
 /* The largest part of any one of a node's resources that these pods take. */
 double node_class_share(const struct node_class *class, const struct resources *requests, int pods);
+/* A hash of a node's name, by which a gateway and an operator agree on it. Never 0. */
+uint32_t node_mark(const char *name);
+/* Hands one of its nodes' marks to another group. */
+void node_group_move_mark(struct node_group *from, struct node_group *to, uint32_t mark);
 void node_group_add_tenant(struct node_group *group, struct tenant tenant);
 void node_group_forget_tenants(struct node_group *group);
 

@@ -105,6 +105,7 @@ void attempt_observe(struct attempt *attempt, const json_t *object)
     if (!attempt->uid)
         attempt->uid = xstrdup(tree_text(object, "metadata.uid"));
     attempt->version = kube_version(object);
+    attempt->guarded = tree_has_text(tree_get(object, "metadata.finalizers"), FINALIZER_RELEASE);
     text_to_int(tree_entry(object, "metadata.annotations", ANNOTATION_RESIZE), &applied);
     attempt->resize_applied = (int)applied;
     attempt->sizes_settled =

@@ -31,7 +31,7 @@ struct attempt {
     uint64_t sought;     /* the fleet's version when free room was last looked for elsewhere */
 
     char *uid;
-    bool uid_stored;
+    bool uid_stored, guarded;
     int64_t version; /* of the MusterJob, when we last wrote or saw it */
     json_t *status;
     bool status_stored;
@@ -82,4 +82,7 @@ void holdings_restore_claims(struct gateway *gateway);
 void attempt_create(struct attempt *attempt);
 void attempt_resize(struct attempt *attempt);
 void attempt_grant(struct attempt *attempt);
+/* Kubernetes ends a deletion once the pods that it knows of are gone, while the operator may be making more.
+ * This adds a finalizer that holds the deletion until the operator has let go. */
+void attempt_guard(struct attempt *attempt, const struct copy *copy);
 void attempt_delete(struct attempt *attempt, struct kube_deletion how);

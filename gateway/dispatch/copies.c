@@ -57,6 +57,45 @@ static struct copy *add(struct member *member, const json_t *object)
     return copy;
 }
 
+/* The garbage collector can take half a minute to notice a new CRD, so the operator's word ends a deletion.
+ * With no operator, the collector's does, once any create that was under way has had time to land. */
+static void follow_deletion(struct member *member, struct copy *copy, const json_t *object)
+{
+    bool collecting = false;
+
+    json_decref(copy->finalizers);
+    copy->finalizers = json_array();
+    TREE_EACH(name, tree_get(object, "metadata.finalizers"))
+        if (text_equal(json_string_value(name), "foregroundDeletion"))
+            collecting = true;
+        else if (!text_equal(json_string_value(name), FINALIZER_RELEASE))
+            json_array_append(copy->finalizers, name);
+    if (!copy->deleting || !*copy->job_id ||
+        json_array_size(copy->finalizers) == json_array_size(tree_get(object, "metadata.finalizers")))
+        copy->release_at = 0;
+    else if (tree_find(tree_get(object, "status.conditions"), "type", CONDITION_RELEASED))
+        copy->release_at = clock_steady();
+    else if (!collecting && !copy->release_at)
+        copy->release_at = clock_steady() + CREATE_DOUBT;
+    if (copy->release_at)
+        timer_within(member->sweep, copy->release_at - clock_steady());
+}
+
+static void release(struct member *member, struct copy *copy)
+{
+    json_auto_t *patch =
+        json_pack("{s:{s:s,s:O}}", "metadata", "uid", copy->uid, "finalizers", copy->finalizers);
+
+    if (clock_steady() >= copy->release_at) {
+        copy->release_at = clock_steady() + DELETE_RETRY;
+        kube_start(member->kube, &(struct kube_request){.method = "PATCH",
+                                                        .path = copy->path,
+                                                        .body = patch,
+                                                        .content_type = KUBE_MERGE_PATCH});
+    }
+    timer_within(member->sweep, copy->release_at - clock_steady());
+}
+
 void *copies_update(void *context, void *value, json_t *object)
 {
     struct member *member = context;
@@ -67,12 +106,7 @@ void *copies_update(void *context, void *value, json_t *object)
 
     copy->deleting = tree_get(object, "metadata.deletionTimestamp") != NULL;
     copy->expires_at = finished_at && ttl >= 0 ? finished_at + ttl * SECOND : 0;
-    /* The garbage collector would end the deletion too, but can take half a minute to notice a new CRD. */
-    if (copy->deleting && *copy->job_id && !copy->released &&
-        tree_find(tree_get(object, "status.conditions"), "type", CONDITION_RELEASED)) {
-        copy->released = true;
-        kube_delete(member->kube, copy->path, (struct kube_deletion){.uid = copy->uid}, NULL, NULL);
-    }
+    follow_deletion(member, copy, object);
     if (attempt)
         attempt_observe(attempt, object);
     else if (*copy->job_id)
@@ -94,6 +128,7 @@ void copies_remove(void *context, void *value, json_t *last)
     if (successor && successor->attempt)
         attempt_touch(successor->attempt);
     unlist(member, copy);
+    json_decref(copy->finalizers);
     free(copy->key);
     free(copy->uid);
     free(copy->path);
@@ -150,6 +185,8 @@ void copies_sweep(void *context)
     if (!member_is_current(member))
         return;
     HASH_ITER(hh, member->copies, copy, next) {
+        if (copy->release_at)
+            release(member, copy);
         if (!*copy->job_id || copy->deleting)
             continue;
         if (copy->fate == COPY_UNJUDGED && !attempt_of(member, copy)) {

@@ -143,7 +143,7 @@ static void store_status(struct attempt *attempt)
     intent_change(attempt->gateway, attempt->intent, &update, on_status_stored, attempt);
 }
 
-static void stop(struct attempt *attempt)
+static void stop(struct attempt *attempt, const struct copy *copy)
 {
     bool returned = tree_is(attempt->status, "phase", "Returned");
     bool moving =
@@ -157,9 +157,12 @@ static void stop(struct attempt *attempt)
         return;
     }
     /* A job that was given back has no pod to wait for. */
-    attempt_delete(attempt, (struct kube_deletion){.uid = attempt->uid,
-                                                   .foreground = !returned,
-                                                   .version = moving ? attempt->version : 0});
+    if (!returned && !attempt->guarded)
+        attempt_guard(attempt, copy);
+    else
+        attempt_delete(attempt, (struct kube_deletion){.uid = attempt->uid,
+                                                       .foreground = !returned,
+                                                       .version = moving ? attempt->version : 0});
 }
 
 void attempt_follow(struct attempt *attempt)
@@ -202,7 +205,7 @@ void attempt_follow(struct attempt *attempt)
     else if (copy->deleting)
         return;
     else if (goal != GOAL_RUN)
-        stop(attempt);
+        stop(attempt, copy);
     else if (attempt->resize_applied != attempt->resize_asked)
         attempt_resize(attempt);
     else if (!holding_is_applied(attempt))

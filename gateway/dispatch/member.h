@@ -26,7 +26,9 @@ struct copy {
     char job_id[JOB_ID_LENGTH + 1];    /* empty unless this gateway made it */
     char successor[JOB_ID_LENGTH + 1]; /* a job that waits for its name */
     int attempt;
-    bool deleting, released, listed;
+    bool deleting, listed;
+    json_t *finalizers; /* but for ours and the garbage collector's */
+    int64_t release_at; /* when those two are to be taken off; 0 for never */
     int64_t expires_at; /* when its TTL ends; 0 for never */
     enum {
         COPY_UNJUDGED,

@@ -76,6 +76,8 @@ static void send_create(void *context, json_t *row, const char *failure)
     tree_set_entry(object, "metadata.annotations", ANNOTATION_RESIZE, FORMAT("%d", attempt->resize_asked));
     tree_set_entry(object, "metadata.annotations", ANNOTATION_PREFER, attempt->preferred);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_CARRIED, carried);
+    autofree char *seating = run_describe_seating(attempt->run);
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_SEATING, seating);
     TREE_EACH(role, tree_get(object, "spec.roles")) {
         const struct seat *seat = &attempt->run->seats[TREE_INDEX(role)];
 
@@ -143,11 +145,25 @@ static void send_resize(void *context, json_t *row, const char *failure)
     send_patch(attempt, patch);
 }
 
+void attempt_guard(struct attempt *attempt, const struct copy *copy)
+{
+    json_auto_t *patch = json_array();
+    json_t *finalizers = json_deep_copy(copy->finalizers);
+
+    json_array_append_new(finalizers, json_string(FINALIZER_RELEASE));
+    add_operation(patch, "test", "/metadata/uid", json_string(attempt->uid));
+    add_operation(patch, "add", "/metadata/finalizers", finalizers);
+    attempt->calling = true;
+    send_patch(attempt, patch);
+}
+
 void attempt_grant(struct attempt *attempt)
 {
     json_auto_t *patch = json_array();
+    autofree char *seating = run_describe_seating(attempt->run);
 
     add_operation(patch, "test", "/metadata/uid", json_string(attempt->uid));
+    add_operation(patch, "add", "/metadata/annotations/muster.dev~1seating", json_string(seating));
     for (int i = 0; i < attempt->run->shape->gang.role_count; i++)
         add_operation(patch, "add", FORMAT("/spec/roles/%d/parallelism", i),
                       json_integer(attempt->run->seats[i].pods));

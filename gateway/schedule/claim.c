@@ -75,10 +75,10 @@ void claim_drop(struct claim *claim)
     scheduler->eased = scheduler->version;
 }
 
-static void set_from(struct claim *first, bool counted, bool applied)
+static void count_from(struct claim *first, bool counted)
 {
     for (struct claim *claim = first; claim; claim = claim->next)
-        set_in_force(claim, counted, applied || claim->victims);
+        set_in_force(claim, counted, true);
 }
 
 /* It may start only where it displaces no earlier claim, and there only if its own room is free. */
@@ -91,22 +91,25 @@ static bool try_to_place(struct pass *pass, struct claim *claim)
     fit_auto fit = {0};
     struct candidate *candidate = NULL;
 
-    set_from(claim, false, true);
+    count_from(claim, false);
     bool has_quota = queue_room(run->shape->queue, &run->shape->demand, wish.counting, NULL);
     if (!claim->preempts && has_quota != claim->has_quota) {
         claim->has_quota = has_quota;
         run->candidate->stale = true;
         scheduler_cluster_changed(scheduler, run->candidate);
-        set_from(claim, true, true);
+        count_from(claim, true);
         scheduler_refresh(scheduler);
         return has_quota && try_to_place(pass, claim);
     }
     if (has_quota && claim->met) {
         for (struct claim *other = claim; other; other = other->next)
             if (other->run->candidate == run->candidate)
-                set_in_force(other, false, other->victims);
+                set_in_force(other, false, other != claim && other->preempts);
         wish.only = run->candidate;
+        scheduler_refresh(scheduler);
+        run_wish(run, claim->preempts);
         candidate = scheduler_choose(scheduler, &wish, &fit);
+        run_wish(run, false);
     }
     /* Victims were stopped for this very room, so it is waited for. */
     if (has_quota && !candidate && !claim->preempts) {
@@ -117,7 +120,7 @@ static bool try_to_place(struct pass *pass, struct claim *claim)
     }
     if (candidate)
         schedule_place(pass, run->ticket, candidate, &fit);
-    set_from(candidate ? later : claim, true, true);
+    count_from(candidate ? later : claim, true);
     return candidate != NULL;
 }
 
@@ -199,8 +202,8 @@ bool claims_reserve(struct pass *pass, struct shape *shape)
         room_detail(scheduler, candidate);
         if (!takes_reservations(scheduler, candidate, shape))
             continue;
-        bool whole = room_foresee(&fit, candidate, shape, ONCE_ENDED, COUNT_RESERVED, NULL);
-        if (!whole && !room_foresee(&fit, candidate, shape, ONCE_BARE, COUNT_RESERVED, NULL))
+        bool whole = room_foresee(&fit, candidate, shape, ONCE_ENDED, COUNT_RESERVED);
+        if (!whole && !room_foresee(&fit, candidate, shape, ONCE_BARE, COUNT_RESERVED))
             continue;
         if (chosen && (whole != best_is_whole ? best_is_whole : fit.price >= best.price))
             continue;

@@ -46,6 +46,10 @@ void run_destroy(struct scheduler *scheduler, struct run *run);
 void run_recount(struct run *run);
 void run_set_pods(struct run *run, int role, int pods);
 void run_yield_to(struct run *run, struct claim *claim);
+/* Has fits of the run's shape wish for the run's own nodes, until it is called with false. */
+void run_wish(const struct run *run, bool wishing);
+/* Notes the fit's nodes as those of each role's pods from this rank on. */
+void run_seat(struct run *run, const struct fit *fit, int first_rank);
 /* What a queue is charged for these pods. */
 void charge_add(struct resources *charge, const struct resources *requests, const char *model, int pods);
 /* The class of the role's first node, or NULL. */
@@ -58,9 +62,9 @@ enum outlook {
     ONCE_BARE,  /* and with no claim */
 };
 
-/* A fit on the site as it would be then, on the nodes that are nearest to it. `claim` may be NULL. */
+/* A fit on the site as it would be then, on the nodes that are nearest to it. */
 bool room_foresee(struct fit *fit, struct candidate *candidate, struct shape *shape, enum outlook outlook,
-                  enum counting counting, const struct claim *claim);
+                  enum counting counting);
 void room_detail(struct scheduler *scheduler, struct candidate *candidate);
 /* Takes a fit out of the site. `run` may be NULL. */
 void room_take(struct candidate *candidate, const struct gang *gang, const struct fit *fit, struct run *run,

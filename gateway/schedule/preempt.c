@@ -131,7 +131,7 @@ static bool search(struct pass *pass, struct shape *shape, struct cuts *cuts)
     victims_fit(&fit, &victims, shape);
     struct claim *claim = claim_make(scheduler, shape_first(shape), victims.candidate, &fit, true);
     withdraw_unplaced(pass, victims.candidate);
-    for (size_t i = victims.count; i-- > 0;)
+    for (size_t i = 0; i < victims.count; i++)
         displace(pass, claim, &victims.cuts[i]);
     free(victims.cuts);
     return true;

@@ -5,11 +5,6 @@
 
 #include <utlist.h>
 
-struct prospect {
-    enum outlook outlook;
-    const struct claim *claim;
-};
-
 /* Of a role's pods from `rank` on, how many will have gone. */
 static int leavers(const struct run *run, int role, int rank, int pods, enum outlook outlook)
 {
@@ -64,33 +59,27 @@ static void lend(struct candidate *candidate, const struct shape *shape, enum ou
             lend_quota(&candidate->site, run, outlook, sign);
 }
 
-/* How much of the node must yet be vacated. The nodes of a claim's own victims come before all. */
-static double price_wait(const void *context, const struct node_group *group, const struct resources *free,
+/* How much of the node must yet be vacated. */
+static double price_wait(const void *outlook, const struct node_group *group, const struct resources *free,
                          const struct resources *requests, int pods)
 {
-    const double tie_break = 1e-6, decisive = 1e3;
-    const struct prospect *prospect = context;
+    const double tie_break = 1e-6;
     resources_auto lacking = {0};
-    bool own = false;
 
     resources_add(&lacking, requests, pods);
-    add_leavers(&lacking, group, prospect->outlook, 1);
+    add_leavers(&lacking, group, *(const enum outlook *)outlook, 1);
     resources_add(&lacking, free, -1);
-    for (size_t i = 0; prospect->claim && i < group->tenant_count; i++)
-        own |= ((const struct run *)group->tenants[i].holder)->yields_to == prospect->claim;
     return node_class_share(group->class, &lacking, 1) +
-           tie_break * fit_best_fit(NULL, group, free, requests, pods) - (own ? decisive * pods : 0);
+           tie_break * fit_best_fit(NULL, group, free, requests, pods);
 }
 
 bool room_foresee(struct fit *fit, struct candidate *candidate, struct shape *shape, enum outlook outlook,
-                  enum counting counting, const struct claim *claim)
+                  enum counting counting)
 {
     lend(candidate, shape, outlook, 1);
     bool fits =
         scheduler_fit(fit, candidate, shape, counting,
-                      &(struct fit_options){
-                          .grow = true, .price = price_wait, .context = &(struct prospect){outlook, claim}},
-                      NULL);
+                      &(struct fit_options){.grow = true, .price = price_wait, .context = &outlook}, NULL);
     lend(candidate, shape, outlook, -1);
     return fits;
 }
@@ -125,12 +114,20 @@ int room_take_extras(struct run *run, int role, int first_rank, int pods)
         roles[i].count = 0;
         roles[i].extra = i == role ? pods : 0;
     }
+    const struct seating *seating = &run->seats[role].seating;
+    /* Pods that were granted before keep to their nodes. */
+    if (first_rank < min_int(seating->count, run->seats[role].pods)) {
+        roles[role].wishes = seating->marks + first_rank;
+        roles[role].wish_count = seating->count - first_rank;
+    }
     gang.roles = roles;
     gang.objects = (struct resources){0};
     if (!fit_gang(&fit, &run->candidate->site, &gang,
                   &(struct fit_options){.beside = run->beside, .allow = has_seat_model, .context = run}))
         return 0;
     int found = fit_pod_count(&fit);
+    if (!roles[role].wish_count)
+        run_seat(run, &fit, first_rank);
     room_take(run->candidate, &gang, &fit, run, first_rank);
     return found;
 }
@@ -159,12 +156,16 @@ static void keep_promise(struct candidate *candidate, const struct promise *prom
     /* The report has its pods already. */
     if (promise->run && promise->run->beside)
         return;
+    if (promise->run)
+        run_wish(promise->run, true);
     /* If the room has shrunk since, what is left of it is still spoken for. */
     if (fit_gang(
             &fit, &candidate->site, &promise->shape->gang,
             &(struct fit_options){
                 .grow = true, .partial = true, .price = report_price_choice, .context = promise->choice}))
         room_take(candidate, &promise->shape->gang, &fit, promise->run, -1);
+    if (promise->run)
+        run_wish(promise->run, false);
 }
 
 static void keep_grant(struct run *run)
@@ -179,30 +180,35 @@ static void keep_grant(struct run *run)
     }
 }
 
-/* Claims keep no list of nodes. Each takes, anew, the nodes that are nearest to holding it. */
-static void keep_claim(struct candidate *candidate, struct claim *claim)
+static void foresee_claim(struct fit *fit, struct candidate *candidate, struct claim *claim)
 {
     struct shape *shape = claim->run->shape;
     enum outlook outlook = claim->preempts ? ONCE_LEFT : ONCE_ENDED;
+
+    claim->met = !claim->victims && scheduler_fit(fit, candidate, shape, COUNT_NOTHING,
+                                                  &(struct fit_options){.grow = true}, NULL);
+    claim->whole = claim->met || room_foresee(fit, candidate, shape, outlook, COUNT_NOTHING);
+    claim->sound =
+        claim->whole || (!claim->preempts && room_foresee(fit, candidate, shape, ONCE_BARE, COUNT_NOTHING));
+    if (claim->whole)
+        return;
+    lend(candidate, shape, outlook, 1);
+    fit_gang(fit, &candidate->site, &shape->gang,
+             &(struct fit_options){.partial = true, .price = price_wait, .context = &outlook});
+    lend(candidate, shape, outlook, -1);
+}
+
+/* A preemption keeps to the nodes that it frees. A reservation moves to whichever are nearest to holding it.
+ */
+static void keep_claim(struct candidate *candidate, struct claim *claim)
+{
     fit_auto fit = {0};
 
-    claim->met =
-        !claim->victims && scheduler_fit(&fit, candidate, shape, claim->has_quota ? COUNT_NOTHING : COUNT_ALL,
-                                         &(struct fit_options){.grow = true}, NULL);
-    claim->whole = claim->met || room_foresee(&fit, candidate, shape, outlook, COUNT_NOTHING, claim);
-    claim->sound = claim->whole || (!claim->preempts &&
-                                    room_foresee(&fit, candidate, shape, ONCE_BARE, COUNT_NOTHING, claim));
-    if (!claim->has_quota)
-        return;
-    if (!claim->whole) {
-        lend(candidate, shape, outlook, 1);
-        fit_gang(&fit, &candidate->site, &shape->gang,
-                 &(struct fit_options){
-                     .partial = true, .price = price_wait, .context = &(struct prospect){outlook, claim}});
-        lend(candidate, shape, outlook, -1);
-    }
-    if (fit.ok)
-        room_take(candidate, &shape->gang, &fit, claim->run, -1);
+    run_wish(claim->run, claim->preempts);
+    foresee_claim(&fit, candidate, claim);
+    run_wish(claim->run, false);
+    if (fit.ok && claim->has_quota)
+        room_take(candidate, &claim->run->shape->gang, &fit, claim->run, -1);
 }
 
 static void rebuild(struct scheduler *scheduler, struct candidate *candidate)
@@ -232,11 +238,9 @@ static void rebuild(struct scheduler *scheduler, struct candidate *candidate)
         keep_promise(candidate, promise);
     for (struct run *run = candidate->runs; run; run = run->hh.next)
         keep_grant(run);
-    /* Claims whose victims are still there know their nodes by them, so they choose first. */
-    for (int waits = 1; waits >= 0; waits--)
-        DL_FOREACH(scheduler->claims, claim)
-            if (claim->run->candidate == candidate && claim->applied && (claim->victims > 0) == waits)
-                keep_claim(candidate, claim);
+    DL_FOREACH(scheduler->claims, claim)
+        if (claim->run->candidate == candidate && claim->applied)
+            keep_claim(candidate, claim);
 }
 
 void room_detail(struct scheduler *scheduler, struct candidate *candidate)

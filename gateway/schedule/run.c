@@ -57,6 +57,35 @@ static void seat_on(struct seat *seat, const struct node_class *class, const str
     text_replace(&seat->model_label, queue_has_model_caps(queue) ? class->model_label : NULL);
 }
 
+void run_wish(const struct run *run, bool wishing)
+{
+    for (int i = 0; i < run->shape->gang.role_count; i++) {
+        run->shape->gang.roles[i].wishes = run->seats[i].seating.marks;
+        run->shape->gang.roles[i].wish_count = wishing ? run->seats[i].seating.count : 0;
+    }
+}
+
+void run_seat(struct run *run, const struct fit *fit, int first_rank)
+{
+    autofree int *seated = xcalloc((size_t)fit->role_count, sizeof *seated);
+
+    for (size_t i = 0; i < fit->spot_count; i++) {
+        const struct spot *spot = &fit->spots[i];
+
+        seating_set(&run->seats[spot->role].seating, first_rank + seated[spot->role], spot->pods, spot->mark);
+        seated[spot->role] += spot->pods;
+    }
+}
+
+char *run_describe_seating(const struct run *run)
+{
+    struct text text = {0};
+
+    for (int i = 0; i < run->shape->gang.role_count; i++)
+        seating_write(&run->seats[i].seating, &text);
+    return text_take(&text);
+}
+
 struct run *run_create(struct ticket *ticket, struct candidate *candidate, const char *key,
                        const struct fit *fit)
 {
@@ -87,6 +116,8 @@ struct run *run_create(struct ticket *ticket, struct candidate *candidate, const
             seat_on(seat, class, shape->queue);
     }
     admission_pods_free(pods, shape->gang.role_count);
+    if (fit)
+        run_seat(run, fit, 0);
     HASH_ADD_KEYPTR(hh, candidate->runs, run->key, strlen(run->key), run);
     return run;
 }
@@ -242,6 +273,7 @@ void run_destroy(struct scheduler *scheduler, struct run *run)
         resources_clear(&run->seats[i].requests);
         free(run->seats[i].model);
         free(run->seats[i].model_label);
+        free(run->seats[i].seating.marks);
     }
     shape_release(scheduler, run->shape);
     free(run->seats);

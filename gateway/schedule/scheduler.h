@@ -71,8 +71,9 @@ struct seat {
     struct resources requests; /* of one pod */
     char *model, *model_label; /* the label is NULL unless the pods are held to the model */
     double cost;               /* of one pod for an hour */
-    int present, unplaced;     /* pods that the site has, and that it had no room for */
-    int cut;                   /* that a search for victims supposes gone */
+    struct seating seating;
+    int present, unplaced; /* pods that the site has, and that it had no room for */
+    int cut;               /* that a search for victims supposes gone */
 };
 
 /* A placed job: what it holds of a cluster, and what its queue is charged. */
@@ -192,6 +193,8 @@ struct run *run_begin(struct scheduler *scheduler, const struct decision *decisi
 json_t *run_describe(const struct run *run);
 struct run *run_restore(struct scheduler *scheduler, struct ticket *ticket, struct candidate *candidate,
                         const char *key, const json_t *description);
+/* The nodes that its pods are meant for, for the operator. */
+char *run_describe_seating(const struct run *run);
 /* A flexible job's role could now use this many pods. It gives up any more, and is granted the rest as room
  * and quota allow. */
 void run_want(struct scheduler *scheduler, struct run *run, int role, int pods);

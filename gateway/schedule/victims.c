@@ -41,7 +41,7 @@ static bool fits(struct search *search, struct fit *fit)
 {
     search->fits_left--;
     return queue_room(search->shape->queue, &search->shape->demand, COUNT_STAYING, NULL) &&
-           room_foresee(fit, search->candidate, search->shape, ONCE_LEFT, COUNT_STAYING, NULL);
+           room_foresee(fit, search->candidate, search->shape, ONCE_LEFT, COUNT_STAYING);
 }
 
 static bool suffices(struct search *search)
@@ -194,7 +194,7 @@ void victims_fit(struct fit *fit, const struct victims *victims, struct shape *s
 {
     for (size_t i = 0; i < victims->count; i++)
         make(&victims->cuts[i], true);
-    room_foresee(fit, victims->candidate, shape, ONCE_LEFT, COUNT_STAYING, NULL);
+    room_foresee(fit, victims->candidate, shape, ONCE_LEFT, COUNT_STAYING);
     for (size_t i = 0; i < victims->count; i++)
         make(&victims->cuts[i], false);
 }

@@ -63,6 +63,7 @@ struct reconcile_input {
     bool deleting;
     const char *preferred; /* keys of the node groups that the gateway counted on, or NULL */
 
+    const char *seating; /* see seating_write; may be NULL */
     struct observed_pod **pods;
     size_t pod_count;
     struct observed_child **children;

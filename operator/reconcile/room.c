@@ -83,6 +83,15 @@ static const struct node_class *node_of_gang(const struct pass *pass)
 bool room_fit(struct pass *pass, struct fit_options options)
 {
     struct gang gang = *pass->input->gang;
+    autofree struct seating *seatings = xcalloc((size_t)gang.role_count, sizeof *seatings);
+
+    seating_read(seatings, gang.role_count, pass->input->seating);
+    for (int i = 0; i < gang.role_count; i++) {
+        int seated = min_int(pass->tallies[i].live, seatings[i].count);
+
+        gang.roles[i].wish_count = seatings[i].count - seated;
+        gang.roles[i].wishes = seatings[i].marks ? seatings[i].marks + seated : NULL;
+    }
 
     /* What the job has made by now is in the quota's count already. */
     if (pass->status->admitted || pass->input->child_count)
@@ -90,7 +99,12 @@ bool room_fit(struct pass *pass, struct fit_options options)
     options.beside = node_of_gang(pass);
     options.price = price;
     options.context = pass;
-    return fit_gang(&pass->plan->fit, pass->input->site, &gang, &options);
+    bool fits = fit_gang(&pass->plan->fit, pass->input->site, &gang, &options);
+    for (int i = 0; i < gang.role_count; i++) {
+        gang.roles[i].wish_count = 0;
+        free(seatings[i].marks);
+    }
+    return fits;
 }
 
 void room_hold(struct pass *pass)

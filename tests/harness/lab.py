@@ -176,15 +176,18 @@ class Lab:
     def record_pods(self):
         """Returns a function that gives every pod created since this call."""
         version = self.get("pods", "")["metadata"]["resourceVersion"]
-        reply = self.http.get(self.url("pods"), params={"watch": 1, "resourceVersion": version}, stream=True)
-        pods = []
+        url, pods = self.url("pods"), []
 
-        def follow():
-            for event in map(json.loads, reply.iter_lines()):
-                if event["object"]["metadata"]["name"] == "end-of-record":
-                    return reply.close()
-                if event["type"] == "ADDED":
-                    pods.append(event["object"])
+        def follow(version=version):
+            # The server ends a watch that it finds slow.
+            while True:
+                with self.http.get(url, params={"watch": 1, "resourceVersion": version}, stream=True) as reply:
+                    for event in map(json.loads, reply.iter_lines()):
+                        version = event["object"]["metadata"]["resourceVersion"]
+                        if event["object"]["metadata"]["name"] == "end-of-record":
+                            return
+                        if event["type"] == "ADDED":
+                            pods.append(event["object"])
 
         def created():
             self.create(
@@ -200,6 +203,13 @@ class Lab:
         return created
 
     def clear(self, namespace):
+        for name, job in self.all("musterjobs", namespace).items():
+            if job["metadata"].get("finalizers"):
+                self.http.patch(
+                    self.url("musterjobs", name, namespace),
+                    json={"metadata": {"finalizers": []}},
+                    headers={"Content-Type": "application/merge-patch+json"},
+                )
         for resource in (
             "musterjobs",
             "pytorchjobs",

@@ -26,7 +26,8 @@ void sim_add_cluster(struct sim *sim, const int nodes_by_model[SIM_MODELS])
             node_class_find_model(class);
             resources_set(&class->allocatable, GPU, SIM_NODE_GPUS * QUANTITY_ONE);
             resources_set(&class->allocatable, "pods", 110 * QUANTITY_ONE);
-            site_add_group(&cluster->site, class, &class->allocatable, 1);
+            struct node_group *group = site_add_group(&cluster->site, class, &class->allocatable, 1);
+            *APPEND(group->marks, group->mark_count) = node_mark(FORMAT("n%zu", class->position));
             cluster->gpus += SIM_NODE_GPUS;
         }
     cluster->report_due = sim->now;
@@ -99,6 +100,12 @@ void sim_add_pods(struct sim *sim, struct sim_job *job, int pods)
 
     role.count = job->live ? 0 : job->pods;
     role.extra = pods - job->live - role.count;
+    struct seating seating = {0};
+    autofree char *told = run_describe_seating(job->run);
+    seating_read(&seating, 1, told);
+    autofree uint32_t *marks = seating.marks;
+    role.wishes = marks + job->live;
+    role.wish_count = seating.count - job->live;
     gang.roles = &role;
     if (!fit_gang(&fit, site, &gang,
                   &(struct fit_options){.beside = job->live ? site->groups[job->nodes[0]]->class : NULL,
