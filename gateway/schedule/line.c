@@ -94,9 +94,14 @@ void lines_clear(struct pass *pass)
     resources_clear(&pass->fleet);
 }
 
-static int64_t first_seq(const struct line *line)
+static const struct shape *front_of(const struct queue *queue)
 {
-    return line->front < line->count ? shape_first(line->shapes[line->front])->seq : INT64_MAX;
+    return queue->line->front < queue->line->count ? queue->line->shapes[queue->line->front] : NULL;
+}
+
+static int64_t first_seq(const struct queue *queue)
+{
+    return front_of(queue) ? shape_first(front_of(queue))->seq : INT64_MAX;
 }
 
 static struct queue *next_among(const struct pass *pass, struct queue *siblings)
@@ -109,10 +114,11 @@ static struct queue *next_among(const struct pass *pass, struct queue *siblings)
         struct queue *leaf = line && (line->front < line->count || line->grower_count)
                                  ? queue
                                  : next_among(pass, queue->children);
-        double standing = leaf ? queue_standing(queue, &pass->fleet) : 0;
+        double standing =
+            leaf ? queue_standing(queue, &pass->fleet, front_of(leaf) ? &front_of(leaf)->demand : NULL) : 0;
 
-        if (leaf && (!best || standing < lowest ||
-                     (standing == lowest && first_seq(leaf->line) < first_seq(best->line)))) {
+        if (leaf &&
+            (!best || standing < lowest || (standing == lowest && first_seq(leaf) < first_seq(best)))) {
             best = leaf;
             lowest = standing;
         }

@@ -220,25 +220,30 @@ bool queue_may_reclaim(const struct queue *queue, const struct resources *demand
     return queue_borrows_from(other, queue, demand, held, COUNT_USED);
 }
 
-static double dominant_share(const struct queue *queue, const struct resources *of)
+/* With half of `next`, if that is given. */
+static double dominant_share(const struct queue *queue, const struct resources *of,
+                             const struct resources *next)
 {
     double share = 0;
 
     for (size_t i = 0; i < of->count; i++) {
-        double part = of->items[i].value > 0
-                          ? (double)count(queue, of->items[i].name, COUNT_ALL) / (double)of->items[i].value
-                          : 0;
+        const struct amount *whole = &of->items[i];
+        double held = (double)count(queue, whole->name, COUNT_ALL) +
+                      (next ? (double)resources_get(next, whole->name) / 2 : 0),
+               part = whole->value > 0 ? held / (double)whole->value : 0;
 
         share = part > share ? part : share;
     }
     return share;
 }
 
-double queue_standing(const struct queue *queue, const struct resources *fleet)
+double queue_standing(const struct queue *queue, const struct resources *fleet, const struct resources *next)
 {
-    double filled = dominant_share(queue, &queue->guarantee);
+    double filled = dominant_share(queue, &queue->guarantee, NULL);
 
     if (speaks_of(queue, fleet) && filled < 1)
         return filled - 1;
-    return dominant_share(queue, fleet) / queue->weight;
+    /* Counting half the next job rounds shares to the nearest job, where they would else all be rounded up.
+     * A queue that holds nothing comes first, however large that job is. */
+    return count(queue, "pods", COUNT_ALL) ? dominant_share(queue, fleet, next) / queue->weight : 0;
 }

@@ -64,5 +64,6 @@ bool queue_is_owed(const struct queue *queue, const struct resources *demand);
 /* Whether `other` holds, or has reserved, more than it is guaranteed of something that the job is owed. */
 bool queue_borrows_from(const struct queue *other, const struct queue *queue, const struct resources *demand,
                         const struct resources *held, enum counting counting);
-/* Of siblings, the lowest goes first: those short of their guarantee, then by weighted dominant share. */
-double queue_standing(const struct queue *queue, const struct resources *fleet);
+/* Of siblings, the lowest goes first: those short of their guarantee, then by weighted dominant share.
+ * `next` is what it would start now, or NULL. */
+double queue_standing(const struct queue *queue, const struct resources *fleet, const struct resources *next);

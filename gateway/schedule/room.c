@@ -185,9 +185,19 @@ static void foresee_claim(struct fit *fit, struct candidate *candidate, struct c
     struct shape *shape = claim->run->shape;
     enum outlook outlook = claim->preempts ? ONCE_LEFT : ONCE_ENDED;
 
-    claim->met = !claim->victims && scheduler_fit(fit, candidate, shape, COUNT_NOTHING,
-                                                  &(struct fit_options){.grow = true}, NULL);
-    claim->whole = claim->met || room_foresee(fit, candidate, shape, outlook, COUNT_NOTHING);
+    fit_auto now = {0};
+
+    claim->whole = room_foresee(fit, candidate, shape, outlook, COUNT_NOTHING);
+    /* Room that is free sooner on other nodes than it wishes for may be a later claim's. */
+    claim->met =
+        claim->whole && !claim->victims &&
+        scheduler_fit(&now, candidate, shape, COUNT_NOTHING, &(struct fit_options){.grow = true}, NULL) &&
+        now.wishes_met >= fit->wishes_met;
+    if (claim->met) {
+        fit_clear(fit);
+        *fit = now;
+        now = (struct fit){0};
+    }
     claim->sound =
         claim->whole || (!claim->preempts && room_foresee(fit, candidate, shape, ONCE_BARE, COUNT_NOTHING));
     if (claim->whole)

@@ -117,7 +117,7 @@ static void advance(struct sim *sim, struct sim_job *job, size_t index)
             sim_add_pods(sim, job, job->granted);
         run_settle(sim->scheduler, job->run);
     }
-    sim_check(sim, !job->owed_by || job->owed_by > sim->now,
+    sim_check(sim, !job->owed_by || (job->owed_by > sim->now && job->ticket.claim),
               "job %zu did not get the room that was made for it", index);
     if (!job->due || job->due > sim->now)
         return;
@@ -161,8 +161,11 @@ static void check_right(struct sim *sim, const struct sim_job *victim, struct si
                   owed && !sim->queues[victim->queue].keeps &&
                       staying(sim, victim->queue) > sim->queues[victim->queue].guarantee,
                   "q%d lost room to q%d, which had no right to it", victim->queue, beneficiary->queue);
-    /* It may also count on pods that others' victims are leaving. */
-    beneficiary->owed_by = sim->now + 2 * sim->grace + 4 * sim->lag + 1;
+    /* Each may count on pods that are leaving for another. */
+    beneficiary->owed_by = sim->now;
+    for (size_t i = 0; i < sim->job_count; i++)
+        if (sim->jobs[i]->owed_by)
+            sim->jobs[i]->owed_by = sim->now + sim->grace + 4 * sim->lag + 1;
 }
 
 static void place(struct sim *sim, struct sim_job *job, const struct decision *decision)
