@@ -51,6 +51,9 @@ def lend(lab, fleet, simulated=True):
     lab.add_namespace(fleet.namespace)
     yield lab
     try:
+        # Or it would place its waiting jobs in what is being cleared.
+        if fleet.gateway:
+            fleet.gateway.stop()
         if lab.name in fleet.operators:
             fleet.operators[lab.name].stop()
     finally:

@@ -25,6 +25,9 @@ bool grow(struct pass *pass, struct run *run, bool alone)
 {
     bool grown = false;
 
+    /* It may have been displaced since it got in line. */
+    if (!grow_is_wanted(pass->scheduler, run))
+        return false;
     scheduler_refresh(pass->scheduler);
     pass->effort++;
     for (int role = 0; role < run->shape->gang.role_count; role++) {

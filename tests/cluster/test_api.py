@@ -37,6 +37,11 @@ def test_every_route_answers_as_described(fleet, one):
     fleet.call("POST", "/v1/clusters/east/undrain")
     fleet.call("DELETE", "/v1/clusters/east", 204)
     fleet.call("POST", "/v1/clusters", 201, json=settings)
+    fleet.call("POST", "/v1/queues", 201, json={"name": "q"})
+    fleet.queue("q", 200, weight=2)
+    for path in ("/v1/queues", "/v1/queues/q", "/v1/usage"):
+        fleet.call("GET", path)
+    fleet.call("DELETE", "/v1/queues/q", 204)
     assert fleet.seen == openapi.OPERATIONS
 
 
@@ -115,6 +120,8 @@ def test_idempotency_keys_and_names(gateway):
 
 
 def test_pages_hold_each_job_once(gateway):
+    gateway.queue("q0")
+    gateway.queue("q1")
     ids = [gateway.submit(pytorch(f"j{n}", annotations={"muster.dev/queue": f"q{n % 2}"}))["id"] for n in range(20)]
     listed, cursor = [], ""
     while cursor is not None:

@@ -44,6 +44,8 @@ def test_sixty_public_files(fleet, east):
     for number in range(6):
         east.add_node(f"n{number}", 16, allocatable={"cpu": "256", "memory": "2Ti", "ephemeral-storage": "1Ti"})
     fleet.join(east)
+    for queue in ("root-eng-dev", "root-eng-prod", "root-sci-dev", "root-sci-prod"):
+        fleet.queue(queue)
     jobs, taken, warnings = {}, set(), {}
     for path in files:
         if path.name in REFUSED:

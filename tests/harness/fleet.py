@@ -39,7 +39,7 @@ class Fleet:
     def __init__(self, folder, namespace):
         self.folder, self.namespace = folder, namespace
         self.gateway, self.operators, self.seen = None, {}, set()
-        self.port = free_port()
+        self.port, self.config = free_port(), {}
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = requests.Session()
         self.http.trust_env = False
@@ -51,6 +51,7 @@ class Fleet:
             return False
 
     def start_gateway(self, *arguments):
+        (self.folder / "gateway.json").write_text(json.dumps(self.config))
         self.gateway = Process(
             self.folder / "gateway.log",
             "gateway",
@@ -58,6 +59,8 @@ class Fleet:
             self.folder / "data",
             "--listen",
             f"127.0.0.1:{self.port}",
+            "--config",
+            self.folder / "gateway.json",
             *arguments,
         )
         eventually(lambda: self.answers(self.url + "/readyz"))
@@ -134,6 +137,9 @@ class Fleet:
     def submit(self, manifest, expect=201, query="", **more):
         body = manifest if isinstance(manifest, (str, bytes)) else json.dumps(manifest)
         return self.call("POST", f"/v1/jobs?namespace={self.namespace}{query}", expect, data=body, **more)
+
+    def queue(self, name, expect=None, **settings):
+        return self.call("PUT", f"/v1/queues/{name}", expect, json={"name": name, **settings})
 
     def dry_run(self, manifest):
         return self.submit(manifest, 200, "&dryRun=true")

@@ -204,6 +204,7 @@ static void decide(void *context, const struct decision *decision)
     sim_check(sim, sim->now - job->placed_at >= sim->scheduler->min_run_time, "a job was stopped too young");
     if (job->state == SIM_RUNNING)
         job->work -= sim->now - job->started_at;
+    job->granted = max_int(job->live, job->pods);
     job->stops++;
     sim->stops++;
     enter(job, SIM_STOPPING, sim->now + sim->lag + sim->grace);
