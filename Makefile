@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 OUT := build$(if $(SANITIZE),/sanitize)
 JOBS := -j$(shell nproc)
 
-PACKAGES := libevent libevent_openssl jansson libcurl openssl sqlite3 yaml-0.1
+PACKAGES := libevent libevent_openssl jansson libcurl openssl sqlite3 yaml-0.1 cjose
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)

@@ -125,7 +125,4 @@ void check_intent(const struct job *job, struct findings *findings)
             findings_warn(findings, FORMAT("spec.roles[%d].restartPolicy", i),
                           "with Always these pods never end, so the job can never succeed; use OnFailure");
     }
-    if (job_annotation(job, ANNOTATION_FAILOVER))
-        findings_warn(findings, "metadata.annotations." ANNOTATION_FAILOVER,
-                      "has no effect: a job on a silent cluster waits for that cluster");
 }

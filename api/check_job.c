@@ -51,7 +51,7 @@ static bool is_duration(const char *value)
 {
     int64_t duration;
 
-    return clock_parse_duration(value, &duration);
+    return clock_parse_duration(value, &duration) && duration >= SECOND;
 }
 
 static bool is_selector(const char *value)
@@ -72,7 +72,7 @@ static const struct {
     {ANNOTATION_PRIORITY, is_priority, "a whole number of at most 32 bits"},
     {ANNOTATION_CLUSTERS, is_selector, "a label selector, such as region=eu,tier in (a,b)"},
     {ANNOTATION_TOPOLOGY, is_label_key, "the key of a node label, such as topology.kubernetes.io/zone"},
-    {ANNOTATION_FAILOVER, is_duration, "a duration such as 10m"},
+    {ANNOTATION_FAILOVER, is_duration, "a duration of a second or more, such as 10m"},
     {ANNOTATION_ELASTIC, is_boolean, "\"true\" or \"false\""},
 };
 
@@ -103,6 +103,11 @@ static void check_metadata(const struct job *job, struct findings *findings)
         if (text_starts(annotation.key, "muster.dev/"))
             check_annotation(annotation.key, json_string_value(annotation.value), findings);
 
+    TREE_EACH_FIELD(label, tree_get(job->object, "metadata.labels"))
+        if (text_starts(label.key, "muster.dev/"))
+            findings_error(findings, FORMAT("metadata.labels.%s", label.key),
+                           "Muster sets the muster.dev/ labels itself; remove it, or if it is a setting make "
+                           "it an annotation");
     const char *queue = tree_text(job->object, "spec.scheduling.queue");
     if (queue && *queue && !(is_subdomain(queue) && name_is_valid(queue, NAME_LABEL_VALUE)))
         findings_error(findings, "spec.scheduling.queue", "\"%.80s\" must be %s", queue,

@@ -8,8 +8,10 @@
 /* What Muster and kubectl write on an object, and so what an export of it carries. */
 static const char *const own_labels[] = {LABEL_GATEWAY, LABEL_JOB_ID, LABEL_ATTEMPT};
 static const char *const own_annotations[] = {
-    ANNOTATION_STATE,  ANNOTATION_CARRIED, ANNOTATION_RESIZE,
-    ANNOTATION_PREFER, ANNOTATION_SEATING, "kubectl.kubernetes.io/last-applied-configuration"};
+    ANNOTATION_STATE,   ANNOTATION_CARRIED,
+    ANNOTATION_RESIZE,  ANNOTATION_PREFER,
+    ANNOTATION_SEATING, ANNOTATION_LIMITS,
+    ANNOTATION_LEASE,   "kubectl.kubernetes.io/last-applied-configuration"};
 
 static void drop_keys(json_t *metadata, const char *map, const char *const *keys, size_t count)
 {

@@ -5,6 +5,7 @@
 
 #define MUSTER_API_VERSION "muster.dev/v1"
 #define DEFAULT_QUEUE "default"
+#define MUSTER_NAMESPACE "muster-system"
 
 #define LABEL_JOB_NAME "muster.dev/job-name"
 #define LABEL_JOB_UID "muster.dev/job-uid"
@@ -33,6 +34,9 @@
 
 #define ANNOTATION_PREFER "muster.dev/prefer"   /* MusterJob: the node groups that the gateway counted on */
 #define ANNOTATION_SEATING "muster.dev/seating" /* MusterJob: and the very nodes, where it knows them */
+
+#define ANNOTATION_LIMITS "muster.dev/limits" /* MusterJob: each role's own `parallelism`, before grants */
+#define ANNOTATION_LEASE "muster.dev/lease"   /* MusterJob: the time at which it must stop */
 
 /* On a MusterJob that its gateway is about to delete, until the operator has let go of it. */
 #define FINALIZER_RELEASE "muster.dev/release"

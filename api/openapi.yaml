@@ -14,9 +14,9 @@ paths:
         "200": {description: It is., content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}}
   /readyz:
     get:
-      summary: Whether it has loaded its store and takes requests.
+      summary: Whether it has loaded its store, and its last commit succeeded.
       security: []
-      responses: *health
+      responses: {<<: *health, default: {$ref: "#/components/responses/Problem"}}
   /openapi.json:
     get:
       summary: This description.
@@ -160,7 +160,7 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}
         default: *problem
   /v1/clusters/{name}:
-    parameters: &which-cluster [{name: name, in: path, required: true, schema: {type: string}}]
+    parameters: &by-name [{name: name, in: path, required: true, schema: {type: string}}]
     get:
       summary: One cluster.
       responses: &cluster-or-problem {"200": *cluster, default: *problem}
@@ -172,11 +172,92 @@ paths:
       summary: Forget a cluster that has no unfinished job.
       responses: {"204": {description: It is removed.}, default: *problem}
   /v1/clusters/{name}/drain:
-    parameters: *which-cluster
+    parameters: *by-name
     post: {summary: Place no new job there., responses: *cluster-or-problem}
   /v1/clusters/{name}/undrain:
-    parameters: *which-cluster
+    parameters: *by-name
     post: {summary: Place jobs there again., responses: *cluster-or-problem}
+  /v1/clusters/{name}/lost:
+    parameters: *by-name
+    post: {summary: "Drain a cluster that is not ready, and take its jobs for stopped.", responses: *cluster-or-problem}
+  /v1/clusters/{name}/checks:
+    parameters: *by-name
+    get:
+      summary: Check the cluster now, with the gateway's credentials.
+      responses:
+        "200": {description: The checks., content: {application/json: {schema: {$ref: "#/components/schemas/Checks"}}}}
+        default: *problem
+  /v1/events:
+    get:
+      summary: The events of the caller's jobs, server-sent. Each one's data is an Event with its `job`.
+      parameters:
+        - {name: after, in: query, schema: {type: integer}, description: An event's id; from now on if unset.}
+        - {name: Last-Event-ID, in: header, schema: {type: integer}, description: "The same, and it wins."}
+        - {name: namespace, in: query, schema: {type: string}}
+      responses:
+        "200": {description: The stream., content: {text/event-stream: {schema: {type: string}}}}
+        default: *problem
+  /metrics:
+    get:
+      summary: Prometheus metrics, for a token that has every namespace.
+      responses:
+        "200": {description: The metrics., content: {text/plain: {schema: {type: string}}}}
+        default: *problem
+  /v1/whoami:
+    get:
+      summary: The caller, and the gateway's version.
+      responses:
+        "200": &token {description: The token., content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}}
+        default: *problem
+  /v1/tokens:
+    get:
+      summary: Every token.
+      responses:
+        "200": {description: The tokens., content: {application/json: {schema: {$ref: "#/components/schemas/Tokens"}}}}
+        default: *problem
+    post:
+      summary: Make a token. Only this reply has its secret.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, role]
+              properties:
+                name: {type: string}
+                role: {enum: [admin, user, viewer]}
+                namespaces: {type: array, items: {type: string}, description: All if empty.}
+                expiresIn: {type: string, default: 8760h, description: "A duration, or `never`."}
+      responses: {"201": *token, default: *problem}
+  /v1/tokens/{name}:
+    parameters: *by-name
+    delete:
+      summary: Revoke a token, and end its streams.
+      responses: {"204": {description: It is revoked.}, default: *problem}
+  /v1/namespaces:
+    get:
+      summary: The namespaces whose jobs may be privileged.
+      responses:
+        "200": {description: Those., content: {application/json: {schema: {$ref: "#/components/schemas/Namespaces"}}}}
+        default: *problem
+  /v1/namespaces/{name}:
+    parameters: *by-name
+    put:
+      summary: Set the Pod Security Standard of the namespace's new jobs.
+      requestBody: &namespace {content: {application/json: {schema: {$ref: "#/components/schemas/Namespace"}}}}
+      responses: {"200": {<<: *namespace, description: The namespace.}, default: *problem}
+  /v1/audit:
+    get:
+      summary: A page of changes, newest first.
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: cursor, in: query, schema: {type: string}}
+        - {name: actor, in: query, schema: {type: string}}
+        - {name: subject, in: query, schema: {type: string}}
+      responses:
+        "200": {description: The page., content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}
+        default: *problem
   /v1/queues:
     get:
       summary: Every queue, each after its parent.
@@ -203,7 +284,7 @@ paths:
         "201": *queue
         default: *problem
   /v1/queues/{name}:
-    parameters: *which-cluster
+    parameters: *by-name
     get: {summary: One queue., responses: {"200": *queue, default: *problem}}
     put: {summary: "Make the queue, or replace its settings.", requestBody: *queue-settings, responses: *applied-queue}
     delete:
@@ -327,6 +408,7 @@ components:
         message: {type: string}
         cluster: {type: [string, "null"]}
         attempt: {type: integer}
+        job: {type: object, description: "In /v1/events: its id, namespace, name and kind."}
     ClusterSettings:
       type: object
       required: [name, kubeconfig]
@@ -347,6 +429,7 @@ components:
         labels: *labels
         preference: {type: integer}
         draining: {type: boolean}
+        lost: {type: boolean}
         jobs: {type: integer}
         nodes: {type: integer}
         reportedAt: *optional-time
@@ -415,3 +498,47 @@ components:
         gpuHours: {type: number}
         cost: {type: number, description: Where pools have a costPerHour.}
         jobs: {type: integer}
+    Checks:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            required: [name, ok, message]
+            properties: {name: {type: string}, ok: {type: boolean}, message: {type: string}, fix: {type: string}}
+    Token:
+      type: object
+      required: [name, role, namespaces, expiresAt]
+      properties:
+        name: {type: string}
+        role: {enum: [admin, user, viewer]}
+        namespaces: {type: array, items: {type: string}}
+        createdAt: {type: string, format: date-time}
+        expiresAt: *optional-time
+        token: {type: string}
+        version: {type: string}
+    Tokens: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Token"}}}}
+    Namespace: {type: object, required: [podSecurity], properties: {name: {type: string}, podSecurity: {enum: [baseline, privileged]}}}
+    Namespaces:
+      type: object
+      required: [items]
+      properties: {items: {type: array, items: {$ref: "#/components/schemas/Namespace"}}}
+    Audit:
+      type: object
+      required: [items, next]
+      properties:
+        next: {type: [string, "null"]}
+        items:
+          type: array
+          items:
+            type: object
+            required: [time, actor, address, action, subject, detail]
+            properties:
+              time: {type: string, format: date-time}
+              actor: {type: string}
+              address: {type: string}
+              action: {type: string}
+              subject: {type: string}
+              detail: {type: string}

@@ -14,6 +14,11 @@ const char *phase_name(enum phase phase)
     return phase_names[phase];
 }
 
+enum phase phase_named(const char *name)
+{
+    return max_int(text_index(name, phase_names, ARRAY_LEN(phase_names)), 0);
+}
+
 bool phase_is_final(enum phase phase)
 {
     return phase == PHASE_SUCCEEDED || phase == PHASE_FAILED;
@@ -83,7 +88,7 @@ void status_read(struct status *status, const json_t *object, const struct job *
     const json_t *conditions = tree_get(object, "conditions");
 
     *status = (struct status){
-        .phase = max_int(text_index(tree_text(object, "phase"), phase_names, ARRAY_LEN(phase_names)), 0),
+        .phase = phase_named(tree_text(object, "phase")),
         .reason = xstrdup(text_or(tree_text(object, "reason"), "")),
         .message = xstrdup(text_or(tree_text(object, "message"), "")),
         .generation = tree_int(object, "observedGeneration", 0),

@@ -60,6 +60,8 @@ struct status {
 #define status_auto CLEANUP(status_clear) struct status
 
 const char *phase_name(enum phase phase);
+/* PHASE_QUEUED for any other word. */
+enum phase phase_named(const char *name);
 bool phase_is_final(enum phase phase);
 
 /* Takes NULL, for a job with no status yet. Given a job, the roles become the job's, in its order. */

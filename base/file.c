@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -43,7 +44,19 @@ bool file_write_secret(const char *path, const char *content, struct error *erro
     }
     if (fd >= 0)
         close(fd);
+    file_sync_folder_of(path);
     return ok;
+}
+
+void file_sync_folder_of(const char *path)
+{
+    autofree char *folder = file_beside(path, ".");
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        return;
+    fsync(fd);
+    close(fd);
 }
 
 bool file_make_folder(const char *path, struct error *error)

@@ -10,6 +10,8 @@ bool file_read(const char *path, struct text *out, struct error *error);
 char *file_read_text(const char *path, struct error *error);
 /* Mode 0600. The file is either wholly there or unchanged, even after a crash. */
 bool file_write_secret(const char *path, const char *content, struct error *error);
+/* So that a new name outlasts a power cut. */
+void file_sync_folder_of(const char *path);
 /* With its parents; what it makes is mode 0700. */
 bool file_make_folder(const char *path, struct error *error);
 /* `path` as seen from the folder that holds `anchor`. */

@@ -1,7 +1,9 @@
 #include "base/http_server.h"
 
+#include "base/http_connections.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/tls.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -11,33 +13,20 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <openssl/err.h>
-#include <openssl/ssl.h>
+#include <sys/resource.h>
 
-enum { LARGEST_HEADERS = 32 << 10, IDLE_SECONDS = 60, BACKLOG = 1024 };
+enum { LARGEST_HEADERS = 32 << 10, IDLE_SECONDS = 60, BACKLOG = 1024, MOST_CONNECTIONS = 4096 };
 
 struct http_server {
     struct http_server_options options;
     struct evhttp *http;
-    SSL_CTX *tls;
+    struct evhttp_bound_socket *listener;
+    struct tls tls;
+    struct connections connections;
+    struct timer *upkeep;
     char *url;
     int port;
 };
-
-static bool load_tls(struct http_server *server, struct error *error)
-{
-    const struct http_server_options *options = &server->options;
-
-    server->tls = mem_check(SSL_CTX_new(TLS_server_method()));
-    SSL_CTX_set_min_proto_version(server->tls, TLS1_2_VERSION);
-    SSL_CTX_set_mode(server->tls, SSL_MODE_RELEASE_BUFFERS);
-    if (SSL_CTX_use_certificate_chain_file(server->tls, options->certificate_file) != 1)
-        return error_set(error, "cannot read a PEM certificate from %s", options->certificate_file);
-    if (SSL_CTX_use_PrivateKey_file(server->tls, options->key_file, SSL_FILETYPE_PEM) != 1 ||
-        SSL_CTX_check_private_key(server->tls) != 1)
-        return error_set(error, "%s is not the PEM key of %s", options->key_file, options->certificate_file);
-    return true;
-}
 
 /* evhttp 2.1 answers oversized and malformed requests itself, in HTML, and has no hook for it.
  * Such a page is all that the output holds, and is still unsent when this runs, so it can be replaced. */
@@ -71,17 +60,46 @@ static struct bufferevent *open_connection(struct event_base *loop, void *contex
 {
     struct http_server *server = context;
     /* Given NULL, evhttp would serve plain text, so failing to allocate must end the process. */
-    struct bufferevent *connection = mem_check(
-        server->tls ? bufferevent_openssl_socket_new(loop, -1, mem_check(SSL_new(server->tls)),
-                                                     BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE)
-                    : bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE));
+    struct bufferevent *connection =
+        mem_check(server->tls.context
+                      ? bufferevent_openssl_socket_new(loop, -1, mem_check(SSL_new(server->tls.context)),
+                                                       BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE)
+                      : bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE));
 
     /* evhttp goes on reading while a reply is pending. */
     bufferevent_setwatermark(connection, EV_READ, 0,
                              server->options.largest_body + 2 * (size_t)LARGEST_HEADERS);
     if (server->options.describe_refusal)
         evbuffer_add_cb(bufferevent_get_output(connection), replace_refusal, server);
+    connections_add(&server->connections, connection);
     return connection;
+}
+
+static void on_request(struct evhttp_request *request, void *context)
+{
+    struct http_server *server = context;
+
+    connections_serve(&server->connections, request);
+    server->options.handle(request, server->options.context);
+}
+
+static void keep_up(void *context)
+{
+    struct http_server *server = context;
+
+    connections_sweep(&server->connections);
+    if (server->tls.context)
+        tls_refresh(&server->tls);
+    timer_set(server->upkeep, server->connections.draining ? SECOND / 100 : SECOND);
+}
+
+/* The usual soft limit of 1,024 descriptors is below that on connections. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 static void resume_accepting(evutil_socket_t fd, short what, void *listener)
@@ -131,7 +149,7 @@ static bool bind_listener(struct http_server *server, struct event_base *loop, c
     struct sockaddr_in6 bound = {0}; /* the port is at the same place in both families */
     socklen_t size = sizeof bound;
 
-    if (!server->tls && !server->options.allow_plain && !is_loopback(address->ai_addr))
+    if (!server->tls.context && !server->options.allow_plain && !is_loopback(address->ai_addr))
         return error_set(error,
                          "%s is not loopback, and plain HTTP would expose tokens: give --tls-cert and "
                          "--tls-key, or --allow-plain-http behind a proxy that ends TLS",
@@ -144,10 +162,10 @@ static bool bind_listener(struct http_server *server, struct event_base *loop, c
     setsockopt(evconnlistener_get_fd(listener), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     getsockname(evconnlistener_get_fd(listener), (struct sockaddr *)&bound, &size);
     server->port = ntohs(bound.sin6_port);
-    server->url = xasprintf("%s://%.*s:%d", server->tls ? "https" : "http",
+    server->url = xasprintf("%s://%.*s:%d", server->tls.context ? "https" : "http",
                             (int)(strrchr(listen, ':') - listen), listen, server->port);
     server->http = mem_check(evhttp_new(loop));
-    mem_check(evhttp_bind_listener(server->http, listener));
+    server->listener = mem_check(evhttp_bind_listener(server->http, listener));
     evconnlistener_set_error_cb(listener, on_accept_error);
     return true;
 }
@@ -158,18 +176,24 @@ struct http_server *http_server_create(struct event_base *loop, const struct htt
     struct http_server *server = xcalloc(1, sizeof *server);
     struct addrinfo *address = resolve(options->listen, error);
 
-    server->options = *options;
-    bool ok = address && (!options->certificate_file || load_tls(server, error)) &&
+    *server = (struct http_server){.options = *options,
+                                   .tls = {options->certificate_file, options->key_file},
+                                   .connections = {&server->options, loop}};
+    if (!options->most_connections)
+        server->options.most_connections = MOST_CONNECTIONS;
+    if (!options->request_timeout)
+        server->options.request_timeout = IDLE_SECONDS * SECOND;
+    bool ok = address && (!options->certificate_file || tls_load(&server->tls, error)) &&
               bind_listener(server, loop, address, error);
     if (address)
         freeaddrinfo(address);
     if (!ok) {
-        SSL_CTX_free(server->tls);
+        SSL_CTX_free(server->tls.context);
         free(server);
         return NULL;
     }
     evhttp_set_bevcb(server->http, open_connection, server);
-    evhttp_set_gencb(server->http, options->handle, options->context);
+    evhttp_set_gencb(server->http, on_request, server);
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST |
                                                  EVHTTP_REQ_PUT | EVHTTP_REQ_PATCH | EVHTTP_REQ_DELETE |
                                                  EVHTTP_REQ_OPTIONS);
@@ -179,6 +203,9 @@ struct http_server *http_server_create(struct event_base *loop, const struct htt
     evhttp_set_default_content_type(server->http, NULL);
     /* Discard the rest of an oversized body first, so that its sender gets to read the refusal. */
     evhttp_set_flags(server->http, EVHTTP_SERVER_LINGERING_CLOSE);
+    raise_descriptor_limit();
+    server->upkeep = timer_new(loop, keep_up, server);
+    keep_up(server);
     return server;
 }
 
@@ -190,4 +217,31 @@ const char *http_server_url(const struct http_server *server)
 int http_server_port(const struct http_server *server)
 {
     return server->port;
+}
+
+size_t http_server_connections(const struct http_server *server)
+{
+    return connections_count(&server->connections);
+}
+
+void http_server_on_close(struct http_server *server, struct evhttp_request *request,
+                          void (*closed)(void *context), void *context)
+{
+    connections_on_close(&server->connections, request, closed, context);
+}
+
+void http_server_drain(struct http_server *server, int64_t timeout)
+{
+    int64_t deadline = clock_steady() + timeout;
+
+    /* Only disabled, since a pause in accepting may still have it in hand. New clients are refused at once.
+     */
+    struct evconnlistener *listener = evhttp_bound_socket_get_listener(server->listener);
+    evconnlistener_disable(listener);
+    shutdown(evconnlistener_get_fd(listener), SHUT_RDWR);
+    server->connections.draining = true;
+    timer_set(server->upkeep, SECOND / 100);
+    do
+        event_base_loop(server->connections.loop, EVLOOP_ONCE);
+    while (http_server_connections(server) && clock_steady() < deadline);
 }

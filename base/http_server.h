@@ -13,6 +13,9 @@ struct http_server_options {
     const char *certificate_file, *key_file;
     bool allow_plain; /* serve without TLS beyond loopback */
     size_t largest_body;
+    size_t most_connections; /* 0 for the default */
+    int64_t request_timeout; /* for a request to come whole, from the last reply or from connecting; 0 for the
+                                default */
     void (*handle)(struct evhttp_request *request, void *context);
     void *context;
     /* Optional: an application/problem+json body for a request that evhttp refuses on its own. */
@@ -23,3 +26,9 @@ struct http_server *http_server_create(struct event_base *loop, const struct htt
                                        struct error *error);
 const char *http_server_url(const struct http_server *server);
 int http_server_port(const struct http_server *server);
+size_t http_server_connections(const struct http_server *server);
+/* For a streamed reply: calls `closed` if its connection ends. NULL takes that back. */
+void http_server_on_close(struct http_server *server, struct evhttp_request *request,
+                          void (*closed)(void *context), void *context);
+/* Takes no new connection, ends streams, and runs the loop until every request is answered or time is up. */
+void http_server_drain(struct http_server *server, int64_t timeout);

@@ -7,3 +7,5 @@
 #define log_warn(...) log_line("warn", __VA_ARGS__)
 
 void log_line(const char *level, const char *format, ...) PRINTF(2, 3);
+/* From now on each line is {"time", "level", "message"}. */
+void log_use_json(void);

@@ -20,6 +20,8 @@ struct event_base *loop_create(void)
     struct event_base *loop = mem_check(event_base_new_with_config(config));
     event_config_free(config);
     signal(SIGPIPE, SIG_IGN);
+    /* Past a limit on file size, a write must fail as it does on a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
     return loop;
 }
 

@@ -153,11 +153,40 @@ json_t *client_call(struct client *client, const char *method, const char *path,
     return NULL;
 }
 
+json_t *client_call_once(const char *method, const char *path, const json_t *body)
+{
+    client_auto client = {0};
+
+    return client_open(&client) ? client_call(&client, method, path, body) : NULL;
+}
+
+int client_print_list(const struct invocation *invocation, const char *path, const char *header,
+                      const char *fields)
+{
+    json_auto_t *list = client_call_once("GET", path, NULL);
+    table_auto table = {0};
+
+    if (!list)
+        return EXIT_FAILED;
+    table_header(&table, header);
+    TREE_EACH(item, tree_get(list, "items")) {
+        table_fields(&table, item, fields);
+        table_end_row(&table);
+    }
+    if (wants_json(invocation))
+        print_json(list);
+    else
+        table_print(&table);
+    if (tree_text(list, "next") && !wants_json(invocation))
+        print_line(stderr, "for more, add --cursor %s", tree_text(list, "next"));
+    return EXIT_DONE;
+}
+
 json_t *client_find_job(struct client *client, const struct invocation *invocation)
 {
     const char *given = flag_value(invocation, "namespace");
     autofree char *name = text_url_encode(invocation->arguments[0]);
-    autofree char *namespace = text_url_encode(text_or(given, "default"));
+    autofree char *namespace = text_url_encode(text_or(given, ""));
     autofree char *path = xasprintf("/v1/jobs/%s?namespace=%s", name, namespace);
     struct call call = {.method = "GET", .path = path};
     json_auto_t *reply = client_try(client, &call);

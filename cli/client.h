@@ -29,6 +29,12 @@ json_t *client_try(struct client *client, struct call *call);
 /* The same, but prints a failure and returns NULL. */
 json_t *client_call(struct client *client, const char *method, const char *path, const json_t *body);
 
+/* The same, with a client of its own. */
+json_t *client_call_once(const char *method, const char *path, const json_t *body);
+/* Gets a list, and prints it as JSON or as a table: see table_header and table_fields. Returns the exit
+ * status. */
+int client_print_list(const struct invocation *invocation, const char *path, const char *header,
+                      const char *fields);
 /* The job that the first argument names, by id or by name. NULL after printing why not. */
 json_t *client_find_job(struct client *client, const struct invocation *invocation);
 /* Calls /v1/jobs/{id}`suffix` for that job. */

@@ -1,5 +1,7 @@
+#include "cli/admin.h"
 #include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/installation.h"
 #include "cli/output.h"
 #include "clusters/kube/kubeconfig.h"
 
@@ -15,7 +17,10 @@ static char *path_of(const struct invocation *invocation, const char *suffix)
 
 static const char *status_of(const json_t *cluster)
 {
-    return !tree_true(cluster, "ready") ? "NotReady" : tree_true(cluster, "draining") ? "Draining" : "Ready";
+    return tree_true(cluster, "lost")       ? "Lost"
+           : !tree_true(cluster, "ready")   ? "NotReady"
+           : tree_true(cluster, "draining") ? "Draining"
+                                            : "Ready";
 }
 
 static int report(const struct invocation *invocation, const json_t *cluster, const char *done)
@@ -27,6 +32,23 @@ static int report(const struct invocation *invocation, const json_t *cluster, co
     else
         print_line(stdout, "cluster %s %s", invocation->arguments[0], done);
     return EXIT_DONE;
+}
+
+static int install(const struct invocation *invocation, json_t *settings)
+{
+    json_auto_t *objects = json_array();
+    admin_auto admin = {0};
+    int status = installation_add_operator(objects, invocation);
+
+    if (status != EXIT_DONE)
+        return status;
+    installation_add_access(objects);
+    /* So that nothing is installed for a gateway that cannot be reached. */
+    json_auto_t *reachable = client_call_once("GET", "/v1/clusters", NULL);
+    autofree char *narrow =
+        reachable && admin_open(&admin, invocation) ? admin_install(&admin, objects) : NULL;
+    tree_set(settings, "kubeconfig", tree_string(narrow));
+    return narrow ? EXIT_DONE : EXIT_FAILED;
 }
 
 static int read_settings(const struct invocation *invocation, json_t *settings)
@@ -48,6 +70,12 @@ static int read_settings(const struct invocation *invocation, json_t *settings)
         return fail_usage(invocation, "--preference takes a whole number");
     if (preference)
         tree_set(settings, "preference", json_integer(number));
+    if (flag_value(invocation, "install"))
+        return install(invocation, settings);
+    if (flag_value(invocation, "image") || flag_value(invocation, "serve") ||
+        flag_value(invocation, "operator-config") || flag_value(invocation, "no-deployment"))
+        return fail_usage(invocation,
+                          "--image, --serve, --operator-config and --no-deployment go with --install");
     if (!kubeconfig_load(&kubeconfig, flag_value(invocation, "kubeconfig"), flag_value(invocation, "context"),
                          &error))
         return fail("%s", error.text);
@@ -115,8 +143,7 @@ static void add_rows(struct table *table, const json_t *cluster)
 
 static int run_list(const struct invocation *invocation)
 {
-    client_auto client = {0};
-    json_auto_t *list = client_open(&client) ? client_call(&client, "GET", "/v1/clusters", NULL) : NULL;
+    json_auto_t *list = client_call_once("GET", "/v1/clusters", NULL);
     table_auto table = {0};
 
     if (!list)
@@ -142,8 +169,7 @@ static int change(const struct invocation *invocation, const char *method, const
                   const char *done)
 {
     autofree char *path = path_of(invocation, suffix);
-    client_auto client = {0};
-    json_auto_t *cluster = client_open(&client) ? client_call(&client, method, path, NULL) : NULL;
+    json_auto_t *cluster = client_call_once(method, path, NULL);
 
     return report(invocation, cluster, done);
 }
@@ -156,6 +182,12 @@ static int run_drain(const struct invocation *invocation)
 static int run_undrain(const struct invocation *invocation)
 {
     return change(invocation, "POST", "/undrain", "takes jobs again");
+}
+
+static int run_lost(const struct invocation *invocation)
+{
+    return change(invocation, "POST", "/lost",
+                  "is declared lost; its jobs go back in line, and it takes none until it is undrained");
 }
 
 static int run_remove(const struct invocation *invocation)
@@ -175,6 +207,12 @@ const struct command command_cluster_add = {
         {"context", 0, "C", "a context other than the current one"},
         {"label", 0, "K=V", "for muster.dev/clusters to select by; may be repeated"},
         {"preference", 0, "N", "of clusters that have room, the highest is chosen; 0 if unset"},
+        {"install", 0, NULL,
+         "install the operator with this admin's kubeconfig, and send only a narrow account"},
+        IMAGE_FLAG,
+        SERVE_FLAG,
+        OPERATOR_CONFIG_FLAG,
+        NO_DEPLOYMENT_FLAG,
         {"replace", 0, NULL, "give an existing cluster these settings"},
         OUTPUT_FLAG,
     }};
@@ -184,5 +222,13 @@ const struct command command_cluster_drain = {
     "cluster drain", "NAME", "Place no new job on a cluster", 1, 1, run_drain, {OUTPUT_FLAG}};
 const struct command command_cluster_undrain = {
     "cluster undrain", "NAME", "Place jobs on a drained cluster again", 1, 1, run_undrain, {OUTPUT_FLAG}};
+const struct command command_cluster_lost = {
+    "cluster lost",
+    "NAME",
+    "Run a silent cluster's jobs elsewhere; be sure that they have stopped",
+    1,
+    1,
+    run_lost,
+    {OUTPUT_FLAG}};
 const struct command command_cluster_remove = {
     "cluster remove", "NAME", "Forget a cluster that has no unfinished job", 1, 1, run_remove, {OUTPUT_FLAG}};

@@ -1,9 +1,11 @@
 #include "cli/command.h"
 
+#include "base/log.h"
 #include "cli/output.h"
 
 #include <getopt.h>
 #include <stdio.h>
+#include <unistd.h>
 
 int fail(const char *format, ...)
 {
@@ -44,6 +46,13 @@ bool wants_json(const struct invocation *invocation)
     return text_equal(flag_value(invocation, "output"), "json");
 }
 
+void choose_log_format(const struct invocation *invocation)
+{
+    if (text_equal(text_or(flag_value(invocation, "log-format"), isatty(STDERR_FILENO) ? "text" : "json"),
+                   "json"))
+        log_use_json();
+}
+
 static void print_help(const struct command *command)
 {
     table_auto table = {0};
@@ -71,9 +80,9 @@ static int check_invocation(const struct invocation *invocation)
 
         if (flag->required && !value)
             return fail_usage(invocation, "--%s is required", flag->name);
-        if (value && text_equal(flag->name, "output") &&
+        if (value && (text_equal(flag->name, "output") || text_equal(flag->name, "log-format")) &&
             !strstr(FORMAT("|%s|", flag->argument), FORMAT("|%s|", value)))
-            return fail_usage(invocation, "--output takes %s", flag->argument);
+            return fail_usage(invocation, "--%s takes %s", flag->name, flag->argument);
     }
     return EXIT_DONE;
 }

@@ -39,7 +39,7 @@ struct command {
     const char *arguments, *summary;
     int fewest, most;
     int (*run)(const struct invocation *invocation);
-    struct flag flags[10]; /* ends at the first with no name */
+    struct flag flags[12]; /* ends at the first with no name */
 };
 
 /* Parses `argv`, whose first word is the command's last, and runs it. */
@@ -48,6 +48,12 @@ int command_run(const struct command *command, int argc, char **argv);
 const char *flag_value(const struct invocation *invocation, const char *name);
 json_t *flag_values(const struct invocation *invocation, const char *name);
 bool wants_json(const struct invocation *invocation);
+
+#define LOG_FORMAT_FLAG                                                             \
+    {                                                                               \
+        "log-format", 0, "json|text", "text on a terminal, and else json, if unset" \
+    }
+void choose_log_format(const struct invocation *invocation);
 
 /* These print to standard error and return the exit status. */
 int fail(const char *format, ...) PRINTF(1, 2);

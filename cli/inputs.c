@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include "api/pod_security.h"
 #include "base/file.h"
 #include "cli/output.h"
 
@@ -82,11 +83,18 @@ void inputs_report(const struct input *input, const char *level, json_t *finding
     }
 }
 
+/* Only a gateway knows whether the namespace is let off. */
+static void warn_of_privilege(void *context, const struct job *job, struct findings *findings)
+{
+    pod_security_check(job, true, findings);
+}
+
 struct job *inputs_read(const struct input *input, const struct invocation *invocation,
                         struct findings *findings)
 {
     return manifest_list_read(input->list, input->index,
-                              &(struct manifest_options){.namespace = flag_value(invocation, "namespace")},
+                              &(struct manifest_options){.namespace = flag_value(invocation, "namespace"),
+                                                         .admit = warn_of_privilege},
                               findings);
 }
 

@@ -4,7 +4,7 @@
 #include <curl/curl.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {
+const struct command *const commands[] = {
     &command_submit,
     &command_get,
     &command_why,
@@ -22,14 +22,29 @@ static const struct command *const commands[] = {
     &command_cluster_list,
     &command_cluster_drain,
     &command_cluster_undrain,
+    &command_cluster_lost,
     &command_cluster_remove,
     &command_queue_apply,
     &command_queue_list,
     &command_queue_delete,
     &command_usage,
+    &command_token_create,
+    &command_token_list,
+    &command_token_revoke,
+    &command_whoami,
+    &command_namespace_allow,
+    &command_namespace_restrict,
+    &command_namespace_list,
+    &command_audit,
+    &command_doctor,
+    &command_backup,
+    &command_credentials,
     &command_gateway,
     &command_operator,
     &command_manifests,
+    &command_manual,
+    &command_completion,
+    NULL,
 };
 
 static void print_commands(const char *prefix)
@@ -37,7 +52,7 @@ static void print_commands(const char *prefix)
     table_auto table = {0};
 
     printf("Muster runs training jobs across Kubernetes clusters.\n\nUsage: muster COMMAND [--help]\n\n");
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+    for (size_t i = 0; commands[i]; i++) {
         if (!text_starts(commands[i]->name, prefix))
             continue;
         table_cell(&table, "  %s", commands[i]->name);
@@ -58,7 +73,7 @@ static int dispatch(int argc, char **argv)
     const char *first = argc > 1 ? argv[1] : "", *second = argc > 2 ? argv[2] : "";
     bool is_group = false;
 
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         is_group |= text_starts(commands[i]->name, FORMAT("%s ", first));
     autofree char *name = is_group ? xasprintf("%s %s", first, second) : xstrdup(first);
     const char *last = is_group ? second : first;
@@ -70,7 +85,7 @@ static int dispatch(int argc, char **argv)
         print_commands(is_group ? FORMAT("%s ", first) : "");
         return *last ? EXIT_DONE : EXIT_USAGE;
     }
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+    for (size_t i = 0; commands[i]; i++) {
         if (text_equal(commands[i]->name, name))
             return command_run(commands[i], argc - 1 - is_group, argv + 1 + is_group);
         if (text_distance(commands[i]->name, name) < text_distance(nearest->name, name))

@@ -1,5 +1,6 @@
 #include "operator/operator.h"
 #include "base/http_server.h"
+#include "base/metrics.h"
 #include "cli/commands.h"
 
 #include <event2/buffer.h>
@@ -15,17 +16,21 @@ static struct {
 static void handle(struct evhttp_request *request, void *context)
 {
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    autofree char *metrics = text_equal(path, "/metrics") ? operator_metrics(running.cluster) : NULL;
     struct error error;
-    int status = text_equal(path, "/healthz")                 ? 200
+    int status = metrics || text_equal(path, "/healthz")      ? 200
                  : !text_equal(path, "/readyz")               ? 404
                  : operator_is_ready(running.cluster, &error) ? 200
                                                               : 503;
 
-    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", "text/plain");
-    evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n",
-                        status == 200   ? "ok"
-                        : status == 404 ? "try /healthz or /readyz"
-                                        : error.text);
+    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+                      metrics ? METRICS_TYPE : "text/plain");
+    evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s%s",
+                        metrics         ? metrics
+                        : status == 200 ? "ok"
+                        : status == 404 ? "try /healthz, /readyz or /metrics"
+                                        : error.text,
+                        metrics ? "" : "\n");
     evhttp_send_reply(request, status, NULL, NULL);
 }
 
@@ -43,6 +48,7 @@ static int run(const struct invocation *invocation)
         !(path ? kubeconfig_load(&kubeconfig, path, flag_value(invocation, "context"), &error)
                : kubeconfig_in_cluster(&kubeconfig, &error)))
         return fail("%s", error.text);
+    choose_log_format(invocation);
     struct event_base *loop = loop_create();
     running.kube = kube_create(loop, &kubeconfig);
     if (listen &&
@@ -53,6 +59,7 @@ static int run(const struct invocation *invocation)
     if (!(running.cluster = operator_start(running.kube, &running.config, served, served_count, &error)))
         return fail("%s", error.text);
     loop_run(loop);
+    operator_stop(running.cluster);
     return EXIT_DONE;
 }
 
@@ -68,5 +75,6 @@ const struct command command_operator = {
         {"context", 0, "C", "a context other than the current one"},
         {"config", 0, "F", "a YAML file of pools and time-outs"},
         SERVE_FLAG,
-        {"listen", 0, "HOST:PORT", "serve /healthz and /readyz"},
+        {"listen", 0, "HOST:PORT", "serve /healthz, /readyz and /metrics"},
+        LOG_FORMAT_FLAG,
     }};

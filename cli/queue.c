@@ -76,8 +76,7 @@ static void add_other_caps(struct table *table, const json_t *queue)
 
 static int run_list(const struct invocation *invocation)
 {
-    client_auto client = {0};
-    json_auto_t *list = client_open(&client) ? client_call(&client, "GET", "/v1/queues", NULL) : NULL;
+    json_auto_t *list = client_call_once("GET", "/v1/queues", NULL);
     table_auto table = {0};
 
     if (!list)
@@ -101,9 +100,7 @@ static int run_list(const struct invocation *invocation)
 static int run_delete(const struct invocation *invocation)
 {
     autofree char *name = text_url_encode(invocation->arguments[0]);
-    client_auto client = {0};
-    json_auto_t *reply =
-        client_open(&client) ? client_call(&client, "DELETE", FORMAT("/v1/queues/%s", name), NULL) : NULL;
+    json_auto_t *reply = client_call_once("DELETE", FORMAT("/v1/queues/%s", name), NULL);
 
     if (reply)
         print_line(stdout, "queue %s deleted", invocation->arguments[0]);

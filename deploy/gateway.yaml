@@ -1,31 +1,50 @@
-# The gateway's access to a member cluster. It cannot list pods or nodes.
+# The gateway, in any one cluster. It makes its own certificate, whose CA is /data/ca.crt.
 apiVersion: v1
 kind: Namespace
 metadata: {name: muster-system}
 ---
 apiVersion: v1
-kind: ServiceAccount
+kind: PersistentVolumeClaim
 metadata: {name: muster-gateway, namespace: muster-system}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 10Gi}}
 ---
-# Kubernetes fills this with a token that lasts until the Secret is deleted.
 apiVersion: v1
-kind: Secret
-type: kubernetes.io/service-account-token
-metadata:
-  name: muster-gateway-token
-  namespace: muster-system
-  annotations: {kubernetes.io/service-account.name: muster-gateway}
+kind: Service
+metadata: {name: muster-gateway, namespace: muster-system}
+spec:
+  selector: {app.kubernetes.io/name: muster-gateway}
+  ports: [{name: https, port: 443, targetPort: 8443}]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: muster-gateway}
-rules:
-  - {apiGroups: [muster.dev], resources: [musterjobs], verbs: [list, watch, create, patch, delete]}
-  - {apiGroups: [muster.dev], resources: [clusterreports], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: muster-gateway}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster-gateway}
-subjects: [{kind: ServiceAccount, name: muster-gateway, namespace: muster-system}]
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: muster-gateway, namespace: muster-system}
+spec:
+  # One process owns the store.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: &labels {app.kubernetes.io/name: muster-gateway}
+  template:
+    metadata: {labels: *labels}
+    spec:
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      volumes: [{name: data, persistentVolumeClaim: {claimName: muster-gateway}}]
+      containers:
+        - name: gateway
+          image: muster:0.1.0
+          args: [gateway, --data=/data, "--listen=:8443", --tls-name=muster-gateway.muster-system.svc]
+          ports: [{name: https, containerPort: 8443}]
+          volumeMounts: [{name: data, mountPath: /data}]
+          readinessProbe: {httpGet: {path: /readyz, port: 8443, scheme: HTTPS}, periodSeconds: 2}
+          startupProbe: {httpGet: &health {path: /healthz, port: 8443, scheme: HTTPS}, periodSeconds: 2, failureThreshold: 150}
+          livenessProbe: {httpGet: *health}
+          resources: {requests: {cpu: 100m, memory: 64Mi}}
+          securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}

@@ -1,4 +1,4 @@
-# `muster manifests operator` adds the rules for --serve, and leaves out the Deployment unless given --image.
+# The operator of one cluster. It needs the CRDs of chart/crds; `muster manifests operator` prints both.
 apiVersion: v1
 kind: Namespace
 metadata: {name: muster-system}
@@ -44,13 +44,23 @@ metadata: {name: muster-operator}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster-operator}
 subjects: [{kind: ServiceAccount, name: muster-operator, namespace: muster-system}]
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: muster-operator, namespace: muster-system}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: muster-operator, namespace: muster-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-operator}
+subjects: [{kind: ServiceAccount, name: muster-operator, namespace: muster-system}]
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: muster-operator, namespace: muster-system}
 spec:
-  # Two operators at once would each promise the same room.
-  replicas: 1
-  strategy: {type: Recreate}
+  replicas: 2
   selector:
     matchLabels: &labels {app.kubernetes.io/name: muster-operator}
   template:
@@ -58,9 +68,14 @@ spec:
     spec:
       serviceAccountName: muster-operator
       securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - {weight: 1, podAffinityTerm: {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: *labels}}}
       containers:
         - name: operator
-          command: [muster]
+          image: muster:0.1.0
+          ports: [{name: http, containerPort: 8081}]
           args: [operator, "--listen=:8081"]
           readinessProbe: {httpGet: {path: /readyz, port: 8081}, periodSeconds: 2}
           livenessProbe: {httpGet: {path: /healthz, port: 8081}}

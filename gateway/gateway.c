@@ -1,49 +1,18 @@
-/* Starting up: the store, the admin's token, the members, and the jobs that were under way. */
+/* Starting up: the store, the secrets, the members, and the jobs that were under way. */
 #include "gateway/gateway.h"
 
 #include "api/schema.h"
-#include "base/crypto.h"
 #include "base/document.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/seal.h"
+#include "gateway/access/oidc.h"
+#include "gateway/access/secrets.h"
 #include "gateway/dispatch/attempt.h"
+#include "gateway/http/stream.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
-
-static void add_token(struct gateway *gateway, const char *hash, const char *name, const char *role)
-{
-    json_object_set_new(gateway->tokens, hash, json_pack("{s:s,s:s}", "name", name, "role", role));
-}
-
-/* The file says what the admin's token is, so removing it and restarting replaces the token. */
-static bool settle_admin_token(struct gateway *gateway, const char *folder, const json_t *stored,
-                               struct error *error)
-{
-    enum { TOKEN_LENGTH = 40 /* 200 bits */, SHORTEST_TOKEN = 16 };
-    autofree char *path = xasprintf("%s/admin.token", folder);
-
-    if (access(path, F_OK) != 0) {
-        char secret[TOKEN_LENGTH + 1];
-
-        crypto_random_text(secret, TOKEN_LENGTH);
-        if (!file_write_secret(path, FORMAT("muster_%s\n", secret), error))
-            return false;
-        log_info("wrote the admin's token to %s", path);
-    }
-    autofree char *token = file_read_text(path, error);
-    if (!token)
-        return false;
-    text_trim_end(token);
-    if (strlen(token) < SHORTEST_TOKEN)
-        return error_set(error, "%s holds no usable token; remove it to get a new one", path);
-    struct digest hash = crypto_sha256_text(token);
-    TREE_EACH(row, (json_t *)stored)
-        if (!tree_is(row, "name", "admin"))
-            add_token(gateway, tree_text(row, "hash"), tree_text(row, "name"), tree_text(row, "role"));
-    add_token(gateway, hash.hex, "admin", "admin");
-    return tree_find(stored, "hash", hash.hex) ||
-           store_save_token(gateway->store, "admin", hash.hex, "admin", error);
-}
 
 static json_t *read_config(const char *path, struct error *error)
 {
@@ -53,6 +22,7 @@ static json_t *read_config(const char *path, struct error *error)
     if (!config)
         return NULL;
     schema_check(config, "GatewayConfig", "", &findings);
+    oidc_check_config(tree_get(config, "oidc"), &findings);
     TREE_EACH(cluster, tree_get(config, "clusters")) {
         const char *field = FORMAT("clusters[%zu]", TREE_INDEX(cluster));
 
@@ -88,14 +58,18 @@ static bool connect_members(struct gateway *gateway, const char *config_path, co
         struct error unreadable;
 
         if (member)
-            member->candidate->draining = tree_int(row, "draining", 0);
+            member_set_standing(member, (enum standing)tree_int(row, "draining", 0));
         if (!member || member->configured)
             continue;
-        if (kubeconfig_parse_inline(&kubeconfig, text_or(tree_text(settings, "kubeconfig"), ""),
-                                    tree_text(settings, "context"), &unreadable))
+        autofree char *text =
+            seal_open(gateway->key, member->candidate->name, text_or(tree_text(settings, "kubeconfig"), ""));
+        if (text && kubeconfig_parse_inline(&kubeconfig, text, NULL, &unreadable))
             member_connect(member, settings, &kubeconfig);
         else
-            log_warn("cluster %s: %s", member->candidate->name, unreadable.text);
+            log_warn("cluster %s: %s", member->candidate->name,
+                     text ? unreadable.text
+                          : "its credentials were stored under another key; start with that --key-file, or "
+                            "add the cluster again");
     }
     return true;
 }
@@ -104,6 +78,7 @@ static void restore_job(void *gateway, const struct stored_job *stored)
 {
     struct intent *intent = intent_restore(gateway, stored);
 
+    intent->held = ((struct gateway *)gateway)->recovering;
     if (stored->cluster)
         attempt_restore(gateway, intent, stored);
     else
@@ -112,6 +87,8 @@ static void restore_job(void *gateway, const struct stored_job *stored)
 
 static void on_decision(void *gateway, const struct decision *decision)
 {
+    ((struct gateway *)gateway)->tallies.placements += decision->verb == DECIDE_PLACE;
+    ((struct gateway *)gateway)->tallies.preemptions += decision->verb == DECIDE_STOP;
     if (decision->verb == DECIDE_PLACE)
         attempt_begin(gateway, decision);
     else
@@ -142,28 +119,78 @@ void gateway_schedule(struct gateway *gateway)
     timer_within(gateway->pass, 0);
 }
 
-bool gateway_start(struct gateway *gateway, struct event_base *loop, const char *folder,
-                   const char *config_path, struct error *error)
+void gateway_announce(struct gateway *gateway)
 {
-    json_auto_t *config = read_config(config_path, error);
-    struct store *store = config ? store_open(loop, folder, error) : NULL;
+    if (gateway->streams)
+        timer_within(gateway->news, SECOND / 50);
+}
+
+int64_t gateway_duration(const struct gateway *gateway, const char *key, int64_t fallback)
+{
+    clock_parse_duration(tree_text(gateway->config, key), &fallback);
+    return fallback;
+}
+
+static bool start_oidc(struct gateway *gateway, const char *config_path, struct error *error)
+{
+    json_t *config = tree_get(gateway->config, "oidc");
+    autofree char *path =
+        tree_text(config, "caFile") ? file_beside(config_path, tree_text(config, "caFile")) : NULL;
+    autofree char *ca = path ? file_read_text(path, error) : NULL;
+
+    if (path && !ca)
+        return false;
+    gateway->oidc = config ? oidc_start(gateway->loop, config, ca) : NULL;
+    return true;
+}
+
+/* SQLite would take an empty file for a new store. */
+static bool is_not_emptied(const char *folder, struct error *error)
+{
+    autofree char *store = xasprintf("%s/muster.db", folder);
+    autofree char *token = xasprintf("%s/" ADMIN_TOKEN_FILE, folder);
+    struct stat status;
+
+    return stat(store, &status) != 0 || status.st_size || access(token, F_OK) != 0 ||
+           error_set(error,
+                     "%s is damaged: it is empty; put a backup in its place, or remove it to start afresh",
+                     store);
+}
+
+bool gateway_start(struct gateway *gateway, struct event_base *loop, const struct gateway_files *files,
+                   struct error *error)
+{
+    json_auto_t *config = read_config(files->config, error);
+    struct store *store =
+        config && is_not_emptied(files->folder, error) ? store_open(loop, files->folder, error) : NULL;
 
     if (!store)
         return false;
+    json_auto_t *stored = store_load(store, error);
     *gateway = (struct gateway){.loop = loop,
                                 .store = store,
                                 .scheduler = scheduler_create(),
+                                .id = xstrdup(tree_text(stored, "gateway")),
+                                .folder = xstrdup(files->folder),
                                 .config = json_incref(config),
                                 .tokens = json_object(),
-                                .pass = timer_new(loop, run_pass, gateway)};
-    json_auto_t *stored = store_load(store, error);
-    gateway->id = xstrdup(tree_text(stored, "gateway"));
+                                .privileged = json_object(),
+                                .recovering = tree_int(stored, "restored", 0),
+                                .pass = timer_new(loop, run_pass, gateway),
+                                .upkeep = timer_new(loop, upkeep_run, gateway),
+                                .news = timer_new(loop, streams_announce, gateway)};
     configure_scheduler(gateway->scheduler, config, tree_get(stored, "queues"));
-    if (!stored || !settle_admin_token(gateway, folder, tree_get(stored, "tokens"), error) ||
-        !connect_members(gateway, config_path, config, tree_get(stored, "clusters"), error) ||
+    TREE_EACH(namespace, tree_get(stored, "privileged"))
+        json_object_set_new(gateway->privileged, tree_text(namespace, "name"), json_true());
+    if (!stored || !secrets_settle_tokens(gateway, tree_get(stored, "tokens"), error) ||
+        !secrets_settle_key(gateway, files->key, error) || !start_oidc(gateway, files->config, error) ||
+        !connect_members(gateway, files->config, config, tree_get(stored, "clusters"), error) ||
         !store_load_jobs(store, restore_job, gateway, error))
         return false;
+    if (gateway->recovering)
+        log_info("this store is a backup, so its jobs are held until every cluster has been heard");
     holdings_restore_claims(gateway);
+    timer_set(gateway->upkeep, SECOND / 4);
     return true;
 }
 

@@ -18,7 +18,8 @@ struct change {
     void *context;
     int state, goal; /* -1 to keep */
     char *shape;
-    bool begins, ends, finishes, resizes, knows_uid;
+    int begins;
+    bool ends, finishes, resizes, knows_uid;
     struct holding_mark holding;
     struct timer *retry;
 };
@@ -67,7 +68,7 @@ void intent_act(struct gateway *gateway, struct intent *intent)
         attempt_follow(intent->attempt);
         return;
     }
-    if (intent->state != STATE_QUEUED)
+    if (intent->state != STATE_QUEUED || intent->held)
         return;
     ticket_wait(&intent->ticket);
     gateway_schedule(gateway);
@@ -138,6 +139,7 @@ static void on_changed(void *context, json_t *job, const char *failure)
         timer_set(change->retry, STORE_RETRY);
         return;
     }
+    gateway_announce(gateway);
     intent->busy = false;
     if (change->finishes) {
         HASH_DEL(gateway->intents, intent);
@@ -160,7 +162,7 @@ void intent_change(struct gateway *gateway, struct intent *intent, const struct 
         .state = text_index(update->state, job_state_names, STATE_COUNT),
         .goal = text_index(update->goal, goal_names, GOAL_COUNT),
         .shape = xstrdup(update->shape),
-        .begins = update->verdicts != NULL,
+        .begins = update->verdicts ? 1 + update->skipped : 0,
         .ends = update->outcome != NULL,
         .finishes = update->finishes,
         .resizes = update->resizes,

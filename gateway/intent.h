@@ -29,6 +29,7 @@ struct intent {
     struct attempt *attempt; /* the one that may be running, or NULL */
     char id[JOB_ID_LENGTH + 1];
     bool busy; /* a change is being written */
+    bool held; /* until recovery has shown whether it ran on after the backup */
     uint8_t state, goal;
     int revision, attempt_count;
     UT_hash_handle hh;

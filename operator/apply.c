@@ -151,6 +151,8 @@ static void finish(struct run *run)
     if (run->failed) {
         int64_t wait = clock_backoff(++record->failures, 100, 30 * SECOND);
 
+        record->cluster->failed_reconciles++;
+
         if (run->obstacle.kind)
             record->creates_paused_until = clock_steady() + wait;
         timer_within(record->wake, wait);
@@ -282,6 +284,7 @@ void apply_plan(struct record *record, const json_t *object, const json_t *old_s
     add_events(run, object, old_status, status);
     for (size_t i = 0; i < record->pod_count; i++)
         record->pods[i]->judged = record->pods[i]->observed->gone;
+    record->lists_discarded = status->discarded_count > 0;
     record->requests++;
     advance(run);
 }

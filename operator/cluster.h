@@ -3,6 +3,7 @@
 
 #include "api/kinds/kinds.h"
 #include "clusters/kube/watch.h"
+#include "operator/election.h"
 #include "operator/operator.h"
 
 struct node {
@@ -47,6 +48,7 @@ struct record {
     char *tenant; /* what reports call it, if a gateway made it */
     int64_t created_at;
     int priority;
+    enum phase phase;
     bool holds_room; /* so it is reconciled ahead of jobs that want some */
     bool undecided;  /* from a gateway, and not yet admitted or given back */
 
@@ -68,7 +70,7 @@ struct record {
     char *missing_secret;
     int64_t secrets_checked_at;
     char *shown; /* digest of the status last written in a served kind's shape */
-    bool probed;
+    bool probed, lists_discarded;
 
     int requests; /* under way; the job is not reconciled until they end */
     int64_t
@@ -98,6 +100,9 @@ struct cluster {
     struct pools *pools;
     struct reporter *reporter;
     struct timer *tick;
+    struct election *election;
+    bool led; /* at the last tick */
+    uint64_t reconciles, failed_reconciles;
     char *trouble;
 };
 
@@ -171,5 +176,7 @@ void tenants_forget(struct cluster *cluster);
 struct reporter *reporter_create(struct cluster *cluster);
 bool reporter_is_ready(const struct reporter *reporter);
 void reporter_touch(struct reporter *reporter);
+/* Another operator may have written the report, and with it the pools' history. */
+void reporter_take_over(struct reporter *reporter);
 /* Writes the report if one is due. The site must have all holds taken out. */
 void reporter_publish(struct reporter *reporter, bool all_decided);

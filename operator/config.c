@@ -71,6 +71,7 @@ bool operator_config_load(struct operator_config *config, const char *path, stru
                            tree_text(document, "images.wait")},
             },
         .node_lost_after = duration(document, "nodeLostAfter", 30 * SECOND),
+        .lease_duration = max64(duration(document, "leaseDuration", 15 * SECOND), SECOND),
         .pool_rest = duration(document, "poolRest", 5 * MINUTE),
         .device_toleration = tree_get(document, "extendedResourceToleration"),
         .pool_label = tree_text(document, "poolLabel"),

@@ -7,7 +7,7 @@
 struct operator_config {
     json_t *document; /* the strings and trees here point into it */
     struct reconcile_settings settings;
-    int64_t node_lost_after, pool_rest;
+    int64_t node_lost_after, pool_rest, lease_duration;
     const char *pool_label;
     json_t *pools, *gke;
     const json_t *device_toleration; /* true, false, or NULL to tell from the nodes */

@@ -45,6 +45,8 @@ bool operator_is_ready(const struct cluster *cluster, struct error *error)
         if (watch_state(watch) == WATCH_BEHIND && !(optional && watch_failure(watch)))
             return error_set(error, "%s", text_or(watch_failure(watch), "reading the cluster"));
     }
+    if (election_trouble(cluster->election))
+        return error_set(error, "%s", election_trouble(cluster->election));
     return (reporter_is_ready(cluster->reporter) && pools_are_known(cluster->pools)) ||
            error_set(error, "reading the cluster");
 }
@@ -127,6 +129,8 @@ static void run_reconciler(struct record *record, const json_t *object, struct s
         .deleting = tree_get(object, "metadata.deletionTimestamp") != NULL,
         .preferred = tree_entry(object, "metadata.annotations", ANNOTATION_PREFER),
         .seating = tree_entry(object, "metadata.annotations", ANNOTATION_SEATING),
+        .leased_until =
+            from_gateway ? clock_parse(tree_entry(object, "metadata.annotations", ANNOTATION_LEASE)) : 0,
         .pods = pods,
         .pod_count = record->pod_count,
         .children = record->children,
@@ -146,6 +150,7 @@ static void run_reconciler(struct record *record, const json_t *object, struct s
         pods[i]->node = node && node->objects ? &node->group : NULL;
         pods[i]->node_lost_at = node && pods[i]->bound ? node->lost_at : 0;
     }
+    cluster->reconciles++;
     plan_clear(&record->plan);
     reconcile(&input, status, &record->plan);
     pools_record_outcome(cluster->pools, record->plan.failed_pools, record->plan.grown_pools, now);
@@ -250,8 +255,49 @@ static void process_dirty(struct cluster *cluster)
     }
 }
 
+/* Keeps the caches from growing, and forgets every plan, which the leader's own have replaced. */
+static void stand_by(struct cluster *cluster)
+{
+    autofree struct record **batch = cluster->dirty;
+    size_t count = cluster->dirty_count;
+
+    cluster->dirty = NULL;
+    cluster->dirty_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct record *record = batch[i];
+
+        if (record->requests) {
+            *APPEND(cluster->dirty, cluster->dirty_count) = record;
+            continue;
+        }
+        record->dirty = record->lists_discarded = false;
+        plan_clear(&record->plan);
+        for (size_t j = 0; j < record->pod_count; j++)
+            record->pods[j]->judged = record->pods[j]->observed->gone;
+        pods_forget_gone(record);
+        record_release(record);
+    }
+}
+
+/* Returns whether it leads. */
+static bool follow_election(struct cluster *cluster)
+{
+    bool leads = election_leads(cluster->election);
+
+    if (leads != cluster->led)
+        for (struct record *record = cluster->records; record; record = record->hh.next)
+            record_touch(record);
+    if (leads && !cluster->led)
+        reporter_take_over(cluster->reporter);
+    cluster->led = leads;
+    if (!leads)
+        stand_by(cluster);
+    return leads;
+}
+
 static void tick(void *context)
 {
+    bool leads = follow_election(context);
     struct cluster *cluster = context;
     struct record *record, *next;
     struct error error;
@@ -263,7 +309,7 @@ static void tick(void *context)
         log_line(ready ? "info" : "warn", "%s: %s", kube_server(cluster->kube), ready ? "ready" : error.text);
         text_replace(&cluster->trouble, ready ? NULL : error.text);
     }
-    if (!ready)
+    if (!ready || !leads)
         return;
     records_report_absent(cluster);
     facts_refresh(cluster->facts);
@@ -300,6 +346,7 @@ struct cluster *operator_start(struct kube *kube, const struct operator_config *
         return NULL;
     }
     cluster->reporter = reporter_create(cluster);
+    cluster->election = election_start(kube, config->lease_duration, on_own_progress, cluster);
     records_watch(cluster, &kind_musterjob);
     for (size_t i = 0; i < served_count; i++)
         records_watch(cluster, served[i]);
@@ -308,4 +355,9 @@ struct cluster *operator_start(struct kube *kube, const struct operator_config *
     pods_watch(cluster);
     children_watch(cluster);
     return cluster;
+}
+
+void operator_stop(struct cluster *cluster)
+{
+    election_resign(cluster->election);
 }

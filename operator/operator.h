@@ -12,3 +12,6 @@ struct cluster *operator_start(struct kube *kube, const struct operator_config *
                                const struct kind *const *served, size_t served_count, struct error *error);
 /* Whether it has a current view of its cluster. If not, why. */
 bool operator_is_ready(const struct cluster *cluster, struct error *error);
+/* Hands the lead on. The process must then end. */
+void operator_stop(struct cluster *cluster);
+char *operator_metrics(const struct cluster *cluster);

@@ -163,8 +163,13 @@ void pods_forget_gone(struct record *record)
 {
     for (size_t i = record->pod_count; i-- > 0;) {
         struct pod *pod = record->pods[i];
-        if (pod->observed->gone && (pod->judged || !record->object))
-            destroy(record->cluster, pod);
+
+        if (!pod->observed->gone || !(pod->judged || !record->object))
+            continue;
+        destroy(record->cluster, pod);
+        /* Its status may list the pod as discarded, which tells a gateway that it still holds room. */
+        if (record->object && record->lists_discarded)
+            record_touch(record);
     }
 }
 

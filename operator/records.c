@@ -150,6 +150,7 @@ static void *on_job(void *context, void *value, json_t *object)
     json_auto_t *status = record_read_status(record, object);
     text_to_int(tree_entry(object, "metadata.annotations", ANNOTATION_PRIORITY), &priority);
     record->priority = (int)priority;
+    record->phase = phase_named(tree_text(status, "phase"));
     record->created_at = tree_time(object, "metadata.creationTimestamp");
     record->holds_room =
         status && !tree_is(status, "phase", "Queued") && !tree_is(status, "phase", "Suspended");

@@ -70,6 +70,14 @@ bool reporter_is_ready(const struct reporter *reporter)
     return reporter->restored;
 }
 
+void reporter_take_over(struct reporter *reporter)
+{
+    reporter->restored = false;
+    reporter->touched = true;
+    reporter->written = (struct digest){0};
+    timer_set(reporter->timer, 0);
+}
+
 void reporter_touch(struct reporter *reporter)
 {
     reporter->touched = true;

@@ -10,6 +10,8 @@ static const char *const migrations[] = {migration_1};
 
 enum { APPLICATION_ID = 0x4d535452 /* "MSTR" */, BUSY_WAIT = 5000 };
 
+#define DAMAGED "the store is damaged (%.200s); move it aside, and put a backup in its place"
+
 struct query {
     char *name;
     sqlite3_stmt **statements;
@@ -28,7 +30,8 @@ static bool check(struct database *database, int result)
 {
     if (result != SQLITE_OK && result != SQLITE_ROW && result != SQLITE_DONE && !database->failed) {
         database->failed = true;
-        error_set(&database->failure, "%s", sqlite3_errmsg(database->connection));
+        bool damaged = (result & 0xff) == SQLITE_CORRUPT || result == SQLITE_NOTADB;
+        error_set(&database->failure, damaged ? DAMAGED : "%s", sqlite3_errmsg(database->connection));
     }
     return !database->failed;
 }
@@ -65,6 +68,21 @@ bool database_end(struct database *database, struct error *error)
     return false;
 }
 
+int64_t database_changes(const struct database *database)
+{
+    return sqlite3_total_changes64(database->connection);
+}
+
+/* Reading every page of a larger store would hold up a restart. Its damage shows where it is met. */
+static bool is_sound(struct database *database, struct error *error)
+{
+    enum { MOST_PAGES_CHECKED = 1 << 16 };
+
+    return read_number(database, "PRAGMA page_count") > MOST_PAGES_CHECKED ||
+           read_number(database, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)") ||
+           error_set(error, DAMAGED, "it fails SQLite's check");
+}
+
 static bool migrate(struct database *database, struct error *error)
 {
     int version = read_number(database, "PRAGMA user_version"), latest = (int)ARRAY_LEN(migrations);
@@ -77,6 +95,8 @@ static bool migrate(struct database *database, struct error *error)
         return error_set(error,
                          "it has schema version %d, and this build knows only up to %d; run the newer Muster",
                          version, latest);
+    if (!is_sound(database, error))
+        return false;
     /* Deleted rows are overwritten where that costs no write, since some hold credentials. */
     execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; "
                       "PRAGMA secure_delete = FAST");
@@ -144,6 +164,22 @@ void database_close(struct database *database)
     sqlite3_close(database->connection);
     free(database->queries);
     free(database);
+}
+
+bool database_copy(const char *path, const char *target, struct error *error)
+{
+    struct database source = {0}, copy = {.writer = true};
+    char *vacuum = mem_check(sqlite3_mprintf("VACUUM INTO %Q", target));
+    bool ok = check(&source, sqlite3_open_v2(path, &source.connection, SQLITE_OPEN_READONLY, NULL)) &&
+              check(&source, sqlite3_busy_timeout(source.connection, BUSY_WAIT)) &&
+              execute(&source, vacuum) &&
+              check(&copy, sqlite3_open_v2(target, &copy.connection, SQLITE_OPEN_READWRITE, NULL)) &&
+              execute(&copy, "UPDATE identity SET restored = 1");
+
+    sqlite3_free(vacuum);
+    sqlite3_close(source.connection);
+    sqlite3_close(copy.connection);
+    return ok || error_set(error, "cannot copy %s: %s", path, (source.failed ? source : copy).failure.text);
 }
 
 static void bind(sqlite3_stmt *statement, const json_t *parameters)

@@ -17,6 +17,11 @@ void database_begin(struct database *database);
 /* Commits, or rolls back if anything has failed. */
 bool database_end(struct database *database, struct error *error);
 
+/* Rows changed so far. */
+int64_t database_changes(const struct database *database);
+/* Writes all that is committed in the store at `path` to an empty file, marked as a backup. */
+bool database_copy(const char *path, const char *target, struct error *error);
+
 /* Binds `parameters` by name; absent ones are NULL. */
 void database_run(struct database *database, const char *query, const json_t *parameters);
 /* The rows as objects. */

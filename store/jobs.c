@@ -15,6 +15,9 @@ static json_t *add_job(struct database *database, json_t *job)
                        tree_is(earlier, "fingerprint", tree_text(job, "fingerprint")) ? "repeated"
                                                                                       : "keyReused",
                        earlier);
+    json_auto_t *known = tree_get(job, "adopted") ? database_row(database, "job", job) : NULL;
+    if (known)
+        return outcome(database, "known", known);
     json_auto_t *holder = database_row(database, "job_holding_name", job);
     if (holder)
         return outcome(database, "nameTaken", holder);
@@ -34,6 +37,7 @@ void store_add_job(struct store *store, const struct new_job *job, store_done *d
         job->key, "fingerprint", job->fingerprint, "dryRun", job->dry_run, "now", (json_int_t)clock_now());
 
     tree_set(parameters, "manifest", json_stringn_nocheck(job->manifest, job->manifest_length));
+    tree_set(parameters, "adopted", job->adopted ? json_true() : NULL);
     tree_set(parameters, "normal", json_string_nocheck(job->normal));
     tree_set(parameters, "sizes", store_text(job->sizes));
     tree_set(parameters, "warnings", store_text(job->warnings));
@@ -43,7 +47,7 @@ void store_add_job(struct store *store, const struct new_job *job, store_done *d
 static json_t *update_job(struct database *database, json_t *update)
 {
     database_run(database, "change_job", update);
-    if (tree_true(update, "begins"))
+    if (tree_int(update, "begins", 0))
         database_run(database, "begin_attempt", update);
     if (tree_get(update, "uid") || tree_get(update, "holding") || tree_get(update, "outcome"))
         database_run(database, "update_attempt", update);
@@ -60,10 +64,10 @@ void store_update_job(struct store *store, const char *id, const struct job_upda
                       void *context)
 {
     json_t *parameters = json_pack(
-        "{s:s,s:s*,s:s*,s:s*,s:s*,s:s*,s:s*,s:b,s:b,s:b,s:b,s:I}", "id", id, "state", update->state, "goal",
+        "{s:s,s:s*,s:s*,s:s*,s:s*,s:s*,s:s*,s:i,s:b,s:b,s:b,s:I}", "id", id, "state", update->state, "goal",
         update->goal, "cluster", update->cluster, "shape", update->shape, "uid", update->uid, "outcome",
-        update->outcome, "begins", update->verdicts != NULL, "resizes", update->resizes, "logs",
-        update->logs_event, "finishes", update->finishes, "now", (json_int_t)clock_now());
+        update->outcome, "begins", update->verdicts ? 1 + update->skipped : 0, "resizes", update->resizes,
+        "logs", update->logs_event, "finishes", update->finishes, "now", (json_int_t)clock_now());
 
     tree_set(parameters, "reason", tree_string(update->reason));
     tree_set(parameters, "message", tree_string(update->message));
@@ -85,6 +89,43 @@ void store_remove_job(struct store *store, const char *id, store_done *done, voi
 {
     worker_submit(store->writer, remove_job, json_pack("{s:s,s:I}", "id", id, "now", (json_int_t)clock_now()),
                   done, context);
+}
+
+static json_t *purge(struct database *database, json_t *parameters)
+{
+    json_t *jobs = database_rows(database, "expired_jobs", parameters);
+
+    TREE_EACH(job, jobs) {
+        tree_set(job, "now", json_integer(tree_int(parameters, "now", 0)));
+        database_run(database, "remove_job", job);
+    }
+    database_run(database, "purge_records", parameters);
+    return jobs;
+}
+
+void store_purge(struct store *store, int64_t jobs_before, int64_t records_before, int limit,
+                 store_done *done, void *context)
+{
+    worker_submit(store->writer, purge,
+                  json_pack("{s:I,s:I,s:i,s:I}", "jobsBefore", (json_int_t)jobs_before, "recordsBefore",
+                            (json_int_t)records_before, "limit", limit, "now", (json_int_t)clock_now()),
+                  done, context);
+}
+
+static json_t *list_events(struct database *database, json_t *parameters)
+{
+    json_auto_t *last = database_row(database, "last_event", NULL);
+
+    return json_pack("{s:I,s:o}", "last", (json_int_t)tree_int(last, "seq", 0), "items",
+                     tree_int(parameters, "after", 0) < 0
+                         ? json_array()
+                         : database_rows(database, "events_after", parameters));
+}
+
+void store_list_events(struct store *store, int64_t after, int limit, store_done *done, void *context)
+{
+    worker_submit(store->reader, list_events,
+                  json_pack("{s:I,s:i}", "after", (json_int_t)after, "limit", limit), done, context);
 }
 
 static json_t *find_job(struct database *database, json_t *parameters)
@@ -126,10 +167,11 @@ static json_t *list_jobs(struct database *database, json_t *filter)
 void store_list_jobs(struct store *store, const struct job_filter *filter, store_done *done, void *context)
 {
     worker_submit(store->reader, list_jobs,
-                  json_pack("{s:o*,s:o*,s:o*,s:o*,s:o*,s:I,s:i}", "state", tree_string(filter->state),
-                            "namespace", tree_string(filter->namespace), "queue", tree_string(filter->queue),
-                            "cluster", tree_string(filter->cluster), "name", tree_string(filter->name),
-                            "before", (json_int_t)filter->before, "limit", filter->limit),
+                  json_pack("{s:o*,s:o*,s:o*,s:o*,s:o*,s:o*,s:I,s:i}", "visible", store_text(filter->visible),
+                            "state", tree_string(filter->state), "namespace", tree_string(filter->namespace),
+                            "queue", tree_string(filter->queue), "cluster", tree_string(filter->cluster),
+                            "name", tree_string(filter->name), "before", (json_int_t)filter->before, "limit",
+                            filter->limit),
                   done, context);
 }
 

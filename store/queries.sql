@@ -2,7 +2,10 @@
 -- A result column whose name ends in "_json" is parsed, and loses that ending.
 
 -- name: identity
-SELECT gateway FROM identity;
+SELECT gateway, restored FROM identity;
+
+-- name: probe
+UPDATE identity SET probed_at = :now, restored = restored AND NOT :recovered;
 
 -- name: job_by_key
 SELECT id, fingerprint FROM jobs WHERE idempotency_key = :key;
@@ -59,12 +62,35 @@ FROM (
     FROM usage WHERE (ended_at IS NULL OR ended_at > :from) AND started_at < :to
 )
 WHERE hours > 0 AND (:queue IS NULL OR queue = :queue) AND (:namespace IS NULL OR namespace = :namespace)
+    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
 
 -- name: remove_job
 UPDATE usage SET ended_at = max(started_at, :now) WHERE ended_at IS NULL AND job_id = :id;
-UPDATE attempts SET outcome = 'Deleted', verdicts = NULL WHERE job_id = :id;
+UPDATE attempts SET outcome = 'Deleted', verdicts = NULL, holding = NULL, ended_at = :now WHERE job_id = :id;
+INSERT INTO events (at, state, reason, message, cluster, attempt, deleted)
+SELECT :now, state, 'Deleted', 'its record was removed', cluster, attempt,
+    json_object('id', id, 'namespace', namespace, 'name', name, 'kind', kind)
+FROM jobs WHERE id = :id;
 DELETE FROM jobs WHERE id = :id;
+
+-- name: expired_jobs
+SELECT id, namespace, name, cluster FROM jobs WHERE finished_at < :jobsBefore LIMIT :limit;
+
+-- Audit records are in order of time, so the oldest are found with no index.
+-- name: purge_records
+DELETE FROM events WHERE job IS NULL AND at < :now - 3600000;
+DELETE FROM attempts WHERE outcome = 'Deleted' AND ended_at < :recordsBefore;
+DELETE FROM usage WHERE ended_at < :recordsBefore;
+DELETE FROM audit WHERE seq IN (SELECT seq FROM audit ORDER BY seq LIMIT 10000) AND at < :recordsBefore;
+
+-- name: last_event
+SELECT coalesce(max(seq), 0) AS seq FROM sqlite_sequence WHERE name = 'events';
+
+-- name: events_after
+SELECT events.seq, at, events.state, events.reason, events.message, events.cluster, events.attempt,
+    coalesce(deleted, json_object('id', id, 'namespace', namespace, 'name', name, 'kind', kind)) AS job_json
+FROM events LEFT JOIN jobs ON job = jobs.seq WHERE events.seq > :after ORDER BY events.seq LIMIT :limit;
 
 -- name: attempt_outcome
 SELECT outcome FROM attempts WHERE job_id = :id AND number = :number;
@@ -93,12 +119,14 @@ SELECT * FROM (
 SELECT id FROM jobs
 WHERE seq < :before AND (:namespace IS NULL OR namespace = :namespace)
   AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster)
+    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
 ORDER BY seq DESC LIMIT :limit;
 
 -- name: list_by_state
 SELECT id FROM jobs
 WHERE seq < :before AND state = :state AND (:namespace IS NULL OR namespace = :namespace)
   AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster)
+    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
 ORDER BY seq DESC LIMIT :limit;
 
 -- name: list_by_name
@@ -106,6 +134,7 @@ SELECT id FROM jobs INDEXED BY jobs_by_name
 WHERE seq < :before AND name = :name AND (:state IS NULL OR state = :state)
   AND (:namespace IS NULL OR namespace = :namespace)
   AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster)
+    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
 ORDER BY seq DESC LIMIT :limit;
 
 -- name: unfinished_jobs
@@ -134,7 +163,24 @@ INSERT OR REPLACE INTO queues VALUES (:name, :settings, :manifest);
 DELETE FROM queues WHERE name = :name;
 
 -- name: tokens
-SELECT name, hash, role FROM tokens;
+SELECT name, hash, role, namespaces AS namespaces_json, created_at, expires_at FROM tokens;
 
 -- name: save_token
-INSERT OR REPLACE INTO tokens VALUES (:name, :hash, :role, :now);
+INSERT OR REPLACE INTO tokens VALUES (:name, :hash, :role, :namespaces, :created_at, :expires_at);
+
+-- name: remove_token
+DELETE FROM tokens WHERE name = :name;
+
+-- name: privileged_namespaces
+SELECT name FROM privileged_namespaces;
+
+-- name: set_privileged
+DELETE FROM privileged_namespaces WHERE name = :name;
+INSERT INTO privileged_namespaces SELECT :name WHERE :privileged;
+
+-- name: add_audit
+INSERT INTO audit (at, actor, address, action, subject, detail) VALUES (:now, :actor, :address, :action, :subject, :detail);
+
+-- name: audit
+SELECT * FROM audit WHERE seq < :before AND (:actor IS NULL OR actor = :actor) AND (:subject IS NULL OR subject = :subject)
+ORDER BY seq DESC LIMIT :limit;

@@ -23,11 +23,11 @@ static json_t *sum_usage(struct database *database, json_t *parameters)
 
 void store_sum_usage(struct store *store, const struct usage_filter *filter, store_done *done, void *context)
 {
-    worker_submit(store->reader, sum_usage,
-                  json_pack("{s:I,s:I,s:I,s:o*,s:o*,s:b,s:b,s:b}", "from", (json_int_t)filter->from, "to",
-                            (json_int_t)filter->to, "now", (json_int_t)clock_now(), "queue",
-                            tree_string(filter->queue), "namespace", tree_string(filter->namespace),
-                            "byQueue", filter->by_queue, "byNamespace", filter->by_namespace, "byModel",
-                            filter->by_model),
-                  done, context);
+    worker_submit(
+        store->reader, sum_usage,
+        json_pack("{s:o*,s:I,s:I,s:I,s:o*,s:o*,s:b,s:b,s:b}", "visible", store_text(filter->visible), "from",
+                  (json_int_t)filter->from, "to", (json_int_t)filter->to, "now", (json_int_t)clock_now(),
+                  "queue", tree_string(filter->queue), "namespace", tree_string(filter->namespace), "byQueue",
+                  filter->by_queue, "byNamespace", filter->by_namespace, "byModel", filter->by_model),
+        done, context);
 }

@@ -1,4 +1,4 @@
-/* Opening and closing, and what is kept besides jobs. */
+/* Opening, closing and copying the store, and its clusters. */
 #include "base/file.h"
 #include "store/threads.h"
 
@@ -73,6 +73,30 @@ size_t store_backlog(const struct store *store)
     return worker_backlog(store->writer);
 }
 
+const char *store_failure(const struct store *store)
+{
+    return worker_failure(store->writer);
+}
+
+static json_t *probe(struct database *database, json_t *parameters)
+{
+    return database_row(database, "probe", parameters);
+}
+
+void store_probe(struct store *store, bool recovered, store_done *done, void *context)
+{
+    worker_submit(store->writer, probe,
+                  json_pack("{s:I,s:b}", "now", (json_int_t)clock_now(), "recovered", recovered), done,
+                  context);
+}
+
+bool store_back_up(const char *folder, const char *target, struct error *error)
+{
+    autofree char *path = xasprintf("%s/muster.db", folder);
+
+    return database_copy(path, target, error);
+}
+
 json_t *store_load(struct store *store, struct error *error)
 {
     database_begin(store->database);
@@ -80,23 +104,13 @@ json_t *store_load(struct store *store, struct error *error)
 
     tree_set(loaded, "clusters", database_rows(store->database, "clusters", NULL));
     tree_set(loaded, "queues", database_rows(store->database, "queues", NULL));
+    tree_set(loaded, "privileged", database_rows(store->database, "privileged_namespaces", NULL));
     tree_set(loaded, "tokens", database_rows(store->database, "tokens", NULL));
     if (!database_end(store->database, error))
         return NULL;
     if (!loaded)
         error_set(error, "the store is damaged: it has no identity");
     return json_incref(loaded);
-}
-
-bool store_save_token(struct store *store, const char *name, const char *hash, const char *role,
-                      struct error *error)
-{
-    json_auto_t *parameters = json_pack("{s:s,s:s,s:s,s:I}", "name", name, "hash", hash, "role", role, "now",
-                                        (json_int_t)clock_now());
-
-    database_begin(store->database);
-    database_run(store->database, "save_token", parameters);
-    return database_end(store->database, error);
 }
 
 static json_t *save_cluster(struct database *database, json_t *parameters)

@@ -18,6 +18,23 @@ void store_close(struct store *store);
 /* Writes that have yet to be answered. */
 size_t store_backlog(const struct store *store);
 
+/* Why the last write failed, or NULL. */
+const char *store_failure(const struct store *store);
+/* A write of nothing but whether a restored store has `recovered`. */
+void store_probe(struct store *store, bool recovered, store_done *done, void *context);
+/* Copies the store in `folder`, which a gateway may be using, to an empty file. It blocks. */
+bool store_back_up(const char *folder, const char *target, struct error *error);
+
+struct audit_record {
+    const char *actor, *address, *action, *subject, *detail;
+};
+
+/* Has the next write, if it changes anything, commit this record with it. */
+void store_attribute(struct store *store, const struct audit_record *record);
+/* Newest first, from before that `seq`. `actor` and `subject` may be NULL. */
+void store_list_audit(struct store *store, const char *actor, const char *subject, int64_t before, int limit,
+                      store_done *done, void *context);
+
 /* An unfinished job, as far as a restart needs it. `cluster` is NULL unless an attempt may be running. */
 struct stored_job {
     int64_t seq;
@@ -30,12 +47,17 @@ struct stored_job {
 };
 
 /* These block, and are for before any other call.
- * {gateway, clusters: [{name, settings, draining}], queues: [{settings}], tokens: [{name, hash, role}]} */
+ * {gateway, restored, clusters: [{name, settings, draining}], queues: [{settings}], privileged: [{name}],
+ *  tokens: [{name, hash, role, namespaces, created_at, expires_at?}]} */
 json_t *store_load(struct store *store, struct error *error);
 bool store_load_jobs(struct store *store, void (*visit)(void *context, const struct stored_job *job),
                      void *context, struct error *error);
-bool store_save_token(struct store *store, const char *name, const char *hash, const char *role,
-                      struct error *error);
+bool store_save_first_token(struct store *store, const json_t *token, struct error *error);
+
+/* A token as store_load gives it; one with only a name is removed. */
+void store_save_token(struct store *store, const json_t *token, store_done *done, void *context);
+void store_set_privileged(struct store *store, const char *namespace, bool privileged, store_done *done,
+                          void *context);
 
 struct new_job {
     const char *id, *namespace, *name, *kind, *queue, *state, *goal, *reason, *message;
@@ -45,10 +67,11 @@ struct new_job {
     const json_t *sizes, *warnings;
     const char *key, *fingerprint; /* for idempotency; may be NULL */
     bool dry_run;
+    bool adopted; /* its id is not new */
 };
 
-/* Gives {outcome, job}. The outcome is "created" (with no job, in a dry run), "repeated", "keyReused" or
- * "nameTaken"; in the last three the job is the earlier one. */
+/* Gives {outcome, job}. The outcome is "created" (with no job, in a dry run), "repeated", "keyReused",
+ * "nameTaken" or "known" for its id; in all but the first the job is the earlier one. */
 void store_add_job(struct store *store, const struct new_job *job, store_done *done, void *context);
 
 /* What is NULL stays as it is. */
@@ -60,6 +83,7 @@ struct job_update {
     bool resizes;
     bool logs_event;
     const json_t *verdicts; /* begins an attempt on `cluster` */
+    int skipped;            /* attempts that this store never knew, before that one */
     const char *uid;
     const json_t *holding;
     const json_t *usage; /* from now on: {gpus, cost} by model */
@@ -73,6 +97,14 @@ void store_update_job(struct store *store, const char *id, const struct job_upda
                       void *context);
 void store_remove_job(struct store *store, const char *id, store_done *done, void *context);
 
+/* Removes some jobs that finished before the one moment, and gives them as [{id, namespace, name, cluster}];
+ * and what was kept of deleted jobs, usage and audit records from before the other. */
+void store_purge(struct store *store, int64_t jobs_before, int64_t records_before, int limit,
+                 store_done *done, void *context);
+/* Gives {last, items: [{seq, job: {id, namespace, name, kind}, at, state, ...}]}. A negative `after` means
+ * now. */
+void store_list_events(struct store *store, int64_t after, int limit, store_done *done, void *context);
+
 enum job_detail { JOB_ALONE, JOB_WITH_INTENT /* adds normal and verdicts */, JOB_WITH_EVENTS };
 /* By id or else, given a namespace, the newest of that name. */
 void store_find_job(struct store *store, const char *id, const char *namespace, enum job_detail detail,
@@ -80,7 +112,8 @@ void store_find_job(struct store *store, const char *id, const char *namespace, 
 
 struct job_filter {
     const char *state, *namespace, *queue, *cluster, *name;
-    int64_t before; /* a job's seq */
+    const json_t *visible; /* namespaces; NULL for all */
+    int64_t before;        /* a job's seq */
     int limit;
 };
 /* Newest first. */
@@ -101,6 +134,7 @@ struct usage_filter {
     int64_t from, to;
     const char *queue, *namespace;
     bool by_queue, by_namespace, by_model;
+    const json_t *visible; /* namespaces; NULL for all */
 };
 
 /* Gives [{queue?, namespace?, model?, gpuHours, cost, jobs}]. */

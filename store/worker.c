@@ -9,7 +9,7 @@
 
 struct task {
     worker_task *run;
-    json_t *parameters, *result;
+    json_t *parameters, *result, *audit;
     char *failure;
     store_done *done;
     void *context;
@@ -22,7 +22,8 @@ struct worker {
     int signal;
     struct event *signalled;
     size_t backlog;
-
+    json_t *audit;
+    char *failure;
     pthread_mutex_t lock; /* guards what follows */
     pthread_cond_t has_work;
     struct task *queued, *finished;
@@ -35,8 +36,13 @@ static void run_batch(struct database *database, struct task *batch)
     struct error error;
 
     database_begin(database);
-    DL_FOREACH(batch, task)
+    DL_FOREACH(batch, task) {
+        int64_t before = database_changes(database);
+
         task->result = task->run(database, task->parameters);
+        if (task->audit && database_changes(database) != before)
+            database_run(database, "add_audit", task->audit);
+    }
     if (!database_end(database, &error))
         DL_FOREACH(batch, task)
             task->failure = xstrdup(error.text);
@@ -78,6 +84,8 @@ static void answer(evutil_socket_t fd, short what, void *context)
     pthread_mutex_unlock(&worker->lock);
     DL_FOREACH_SAFE(finished, task, next) {
         worker->backlog--;
+        text_replace(&worker->failure, task->failure);
+        json_decref(task->audit);
         task->done(task->context, task->failure ? NULL : task->result, task->failure);
         json_decref(task->parameters);
         json_decref(task->result);
@@ -111,12 +119,25 @@ void worker_submit(struct worker *worker, worker_task *run, json_t *parameters, 
 {
     struct task *task = xcalloc(1, sizeof *task);
 
-    *task = (struct task){.run = run, .parameters = parameters, .done = done, .context = context};
+    *task = (struct task){
+        .run = run, .parameters = parameters, .audit = worker->audit, .done = done, .context = context};
+    worker->audit = NULL;
     worker->backlog++;
     pthread_mutex_lock(&worker->lock);
     DL_APPEND(worker->queued, task);
     pthread_cond_signal(&worker->has_work);
     pthread_mutex_unlock(&worker->lock);
+}
+
+void worker_attribute(struct worker *worker, json_t *record)
+{
+    json_decref(worker->audit);
+    worker->audit = record;
+}
+
+const char *worker_failure(const struct worker *worker)
+{
+    return worker->failure;
 }
 
 size_t worker_backlog(const struct worker *worker)
@@ -142,5 +163,7 @@ void worker_stop(struct worker *worker)
     event_free(worker->signalled);
     close(worker->signal);
     database_close(worker->database);
+    free(worker->failure);
+    json_decref(worker->audit);
     free(worker);
 }

@@ -15,6 +15,10 @@ struct worker *worker_start(struct event_base *loop, struct database *database);
 /* Takes the reference to `parameters`, which must share nothing with other trees. */
 void worker_submit(struct worker *worker, worker_task *task, json_t *parameters, store_done *done,
                    void *context);
+/* If the next task changes anything, the same transaction adds this to the audit log. Takes the reference. */
+void worker_attribute(struct worker *worker, json_t *record);
+/* Why the last transaction failed, or NULL. */
+const char *worker_failure(const struct worker *worker);
 size_t worker_backlog(const struct worker *worker);
 /* Blocks until every task is answered. */
 void worker_drain(struct worker *worker);

@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #define DEFAULT_TIMEOUT (30 * SECOND)
+#define PATIENCE (5 * SECOND)
 /* With the watches, this stays within the 100 streams that an HTTP/2 connection starts with. */
 enum { MOST_UNDER_WAY = 48, MOST_TRIES = 5 };
 
@@ -14,7 +15,7 @@ struct kube_call {
     struct kube_request request;
     char *url, *body;
     struct http_call *http; /* NULL while it waits */
-    int64_t not_before;
+    int64_t not_before, sent_at;
     int tries;
     struct kube_call *prev, *next;
 };
@@ -27,6 +28,7 @@ struct kube {
     struct timer *pump;
     struct kube_call *waiting, *started;
     int under_way;
+    int64_t fence, throttled_until;
 };
 
 static void unstart(struct kube_call *call)
@@ -67,6 +69,8 @@ static void on_reply(void *context, const struct http_reply *reply)
     struct kube_call *call = context;
     bool renewed = reply->status == 401 && credentials_reject(call->kube->credentials) && call->tries == 1;
 
+    if (reply->status == 429 && call->tries >= MOST_TRIES - 1)
+        call->kube->throttled_until = clock_steady() + PATIENCE + min64(reply->retry_after, MINUTE);
     unstart(call);
     if (renewed || (reply->status == 429 && call->tries < MOST_TRIES)) {
         call->not_before = renewed ? 0 : clock_steady() + min64(max64(reply->retry_after, SECOND), MINUTE);
@@ -99,6 +103,7 @@ static void send_call(struct kube_call *call)
     DL_APPEND(kube->started, call);
     kube->under_way += !request->on_data;
     call->tries++;
+    call->sent_at = clock_steady();
     call->http =
         http_start(kube->http,
                    &(struct http_request){
@@ -132,8 +137,14 @@ static void pump(void *context)
         return;
     }
     DL_FOREACH_SAFE(state == CREDENTIALS_READY ? kube->waiting : NULL, call, next) {
-        if (kube->under_way >= MOST_UNDER_WAY)
+        if (kube->under_way >= MOST_UNDER_WAY && !call->request.on_data && !call->request.unfenced)
             break;
+        if (clock_steady() >= kube->fence && !call->request.unfenced &&
+            !text_equal(call->request.method, "GET")) {
+            timer_within(kube->pump, 0);
+            finish(call, &(struct kube_reply){.message = "this operator does not lead"});
+            return;
+        }
         if (call->not_before > clock_steady())
             timer_within(kube->pump, call->not_before - clock_steady());
         else
@@ -146,6 +157,7 @@ struct kube *kube_create(struct event_base *loop, struct kubeconfig *config)
     struct kube *kube = xcalloc(1, sizeof *kube);
 
     *kube = (struct kube){.loop = loop,
+                          .fence = INT64_MAX,
                           .config = *config,
                           .http = http_client_create(loop),
                           .pump = timer_new(loop, pump, kube)};
@@ -178,6 +190,29 @@ const char *kube_server(const struct kube *kube)
     return kube->config.server;
 }
 
+const char *kube_strain(const struct kube *kube)
+{
+    const struct kube_call *call;
+
+    DL_FOREACH(kube->started, call)
+        if (!call->request.on_data && clock_steady() > call->sent_at + PATIENCE)
+            return "its API server has left a request unanswered for over 5 s";
+    DL_FOREACH(kube->waiting, call)
+        if (call->not_before > clock_steady() + PATIENCE)
+            return "its API server throttles requests";
+    return clock_steady() < kube->throttled_until ? "its API server throttles requests" : NULL;
+}
+
+bool kube_is_busy(const struct kube *kube)
+{
+    return kube->under_way > 0;
+}
+
+void kube_fence(struct kube *kube, int64_t moment)
+{
+    kube->fence = moment;
+}
+
 void kube_reconnect(struct kube *kube)
 {
     http_client_reset(kube->http);
@@ -191,8 +226,9 @@ struct kube_call *kube_start(struct kube *kube, const struct kube_request *reque
                                .request = *request,
                                .url = xasprintf("%s%s", kube->config.server, request->path),
                                .body = tree_dump(request->body)};
-    /* Streams do not count against the bound, so they go ahead of requests that may be held by it. */
-    if (request->on_data)
+    /* Streams and a Lease's renewals are not held by the bound, so they go ahead of the requests that may be.
+     */
+    if (request->on_data || request->unfenced)
         DL_PREPEND(kube->waiting, call);
     else
         DL_APPEND(kube->waiting, call);

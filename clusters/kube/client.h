@@ -26,6 +26,7 @@ struct kube_request {
     const char *content_type, *accept; /* JSON unless set */
     int64_t timeout;                   /* 30 s unless set; -1 for none */
     bool pausable;
+    bool unfenced; /* see kube_fence */
     /* For streams: see http_request. */
     bool (*on_data)(void *context, const char *bytes, size_t length);
     kube_done *on_done; /* may be NULL; never called before kube_start returns */
@@ -40,6 +41,13 @@ struct event_base *kube_loop(const struct kube *kube);
 const char *kube_server(const struct kube *kube);
 /* Drops every connection, after one has gone silent. */
 void kube_reconnect(struct kube *kube);
+
+/* If the server keeps our requests waiting, how; else NULL. */
+const char *kube_strain(const struct kube *kube);
+/* Whether any request but a stream is under way. */
+bool kube_is_busy(const struct kube *kube);
+/* From this moment of clock_steady on, writes fail without being sent. */
+void kube_fence(struct kube *kube, int64_t moment);
 
 struct kube_call *kube_start(struct kube *kube, const struct kube_request *request);
 void kube_cancel(struct kube_call *call);

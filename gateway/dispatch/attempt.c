@@ -24,6 +24,8 @@ static struct attempt *create(struct gateway *gateway, struct intent *intent, co
                                 .intent = intent,
                                 .member = member_get(gateway, cluster),
                                 .number = number,
+                                /* After a restart, a renewal may have gone out at the last moment. */
+                                .leased_until = clock_steady() + intent->ticket.shape->lease,
                                 .timer = timer_new(gateway->loop, on_timer, attempt)};
     attempt->member->attempt_count++;
     DL_APPEND(gateway->attempts, attempt);
@@ -72,6 +74,36 @@ void attempt_restore(struct gateway *gateway, struct intent *intent, const struc
     text_copy(attempt->yields_to, sizeof attempt->yields_to, text_or(tree_text(holding, "yieldsTo"), ""));
     attempt->yields_on = xstrdup(tree_text(holding, "yieldsOn"));
     run_set_stopping(gateway->scheduler, attempt->run, intent->goal != GOAL_RUN);
+    attempt_touch(attempt);
+}
+
+void attempt_adopt(struct gateway *gateway, struct intent *intent, struct member *member, int number,
+                   const json_t *object)
+{
+    const char *cluster = member->candidate->name;
+    struct attempt *attempt = create(gateway, intent, cluster, number);
+    json_auto_t *verdicts = json_array();
+    json_auto_t *holding = json_pack("{s:I,s:[]}", "since", (json_int_t)clock_now(), "roles");
+
+    TREE_EACH(role, intent->ticket.shape->reaches ? tree_get(object, "spec.roles") : NULL)
+        json_array_append_new(tree_get(holding, "roles"),
+                              json_pack("{s:O*}", "pods", tree_get(role, "parallelism")));
+    attempt->namespace = xstrdup(tree_text(object, "metadata.namespace"));
+    attempt->name = xstrdup(tree_text(object, "metadata.name"));
+    attempt->run = run_restore(gateway->scheduler, &intent->ticket, member->candidate,
+                               FORMAT("%s.%d", intent->id, number), holding);
+    attempt_observe(attempt, object);
+    attempt->resize_asked = attempt->resize_applied;
+    intent_change(gateway, intent,
+                  &(struct job_update){.state = job_state_names[STATE_STARTING],
+                                       .goal = goal_names[GOAL_RUN],
+                                       .reason = "Recovered",
+                                       .message = FORMAT("found on %s, and taken back", cluster),
+                                       .cluster = cluster,
+                                       .verdicts = verdicts,
+                                       .skipped = number - intent->attempt_count - 1,
+                                       .logs_event = true},
+                  NULL, NULL);
 }
 
 void attempt_destroy(struct attempt *attempt)

@@ -39,7 +39,10 @@ struct attempt {
     bool sizes_settled; /* the status speaks of the present spec */
     int resize_asked, resize_applied;
 
-    bool calling; /* a request or a read is under way */
+    bool calling;           /* a request or a read is under way */
+    struct kube_call *call; /* that request */
+    int64_t leased_until, renew_at;
+    bool may_be_stale; /* it is from a backup, so its copy may have gone in good order since */
     int failures;
     int64_t retry_at;
     int64_t in_doubt_until; /* a create may yet take effect */
@@ -53,6 +56,9 @@ struct attempt {
 /* attempt.c */
 void attempt_begin(struct gateway *gateway, const struct decision *decision);
 void attempt_restore(struct gateway *gateway, struct intent *intent, const struct stored_job *stored);
+/* For a copy of a later attempt than the store knows. The job must have no attempt, and not be busy. */
+void attempt_adopt(struct gateway *gateway, struct intent *intent, struct member *member, int number,
+                   const json_t *object);
 void attempt_destroy(struct attempt *attempt);
 void attempt_observe(struct attempt *attempt, const json_t *object);
 /* A change to its job has been committed. */
@@ -64,6 +70,15 @@ void attempts_seek_free_room(struct gateway *gateway, int64_t now);
 
 /* follow.c: takes the one next step that the job's goal and the cluster's state call for. */
 void attempt_follow(struct attempt *attempt);
+/* For an attempt that is confirmed gone, or that never came to be. */
+void attempt_end(struct attempt *attempt, const char *reason, const char *message);
+
+/* lease.c */
+/* Returns the time to send. From this call on, the job may run until then. */
+struct clock_text lease_extend(struct attempt *attempt);
+/* These have the attempt followed again when their answer changes. */
+bool lease_needs_renewing(struct attempt *attempt);
+bool lease_has_run_out(struct attempt *attempt);
 
 /* holding.c: keeps the scheduler's run, the store and the cluster in step. */
 void holding_decided(struct attempt *attempt, const struct decision *decision);
@@ -81,6 +96,7 @@ void holdings_restore_claims(struct gateway *gateway);
 /* requests.c */
 void attempt_create(struct attempt *attempt);
 void attempt_resize(struct attempt *attempt);
+void attempt_renew(struct attempt *attempt);
 void attempt_grant(struct attempt *attempt);
 /* Kubernetes ends a deletion once the pods that it knows of are gone, while the operator may be making more.
  * This adds a finalizer that holds the deletion until the operator has let go. */

@@ -2,7 +2,7 @@
  * job of its name. Nothing is deleted that the store does not know to have ended. */
 #include "api/names.h"
 #include "api/status.h"
-#include "base/log.h"
+
 #include "gateway/dispatch/attempt.h"
 
 #define DELETE_RETRY (5 * SECOND)
@@ -107,6 +107,8 @@ void *copies_update(void *context, void *value, json_t *object)
     copy->deleting = tree_get(object, "metadata.deletionTimestamp") != NULL;
     copy->expires_at = finished_at && ttl >= 0 ? finished_at + ttl * SECOND : 0;
     follow_deletion(member, copy, object);
+    if (!value && !attempt)
+        recovery_notice(member->gateway, copy);
     if (attempt)
         attempt_observe(attempt, object);
     else if (*copy->job_id)
@@ -161,14 +163,11 @@ static void on_outcome(void *context, json_t *attempt, const char *failure)
     struct copy *copy = member && member->jobs ? watch_find(member->jobs, question->uid) : NULL;
     bool finished = tree_is(attempt, "outcome", "Succeeded") || tree_is(attempt, "outcome", "Failed");
 
-    if (copy && copy->fate == COPY_ASKING) {
-        copy->fate = failure                        ? COPY_UNJUDGED
-                     : finished                     ? COPY_KEPT
-                     : tree_get(attempt, "outcome") ? COPY_DISCARDED
-                                                    : COPY_UNKNOWN;
-        if (copy->fate == COPY_UNKNOWN)
-            log_warn("cluster %s has MusterJob %s, which this store does not know; it is left alone",
-                     question->cluster, copy->key);
+    if (copy && copy->fate == COPY_ASKING && !failure && !tree_get(attempt, "outcome") &&
+        !attempt_of(member, copy)) {
+        recovery_adopt(member, copy);
+    } else if (copy && copy->fate == COPY_ASKING) {
+        copy->fate = !tree_get(attempt, "outcome") ? COPY_UNJUDGED : finished ? COPY_KEPT : COPY_DISCARDED;
         timer_within(member->sweep, failure ? DELETE_RETRY : 0);
     }
     free(question->cluster);
@@ -213,4 +212,12 @@ void copies_job_deleted(struct gateway *gateway, const json_t *job)
 
     if (copy && tree_is(job, "id", copy->job_id))
         copy_discard(member, copy);
+}
+
+bool copies_are_judged(const struct member *member)
+{
+    for (const struct copy *copy = member->copies; copy; copy = copy->hh.next)
+        if (*copy->job_id && !copy->deleting && copy->fate <= COPY_ASKING && !attempt_of(member, copy))
+            return false;
+    return true;
 }

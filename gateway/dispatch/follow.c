@@ -39,8 +39,7 @@ static void rest(struct attempt *attempt, const char *reason, const char *messag
                 reason, message, clock_now() + wait);
 }
 
-/* For an attempt that is confirmed gone, or that never came to be. */
-static void end(struct attempt *attempt, const char *reason, const char *message)
+void attempt_end(struct attempt *attempt, const char *reason, const char *message)
 {
     enum goal goal = attempt->intent->goal;
     struct job_update update = {
@@ -66,8 +65,8 @@ static void follow_absent(struct attempt *attempt, struct copy *occupant)
     if (attempt->uid) {
         if (watch_version(attempt->member->jobs) < attempt->version)
             timer_within(attempt->timer, SECOND);
-        else if (goal != GOAL_RUN)
-            end(attempt, NULL, NULL);
+        else if (goal != GOAL_RUN || attempt->may_be_stale)
+            attempt_end(attempt, NULL, NULL);
         /* Whoever deleted it did not mean it to start again. */
         else
             finish(attempt, STATE_FAILED, "DeletedInCluster",
@@ -84,7 +83,7 @@ static void follow_absent(struct attempt *attempt, struct copy *occupant)
         }
         if (goal == GOAL_RUN)
             rest(attempt, attempt->refusal_reason, attempt->refusal);
-        end(attempt, attempt->refusal_reason, attempt->refusal);
+        attempt_end(attempt, attempt->refusal_reason, attempt->refusal);
     } else if (!occupant) {
         attempt_create(attempt);
     } else if (*occupant->job_id && occupant->fate != COPY_UNKNOWN) {
@@ -165,6 +164,28 @@ static void stop(struct attempt *attempt, const struct copy *copy)
                                                        .version = moving ? attempt->version : 0});
 }
 
+/* Whether the attempt is to be taken for gone with no word from its cluster. One that can still be reached is
+ * stopped there instead, since a lease does nothing while its operator is down. */
+static bool is_given_up(struct attempt *attempt)
+{
+    return attempt->member->lost ||
+           (lease_has_run_out(attempt) && !attempt->intent->held && !member_is_current(attempt->member));
+}
+
+static void give_up(struct attempt *attempt)
+{
+    const char *cluster = attempt->member->candidate->name;
+
+    if (attempt->call)
+        kube_cancel(attempt->call);
+    attempt->call = NULL;
+    attempt->calling = false;
+    attempt->gateway->tallies.failovers++;
+    attempt_end(attempt, attempt->member->lost ? "ClusterLost" : "FailedOver",
+                attempt->member->lost ? FORMAT("an admin declared %s lost", cluster)
+                                      : FORMAT("%s was silent until the job's lease had run out", cluster));
+}
+
 void attempt_follow(struct attempt *attempt)
 {
     struct member *member = attempt->member;
@@ -172,6 +193,10 @@ void attempt_follow(struct attempt *attempt)
     bool succeeded = tree_is(attempt->status, "phase", "Succeeded"),
          ended = succeeded || tree_is(attempt->status, "phase", "Failed");
 
+    if (!(ended && goal < GOAL_CANCEL) && (attempt->call || !attempt->calling) && is_given_up(attempt)) {
+        give_up(attempt);
+        return;
+    }
     if (attempt->calling)
         return;
     holding_observe(attempt);
@@ -200,12 +225,22 @@ void attempt_follow(struct attempt *attempt)
     }
 
     struct copy *copy = attempt->uid ? watch_find(member->jobs, attempt->uid) : NULL;
+    if (!copy && attempt->intent->held)
+        return;
     if (!copy)
         follow_absent(attempt, attempt->name ? copy_find(member, attempt->namespace, attempt->name) : NULL);
     else if (copy->deleting)
         return;
     else if (goal != GOAL_RUN)
         stop(attempt, copy);
+    else if (lease_needs_renewing(attempt))
+        attempt_renew(attempt);
+    else if (lease_has_run_out(attempt))
+        change(attempt, &(struct job_update){.goal = goal_names[GOAL_REQUEUE],
+                                             .state = job_state_names[STATE_STOPPING],
+                                             .reason = "FailedOver",
+                                             .message = "its cluster was not ready for as long as its lease",
+                                             .logs_event = true});
     else if (attempt->resize_applied != attempt->resize_asked)
         attempt_resize(attempt);
     else if (!holding_is_applied(attempt))

@@ -157,10 +157,10 @@ static void on_beneficiary(void *context, json_t *row, const char *failure)
     }
     for (int i = 0; i < run->shape->gang.role_count; i++)
         pods += run->seats[i].pods;
-    /* The name of another namespace's job is not this one's owner's to know. */
-    const char *who = tree_is(row, "namespace", run->shape->gang.namespace)
-                          ? FORMAT("%s (%s)", tree_text(row, "name"), attempt->yields_to)
-                          : attempt->yields_to;
+    /* jobs_conceal relies on this form. */
+    const char *who =
+        row ? FORMAT("%s/%s (%s)", tree_text(row, "namespace"), tree_text(row, "name"), attempt->yields_to)
+            : "that has ended since";
     const char *why =
         tree_is(row, "queue", run->shape->queue->name)
             ? "which has a higher priority"

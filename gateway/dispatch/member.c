@@ -26,7 +26,7 @@ bool member_is_current(const struct member *member)
 static const char *find_trouble(const struct member *member)
 {
     if (!member->kube)
-        return "the gateway has no credentials for it; add it again";
+        return "the gateway has no credentials for it, or lacks their key; add it again";
     const struct watch *watches[] = {member->jobs, member->reports};
     for (size_t i = 0; i < ARRAY_LEN(watches); i++) {
         if (watch_state(watches[i]) == WATCH_ABSENT)
@@ -36,7 +36,8 @@ static const char *find_trouble(const struct member *member)
     }
     if (!member->heartbeat)
         return "no operator has reported; start `muster operator` there";
-    return clock_steady() < member->heard_until ? NULL : "its operator has stopped reporting";
+    return clock_steady() < member->heard_until ? kube_strain(member->kube)
+                                                : "its operator has stopped reporting";
 }
 
 static void review(void *context)
@@ -45,7 +46,7 @@ static void review(void *context)
     struct gateway *gateway = member->gateway;
     struct candidate *candidate = member->candidate;
     const char *trouble = find_trouble(member);
-    bool caught_up = member_is_current(member) && !member->was_current;
+    bool caught_up = (member_is_current(member) && !member->was_current) || (candidate->trouble && !trouble);
     struct attempt *attempt, *next;
 
     if (!trouble != !candidate->trouble)
@@ -64,6 +65,25 @@ static void review(void *context)
     timer_within(member->sweep, 0);
 }
 
+void members_review(struct gateway *gateway)
+{
+    for (struct member *member = gateway->members; member; member = member->hh.next)
+        review(member);
+}
+
+void member_set_standing(struct member *member, enum standing standing)
+{
+    struct attempt *attempt;
+
+    member->candidate->draining = standing != STANDING_OPEN;
+    member->lost = standing == STANDING_LOST;
+    scheduler_cluster_changed(member->gateway->scheduler, member->candidate);
+    gateway_schedule(member->gateway);
+    DL_FOREACH(member->gateway->attempts, attempt)
+        if (attempt->member == member)
+            attempt_touch(attempt);
+}
+
 static void *on_report(void *context, void *value, json_t *object)
 {
     struct member *member = context;
@@ -76,7 +96,7 @@ static void *on_report(void *context, void *value, json_t *object)
     if (heartbeat != member->heartbeat)
         member->heard_until = clock_steady() + SILENCE - age;
     member->heartbeat = heartbeat;
-    timer_set(member->silence, member->heard_until - clock_steady() + 1);
+
     scheduler_set_report(member->gateway->scheduler, member->candidate, tree_object(object, "status"));
     gateway_schedule(member->gateway);
     return member;
@@ -99,7 +119,7 @@ struct member *member_get(struct gateway *gateway, const char *name)
     member = xcalloc(1, sizeof *member);
     *member = (struct member){.gateway = gateway,
                               .candidate = scheduler_add_cluster(gateway->scheduler, name),
-                              .silence = timer_new(gateway->loop, review, member),
+
                               .sweep = timer_new(gateway->loop, copies_sweep, member)};
     member->candidate->trouble = xstrdup(find_trouble(member));
     HASH_ADD_KEYPTR(hh, gateway->members, member->candidate->name, strlen(name), member);
@@ -160,7 +180,7 @@ void member_destroy(struct member *member)
     disconnect(member);
     HASH_DEL(member->gateway->members, member);
     scheduler_remove_cluster(member->gateway->scheduler, member->candidate);
-    timer_free(member->silence);
+
     timer_free(member->sweep);
     free(member);
 }

@@ -4,6 +4,8 @@
 #include "clusters/kube/watch.h"
 #include "gateway/intent.h"
 
+enum standing { STANDING_OPEN, STANDING_DRAINED, STANDING_LOST };
+
 struct member {
     struct gateway *gateway;
     struct candidate *candidate;
@@ -12,11 +14,12 @@ struct member {
     struct kube *kube; /* NULL if all that is left of it is the name on some attempts */
     struct watch *jobs, *reports;
     struct copy *copies; /* by namespace and name */
+    bool lost;           /* by an admin's word, so nothing there is waited for */
     bool was_current;
     int attempt_count;
     int64_t heartbeat;   /* by the operator's clock */
     int64_t heard_until; /* by ours */
-    struct timer *silence, *sweep;
+    struct timer *sweep;
     UT_hash_handle hh;
 };
 
@@ -48,6 +51,9 @@ struct member *member_get(struct gateway *gateway, const char *name);
 void member_check_settings(const json_t *settings, const char *path, struct findings *findings);
 /* In place of any earlier connection. Takes over the kubeconfig's contents. */
 void member_connect(struct member *member, const json_t *settings, struct kubeconfig *kubeconfig);
+void member_set_standing(struct member *member, enum standing standing);
+/* Looks again at what only time tells of each: slowness and silence. */
+void members_review(struct gateway *gateway);
 /* It must have no attempt. */
 void member_destroy(struct member *member);
 /* Whether what it holds of the cluster's MusterJobs is up to date. */
@@ -62,3 +68,14 @@ void copies_sweep(void *member);
 void copy_discard(struct member *member, struct copy *copy);
 /* After a finished job has been deleted from the store. */
 void copies_job_deleted(struct gateway *gateway, const json_t *job);
+/* Whether each copy of ours has either an attempt or a fate. */
+bool copies_are_judged(const struct member *member);
+
+/* recovery.c */
+/* For a copy of ours, being asked about, that the store has no ended attempt for. */
+void recovery_adopt(struct member *member, const struct copy *copy);
+/* Holds the copy's job if the copy is of a later attempt than the store knows. */
+void recovery_notice(struct gateway *gateway, const struct copy *copy);
+/* A cluster that has yet to be heard, or NULL. */
+const struct member *recovery_awaits(const struct gateway *gateway);
+void recovery_advance(struct gateway *gateway);

@@ -1,4 +1,5 @@
-/* What the gateway asks of a member: create a MusterJob, resize it, grant it pods, delete it. */
+/* What the gateway asks of a member: create a MusterJob, resize it, grant it pods, renew its lease, delete
+ * it. */
 #include "api/names.h"
 #include "base/log.h"
 #include "gateway/dispatch/attempt.h"
@@ -6,6 +7,7 @@
 static void end_call(struct attempt *attempt, const char *failure)
 {
     attempt->calling = false;
+    attempt->call = NULL;
     attempt->failures = failure ? attempt->failures + 1 : 0;
     attempt->retry_at =
         failure ? clock_steady() + clock_backoff(attempt->failures, SECOND / 10, 10 * SECOND) : 0;
@@ -78,6 +80,13 @@ static void send_create(void *context, json_t *row, const char *failure)
     tree_set_entry(object, "metadata.annotations", ANNOTATION_CARRIED, carried);
     autofree char *seating = run_describe_seating(attempt->run);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_SEATING, seating);
+    if (attempt->run->shape->lease)
+        tree_set_entry(object, "metadata.annotations", ANNOTATION_LEASE, lease_extend(attempt).text);
+    text_auto limits = {0};
+    for (int i = 0; attempt->run->shape->reaches && i < job->role_count; i++)
+        text_join(&limits, ",", "%d", attempt->run->shape->reaches[i].limit);
+    autofree char *list = limits.length ? xasprintf("[%s]", limits.data) : NULL;
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_LIMITS, list);
     TREE_EACH(role, tree_get(object, "spec.roles")) {
         const struct seat *seat = &attempt->run->seats[TREE_INDEX(role)];
 
@@ -90,7 +99,7 @@ static void send_create(void *context, json_t *row, const char *failure)
     tree_set(object, "spec.replicas", json_integer(job->roles[job->scale_role].replicas));
     json_object_del(tree_get(object, "spec"), "suspend");
     autofree char *path = path_of(attempt, false);
-    kube_start(
+    attempt->call = kube_start(
         attempt->member->kube,
         &(struct kube_request){
             .method = "POST", .path = path, .body = object, .on_done = on_created, .context = attempt});
@@ -118,12 +127,12 @@ static void send_patch(struct attempt *attempt, const json_t *patch)
 {
     autofree char *path = path_of(attempt, true);
 
-    kube_start(attempt->member->kube, &(struct kube_request){.method = "PATCH",
-                                                             .path = path,
-                                                             .body = patch,
-                                                             .content_type = KUBE_JSON_PATCH,
-                                                             .on_done = on_resized,
-                                                             .context = attempt});
+    attempt->call = kube_start(attempt->member->kube, &(struct kube_request){.method = "PATCH",
+                                                                             .path = path,
+                                                                             .body = patch,
+                                                                             .content_type = KUBE_JSON_PATCH,
+                                                                             .on_done = on_resized,
+                                                                             .context = attempt});
 }
 
 /* Sizes are written once for each request and never again, so the gateway does not fight the HPA. */
@@ -142,6 +151,17 @@ static void send_resize(void *context, json_t *row, const char *failure)
     for (int i = 0; i < job->role_count; i++)
         add_operation(patch, "add", FORMAT("/spec/roles/%d/replicas", i),
                       json_integer(job->roles[i].replicas));
+    send_patch(attempt, patch);
+}
+
+void attempt_renew(struct attempt *attempt)
+{
+    json_auto_t *patch = json_array();
+
+    add_operation(patch, "test", "/metadata/uid", json_string(attempt->uid));
+    add_operation(patch, "add", "/metadata/annotations/muster.dev~1lease",
+                  json_string(lease_extend(attempt).text));
+    attempt->calling = true;
     send_patch(attempt, patch);
 }
 
@@ -191,5 +211,5 @@ void attempt_delete(struct attempt *attempt, struct kube_deletion how)
     autofree char *path = path_of(attempt, true);
 
     attempt->calling = true;
-    kube_delete(attempt->member->kube, path, how, on_deleted, attempt);
+    attempt->call = kube_delete(attempt->member->kube, path, how, on_deleted, attempt);
 }

@@ -88,6 +88,7 @@ json_t *cluster_view(const struct member *member)
         "preference", candidate->preference, "draining", candidate->draining, "jobs", member->attempt_count,
         "nodes", 0, "reportedAt", tree_moment(member->heartbeat), "gpus", "pools", "warnings");
 
+    tree_set(cluster, "lost", json_boolean(member->lost));
     scheduler_refresh(member->gateway->scheduler);
     for (size_t i = 0; i < candidate->site.group_count; i++)
         count_group(cluster, candidate->site.groups[i]);

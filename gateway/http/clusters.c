@@ -1,13 +1,20 @@
 /* Membership: adding, replacing, draining and removing clusters. */
+#include "base/document.h"
+#include "base/embed.h"
+#include "base/seal.h"
+#include "clusters/kube/checkup.h"
 #include "gateway/dispatch/member.h"
 #include "gateway/http/routes.h"
+
+EMBED(access_yaml, "deploy/gateway-access.yaml");
 
 struct edit {
     struct request *request;
     struct member *member;
     json_t *settings;
     struct kubeconfig kubeconfig;
-    bool is_new, draining, was_draining;
+    enum standing standing;
+    bool is_new, was_draining;
 };
 
 static struct member *find(struct request *request)
@@ -74,7 +81,7 @@ static void on_saved(void *context, json_t *result, const char *failure)
     if (!failure && edit->settings)
         member_connect(member, edit->settings, &edit->kubeconfig);
     if (!failure && !edit->settings)
-        member->candidate->draining = edit->draining;
+        member_set_standing(member, edit->standing);
     scheduler_cluster_changed(member->gateway->scheduler, member->candidate);
     gateway_schedule(member->gateway);
     if (!reply_store_failure(edit->request, failure))
@@ -136,7 +143,9 @@ static void save(struct request *request, bool replace)
     /* Only the chosen context is stored, and none of the file's other credentials. */
     struct error unused;
     autofree char *flat = kubeconfig_flatten(&kubeconfig, &unused);
-    tree_set(settings, "kubeconfig", tree_string(flat));
+    autofree char *sealed = seal_text(gateway->key, name, flat);
+    tree_set(settings, "kubeconfig", tree_string(sealed));
+    request_audit(request, edit->member->kube ? "cluster.replace" : "cluster.add", name, kubeconfig.server);
     json_object_del(settings, "context");
     edit->is_new = !edit->member->kube;
     edit->settings = json_incref(settings);
@@ -155,24 +164,64 @@ void route_replace_cluster(struct request *request)
     save(request, true);
 }
 
-static void set_draining(struct request *request, bool draining)
+static void set_standing(struct request *request, struct member *member, enum standing standing)
 {
-    struct edit *edit = begin_edit(request, find(request), false);
+    static const char *const actions[] = {"cluster.undrain", "cluster.drain", "cluster.lost"};
+    struct edit *edit = begin_edit(request, member, false);
 
     if (!edit)
         return;
-    edit->draining = draining;
-    store_save_cluster(request->gateway->store, request->subject, NULL, draining, on_saved, edit);
+    edit->standing = standing;
+    request_audit(request, actions[standing], request->subject, NULL);
+    store_save_cluster(request->gateway->store, request->subject, NULL, standing, on_saved, edit);
 }
 
 void route_drain(struct request *request)
 {
-    set_draining(request, true);
+    set_standing(request, find(request), STANDING_DRAINED);
 }
 
 void route_undrain(struct request *request)
 {
-    set_draining(request, false);
+    set_standing(request, find(request), STANDING_OPEN);
+}
+
+void route_declare_lost(struct request *request)
+{
+    struct member *member = find(request);
+
+    if (member && !member->candidate->trouble)
+        reply_problem(request, 409, NULL,
+                      "cluster %s is ready, so its jobs would run twice; drain it, and suspend and resume "
+                      "them to move them",
+                      request->subject);
+    else
+        set_standing(request, member, STANDING_LOST);
+}
+
+static void on_checked(void *request, json_t *checks)
+{
+    reply_json(request, 200, json_pack("{s:O}", "items", checks));
+}
+
+void route_check_cluster(struct request *request)
+{
+    const struct member *member = find(request);
+    struct error unused;
+    json_auto_t *access = document_parse(access_yaml, strlen(access_yaml), &unused);
+    json_auto_t *roles = json_pack("{s:O}", "", tree_get(tree_find(access, "kind", "ClusterRole"), "rules"));
+    json_auto_t *checks = json_array();
+
+    if (!member)
+        return;
+    if (member->kube) {
+        checkup_start(member->kube, roles, on_checked, request);
+        return;
+    }
+    checkup_add(checks, "reachability",
+                "start the gateway with the old --key-file, or run `muster cluster add` again", "%s",
+                member->candidate->trouble);
+    on_checked(request, checks);
 }
 
 static void on_removed(void *context, json_t *result, const char *failure)
@@ -193,9 +242,10 @@ void route_remove_cluster(struct request *request)
     struct member *member = find(request);
 
     if (member && member->attempt_count) {
-        reply_problem(request, 409, NULL,
-                      "cluster %s still has %d unfinished job%s; drain it and wait, or cancel them",
-                      request->subject, member->attempt_count, text_plural(member->attempt_count));
+        reply_problem(
+            request, 409, NULL,
+            "cluster %s still has %d unfinished job%s; drain it and wait, cancel them, or declare it lost",
+            request->subject, member->attempt_count, text_plural(member->attempt_count));
         return;
     }
     struct edit *edit = begin_edit(request, member, true);
@@ -203,5 +253,6 @@ void route_remove_cluster(struct request *request)
         return;
     /* No job may be placed there while its removal is being written. */
     edit->member->candidate->draining = true;
+    request_audit(request, "cluster.remove", request->subject, NULL);
     store_remove_cluster(request->gateway->store, request->subject, on_removed, edit);
 }

@@ -31,15 +31,29 @@ static void on_committed(void *context, json_t *row, const char *failure)
     struct command *command = context;
     struct request *request = command->request;
 
-    if (command->deleted && !failure)
+    if (command->deleted && !failure) {
         copies_job_deleted(request->gateway, command->deleted);
+        gateway_announce(request->gateway);
+    }
     if (!reply_store_failure(request, failure))
         reply_json(request,
                    !row                           ? 204
                    : command->goal == GOAL_DELETE ? 202
                                                   : 200,
-                   row ? jobs_view(request->gateway, row) : NULL);
+                   row ? jobs_view(request, row) : NULL);
     destroy(command);
+}
+
+static void audit(const struct command *command, const json_t *row, const char *more)
+{
+    static const char *const actions[] = {[GOAL_RUN] = "job.resume",
+                                          [GOAL_SUSPEND] = "job.suspend",
+                                          [GOAL_CANCEL] = "job.cancel",
+                                          [GOAL_DELETE] = "job.delete"};
+
+    request_audit(command->request, command->scale ? "job.scale" : actions[command->goal],
+                  tree_text(row, "id"),
+                  FORMAT("%s/%s%s", tree_text(row, "namespace"), tree_text(row, "name"), more));
 }
 
 static int choose_role(struct request *request, const struct job *job, const char *name)
@@ -84,6 +98,7 @@ static bool scale(struct command *command, struct intent *intent, const json_t *
     autofree char *shape = shape_describe(job, sizes, intent->ticket.shape->priority);
     if (intent->attempt)
         *intent->attempt->reason = '\0';
+    audit(command, row, FORMAT(": %s", message));
     intent_change(request->gateway, intent,
                   &(struct job_update){.reason = "Resized",
                                        .message = message,
@@ -106,7 +121,7 @@ static bool redirect(struct command *command, struct intent *intent, const json_
     struct job_update update = {.reason = reasons[goal], .message = "resumed", .logs_event = true};
 
     if (goal == GOAL_RUN ? intent->goal < GOAL_SUSPEND : intent->goal >= goal) {
-        reply_json(request, goal == GOAL_DELETE ? 202 : 200, jobs_view(request->gateway, row));
+        reply_json(request, goal == GOAL_DELETE ? 202 : 200, jobs_view(request, row));
         return false;
     }
     if (intent->attempt) {
@@ -117,6 +132,7 @@ static bool redirect(struct command *command, struct intent *intent, const json_
     } else {
         intent_settle(goal, &update);
     }
+    audit(command, row, "");
     intent_change(request->gateway, intent, &update, on_committed, command);
     return true;
 }
@@ -127,11 +143,12 @@ static bool command_finished_job(struct command *command, json_t *row)
 
     if (command->goal == GOAL_DELETE) {
         command->deleted = json_incref(row);
+        audit(command, row, "");
         store_remove_job(request->gateway->store, tree_text(row, "id"), on_committed, command);
         return true;
     }
     if (command->goal == GOAL_CANCEL && tree_is(row, "state", "Cancelled"))
-        reply_json(request, 200, jobs_view(request->gateway, row));
+        reply_json(request, 200, jobs_view(request, row));
     else
         reply_problem(request, 409, NULL, "job %s has already ended as %s", tree_text(row, "name"),
                       tree_text(row, "state"));
@@ -162,7 +179,8 @@ static void on_found(void *context, json_t *row, const char *failure)
 {
     struct command *command = context;
 
-    if (jobs_reply_missing(command->request, row, failure) || !decide(command, row))
+    if (jobs_reply_missing(command->request, row, failure) ||
+        !auth_require_namespace(command->request, tree_text(row, "namespace")) || !decide(command, row))
         destroy(command);
 }
 

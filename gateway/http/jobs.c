@@ -3,20 +3,40 @@
 #include "gateway/dispatch/attempt.h"
 #include "gateway/http/routes.h"
 
-enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000 };
+static const char *namespace_of(const struct request *request)
+{
+    return text_or(request_query(request, "namespace"), caller_home(request->caller));
+}
 
 void jobs_find(struct request *request, enum job_detail detail, store_done *done, void *context)
 {
-    store_find_job(request->gateway->store, request->subject,
-                   text_or(request_query(request, "namespace"), "default"), detail, done, context);
+    store_find_job(request->gateway->store, request->subject, namespace_of(request), detail, done, context);
 }
 
 bool jobs_reply_missing(struct request *request, const json_t *row, const char *failure)
 {
-    if (!reply_store_failure(request, failure) && !row)
+    bool missing = !row || !caller_sees(request->caller, tree_text(row, "namespace"));
+
+    if (!reply_store_failure(request, failure) && missing)
         reply_problem(request, 404, NULL, "no job has the id \"%.100s\", or that name in namespace %.100s",
-                      request->subject, text_or(request_query(request, "namespace"), "default"));
-    return !row;
+                      request->subject, namespace_of(request));
+    return missing;
+}
+
+/* A displaced job's message says "... for job NAMESPACE/NAME (ID), ...", which not every caller may know. */
+static void jobs_conceal(const struct request *request, json_t *view)
+{
+    static const char marker[] = " for job ";
+    const char *message = tree_text(view, "message");
+    const char *who = tree_is(view, "reason", "Preempted") || tree_is(view, "reason", "Shrunk")
+                          ? strstr(message, marker)
+                          : NULL,
+               *end = who ? strchr(who, ')') : NULL;
+
+    if (end && !caller_sees(request->caller,
+                            FORMAT("%.*s", (int)strcspn(who + strlen(marker), "/"), who + strlen(marker))))
+        tree_set(view, "message",
+                 tree_format("%.*s for another tenant's job%s", (int)(who - message), message, end + 1));
 }
 
 static json_t *or_null(json_t *value)
@@ -49,7 +69,16 @@ static void add_live_reason(struct gateway *gateway, json_t *job)
     const struct intent *intent = intent_find(gateway, tree_text(job, "id"));
     const char *trouble = intent && intent->attempt ? intent->attempt->member->candidate->trouble : NULL;
 
-    if (trouble && tree_text(job, "cluster")) {
+    const struct member *unheard =
+        intent && intent->held && !intent->attempt ? recovery_awaits(gateway) : NULL;
+
+    if (unheard && tree_is(job, "state", "Queued")) {
+        tree_set(job, "reason", json_string("Recovering"));
+        tree_set(job, "message",
+                 tree_format("it is from a backup and may have run since, so it waits until %s is heard from "
+                             "or declared lost",
+                             unheard->candidate->name));
+    } else if (trouble && tree_text(job, "cluster")) {
         tree_set(job, "reason", json_string("ClusterNotReady"));
         tree_set(job, "message",
                  tree_format("%s is not ready: %s; last heard: %s", tree_text(job, "cluster"), trouble,
@@ -66,7 +95,7 @@ static void add_live_reason(struct gateway *gateway, json_t *job)
     }
 }
 
-json_t *jobs_view(struct gateway *gateway, const json_t *row)
+json_t *jobs_view(const struct request *request, const json_t *row)
 {
     static const char *const copied[] = {"id",     "name",    "namespace", "kind",    "queue",   "state",
                                          "reason", "message", "cluster",   "attempt", "warnings"};
@@ -90,8 +119,18 @@ json_t *jobs_view(struct gateway *gateway, const json_t *row)
                                   json_pack("{s:s,s:s}", "field", field, "message",
                                             text_or(tree_text(condition, "message"), "")));
     }
-    add_live_reason(gateway, job);
+    jobs_conceal(request, job);
+    add_live_reason(request->gateway, job);
     return job;
+}
+
+void jobs_present_event(const struct request *request, json_t *event)
+{
+    tree_set(event, "time", tree_moment(tree_int(event, "at", 0)));
+    tree_set(event, "cluster", or_null(json_incref(tree_get(event, "cluster"))));
+    json_object_del(event, "at");
+    json_object_del(event, "seq");
+    jobs_conceal(request, event);
 }
 
 static void on_job(void *context, json_t *row, const char *failure)
@@ -99,7 +138,7 @@ static void on_job(void *context, json_t *row, const char *failure)
     struct request *request = context;
 
     if (!jobs_reply_missing(request, row, failure))
-        reply_json(request, 200, jobs_view(request->gateway, row));
+        reply_json(request, 200, jobs_view(request, row));
 }
 
 void route_get_job(struct request *request)
@@ -111,12 +150,8 @@ static void on_events(void *context, json_t *row, const char *failure)
 {
     if (jobs_reply_missing(context, row, failure))
         return;
-    TREE_EACH(event, tree_get(row, "events")) {
-        tree_set(event, "time", tree_moment(tree_int(event, "at", 0)));
-        tree_set(event, "cluster", or_null(json_incref(tree_get(event, "cluster"))));
-        json_object_del(event, "at");
-        json_object_del(event, "seq");
-    }
+    TREE_EACH(event, tree_get(row, "events"))
+        jobs_present_event(context, event);
     reply_json(context, 200, json_pack("{s:O}", "items", tree_get(row, "events")));
 }
 
@@ -141,7 +176,7 @@ static void on_why(void *context, json_t *row, const char *failure)
     if (jobs_reply_missing(request, row, failure))
         return;
     const struct intent *intent = intent_find(request->gateway, tree_text(row, "id"));
-    json_t *job = jobs_view(request->gateway, row);
+    json_t *job = jobs_view(request, row);
     if (intent && intent->ticket.prev)
         tree_set(job, "line", line_view(request->gateway->scheduler, &intent->ticket));
     if (intent && !tree_get(row, "cluster"))
@@ -162,19 +197,12 @@ void route_job_why(struct request *request)
 static void on_page(void *context, json_t *rows, const char *failure)
 {
     struct request *request = context;
-    int64_t limit = DEFAULT_PAGE;
 
     if (reply_store_failure(request, failure))
         return;
-    text_to_int(request_query(request, "limit"), &limit);
-    json_t *page = json_pack("{s:[],s:n}", "items", "next");
+    json_t *page = request_page(request, rows);
     TREE_EACH(row, rows)
-        if (TREE_INDEX(row) < (size_t)limit)
-            json_array_append_new(tree_get(page, "items"), jobs_view(request->gateway, row));
-        else
-            tree_set(
-                page, "next",
-                tree_format("%lld", (long long)tree_int(json_array_get(rows, (size_t)limit - 1), "seq", 0)));
+        json_array_append_new(tree_get(page, "items"), jobs_view(request, row));
     reply_json(request, 200, page);
 }
 
@@ -185,16 +213,10 @@ void route_list_jobs(struct request *request)
                                 .queue = request_query(request, "queue"),
                                 .cluster = request_query(request, "cluster"),
                                 .name = request_query(request, "name"),
-                                .before = INT64_MAX};
-    const char *cursor = request_query(request, "cursor");
-    int64_t limit = DEFAULT_PAGE;
+                                .visible = caller_namespaces(request->caller)};
 
-    if (!request_number(request, "limit", 1, LARGEST_PAGE, &limit))
+    if (!request_paging(request, &filter.before, &filter.limit))
         return;
-    if (cursor && !text_to_int(cursor, &filter.before)) {
-        reply_problem(request, 400, "cursor", "must be the `next` of an earlier page");
-        return;
-    }
     if (filter.state && text_index(filter.state, job_state_names, STATE_COUNT) < 0) {
         json_auto_t *states = json_object();
 
@@ -204,7 +226,6 @@ void route_list_jobs(struct request *request)
         reply_problem(request, 400, "state", "no such state%s", advice);
         return;
     }
-    /* One more than asked for tells whether there is a next page. */
-    filter.limit = (int)limit + 1;
+
     store_list_jobs(request->gateway->store, &filter, on_page, request);
 }

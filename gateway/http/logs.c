@@ -4,91 +4,57 @@
 #include "gateway/dispatch/member.h"
 #include "gateway/http/routes.h"
 
-#include <event2/buffer.h>
-#include <event2/bufferevent.h>
+#include "gateway/http/stream.h"
 
-enum { MOST_BUFFERED = 256 << 10, STALLED_READER_SECONDS = 60 };
-
-struct stream {
-    struct request *request;
+struct relay {
+    struct stream *stream;
     struct kube_call *call;
     char *pod;
-    bool started, job_finished;
+    bool job_finished;
 };
 
-static struct evhttp_connection *connection_of(const struct stream *stream)
+static void destroy(struct relay *relay)
 {
-    return evhttp_request_get_connection(stream->request->http);
+    free(relay->pod);
+    free(relay);
 }
 
-static void destroy(struct stream *stream)
+static void on_gone(void *context)
 {
-    free(stream->pod);
-    free(stream);
+    struct relay *relay = context;
+
+    kube_cancel(relay->call);
+    destroy(relay);
 }
 
-static void on_client_gone(struct evhttp_connection *connection, void *context)
+static void on_drained(void *context)
 {
-    struct stream *stream = context;
-
-    kube_cancel(stream->call);
-    /* evhttp leaves a request that it has cut loose for us to free, and frees any other itself. */
-    if (!connection_of(stream))
-        evhttp_request_free(stream->request->http);
-    request_free(stream->request);
-    destroy(stream);
-}
-
-static void on_drained(struct evhttp_connection *connection, void *context)
-{
-    kube_pause(((struct stream *)context)->call, false);
+    kube_pause(((struct relay *)context)->call, false);
 }
 
 static bool on_data(void *context, const char *bytes, size_t length)
 {
-    struct stream *stream = context;
-    struct bufferevent *socket = evhttp_connection_get_bufferevent(connection_of(stream));
+    struct relay *relay = context;
 
-    if (!stream->started) {
-        stream->started = true;
-        request_add_header(stream->request, "Content-Type", "text/plain; charset=utf-8");
-        request_add_header(stream->request, "X-Content-Type-Options", "nosniff");
-        evhttp_send_reply_start(stream->request->http, 200, NULL);
-        /* A quiet pod is no idle connection. */
-        bufferevent_set_timeouts(socket, NULL, &(struct timeval){.tv_sec = STALLED_READER_SECONDS});
-    }
-    struct evbuffer *chunk = mem_check(evbuffer_new());
-    evbuffer_add(chunk, bytes, length);
-    evhttp_send_reply_chunk_with_cb(stream->request->http, chunk, on_drained, stream);
-    evbuffer_free(chunk);
-    if (evbuffer_get_length(bufferevent_get_output(socket)) > MOST_BUFFERED)
-        kube_pause(stream->call, true);
+    if (!stream_send(relay->stream, "text/plain; charset=utf-8", bytes, length))
+        kube_pause(relay->call, true);
     return true;
 }
 
 static void on_end(void *context, const struct kube_reply *reply)
 {
-    struct stream *stream = context;
-    struct request *request = stream->request;
-    struct evhttp_connection *connection = connection_of(stream);
+    struct relay *relay = context;
 
-    evhttp_connection_set_closecb(connection, NULL, NULL);
-    if (stream->started) {
-        evhttp_connection_set_timeout(connection, STALLED_READER_SECONDS);
-        /* Without its last chunk, the client can tell that the log was cut short. */
-        if (reply->ok)
-            evhttp_send_reply_end(request->http);
-        else
-            evhttp_connection_free(connection);
-        request_free(request);
-    } else if (reply->ok || reply->status == 400 || reply->status == 404) {
-        reply_problem(request, stream->job_finished ? 404 : 409, NULL, "pod %s has no log%s: %s", stream->pod,
-                      stream->job_finished ? "" : " yet", reply->ok ? "it has no node" : reply->message);
-    } else {
-        reply_problem(request, 503, NULL, "the cluster gave no log for pod %s: %s", stream->pod,
-                      reply->message);
-    }
-    destroy(stream);
+    if (stream_has_started(relay->stream))
+        stream_end(relay->stream, reply->ok);
+    else if (reply->ok || reply->status == 400 || reply->status == 404)
+        reply_problem(stream_abandon(relay->stream), relay->job_finished ? 404 : 409, NULL,
+                      "pod %s has no log%s: %s", relay->pod, relay->job_finished ? "" : " yet",
+                      reply->ok ? "it has no node" : reply->message);
+    else
+        reply_problem(stream_abandon(relay->stream), 503, NULL, "the cluster gave no log for pod %s: %s",
+                      relay->pod, reply->message);
+    destroy(relay);
 }
 
 static void open_stream(struct request *request, struct member *member, const struct job *job, bool finished)
@@ -113,28 +79,26 @@ static void open_stream(struct request *request, struct member *member, const st
                       job->roles[role].name, container);
         return;
     }
-    /* The client may have gone while the job was looked up. */
-    if (!evhttp_request_get_connection(request->http)) {
-        reply_json(request, 204, NULL);
+    static const struct stream_handlers handlers = {on_gone, on_drained};
+    struct relay *relay = xcalloc(1, sizeof *relay);
+    *relay = (struct relay){stream_open(request, &handlers, relay),
+                            .pod = job_pod_name(job, role, (int)index), .job_finished = finished};
+    if (!relay->stream) {
+        destroy(relay);
         return;
     }
-
-    struct stream *stream = xcalloc(1, sizeof *stream);
-    *stream = (struct stream){
-        .request = request, .pod = job_pod_name(job, role, (int)index), .job_finished = finished};
-    autofree char *pod = kube_path("v1", "pods", job->namespace, stream->pod);
+    autofree char *pod = kube_path("v1", "pods", job->namespace, relay->pod);
     autofree char *path =
         xasprintf("%s/log?container=%s%s%s%s", pod, container, follow ? "&follow=true" : "",
                   previous ? "&previous=true" : "", tail >= 0 ? FORMAT("&tailLines=%d", (int)tail) : "");
-    evhttp_connection_set_closecb(connection_of(stream), on_client_gone, stream);
-    stream->call = kube_start(member->kube, &(struct kube_request){.method = "GET",
-                                                                   .path = path,
-                                                                   .accept = "*/*",
-                                                                   .timeout = -1,
-                                                                   .pausable = true,
-                                                                   .on_data = on_data,
-                                                                   .on_done = on_end,
-                                                                   .context = stream});
+    relay->call = kube_start(member->kube, &(struct kube_request){.method = "GET",
+                                                                  .path = path,
+                                                                  .accept = "*/*",
+                                                                  .timeout = -1,
+                                                                  .pausable = true,
+                                                                  .on_data = on_data,
+                                                                  .on_done = on_end,
+                                                                  .context = relay});
 }
 
 static void on_job(void *context, json_t *row, const char *failure)

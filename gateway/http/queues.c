@@ -38,6 +38,14 @@ static void count_jobs(const struct queue *queue, int *running, int *waiting)
         count_jobs(child, running, waiting);
 }
 
+static bool is_visible(const struct queue *queue, const json_t *caller)
+{
+    TREE_EACH(namespace, (json_t *)caller_namespaces(caller))
+        if (queue_takes_namespace(queue, json_string_value(namespace)))
+            return true;
+    return !caller_namespaces(caller);
+}
+
 static json_t *queue_view(const struct queue *queue)
 {
     json_t *view = json_pack("{s:s,s:n,s:n}", "name", queue->name, "parent", "maxPriority");
@@ -74,18 +82,18 @@ static int compare_names(const void *a, const void *b)
     return strcmp((*(const struct queue *const *)a)->name, (*(const struct queue *const *)b)->name);
 }
 
-static void add_views(json_t *items, const struct queue *siblings)
+static void add_views(json_t *items, const struct queue *siblings, const json_t *caller)
 {
     autofree const struct queue **sorted = NULL;
     size_t count = 0;
 
     for (; siblings; siblings = siblings->sibling)
-        if (siblings->settings)
+        if (siblings->settings && is_visible(siblings, caller))
             *APPEND(sorted, count) = siblings;
     mem_sort(sorted, count, sizeof *sorted, compare_names);
     for (size_t i = 0; i < count; i++) {
         json_array_append_new(items, queue_view(sorted[i]));
-        add_views(items, sorted[i]->children);
+        add_views(items, sorted[i]->children, caller);
     }
 }
 
@@ -93,7 +101,7 @@ void route_list_queues(struct request *request)
 {
     json_t *items = json_array();
 
-    add_views(items, request->gateway->scheduler->queues.top);
+    add_views(items, request->gateway->scheduler->queues.top, request->caller);
     reply_json(request, 200, json_pack("{s:o}", "items", items));
 }
 
@@ -101,6 +109,8 @@ static struct queue *find(struct request *request)
 {
     struct queue *queue = queue_find(&request->gateway->scheduler->queues, request->subject);
 
+    if (queue && !is_visible(queue, request->caller))
+        queue = NULL;
     if (!queue)
         reply_problem(request, 404, NULL, "there is no queue \"%.100s\"; `muster queue list` shows them",
                       request->subject);
@@ -145,6 +155,8 @@ static void save(struct request *request, struct queue *queue, json_t *settings,
     *edit = (struct edit){request, queue, json_incref(settings), findings_to_json(findings, false)};
     queue->changing = true;
     queue->deleting = !settings;
+    autofree char *detail = tree_dump(settings);
+    request_audit(request, settings ? "queue.apply" : "queue.delete", queue->name, detail);
     store_save_queue(request->gateway->store, queue->name, settings, manifest, on_saved, edit);
 }
 

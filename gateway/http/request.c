@@ -4,16 +4,19 @@
 #include "base/document.h"
 
 #include <event2/buffer.h>
+#include <event2/http_struct.h>
+
+enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000 };
 
 static const char *title_of(int status)
 {
     static const struct {
         int status;
         const char *title;
-    } titles[] = {{400, "Bad Request"},       {401, "Unauthorized"},          {403, "Forbidden"},
-                  {404, "Not Found"},         {405, "Method Not Allowed"},    {409, "Conflict"},
-                  {413, "Content Too Large"}, {422, "Unprocessable Content"}, {429, "Too Many Requests"},
-                  {501, "Not Implemented"},   {503, "Service Unavailable"}};
+    } titles[] = {{400, "Bad Request"},       {401, "Unauthorized"},       {403, "Forbidden"},
+                  {404, "Not Found"},         {405, "Method Not Allowed"}, {408, "Request Timeout"},
+                  {409, "Conflict"},          {413, "Content Too Large"},  {422, "Unprocessable Content"},
+                  {429, "Too Many Requests"}, {501, "Not Implemented"},    {503, "Service Unavailable"}};
 
     for (size_t i = 0; i < ARRAY_LEN(titles); i++)
         if (titles[i].status == status)
@@ -78,8 +81,43 @@ json_t *request_json(struct request *request, const char *type)
     return NULL;
 }
 
+bool request_paging(struct request *request, int64_t *before, int *limit)
+{
+    const char *cursor = request_query(request, "cursor");
+    int64_t asked = DEFAULT_PAGE;
+
+    *before = INT64_MAX;
+    if (!request_number(request, "limit", 1, LARGEST_PAGE, &asked))
+        return false;
+    *limit = (int)asked + 1;
+    if (!cursor || text_to_int(cursor, before))
+        return true;
+    reply_problem(request, 400, "cursor", "must be the `next` of an earlier page");
+    return false;
+}
+
+json_t *request_page(const struct request *request, json_t *rows)
+{
+    int64_t limit = DEFAULT_PAGE;
+
+    text_to_int(request_query(request, "limit"), &limit);
+    bool more = json_array_remove(rows, (size_t)limit) == 0;
+    return json_pack(
+        "{s:[],s:o?}", "items", "next",
+        more ? tree_format("%lld", (long long)tree_int(json_array_get(rows, (size_t)limit - 1), "seq", 0))
+             : NULL);
+}
+
+void request_audit(const struct request *request, const char *action, const char *subject, const char *detail)
+{
+    store_attribute(request->gateway->store,
+                    &(struct audit_record){tree_text(request->caller, "name"),
+                                           text_or(request->http->remote_host, ""), action, subject, detail});
+}
+
 void request_free(struct request *request)
 {
+    json_decref(request->caller);
     evhttp_clear_headers(&request->query);
     free(request->subject);
     free(request->body);
@@ -93,6 +131,8 @@ void reply_text(struct request *request, int status, const char *type, const cha
     if (text && evhttp_request_get_command(request->http) != EVHTTP_REQ_HEAD)
         evbuffer_add_printf(evhttp_request_get_output_buffer(request->http), "%s\n", text);
     request_add_header(request, "X-Content-Type-Options", "nosniff");
+    request->gateway->tallies.replies[status / 100 - 1]++;
+    histogram_observe(&request->gateway->tallies.reply_time, clock_steady() - request->began_at);
     evhttp_send_reply(request->http, status, title_of(status), NULL);
     request_free(request);
 }
@@ -150,6 +190,9 @@ char *problem_describe(int status)
             ? FORMAT(
                   "the body is larger than %d KiB; move data out of the manifest, into an image or a volume",
                   LARGEST_BODY >> 10)
+        : status == 408 ? "the request did not come whole in time"
+        : status == 503
+            ? "the gateway has too many connections, or too many large requests under way; try again"
             : "the request is not HTTP that the gateway can read, or its headers are too large";
     json_auto_t *body = problem(status, detail, json_pack("[{s:s,s:s}]", "field", "", "message", detail));
 

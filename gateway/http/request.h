@@ -13,8 +13,10 @@ enum { LARGEST_BODY = 1280 << 10 };
 struct request {
     struct gateway *gateway;
     struct evhttp_request *http;
-    const char *caller; /* the token's name */
-    char *subject;      /* what stands for {id} or {name} in the route */
+    json_t *caller;    /* NULL on an open route */
+    bool awaited_keys; /* of an OIDC issuer */
+    int64_t began_at;
+    char *subject; /* what stands for {id} or {name} in the route */
     struct evkeyvalq query;
     char *body;
     size_t length;
@@ -28,6 +30,14 @@ void request_add_header(struct request *request, const char *name, const char *v
 bool request_flag(struct request *request, const char *name, bool *value);
 bool request_number(struct request *request, const char *name, int64_t low, int64_t high, int64_t *value);
 json_t *request_json(struct request *request, const char *type);
+
+/* `limit` is one more than was asked for, which tells whether there is a next page. */
+bool request_paging(struct request *request, int64_t *before, int *limit);
+/* Drops that extra row, and gives {items: [], next}. */
+json_t *request_page(const struct request *request, json_t *rows);
+/* Records the caller with the store's next write. `detail` may be NULL. */
+void request_audit(const struct request *request, const char *action, const char *subject,
+                   const char *detail);
 
 /* Takes the reference to `body`, which may be NULL. */
 void reply_json(struct request *request, int status, json_t *body);

@@ -1,19 +1,13 @@
 #include "gateway/http/routes.h"
 
 #include "api/schema.h"
-#include "base/crypto.h"
+
 #include "base/document.h"
 #include "base/embed.h"
 
 #include <event2/buffer.h>
 
 EMBED(openapi_yaml, "api/openapi.yaml");
-
-/* The gateway listens only once its store is loaded, so to be up is to be ready. */
-static void route_health(struct request *request)
-{
-    reply_json(request, 200, json_pack("{s:s}", "status", "ok"));
-}
 
 static void route_openapi(struct request *request)
 {
@@ -30,36 +24,48 @@ static void route_openapi(struct request *request)
 static const struct route {
     const char *method, *pattern;
     route_handler *handle;
+    enum access access;
     const char *parameters; /* of the query, each followed by a space */
-    bool open;              /* needs no token */
 } routes[] = {
-    {"GET", "/healthz", route_health, .open = true},
-    {"GET", "/readyz", route_health, .open = true},
-    {"GET", "/openapi.json", route_openapi, .open = true},
-    {"POST", "/v1/jobs", route_submit, "namespace dryRun "},
-    {"GET", "/v1/jobs", route_list_jobs, "limit cursor state namespace queue cluster name "},
-    {"GET", "/v1/jobs/*", route_get_job, "namespace "},
-    {"DELETE", "/v1/jobs/*", route_delete_job, "namespace "},
-    {"GET", "/v1/jobs/*/events", route_job_events, "namespace "},
-    {"GET", "/v1/jobs/*/logs", route_job_logs, "namespace role index container follow tail previous "},
-    {"GET", "/v1/jobs/*/why", route_job_why, "namespace "},
-    {"POST", "/v1/jobs/*/cancel", route_cancel, "namespace "},
-    {"POST", "/v1/jobs/*/suspend", route_suspend, "namespace "},
-    {"POST", "/v1/jobs/*/resume", route_resume, "namespace "},
-    {"POST", "/v1/jobs/*/scale", route_scale, "namespace "},
-    {"GET", "/v1/clusters", route_list_clusters},
-    {"POST", "/v1/clusters", route_add_cluster},
-    {"GET", "/v1/clusters/*", route_get_cluster},
-    {"PUT", "/v1/clusters/*", route_replace_cluster},
-    {"DELETE", "/v1/clusters/*", route_remove_cluster},
-    {"POST", "/v1/clusters/*/drain", route_drain},
-    {"POST", "/v1/clusters/*/undrain", route_undrain},
-    {"GET", "/v1/queues", route_list_queues},
-    {"POST", "/v1/queues", route_apply_queue},
-    {"GET", "/v1/queues/*", route_get_queue},
-    {"PUT", "/v1/queues/*", route_apply_queue},
-    {"DELETE", "/v1/queues/*", route_delete_queue},
-    {"GET", "/v1/usage", route_usage, "from to by queue namespace format "},
+    {"GET", "/healthz", route_health, ACCESS_OPEN},
+    {"GET", "/readyz", route_ready, ACCESS_OPEN},
+    {"GET", "/openapi.json", route_openapi, ACCESS_OPEN},
+    {"GET", "/metrics", route_metrics, ACCESS_VIEWER},
+    {"POST", "/v1/jobs", route_submit, ACCESS_USER, "namespace dryRun "},
+    {"GET", "/v1/jobs", route_list_jobs, ACCESS_VIEWER, "limit cursor state namespace queue cluster name "},
+    {"GET", "/v1/jobs/*", route_get_job, ACCESS_VIEWER, "namespace "},
+    {"DELETE", "/v1/jobs/*", route_delete_job, ACCESS_USER, "namespace "},
+    {"GET", "/v1/jobs/*/events", route_job_events, ACCESS_VIEWER, "namespace "},
+    {"GET", "/v1/jobs/*/logs", route_job_logs, ACCESS_VIEWER,
+     "namespace role index container follow tail previous "},
+    {"GET", "/v1/jobs/*/why", route_job_why, ACCESS_VIEWER, "namespace "},
+    {"POST", "/v1/jobs/*/cancel", route_cancel, ACCESS_USER, "namespace "},
+    {"POST", "/v1/jobs/*/suspend", route_suspend, ACCESS_USER, "namespace "},
+    {"POST", "/v1/jobs/*/resume", route_resume, ACCESS_USER, "namespace "},
+    {"POST", "/v1/jobs/*/scale", route_scale, ACCESS_USER, "namespace "},
+    {"GET", "/v1/events", route_events, ACCESS_VIEWER, "after namespace "},
+    {"GET", "/v1/clusters", route_list_clusters, ACCESS_VIEWER},
+    {"POST", "/v1/clusters", route_add_cluster, ACCESS_ADMIN},
+    {"GET", "/v1/clusters/*", route_get_cluster, ACCESS_VIEWER},
+    {"PUT", "/v1/clusters/*", route_replace_cluster, ACCESS_ADMIN},
+    {"DELETE", "/v1/clusters/*", route_remove_cluster, ACCESS_ADMIN},
+    {"POST", "/v1/clusters/*/drain", route_drain, ACCESS_ADMIN},
+    {"POST", "/v1/clusters/*/undrain", route_undrain, ACCESS_ADMIN},
+    {"POST", "/v1/clusters/*/lost", route_declare_lost, ACCESS_ADMIN},
+    {"GET", "/v1/clusters/*/checks", route_check_cluster, ACCESS_ADMIN},
+    {"GET", "/v1/queues", route_list_queues, ACCESS_VIEWER},
+    {"POST", "/v1/queues", route_apply_queue, ACCESS_ADMIN},
+    {"GET", "/v1/queues/*", route_get_queue, ACCESS_VIEWER},
+    {"PUT", "/v1/queues/*", route_apply_queue, ACCESS_ADMIN},
+    {"DELETE", "/v1/queues/*", route_delete_queue, ACCESS_ADMIN},
+    {"GET", "/v1/usage", route_usage, ACCESS_VIEWER, "from to by queue namespace format "},
+    {"GET", "/v1/whoami", route_whoami, ACCESS_VIEWER},
+    {"GET", "/v1/tokens", route_list_tokens, ACCESS_ADMIN},
+    {"POST", "/v1/tokens", route_create_token, ACCESS_ADMIN},
+    {"DELETE", "/v1/tokens/*", route_revoke_token, ACCESS_ADMIN},
+    {"GET", "/v1/namespaces", route_list_namespaces, ACCESS_VIEWER},
+    {"PUT", "/v1/namespaces/*", route_set_namespace, ACCESS_ADMIN},
+    {"GET", "/v1/audit", route_audit, ACCESS_ADMIN, "limit cursor actor subject "},
 };
 
 static const char *method_of(struct evhttp_request *http)
@@ -98,32 +104,13 @@ static bool matches(const char *pattern, const char *path, char **subject)
     return true;
 }
 
-/* Tokens are looked up by their hash, so the time that takes tells nothing of them. */
-static bool authenticate(struct request *request)
-{
-    const char *header = request_header(request, "Authorization");
-    const char *token =
-        header && strncasecmp(header, "Bearer ", 7) == 0 ? header + 7 + strspn(header + 7, " ") : NULL;
-
-    request->caller =
-        token ? tree_text(json_object_get(request->gateway->tokens, crypto_sha256_text(token).hex), "name")
-              : NULL;
-    if (request->caller)
-        return true;
-    request_add_header(request, "WWW-Authenticate", "Bearer");
-    reply_problem(request, 401, NULL,
-                  token ? "the token is not known here"
-                        : "send `Authorization: Bearer TOKEN`; the admin's is in admin.token in the "
-                          "gateway's data folder");
-    return false;
-}
-
 /* A misspelt parameter must not pass: `dryrun=true` would submit the job. */
 static bool read_query(struct request *request, const struct route *route, const char *query)
 {
     json_auto_t *known = json_object();
 
-    if (evhttp_parse_query_str(route->open ? "" : text_or(query, ""), &request->query) != 0) {
+    if (evhttp_parse_query_str(route->access == ACCESS_OPEN ? "" : text_or(query, ""), &request->query) !=
+        0) {
         reply_problem(request, 400, NULL, "the query must be NAME=VALUE pairs joined by &");
         return false;
     }
@@ -140,25 +127,25 @@ static bool read_query(struct request *request, const struct route *route, const
     return true;
 }
 
-void routes_handle(struct evhttp_request *http, void *gateway)
+static void dispatch(void *context)
 {
-    struct request *request = xcalloc(1, sizeof *request);
+    struct request *request = context;
+    struct evhttp_request *http = request->http;
     const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(http);
     const char *path = text_or(evhttp_uri_get_path(uri), ""), *method = method_of(http);
     struct evbuffer *input = evhttp_request_get_input_buffer(http);
     const struct route *route = NULL;
     text_auto allowed = {0};
 
-    *request =
-        (struct request){.gateway = gateway, .http = http, .query.tqh_last = &request->query.tqh_first};
     for (size_t i = 0; i < ARRAY_LEN(routes) && !route; i++) {
         if (!matches(routes[i].pattern, path, &request->subject))
             continue;
         text_join(&allowed, ", ", "%s", routes[i].method);
-        if (text_equal(routes[i].method, method) || (routes[i].open && text_equal(method, "HEAD")))
+        if (text_equal(routes[i].method, method) ||
+            (routes[i].access == ACCESS_OPEN && text_equal(method, "HEAD")))
             route = &routes[i];
     }
-    if (!(route && route->open) && !authenticate(request))
+    if (!(route && route->access == ACCESS_OPEN) && !auth_admit(request, dispatch))
         return;
     if (!route && allowed.length)
         request_add_header(request, "Allow", allowed.data);
@@ -168,10 +155,21 @@ void routes_handle(struct evhttp_request *http, void *gateway)
                                      : "no such route; /openapi.json lists them");
         return;
     }
-    if (!read_query(request, route, evhttp_uri_get_query(uri)))
+    if (!auth_require(request, route->access) || !read_query(request, route, evhttp_uri_get_query(uri)))
         return;
     request->length = evbuffer_get_length(input);
     request->body = xcalloc(request->length + 1, 1);
     evbuffer_remove(input, request->body, request->length);
     route->handle(request);
+}
+
+void routes_handle(struct evhttp_request *http, void *gateway)
+{
+    struct request *request = xcalloc(1, sizeof *request);
+
+    *request = (struct request){.gateway = gateway,
+                                .http = http,
+                                .began_at = clock_steady(),
+                                .query.tqh_last = &request->query.tqh_first};
+    dispatch(request);
 }

@@ -17,7 +17,7 @@ struct submission {
 static void reply_dry_run(struct submission *submission)
 {
     struct scheduler *scheduler = submission->request->gateway->scheduler;
-    json_t *job = jobs_view(submission->request->gateway, submission->preview);
+    json_t *job = jobs_view(submission->request, submission->preview);
     struct shape *shape = submission->ticket.shape;
     struct fit fit = {0};
     int64_t now = clock_now();
@@ -46,6 +46,7 @@ static void enqueue(const struct submission *submission, const json_t *row)
 
     mix_observe(gateway->scheduler->mix, intent->ticket.shape);
     intent_act(gateway, intent);
+    gateway_announce(gateway);
 }
 
 static void answer(struct submission *submission, const json_t *result)
@@ -66,7 +67,7 @@ static void answer(struct submission *submission, const json_t *result)
         reply_dry_run(submission);
     } else {
         /* The reply comes before the job is in line, so that it costs no fit. */
-        json_t *job = jobs_view(request->gateway, row);
+        json_t *job = jobs_view(request, row);
 
         if (tree_is(result, "outcome", "created"))
             enqueue(submission, row);
@@ -109,7 +110,12 @@ static void store_job(struct request *request, const struct job *job, const stru
     *submission = (struct submission){request, .goal = job->suspend ? GOAL_SUSPEND : GOAL_RUN};
     ticket_set_shape(request->gateway->scheduler, &submission->ticket, shape);
     if (key && *key) {
-        scoped_key = crypto_sha256_text(FORMAT("%.100s %s", request->caller, key));
+        /* A later token of the same name may have other namespaces. */
+        autofree char *namespaces = tree_dump(caller_namespaces(request->caller));
+        autofree char *scope =
+            xasprintf("%s\n%s\n%s", tree_text(request->caller, "name"), text_or(namespaces, ""), key);
+
+        scoped_key = crypto_sha256_text(scope);
         fingerprint = crypto_sha256_text(
             FORMAT("%s %s", job->namespace, crypto_sha256(request->body, request->length).hex));
     }
@@ -139,6 +145,8 @@ static void store_job(struct request *request, const struct job *job, const stru
             "{s:i,s:s,s:s,s:s,s:s,s:s,s:s,s:i,s:I,s:O,s:O}", "priority", priority, "id", "", "name", row.name,
             "namespace", row.namespace, "kind", row.kind, "queue", row.queue, "state", row.state, "attempt",
             0, "created_at", (json_int_t)clock_now(), "sizes", by_role, "warnings", warnings);
+    if (!dry_run)
+        request_audit(request, "job.submit", id, FORMAT("%s/%s", job->namespace, job->name));
     store_add_job(request->gateway->store, &row, on_added, submission);
 }
 
@@ -176,13 +184,17 @@ void route_submit(struct request *request)
     }
 
     crypto_random_text(suffix, SUFFIX_LENGTH);
-    job_auto *job =
-        manifest_list_read(&list, 0,
-                           &(struct manifest_options){.namespace = request_query(request, "namespace"),
-                                                      .suffix = suffix,
-                                                      .admit = admission_check,
-                                                      .context = request},
-                           &findings);
+    const char *written = text_or(tree_text(list.items[0].document, "metadata.namespace"), ""),
+               *asked = request_query(request, "namespace");
+    const char *namespace = *written ? written : text_or(asked, caller_home(request->caller));
+    if (!admission_allows_namespace(request, namespace))
+        return;
+    job_auto *job = manifest_list_read(&list, 0,
+                                       &(struct manifest_options){.namespace = text_or(asked, namespace),
+                                                                  .suffix = suffix,
+                                                                  .admit = admission_check,
+                                                                  .context = request},
+                                       &findings);
     if (job)
         store_job(request, job, &findings, dry_run);
     else

@@ -90,6 +90,7 @@ void route_usage(struct request *request)
     store_sum_usage(request->gateway->store,
                     &(struct usage_filter){question.from, question.to, request_query(request, "queue"),
                                            request_query(request, "namespace"), question.by[0],
-                                           question.by[1], question.by[2]},
+                                           question.by[1], question.by[2],
+                                           caller_namespaces(request->caller)},
                     on_rows, kept);
 }

@@ -101,6 +101,14 @@ bool queue_has_model_caps(const struct queue *queue)
            (json_object_size(tree_get(queue->settings, "modelCaps")) || queue_has_model_caps(queue->parent));
 }
 
+bool queue_takes_namespace(const struct queue *queue, const char *namespace)
+{
+    const json_t *namespaces = queue ? tree_get(queue->settings, "namespaces") : NULL;
+
+    return !queue || ((!json_array_size(namespaces) || tree_has_text(namespaces, namespace)) &&
+                      queue_takes_namespace(queue->parent, namespace));
+}
+
 static int64_t count(const struct queue *queue, const char *name, enum counting counting)
 {
     int64_t amount = counting < COUNT_RESERVED ? resources_get(&queue->used, name) : 0;

@@ -41,6 +41,7 @@ void queues_clear(struct queues *queues);
 
 bool queue_is_within(const struct queue *queue, const struct queue *ancestor);
 bool queue_has_model_caps(const struct queue *queue);
+bool queue_takes_namespace(const struct queue *queue, const char *namespace);
 
 /* What a new charge is to be added to. */
 enum counting {

@@ -33,6 +33,7 @@ struct shape {
     struct resources demand; /* of the gang, before any cluster's defaults */
     struct reach *reaches;   /* by role; NULL unless it may run more pods than its gang */
     bool shrinks;            /* it survives losing those */
+    int64_t lease, grace;    /* for failover; 0 if it waits for a silent cluster */
     struct selector clusters;
     struct queue *queue;
     int priority;

@@ -28,6 +28,21 @@ static void describe_reach(json_t *description, const struct job *job, const int
         tree_set(description, "shrinks", json_boolean(!job->restart_gang));
 }
 
+static void describe_failover(json_t *description, const struct job *job)
+{
+    enum { DEFAULT_GRACE_SECONDS = 30 };
+    int64_t lease, grace = 0;
+
+    if (!clock_parse_duration(job_annotation(job, ANNOTATION_FAILOVER), &lease))
+        return;
+    for (int i = 0; i < job->role_count; i++)
+        grace = max64(grace, tree_int(job->roles[i].template, "spec.terminationGracePeriodSeconds",
+                                      DEFAULT_GRACE_SECONDS) *
+                                 SECOND);
+    tree_set(description, "lease", json_integer(lease));
+    tree_set(description, "grace", json_integer(grace));
+}
+
 char *shape_describe(const struct job *job, const int *sizes, int priority)
 {
     json_auto_t *description = gang_describe(job, sizes);
@@ -35,6 +50,7 @@ char *shape_describe(const struct job *job, const int *sizes, int priority)
     tree_set(description, "clusters", tree_string(job_annotation(job, ANNOTATION_CLUSTERS)));
     tree_set(description, "queue", tree_string(job_queue(job)));
     tree_set(description, "priority", priority ? json_integer(priority) : NULL);
+    describe_failover(description, job);
     describe_reach(description, job, sizes);
     return tree_dump_sorted(description);
 }
@@ -63,8 +79,11 @@ static struct shape *create(struct scheduler *scheduler, const char *text, bool 
     json_auto_t *description = tree_parse(text);
     struct error unused;
 
-    *shape = (struct shape){
-        .text = xstrdup(text), .priority = (int)tree_int(description, "priority", 0), .shared = shared};
+    *shape = (struct shape){.text = xstrdup(text),
+                            .priority = (int)tree_int(description, "priority", 0),
+                            .lease = tree_int(description, "lease", 0),
+                            .grace = tree_int(description, "grace", 0),
+                            .shared = shared};
     shape->queue = queue_get(&scheduler->queues, text_or(tree_text(description, "queue"), DEFAULT_QUEUE));
     gang_read(&shape->gang, description);
     read_demand(shape, description);

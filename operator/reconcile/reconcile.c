@@ -51,6 +51,18 @@ static void check_deadline(struct pass *pass)
             FORMAT("ran for longer than its deadline of %lld s", (long long)(pass->job->deadline / SECOND)));
 }
 
+/* The gateway may by now have placed the job elsewhere, so no later renewal brings it back. */
+static void check_lease(struct pass *pass)
+{
+    struct status *status = pass->status;
+
+    if (!pass->input->leased_until || status->yielded || !pass_is_due(pass, pass->input->leased_until))
+        return;
+    pass_release_gang(pass, false);
+    pass_set_cause(pass, "LeaseExpired", "the gateway did not renew its lease in time, so it was stopped");
+    status->yielded = true;
+}
+
 static bool is_over(const struct pass *pass)
 {
     return phase_is_final(pass->status->phase) || pass->status->phase == PHASE_RETURNED;
@@ -68,6 +80,7 @@ static void live(struct pass *pass)
         return;
     }
     sizes_settle(pass);
+    check_lease(pass);
     if (pass->job->suspend) {
         suspend(pass);
         return;

@@ -59,7 +59,8 @@ struct reconcile_input {
     struct owner owner;
     int64_t generation;
     int attempt;
-    bool from_gateway; /* then it is given back rather than kept waiting */
+    bool from_gateway;    /* then it is given back rather than kept waiting */
+    int64_t leased_until; /* 0 if it has no lease */
     bool deleting;
     const char *preferred; /* keys of the node groups that the gateway counted on, or NULL */
 

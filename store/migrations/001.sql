@@ -1,5 +1,9 @@
-CREATE TABLE identity (gateway TEXT NOT NULL);
-INSERT INTO identity VALUES (lower(hex(randomblob(8))));
+CREATE TABLE identity (
+    gateway TEXT NOT NULL,
+    restored INTEGER NOT NULL DEFAULT 0, -- set in a backup, until every cluster has been heard
+    probed_at INTEGER
+);
+INSERT INTO identity (gateway) VALUES (lower(hex(randomblob(8))));
 
 -- Times are milliseconds since the Unix epoch. AUTOINCREMENT keeps list cursors valid across deletions.
 CREATE TABLE jobs (
@@ -30,6 +34,7 @@ CREATE UNIQUE INDEX jobs_unfinished ON jobs (namespace, name) WHERE finished_at 
 CREATE UNIQUE INDEX jobs_by_key ON jobs (idempotency_key) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX jobs_by_name ON jobs (name);
 CREATE INDEX jobs_by_state ON jobs (state);
+CREATE INDEX jobs_by_end ON jobs (finished_at) WHERE finished_at IS NOT NULL;
 
 -- Apart from jobs, so that lists and restarts do not read through the large texts.
 CREATE TABLE intents (
@@ -52,29 +57,47 @@ CREATE TABLE attempts (
     PRIMARY KEY (job_id, number)
 );
 
+CREATE INDEX attempts_deleted ON attempts (ended_at) WHERE outcome = 'Deleted';
+
 CREATE TABLE events (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
-    job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    job INTEGER REFERENCES jobs ON DELETE CASCADE, -- NULL in the event of a deletion
     at INTEGER NOT NULL,
     state TEXT NOT NULL,
     reason TEXT NOT NULL,
     message TEXT NOT NULL,
     cluster TEXT,
-    attempt INTEGER NOT NULL
+    attempt INTEGER NOT NULL,
+    deleted TEXT -- JSON: the job that was
 );
 CREATE INDEX events_by_job ON events (job);
 
 CREATE TABLE clusters (
     name TEXT PRIMARY KEY,
-    settings TEXT, -- JSON, credentials included; NULL for a cluster of the config file
-    draining INTEGER NOT NULL DEFAULT 0
+    settings TEXT,                      -- JSON, with the kubeconfig sealed; NULL for a cluster of the config file
+    draining INTEGER NOT NULL DEFAULT 0 -- 1 if drained, 2 if declared lost
 );
 
 CREATE TABLE tokens (
     name TEXT PRIMARY KEY,
     hash TEXT NOT NULL UNIQUE,
     role TEXT NOT NULL,
-    created_at INTEGER NOT NULL
+    namespaces TEXT NOT NULL, -- JSON; empty for all
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER
+);
+
+-- Namespaces whose jobs may go beyond the baseline Pod Security Standard.
+CREATE TABLE privileged_namespaces (name TEXT PRIMARY KEY);
+
+CREATE TABLE audit (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    at INTEGER NOT NULL,
+    actor TEXT NOT NULL,
+    address TEXT NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    detail TEXT NOT NULL
 );
 
 CREATE TABLE queues (

@@ -35,7 +35,7 @@ def events(fleet, job):
 
 @pytest.fixture
 def quick(fleet):
-    fleet.config = {"minRunTime": "1ms", "reserveAfter": "1ms", "priorityClasses": {"system-node-critical": 7}}
+    fleet.config = {"minRunTime": "1ms", "reserveAfter": "1ms", "priorityClasses": {"urgent": 7}}
     return fleet
 
 
@@ -77,7 +77,7 @@ def test_a_borrower_is_shrunk_then_preempted_and_resumes_elsewhere(quick, east, 
 
     first = fleet.run(pytorch("first", 1, gpus=4, annotations=into("owner")))
     east.await_pods(*workers("guest", 2), "first-worker-0")
-    assert f"shrunk to 2 pods for job first ({first['id']})" in events(fleet, guest)["Shrunk"]
+    assert f"shrunk to 2 pods for job {fleet.namespace}/first ({first['id']})" in events(fleet, guest)["Shrunk"]
     assert books(fleet, "guest") == (4, 1, 0)
 
     # It would fit in what the victim leaves, and is older than the job that it leaves it for.
@@ -88,7 +88,7 @@ def test_a_borrower_is_shrunk_then_preempted_and_resumes_elsewhere(quick, east, 
     fleet.start_gateway()
     assert fleet.job(second)["reason"] == "Preempting" and books(fleet, "guest")[0] == 4
     fleet.wait(second, "Running", attempt=1)
-    assert "stopped for job second" in fleet.wait(guest, "Queued", reason="Preempted")["message"]
+    assert f"stopped for job {fleet.namespace}/second" in fleet.wait(guest, "Queued", reason="Preempted")["message"]
     assert fleet.job(bystander)["attempt"] == 0
     assert (books(fleet, "owner"), books(fleet, "guest")) == ((8, 2, 0), (0, 0, 1))
 
@@ -109,7 +109,7 @@ def test_a_priority_class_preempts_only_on_the_node_that_it_frees(quick, east):
         for name, gpus in sizes.items()
     }
     urgent = fleet.run(
-        pytorch("urgent", gpus=4, runPolicy={"schedulingPolicy": {"priorityClass": "system-node-critical"}})
+        pytorch("urgent", gpus=4, runPolicy={"schedulingPolicy": {"priorityClass": "urgent"}})
     )
     assert urgent["priority"] == 7
     assert {name for name, job in jobs.items() if "Preempted" in events(fleet, job)} == {"three", "one"}
@@ -121,8 +121,8 @@ def test_a_waiting_gang_is_not_overtaken(quick, one):
     gang = fleet.submit(pytorch("gang", 8, gpus=1))
     small = fleet.submit(pytorch("small", gpus=1))
     fleet.wait(gang, "Queued", reason="Reserved")
-    fleet.run(pytorch("no-gpu"))
     assert "kept for a job that waits ahead" in fleet.wait(small, "Queued", attempt=0)["message"]
+    fleet.run(pytorch("no-gpu"))
     one.end_pod("early-worker-0")
     fleet.wait(gang, "Running")
 

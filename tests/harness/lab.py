@@ -56,7 +56,7 @@ class Lab:
         self.http.verify = str(self.folder / "ca.crt")
         self.http.headers["Authorization"] = "Bearer " + (self.folder / "admin.token").read_text().strip()
         # Muster runs under exactly the roles that it ships.
-        self.kubectl("apply", "--server-side", "-f-", input=manifests("operator", "--serve", SERVED))
+        self.kubectl("apply", "--server-side", "-f-", input=manifests("operator", "--no-deployment", "--serve", SERVED))
         self.kubectl("apply", "--server-side", "-f-", input=manifests("gateway"))
         self.lab("account", "muster-operator")
         self.lab("account", "muster-gateway")

@@ -1,0 +1,183 @@
+#include "base/http_connections.h"
+
+#include "base/text.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <uthash.h>
+
+/* A refused client has this long to read why. */
+#define FAREWELL (2 * SECOND)
+
+enum {
+    MOST_REFUSED = 256, /* at once, past the limit; any more are only closed */
+    MOST_BUFFERED = 128 << 20,
+    SMALL_REQUEST = 64 << 10, /* is let in even past that */
+};
+
+struct connection {
+    struct connections *connections;
+    struct bufferevent *socket;
+    struct evhttp_connection *http;
+    struct evbuffer_cb_entry *counter;
+    enum { READING, SERVING, REFUSED } state;
+    int64_t deadline;
+    size_t received;
+    void (*closed)(void *context);
+    void *context;
+    UT_hash_handle hh;
+};
+
+size_t connections_count(const struct connections *connections)
+{
+    return HASH_COUNT(connections->all);
+}
+
+static void enter(struct connection *connection, int state, int64_t time)
+{
+    connection->connections->buffered -= connection->received;
+    connection->received = 0;
+    connection->state = state;
+    connection->deadline = time ? clock_steady() + time : INT64_MAX;
+}
+
+static void on_closed(struct evhttp_connection *http, void *context)
+{
+    autofree struct connection *connection = context;
+
+    enter(connection, REFUSED, 0);
+    evbuffer_remove_cb_entry(bufferevent_get_input(connection->socket), connection->counter);
+    HASH_DEL(connection->connections->all, connection);
+    if (connection->closed)
+        connection->closed(connection->context);
+}
+
+static void discard(struct bufferevent *socket, void *context)
+{
+    evbuffer_drain(bufferevent_get_input(socket), evbuffer_get_length(bufferevent_get_input(socket)));
+}
+
+static void on_hang_up(struct bufferevent *socket, short what, void *context)
+{
+    if (!(what & BEV_EVENT_CONNECTED))
+        evhttp_connection_free(((struct connection *)context)->http);
+}
+
+/* Takes the socket from evhttp. It reads on, since closing with input unread would destroy the reply. */
+static void refuse(struct connection *connection, int status)
+{
+    const struct http_server_options *options = connection->connections->options;
+    autofree char *body = options->describe_refusal ? options->describe_refusal(status) : xstrdup("");
+
+    enter(connection, REFUSED, FAREWELL);
+    bufferevent_setcb(connection->socket, discard, NULL, on_hang_up, connection);
+    evbuffer_add_printf(bufferevent_get_output(connection->socket),
+                        "HTTP/1.1 %d Refused\r\nContent-Type: application/problem+json\r\nConnection: "
+                        "close\r\nRetry-After: 1\r\nContent-Length: %zu\r\n\r\n%s",
+                        status, strlen(body), body);
+    bufferevent_enable(connection->socket, EV_READ | EV_WRITE);
+}
+
+static void count_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
+{
+    struct connection *connection = context;
+    struct connections *connections = connection->connections;
+
+    /* What comes past the largest body is thrown away. */
+    if (connection->state != READING || !change->n_added ||
+        connection->received > connections->options->largest_body)
+        return;
+    connection->received += change->n_added;
+    connections->buffered += change->n_added;
+    if (connections->buffered > MOST_BUFFERED && connection->received > SMALL_REQUEST)
+        refuse(connection, 503);
+}
+
+/* Runs once evhttp has taken the socket, and before it can have read from it. */
+static void adopt(evutil_socket_t fd, short what, void *context)
+{
+    struct connection *connection = context;
+    struct connections *connections = connection->connections;
+    struct bufferevent *socket = connection->socket;
+    size_t others = connections_count(connections), most = connections->options->most_connections;
+
+    bufferevent_getcb(socket, NULL, NULL, NULL, (void **)&connection->http);
+    if (connection->http) {
+        HASH_ADD_PTR(connections->all, http, connection);
+        evhttp_connection_set_closecb(connection->http, on_closed, connection);
+        connection->counter = evbuffer_add_cb(bufferevent_get_input(socket), count_input, connection);
+        enter(connection, READING, connections->options->request_timeout);
+        if (others >= most + MOST_REFUSED)
+            evhttp_connection_free(connection->http);
+        else if (others >= most)
+            refuse(connection, 503);
+    } else {
+        free(connection);
+    }
+    bufferevent_decref(socket);
+}
+
+void connections_add(struct connections *connections, struct bufferevent *socket)
+{
+    struct connection *connection = xcalloc(1, sizeof *connection);
+
+    *connection = (struct connection){connections, socket};
+    bufferevent_incref(socket);
+    if (event_base_once(connections->loop, -1, EV_TIMEOUT, adopt, connection, NULL) != 0)
+        abort();
+}
+
+static struct connection *find(const struct connections *connections, struct evhttp_request *request)
+{
+    struct evhttp_connection *http = evhttp_request_get_connection(request);
+    struct connection *connection;
+
+    HASH_FIND_PTR(connections->all, &http, connection);
+    return connection;
+}
+
+static void on_replied(struct evhttp_request *request, void *connections)
+{
+    struct connection *connection = find(connections, request);
+
+    if (connection)
+        enter(connection, READING, connection->connections->options->request_timeout);
+}
+
+void connections_serve(struct connections *connections, struct evhttp_request *request)
+{
+    struct connection *connection = find(connections, request);
+
+    if (connection)
+        enter(connection, SERVING, 0);
+    evhttp_request_set_on_complete_cb(request, on_replied, connections);
+    if (connections->draining)
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
+}
+
+void connections_on_close(struct connections *connections, struct evhttp_request *request,
+                          void (*closed)(void *context), void *context)
+{
+    struct connection *connection = find(connections, request);
+
+    if (!connection)
+        return;
+    connection->closed = closed;
+    connection->context = context;
+}
+
+void connections_sweep(struct connections *connections)
+{
+    struct connection *connection, *next;
+    int64_t now = clock_steady();
+
+    HASH_ITER(hh, connections->all, connection, next) {
+        bool begun = connection->state == READING && connection->received;
+
+        if (now > connection->deadline && begun)
+            refuse(connection, 408);
+        else if (now > connection->deadline ||
+                 (connections->draining && !begun && (connection->state != SERVING || connection->closed)))
+            evhttp_connection_free(connection->http);
+    }
+}

@@ -1,0 +1,22 @@
+/* A server's connections, which evhttp 2.1 neither counts nor times as a whole. For http_server.c. */
+#pragma once
+
+#include "base/http_server.h"
+
+struct connections {
+    const struct http_server_options *options;
+    struct event_base *loop;
+    struct connection *all; /* by evhttp's connection */
+    size_t buffered;        /* of requests that have yet to come whole */
+    bool draining;
+};
+
+/* For a socket that evhttp is about to be given. */
+void connections_add(struct connections *connections, struct bufferevent *socket);
+/* A request has come whole. */
+void connections_serve(struct connections *connections, struct evhttp_request *request);
+void connections_on_close(struct connections *connections, struct evhttp_request *request,
+                          void (*closed)(void *context), void *context);
+/* Closes those that are past their time, and when draining those that are idle or streaming. */
+void connections_sweep(struct connections *connections);
+size_t connections_count(const struct connections *connections);

@@ -1,0 +1,13 @@
+/* Asks a cluster whether Muster can work there. Each finding is {name, ok, message, fix?}. */
+#pragma once
+
+#include "clusters/kube/client.h"
+
+/* `checks` is borrowed. */
+typedef void checkup_done(void *context, json_t *checks);
+
+/* `roles` maps each account's name in Muster's namespace to its RBAC rules. The name "" stands for the
+ * caller. */
+void checkup_start(struct kube *kube, const json_t *roles, checkup_done *done, void *context);
+/* With no `fix`, it has passed. */
+void checkup_add(json_t *checks, const char *name, const char *fix, const char *format, ...) PRINTF(4, 5);
