@@ -1,5 +1,6 @@
 VERSION := 0.1.0
 PREFIX ?= /usr/local
+SHARE = $(DESTDIR)$(PREFIX)/share
 # `make SANITIZE=1` builds the same programs under ASan and UBSan, in a folder of their own.
 OUT := build$(if $(SANITIZE),/sanitize)
 JOBS := -j$(shell nproc)
@@ -22,8 +23,9 @@ LIBRARY := $(call sources,base api clusters store gateway operator)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/tests/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)) $(call sources,tests/sim)
 ALL_C := $(LIBRARY) $(call sources,cli tests)
+HEADERS := $(shell find base api clusters store gateway operator cli tests -name '*.h')
 
-.PHONY: all programs install clean
+.PHONY: all programs install image deb chart clean
 .SECONDARY:
 all: $(OUT)/muster
 programs: $(OUT)/muster $(OUT)/simulator $(OUT)/packing $(OUT)/queues $(UNIT_TESTS)
@@ -63,6 +65,20 @@ $(OUT)/obj/%.o: %.c Makefile
 
 install: $(OUT)/muster
 	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/muster
+	$< manual | install -D -m 644 /dev/stdin $(SHARE)/man/man1/muster.1
+	$< completion bash | install -D -m 644 /dev/stdin $(SHARE)/bash-completion/completions/muster
+	$< completion fish | install -D -m 644 /dev/stdin $(SHARE)/fish/vendor_completions.d/muster.fish
+	mkdir -p $(SHARE)/muster && cp -r deploy/chart deploy/alerts.yaml deploy/muster-gateway.service $(SHARE)/muster
+
+image: build/muster
+	scripts/make-image $< build/muster-image.tar
+
+deb: build/muster
+	scripts/make-deb build
+
+# The chart's copies of the CRDs and the roles. A test fails if they are out of date.
+chart: build/muster
+	scripts/make-chart $< deploy/chart
 
 clean:
 	rm -rf build
@@ -76,14 +92,39 @@ demo:
 demo-stop:
 	@scripts/demo stop
 
-.PHONY: test test-programs test-unit test-cluster test-pytorch lint format
+.PHONY: test test-programs test-unit test-cluster test-pytorch test-model fuzz chaos lint format
 PYTEST := /usr/bin/python3 -m pytest
 
 test:
 	@scripts/install-packages build lab test
-	@$(MAKE) --no-print-directory $(JOBS) lint
-	@$(MAKE) --no-print-directory WERROR=1 test-unit test-cluster
-	@$(MAKE) --no-print-directory WERROR=1 SANITIZE=1 test-unit test-cluster
+	@$(MAKE) --no-print-directory $(JOBS) lint test-model
+	@$(MAKE) --no-print-directory $(JOBS) fuzz
+	@$(MAKE) --no-print-directory WERROR=1 test-unit test-cluster ARGS='-m release'
+	@$(MAKE) --no-print-directory WERROR=1 SANITIZE=1 test-unit test-cluster ARGS='-m "not release and not pytorch"'
+
+test-model:
+	tests/model/check build/model
+
+# Each target runs for this many seconds.
+FUZZ_SECONDS ?= 3
+FUZZED := $(filter-out base/http_% base/tls.c,$(call sources,base api clusters/capacity)) clusters/kube/kubeconfig.c \
+	clusters/gke/pool.c gateway/access/caller.c gateway/access/jwt.c tests/fuzz/targets.c
+FUZZ_FLAGS := -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+
+build/fuzz/%.o: %.c $(HEADERS) $(wildcard api/schemas/*.yaml)
+	@mkdir -p $(@D)
+	@clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -c -o $@ $<
+
+build/fuzz/fuzzer: $(patsubst %.c,build/fuzz/%.o,$(FUZZED))
+	@clang $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+fuzz: build/fuzz/fuzzer
+	tests/fuzz/run $< $(FUZZ_SECONDS)
+
+chaos:
+	@scripts/install-packages build lab test
+	@$(MAKE) --no-print-directory test-programs
+	CHAOS_JOBS=$(or $(CHAOS_JOBS),1000) $(PYTEST) -qs tests/cluster/test_chaos.py
 
 test-programs:
 	@$(MAKE) --no-print-directory $(JOBS) programs
@@ -108,11 +149,9 @@ bench:
 	$(OUT)/queues
 	$(PYTEST) -qs tests/bench
 
-HEADERS := $(shell find base api clusters store gateway operator cli tests -name '*.h')
-
 lint: $(patsubst %.c,build/tidy/%.ok,$(ALL_C))
 	@clang-format --dry-run -Werror $(ALL_C) $(HEADERS)
-	shellcheck -x $$(grep -rlE '^#!.*(ba)?sh|^# shellcheck shell' .ci scripts tests/lab api)
+	shellcheck -x $$(grep -rlE '^#!.*(ba)?sh|^# shellcheck shell' .ci scripts tests deploy api)
 	/usr/bin/python3 -m flake8 tests
 	scripts/check-includes
 

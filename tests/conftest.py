@@ -5,10 +5,11 @@ Volcano's PodGroup and ProvisioningRequest among them, where ../shared is presen
 """
 import itertools
 import os
+import subprocess
 
 import pytest
 
-from harness import SHARED, shared
+from harness import ROOT, SHARED, shared
 from harness.fleet import Fleet
 from harness.lab import SERVED, Lab, manifests
 
@@ -33,10 +34,21 @@ def west_lab():
 
 
 @pytest.fixture(scope="module")
-def container_lab():
+def north_lab():
+    yield from running_lab("north", "simulated", [manifests("crds")])
+
+
+@pytest.fixture(scope="session")
+def image():
+    subprocess.run(["make", "-s", "-C", ROOT, "image", "SANITIZE="], check=True)
+    return ROOT / "build/muster-image.tar"
+
+
+@pytest.fixture(scope="module")
+def container_lab(image):
     if os.geteuid() != 0:
         pytest.skip("running containers needs root")
-    yield from running_lab("real", "containers", [manifests("crds")])
+    yield from running_lab("real", "containers", [manifests("crds")], image)
 
 
 @pytest.fixture
@@ -72,6 +84,17 @@ def east(east_lab, fleet):
 @pytest.fixture
 def west(west_lab, fleet):
     yield from lend(west_lab, fleet)
+
+
+@pytest.fixture
+def north(north_lab, fleet):
+    yield from lend(north_lab, fleet)
+
+
+@pytest.fixture
+def gateway(fleet):
+    fleet.start_gateway()
+    return fleet
 
 
 @pytest.fixture

@@ -84,10 +84,24 @@ static bool check_claims(const json_t *claims, const json_t *config, int64_t now
     return *text_or(user_of(claims, config), "") || error_set(error, "it names no user");
 }
 
+/* Three parts of unpadded base64url. cjose aborts the process on some other text, such as padding within a
+ * part. */
+static bool is_well_formed(const char *token)
+{
+    for (int part = 0; part < 3; part++) {
+        size_t length = strspn(token, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_");
+
+        if (!length || length % 4 == 1 || token[length] != (part < 2 ? '.' : '\0'))
+            return false;
+        token += length + 1;
+    }
+    return true;
+}
+
 enum jwt_verdict jwt_verify(const char *token, json_t *keys, const json_t *config, int64_t now,
                             json_t **claims, struct error *error)
 {
-    cjose_jws_t *signature = cjose_jws_import(token, strlen(token), NULL);
+    cjose_jws_t *signature = is_well_formed(token) ? cjose_jws_import(token, strlen(token), NULL) : NULL;
     uint8_t *payload;
     size_t length;
 

@@ -53,7 +53,7 @@ static void take_back(struct adoption *adoption, struct member *member, const st
         conclude(adoption, COPY_DISCARDED);
         return;
     }
-    intent->held = true;
+    intent->held = adoption->gateway->recovering = true;
     /* A later attempt began only once the one that the store knows was gone. */
     if (intent->attempt)
         attempt_end(intent->attempt, "Recovering", "a later attempt was found");

@@ -1,5 +1,6 @@
 """The REST contract."""
 import http.client
+import itertools
 import json
 import socket
 import stat
@@ -11,12 +12,6 @@ import requests
 
 from harness import eventually, free_port, openapi, shared
 from harness.jobs import elastic, pytorch, template
-
-
-@pytest.fixture
-def gateway(fleet):
-    fleet.start_gateway()
-    return fleet
 
 
 def test_every_route_answers_as_described(fleet, one):
@@ -42,12 +37,21 @@ def test_every_route_answers_as_described(fleet, one):
     for path in ("/v1/queues", "/v1/queues/q", "/v1/usage"):
         fleet.call("GET", path)
     fleet.call("DELETE", "/v1/queues/q", 204)
+    fleet.new_token("t", "viewer")
+    fleet.allow_privilege()
+    for path in ("/v1/tokens", "/v1/whoami", "/v1/namespaces", "/v1/audit", "/metrics", "/v1/clusters/east/checks"):
+        fleet.call("GET", path)
+    fleet.call("DELETE", "/v1/tokens/t", 204)
+    assert [event["reason"] for _, event in itertools.islice(fleet.events("?after=0"), 1)] == ["Deleted"]
+    one.delete("clusterreports")
+    eventually(lambda: not fleet.cluster(one)["ready"])
+    fleet.call("POST", "/v1/clusters/east/lost")
     assert fleet.seen == openapi.OPERATIONS
 
 
 def test_all_but_the_open_routes_need_a_token(gateway):
     for method, path in openapi.OPERATIONS:
-        if path.startswith("/v1"):
+        if path.startswith(("/v1", "/metrics")):
             for header in (None, "Bearer wrong", "Basic " + gateway.token):
                 gateway.call(method, path, 401, {"Authorization": header})
     for name in ("admin.token", "muster.db"):

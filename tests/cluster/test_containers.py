@@ -68,25 +68,6 @@ def test_mpirun_spans_two_workers(fleet, real, version):
     assert set(workers("ring", 2)) <= set(succeeds(fleet, job).split())
 
 
-def test_the_operator_runs_in_a_pod_with_its_service_account(fleet, real):
-    deployment = list(yaml.safe_load_all(manifests("operator", "--image", "bash")))[-1]
-    spec = deployment["spec"]["template"]["spec"]
-    mounts = {"/usr/local/bin": str(BUILD), "/libraries": "/usr/lib/" + sysconfig.get_config_var("MULTIARCH")}
-    spec["volumes"] = [{"name": f"v{n}", "hostPath": {"path": path}} for n, path in enumerate(mounts.values())]
-    spec["containers"][0].update(
-        imagePullPolicy="Never",
-        env=[{"name": "LD_LIBRARY_PATH", "value": "/libraries"}],
-        volumeMounts=[{"name": f"v{n}", "mountPath": path, "readOnly": True} for n, path in enumerate(mounts)],
-    )
-    real.kubectl("apply", "-f-", input=json.dumps(deployment))
-    try:
-        real.kubectl("rollout", "status", "-n", "muster-system", "deployment/muster-operator", "--timeout=60s")
-        fleet.add(real)
-        fleet.cli("submit", "-f", ROOT / "examples/musterjob.yaml", "-n", fleet.namespace, "--wait")
-    finally:
-        real.kubectl("delete", "-n", "muster-system", "deployment/muster-operator", "--cascade=foreground")
-
-
 @pytest.mark.pytorch
 def test_torchrun_all_reduce_submitted_by_curl(fleet, real):
     fleet.join(real)

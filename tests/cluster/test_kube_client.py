@@ -1,7 +1,6 @@
 """Credentials of every sort, and watches that are cut off, against the real API server."""
 import http.server
 import json
-import selectors
 import socket
 import subprocess
 import threading
@@ -10,6 +9,7 @@ import time
 import yaml
 
 from harness import eventually
+from harness.link import Link
 from harness.jobs import pytorch
 
 
@@ -118,45 +118,6 @@ def test_an_exec_plugin_that_fails_and_then_works(fleet, east):
     assert json.loads((fleet.folder / "note").read_text())["spec"]["cluster"]["server"] == east.server
     refused = fleet.cli("cluster", "add", "b", "--kubeconfig", fleet.folder / "kubeconfig", status=1)
     assert "config file" in refused.stderr
-
-
-class Link(threading.Thread):
-    """A TCP relay on loopback that can be cut."""
-
-    def __init__(self, lab):
-        super().__init__(daemon=True)
-        self.target = ("127.0.0.1", int(lab.server.rsplit(":", 1)[1]))
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"https://127.0.0.1:{self.listener.getsockname()[1]}"
-        self.up, self.running, self.connections = True, True, 0
-        self.start()
-
-    def run(self):
-        selector, peers = selectors.DefaultSelector(), {}
-        selector.register(self.listener, selectors.EVENT_READ)
-        while self.running:
-            dead = set()
-            for key, _ in selector.select(0.02):
-                if key.fileobj is self.listener and not self.up:
-                    self.listener.accept()[0].close()
-                    continue
-                if key.fileobj is self.listener:
-                    near, far = self.listener.accept()[0], socket.create_connection(self.target)
-                    peers.update({near: far, far: near})
-                    self.connections += 1
-                    for end in (near, far):
-                        selector.register(end, selectors.EVENT_READ)
-                    continue
-                try:
-                    data = key.fileobj.recv(65536)
-                    peers[key.fileobj].sendall(data)
-                except OSError:
-                    data = b""
-                dead |= set() if data else {key.fileobj, peers[key.fileobj]}
-            for end in dead if self.up and self.running else list(peers):
-                selector.unregister(end)
-                end.close()
-                del peers[end]
 
 
 def test_watches_share_a_connection_and_resume_after_a_cut(fleet, east):

@@ -12,6 +12,13 @@ REFUSED = {
 }
 
 
+PRIVILEGED = {
+    "tf--tf_job_mnist.yaml",
+    "tf--tf_job_mnist_volume.yaml",
+    "integrations--paddlepaddle--ctr-paddlepaddle-on-volcano.yaml",
+}
+
+
 def claims_in(value):
     if isinstance(value, dict):
         return {value["claimName"]} if "claimName" in value else claims_in(list(value.values()))
@@ -63,6 +70,16 @@ def test_sixty_public_files(fleet, east):
         )
         taken |= {(namespace, name) for name in names}
         east.add_namespace(namespace)
+        if path.name in PRIVILEGED:
+            assert (
+                "muster namespace allow"
+                in fleet.cli("submit", "-f", path, "-n", namespace, "--dry-run", status=1).stderr
+            )
+        fleet.call(
+            "PUT",
+            f"/v1/namespaces/{namespace}",
+            json={"podSecurity": "privileged" if path.name in PRIVILEGED else "baseline"},
+        )
         for claim in claims_in(documents):
             supply_claim(east, namespace, claim)
         warnings[path.name] = fleet.cli("submit", "-f", path, "-n", namespace).stderr

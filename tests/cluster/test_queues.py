@@ -108,9 +108,7 @@ def test_a_priority_class_preempts_only_on_the_node_that_it_frees(quick, east):
         name: fleet.run(pytorch(name, gpus=gpus, annotations=into("default", 9 * (name == "safe"))))
         for name, gpus in sizes.items()
     }
-    urgent = fleet.run(
-        pytorch("urgent", gpus=4, runPolicy={"schedulingPolicy": {"priorityClass": "urgent"}})
-    )
+    urgent = fleet.run(pytorch("urgent", gpus=4, runPolicy={"schedulingPolicy": {"priorityClass": "urgent"}}))
     assert urgent["priority"] == 7
     assert {name for name, job in jobs.items() if "Preempted" in events(fleet, job)} == {"three", "one"}
 

@@ -9,13 +9,14 @@ from . import MUSTER, eventually, free_port, openapi
 
 
 class Process:
-    def __init__(self, log, *arguments):
+    def __init__(self, log, *arguments, program=MUSTER, cwd=None):
+        self.program, self.cwd = program, cwd
         self.log, self.arguments, self.process = log, [str(argument) for argument in arguments], None
         self.start()
 
     def start(self):
         with open(self.log, "a") as log:
-            self.process = subprocess.Popen([MUSTER, *self.arguments], stdout=log, stderr=log)
+            self.process = subprocess.Popen([self.program, *self.arguments], stdout=log, stderr=log, cwd=self.cwd)
 
     def kill(self):
         assert self.process.poll() is None, self.log.read_text()
@@ -66,11 +67,12 @@ class Fleet:
         eventually(lambda: self.answers(self.url + "/readyz"))
         self.token = (self.folder / "data/admin.token").read_text().strip()
 
-    def start_operator(self, lab, *arguments, kubeconfig=None, **config):
-        path, port = self.folder / f"{lab.name}.json", free_port()
+    def start_operator(self, lab, *arguments, kubeconfig=None, name=None, **config):
+        name = name or lab.name
+        path, port = self.folder / f"{name}.json", free_port()
         path.write_text(json.dumps(config))
-        self.operators[lab.name] = Process(
-            self.folder / f"{lab.name}.log",
+        self.operators[name] = Process(
+            self.folder / f"{name}.log",
             "operator",
             "--config",
             path,
@@ -80,12 +82,21 @@ class Fleet:
             kubeconfig or lab.folder / "muster-operator.kubeconfig",
             *arguments,
         )
-        eventually(lambda: self.answers(f"http://127.0.0.1:{port}/readyz"))
+        self.operators[name].url = f"http://127.0.0.1:{port}"
+        eventually(lambda: self.answers(self.operators[name].url + "/readyz"))
+        return self.operators[name]
 
-    def add(self, lab, *flags):
+    def add(self, lab, *flags, through=None):
         if not self.gateway:
             self.start_gateway()
-        self.cli("cluster", "add", lab.name, "--kubeconfig", lab.folder / "muster-gateway.kubeconfig", *flags)
+        self.cli(
+            "cluster",
+            "add",
+            lab.name,
+            "--kubeconfig",
+            lab.kubeconfig_through(through or lab.server, self.folder),
+            *flags,
+        )
         eventually(lambda: self.cluster(lab), lambda cluster: cluster["ready"])
 
     def join(self, lab, *flags, **config):
@@ -137,6 +148,34 @@ class Fleet:
     def submit(self, manifest, expect=201, query="", **more):
         body = manifest if isinstance(manifest, (str, bytes)) else json.dumps(manifest)
         return self.call("POST", f"/v1/jobs?namespace={self.namespace}{query}", expect, data=body, **more)
+
+    def new_token(self, name, role, *namespaces, **more):
+        body = {"name": name, "role": role, "namespaces": namespaces, **more}
+        return {"Authorization": "Bearer " + self.call("POST", "/v1/tokens", 201, json=body)["token"]}
+
+    def allow_privilege(self, namespace=None):
+        self.call("PUT", f"/v1/namespaces/{namespace or self.namespace}", json={"podSecurity": "privileged"})
+
+    def events(self, query="", headers=None):
+        """Opens /v1/events, and returns its (id, event) pairs as they come."""
+        reply = self.http.get(
+            f"{self.url}/v1/events{query}",
+            headers={"Authorization": f"Bearer {self.token}", **(headers or {})},
+            stream=True,
+            timeout=30,
+        )
+        assert reply.ok and reply.headers["Content-Type"] == "text/event-stream"
+        self.seen.add(("GET", "/v1/events"))
+
+        def pairs():
+            with reply:
+                for line in reply.iter_lines(None, True):
+                    if line.startswith("id: "):
+                        number = int(line[4:])
+                    elif line.startswith("data: "):
+                        yield number, json.loads(line[6:])
+
+        return pairs()
 
     def queue(self, name, expect=None, **settings):
         return self.call("PUT", f"/v1/queues/{name}", expect, json={"name": name, **settings})

@@ -23,6 +23,7 @@ GROUPS = {
     "tfjobs": "kubeflow.org/v1",
     "podgroups": "scheduling.volcano.sh/v1beta1",
     "provisioningrequests": "autoscaling.x-k8s.io/v1",
+    "leases": "coordination.k8s.io/v1",
     "roles": "rbac.authorization.k8s.io/v1",
     "runtimeclasses": "node.k8s.io/v1",
     "daemonsets": "apps/v1",
@@ -41,7 +42,7 @@ def manifests(*arguments):
 
 
 class Lab:
-    def __init__(self, name, kind, crds):
+    def __init__(self, name, kind, crds, image=None):
         self.name = name
         self.namespace = "default"
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="muster-lab-"))
@@ -49,17 +50,31 @@ class Lab:
         (self.folder / "crds").mkdir()
         for number, text in enumerate(crds):
             (self.folder / "crds" / f"{number}.yaml").write_text(text)
+        if image:
+            shutil.copy(image, self.folder)
         self.lab(kind, BUILD / "simulator")
         self.server = yaml.safe_load((self.folder / "admin.kubeconfig").read_text())["clusters"][0]["cluster"]["server"]
         self.http = requests.Session()
         self.http.trust_env = False
         self.http.verify = str(self.folder / "ca.crt")
         self.http.headers["Authorization"] = "Bearer " + (self.folder / "admin.token").read_text().strip()
-        # Muster runs under exactly the roles that it ships.
+        self.install_accounts()
+
+    def install_accounts(self):
+        """Muster runs under exactly the roles that it ships."""
         self.kubectl("apply", "--server-side", "-f-", input=manifests("operator", "--no-deployment", "--serve", SERVED))
         self.kubectl("apply", "--server-side", "-f-", input=manifests("gateway"))
         self.lab("account", "muster-operator")
         self.lab("account", "muster-gateway")
+
+    def kubeconfig_through(self, url, folder, user=None):
+        """The gateway's, for a relay."""
+        config = yaml.safe_load((self.folder / "muster-gateway.kubeconfig").read_text())
+        config["clusters"][0]["cluster"]["server"] = url
+        config["users"][0]["user"] = user or config["users"][0]["user"]
+        path = folder / f"{self.name}-{url.rsplit(':', 1)[1]}.kubeconfig"
+        path.write_text(json.dumps(config))
+        return path
 
     def lab(self, command, *arguments):
         subprocess.run([ROOT / "tests/lab/lab", command, self.folder, *arguments], check=True)

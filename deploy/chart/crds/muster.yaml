@@ -1,0 +1,448 @@
+# Written by "make chart".
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: musterjobs.muster.dev
+spec:
+  group: muster.dev
+  scope: Namespaced
+  names:
+    kind: MusterJob
+    plural: musterjobs
+    singular: musterjob
+    shortNames:
+    - mj
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: ".spec.replicas"
+        statusReplicasPath: ".status.replicas"
+        labelSelectorPath: ".status.selector"
+    additionalPrinterColumns:
+    - name: Kind
+      type: string
+      jsonPath: ".spec.origin.kind"
+    - name: State
+      type: string
+      jsonPath: ".status.phase"
+    - name: Reason
+      type: string
+      jsonPath: ".status.reason"
+    - name: Restarts
+      type: integer
+      jsonPath: ".status.restarts"
+    - name: Age
+      type: date
+      jsonPath: ".metadata.creationTimestamp"
+    - name: Message
+      type: string
+      jsonPath: ".status.message"
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: A training job in Muster's normal form.
+        type: object
+        required:
+        - spec
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 63
+          message: the name goes into a label, so it must be at most 63 characters
+        - rule: '!has(self.spec.framework) || !(self.spec.framework in [''pytorch'', ''tensorflow'', ''xgboost'', ''jax'', ''paddle'', ''mpi'']) || self.metadata.name.matches(''^[a-z]([-a-z0-9]*[a-z0-9])?$'')'
+          message: the job's Services are named after it, so the name must be a DNS-1035 label, starting with a letter
+        properties:
+          spec:
+            x-kubernetes-validations:
+            - rule: '!has(self.metrics) || has(self.replicas)'
+              message: an autoscaler reads spec.replicas, so set it beside metrics
+            type: object
+            required:
+            - roles
+            properties:
+              roles:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - template
+                  properties:
+                    name:
+                      type: string
+                    template:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    replicas:
+                      type: integer
+                      minimum: 0
+                      maximum: 10000
+                    minReplicas:
+                      type: integer
+                      minimum: 0
+                      maximum: 10000
+                    maxReplicas:
+                      type: integer
+                      minimum: 0
+                      maximum: 10000
+                    minAvailable:
+                      type: integer
+                      minimum: 0
+                      maximum: 10000
+                    parallelism:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    minSucceeded:
+                      type: integer
+                      minimum: 0
+                      maximum: 10000
+                    restartPolicy:
+                      type: string
+                      enum:
+                      - Never
+                      - OnFailure
+                      - Always
+                      - ExitCode
+                    container:
+                      type: string
+                    port:
+                      type: integer
+                      minimum: 1
+                      maximum: 65535
+                    dependsOn:
+                      type: object
+                      required:
+                      - roles
+                      properties:
+                        roles:
+                          type: array
+                          items:
+                            type: string
+                        any:
+                          type: boolean
+              framework:
+                type: string
+              options:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              origin:
+                type: object
+                required:
+                - apiVersion
+                - kind
+                properties:
+                  apiVersion:
+                    type: string
+                  kind:
+                    type: string
+              scaleRole:
+                type: string
+              replicas:
+                type: integer
+                minimum: 0
+                maximum: 2147483647
+              metrics:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              successPolicy:
+                type: object
+                properties:
+                  role:
+                    type: string
+                  when:
+                    type: string
+                    enum:
+                    - All
+                    - Any
+                    - First
+                    - Ended
+                  count:
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483647
+              restartScope:
+                type: string
+                enum:
+                - Gang
+                - Pod
+              rules:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - event
+                  - action
+                  properties:
+                    role:
+                      type: string
+                    event:
+                      type: string
+                      enum:
+                      - PodFailed
+                      - PodEvicted
+                      - PodPending
+                      - RoleSucceeded
+                      - RoleFailed
+                    exitCode:
+                      type: integer
+                      minimum: 1
+                      maximum: 255
+                    restarts:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    after:
+                      type: string
+                    action:
+                      type: string
+                      enum:
+                      - RestartPod
+                      - RestartRole
+                      - RestartJob
+                      - SucceedJob
+                      - FailJob
+                      - Ignore
+              backoffLimit:
+                type: integer
+                minimum: 0
+                maximum: 2147483647
+              containerRestartLimit:
+                type: integer
+                minimum: 0
+                maximum: 2147483647
+              activeDeadlineSeconds:
+                type: integer
+                minimum: 1
+                maximum: 2147483647
+              ttlSecondsAfterFinished:
+                type: integer
+                minimum: 0
+                maximum: 2147483647
+              cleanPodPolicy:
+                type: string
+                enum:
+                - None
+                - Running
+                - All
+              suspend:
+                type: boolean
+              scheduling:
+                type: object
+                properties:
+                  queue:
+                    type: string
+                  priorityClassName:
+                    type: string
+                  minResources:
+                    type: object
+                    additionalProperties:
+                      x-kubernetes-int-or-string: true
+                  timeoutSeconds:
+                    type: integer
+                    minimum: 1
+                    maximum: 2147483647
+          status:
+            type: object
+            properties:
+              phase:
+                type: string
+                enum:
+                - Queued
+                - Provisioning
+                - Starting
+                - Running
+                - Stopping
+                - Suspended
+                - Returned
+                - Succeeded
+                - Failed
+              reason:
+                type: string
+              message:
+                type: string
+              observedGeneration:
+                type: integer
+              replicas:
+                type: integer
+                description: Live pods of the role that scales.
+              selector:
+                type: string
+              convertedName:
+                type: string
+                description: What its children are named after, if not the job.
+              admitted:
+                type: boolean
+                description: The gang holds its room.
+              yielded:
+                type: boolean
+                description: It could not start and lets go of its room.
+              round:
+                type: integer
+                description: Which start of the gang the current pods belong to.
+              retries:
+                type: integer
+                description: Restarts but for those of containers in current pods.
+              restarts:
+                type: integer
+                description: What backoffLimit bounds.
+              recoveries:
+                type: integer
+                description: Restarts that were not the job's fault.
+              gangScheduler:
+                type: string
+                enum:
+                - muster
+                - volcano
+                - coscheduling
+              startTime:
+                type: string
+                format: date-time
+              completionTime:
+                type: string
+                format: date-time
+              waitingSince:
+                type: string
+                format: date-time
+              retryAt:
+                type: string
+                format: date-time
+              cause:
+                type: object
+                description: Of the latest restart.
+                properties:
+                  reason:
+                    type: string
+                  message:
+                    type: string
+              growth:
+                type: object
+                description: What the job has asked pools for.
+                x-kubernetes-preserve-unknown-fields: true
+              discardedPods:
+                type: array
+                items:
+                  type: string
+              roles:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    replicas:
+                      type: integer
+                      description: The size in force.
+                    active:
+                      type: integer
+                    ready:
+                      type: integer
+                    succeeded:
+                      type: integer
+                    failed:
+                      type: integer
+                    model:
+                      type: string
+                      description: Of its pods' accelerators.
+                    podCost:
+                      type: integer
+                      description: Of one pod for an hour, in millionths.
+                    startedIndexes:
+                      type: string
+                    succeededIndexes:
+                      type: string
+                    failedIndexes:
+                      type: string
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterreports.muster.dev
+spec:
+  group: muster.dev
+  scope: Cluster
+  names:
+    kind: ClusterReport
+    plural: clusterreports
+    singular: clusterreport
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Nodes
+      type: integer
+      jsonPath: ".status.nodes"
+    - name: Operator
+      type: string
+      jsonPath: ".status.operatorVersion"
+    - name: Heartbeat
+      type: date
+      jsonPath: ".status.heartbeat"
+    schema:
+      openAPIV3Schema:
+        description: The room that this cluster has, as its operator last saw it.
+        type: object
+        properties:
+          status:
+            type: object
+            properties:
+              heartbeat:
+                type: string
+                format: date-time
+              operatorVersion:
+                type: string
+              nodes:
+                type: integer
+              jobsVersion:
+                type: string
+                description: Every MusterJob up to this resource version is counted.
+              classes:
+                type: array
+                description: Alike nodes, and the room that each has free.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              omittedLabels:
+                type: array
+                items:
+                  type: string
+              extendedResourceToleration:
+                type: boolean
+              objects:
+                type: string
+                description: Hashes of the names of PriorityClasses.
+              namespaces:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              runtimeClasses:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              pools:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              gke:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true

@@ -1,0 +1,2 @@
+# The gateway's settings. All are optional; /usr/share/doc/muster/docs/running.md lists them.
+keepFinished: 720h
