@@ -67,7 +67,7 @@ void attempt_restore(struct gateway *gateway, struct intent *intent, const struc
     attempt->uid = xstrdup(stored->uid);
     attempt->uid_stored = stored->uid != NULL;
     attempt->resize_asked = stored->resize;
-    attempt->in_doubt_until = clock_steady() + CREATE_DOUBT;
+    attempt->in_doubt_until = stored->uid ? 0 : clock_steady() + CREATE_DOUBT;
     attempt->run = run_restore(gateway->scheduler, &intent->ticket, attempt->member->candidate,
                                FORMAT("%s.%d", intent->id, attempt->number), holding);
     attempt->stored = (struct holding_mark){attempt->run->revision, tree_true(holding, "metered")};

@@ -65,6 +65,9 @@ static void follow_absent(struct attempt *attempt, struct copy *occupant)
     if (attempt->uid) {
         if (watch_version(attempt->member->jobs) < attempt->version)
             timer_within(attempt->timer, SECOND);
+        /* It came of a second create, and the first may yet bring it back. */
+        else if (goal != GOAL_RUN && clock_steady() < attempt->in_doubt_until)
+            timer_within(attempt->timer, attempt->in_doubt_until - clock_steady());
         else if (goal != GOAL_RUN || attempt->may_be_stale)
             attempt_end(attempt, NULL, NULL);
         /* Whoever deleted it did not mean it to start again. */

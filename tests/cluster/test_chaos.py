@@ -193,9 +193,8 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
         for job in jobs:
             fleet.call("DELETE", f"/v1/jobs/{job['id']}")
         leaked = eventually(watcher.leaked, lambda leaked: not leaked, 60 + JOBS / 4)
-        print(
-            f"\nseed {SEED}: {len(jobs)} jobs, {sum(job['attempt'] for job in ended)} attempts; faults: {dict(faults.done)}"
-        )
+        print(f"\nseed {SEED}: {len(jobs)} jobs, {sum(job['attempt'] for job in ended)} attempts")
+        print(f"faults: {dict(faults.done)}")
         print(f"events of jobs that moved: {dict(reasons)}")
         print(f"lost {len(lost)}, run twice {len(watcher.twice)}, partial {len(watcher.partial)}, leaked {len(leaked)}")
         assert not watcher.twice and not watcher.partial

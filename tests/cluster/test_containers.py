@@ -1,14 +1,19 @@
 """Jobs in real containers. Programs too large for the lab's image are mounted from this machine."""
 import json
 import subprocess
-import sysconfig
+
 
 import pytest
 import yaml
 
-from harness import BUILD, ROOT, eventually, shared
+from harness import ROOT, eventually, shared
 from harness.jobs import elastic, mpi, pytorch, template, workers
-from harness.lab import manifests, programs
+from harness.lab import programs
+
+
+@pytest.fixture(autouse=True)
+def host_paths_allowed(gateway):
+    gateway.allow_privilege()
 
 
 def with_programs(name, script, container, **more):

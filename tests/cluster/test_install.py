@@ -32,8 +32,8 @@ def test_the_package_and_its_unit(fleet, tmp_path):
     assert "libsqlite3" in run("dpkg-deb", "-f", package, "Depends")
     run("mandoc", "-Tlint", "-Wwarning", root / "usr/share/man/man1/muster.1.gz")
     for typed, offered in {"clu": "cluster", "cluster dr": "drain", "get x --wa": "--watch"}.items():
-        script = f'. usr/share/bash-completion/completions/muster; COMP_WORDS=(muster {typed}); COMP_CWORD={len(typed.split())}; _muster; echo "${{COMPREPLY[0]}}"'
-        assert run("bash", "-c", script, cwd=root) == offered + "\n"
+        script = f'. "$0"; COMP_WORDS=(muster {typed}); COMP_CWORD={len(typed.split())}; _muster; echo "$COMPREPLY"'
+        assert run("bash", "-c", script, root / "usr/share/bash-completion/completions/muster") == offered + "\n"
 
     flags = re.search('MUSTER_FLAGS="(.*)"', (root / "etc/default/muster-gateway").read_text())[1]
     line = re.search("ExecStart=(.*)", (root / "lib/systemd/system/muster-gateway.service").read_text())[1]

@@ -1,7 +1,6 @@
 """Credentials of every sort, and watches that are cut off, against the real API server."""
 import http.server
 import json
-import socket
 import subprocess
 import threading
 import time

@@ -151,7 +151,7 @@ def test_finished_jobs_are_purged_with_what_they_left(fleet, east):
     assert fleet.job(running)["state"] == "Running"
 
 
-@pytest.mark.parametrize("fixture", sorted((ROOT / "tests/fixtures").glob("store-*.sql")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("fixture", sorted((ROOT / "tests/fixtures").glob("store-*.sql")))
 def test_a_store_of_each_released_version_opens_whole(fleet, fixture):
     expected = json.loads(fixture.with_suffix(".json").read_text())
     (fleet.folder / "data").mkdir()

@@ -342,8 +342,8 @@ def test_every_change_is_audited_and_no_refusal_is(fleet, one):
         for actor in ("admin", "someone")
     }
     assert by["someone"] == "job.submit job.scale job.suspend job.resume job.cancel job.delete"
-    assert (
-        by["admin"]
-        == "cluster.add token.create queue.apply queue.delete namespace.set cluster.drain cluster.undrain cluster.remove token.revoke"
+    assert by["admin"] == (
+        "cluster.add token.create queue.apply queue.delete namespace.set "
+        "cluster.drain cluster.undrain cluster.remove token.revoke"
     )
     assert len(fleet.cli("audit", "--subject", job["id"], "--limit", "2").stdout.splitlines()) == 3

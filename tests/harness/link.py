@@ -70,12 +70,12 @@ class Throttle(http.server.ThreadingHTTPServer):
             def relay(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 if throttle.on and self.command != "GET":
-                    return self.wfile.write(b"HTTP/1.0 429 Busy\r\nRetry-After: 1\r\n\r\n")
+                    return self.wfile.write(b"HTTP/1.1 429 Busy\r\nConnection: close\r\nRetry-After: 1\r\n\r\n")
                 headers = {"Content-Type": self.headers.get("Content-Type")}
                 with lab.http.request(
                     self.command, lab.server + self.path, data=body, headers=headers, stream=True
                 ) as reply:
-                    self.wfile.write(b"HTTP/1.0 %d Relayed\r\n\r\n" % reply.status_code)
+                    self.wfile.write(b"HTTP/1.1 %d Relayed\r\nConnection: close\r\n\r\n" % reply.status_code)
                     for chunk in reply.iter_content(None):
                         self.wfile.write(chunk)
 

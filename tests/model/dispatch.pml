@@ -3,7 +3,8 @@
  * The gateway may crash at any step, and keeps only its store. Requests may be lost, or land late.
  * Links are cut and mended. Time is in steps: a lease ends a step after it is sent, and the gateway waits a step
  * more, within which an operator that is up stops the job. Two things are assumed, as the manual says:
- * that operator is up; and a create with no lease lands, if at all, while the gateway still waits for it.
+ * that operator is up; and where a cluster can be reached, an unanswered create lands, if at all, while the
+ * gateway still waits for it.
  *
  * Each FAULT_ macro takes one rule out, to show that the check then fails. */
 #define CLUSTERS 2
@@ -71,7 +72,7 @@ end:
 #ifdef FAULT_NO_CONFIRMATION
     :: d_step { placed == c && stopping -> end_attempt() }
 #else
-    :: d_step { IS_HERE(c) && stopping && !OURS(c) -> end_attempt() }
+    :: d_step { IS_HERE(c) && stopping && !OURS(c) && creating[c] != attempt -> end_attempt() }
 #endif
     :: d_step { placed == c && !finished && cut[c] && fails_over && patience == 0 -> end_attempt() }
     /* A copy that returns late. */
@@ -79,7 +80,7 @@ end:
 
     /* The network. A name holds one object, so a repeated create does nothing. */
     :: d_step { creating[c] ->
-                if :: copy[c] == absent && (fails_over || (placed == c && creating[c] == attempt)) ->
+                if :: copy[c] == absent ->
                       copy[c] = created; number[c] = creating[c]; lease[c] = create_lease[c]
                    :: else fi;
                 creating[c] = 0; create_lease[c] = 0 }
