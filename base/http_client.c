@@ -278,7 +278,10 @@ struct http_call *http_start(struct http_client *client, const struct http_reque
                      (long)(request->own_connection ? CURL_HTTP_VERSION_1_1 : CURL_HTTP_VERSION_2TLS));
     curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)request->own_connection);
     curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)request->own_connection);
-    curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)!request->own_connection);
+    /* Without TLS there is no HTTP/2 to wait for, and a request would wait behind a watch for all its life.
+     */
+    curl_easy_setopt(easy, CURLOPT_PIPEWAIT,
+                     (long)(!request->own_connection && text_starts(request->url, "https:")));
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, 10L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);

@@ -78,7 +78,7 @@ def test_the_chart_runs_the_operator_and_the_gateway_from_the_image(fleet, real,
     def helm(*arguments):
         homes = {f"HELM_{kind}_HOME": str(tmp_path / "helm") for kind in ("CACHE", "CONFIG", "DATA")}
         return run(
-            programs("tools") / "helm",
+            programs("helm") / "helm",
             *arguments,
             "--kubeconfig",
             real.folder / "admin.kubeconfig",
@@ -197,7 +197,7 @@ def test_install_and_doctor(fleet, north):
 
 
 def test_metrics_and_alerts_pass_promtool(fleet, one):
-    promtool = programs("tools") / "promtool"
+    promtool = programs("promtool") / "promtool"
     fleet.run(pytorch("counted", gpus=2))
     gateway, operator = fleet.call("GET", "/metrics"), fleet.http.get(fleet.operators["east"].url + "/metrics").text
     for text in (gateway, operator):

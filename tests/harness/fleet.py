@@ -40,7 +40,7 @@ class Fleet:
     def __init__(self, folder, namespace):
         self.folder, self.namespace = folder, namespace
         self.gateway, self.operators, self.seen = None, {}, set()
-        self.port, self.config = free_port(), {}
+        self.port, self.config, self.token = free_port(), {}, ""
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = requests.Session()
         self.http.trust_env = False
