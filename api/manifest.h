@@ -18,6 +18,12 @@ struct manifest_options {
 struct job *manifest_read(const json_t *document, const struct manifest_options *options,
                           struct findings *findings);
 
+/* overlay.c: the two things that change in a job without a new manifest, written into the user's own text. */
+/* The object in the manifest that has this role's `replicas`, or NULL if its kind has none. */
+json_t *manifest_role(const json_t *manifest, const struct job *job, int role);
+/* Does nothing for a kind that has no such field. */
+void manifest_set_suspend(json_t *manifest, const struct job *job, bool suspend);
+
 struct manifest_entry {
     json_t *document;
     size_t position; /* of its document in the input */

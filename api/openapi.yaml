@@ -296,6 +296,7 @@ paths:
       parameters:
         - {name: from, in: query, schema: {type: string}, description: A date or an RFC 3339 time; 30 days before `to` if unset.}
         - {name: to, in: query, schema: {type: string}, description: Now if unset.}
+        - {name: step, in: query, schema: {type: string}, description: A duration; each such part gets its own rows.}
         - {name: by, in: query, schema: {type: string, default: "queue,namespace,model"}}
         - {name: queue, in: query, schema: {type: string}}
         - {name: namespace, in: query, schema: {type: string}}
@@ -360,6 +361,7 @@ components:
         cluster: {type: [string, "null"]}
         attempt: {type: integer, description: How many times it has been placed.}
         priority: {type: integer}
+        gpus: {type: integer, description: The accelerators of all its replicas.}
         line:
           type: object
           description: From `why`, while it waits.
@@ -495,6 +497,7 @@ components:
         queue: {type: string}
         namespace: {type: string}
         model: {type: string}
+        time: {type: string, format: date-time, description: The start of its step.}
         gpuHours: {type: number}
         cost: {type: number, description: Where pools have a costPerHour.}
         jobs: {type: integer}

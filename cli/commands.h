@@ -8,8 +8,8 @@ extern const struct command command_submit, command_get, command_why, command_ev
     command_cluster_undrain, command_cluster_remove, command_queue_apply, command_queue_list,
     command_queue_delete, command_usage, command_gateway, command_operator, command_manifests,
     command_cluster_lost, command_token_create, command_token_list, command_token_revoke, command_whoami,
-    command_namespace_allow, command_namespace_restrict, command_namespace_list, command_audit,
-    command_doctor, command_backup, command_credentials, command_manual, command_completion;
+    command_kubeconfig, command_namespace_allow, command_namespace_restrict, command_namespace_list,
+    command_audit, command_doctor, command_backup, command_credentials, command_manual, command_completion;
 /* All of them, and then NULL. */
 extern const struct command *const commands[];
 

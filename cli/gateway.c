@@ -1,4 +1,4 @@
-#include "base/file.h"
+
 #include "base/log.h"
 #include "base/tls.h"
 #include "cli/commands.h"
@@ -14,15 +14,13 @@ static bool make_certificate(const struct invocation *invocation, struct http_se
                              struct error *error)
 {
     json_auto_t *names = json_pack("[s,s,s]", "localhost", "127.0.0.1", "::1");
-    autofree char *authority = xasprintf("%s/ca.crt", gateway.folder);
 
     TREE_EACH(name, flag_values(invocation, "tls-name"))
         if (!tree_has_text(names, json_string_value(name)))
             json_array_append(names, name);
     options->certificate_file = own_certificate = xasprintf("%s/server.crt", gateway.folder);
     options->key_file = own_key = xasprintf("%s/server.key", gateway.folder);
-    return tls_make_certificate(gateway.folder, names, error) &&
-           (gateway.ca = file_read_text(authority, error));
+    return tls_make_certificate(gateway.folder, names, error);
 }
 
 static int run(const struct invocation *invocation)

@@ -32,6 +32,7 @@ const struct command *const commands[] = {
     &command_token_list,
     &command_token_revoke,
     &command_whoami,
+    &command_kubeconfig,
     &command_namespace_allow,
     &command_namespace_restrict,
     &command_namespace_list,

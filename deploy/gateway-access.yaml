@@ -22,7 +22,7 @@ metadata: {name: muster-gateway}
 rules:
   - {apiGroups: [muster.dev], resources: [musterjobs], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [muster.dev], resources: [clusterreports], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [pods, pods/log], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

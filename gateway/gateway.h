@@ -24,7 +24,7 @@ struct gateway {
     struct scheduler *scheduler;
     char *id; /* marks the MusterJobs that this store has made */
     char *folder, *key;
-    char *ca; /* that clients should trust, if the gateway made its own certificate */
+
     json_t *config;
 
     json_t *tokens;     /* callers, by hash */

@@ -28,7 +28,8 @@ static void on_probed(void *context, json_t *result, const char *failure)
 void upkeep_run(void *context)
 {
     struct gateway *gateway = context;
-    int64_t keep = gateway_duration(gateway, "keepFinished", 30 * DAY);
+    int64_t keep = gateway_duration(gateway, "keepFinished", 30 * DAY),
+            keep_deletions = gateway_duration(gateway, "keepDeletions", 60 * MINUTE);
 
     timer_set(gateway->upkeep, SECOND);
     rates_sweep(&gateway->rates, clock_steady());
@@ -40,9 +41,11 @@ void upkeep_run(void *context)
         if (!store_backlog(gateway->store))
             store_probe(gateway->store, false, on_probed, NULL);
     } else if (clock_steady() >= gateway->purge_at) {
-        gateway->purge_at = clock_steady() + min64(keep, MINUTE);
-        store_purge(gateway->store, clock_now() - keep,
-                    clock_now() - gateway_duration(gateway, "keepRecords", 400 * DAY), PURGE_BATCH, on_purged,
-                    gateway);
+        gateway->purge_at = clock_steady() + min64(min64(keep, keep_deletions), MINUTE);
+        store_purge(gateway->store,
+                    (struct retention){clock_now() - keep,
+                                       clock_now() - gateway_duration(gateway, "keepRecords", 400 * DAY),
+                                       clock_now() - keep_deletions},
+                    PURGE_BATCH, on_purged, gateway);
     }
 }

@@ -170,11 +170,14 @@ bool database_copy(const char *path, const char *target, struct error *error)
 {
     struct database source = {0}, copy = {.writer = true};
     char *vacuum = mem_check(sqlite3_mprintf("VACUUM INTO %Q", target));
-    bool ok = check(&source, sqlite3_open_v2(path, &source.connection, SQLITE_OPEN_READONLY, NULL)) &&
-              check(&source, sqlite3_busy_timeout(source.connection, BUSY_WAIT)) &&
-              execute(&source, vacuum) &&
-              check(&copy, sqlite3_open_v2(target, &copy.connection, SQLITE_OPEN_READWRITE, NULL)) &&
-              execute(&copy, "UPDATE identity SET restored = 1");
+    bool ok =
+        check(&source, sqlite3_open_v2(path, &source.connection, SQLITE_OPEN_READONLY, NULL)) &&
+        check(&source, sqlite3_busy_timeout(source.connection, BUSY_WAIT)) && execute(&source, vacuum) &&
+        check(&copy, sqlite3_open_v2(target, &copy.connection, SQLITE_OPEN_READWRITE, NULL)) &&
+        execute(
+            &copy, /* Versions that came after the backup must never be given out again, nor watched from. */
+            "UPDATE identity SET restored = 1, version = version + 1000000000000, forgotten = version + "
+            "1000000000000");
 
     sqlite3_free(vacuum);
     sqlite3_close(source.connection);

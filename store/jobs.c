@@ -21,8 +21,15 @@ static json_t *add_job(struct database *database, json_t *job)
     json_auto_t *holder = database_row(database, "job_holding_name", job);
     if (holder)
         return outcome(database, "nameTaken", holder);
+    json_auto_t *namesake = database_row(database, "namesake", job);
+    if (namesake && tree_get(job, "keepsName"))
+        return outcome(database, "nameTaken", namesake);
     if (tree_true(job, "dryRun"))
         return outcome(database, "created", NULL);
+    if (namesake) {
+        tree_copy(namesake, "now", job, "now");
+        database_run(database, "bury_job", namesake);
+    }
     database_run(database, "add_job", job);
     database_run(database, "add_event", job);
     return outcome(database, "created", job);
@@ -37,6 +44,8 @@ void store_add_job(struct store *store, const struct new_job *job, store_done *d
         job->key, "fingerprint", job->fingerprint, "dryRun", job->dry_run, "now", (json_int_t)clock_now());
 
     tree_set(parameters, "manifest", json_stringn_nocheck(job->manifest, job->manifest_length));
+    tree_set(parameters, "resource", tree_string(job->resource));
+    tree_set(parameters, "keepsName", job->keeps_name ? json_true() : NULL);
     tree_set(parameters, "adopted", job->adopted ? json_true() : NULL);
     tree_set(parameters, "normal", json_string_nocheck(job->normal));
     tree_set(parameters, "sizes", store_text(job->sizes));
@@ -46,6 +55,12 @@ void store_add_job(struct store *store, const struct new_job *job, store_done *d
 
 static json_t *update_job(struct database *database, json_t *update)
 {
+    json_auto_t *before = tree_int(update, "version", 0) ? database_row(database, "job", update) : NULL;
+
+    if (tree_int(before, "version", 0) != tree_int(update, "version", 0))
+        return NULL;
+    if (tree_get(update, "manifest"))
+        database_run(database, "edit_job", update);
     database_run(database, "change_job", update);
     if (tree_int(update, "begins", 0))
         database_run(database, "begin_attempt", update);
@@ -74,6 +89,12 @@ void store_update_job(struct store *store, const char *id, const struct job_upda
     tree_set(parameters, "status", store_text(update->status));
     tree_set(parameters, "sizes", store_text(update->sizes));
     tree_set(parameters, "verdicts", store_text(update->verdicts));
+    const struct job_edit *edit = update->edit;
+    if (edit)
+        json_object_update_new(
+            parameters, json_pack("{s:s,s:s*,s:s*,s:o*,s:b,s:I}", "manifest", edit->manifest, "normal",
+                                  edit->normal, "queue", edit->queue, "warnings", store_text(edit->warnings),
+                                  "respecifies", edit->respecifies, "version", (json_int_t)edit->version));
     tree_set(parameters, "holding", store_text(update->holding));
     tree_set(parameters, "usage", store_text(update->usage));
     tree_set(parameters, "endedAt", update->ended_at ? json_integer(update->ended_at) : NULL);
@@ -82,6 +103,7 @@ void store_update_job(struct store *store, const char *id, const struct job_upda
 
 static json_t *remove_job(struct database *database, json_t *parameters)
 {
+    database_run(database, "bury_job", parameters);
     return database_row(database, "remove_job", parameters);
 }
 
@@ -97,18 +119,18 @@ static json_t *purge(struct database *database, json_t *parameters)
 
     TREE_EACH(job, jobs) {
         tree_set(job, "now", json_integer(tree_int(parameters, "now", 0)));
-        database_run(database, "remove_job", job);
+        remove_job(database, job);
     }
     database_run(database, "purge_records", parameters);
     return jobs;
 }
 
-void store_purge(struct store *store, int64_t jobs_before, int64_t records_before, int limit,
-                 store_done *done, void *context)
+void store_purge(struct store *store, struct retention before, int limit, store_done *done, void *context)
 {
     worker_submit(store->writer, purge,
-                  json_pack("{s:I,s:I,s:i,s:I}", "jobsBefore", (json_int_t)jobs_before, "recordsBefore",
-                            (json_int_t)records_before, "limit", limit, "now", (json_int_t)clock_now()),
+                  json_pack("{s:I,s:I,s:I,s:i,s:I}", "jobsBefore", (json_int_t)before.jobs, "recordsBefore",
+                            (json_int_t)before.records, "deletionsBefore", (json_int_t)before.deletions,
+                            "limit", limit, "now", (json_int_t)clock_now()),
                   done, context);
 }
 
@@ -167,11 +189,11 @@ static json_t *list_jobs(struct database *database, json_t *filter)
 void store_list_jobs(struct store *store, const struct job_filter *filter, store_done *done, void *context)
 {
     worker_submit(store->reader, list_jobs,
-                  json_pack("{s:o*,s:o*,s:o*,s:o*,s:o*,s:o*,s:I,s:i}", "visible", store_text(filter->visible),
-                            "state", tree_string(filter->state), "namespace", tree_string(filter->namespace),
-                            "queue", tree_string(filter->queue), "cluster", tree_string(filter->cluster),
-                            "name", tree_string(filter->name), "before", (json_int_t)filter->before, "limit",
-                            filter->limit),
+                  json_pack("{s:b,s:o*,s:o*,s:o*,s:o*,s:o*,s:o*,s:I,s:i}", "placed", filter->placed,
+                            "visible", store_text(filter->visible), "state", tree_string(filter->state),
+                            "namespace", tree_string(filter->namespace), "queue", tree_string(filter->queue),
+                            "cluster", tree_string(filter->cluster), "name", tree_string(filter->name),
+                            "before", (json_int_t)filter->before, "limit", filter->limit),
                   done, context);
 }
 

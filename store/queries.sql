@@ -13,20 +13,43 @@ SELECT id, fingerprint FROM jobs WHERE idempotency_key = :key;
 -- name: job_holding_name
 SELECT id FROM jobs WHERE namespace = :namespace AND name = :name AND finished_at IS NULL;
 
+-- name: namesake
+SELECT id FROM jobs INDEXED BY jobs_by_name WHERE name = :name AND namespace = :namespace AND resource = :resource;
+
+-- name: bury_job
+UPDATE identity SET version = version + 1;
+INSERT INTO graves
+SELECT (SELECT version FROM identity), resource, namespace, name, id, manifest, created_at, :now
+FROM jobs JOIN intents ON job = seq WHERE id = :id AND resource IS NOT NULL;
+UPDATE jobs SET resource = NULL WHERE id = :id;
+
 -- name: add_job
+UPDATE identity SET version = version + 1;
 INSERT INTO jobs (id, namespace, name, kind, queue, state, goal, reason, message, sizes, shape, warnings,
-                  idempotency_key, fingerprint, created_at)
+                  idempotency_key, fingerprint, created_at, resource, version, born, changed_at)
 VALUES (:id, :namespace, :name, :kind, :queue, :state, :goal, :reason, :message, :sizes, :shape, :warnings,
-        :key, :fingerprint, :now);
+        :key, :fingerprint, :now, :resource, (SELECT version FROM identity), (SELECT version FROM identity), :now);
 INSERT INTO intents VALUES (last_insert_rowid(), CAST(:manifest AS BLOB), :normal);
 
 -- name: add_event
 INSERT INTO events (job, at, state, reason, message, cluster, attempt)
 SELECT seq, :now, state, reason, message, cluster, attempt FROM jobs WHERE id = :id;
 
--- name: change_job
+-- name: edit_job
+UPDATE identity SET version = version + 1;
 UPDATE jobs
-SET state = coalesce(:state, state), goal = coalesce(:goal, goal),
+SET version = (SELECT version FROM identity), edited = (SELECT version FROM identity),
+    generation = generation + :respecifies, queue = coalesce(:queue, queue), warnings = coalesce(:warnings, warnings)
+WHERE id = :id;
+UPDATE intents SET manifest = CAST(:manifest AS BLOB), normal = coalesce(:normal, normal)
+WHERE job = (SELECT seq FROM jobs WHERE id = :id);
+
+-- name: change_job
+UPDATE identity SET version = version + 1;
+UPDATE jobs
+SET version = (SELECT version FROM identity), changed_at = :now,
+    generation = generation + (:resizes AND :manifest IS NULL),
+    state = coalesce(:state, state), goal = coalesce(:goal, goal),
     reason = coalesce(:reason, reason), message = coalesce(:message, message),
     cluster = nullif(coalesce(:cluster, cluster), ''), attempt = attempt + :begins,
     status = coalesce(:status, status), sizes = coalesce(:sizes, sizes), shape = coalesce(:shape, shape),
@@ -79,7 +102,10 @@ SELECT id, namespace, name, cluster FROM jobs WHERE finished_at < :jobsBefore LI
 
 -- Audit records are in order of time, so the oldest are found with no index.
 -- name: purge_records
-DELETE FROM events WHERE job IS NULL AND at < :now - 3600000;
+DELETE FROM events WHERE job IS NULL AND at < :deletionsBefore;
+UPDATE identity SET forgotten = (SELECT max(version) FROM graves WHERE at < :deletionsBefore)
+WHERE (SELECT at FROM graves ORDER BY version LIMIT 1) < :deletionsBefore;
+DELETE FROM graves WHERE version <= (SELECT forgotten FROM identity);
 DELETE FROM attempts WHERE outcome = 'Deleted' AND ended_at < :recordsBefore;
 DELETE FROM usage WHERE ended_at < :recordsBefore;
 DELETE FROM audit WHERE seq IN (SELECT seq FROM audit ORDER BY seq LIMIT 10000) AND at < :recordsBefore;
@@ -97,7 +123,8 @@ SELECT outcome FROM attempts WHERE job_id = :id AND number = :number;
 
 -- name: job
 SELECT seq, id, name, namespace, kind, queue, state, reason, message, cluster, attempt, revision, resize,
-       shape ->> 'priority' AS priority, created_at, finished_at, sizes AS sizes_json, status AS status_json, warnings AS warnings_json
+       shape ->> 'priority' AS priority, shape -> 'devices' AS devices_json, goal, version,
+    created_at, finished_at, sizes AS sizes_json, status AS status_json, warnings AS warnings_json
 FROM jobs WHERE id = :id;
 
 -- name: newest_of_name
@@ -118,14 +145,14 @@ SELECT * FROM (
 -- name: list_all
 SELECT id FROM jobs
 WHERE seq < :before AND (:namespace IS NULL OR namespace = :namespace)
-  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster)
+  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster) AND (cluster IS NOT NULL OR NOT :placed)
     AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
 ORDER BY seq DESC LIMIT :limit;
 
 -- name: list_by_state
 SELECT id FROM jobs
 WHERE seq < :before AND state = :state AND (:namespace IS NULL OR namespace = :namespace)
-  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster)
+  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster) AND (cluster IS NOT NULL OR NOT :placed)
     AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
 ORDER BY seq DESC LIMIT :limit;
 
@@ -133,7 +160,7 @@ ORDER BY seq DESC LIMIT :limit;
 SELECT id FROM jobs INDEXED BY jobs_by_name
 WHERE seq < :before AND name = :name AND (:state IS NULL OR state = :state)
   AND (:namespace IS NULL OR namespace = :namespace)
-  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster)
+  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster) AND (cluster IS NOT NULL OR NOT :placed)
     AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
 ORDER BY seq DESC LIMIT :limit;
 
@@ -157,9 +184,15 @@ DELETE FROM clusters WHERE name = :name;
 SELECT settings AS settings_json FROM queues ORDER BY name;
 
 -- name: save_queue
-INSERT OR REPLACE INTO queues VALUES (:name, :settings, :manifest);
+UPDATE identity SET version = version + 1;
+INSERT INTO queues SELECT :name, :settings, :manifest, version, version, :now FROM identity WHERE true
+ON CONFLICT DO UPDATE SET settings = :settings, manifest = :manifest, version = excluded.version;
 
 -- name: remove_queue
+UPDATE identity SET version = version + 1;
+INSERT INTO graves
+SELECT (SELECT version FROM identity), 'queues', NULL, name, 'queue-' || born, manifest, created_at, :now
+FROM queues WHERE name = :name;
 DELETE FROM queues WHERE name = :name;
 
 -- name: tokens
@@ -184,3 +217,54 @@ INSERT INTO audit (at, actor, address, action, subject, detail) VALUES (:now, :a
 -- name: audit
 SELECT * FROM audit WHERE seq < :before AND (:actor IS NULL OR actor = :actor) AND (:subject IS NULL OR subject = :subject)
 ORDER BY seq DESC LIMIT :limit;
+
+-- Jobs and queues as Kubernetes objects.
+-- name: versions
+SELECT version, forgotten FROM identity;
+
+-- name: job_object
+SELECT CAST(manifest AS TEXT) AS manifest, normal, born, edited, generation, changed_at
+FROM jobs JOIN intents ON job = seq WHERE id = :id;
+
+-- name: jobs_in_order
+SELECT id FROM jobs INDEXED BY jobs_by_name
+WHERE (name, namespace) > (:afterName, :afterNamespace) AND name <= coalesce(:name, char(127)) AND resource = :resource
+    AND (:namespace IS NULL OR namespace = :namespace)
+    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
+ORDER BY name, namespace LIMIT :limit;
+
+-- name: jobs_changed
+SELECT id FROM jobs INDEXED BY jobs_by_version
+WHERE resource = :resource AND version > :after AND (:name IS NULL OR name = :name)
+    AND (:namespace IS NULL OR namespace = :namespace)
+    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
+ORDER BY version LIMIT :limit;
+
+-- name: queues_in_order
+SELECT 'queue-' || born AS id, name, settings AS settings_json, manifest, version, version AS edited, born, created_at
+FROM queues WHERE (name, '~') > (:afterName, :afterNamespace) AND (:name IS NULL OR name = :name) ORDER BY name LIMIT :limit;
+
+-- name: queues_changed
+SELECT 'queue-' || born AS id, name, settings AS settings_json, manifest, version, version AS edited, born, created_at
+FROM queues WHERE version > :after AND (:name IS NULL OR name = :name) ORDER BY version LIMIT :limit;
+
+-- name: graves
+SELECT id, namespace, name, CAST(manifest AS TEXT) AS manifest, version, created_at, at AS deleted_at FROM graves
+WHERE version > :after AND resource = :resource AND (:name IS NULL OR name = :name)
+    AND (:namespace IS NULL OR namespace = :namespace)
+    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
+ORDER BY version LIMIT :limit;
+
+-- name: events_of_name
+SELECT events.seq, at, events.state, events.reason, events.message, id, namespace, name, resource
+FROM jobs INDEXED BY jobs_by_name CROSS JOIN events ON job = jobs.seq
+WHERE name = :name AND resource IS NOT NULL AND (:namespace IS NULL OR namespace = :namespace)
+    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
+ORDER BY events.seq DESC LIMIT :limit;
+
+-- name: recent_events
+SELECT events.seq, at, events.state, events.reason, events.message, id, namespace, name, resource
+FROM events CROSS JOIN jobs ON job = jobs.seq
+WHERE resource IS NOT NULL AND (:namespace IS NULL OR namespace = :namespace)
+    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
+ORDER BY events.seq DESC LIMIT :limit;

@@ -66,6 +66,8 @@ struct new_job {
     const char *normal, *shape;
     const json_t *sizes, *warnings;
     const char *key, *fingerprint; /* for idempotency; may be NULL */
+    const char *resource;
+    bool keeps_name; /* a finished job of its resource still holds a name */
     bool dry_run;
     bool adopted; /* its id is not new */
 };
@@ -73,6 +75,14 @@ struct new_job {
 /* Gives {outcome, job}. The outcome is "created" (with no job, in a dry run), "repeated", "keyReused",
  * "nameTaken" or "known" for its id; in all but the first the job is the earlier one. */
 void store_add_job(struct store *store, const struct new_job *job, store_done *done, void *context);
+
+/* A new manifest. The rest may be NULL. */
+struct job_edit {
+    const char *manifest, *normal, *queue;
+    const json_t *warnings;
+    bool respecifies;
+    int64_t version; /* if set, nothing is done unless the job is at this one, and NULL is given */
+};
 
 /* What is NULL stays as it is. */
 struct job_update {
@@ -89,18 +99,23 @@ struct job_update {
     const json_t *usage; /* from now on: {gpus, cost} by model */
     const char *outcome; /* ends the attempt */
     int64_t ended_at;    /* if that was before now */
+    const struct job_edit *edit;
     bool finishes;
 };
 
-/* Gives the job as it is afterwards. A finished job is never changed. */
+/* Gives the job as it is afterwards. Of a finished job, only the manifest can change. */
 void store_update_job(struct store *store, const char *id, const struct job_update *update, store_done *done,
                       void *context);
 void store_remove_job(struct store *store, const char *id, store_done *done, void *context);
 
-/* Removes some jobs that finished before the one moment, and gives them as [{id, namespace, name, cluster}];
- * and what was kept of deleted jobs, usage and audit records from before the other. */
-void store_purge(struct store *store, int64_t jobs_before, int64_t records_before, int limit,
-                 store_done *done, void *context);
+/* The moments before which things go: finished jobs; usage, audit records and deleted jobs' attempts; and the
+ * news of deletions. */
+struct retention {
+    int64_t jobs, records, deletions;
+};
+
+/* Removes at most `limit` jobs, and gives them as [{id, namespace, name, cluster}]. */
+void store_purge(struct store *store, struct retention before, int limit, store_done *done, void *context);
 /* Gives {last, items: [{seq, job: {id, namespace, name, kind}, at, state, ...}]}. A negative `after` means
  * now. */
 void store_list_events(struct store *store, int64_t after, int limit, store_done *done, void *context);
@@ -113,7 +128,8 @@ void store_find_job(struct store *store, const char *id, const char *namespace, 
 struct job_filter {
     const char *state, *namespace, *queue, *cluster, *name;
     const json_t *visible; /* namespaces; NULL for all */
-    int64_t before;        /* a job's seq */
+    bool placed;
+    int64_t before; /* a job's seq */
     int limit;
 };
 /* Newest first. */
@@ -135,7 +151,29 @@ struct usage_filter {
     const char *queue, *namespace;
     bool by_queue, by_namespace, by_model;
     const json_t *visible; /* namespaces; NULL for all */
+    int64_t step;          /* if set, each part of the period has rows of its own, with its start as `at` */
 };
 
 /* Gives [{queue?, namespace?, model?, gpuHours, cost, jobs}]. */
 void store_sum_usage(struct store *store, const struct usage_filter *filter, store_done *done, void *context);
+
+/* Jobs and queues as Kubernetes objects: rows with their `manifest` and `version`. */
+#define RESOURCE_QUEUES "queues"
+
+struct object_filter {
+    const char *resource, *namespace, *name;
+    const json_t *visible;
+    const char *after_name, *after_namespace; /* for a list */
+    int64_t after;                            /* a version, for changes */
+    int limit;
+};
+
+/* These give {version, forgotten, items}: in order of name and namespace, or of version. Changes also have
+ * `graves`, of deleted objects. */
+void store_list_objects(struct store *store, const struct object_filter *filter, store_done *done,
+                        void *context);
+void store_list_changes(struct store *store, const struct object_filter *filter, store_done *done,
+                        void *context);
+/* The newest events of jobs of any resource. */
+void store_list_object_events(struct store *store, const struct object_filter *filter, store_done *done,
+                              void *context);

@@ -176,10 +176,15 @@ static json_t *write_status(const struct status *status, const struct job *job, 
         succeeded += role->succeeded;
         failed += role->failed;
         minimum += role_gang_size(&job->roles[i], role->size);
-        json_object_set_new(counts, job->roles[i].title,
-                            json_pack("{s:{s:i,s:i,s:i,s:i}}", "phase", "Pending", role->active - role->ready,
-                                      "Running", role->ready, "Succeeded", role->succeeded, "Failed",
-                                      role->failed));
+        json_auto_t *phases = json_pack("{s:i,s:i,s:i,s:i}", "Pending", role->active - role->ready, "Running",
+                                        role->ready, "Succeeded", role->succeeded, "Failed", role->failed);
+
+        /* Volcano lists only the phases that pods are in, and TorchX takes the first for the task's. */
+        TREE_EACH_FIELD(phase, phases)
+            if (!json_integer_value(phase.value))
+                json_object_del(phases, phase.key);
+        if (json_object_size(phases))
+            json_object_set_new(counts, job->roles[i].title, json_pack("{s:O}", "phase", phases));
     }
     /* Volcano's conditions hold only phases, so a refused resize shows in the state. */
     const json_t *told = refusal ? refusal : current;

@@ -7,6 +7,7 @@ GatewayConfig:
   failoverMargin: duration
   keepFinished: duration
   keepRecords: duration
+  keepDeletions: duration
   reservedNamespaces: "[]string"
   limits: GatewayLimits
   oidc: OIDCConfig

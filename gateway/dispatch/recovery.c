@@ -134,6 +134,8 @@ static void add_job(struct adoption *adoption, const struct copy *copy)
     autofree char *normal = tree_dump(job->object);
     json_auto_t *by_role = intent_sizes(job, sizes);
     json_auto_t *warnings = json_array();
+    /* The manifest as it was sent is lost, so as an object it is its normal form. */
+    autofree char *resource = kinds_resource_name(&kind_musterjob);
     adoption->shape =
         shape_describe(job, sizes, job_priority(job, tree_get(adoption->gateway->config, "priorityClasses")));
     store_attribute(adoption->gateway->store,
@@ -154,6 +156,7 @@ static void add_job(struct adoption *adoption, const struct copy *copy)
                                     .shape = adoption->shape,
                                     .sizes = by_role,
                                     .warnings = warnings,
+                                    .resource = resource,
                                     .adopted = true},
                   on_added, adoption);
 }

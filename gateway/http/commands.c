@@ -92,6 +92,11 @@ static bool scale(struct command *command, struct intent *intent, const json_t *
         reply_problem(request, 422, job->roles[role].resizable ? "replicas" : "role", "%s", error.text);
         return false;
     }
+    /* Only a layer can pass this parameter. */
+    if (request_query(request, "dryRun")) {
+        reply_json(request, 200, json_object());
+        return false;
+    }
     const char *message = FORMAT("%s resized from %d to %d", job->roles[role].title, sizes[role], replicas);
     sizes[role] = replicas;
     json_auto_t *by_role = intent_sizes(job, sizes);
@@ -110,27 +115,37 @@ static bool scale(struct command *command, struct intent *intent, const json_t *
     return true;
 }
 
-static bool redirect(struct command *command, struct intent *intent, const json_t *row)
+bool command_direct(const struct intent *intent, enum goal goal, struct job_update *update)
 {
     static const char *const reasons[] = {[GOAL_RUN] = "Resumed",
                                           [GOAL_SUSPEND] = "Suspending",
                                           [GOAL_CANCEL] = "Cancelling",
                                           [GOAL_DELETE] = "Deleting"};
-    struct request *request = command->request;
-    enum goal goal = command->goal;
-    struct job_update update = {.reason = reasons[goal], .message = "resumed", .logs_event = true};
 
-    if (goal == GOAL_RUN ? intent->goal < GOAL_SUSPEND : intent->goal >= goal) {
-        reply_json(request, goal == GOAL_DELETE ? 202 : 200, jobs_view(request, row));
+    if (goal == GOAL_RUN ? intent->goal < GOAL_SUSPEND : intent->goal >= goal)
         return false;
+    update->reason = reasons[goal];
+    update->message = "resumed";
+    update->logs_event = true;
+    if (!intent->attempt) {
+        intent_settle(goal, update);
+        return true;
     }
-    if (intent->attempt) {
-        /* Resumed while it is still stopping, it stops first and then waits its turn again. */
-        update.goal = goal_names[goal == GOAL_RUN ? GOAL_REQUEUE : goal];
-        update.state = job_state_names[STATE_STOPPING];
-        update.message = "waiting for its pods to stop";
-    } else {
-        intent_settle(goal, &update);
+    /* Resumed while it is still stopping, it stops first and then waits its turn again. */
+    update->goal = goal_names[goal == GOAL_RUN ? GOAL_REQUEUE : goal];
+    update->state = job_state_names[STATE_STOPPING];
+    update->message = "waiting for its pods to stop";
+    return true;
+}
+
+static bool redirect(struct command *command, struct intent *intent, const json_t *row)
+{
+    struct request *request = command->request;
+    struct job_update update = {0};
+
+    if (!command_direct(intent, command->goal, &update)) {
+        reply_json(request, command->goal == GOAL_DELETE ? 202 : 200, jobs_view(request, row));
+        return false;
     }
     audit(command, row, "");
     intent_change(request->gateway, intent, &update, on_committed, command);

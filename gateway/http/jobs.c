@@ -104,6 +104,11 @@ json_t *jobs_view(const struct request *request, const json_t *row)
     for (size_t i = 0; i < ARRAY_LEN(copied); i++)
         tree_set(job, copied[i], or_null(json_incref(tree_get(row, copied[i]))));
     tree_set(job, "roles", roles_view(row));
+    json_int_t gpus = 0;
+    TREE_EACH_FIELD(size, tree_get(row, "sizes"))
+        gpus += json_integer_value(size.value) *
+                min64(json_integer_value(json_object_get(tree_get(row, "devices"), size.key)), INT32_MAX);
+    tree_set(job, "gpus", json_integer(gpus));
     tree_set(job, "priority", json_integer(tree_int(row, "priority", 0)));
     tree_set(job, "restarts", json_integer(tree_int(row, "status.restarts", 0)));
     tree_set(job, "recoveries", json_integer(tree_int(row, "status.recoveries", 0)));

@@ -57,6 +57,28 @@ static void on_end(void *context, const struct kube_reply *reply)
     destroy(relay);
 }
 
+void logs_relay(struct request *request, struct member *member, const char *pod, const char *path,
+                bool job_finished)
+{
+    static const struct stream_handlers handlers = {on_gone, on_drained};
+    struct relay *relay = xcalloc(1, sizeof *relay);
+
+    *relay = (struct relay){.pod = xstrdup(pod), .job_finished = job_finished};
+    relay->stream = stream_open(request, &handlers, relay);
+    if (!relay->stream) {
+        destroy(relay);
+        return;
+    }
+    relay->call = kube_start(member->kube, &(struct kube_request){.method = "GET",
+                                                                  .path = path,
+                                                                  .accept = "*/*",
+                                                                  .timeout = -1,
+                                                                  .pausable = true,
+                                                                  .on_data = on_data,
+                                                                  .on_done = on_end,
+                                                                  .context = relay});
+}
+
 static void open_stream(struct request *request, struct member *member, const struct job *job, bool finished)
 {
     const char *name = request_query(request, "role");
@@ -79,26 +101,12 @@ static void open_stream(struct request *request, struct member *member, const st
                       job->roles[role].name, container);
         return;
     }
-    static const struct stream_handlers handlers = {on_gone, on_drained};
-    struct relay *relay = xcalloc(1, sizeof *relay);
-    *relay = (struct relay){stream_open(request, &handlers, relay),
-                            .pod = job_pod_name(job, role, (int)index), .job_finished = finished};
-    if (!relay->stream) {
-        destroy(relay);
-        return;
-    }
-    autofree char *pod = kube_path("v1", "pods", job->namespace, relay->pod);
+    autofree char *pod_name = job_pod_name(job, role, (int)index);
+    autofree char *pod = kube_path("v1", "pods", job->namespace, pod_name);
     autofree char *path =
         xasprintf("%s/log?container=%s%s%s%s", pod, container, follow ? "&follow=true" : "",
                   previous ? "&previous=true" : "", tail >= 0 ? FORMAT("&tailLines=%d", (int)tail) : "");
-    relay->call = kube_start(member->kube, &(struct kube_request){.method = "GET",
-                                                                  .path = path,
-                                                                  .accept = "*/*",
-                                                                  .timeout = -1,
-                                                                  .pausable = true,
-                                                                  .on_data = on_data,
-                                                                  .on_done = on_end,
-                                                                  .context = relay});
+    logs_relay(request, member, pod_name, path, finished);
 }
 
 static void on_job(void *context, json_t *row, const char *failure)

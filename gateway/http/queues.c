@@ -38,7 +38,7 @@ static void count_jobs(const struct queue *queue, int *running, int *waiting)
         count_jobs(child, running, waiting);
 }
 
-static bool is_visible(const struct queue *queue, const json_t *caller)
+bool queues_show(const struct queue *queue, const json_t *caller)
 {
     TREE_EACH(namespace, (json_t *)caller_namespaces(caller))
         if (queue_takes_namespace(queue, json_string_value(namespace)))
@@ -46,7 +46,7 @@ static bool is_visible(const struct queue *queue, const json_t *caller)
     return !caller_namespaces(caller);
 }
 
-static json_t *queue_view(const struct queue *queue)
+json_t *queue_view(const struct queue *queue)
 {
     json_t *view = json_pack("{s:s,s:n,s:n}", "name", queue->name, "parent", "maxPriority");
     resources_auto used = {0};
@@ -88,7 +88,7 @@ static void add_views(json_t *items, const struct queue *siblings, const json_t 
     size_t count = 0;
 
     for (; siblings; siblings = siblings->sibling)
-        if (siblings->settings && is_visible(siblings, caller))
+        if (siblings->settings && queues_show(siblings, caller))
             *APPEND(sorted, count) = siblings;
     mem_sort(sorted, count, sizeof *sorted, compare_names);
     for (size_t i = 0; i < count; i++) {
@@ -109,7 +109,7 @@ static struct queue *find(struct request *request)
 {
     struct queue *queue = queue_find(&request->gateway->scheduler->queues, request->subject);
 
-    if (queue && !is_visible(queue, request->caller))
+    if (queue && !queues_show(queue, request->caller))
         queue = NULL;
     if (!queue)
         reply_problem(request, 404, NULL, "there is no queue \"%.100s\"; `muster queue list` shows them",
@@ -135,6 +135,7 @@ static void on_saved(void *context, json_t *result, const char *failure)
     if (!reply_store_failure(edit->request, failure)) {
         scheduler_set_queue(gateway->scheduler, edit->queue->name, edit->settings);
         gateway_schedule(gateway);
+        gateway_announce(gateway);
         json_t *view = edit->settings ? queue_view(edit->queue) : NULL;
         if (view)
             tree_set(view, "warnings", json_incref(edit->warnings));
@@ -149,6 +150,13 @@ static void save(struct request *request, struct queue *queue, json_t *settings,
 {
     if (queue->changing) {
         reply_problem(request, 409, NULL, "queue %s is being changed; try again", queue->name);
+        return;
+    }
+    /* Only a layer can pass this parameter. */
+    if (request_query(request, "dryRun")) {
+        reply_json(
+            request, 200,
+            json_pack("{s:O*,s:o}", "settings", settings, "warnings", findings_to_json(findings, false)));
         return;
     }
     struct edit *edit = xcalloc(1, sizeof *edit);
@@ -199,6 +207,15 @@ static void check_place(const struct queues *queues, const json_t *settings, con
         check_guarantees(parent, settings, field, findings);
 }
 
+/* Volcano's form cannot say these, so it must not lift them. */
+static void keep_own_limits(json_t *settings, const struct queue *queue)
+{
+    static const char *const fields[] = {"namespaces", "modelCaps", "maxPriority"};
+
+    for (size_t i = 0; queue && i < ARRAY_LEN(fields); i++)
+        tree_copy(settings, fields[i], queue->settings, fields[i]);
+}
+
 void route_apply_queue(struct request *request)
 {
     struct queues *queues = &request->gateway->scheduler->queues;
@@ -214,6 +231,8 @@ void route_apply_queue(struct request *request)
     json_auto_t *settings = queue_read(document, &findings);
     if (settings && request->subject && !tree_is(settings, "name", request->subject))
         findings_error(&findings, bare ? "name" : "metadata.name", "differs from the name in the path");
+    if (settings && tree_is(document, "apiVersion", VOLCANO_QUEUE_API_VERSION))
+        keep_own_limits(settings, queue_find(queues, tree_text(settings, "name")));
     if (settings)
         check_place(queues, settings, bare ? "parent" : "spec.parent", &findings);
     if (findings.errors)

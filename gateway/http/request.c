@@ -41,6 +41,15 @@ void request_add_header(struct request *request, const char *name, const char *v
     evhttp_add_header(evhttp_request_get_output_headers(request->http), name, value);
 }
 
+void request_read_body(struct request *request)
+{
+    struct evbuffer *input = evhttp_request_get_input_buffer(request->http);
+
+    request->length = evbuffer_get_length(input);
+    request->body = xcalloc(request->length + 1, 1);
+    evbuffer_remove(input, request->body, request->length);
+}
+
 bool request_flag(struct request *request, const char *name, bool *value)
 {
     static const char *const words[] = {"false", "0", "true", "1"};
@@ -117,6 +126,8 @@ void request_audit(const struct request *request, const char *action, const char
 
 void request_free(struct request *request)
 {
+    if (request->layer)
+        request->layer->release(request->layer_context);
     json_decref(request->caller);
     evhttp_clear_headers(&request->query);
     free(request->subject);
@@ -124,12 +135,12 @@ void request_free(struct request *request)
     free(request);
 }
 
-void reply_text(struct request *request, int status, const char *type, const char *text)
+void reply_bytes(struct request *request, int status, const char *type, const char *bytes, size_t length)
 {
-    if (text)
+    if (bytes)
         request_add_header(request, "Content-Type", type);
-    if (text && evhttp_request_get_command(request->http) != EVHTTP_REQ_HEAD)
-        evbuffer_add_printf(evhttp_request_get_output_buffer(request->http), "%s\n", text);
+    if (bytes && evhttp_request_get_command(request->http) != EVHTTP_REQ_HEAD)
+        evbuffer_add(evhttp_request_get_output_buffer(request->http), bytes, length);
     request_add_header(request, "X-Content-Type-Options", "nosniff");
     request->gateway->tallies.replies[status / 100 - 1]++;
     histogram_observe(&request->gateway->tallies.reply_time, clock_steady() - request->began_at);
@@ -137,8 +148,24 @@ void reply_text(struct request *request, int status, const char *type, const cha
     request_free(request);
 }
 
+void reply_text(struct request *request, int status, const char *type, const char *text)
+{
+    text_auto line = {0};
+
+    if (text) {
+        text_add(&line, text, strlen(text));
+        text_add(&line, "\n", 1);
+    }
+    reply_bytes(request, status, type, line.data, line.length);
+}
+
 void reply_json(struct request *request, int status, json_t *body)
 {
+    if (request->layer) {
+        request->layer->translate(request, status, body);
+        json_decref(body);
+        return;
+    }
     autofree char *text = tree_dump(body);
 
     json_decref(body);

@@ -10,6 +10,13 @@
 /* etcd takes 1.5 MiB, and a MusterJob needs room for its status. */
 enum { LARGEST_BODY = 1280 << 10 };
 
+struct request;
+
+struct layer {
+    void (*translate)(struct request *request, int status, json_t *body);
+    void (*release)(void *context);
+};
+
 struct request {
     struct gateway *gateway;
     struct evhttp_request *http;
@@ -20,12 +27,19 @@ struct request {
     struct evkeyvalq query;
     char *body;
     size_t length;
+    /* Set by a layer that serves another API with these routes' code. It is given each JSON reply, to send in
+     * its own form. */
+    const struct layer *layer;
+    void *layer_context;
 };
 
 /* NULL if it is absent or empty. */
 const char *request_query(const struct request *request, const char *name);
 const char *request_header(const struct request *request, const char *name);
 void request_add_header(struct request *request, const char *name, const char *value);
+/* Makes the body available. */
+void request_read_body(struct request *request);
+
 /* These reply with a problem, and return false or NULL, if the input is bad. */
 bool request_flag(struct request *request, const char *name, bool *value);
 bool request_number(struct request *request, const char *name, int64_t low, int64_t high, int64_t *value);
@@ -42,6 +56,7 @@ void request_audit(const struct request *request, const char *action, const char
 /* Takes the reference to `body`, which may be NULL. */
 void reply_json(struct request *request, int status, json_t *body);
 void reply_text(struct request *request, int status, const char *type, const char *text);
+void reply_bytes(struct request *request, int status, const char *type, const char *bytes, size_t length);
 /* An RFC 9457 problem. With a `field`, the detail is also its one entry in `errors`. */
 void reply_problem(struct request *request, int status, const char *field, const char *format, ...)
     PRINTF(4, 5);

@@ -5,7 +5,7 @@
 #include "base/document.h"
 #include "base/embed.h"
 
-#include <event2/buffer.h>
+#include "gateway/kubeapi/kubeapi.h"
 
 EMBED(openapi_yaml, "api/openapi.yaml");
 
@@ -30,6 +30,8 @@ static const struct route {
     {"GET", "/healthz", route_health, ACCESS_OPEN},
     {"GET", "/readyz", route_ready, ACCESS_OPEN},
     {"GET", "/openapi.json", route_openapi, ACCESS_OPEN},
+    {"GET", "/", route_web, ACCESS_OPEN},
+    {"GET", "/web/*", route_web, ACCESS_OPEN},
     {"GET", "/metrics", route_metrics, ACCESS_VIEWER},
     {"POST", "/v1/jobs", route_submit, ACCESS_USER, "namespace dryRun "},
     {"GET", "/v1/jobs", route_list_jobs, ACCESS_VIEWER, "limit cursor state namespace queue cluster name "},
@@ -58,7 +60,7 @@ static const struct route {
     {"GET", "/v1/queues/*", route_get_queue, ACCESS_VIEWER},
     {"PUT", "/v1/queues/*", route_apply_queue, ACCESS_ADMIN},
     {"DELETE", "/v1/queues/*", route_delete_queue, ACCESS_ADMIN},
-    {"GET", "/v1/usage", route_usage, ACCESS_VIEWER, "from to by queue namespace format "},
+    {"GET", "/v1/usage", route_usage, ACCESS_VIEWER, "from to step by queue namespace format "},
     {"GET", "/v1/whoami", route_whoami, ACCESS_VIEWER},
     {"GET", "/v1/tokens", route_list_tokens, ACCESS_ADMIN},
     {"POST", "/v1/tokens", route_create_token, ACCESS_ADMIN},
@@ -133,7 +135,7 @@ static void dispatch(void *context)
     struct evhttp_request *http = request->http;
     const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(http);
     const char *path = text_or(evhttp_uri_get_path(uri), ""), *method = method_of(http);
-    struct evbuffer *input = evhttp_request_get_input_buffer(http);
+
     const struct route *route = NULL;
     text_auto allowed = {0};
 
@@ -157,9 +159,7 @@ static void dispatch(void *context)
     }
     if (!auth_require(request, route->access) || !read_query(request, route, evhttp_uri_get_query(uri)))
         return;
-    request->length = evbuffer_get_length(input);
-    request->body = xcalloc(request->length + 1, 1);
-    evbuffer_remove(input, request->body, request->length);
+    request_read_body(request);
     route->handle(request);
 }
 
@@ -171,5 +171,6 @@ void routes_handle(struct evhttp_request *http, void *gateway)
                                 .http = http,
                                 .began_at = clock_steady(),
                                 .query.tqh_last = &request->query.tqh_first};
-    dispatch(request);
+    if (!kubeapi_take(request))
+        dispatch(request);
 }

@@ -25,6 +25,21 @@ route_handler route_list_namespaces, route_set_namespace;                       
 route_handler route_audit;                                                             /* audit.c */
 route_handler route_health, route_ready, route_metrics;                                /* health.c */
 
+route_handler route_web; /* ../web/web.c */
+
+/* edit.c: gives a job a new manifest, as far as its state allows, and replies with the job. `row` is its
+ * object's; if the job has changed since, the reply is 409. */
+void edit_job(struct request *request, const json_t *row, json_t *manifest, bool dry_run);
+/* commands.c: fills in the change that gives the job this goal, and returns false if it needs none. */
+bool command_direct(const struct intent *intent, enum goal goal, struct job_update *update);
+/* logs.c: streams `path`, which is a pod's log. */
+struct member;
+void logs_relay(struct request *request, struct member *member, const char *pod, const char *path,
+                bool job_finished);
+/* queues.c */
+bool queues_show(const struct queue *queue, const json_t *caller);
+json_t *queue_view(const struct queue *queue);
+
 /* auth.c: these return false if they have replied. */
 /* Also returns false if it must wait for an issuer's keys, and then calls `again`. */
 bool auth_admit(struct request *request, void (*again)(void *request));
@@ -47,5 +62,4 @@ json_t *jobs_view(const struct request *request, const json_t *row);
 void jobs_present_event(const struct request *request, json_t *event);
 
 /* cluster_view.c */
-struct member;
 json_t *cluster_view(const struct member *member);

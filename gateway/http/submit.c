@@ -88,14 +88,15 @@ static void on_added(void *context, json_t *result, const char *failure)
     free(submission);
 }
 
-static void store_job(struct request *request, const struct job *job, const struct findings *findings,
-                      bool dry_run)
+static void store_job(struct request *request, const struct kind *kind, const struct job *job,
+                      const struct findings *findings, bool dry_run)
 {
     const char *key = dry_run ? NULL : request_header(request, "Idempotency-Key");
     autofree char *normal = tree_dump(job->object);
     autofree int *sizes = job_sizes(job);
     json_auto_t *by_role = intent_sizes(job, sizes);
     json_auto_t *warnings = findings_to_json(findings, false);
+    autofree char *resource = kinds_resource_name(kind);
     char id[JOB_ID_LENGTH + 1];
 
     if (strlen(normal) > LARGEST_BODY) {
@@ -138,6 +139,8 @@ static void store_job(struct request *request, const struct job *job, const stru
         .warnings = warnings,
         .key = *scoped_key.hex ? scoped_key.hex : NULL,
         .fingerprint = *scoped_key.hex ? fingerprint.hex : NULL,
+        .resource = resource,
+        .keeps_name = request->layer != NULL,
         .dry_run = dry_run,
     };
     if (dry_run)
@@ -145,6 +148,8 @@ static void store_job(struct request *request, const struct job *job, const stru
             "{s:i,s:s,s:s,s:s,s:s,s:s,s:s,s:i,s:I,s:O,s:O}", "priority", priority, "id", "", "name", row.name,
             "namespace", row.namespace, "kind", row.kind, "queue", row.queue, "state", row.state, "attempt",
             0, "created_at", (json_int_t)clock_now(), "sizes", by_role, "warnings", warnings);
+    json_auto_t *described = dry_run ? tree_parse(shape) : NULL;
+    tree_copy(submission->preview, "devices", described, "devices");
     if (!dry_run)
         request_audit(request, "job.submit", id, FORMAT("%s/%s", job->namespace, job->name));
     store_add_job(request->gateway->store, &row, on_added, submission);
@@ -196,7 +201,7 @@ void route_submit(struct request *request)
                                                                   .context = request},
                                        &findings);
     if (job)
-        store_job(request, job, &findings, dry_run);
+        store_job(request, kinds_identify(list.items[0].document, &findings), job, &findings, dry_run);
     else
         reply_findings(request, 422, &findings);
 }

@@ -3,11 +3,13 @@
 
 #define DEFAULT_PERIOD (MINUTE * 60 * 24 * 30)
 
+enum { MOST_STEPS = 200 };
+
 static const char *const groupings[] = {"queue", "namespace", "model"};
 
 struct question {
     struct request *request;
-    int64_t from, to;
+    int64_t from, to, step;
     bool by[ARRAY_LEN(groupings)];
     bool csv;
 };
@@ -16,12 +18,14 @@ static void reply_csv(const struct question *question, json_t *rows)
 {
     text_auto csv = {0};
 
+    text_printf(&csv, "%s", question->step ? "time," : "");
+
     for (size_t i = 0; i < ARRAY_LEN(groupings); i++)
         if (question->by[i])
             text_printf(&csv, "%s,", groupings[i]);
     text_printf(&csv, "gpuHours,cost,jobs\r");
     TREE_EACH(row, rows) {
-        text_printf(&csv, "\n");
+        text_printf(&csv, "\n%s%s", text_or(tree_text(row, "time"), ""), question->step ? "," : "");
         for (size_t i = 0; i < ARRAY_LEN(groupings); i++) {
             if (!question->by[i])
                 continue;
@@ -40,6 +44,10 @@ static void on_rows(void *context, json_t *rows, const char *failure)
 
     if (reply_store_failure(question->request, failure))
         return;
+    TREE_EACH(row, rows) {
+        tree_set(row, "time", tree_moment(tree_int(row, "at", 0)));
+        json_object_del(row, "at");
+    }
     if (question->csv)
         reply_csv(question, rows);
     else
@@ -71,6 +79,12 @@ void route_usage(struct request *request)
     read_moment(request, "from", &question.from, &findings);
     if (!findings.errors && question.from >= question.to)
         findings_error(&findings, "from", "must be before `to`");
+    if (request_query(request, "step") &&
+        !(clock_parse_duration(request_query(request, "step"), &question.step) && question.step > 0 &&
+          (question.to - question.from) / question.step <= MOST_STEPS))
+        findings_error(&findings, "step",
+                       "must be a duration, such as 1h, that cuts the period into at most %d parts",
+                       MOST_STEPS);
     if (!question.csv && !text_equal(format, "json"))
         findings_error(&findings, "format", "must be json or csv");
     for (char *rest = by, *word; (word = strsep(&rest, ","));) {
@@ -90,7 +104,7 @@ void route_usage(struct request *request)
     store_sum_usage(request->gateway->store,
                     &(struct usage_filter){question.from, question.to, request_query(request, "queue"),
                                            request_query(request, "namespace"), question.by[0],
-                                           question.by[1], question.by[2],
-                                           caller_namespaces(request->caller)},
+                                           question.by[1], question.by[2], caller_namespaces(request->caller),
+                                           question.step},
                     on_rows, kept);
 }

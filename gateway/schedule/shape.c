@@ -51,6 +51,16 @@ char *shape_describe(const struct job *job, const int *sizes, int priority)
     tree_set(description, "queue", tree_string(job_queue(job)));
     tree_set(description, "priority", priority ? json_integer(priority) : NULL);
     describe_failover(description, job);
+    TREE_EACH(role, tree_get(description, "roles")) {
+        demand_auto demand = {0};
+        resources_auto requests = {0};
+
+        demand_read(&demand, tree_get(role, "pod"));
+        demand_total(&demand, (struct demand_defaults){0}, &requests, NULL);
+        /* For lists of jobs, which read nothing else of it. */
+        json_object_set_new(tree_object(description, "devices"), tree_text(role, "name"),
+                            json_integer(resources_accelerators(&requests) / QUANTITY_ONE));
+    }
     describe_reach(description, job, sizes);
     return tree_dump_sorted(description);
 }

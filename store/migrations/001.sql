@@ -1,7 +1,9 @@
 CREATE TABLE identity (
     gateway TEXT NOT NULL,
     restored INTEGER NOT NULL DEFAULT 0, -- set in a backup, until every cluster has been heard
-    probed_at INTEGER
+    probed_at INTEGER,
+    version INTEGER NOT NULL DEFAULT 1,  -- counts changes to jobs and queues
+    forgotten INTEGER NOT NULL DEFAULT 0 -- deletions up to this version have no grave any more
 );
 INSERT INTO identity (gateway) VALUES (lower(hex(randomblob(8))));
 
@@ -28,11 +30,19 @@ CREATE TABLE jobs (
     idempotency_key TEXT,              -- a hash of the caller and their key
     fingerprint TEXT,                  -- a hash of the request that used the key
     created_at INTEGER NOT NULL,
-    finished_at INTEGER
+    finished_at INTEGER,
+    -- As a Kubernetes object. Of the jobs of one resource and name, only the newest is one.
+    resource TEXT,                     -- such as pytorchjobs.kubeflow.org; NULL once it is not
+    version INTEGER NOT NULL,
+    born INTEGER NOT NULL,             -- the version that it was made at
+    edited INTEGER NOT NULL DEFAULT 0, -- and that its manifest last changed at
+    generation INTEGER NOT NULL DEFAULT 1,
+    changed_at INTEGER NOT NULL
 );
 CREATE UNIQUE INDEX jobs_unfinished ON jobs (namespace, name) WHERE finished_at IS NULL;
 CREATE UNIQUE INDEX jobs_by_key ON jobs (idempotency_key) WHERE idempotency_key IS NOT NULL;
-CREATE INDEX jobs_by_name ON jobs (name);
+CREATE INDEX jobs_by_name ON jobs (name, namespace);
+CREATE INDEX jobs_by_version ON jobs (resource, version);
 CREATE INDEX jobs_by_state ON jobs (state);
 CREATE INDEX jobs_by_end ON jobs (finished_at) WHERE finished_at IS NOT NULL;
 
@@ -103,7 +113,24 @@ CREATE TABLE audit (
 CREATE TABLE queues (
     name TEXT PRIMARY KEY,
     settings TEXT NOT NULL, -- JSON
-    manifest TEXT NOT NULL  -- JSON, as sent
+    manifest TEXT NOT NULL, -- JSON, as sent
+    version INTEGER NOT NULL,
+    born INTEGER NOT NULL,
+    created_at INTEGER NOT NULL
+);
+INSERT INTO queues VALUES ('default', '{"name":"default","cap":{},"modelCaps":{},"guarantee":{},"weight":1,'
+    || '"reclaimable":true,"state":"Open","namespaces":[]}', '{}', 1, 1, unixepoch() * 1000);
+
+-- What a watch is told of a job or a queue that has been deleted.
+CREATE TABLE graves (
+    version INTEGER PRIMARY KEY,
+    resource TEXT NOT NULL,
+    namespace TEXT,
+    name TEXT NOT NULL,
+    id TEXT NOT NULL,
+    manifest BLOB NOT NULL,
+    created_at INTEGER NOT NULL,
+    at INTEGER NOT NULL
 );
 
 -- A row is a stretch of time in which a job held the same. Rows outlive their jobs.

@@ -38,7 +38,7 @@ def test_a_document_that_is_no_job_is_named_and_the_rest_go(fleet):
 def test_usage_and_offline_commands(fleet):
     fleet.token = ""
     commands = [line[2:].split("  ")[0] for line in fleet.cli("--help").stdout.splitlines() if line.startswith("  ")]
-    assert len(commands) == 39
+    assert len(commands) == 40
     for command in commands:
         assert fleet.cli(*command.split(), "--help").stdout.startswith(f"Usage: muster {command}")
     for wrong in (

@@ -59,7 +59,7 @@ static void add(struct world *world, const char *id, const char *name, const cha
 
     store_add_job(world->store,
                   &(struct new_job){id, "ns", name, "K", "q", "Queued", "run", "r", "m", "a\0b", 3, "{}",
-                                    "{}", empty, empty, key, name},
+                                    "{}", empty, empty, key, name, "ks"},
                   collect, world);
 }
 
