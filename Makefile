@@ -154,6 +154,7 @@ lint: $(patsubst %.c,build/tidy/%.ok,$(ALL_C))
 	shellcheck -x $$(grep -rlE '^#!.*(ba)?sh|^# shellcheck shell' .ci scripts tests deploy api)
 	/usr/bin/python3 -m flake8 tests
 	scripts/check-includes
+	scripts/check-web
 
 build/tidy/%.ok: %.c $(HEADERS) .clang-tidy
 	@mkdir -p $(@D)
@@ -163,3 +164,4 @@ build/tidy/%.ok: %.c $(HEADERS) .clang-tidy
 
 format:
 	@clang-format -i $(ALL_C) $(HEADERS)
+	@scripts/check-web --write

@@ -11,6 +11,7 @@ import pytest
 
 from harness import ROOT, SHARED, shared
 from harness.fleet import Fleet
+from harness.kubeapi import KubeApi
 from harness.lab import SERVED, Lab, manifests
 
 numbers = itertools.count()
@@ -95,6 +96,13 @@ def north(north_lab, fleet):
 def gateway(fleet):
     fleet.start_gateway()
     return fleet
+
+
+@pytest.fixture
+def kube(fleet):
+    """The gateway, as a Kubernetes API. Ask for it before anything that would start the gateway."""
+    fleet.start_secure_gateway()
+    return KubeApi(fleet)
 
 
 @pytest.fixture

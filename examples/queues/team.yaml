@@ -3,14 +3,14 @@ apiVersion: muster.dev/v1
 kind: Queue
 metadata: {name: research}
 spec:
-  cap: {nvidia.com/gpu: 4}
+  cap: {nvidia.com/gpu: 12}
 ---
 apiVersion: muster.dev/v1
 kind: Queue
 metadata: {name: vision}
 spec:
   parent: research
-  guarantee: {nvidia.com/gpu: 2}
+  guarantee: {nvidia.com/gpu: 4}
   weight: 2
 ---
 apiVersion: muster.dev/v1
@@ -18,4 +18,4 @@ kind: Queue
 metadata: {name: speech}
 spec:
   parent: research
-  guarantee: {nvidia.com/gpu: 2}
+  guarantee: {nvidia.com/gpu: 4}

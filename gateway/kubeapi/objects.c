@@ -64,16 +64,22 @@ static void complete_queue(json_t *object, const json_t *settings, const struct 
     json_auto_t *view = queue ? queue_view(queue) : NULL;
 
     if (!tree_is(object, "apiVersion", VOLCANO_QUEUE_API_VERSION)) {
-        json_auto_t *metadata = json_incref(tree_get(object, "metadata"));
+        static const char *const paths[][2] = {{"spec.capability", "cap"},
+                                               {"spec.guarantee.resource", "guarantee"},
+                                               {"spec.weight", "weight"},
+                                               {"spec.reclaimable", "reclaimable"},
+                                               {"spec.parent", "parent"}};
+        json_t *metadata = json_incref(tree_get(object, "metadata"));
 
         json_object_clear(object);
-        json_object_update_new(object, json_pack("{s:s,s:O,s:{s:O*,s:{s:O*},s:O*,s:O*,s:O*}}", "apiVersion",
-                                                 VOLCANO_QUEUE_API_VERSION, "metadata", metadata, "spec",
-                                                 "capability", tree_get(settings, "cap"), "guarantee",
-                                                 "resource", tree_get(settings, "guarantee"), "weight",
-                                                 tree_get(settings, "weight"), "reclaimable",
-                                                 tree_get(settings, "reclaimable"), "parent",
-                                                 tree_get(settings, "parent")));
+        tree_set(object, "apiVersion", json_string(VOLCANO_QUEUE_API_VERSION));
+        tree_set(object, "metadata", metadata);
+        for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
+            const json_t *value = tree_get(settings, paths[i][1]);
+
+            if (!json_is_object(value) || json_object_size(value))
+                tree_copy(object, paths[i][0], settings, paths[i][1]);
+        }
     }
     tree_set(object, "status",
              json_pack("{s:O*,s:O*,s:O*,s:O*}", "state", tree_get(settings, "state"), "allocated",

@@ -17,6 +17,7 @@ struct search {
 
 static void make(const struct cut *cut, bool made)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a search with no cuts makes none
     if (cut->role == CUT_WHOLE)
         cut->run->cut = made;
     else

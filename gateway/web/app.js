@@ -30,7 +30,8 @@ function navigate(caller) {
   visit.abort();
   visit = new AbortController();
   const signal = visit.signal;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.getAttribute("href") === `#/${name}` ? "page" : null;
+  for (const link of document.querySelectorAll("nav a"))
+    link.ariaCurrent = link.getAttribute("href") === `#/${name}` ? "page" : null;
   main.replaceChildren(trouble, view ? content : note("There is no such page."));
   main.focus();
   const update = view?.({ main: content, query: new URLSearchParams(query), id, caller, signal });
@@ -83,8 +84,16 @@ function signOut(error) {
     h("h1", {}, "Sign in"),
     card(
       "",
-      h("form", { class: "row", submit: enter }, h("label", { for: "token" }, "Token"), field, h("button", {}, "Sign in")),
-      error ? failure(error) : note("An admin makes one with “muster token create”. It is kept until this tab is closed."),
+      h(
+        "form",
+        { class: "row", submit: enter },
+        h("label", { for: "token" }, "Token"),
+        field,
+        h("button", {}, "Sign in"),
+      ),
+      error
+        ? failure(error)
+        : note("An admin makes one with “muster token create”. It is kept until this tab is closed."),
     ),
   );
   field.focus();

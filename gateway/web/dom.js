@@ -56,14 +56,28 @@ export const failure = (error) =>
 /** @param {string[]} headings @param {(Child | Child[])[][]} rows @param {string} empty */
 export function table(headings, rows, empty) {
   if (!rows.length) return note(empty);
-  const head = h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)));
-  const body = rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))));
+  const head = h(
+    "tr",
+    {},
+    headings.map((heading) => h("th", { scope: "col" }, heading)),
+  );
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h("td", {}, cell)),
+    ),
+  );
   return h("table", {}, h("thead", {}, head), h("tbody", {}, body));
 }
 
 /** @param {string} state */
 export function badge(state) {
-  const tones = { good: /^(Running|Succeeded|Ready|Open|chosen|fits)$/, bad: /^(Failed|Not ready|Lost)$/, muted: /^(Cancelled|Suspended|no)$/ };
+  const tones = {
+    good: /^(Running|Succeeded|Ready|Open|chosen|fits)$/,
+    bad: /^(Failed|Not ready|Lost)$/,
+    muted: /^(Cancelled|Suspended|no)$/,
+  };
   const tone = Object.entries(tones).find(([, states]) => states.test(state))?.[0] ?? "warn";
   return h("span", { class: `badge ${tone}` }, state);
 }
@@ -71,14 +85,26 @@ export function badge(state) {
 /** @param {string} time */
 export function age(time) {
   const minutes = Math.floor((Date.now() - Date.parse(time)) / 60000);
-  const text = minutes < 1 ? "just now" : minutes < 120 ? `${minutes} min` : minutes < 2880 ? `${Math.floor(minutes / 60)} h` : `${Math.floor(minutes / 1440)} d`;
+  const text =
+    minutes < 1
+      ? "just now"
+      : minutes < 120
+        ? `${minutes} min`
+        : minutes < 2880
+          ? `${Math.floor(minutes / 60)} h`
+          : `${Math.floor(minutes / 1440)} d`;
   return h("time", { datetime: time, title: new Date(time).toLocaleString() }, text);
 }
 
 /** @param {import("./api.js").Verdict[]} clusters */
 export function verdicts(clusters) {
   /** @param {string} cluster @param {string} pool @param {import("./api.js").Verdict} verdict */
-  const row = (cluster, pool, verdict) => [cluster, pool, badge(verdict.chosen ? "chosen" : verdict.fits ? "fits" : "no"), verdict.message];
+  const row = (cluster, pool, verdict) => [
+    cluster,
+    pool,
+    badge(verdict.chosen ? "chosen" : verdict.fits ? "fits" : "no"),
+    verdict.message,
+  ];
   const rows = clusters.flatMap((cluster) => [
     row(cluster.name, "all", cluster),
     ...(cluster.pools.length > 1 ? cluster.pools : []).map((pool) => row("", pool.name, pool)),

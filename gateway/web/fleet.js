@@ -17,11 +17,18 @@ const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
 /** @param {Gpus} gpus */
 function picture(gpus) {
-  const counts = { used: gpus.used, free: gpus.free, unavailable: gpus.total - gpus.used - gpus.free, obtainable: gpus.obtainable };
+  const counts = {
+    used: gpus.used,
+    free: gpus.free,
+    unavailable: gpus.total - gpus.used - gpus.free,
+    obtainable: gpus.obtainable,
+  };
   const each = 2 ** Math.max(0, Math.ceil(Math.log2((gpus.total + gpus.obtainable) / MOST_SQUARES)));
   const present = Object.entries(counts).filter(([, number]) => number > 0);
   const words = present.map(([kind, number]) => `${number} ${kind}`).join(", ") || "none";
-  const squares = present.flatMap(([kind, number]) => Array.from({ length: Math.ceil(number / each) }, () => h("span", { class: `gpu ${kind}` })));
+  const squares = present.flatMap(([kind, number]) =>
+    Array.from({ length: Math.ceil(number / each) }, () => h("span", { class: `gpu ${kind}` })),
+  );
   return [
     h("p", {}, `${gpus.model || gpus.resource}: ${words}`, each > 1 && ` (a square is ${each})`),
     h("div", { class: "gpus", role: "img", "aria-label": words }, squares),
@@ -30,9 +37,20 @@ function picture(gpus) {
 
 /** @param {Pool} pool */
 function describePool(pool) {
-  const facts = [count(pool.nodes, "node"), pool.obtainableNodes && `can add ${pool.obtainableNodes}`, pool.costPerHour && `${pool.costPerHour} a node-hour`, !pool.gpus.length && "no GPUs"];
+  const facts = [
+    count(pool.nodes, "node"),
+    pool.obtainableNodes && `can add ${pool.obtainableNodes}`,
+    pool.costPerHour && `${pool.costPerHour} a node-hour`,
+    !pool.gpus.length && "no GPUs",
+  ];
   return [
-    h("p", {}, h("b", {}, pool.name), h("span", { class: "muted" }, ` · ${facts.filter(Boolean).join(" · ")} `), pool.restingUntil && badge("Out of stock")),
+    h(
+      "p",
+      {},
+      h("b", {}, pool.name),
+      h("span", { class: "muted" }, ` · ${facts.filter(Boolean).join(" · ")} `),
+      pool.restingUntil && badge("Out of stock"),
+    ),
     ...pool.gpus.flatMap(picture),
   ];
 }
@@ -58,9 +76,21 @@ export function fleet({ main }) {
     const { items } = await call("v1/clusters");
     const gpus = items.filter((cluster) => cluster.ready).flatMap((cluster) => cluster.gpus);
     const totals = KINDS.map((kind) =>
-      h("span", { class: "figure" }, h("span", { class: `gpu ${kind}` }), " ", h("b", {}, gpus.reduce((sum, model) => sum + model[kind], 0)), ` GPUs ${kind}`),
+      h(
+        "span",
+        { class: "figure" },
+        h("span", { class: `gpu ${kind}` }),
+        " ",
+        h(
+          "b",
+          {},
+          gpus.reduce((sum, model) => sum + model[kind], 0),
+        ),
+        ` GPUs ${kind}`,
+      ),
     );
-    if (items.length) show(box, h("div", { class: "row" }, totals), h("div", { class: "cards" }, items.map(describeCluster)));
+    if (items.length)
+      show(box, h("div", { class: "row" }, totals), h("div", { class: "cards" }, items.map(describeCluster)));
     else show(box, card("", note("There is no cluster yet. An admin adds one with “muster cluster add”.")));
   };
 }

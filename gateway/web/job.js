@@ -15,7 +15,11 @@ const MOST_PODS = 200;
 
 /** @param {Job} job @param {(verb: string, body?: object) => void} act */
 function controls(job, act) {
-  const role = h("select", { "aria-label": "Role" }, job.roles.map((each) => h("option", { selected: each.name === "worker" }, each.name)));
+  const role = h(
+    "select",
+    { "aria-label": "Role" },
+    job.roles.map((each) => h("option", { selected: each.name === "worker" }, each.name)),
+  );
   const size = () => job.roles[role.selectedIndex].replicas;
   const replicas = h("input", { type: "number", min: 0, required: true, "aria-label": "Replicas", value: size() });
   const scale = (/** @type {Event} */ event) => {
@@ -33,7 +37,11 @@ function controls(job, act) {
     replicas,
     h("button", {}, "Scale"),
     h("button", { type: "button", click: () => act(resumes ? "resume" : "suspend") }, resumes ? "Resume" : "Suspend"),
-    h("button", { type: "button", class: "bad", click: () => confirm(`Cancel ${job.name} for good?`) && act("cancel") }, "Cancel job"),
+    h(
+      "button",
+      { type: "button", class: "bad", click: () => confirm(`Cancel ${job.name} for good?`) && act("cancel") },
+      "Cancel job",
+    ),
   );
 }
 
@@ -52,12 +60,21 @@ function standing(job) {
 async function pods(job) {
   if (!job.cluster) return note("It has no pod.");
   if (job.roles.reduce((sum, role) => sum + role.replicas, 0) > MOST_PODS) {
-    return table(["Role", "Active", "Replicas"], job.roles.map((role) => [role.name, role.active, role.replicas]), "");
+    return table(
+      ["Role", "Active", "Replicas"],
+      job.roles.map((role) => [role.name, role.active, role.replicas]),
+      "",
+    );
   }
   /** @type {{items: Pod[]}} */
-  const { items } = await call(`api/v1/namespaces/${job.namespace}/pods?labelSelector=muster.dev/job-name%3D${job.name}`);
+  const { items } = await call(
+    `api/v1/namespaces/${job.namespace}/pods?labelSelector=muster.dev/job-name%3D${job.name}`,
+  );
   const rows = items.map(({ metadata, spec, status }) => {
-    const query = new URLSearchParams({ role: metadata.labels["muster.dev/role"], index: metadata.labels["muster.dev/index"] });
+    const query = new URLSearchParams({
+      role: metadata.labels["muster.dev/role"],
+      index: metadata.labels["muster.dev/index"],
+    });
     return [metadata.name, badge(status.phase), spec.nodeName, h("a", { href: `#/jobs/${job.id}?${query}` }, "Log")];
   });
   return table(["Pod", "Phase", "Node", "Output"], rows, "No pod of it can be seen.");
@@ -89,7 +106,13 @@ export function job({ main, id, query, caller, signal }) {
   const [why, podList, timeline] = [h("div"), h("div"), h("div")];
   const [role, index] = [query.get("role") ?? "", query.get("index") ?? "0"];
   const log = h("pre", { tabindex: 0, role: "log", "aria-label": "Log" });
-  const details = h("div", { hidden: true }, h("div", { class: "cards" }, card("Placement", why), card("Pods", podList)), card(role ? `Log of ${role} ${index}` : "Log", log), card("Timeline", timeline));
+  const details = h(
+    "div",
+    { hidden: true },
+    h("div", { class: "cards" }, card("Placement", why), card("Pods", podList)),
+    card(role ? `Log of ${role} ${index}` : "Log", log),
+    card("Timeline", timeline),
+  );
   let over = false;
   main.append(title, summary, actions, outcome, details);
 
@@ -99,12 +122,18 @@ export function job({ main, id, query, caller, signal }) {
       () => show(outcome),
       (error) => show(outcome, failure(error)),
     );
-  followLog(`${path}/logs?${new URLSearchParams({ follow: "true", tail: String(TAIL_LINES), role, index })}`, log, signal, () => over);
+  followLog(
+    `${path}/logs?${new URLSearchParams({ follow: "true", tail: String(TAIL_LINES), role, index })}`,
+    log,
+    signal,
+    () => over,
+  );
 
   return async () => {
     /** @type {[Job, {items: JobEvent[]}]} */
     const [now, events] = await Promise.all([call(`${path}/why`), call(`${path}/events`)]).catch((error) => {
-      if (error instanceof Problem && error.status === 404) main.replaceChildren(title, h("a", { href: "#/jobs" }, "All jobs"));
+      if (error instanceof Problem && error.status === 404)
+        main.replaceChildren(title, h("a", { href: "#/jobs" }, "All jobs"));
       throw error;
     });
     over = now.finishedAt !== null;
@@ -113,7 +142,9 @@ export function job({ main, id, query, caller, signal }) {
     show(summary, standing(now));
     show(actions, !over && caller.role !== "viewer" && controls(now, act));
     show(why, verdicts(now.clusters));
-    const rows = events.items.reverse().map((event) => [new Date(event.time).toLocaleString(), badge(event.state), event.reason, event.message]);
+    const rows = events.items
+      .reverse()
+      .map((event) => [new Date(event.time).toLocaleString(), badge(event.state), event.reason, event.message]);
     show(timeline, table(["Time", "State", "Reason", "Message"], rows, "Nothing has happened."));
     show(podList, await pods(now));
   };

@@ -2,16 +2,30 @@
 import { call } from "./api.js";
 import { age, badge, card, h, note, show, table } from "./dom.js";
 
-const STATES = ["Queued", "Provisioning", "Starting", "Running", "Stopping", "Suspended", "Succeeded", "Failed", "Cancelled"];
+const STATES = [
+  "Queued",
+  "Provisioning",
+  "Starting",
+  "Running",
+  "Stopping",
+  "Suspended",
+  "Succeeded",
+  "Failed",
+  "Cancelled",
+];
 const FILTERS = ["name", "namespace", "queue", "cluster"];
 const PAGE = 50;
 
 /** @param {URLSearchParams} query */
 function filterForm(query) {
-  const states = ["", ...STATES].map((state) => h("option", { value: state, selected: state === query.get("state") }, state || "Any state"));
+  const states = ["", ...STATES].map((state) =>
+    h("option", { value: state, selected: state === query.get("state") }, state || "Any state"),
+  );
   const fields = [
     h("select", { name: "state", "aria-label": "State" }, states),
-    ...FILTERS.map((name) => h("input", { name, placeholder: name, "aria-label": name, size: 14, value: query.get(name) ?? "" })),
+    ...FILTERS.map((name) =>
+      h("input", { name, placeholder: name, "aria-label": name, size: 14, value: query.get(name) ?? "" }),
+    ),
   ];
   const apply = (/** @type {Event} */ event) => {
     event.preventDefault();
@@ -28,7 +42,9 @@ export function jobs({ main, query }) {
   main.append(h("h1", {}, "Jobs"), filterForm(query), box);
   return async () => {
     /** @type {{items: import("./api.js").Job[], next: string | null}} */
-    const { items, next } = await call(`v1/jobs?${new URLSearchParams([...filters, ["cursor", cursor], ["limit", String(PAGE)]])}`);
+    const { items, next } = await call(
+      `v1/jobs?${new URLSearchParams([...filters, ["cursor", cursor], ["limit", String(PAGE)]])}`,
+    );
     const rows = items.map((job) => [
       h("a", { href: `#/jobs/${job.id}` }, job.name),
       job.namespace,
@@ -41,7 +57,11 @@ export function jobs({ main, query }) {
     ]);
     show(
       box,
-      table(["Name", "Namespace", "Queue", "State", "Cluster", "GPUs", "Age", "Message"], rows, filters.length || cursor ? "No job matches." : "There is no job yet."),
+      table(
+        ["Name", "Namespace", "Queue", "State", "Cluster", "GPUs", "Age", "Message"],
+        rows,
+        filters.length || cursor ? "No job matches." : "There is no job yet.",
+      ),
       h(
         "p",
         { class: "row" },

@@ -22,7 +22,11 @@ function share({ used, guaranteed, borrowed, cap }, most) {
   const words = `${used} used, ${guaranteed} guaranteed, ${cap === null ? "no cap" : `cap ${cap}`}`;
   /** @param {string} kind @param {number} x @param {number} width */
   const bar = (kind, x, width) => svg("rect", { class: kind, x: x * scale, y: 4, width: width * scale, height: 12 });
-  const parts = [bar("track", 0, cap ?? most), bar("own", 0, used - borrowed), bar("borrowed", used - borrowed, borrowed)];
+  const parts = [
+    bar("track", 0, cap ?? most),
+    bar("own", 0, used - borrowed),
+    bar("borrowed", used - borrowed, borrowed),
+  ];
   if (guaranteed) parts.push(svg("rect", { class: "mark", x: guaranteed * scale - 1, width: 2, height: 20 }));
   return [svg("svg", { width: WIDTH + 1, height: 20, role: "img", "aria-label": words }, parts), note(words)];
 }
@@ -31,7 +35,7 @@ function share({ used, guaranteed, borrowed, cap }, most) {
 function history(means) {
   const peak = Math.max(...means);
   const width = WIDTH / STEPS;
-  const words = peak ? `at most ${peak.toPrecision(peak < 10 ? 2 : 3)} GPUs` : "none used";
+  const words = peak ? `tallest bar: a mean of ${peak.toPrecision(peak < 10 ? 2 : 3)} GPUs` : "none used";
   const bars = means.map((mean, step) => {
     const height = Math.max(1, peak && (mean / peak) * 28);
     return svg("rect", { class: mean ? "own" : "track", x: step * width, y: 28 - height, width: width - 1, height });
@@ -44,7 +48,9 @@ export function queues({ main, query }) {
   const period = Object.keys(PERIODS).find((name) => name === query.get("period")) ?? "hour";
   const step = PERIODS[period] / STEPS;
   const box = card("", note("Loading…"));
-  const links = Object.keys(PERIODS).map((name) => (name === period ? h("b", {}, name) : h("a", { href: `#/queues?period=${name}` }, name)));
+  const links = Object.keys(PERIODS).map((name) =>
+    name === period ? h("b", {}, name) : h("a", { href: `#/queues?period=${name}` }, name),
+  );
   let use = { at: 0, from: 0, items: /** @type {Use[]} */ ([]) };
   main.append(
     h("h1", {}, "Queues"),
@@ -58,7 +64,9 @@ export function queues({ main, query }) {
     if (Date.now() > use.at + USE_LASTS) {
       const from = Date.now() - PERIODS[period];
       /** @type {{items: Use[]}} */
-      const reply = await call(`v1/usage?by=queue&step=${step}ms&from=${new Date(from).toISOString()}&to=${new Date(from + PERIODS[period]).toISOString()}`);
+      const reply = await call(
+        `v1/usage?by=queue&step=${step}ms&from=${new Date(from).toISOString()}&to=${new Date(from + PERIODS[period]).toISOString()}`,
+      );
       use = { at: Date.now(), from, items: reply.items };
     }
     const parents = new Map(items.map((queue) => [queue.name, queue.parent]));
@@ -71,8 +79,23 @@ export function queues({ main, query }) {
         means[Math.round((Date.parse(row.time) - use.from) / step)] += (row.gpuHours * HOUR) / step;
       }
       const name = h("a", { href: `#/jobs?queue=${encodeURIComponent(queue.name)}` }, lineage(queue.name).join(" / "));
-      return [name, badge(queue.state), queue.weight, queue.running, queue.waiting, share(queue.gpus, most), history(means)];
+      return [
+        name,
+        badge(queue.state),
+        queue.weight,
+        queue.running,
+        queue.waiting,
+        share(queue.gpus, most),
+        history(means),
+      ];
     });
-    show(box, table(["Queue", "State", "Weight", "Running", "Waiting", "GPUs now", "Over time"], rows, "No queue takes your namespaces."));
+    show(
+      box,
+      table(
+        ["Queue", "State", "Weight", "Running", "Waiting", "GPUs now", "Over time"],
+        rows,
+        "No queue takes your namespaces.",
+      ),
+    );
   };
 }

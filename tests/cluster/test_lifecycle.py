@@ -172,6 +172,7 @@ def test_a_pod_that_admission_refuses_shows_and_leaves_no_partial_gang(fleet, on
     one.patch(
         "namespaces", fleet.namespace, {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}}
     )
+    fleet.allow_privilege()
     refused = pytorch("half", master=True)
     refused["spec"]["pytorchReplicaSpecs"]["Worker"]["template"] = template(hostPID=True)
     job = fleet.wait(fleet.submit(refused), "Queued", reason="AdmissionRefused")

@@ -5,6 +5,7 @@
 #include "api/status.h"
 #include "base/clock.h"
 #include "base/document.h"
+#include "base/patch.h"
 #include "base/seal.h"
 #include "base/yaml.h"
 #include "clusters/capacity/report.h"
@@ -68,6 +69,22 @@ static void fuzz_queue(const char *text, size_t length)
     findings_auto findings = {0};
 
     json_decref(queue_read(document, &findings));
+}
+
+/* An object, then patches to it. */
+static void fuzz_patch(const char *text, size_t length)
+{
+    json_auto_t *documents = document_parse(text, length, &error);
+    json_auto_t *target = json_deep_copy(json_array_get(documents, 0));
+
+    TREE_EACH(patch, json_is_object(target) ? documents : NULL) {
+        if (!json_is_object(patch))
+            patch_operations(target, patch, &error);
+        else if (tree_text(patch, "manager"))
+            patch_apply(target, patch, tree_text(patch, "manager"), tree_true(patch, "force"), &error);
+        else
+            patch_merge(target, patch, tree_true(patch, "strategic"));
+    }
 }
 
 static void fuzz_scalars(const char *text, size_t length)
@@ -138,7 +155,7 @@ static const struct {
 } targets[] = {
     {"document", fuzz_document}, {"manifest", fuzz_manifest},     {"queue", fuzz_queue},
     {"scalars", fuzz_scalars},   {"kubeconfig", fuzz_kubeconfig}, {"cluster", fuzz_cluster},
-    {"token", fuzz_token},
+    {"token", fuzz_token},       {"patch", fuzz_patch},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)

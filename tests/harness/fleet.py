@@ -48,7 +48,7 @@ class Fleet:
     def answers(self, url):
         try:
             return self.http.get(url).ok
-        except requests.ConnectionError:
+        except OSError:
             return False
 
     def start_gateway(self, *arguments):
@@ -66,6 +66,11 @@ class Fleet:
         )
         eventually(lambda: self.answers(self.url + "/readyz"))
         self.token = (self.folder / "data/admin.token").read_text().strip()
+
+    def start_secure_gateway(self):
+        self.url = self.url.replace("http:", "https:")
+        self.http.verify = str(self.folder / "data/ca.crt")
+        self.start_gateway("--tls-name", "localhost")
 
     def start_operator(self, lab, *arguments, kubeconfig=None, name=None, **config):
         name = name or lab.name
@@ -131,6 +136,7 @@ class Fleet:
             "MUSTER_SERVER": self.url,
             "MUSTER_TOKEN": self.token,
             "XDG_CONFIG_HOME": str(self.folder),
+            **({"MUSTER_CA": self.http.verify} if self.url.startswith("https:") else {}),
         }
 
     def cli(self, *arguments, status=0, input=None):

@@ -51,7 +51,7 @@ static bool is_feasible(const struct sim *sim, int nodes[][SIM_MODELS], const st
 static void play(struct sim *sim, uint64_t seed)
 {
     static const int sizes[] = {1, 1, 2, 3, 4, 8};
-    int nodes[3][SIM_MODELS], leaves[4], leaf_count = 0, gpus = 0;
+    int nodes[3][SIM_MODELS] = {0}, leaves[4], leaf_count = 0, gpus = 0;
 
     sim->lag = draw(&seed, 2) ? 0 : 1 + draw(&seed, 300);
     sim->grace = draw(&seed, 3000);
@@ -91,8 +91,10 @@ static void no_history_breaks_a_rule_and_every_feasible_job_runs(void **state)
 {
     int stops = 0, shrinks = 0, reservations = 0, first = 1, last = HISTORIES, bad = 0;
 
-    if (getenv("SEED"))
-        first = last = (int)strtol(getenv("SEED"), NULL, 10);
+    const char *only = getenv("SEED");
+
+    if (only)
+        first = last = (int)strtol(only, NULL, 10);
     for (int seed = first; seed <= last; seed++) {
         struct sim sim;
 

@@ -42,6 +42,7 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - pods
   - pods/log
   verbs:
   - get

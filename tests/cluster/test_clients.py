@@ -1,0 +1,127 @@
+"""kubectl, TorchX and the Python client, pointed at the gateway and otherwise unchanged."""
+import json
+import re
+
+from harness import ROOT, eventually
+from harness.jobs import batch, elastic, pytorch, template, volcano, workers
+from harness.lab import programs
+
+
+def test_kubectl_takes_a_job_through_its_life(fleet, kube, one):
+    watcher, watched = kube.follow("watched", "get", "pytorchjobs", "-w")
+    try:
+        job = elastic("train", 2, 1, 4, gpus=1)
+        assert kube.apply(job).stdout == "pytorchjob.kubeflow.org/train created\n"
+        one.await_pods(*workers("train", 2))
+        kube.kubectl("wait", "--for=condition=Running", "pytorchjob/train")
+        generation = kube.get("pytorchjob", "train")["metadata"]["generation"]
+        assert "created" not in kube.apply(job).stdout
+        assert kube.get("pytorchjob", "train")["metadata"]["generation"] == generation
+
+        job["metadata"]["labels"] = {"team": "vision"}
+        job["spec"]["pytorchReplicaSpecs"]["Worker"]["replicas"] = 3
+        assert kube.apply(job).stdout == "pytorchjob.kubeflow.org/train configured\n"
+        one.await_pods(*workers("train", 3))
+        assert kube.get("pytorchjob", "train")["spec"] == job["spec"]
+        eventually(
+            lambda: kube.kubectl("get", "pytorchjobs", "-l", "team=vision").stdout.split(),
+            lambda words: words[:11] == "NAME STATE CLUSTER GPUS QUEUE AGE train Running east 3 default".split(),
+        )
+
+        job["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]["image"] = "other"
+        refusal = kube.apply(job, status=1).stderr
+        assert "spec.pytorchReplicaSpecs.Worker.template.spec.containers[0].image: cannot change" in refusal
+
+        assert "scaled" in kube.kubectl("scale", "pytorchjob/train", "--replicas=1").stdout
+        one.await_pods("train-worker-0")
+        assert "4" in kube.kubectl("scale", "pytorchjob/train", "--replicas=9", status=1).stderr
+        described = kube.kubectl("describe", "pytorchjob", "train").stdout
+        assert re.search(r"Normal +Placed .* muster-gateway +.*east", described), described
+        assert kube.kubectl("get", "pods").stdout.split()[4:7] == ["train-worker-0", "Running", "east"]
+
+        logs, logged = kube.follow("logged", "logs", "-f", "train-worker-0")
+        eventually(logged.read_text, lambda text: "pod train-worker-0" in text)
+        one.end_pod("train-worker-0")
+        assert logs.wait(30) == 0 and logged.read_text().endswith("ended as Succeeded\n")
+        kube.kubectl("wait", "--for=condition=Succeeded", "pytorchjob/train")
+        assert "AlreadyExists" in kube.kubectl("create", "-f-", input=job, status=1).stderr
+        assert "deleted" in kube.kubectl("delete", "pytorchjob", "train").stdout
+        eventually(lambda: not one.pods() and not one.all("musterjobs"))
+        assert "NotFound" in kube.kubectl("get", "pytorchjob", "train", status=1).stderr
+        assert "created" in kube.kubectl("create", "-f-", input=job).stdout
+        eventually(watched.read_text, lambda text: re.search(r"(?s)train +Running.*Succeeded.*Deleted.*Running", text))
+    finally:
+        watcher.kill()
+        watcher.wait()
+
+
+def test_kubectl_applies_on_the_server_side(fleet, kube):
+    job = pytorch("train", 2, annotations={"note": "first"})
+    assert "serverside-applied" in kube.apply(job, "--server-side").stdout
+    version = kube.get("pytorchjob", "train")["metadata"]["resourceVersion"]
+    kube.apply(job, "--server-side")
+    assert kube.get("pytorchjob", "train")["metadata"]["resourceVersion"] == version
+
+    job = pytorch("train", 3)
+    assert "+      replicas: 3" in kube.kubectl("diff", "--server-side", "-f-", input=job, status=1).stdout
+    kube.apply(job, "--server-side")
+    stored = kube.get("pytorchjob", "train")
+    assert stored["spec"] == job["spec"] and "note" not in stored["metadata"].get("annotations", {})
+
+    rival = ("--server-side", "--field-manager=rival")
+    assert 'conflict with "kubectl": .spec.pytorch' in kube.apply(pytorch("train", 4), *rival, status=1).stderr
+    kube.apply(pytorch("train", 4), *rival, "--force-conflicts")
+    assert fleet.call("GET", "/v1/jobs")["items"][0]["roles"][0]["replicas"] == 4
+
+
+def test_kubectl_knows_every_kind_and_says_what_is_not_served(fleet, kube):
+    assert "muster-" in kube.kubectl("version").stdout
+    names = kube.kubectl("api-resources", "-oname").stdout.split()
+    assert {"jobs.batch", "jobs.batch.volcano.sh", "tfjobs.training.kubedl.io", "musterjobs.muster.dev"} <= set(names)
+    assert "pytorchReplicaSpecs" in kube.kubectl("explain", "pytorchjob.spec").stdout
+    both = [batch("plain"), volcano("gang", [{"name": "w", "replicas": 2}])]
+    kube.apply({"apiVersion": "v1", "kind": "List", "items": both})
+    kube.kubectl("apply", "-f", ROOT / "examples/musterjob.yaml")
+    assert kube.kubectl("get", "jobs", "-oname").stdout == "job.batch/plain\n"
+    assert kube.kubectl("get", "vcjob", "-oname").stdout == "job.batch.volcano.sh/gang\n"
+    assert len(kube.kubectl("get", "all", "-oname").stdout.split()) == 3
+    assert "Submitted" in kube.kubectl("describe", "job", "plain").stdout
+
+    both[0]["spec"]["template"]["spec"]["containers"][0]["image"] = "other"
+    kube.apply(both[0])
+    assert kube.get("job", "plain")["spec"] == both[0]["spec"]
+    kube.kubectl("label", "job", "plain", "a=b")
+    kube.kubectl("patch", "job", "plain", "-p", '{"spec": {"suspend": true}}')
+    assert fleet.call("GET", "/v1/jobs?name=plain")["items"][0]["state"] == "Suspended"
+
+    assert "does not serve this" in kube.kubectl("get", "--raw", "/api/v1/nodes", status=1).stderr
+    typo = pytorch("typo", runPolicy={"backofLimit": 1})
+    assert 'did you mean "backoffLimit"' in kube.apply(typo, status=1).stderr
+    assert "(server dry run)" in kube.apply(pytorch("tried"), "--dry-run=server").stdout
+    assert not kube.get("pytorchjobs")["items"]
+
+
+def test_torchx_runs_follows_and_cancels(fleet, kube, one):
+    def torchx(*arguments):
+        result = kube.run(programs("clients") / "torchx", *arguments)
+        return result.stdout, result.stdout + result.stderr
+
+    settings = f"queue=default,namespace={fleet.namespace}"
+    started, _ = torchx(
+        "run", "-s", "kubernetes", "-cfg", settings, "--workspace=", "utils.echo", "--image=bash", "--num_replicas=2"
+    )
+    handle = started.strip()
+    name = handle.split(":")[-1]
+    one.await_pods(f"{name}-echo-0-0", f"{name}-echo-1-0")
+    eventually(lambda: torchx("status", handle)[1], lambda text: text.count("RUNNING") == 3)
+    assert f"pod {name}-echo-1-0" in torchx("log", handle + "/echo/1")[1]
+    torchx("cancel", handle)
+    eventually(lambda: not one.pods())
+
+
+def test_the_python_client_creates_and_watches(fleet, kube, one):
+    job = pytorch("brief", 2, pod=template(annotations={"lab/run-for": "1s"}))
+    script = ROOT / "tests/cluster/scripts/kubernetes_client.py"
+    lines = kube.run(programs("clients") / "python", script, fleet.namespace, input=json.dumps(job)).stdout.splitlines()
+    assert lines[0].startswith("ADDED") and "MODIFIED Created Running" in lines
+    assert lines[-2:] == ["MODIFIED Created Succeeded", "1"]
