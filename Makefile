@@ -22,13 +22,14 @@ objects = $(patsubst %.c,$(OUT)/obj/%.o,$(1))
 LIBRARY := $(call sources,base api clusters store gateway operator)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/tests/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)) $(call sources,tests/sim)
+BENCHMARKS := $(OUT)/bench/packing $(patsubst tests/%.c,$(OUT)/%,$(wildcard tests/bench/*.c))
 ALL_C := $(LIBRARY) $(call sources,cli tests)
 HEADERS := $(shell find base api clusters store gateway operator cli tests -name '*.h')
 
 .PHONY: all programs install image deb chart clean
 .SECONDARY:
 all: $(OUT)/muster
-programs: $(OUT)/muster $(OUT)/simulator $(OUT)/packing $(OUT)/queues $(UNIT_TESTS)
+programs: $(OUT)/muster $(OUT)/simulator $(BENCHMARKS) $(UNIT_TESTS)
 
 define link
 @mkdir -p $(@D)
@@ -42,10 +43,10 @@ $(OUT)/muster: $(call objects,$(call sources,cli)) $(OUT)/libmuster.a
 $(OUT)/simulator: $(call objects,$(call sources,tests/lab)) $(OUT)/libmuster.a
 	$(link)
 
-$(OUT)/packing: $(call objects,$(call sources,tests/bench/packing)) $(OUT)/libmuster.a
+$(OUT)/bench/packing: $(call objects,$(call sources,tests/bench/packing)) $(OUT)/libmuster.a
 	$(link)
 
-$(OUT)/queues: $(call objects,tests/bench/queues.c $(call sources,tests/sim)) $(OUT)/libmuster.a
+$(OUT)/bench/%: $(OUT)/obj/tests/bench/%.o $(call objects,$(call sources,tests/sim)) $(OUT)/libmuster.a
 	$(link)
 
 $(OUT)/tests/%: $(OUT)/obj/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(OUT)/libmuster.a
@@ -143,11 +144,10 @@ test-pytorch:
 
 .PHONY: bench
 bench:
-	@scripts/install-packages build lab test
+	@scripts/install-packages build lab test bench
 	@$(MAKE) --no-print-directory test-programs
-	$(OUT)/packing ../shared/traces
-	$(OUT)/queues
-	$(PYTEST) -qs tests/bench
+	$(PYTEST) -qs tests/bench $(ARGS)
+	/usr/bin/python3 tests/bench/plot.py $(OUT)/bench/figures.json $(OUT)/bench/scale.png
 
 lint: $(patsubst %.c,build/tidy/%.ok,$(ALL_C))
 	@clang-format --dry-run -Werror $(ALL_C) $(HEADERS)

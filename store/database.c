@@ -97,9 +97,7 @@ static bool migrate(struct database *database, struct error *error)
                          version, latest);
     if (!is_sound(database, error))
         return false;
-    /* Deleted rows are overwritten where that costs no write, since some hold credentials. */
-    execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; "
-                      "PRAGMA secure_delete = FAST");
+    execute(database, DATABASE_WRITER_SETTINGS);
     database_begin(database);
     for (; version < latest; version++) {
         autofree char *stamp =

@@ -6,6 +6,11 @@
 
 #include <sqlite3.h>
 
+/* Deleted rows are overwritten where that costs no write, since some hold credentials. */
+#define DATABASE_WRITER_SETTINGS                                                                            \
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete " \
+    "= FAST"
+
 struct database;
 
 /* A writer also brings the schema up to date. */

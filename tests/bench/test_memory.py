@@ -1,25 +1,37 @@
-"""Prints resident memory. It is a measurement, run by `make bench`, and sets no limit."""
+"""Resident memory, on real control planes."""
 import time
 
 from harness import eventually
-from harness.jobs import pytorch, template
+from harness.fleet import resident_bytes
+from harness.jobs import template, volcano
+from harness.lab import GPU
+from measure import Server, figure, judge, probing
+from simulated import metric
 
 
-def test_resident_memory(fleet, east, west):
+def test_idle(fleet, kube, east, west):
     for lab in (east, west):
         for number in range(4):
             lab.add_node(f"n{number}", 8)
         fleet.join(lab)
+    time.sleep(12)
+    figure("idle operator", [fleet.operators["east"].resident_bytes() / 1e6], "MB")
+    judge("idle gateway's MB", fleet.gateway.resident_bytes() / 1e6, at_most=25)
 
-    def report(moment):
-        time.sleep(12)
-        sizes = [process.resident_bytes() / 1e6 for process in (fleet.gateway, fleet.operators["east"])]
-        assert all(sizes)
-        print(f"\n{moment}: gateway {sizes[0]:.1f} MB, operator {sizes[1]:.1f} MB resident")
 
-    report("idle, two clusters of four nodes")
-    brief = template(1, annotations={"lab/run-for": "100ms"})
-    for number in range(100):
-        fleet.submit(pytorch(f"job-{number}", 4, pod=brief))
-    eventually(lambda: len(fleet.call("GET", "/v1/jobs?state=Succeeded")["items"]) == 100, timeout=180)
-    report("idle again, after 100 jobs of 4 pods")
+def test_operator_with_1000_nodes_and_20000_pods(fleet, kube, north):
+    """Every pod is of a job of the operator's own, which costs it more than another's pod."""
+    for number in range(1000):
+        north.add_node(f"n{number}", 20)
+    fleet.join(north)
+    pod = template(main={"resources": {"limits": {GPU: 1, "cpu": 1, "memory": "4Gi"}}}, restartPolicy="Never")
+    job = volcano("", [{"name": "worker", "replicas": 8, "template": pod}], schedulerName="default-scheduler")
+    server = Server.of_gateway(fleet)
+    with probing(server, "while 20,000 pods start"):
+        server.post(f"/v1/jobs?namespace={fleet.namespace}", [job], 2500)
+        eventually(lambda: time.sleep(2) or metric(fleet, 'jobs{state="Running"}'), lambda jobs: jobs == 2500, 1800)
+    figure("attempts for those 2,500 jobs", [metric(fleet, "placements_total")], "")
+    pids = (fleet.operators["north"].process.pid, int((north.folder / "kube-scheduler.pid").read_text()))
+    sizes = zip(*[time.sleep(5) or [resident_bytes(pid) / 1e6 for pid in pids] for _ in range(5)])
+    operator, scheduler = (figure(name, list(each), "MB") for name, each in zip(("operator", "kube-scheduler"), sizes))
+    judge("operator's memory, beside kube-scheduler's", operator / scheduler, at_most=0.2)

@@ -2,10 +2,16 @@
 import json
 import os
 import subprocess
+import sys
 
 import requests
 
 from . import MUSTER, eventually, free_port, openapi
+
+
+def resident_bytes(pid):
+    with open(f"/proc/{pid}/statm") as numbers:
+        return int(numbers.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 class Process:
@@ -32,8 +38,11 @@ class Process:
             assert process.wait(30) == 0, self.log.read_text()
 
     def resident_bytes(self):
-        with open(f"/proc/{self.process.pid}/statm") as numbers:
-            return int(numbers.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        return resident_bytes(self.process.pid)
+
+    def cpu_seconds(self):
+        with open(f"/proc/{self.process.pid}/stat") as numbers:
+            return sum(map(int, numbers.read().split()[13:15])) / os.sysconf("SC_CLK_TCK")
 
 
 class Fleet:
@@ -111,7 +120,7 @@ class Fleet:
     def stop(self):
         processes = [process for process in [self.gateway, *self.operators.values()] if process]
         for process in processes:
-            print(f"--- {process.log.name}\n{process.log.read_text()[-3000:]}")
+            print(f"--- {process.log.name}\n{process.log.read_text()[-3000:]}", file=sys.stderr)
         try:
             for process in processes:
                 process.stop()

@@ -67,6 +67,18 @@ class Lab:
         self.lab("account", "muster-operator")
         self.lab("account", "muster-gateway")
 
+    def writes(self):
+        """Every write so far by the gateway's or the operator's account, as (account, verb, resource)."""
+        records = map(json.loads, (self.folder / "audit.json").read_text().splitlines())
+        return [
+            (
+                record["user"]["username"].split(":muster-")[-1],
+                record["verb"],
+                "/".join(filter(None, map(record["objectRef"].get, ("resource", "subresource")))),
+            )
+            for record in records
+        ]
+
     def kubeconfig_through(self, url, folder, user=None):
         """The gateway's, for a relay."""
         config = yaml.safe_load((self.folder / "muster-gateway.kubeconfig").read_text())

@@ -48,15 +48,16 @@ static bool has_passed(struct simulator *simulator, const json_t *pod, json_t *s
     return left <= 0;
 }
 
-static void sync_pod(struct simulator *simulator, const json_t *pod)
+/* Returns false if it waits for time to pass. */
+static bool sync_pod(struct simulator *simulator, const json_t *pod)
 {
     json_t *seen = tree_object(simulator->seen, tree_text(pod, "metadata.uid"));
 
     if (tree_int(seen, "answered", 0) == kube_version(pod))
-        return;
+        return true;
     if (tree_get(pod, "metadata.deletionTimestamp")) {
         if (!has_passed(simulator, pod, seen, "lab/stop-for"))
-            return;
+            return false;
         autofree char *path =
             kube_path("v1", "pods", tree_text(pod, "metadata.namespace"), tree_text(pod, "metadata.name"));
         kube_delete(simulator->kube, path,
@@ -66,22 +67,22 @@ static void sync_pod(struct simulator *simulator, const json_t *pod)
         simulator_patch_status(simulator, "v1", "pods", pod, pod_status(pod, true));
     } else if (tree_is(pod, "status.phase", "Running") && annotation(pod, "lab/run-for")) {
         if (!has_passed(simulator, pod, seen, "lab/run-for"))
-            return;
+            return false;
         simulator_patch_status(simulator, "v1", "pods", pod, pod_status(pod, false));
     }
     tree_set(seen, "answered", json_integer(kube_version(pod)));
+    return true;
 }
 
-void kubelet_sync(void *context)
+static void sync_nodes(struct simulator *simulator)
 {
-    struct simulator *simulator = context;
-    json_auto_t *ready = json_object();
+    simulator->ready = json_object();
 
     WATCH_EACH(json_t, node, simulator->nodes) {
         json_t *seen = tree_object(simulator->seen, tree_text(node, "metadata.uid"));
 
         if (simulator_node_is_ready(node))
-            json_object_set(ready, tree_text(node, "metadata.name"), node);
+            json_object_set_new(simulator->ready, tree_text(node, "metadata.name"), json_true());
         /* So that the API server knows where to ask for logs. */
         if (!tree_get(node, "status.addresses") && tree_int(seen, "answered", 0) != kube_version(node))
             simulator_patch_status(simulator, "v1", "nodes", node,
@@ -91,8 +92,22 @@ void kubelet_sync(void *context)
         tree_set(seen, "answered", json_integer(kube_version(node)));
     }
     WATCH_EACH(json_t, pod, simulator->pods)
-        if (json_object_get(ready, text_or(tree_text(pod, "spec.nodeName"), "")))
-            sync_pod(simulator, pod);
+        json_object_set_new(simulator->due, tree_text(pod, "metadata.uid"), json_true());
+}
+
+void kubelet_sync(void *context)
+{
+    struct simulator *simulator = context;
+
+    if (!simulator->ready)
+        sync_nodes(simulator);
+    TREE_EACH_FIELD(due, simulator->due) {
+        const json_t *pod = watch_find(simulator->pods, due.key);
+
+        if (!json_object_get(simulator->ready, text_or(tree_text(pod, "spec.nodeName"), "")) ||
+            sync_pod(simulator, pod))
+            json_object_del(simulator->due, due.key);
+    }
 }
 
 struct follower {

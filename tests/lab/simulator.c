@@ -29,6 +29,12 @@ static void *keep(void *context, void *value, json_t *object)
 {
     json_decref(value);
     json_object_del(tree_get(object, "metadata"), "managedFields");
+    if (tree_get(object, "spec.containers")) {
+        json_object_set_new(simulator.due, tree_text(object, "metadata.uid"), json_true());
+    } else {
+        json_decref(simulator.ready);
+        simulator.ready = NULL;
+    }
     timer_within(simulator.kubelet, 0);
     return json_incref(object);
 }
@@ -36,6 +42,8 @@ static void *keep(void *context, void *value, json_t *object)
 static void forget(void *context, void *value, json_t *last)
 {
     json_object_del(simulator.seen, tree_text(value, "metadata.uid"));
+    if (!tree_get(value, "metadata.namespace"))
+        json_object_del(simulator.ready, tree_text(value, "metadata.name"));
     json_decref(value);
 }
 
@@ -68,6 +76,7 @@ int main(int argc, char **argv)
                                    .kube = kube_create(loop, &kubeconfig),
                                    .kubelet_port = http_server_port(server),
                                    .seen = json_object(),
+                                   .due = json_object(),
                                    .kubelet = timer_new(loop, kubelet_sync, &simulator),
                                    .autoscaler = timer_new(loop, autoscaler_scan, &simulator)};
     simulator.pods = follow("v1", "pods");

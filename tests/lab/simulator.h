@@ -10,8 +10,10 @@ struct simulator {
     struct kube *kube;
     int kubelet_port;
     struct watch *pods, *nodes, *templates, *requests; /* their values are the objects */
-    json_t
-        *seen; /* by pod UID: when it was started, when its deletion was first seen, and what was last sent */
+    /* By pod UID: when it was started, when its deletion was first seen, and what was last sent. */
+    json_t *seen;
+    json_t *due;   /* the UIDs of the pods to look at, as keys */
+    json_t *ready; /* the names of the nodes that are Ready, as keys; NULL once a node has changed */
     struct timer *kubelet, *autoscaler;
     int under_way, skips; /* the autoscaler's requests, and scans to leave out */
 };

@@ -1,0 +1,48 @@
+"""A gateway whose members are simulated by build/bench/members."""
+import base64
+import contextlib
+import json
+import re
+import shutil
+
+from harness import eventually, free_port
+from harness.fleet import Fleet, Process
+from harness.jobs import pytorch, template
+from measure import PROGRAMS
+
+
+def node_jobs(brief):
+    """Jobs of one whole node's GPUs, in 100 shapes."""
+    pods = [template(main={"resources": {"limits": {"nvidia.com/gpu": 8, "cpu": cpu}}}) for cpu in range(1, 101)]
+    more = {"annotations": {"lab/run-for": "1ms"}, "runPolicy": {"ttlSecondsAfterFinished": 0}} if brief else {}
+    return [pytorch("", pod=pod, **more) for pod in pods]
+
+
+def metric(fleet, name):
+    return float(re.search(rf"^muster_{re.escape(name)} (\S+)$", fleet.call("GET", "/metrics"), re.M)[1])
+
+
+@contextlib.contextmanager
+def simulated_fleet(folder, clusters, nodes, **config):
+    folder.mkdir()
+    fleet, port, data = Fleet(folder, "default"), free_port(), folder / "data"
+    fleet.config = config
+    try:
+        fleet.start_secure_gateway()
+        pair = [shutil.copy(data / name, folder) for name in ("server.crt", "server.key")]
+        fleet.operators["members"] = Process(folder / "members.log", port, *pair, nodes, program=PROGRAMS / "members")
+        authority = base64.b64encode((data / "ca.crt").read_bytes()).decode()
+        for name in (f"c{number}" for number in range(clusters)):
+            server = {"server": f"https://127.0.0.1:{port}/{name}", "certificate-authority-data": authority}
+            kubeconfig = {
+                "current-context": "a",
+                "clusters": [{"name": "a", "cluster": server}],
+                "users": [{"name": "a", "user": {"token": "a"}}],
+                "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+            }
+            fleet.call("POST", "/v1/clusters", json={"name": name, "kubeconfig": json.dumps(kubeconfig)})
+        eventually(lambda: all(cluster["ready"] for cluster in fleet.call("GET", "/v1/clusters")["items"]))
+        yield fleet
+    finally:
+        fleet.stop()
+        shutil.rmtree(data)

@@ -1,0 +1,7 @@
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - level: Metadata
+    userGroups: ["system:serviceaccounts:muster-system"]
+    verbs: [create, update, patch, delete, deletecollection]
