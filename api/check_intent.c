@@ -80,17 +80,16 @@ static void check_variables(const struct job *job, int role, const char *path, s
 {
     enum { MOST_ROLES = 16 };
     json_t *containers = tree_get(job->roles[role].template, "spec.containers");
-    json_auto_t *pod = NULL;
+    json_auto_t *wired = NULL;
     autofree int *sizes = job_sizes(job);
     struct render render = render_preview(job, sizes);
 
     TREE_EACH(container, job->role_count <= MOST_ROLES ? containers : NULL)
         TREE_EACH(variable, tree_get(container, "env")) {
-            if (!pod)
-                pod = render_pod(&render, role, 0, NULL);
+            if (!wired)
+                wired = render_variables(&render, role);
             const json_t *given = json_array_get(
-                tree_get(json_array_get(tree_get(pod, "spec.containers"), TREE_INDEX(container)), "env"),
-                TREE_INDEX(variable));
+                tree_get(json_array_get(wired, TREE_INDEX(container)), "env"), TREE_INDEX(variable));
 
             if (!json_equal(variable, given))
                 findings_warn(findings,

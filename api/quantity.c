@@ -12,14 +12,14 @@ static const struct suffix {
                 {"P", 15, 0},  {"T", 12, 0},  {"G", 9, 0},   {"M", 6, 0},   {"Ki", 0, 10}, {"", 0, 0},
                 {"k", 3, 0},   {"m", -3, 0},  {"u", -6, 0},  {"n", -9, 0}};
 
-enum { MOST_DIGITS = 96, CARRY_DIGITS = 20 /* enough for 2^60 */ };
+enum { FEW_DIGITS = 9, MOST_DIGITS = 96, CARRY_DIGITS = 20 /* enough for 2^60 */ };
 
 static bool parse_suffix(const char *text, struct suffix *suffix)
 {
     int64_t exponent;
 
     for (size_t i = 0; i < ARRAY_LEN(suffixes); i++)
-        if (text_equal(text, suffixes[i].text)) {
+        if (*text == *suffixes[i].text && text_equal(text, suffixes[i].text)) {
             *suffix = suffixes[i];
             return true;
         }
@@ -35,6 +35,13 @@ static int64_t scale(unsigned char *digits, int count, int tens, int twos)
     uint64_t carry = 0;
     int64_t value = 0;
     bool remainder = false;
+
+    /* Nearly every quantity is a few digits with no fraction, which 128 bits hold. */
+    if (count - CARRY_DIGITS <= FEW_DIGITS && tens >= 0 && tens <= FEW_DIGITS) {
+        for (int i = CARRY_DIGITS; i < count + tens; i++)
+            value = value * 10 + (i < count ? digits[i] : 0);
+        return quantity_times(value, INT64_C(1) << twos);
+    }
 
     for (int i = count - 1; i >= 0; i--) {
         carry += (uint64_t)digits[i] << twos;

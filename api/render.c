@@ -63,6 +63,13 @@ enum child_type render_child_type(const json_t *child)
 json_t *render_child(const struct render *render, enum child_type type, const char *name, json_t *body)
 {
     const struct owner *owner = &render->owner;
+
+    if (render->only_names) {
+        json_object_update_new(body,
+                               json_pack("{s:s,s:s,s:{s:s}}", "apiVersion", child_kinds[type].api_version,
+                                         "kind", child_kinds[type].kind, "metadata", "name", name));
+        return body;
+    }
     json_t *child = json_pack("{s:s,s:s,s:{s:s,s:s,s:{s:s,s:s},s:[{s:s,s:s,s:s,s:s,s:b,s:b}]}}", "apiVersion",
                               child_kinds[type].api_version, "kind", child_kinds[type].kind, "metadata",
                               "name", name, "namespace", render->job->namespace, "labels", LABEL_JOB_NAME,
@@ -135,6 +142,25 @@ static void keep_from_autoscalers(json_t *pod)
     tree_set_entry(pod, "metadata.annotations", "karpenter.sh/do-not-disrupt", "true");
 }
 
+static void wire(const struct wiring *wiring)
+{
+    if (wiring->job->framework->wire)
+        wiring->job->framework->wire(wiring);
+    wiring_env(wiring, EVERY_CONTAINER, "MUSTER_ATTEMPT", "%d", wiring->render->attempt);
+}
+
+json_t *render_variables(const struct render *render, int role)
+{
+    json_auto_t *pod = json_object();
+    json_t *containers = tree_array(pod, "spec.containers");
+
+    TREE_EACH(container, tree_get(render->job->roles[role].template, "spec.containers"))
+        json_array_append_new(containers, json_pack("{s:O*,s:o*}", "name", tree_get(container, "name"), "env",
+                                                    json_copy(tree_get(container, "env"))));
+    wire(&(struct wiring){render, render->job, role, .pod = pod, .only_replaces = true});
+    return json_incref(containers);
+}
+
 json_t *render_pod(const struct render *render, int role, int index, const struct pod_place *place)
 {
     const struct job *job = render->job;
@@ -157,9 +183,7 @@ json_t *render_pod(const struct render *render, int role, int index, const struc
     tree_set(pod, "spec.hostname", tree_string(host));
     if (job->origin->family->label)
         job->origin->family->label(&wiring);
-    if (job->framework->wire)
-        job->framework->wire(&wiring);
-    wiring_env(&wiring, EVERY_CONTAINER, "MUSTER_ATTEMPT", "%d", render->attempt);
+    wire(&wiring);
     join_pod_group(render, pod);
     if (place)
         tree_set_entry(pod, "metadata.annotations", ANNOTATION_NODE, place->node);

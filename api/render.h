@@ -67,6 +67,9 @@ struct pod_place {
 struct render render_preview(const struct job *job, const int *sizes);
 /* `place` may be NULL. */
 json_t *render_pod(const struct render *render, int role, int index, const struct pod_place *place);
+/* The containers of the role's first pod, for no more than seeing which of the user's variables are replaced.
+ */
+json_t *render_variables(const struct render *render, int role);
 /* Everything but pods. A Secret has no keys yet: see ssh_keys_fill. */
 json_t *render_children(const struct render *render);
 /* A pod that asks the stock scheduler for what the role's pods will, and does nothing. `node` may be NULL. */

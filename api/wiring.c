@@ -46,10 +46,21 @@ void wiring_env_entry(const struct wiring *wiring, enum container_set set, json_
     json_decref(entry);
 }
 
+static bool user_sets(const struct wiring *wiring, const char *name)
+{
+    TREE_EACH(container, tree_get(wiring->pod, "spec.containers"))
+        if (tree_find(tree_get(container, "env"), "name", name))
+            return true;
+    return false;
+}
+
 void wiring_env(const struct wiring *wiring, enum container_set set, const char *name, const char *format,
                 ...)
 {
     va_list args;
+
+    if (wiring->only_replaces && !user_sets(wiring, name))
+        return;
 
     va_start(args, format);
     autofree char *value = text_vformat(format, args);

@@ -9,6 +9,7 @@ struct wiring {
     const struct job *job;
     int role, index;
     json_t *pod;
+    bool only_replaces; /* a variable that the user has not set is left out */
 };
 
 enum container_set {

@@ -24,10 +24,16 @@ struct digest crypto_sha256_text(const char *text)
 
 void crypto_random_text(char *out, size_t length)
 {
-    if (RAND_bytes((unsigned char *)out, (int)length) != 1)
-        abort();
-    for (size_t i = 0; i < length; i++)
-        out[i] = CRYPTO_ALPHABET[(unsigned char)out[i] & 31];
+    /* A call costs the same for one byte as for hundreds. */
+    static _Thread_local unsigned char drawn[512];
+    static _Thread_local size_t left;
+
+    for (size_t i = 0; i < length; i++) {
+        if (!left && RAND_bytes(drawn, (int)(left = sizeof drawn)) != 1)
+            abort();
+        out[i] = CRYPTO_ALPHABET[drawn[--left] & 31];
+        drawn[left] = 0;
+    }
     out[length] = '\0';
 }
 

@@ -30,7 +30,7 @@ static json_t *parse_json_stream(const char *text, size_t length, struct error *
     for (size_t at = 0; skip_space(text, length, at) < length;) {
         json_error_t fault;
         json_t *value =
-            json_loadb(text + at, length - at, JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK, &fault);
+            tree_read(text + at, length - at, JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK, &fault);
 
         if (!value) {
             for (size_t i = 0; i < at; i++)

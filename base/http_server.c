@@ -224,6 +224,18 @@ size_t http_server_connections(const struct http_server *server)
     return connections_count(&server->connections);
 }
 
+void http_server_reply(struct evhttp_request *request, int status, const char *reason)
+{
+    enum { LARGEST_RECORD = 16384 };
+    struct evhttp_connection *connection = evhttp_request_get_connection(request);
+    struct evbuffer *output =
+        connection ? bufferevent_get_output(evhttp_connection_get_bufferevent(connection)) : NULL;
+
+    evhttp_send_reply(request, status, reason, NULL);
+    if (output && evbuffer_get_length(output) <= LARGEST_RECORD)
+        evbuffer_pullup(output, -1);
+}
+
 void http_server_on_close(struct http_server *server, struct evhttp_request *request,
                           void (*closed)(void *context), void *context)
 {

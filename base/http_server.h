@@ -27,6 +27,8 @@ struct http_server *http_server_create(struct event_base *loop, const struct htt
 const char *http_server_url(const struct http_server *server);
 int http_server_port(const struct http_server *server);
 size_t http_server_connections(const struct http_server *server);
+/* evhttp_send_reply, with a short reply sent as one TLS record and not as its head and then its body. */
+void http_server_reply(struct evhttp_request *request, int status, const char *reason);
 /* For a streamed reply: calls `closed` if its connection ends. NULL takes that back. */
 void http_server_on_close(struct http_server *server, struct evhttp_request *request,
                           void (*closed)(void *context), void *context);

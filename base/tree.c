@@ -17,10 +17,20 @@ bool tree_next_field(struct tree_field *field)
     return true;
 }
 
+/* Keys are short, and strcspn takes longer to start than this to finish. */
+static size_t first_key_length(const char *path)
+{
+    size_t length = 0;
+
+    while (path[length] && path[length] != '.')
+        length++;
+    return length;
+}
+
 json_t *tree_get(const json_t *tree, const char *path)
 {
     while (tree && *path) {
-        size_t length = strcspn(path, ".");
+        size_t length = first_key_length(path);
         tree = json_object_getn(tree, path, length);
         path += length + (path[length] == '.');
     }
@@ -77,7 +87,7 @@ bool tree_has_text(const json_t *array, const char *text)
 static json_t *descend(json_t *tree, const char *path, const char *end)
 {
     while (path < end) {
-        size_t length = strcspn(path, ".");
+        size_t length = first_key_length(path);
         json_t *next = json_object_getn(tree, path, length);
 
         if (!json_is_object(next)) {
@@ -151,19 +161,4 @@ json_t *tree_format(const char *format, ...)
 json_t *tree_moment(int64_t moment)
 {
     return moment ? json_string(clock_format(moment).text) : NULL;
-}
-
-char *tree_dump(const json_t *tree)
-{
-    return tree ? mem_check(json_dumps(tree, JSON_COMPACT | JSON_ENCODE_ANY)) : NULL;
-}
-
-char *tree_dump_sorted(const json_t *tree)
-{
-    return tree ? mem_check(json_dumps(tree, JSON_COMPACT | JSON_ENCODE_ANY | JSON_SORT_KEYS)) : NULL;
-}
-
-json_t *tree_parse(const char *text)
-{
-    return text ? json_loads(text, 0, NULL) : NULL;
 }

@@ -56,8 +56,14 @@ json_t *tree_string(const char *text);
 json_t *tree_format(const char *format, ...) PRINTF(1, 2);
 /* NULL for moment 0. */
 json_t *tree_moment(int64_t moment);
-/* Compact text in the tree's own order; and with sorted keys, so that equal trees give equal text. */
+
+/* tree_write.c: compact text in the tree's own order; and with sorted keys, so that equal trees give equal
+ * text. */
 char *tree_dump(const json_t *tree);
 char *tree_dump_sorted(const json_t *tree);
+
+/* tree_read.c: json_loadb, but faster. Of its flags it takes those for duplicates, NUL and the end of the
+ * text. */
+json_t *tree_read(const char *text, size_t length, size_t flags, json_error_t *fault);
 /* For text that a program wrote. NULL if it is absent or no JSON. */
 json_t *tree_parse(const char *text);

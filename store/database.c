@@ -134,6 +134,8 @@ struct database *database_open(const char *path, bool writer, struct error *erro
     struct database *database = xcalloc(1, sizeof *database);
 
     database->writer = writer;
+    /* The statistics cost every allocation a lock. This takes effect only before the first connection. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     int result =
         sqlite3_open_v2(path, &database->connection,
                         SQLITE_OPEN_NOMUTEX | (writer ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY), NULL);

@@ -18,21 +18,22 @@ static json_t *add_job(struct database *database, json_t *job)
     json_auto_t *known = tree_get(job, "adopted") ? database_row(database, "job", job) : NULL;
     if (known)
         return outcome(database, "known", known);
-    json_auto_t *holder = database_row(database, "job_holding_name", job);
-    if (holder)
-        return outcome(database, "nameTaken", holder);
-    json_auto_t *namesake = database_row(database, "namesake", job);
-    if (namesake && tree_get(job, "keepsName"))
-        return outcome(database, "nameTaken", namesake);
-    if (tree_true(job, "dryRun"))
-        return outcome(database, "created", NULL);
-    if (namesake) {
-        tree_copy(namesake, "now", job, "now");
-        database_run(database, "bury_job", namesake);
+    json_auto_t *namesakes = database_rows(database, "namesakes", job);
+    json_t *superseded = tree_find(namesakes, "resource", tree_text(job, "resource"));
+    TREE_EACH(namesake, namesakes)
+        if (!tree_get(namesake, "finished_at") || (namesake == superseded && tree_get(job, "keepsName")))
+            return outcome(database, "nameTaken", namesake);
+    bool dry_run = tree_true(job, "dryRun");
+    if (superseded && !dry_run) {
+        tree_copy(superseded, "now", job, "now");
+        database_run(database, "bury_job", superseded);
     }
-    database_run(database, "add_job", job);
-    database_run(database, "add_event", job);
-    return outcome(database, "created", job);
+    json_t *result = dry_run ? NULL : database_row(database, "add_job", job);
+    result = result ? result : json_object();
+    tree_set(result, "outcome", json_string("created"));
+    tree_copy(result, "created_at", job, "now");
+    tree_set(result, "job", tree_get(job, "adopted") ? database_row(database, "job", job) : NULL);
+    return result;
 }
 
 void store_add_job(struct store *store, const struct new_job *job, store_done *done, void *context)
@@ -170,30 +171,6 @@ void store_find_job(struct store *store, const char *id, const char *namespace, 
     worker_submit(store->reader, find_job,
                   json_pack("{s:o,s:o*,s:i}", "id", tree_string(id), "namespace", tree_string(namespace),
                             "detail", detail),
-                  done, context);
-}
-
-static json_t *list_jobs(struct database *database, json_t *filter)
-{
-    json_t *jobs = database_rows(database,
-                                 tree_get(filter, "name")    ? "list_by_name"
-                                 : tree_get(filter, "state") ? "list_by_state"
-                                                             : "list_all",
-                                 filter);
-
-    TREE_EACH(job, jobs)
-        json_object_update_new(job, database_row(database, "job", job));
-    return jobs;
-}
-
-void store_list_jobs(struct store *store, const struct job_filter *filter, store_done *done, void *context)
-{
-    worker_submit(store->reader, list_jobs,
-                  json_pack("{s:b,s:o*,s:o*,s:o*,s:o*,s:o*,s:o*,s:I,s:i}", "placed", filter->placed,
-                            "visible", store_text(filter->visible), "state", tree_string(filter->state),
-                            "namespace", tree_string(filter->namespace), "queue", tree_string(filter->queue),
-                            "cluster", tree_string(filter->cluster), "name", tree_string(filter->name),
-                            "before", (json_int_t)filter->before, "limit", filter->limit),
                   done, context);
 }
 

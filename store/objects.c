@@ -18,6 +18,7 @@ static json_t *with_items(struct database *database, json_t *filter, const char 
 
 static json_t *list_objects(struct database *database, json_t *filter)
 {
+    store_scope(database, filter);
     return with_items(database, filter, "jobs_in_order", "queues_in_order");
 }
 
@@ -31,22 +32,20 @@ static json_t *list_changes(struct database *database, json_t *filter)
 
 static json_t *list_events(struct database *database, json_t *filter)
 {
+    store_scope(database, filter);
     return database_rows(database, tree_get(filter, "name") ? "events_of_name" : "recent_events", filter);
 }
 
 static void ask(struct store *store, worker_task *task, const struct object_filter *filter, store_done *done,
                 void *context)
 {
-    /* With a name, the search starts just before the first object that has it. */
-    bool starts = !filter->after_name;
 
     worker_submit(store->reader, task,
                   json_pack("{s:s*,s:o*,s:o*,s:o*,s:o,s:o,s:I,s:i}", "resource", filter->resource,
                             "namespace", tree_string(filter->namespace), "name", tree_string(filter->name),
                             "visible", store_text(filter->visible), "afterName",
-                            tree_string(starts ? text_or(filter->name, "") : filter->after_name),
-                            "afterNamespace",
-                            tree_string(starts ? "" : text_or(filter->after_namespace, "~")), "after",
+                            tree_string(text_or(filter->after_name, "")), "afterNamespace",
+                            tree_string(text_or(filter->after_namespace, "")), "after",
                             (json_int_t)filter->after, "limit", filter->limit),
                   done, context);
 }

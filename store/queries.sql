@@ -10,11 +10,10 @@ UPDATE identity SET probed_at = :now, restored = restored AND NOT :recovered;
 -- name: job_by_key
 SELECT id, fingerprint FROM jobs WHERE idempotency_key = :key;
 
--- name: job_holding_name
-SELECT id FROM jobs WHERE namespace = :namespace AND name = :name AND finished_at IS NULL;
-
--- name: namesake
-SELECT id FROM jobs INDEXED BY jobs_by_name WHERE name = :name AND namespace = :namespace AND resource = :resource;
+-- An unfinished job is always an object.
+-- name: namesakes
+SELECT id, finished_at, resource FROM jobs INDEXED BY jobs_by_name
+WHERE namespace = :namespace AND name = :name AND resource IS NOT NULL;
 
 -- name: bury_job
 UPDATE identity SET version = version + 1;
@@ -23,13 +22,17 @@ SELECT (SELECT version FROM identity), resource, namespace, name, id, manifest, 
 FROM jobs JOIN intents ON job = seq WHERE id = :id AND resource IS NOT NULL;
 UPDATE jobs SET resource = NULL WHERE id = :id;
 
+-- Any failure rolls back the whole transaction, so OR FAIL spares SQLite a journal for each statement.
 -- name: add_job
-UPDATE identity SET version = version + 1;
-INSERT INTO jobs (id, namespace, name, kind, queue, state, goal, reason, message, sizes, shape, warnings,
-                  idempotency_key, fingerprint, created_at, resource, version, born, changed_at)
+UPDATE OR FAIL identity SET version = version + 1 WHERE rowid = 1;
+INSERT OR FAIL INTO jobs (id, namespace, name, kind, queue, state, goal, reason, message, sizes, shape, warnings,
+                          idempotency_key, fingerprint, created_at, resource, version, born, changed_at)
 VALUES (:id, :namespace, :name, :kind, :queue, :state, :goal, :reason, :message, :sizes, :shape, :warnings,
         :key, :fingerprint, :now, :resource, (SELECT version FROM identity), (SELECT version FROM identity), :now);
-INSERT INTO intents VALUES (last_insert_rowid(), CAST(:manifest AS BLOB), :normal);
+SELECT last_insert_rowid() AS seq;
+INSERT OR FAIL INTO intents VALUES (last_insert_rowid(), CAST(:manifest AS BLOB), :normal);
+INSERT OR FAIL INTO events (job, at, state, reason, message, attempt)
+VALUES (last_insert_rowid(), :now, :state, :reason, :message, 0);
 
 -- name: add_event
 INSERT INTO events (job, at, state, reason, message, cluster, attempt)
@@ -128,7 +131,7 @@ SELECT seq, id, name, namespace, kind, queue, state, reason, message, cluster, a
 FROM jobs WHERE id = :id;
 
 -- name: newest_of_name
-SELECT id FROM jobs WHERE name = :id AND namespace = :namespace ORDER BY seq DESC LIMIT 1;
+SELECT id FROM jobs INDEXED BY jobs_by_name WHERE name = :id AND namespace = :namespace ORDER BY seq DESC LIMIT 1;
 
 -- name: job_details
 SELECT normal, verdicts AS verdicts_json
@@ -141,27 +144,60 @@ SELECT * FROM (
     FROM events JOIN jobs ON job = jobs.seq WHERE id = :id ORDER BY events.seq DESC LIMIT 1000
 ) ORDER BY seq;
 
--- The three lists differ in the index that leads.
--- name: list_all
-SELECT id FROM jobs
-WHERE seq < :before AND (:namespace IS NULL OR namespace = :namespace)
-  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster) AND (cluster IS NOT NULL OR NOT :placed)
-    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
-ORDER BY seq DESC LIMIT :limit;
+-- The values that a column has, each found by one step in its index.
+-- name: each_namespace
+WITH RECURSIVE each(value) AS (
+    SELECT min(namespace) FROM jobs UNION SELECT (SELECT min(namespace) FROM jobs WHERE namespace > value) FROM each
+) SELECT json_group_array(value) AS list FROM each WHERE value IS NOT NULL;
 
+-- name: each_state
+WITH RECURSIVE each(value) AS (
+    SELECT min(state) FROM jobs UNION SELECT (SELECT min(state) FROM jobs WHERE state > value) FROM each
+) SELECT json_group_array(value) AS list FROM each WHERE value IS NOT NULL;
+
+-- name: each_cluster
+WITH RECURSIVE each(value) AS (
+    SELECT min(cluster) FROM jobs WHERE cluster IS NOT NULL
+    UNION SELECT (SELECT min(cluster) FROM jobs WHERE cluster > value) FROM each
+) SELECT json_group_array(value) AS list FROM each WHERE value IS NOT NULL;
+
+-- The lists differ in the index that leads. Each takes a page from every stretch of it, and keeps the newest.
 -- name: list_by_state
-SELECT id FROM jobs
-WHERE seq < :before AND state = :state AND (:namespace IS NULL OR namespace = :namespace)
-  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster) AND (cluster IS NOT NULL OR NOT :placed)
-    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
-ORDER BY seq DESC LIMIT :limit;
+SELECT id FROM jobs WHERE seq IN (
+    SELECT seq FROM json_each(:states) AS wanted CROSS JOIN jobs WHERE seq IN (
+        SELECT seq FROM jobs INDEXED BY jobs_by_state WHERE state = wanted.value AND seq < :before
+        ORDER BY seq DESC LIMIT :limit)
+) ORDER BY seq DESC LIMIT :limit;
+
+-- name: list_by_queue
+SELECT id FROM jobs WHERE seq IN (
+    SELECT seq FROM json_each(:states) AS wanted CROSS JOIN jobs WHERE seq IN (
+        SELECT seq FROM jobs INDEXED BY jobs_by_queue WHERE queue = :queue AND state = wanted.value AND seq < :before
+        ORDER BY seq DESC LIMIT :limit)
+) ORDER BY seq DESC LIMIT :limit;
+
+-- name: list_by_namespace
+SELECT id FROM jobs WHERE seq IN (
+    SELECT seq FROM json_each(:namespaces) AS own CROSS JOIN json_each(:states) AS wanted CROSS JOIN jobs WHERE seq IN (
+        SELECT seq FROM jobs INDEXED BY jobs_by_namespace
+        WHERE namespace = own.value AND state = wanted.value AND seq < :before AND (:queue IS NULL OR queue = :queue)
+        ORDER BY seq DESC LIMIT :limit)
+) ORDER BY seq DESC LIMIT :limit;
+
+-- name: list_by_cluster
+SELECT id FROM jobs WHERE seq IN (
+    SELECT seq FROM json_each(:clusters) AS own CROSS JOIN json_each(:states) AS wanted CROSS JOIN jobs WHERE seq IN (
+        SELECT seq FROM jobs INDEXED BY jobs_by_cluster
+        WHERE cluster = own.value AND state = wanted.value AND seq < :before AND (:queue IS NULL OR queue = :queue)
+            AND namespace IN (SELECT value FROM json_each(:namespaces))
+        ORDER BY seq DESC LIMIT :limit)
+) ORDER BY seq DESC LIMIT :limit;
 
 -- name: list_by_name
 SELECT id FROM jobs INDEXED BY jobs_by_name
-WHERE seq < :before AND name = :name AND (:state IS NULL OR state = :state)
-  AND (:namespace IS NULL OR namespace = :namespace)
-  AND (:queue IS NULL OR queue = :queue) AND (:cluster IS NULL OR cluster = :cluster) AND (cluster IS NOT NULL OR NOT :placed)
-    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
+WHERE namespace IN (SELECT value FROM json_each(:namespaces)) AND name = :name AND seq < :before
+    AND (:state IS NULL OR state = :state) AND (:queue IS NULL OR queue = :queue)
+    AND (:cluster IS NULL OR cluster = :cluster) AND (cluster IS NOT NULL OR NOT :placed)
 ORDER BY seq DESC LIMIT :limit;
 
 -- name: unfinished_jobs
@@ -227,11 +263,12 @@ SELECT CAST(manifest AS TEXT) AS manifest, normal, born, edited, generation, cha
 FROM jobs JOIN intents ON job = seq WHERE id = :id;
 
 -- name: jobs_in_order
-SELECT id FROM jobs INDEXED BY jobs_by_name
-WHERE (name, namespace) > (:afterName, :afterNamespace) AND name <= coalesce(:name, char(127)) AND resource = :resource
-    AND (:namespace IS NULL OR namespace = :namespace)
-    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
-ORDER BY name, namespace LIMIT :limit;
+SELECT jobs.id FROM json_each(:namespaces) AS own CROSS JOIN jobs WHERE own.value >= :afterNamespace AND seq IN (
+    SELECT seq FROM jobs INDEXED BY jobs_by_name
+    WHERE namespace = own.value AND resource = :resource AND (namespace, name) != (:afterNamespace, :afterName)
+        AND name BETWEEN coalesce(:name, iif(own.value = :afterNamespace, :afterName, '')) AND coalesce(:name, char(127))
+    ORDER BY name LIMIT :limit)
+ORDER BY namespace, name LIMIT :limit;
 
 -- name: jobs_changed
 SELECT id FROM jobs INDEXED BY jobs_by_version
@@ -242,7 +279,7 @@ ORDER BY version LIMIT :limit;
 
 -- name: queues_in_order
 SELECT 'queue-' || born AS id, name, settings AS settings_json, manifest, version, version AS edited, born, created_at
-FROM queues WHERE (name, '~') > (:afterName, :afterNamespace) AND (:name IS NULL OR name = :name) ORDER BY name LIMIT :limit;
+FROM queues WHERE name > :afterName AND (:name IS NULL OR name = :name) ORDER BY name LIMIT :limit;
 
 -- name: queues_changed
 SELECT 'queue-' || born AS id, name, settings AS settings_json, manifest, version, version AS edited, born, created_at
@@ -258,8 +295,7 @@ ORDER BY version LIMIT :limit;
 -- name: events_of_name
 SELECT events.seq, at, events.state, events.reason, events.message, id, namespace, name, resource
 FROM jobs INDEXED BY jobs_by_name CROSS JOIN events ON job = jobs.seq
-WHERE name = :name AND resource IS NOT NULL AND (:namespace IS NULL OR namespace = :namespace)
-    AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
+WHERE namespace IN (SELECT value FROM json_each(:namespaces)) AND name = :name AND resource IS NOT NULL
 ORDER BY events.seq DESC LIMIT :limit;
 
 -- name: recent_events

@@ -72,8 +72,9 @@ struct new_job {
     bool adopted; /* its id is not new */
 };
 
-/* Gives {outcome, job}. The outcome is "created" (with no job, in a dry run), "repeated", "keyReused",
- * "nameTaken" or "known" for its id; in all but the first the job is the earlier one. */
+/* Gives {outcome: "created", seq, created_at}, with no `seq` in a dry run and with its `job` if it is
+ * adopted. Or else the earlier `job`, with the outcome "repeated", "keyReused", "nameTaken", or "known" for
+ * its id. */
 void store_add_job(struct store *store, const struct new_job *job, store_done *done, void *context);
 
 /* A new manifest. The rest may be NULL. */
@@ -168,7 +169,7 @@ struct object_filter {
     int limit;
 };
 
-/* These give {version, forgotten, items}: in order of name and namespace, or of version. Changes also have
+/* These give {version, forgotten, items}: in order of namespace and name, or of version. Changes also have
  * `graves`, of deleted objects. */
 void store_list_objects(struct store *store, const struct object_filter *filter, store_done *done,
                         void *context);

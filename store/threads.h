@@ -11,3 +11,6 @@ struct store {
 
 /* A tree as a text parameter; NULL for NULL. */
 json_t *store_text(const json_t *tree);
+/* lists.c: sets the filter's `namespaces`, as JSON text, from its `namespace` and those that are `visible`.
+ */
+void store_scope(struct database *database, json_t *filter);

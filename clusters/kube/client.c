@@ -76,7 +76,7 @@ static void on_reply(void *context, const struct http_reply *reply)
         call->not_before = renewed ? 0 : clock_steady() + min64(max64(reply->retry_after, SECOND), MINUTE);
         return;
     }
-    json_auto_t *body = reply->length ? json_loadb(reply->body, reply->length, JSON_ALLOW_NUL, NULL) : NULL;
+    json_auto_t *body = reply->length ? tree_read(reply->body, reply->length, JSON_ALLOW_NUL, NULL) : NULL;
     autofree char *fallback =
         reply->status ? xasprintf("HTTP %d %.200s", reply->status, reply->body) : xstrdup(reply->failure);
     finish(call, &(struct kube_reply){.status = reply->status,

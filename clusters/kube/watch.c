@@ -147,7 +147,7 @@ static void on_page(void *context, const struct kube_reply *reply)
 
 static bool take_event(struct watch *watch, const char *text, size_t length)
 {
-    json_auto_t *event = json_loadb(text, length, JSON_ALLOW_NUL, NULL);
+    json_auto_t *event = tree_read(text, length, JSON_ALLOW_NUL, NULL);
     json_t *object = tree_get(event, "object");
 
     /* Whether our version is too old or the event unreadable, a new list sets all right. */

@@ -144,7 +144,7 @@ void reply_bytes(struct request *request, int status, const char *type, const ch
     request_add_header(request, "X-Content-Type-Options", "nosniff");
     request->gateway->tallies.replies[status / 100 - 1]++;
     histogram_observe(&request->gateway->tallies.reply_time, clock_steady() - request->began_at);
-    evhttp_send_reply(request->http, status, title_of(status), NULL);
+    http_server_reply(request->http, status, title_of(status));
     request_free(request);
 }
 

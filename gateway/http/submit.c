@@ -11,13 +11,13 @@ struct submission {
     struct request *request;
     struct ticket ticket; /* in no line, but it keeps the queue from being deleted */
     enum goal goal;
-    json_t *preview; /* the row that a dry run would have made */
+    json_t *row; /* as the store will have it, which spares reading it back */
 };
 
 static void reply_dry_run(struct submission *submission)
 {
     struct scheduler *scheduler = submission->request->gateway->scheduler;
-    json_t *job = jobs_view(submission->request, submission->preview);
+    json_t *job = jobs_view(submission->request, submission->row);
     struct shape *shape = submission->ticket.shape;
     struct fit fit = {0};
     int64_t now = clock_now();
@@ -52,7 +52,10 @@ static void enqueue(const struct submission *submission, const json_t *row)
 static void answer(struct submission *submission, const json_t *result)
 {
     struct request *request = submission->request;
-    const json_t *row = tree_get(result, "job");
+    const json_t *row = tree_get(result, "job") ? tree_get(result, "job") : submission->row;
+
+    tree_copy(submission->row, "seq", result, "seq");
+    tree_copy(submission->row, "created_at", result, "created_at");
 
     if (tree_is(result, "outcome", "nameTaken")) {
         reply_problem(request, 409, "metadata.name",
@@ -63,7 +66,7 @@ static void answer(struct submission *submission, const json_t *result)
         reply_problem(request, 422, "Idempotency-Key",
                       "was used for a different request, which made job %s; use a new key",
                       tree_text(row, "id"));
-    } else if (submission->preview) {
+    } else if (!tree_get(row, "seq")) {
         reply_dry_run(submission);
     } else {
         /* The reply comes before the job is in line, so that it costs no fit. */
@@ -83,7 +86,7 @@ static void on_added(void *context, json_t *result, const char *failure)
 
     if (!reply_store_failure(submission->request, failure))
         answer(submission, result);
-    json_decref(submission->preview);
+    json_decref(submission->row);
     ticket_set_shape(scheduler, &submission->ticket, NULL);
     free(submission);
 }
@@ -143,13 +146,11 @@ static void store_job(struct request *request, const struct kind *kind, const st
         .keeps_name = request->layer != NULL,
         .dry_run = dry_run,
     };
-    if (dry_run)
-        submission->preview = json_pack(
-            "{s:i,s:s,s:s,s:s,s:s,s:s,s:s,s:i,s:I,s:O,s:O}", "priority", priority, "id", "", "name", row.name,
-            "namespace", row.namespace, "kind", row.kind, "queue", row.queue, "state", row.state, "attempt",
-            0, "created_at", (json_int_t)clock_now(), "sizes", by_role, "warnings", warnings);
-    json_auto_t *described = dry_run ? tree_parse(shape) : NULL;
-    tree_copy(submission->preview, "devices", described, "devices");
+    submission->row =
+        json_pack("{s:i,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:i,s:O,s:O,s:O*}", "priority", priority, "id",
+                  dry_run ? "" : id, "name", row.name, "namespace", row.namespace, "kind", row.kind, "queue",
+                  row.queue, "state", row.state, "reason", row.reason, "message", row.message, "attempt", 0,
+                  "sizes", by_role, "warnings", warnings, "devices", submission->ticket.shape->devices);
     if (!dry_run)
         request_audit(request, "job.submit", id, FORMAT("%s/%s", job->namespace, job->name));
     store_add_job(request->gateway->store, &row, on_added, submission);

@@ -84,7 +84,7 @@ static void on_batch(void *context, json_t *result, const char *failure)
         }
         text_replace(&listing->place,
                      FORMAT("%lld/%s/%s", (long long)listing->version, tree_text(row, "name"),
-                            text_or(tree_text(row, "namespace"), "~")));
+                            text_or(tree_text(row, "namespace"), "")));
         json_auto_t *shown = selected ? table_row(exchange, object, row) : NULL;
         autofree char *text = tree_dump(shown);
         if (text)

@@ -38,6 +38,13 @@ struct room {
     double devices, cpu, memory;
 };
 
+/* One role of a shape, worked out once for all its jobs. */
+struct sample {
+    char *rules; /* as JSON text */
+    struct room asked;
+    int count;
+};
+
 struct mix *mix_create(void)
 {
     struct mix *mix = xcalloc(1, sizeof *mix);
@@ -61,12 +68,8 @@ void mix_destroy(struct mix *mix)
 }
 
 /* When a table is full, its lightest entry makes way. */
-static int find_rules(struct mix *mix, const json_t *pod, const char *device)
+static int find_rules(struct mix *mix, const char *key)
 {
-    json_auto_t *relevant =
-        json_pack("{s:s,s:O*,s:O*,s:O*}", "device", device, "nodeSelector", tree_get(pod, "nodeSelector"),
-                  "affinity", tree_get(pod, "affinity"), "tolerations", tree_get(pod, "tolerations"));
-    autofree char *key = tree_dump(relevant);
     int place = 0;
 
     for (int i = 0; i < mix->rule_count; i++) {
@@ -81,7 +84,8 @@ static int find_rules(struct mix *mix, const json_t *pod, const char *device)
         if (mix->sorts[i].rules == place)
             mix->sorts[i--] = mix->sorts[--mix->sort_count];
     clear_rules(&mix->rules[place]);
-    mix->rules[place] = (struct rules){.key = xstrdup(key), .device = xstrdup(device)};
+    json_auto_t *relevant = tree_parse(key);
+    mix->rules[place] = (struct rules){.key = xstrdup(key), .device = xstrdup(tree_text(relevant, "device"))};
     node_rules_read(&mix->rules[place].nodes, relevant);
     mix->rules_version++;
     return place;
@@ -110,10 +114,11 @@ static struct room room_in(const struct resources *resources, const char *device
                          (double)resources_get(resources, "cpu"), (double)resources_get(resources, "memory")};
 }
 
-static void observe_pods(struct mix *mix, const json_t *pod, struct room asked, int count)
+static void observe_pods(struct mix *mix, const struct sample *sample)
 {
-    int rules = find_rules(mix, pod, asked.device);
-    double weight = asked.devices * count;
+    const struct room asked = sample->asked;
+    int rules = find_rules(mix, sample->rules);
+    double weight = asked.devices * sample->count;
     /* Bands are half an octave wide for CPU, and one for memory. */
     struct sort *sort = find_sort(mix, &(struct sort){.rules = rules,
                                                       .cpu_band = (int)(2 * log2(asked.cpu + 1)),
@@ -126,22 +131,45 @@ static void observe_pods(struct mix *mix, const json_t *pod, struct room asked, 
     sort->memory += (asked.memory - sort->memory) * weight / sort->weight;
 }
 
-void mix_observe(struct mix *mix, const struct shape *shape)
+static void take_samples(struct shape *shape)
 {
-    json_auto_t *description = NULL;
+    json_auto_t *description = tree_parse(shape->text);
 
-    for (int i = 0; i < shape->gang.role_count; i++) {
+    shape->samples = xcalloc((size_t)shape->gang.role_count, sizeof *shape->samples);
+    TREE_EACH(item, tree_get(description, "roles")) {
+        const struct gang_role *role = &shape->gang.roles[TREE_INDEX(item)];
         struct node_class pod = {0};
 
-        demand_total(&shape->gang.roles[i].demand, (struct demand_defaults){0}, &pod.allocatable, NULL);
-        const struct amount *device = node_class_device(&pod);
-        if (device && !description)
-            description = tree_parse(shape->text);
-        if (device && shape->gang.roles[i].count)
-            observe_pods(mix, tree_get(json_array_get(tree_get(description, "roles"), (size_t)i), "pod"),
-                         room_in(&pod.allocatable, device->name), shape->gang.roles[i].count);
+        demand_total(&role->demand, (struct demand_defaults){0}, &pod.allocatable, NULL);
+        const struct amount *device = role->count ? node_class_device(&pod) : NULL;
+        if (device) {
+            json_auto_t *relevant =
+                json_pack("{s:s,s:O*,s:O*,s:O*}", "device", device->name, "nodeSelector",
+                          tree_get(item, "pod.nodeSelector"), "affinity", tree_get(item, "pod.affinity"),
+                          "tolerations", tree_get(item, "pod.tolerations"));
+            struct sample *sample = &shape->samples[shape->sample_count++];
+
+            *sample =
+                (struct sample){tree_dump(relevant), room_in(&pod.allocatable, device->name), role->count};
+            sample->asked.device = NULL;
+        }
         resources_clear(&pod.allocatable);
     }
+}
+
+void mix_forget(struct shape *shape)
+{
+    for (size_t i = 0; i < shape->sample_count; i++)
+        free(shape->samples[i].rules);
+    free(shape->samples);
+}
+
+void mix_observe(struct mix *mix, struct shape *shape)
+{
+    if (!shape->samples)
+        take_samples(shape);
+    for (size_t i = 0; i < shape->sample_count; i++)
+        observe_pods(mix, &shape->samples[i]);
     if (++mix->observed % HALF_LIFE)
         return;
     for (int i = 0; i < mix->rule_count; i++)

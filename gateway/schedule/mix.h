@@ -11,7 +11,9 @@
 struct mix *mix_create(void);
 void mix_destroy(struct mix *mix);
 /* Learns from one submitted job. */
-void mix_observe(struct mix *mix, const struct shape *shape);
+void mix_observe(struct mix *mix, struct shape *shape);
+/* Frees what that has kept with the shape. */
+void mix_forget(struct shape *shape);
 
 /* The context of mix_price. */
 struct mix_view {

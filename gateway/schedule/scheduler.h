@@ -34,8 +34,11 @@ struct shape {
     struct reach *reaches;   /* by role; NULL unless it may run more pods than its gang */
     bool shrinks;            /* it survives losing those */
     int64_t lease, grace;    /* for failover; 0 if it waits for a silent cluster */
+    json_t *devices;         /* the accelerators of one pod, by role */
     struct selector clusters;
     struct queue *queue;
+    struct sample *samples; /* see mix.c */
+    size_t sample_count;
     int priority;
     int users;
     struct ticket *waiting;
@@ -178,6 +181,7 @@ void scheduler_refresh(struct scheduler *scheduler);
 
 /* shape.c */
 char *shape_describe(const struct job *job, const int *sizes, int priority);
+
 void shape_release(struct scheduler *scheduler, struct shape *shape);
 /* Gives the ticket this shape, in place of any other. NULL leaves it none. */
 void ticket_set_shape(struct scheduler *scheduler, struct ticket *ticket, const char *text);

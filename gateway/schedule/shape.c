@@ -1,4 +1,5 @@
 #include "api/names.h"
+#include "gateway/schedule/mix.h"
 #include "gateway/schedule/pass.h"
 
 #include <utlist.h>
@@ -93,6 +94,7 @@ static struct shape *create(struct scheduler *scheduler, const char *text, bool 
                             .priority = (int)tree_int(description, "priority", 0),
                             .lease = tree_int(description, "lease", 0),
                             .grace = tree_int(description, "grace", 0),
+                            .devices = json_incref(tree_get(description, "devices")),
                             .shared = shared};
     shape->queue = queue_get(&scheduler->queues, text_or(tree_text(description, "queue"), DEFAULT_QUEUE));
     gang_read(&shape->gang, description);
@@ -115,6 +117,8 @@ void shape_release(struct scheduler *scheduler, struct shape *shape)
         free(shape->rests[i].reason);
         free(shape->rests[i].message);
     }
+    mix_forget(shape);
+    json_decref(shape->devices);
     gang_clear(&shape->gang);
     selector_clear(&shape->clusters);
     refusal_clear(&shape->summary);

@@ -17,7 +17,7 @@ struct search {
 
 static void make(const struct cut *cut, bool made)
 {
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a search with no cuts makes none
+
     if (cut->role == CUT_WHOLE)
         cut->run->cut = made;
     else
@@ -91,12 +91,12 @@ static void descend(struct search *search, size_t open, double cost)
         return;
     }
     const struct cut *cut = &search->cuts[open - 1];
-    const struct seat *seat = cut->role == CUT_WHOLE ? NULL : &cut->run->seats[cut->role];
+    bool whole = cut->role == CUT_WHOLE;
     if (search->fits_left <= 0)
         return;
-    if (!seat || seat->pods - seat->cut == cut->rank) {
+    if (whole || cut->run->seats[cut->role].pods - cut->run->seats[cut->role].cut == cut->rank) {
         set(search, open - 1, false);
-        if ((seat && cut->run->cut) || suffices(search))
+        if ((!whole && cut->run->cut) || suffices(search))
             descend(search, open - 1, cost);
         set(search, open - 1, true);
     }

@@ -39,11 +39,14 @@ CREATE TABLE jobs (
     generation INTEGER NOT NULL DEFAULT 1,
     changed_at INTEGER NOT NULL
 );
-CREATE UNIQUE INDEX jobs_unfinished ON jobs (namespace, name) WHERE finished_at IS NULL;
+-- Names come in no order, so an index of them costs each submission a page of its own. There is only this one.
+CREATE UNIQUE INDEX jobs_by_name ON jobs (namespace, name, resource);
 CREATE UNIQUE INDEX jobs_by_key ON jobs (idempotency_key) WHERE idempotency_key IS NOT NULL;
-CREATE INDEX jobs_by_name ON jobs (name, namespace);
 CREATE INDEX jobs_by_version ON jobs (resource, version);
 CREATE INDEX jobs_by_state ON jobs (state);
+CREATE INDEX jobs_by_namespace ON jobs (namespace, state);
+CREATE INDEX jobs_by_queue ON jobs (queue, state);
+CREATE INDEX jobs_by_cluster ON jobs (cluster, state) WHERE cluster IS NOT NULL;
 CREATE INDEX jobs_by_end ON jobs (finished_at) WHERE finished_at IS NOT NULL;
 
 -- Apart from jobs, so that lists and restarts do not read through the large texts.

@@ -101,7 +101,7 @@ static void create_job(struct member *member, struct evhttp_request *request)
 {
     struct evbuffer *input = evhttp_request_get_input_buffer(request);
     json_auto_t *job =
-        json_loadb((const char *)evbuffer_pullup(input, -1), evbuffer_get_length(input), 0, NULL);
+        tree_read((const char *)evbuffer_pullup(input, -1), evbuffer_get_length(input), 0, NULL);
     int64_t duration;
 
     if (member->running == nodes) {

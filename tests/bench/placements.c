@@ -48,8 +48,11 @@ static void fill_site(struct site *site, int nodes)
         class->pool = xasprintf("pool-%d", i / ZONES);
         labels_add(&class->labels, "nvidia.com/gpu.product", FORMAT("m%d", i / ZONES));
         labels_add(&class->labels, "topology.kubernetes.io/zone", FORMAT("z%d", i % ZONES));
+        node_class_find_model(class);
         resources_read(&class->allocatable, whole);
     }
+    json_auto_t *no_limits = json_object();
+    site_set_namespace(site, "default", no_limits);
     for (int i = 0; i < nodes; i++) {
         const struct node_class *class = site->classes[i % (MODELS * ZONES)];
         struct node_group *node = site_add_group(site, class, &class->allocatable, 1);

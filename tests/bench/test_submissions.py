@@ -12,7 +12,7 @@ ROUNDS, GATEWAY_JOBS, API_SERVER_JOBS = 7, 20000, 1000
 def training_job(gpus):
     main = {
         "image": "training/resnet:1.4",
-        "command": ["torchrun", "train.py", "--epochs=90", "--data=/data/imagenet"],
+        "command": ["torchrun", "train.py", "--epochs=90", "--data=/data/imagenet", "--run=bench-00000000"],
         "env": [{"name": "NCCL_DEBUG", "value": "WARN"}],
         "resources": {"limits": {"nvidia.com/gpu": gpus, "cpu": 8 * gpus, "memory": f"{64 * gpus}Gi"}},
     }

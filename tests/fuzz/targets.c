@@ -35,6 +35,24 @@ static void fuzz_document(const char *text, size_t length)
         yaml_write(document, &written);
 }
 
+/* Our reader and writer must do just what jansson's do. */
+static void fuzz_json(const char *text, size_t length)
+{
+    static const size_t modes[] = {0, JSON_ALLOW_NUL, JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK};
+
+    for (size_t i = 0; i < ARRAY_LEN(modes); i++) {
+        json_error_t our_end, their_end;
+        json_auto_t *ours = tree_read(text, length, modes[i], &our_end);
+        json_auto_t *theirs = json_loadb(text, length, modes[i], &their_end);
+        autofree char *plain = tree_dump(ours), *expected = json_dumps(theirs, JSON_COMPACT);
+        autofree char *sorted = tree_dump_sorted(ours),
+                      *expected_sorted = json_dumps(theirs, JSON_COMPACT | JSON_SORT_KEYS);
+
+        require(text_equal(plain, expected) && text_equal(sorted, expected_sorted));
+        require(!(modes[i] & JSON_DISABLE_EOF_CHECK) || our_end.position == their_end.position);
+    }
+}
+
 static void check_security(void *context, const struct job *job, struct findings *findings)
 {
     pod_security_check(job, true, findings);
@@ -155,7 +173,7 @@ static const struct {
 } targets[] = {
     {"document", fuzz_document}, {"manifest", fuzz_manifest},     {"queue", fuzz_queue},
     {"scalars", fuzz_scalars},   {"kubeconfig", fuzz_kubeconfig}, {"cluster", fuzz_cluster},
-    {"token", fuzz_token},       {"patch", fuzz_patch},
+    {"token", fuzz_token},       {"patch", fuzz_patch},           {"json", fuzz_json},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)

@@ -84,7 +84,7 @@ static void writes_that_share_a_commit_see_each_other(void **state)
     reopen(world);
     for (size_t i = 0; i < ARRAY_LEN(outcomes); i++) {
         assert_string_equal(tree_text(json_array_get(world->results, i), "outcome"), outcomes[i]);
-        assert_string_equal(tree_text(json_array_get(world->results, i), "job.id"), "1");
+        assert_int_equal(tree_int(json_array_get(world->results, i), i ? "job.seq" : "seq", 0), 1);
     }
 }
 
