@@ -14,7 +14,7 @@ struct run {
     char *path, *namespace;
     json_t *state_patch, *status_patch, *events;
     char *shown;
-    bool failed, skipped;
+    bool acts, failed, skipped;
     struct obstacle obstacle;
 };
 
@@ -171,6 +171,7 @@ static void finish(struct run *run)
         json_decref(plan->actions[i].object);
         plan->actions[i].object = NULL;
     }
+    record->cluster->acting -= run->acts;
     json_decref(run->state_patch);
     json_decref(run->status_patch);
     json_decref(run->events);
@@ -285,6 +286,8 @@ void apply_plan(struct record *record, const json_t *object, const json_t *old_s
     for (size_t i = 0; i < record->pod_count; i++)
         record->pods[i]->judged = record->pods[i]->observed->gone;
     record->lists_discarded = status->discarded_count > 0;
+    run->acts = record->plan.action_count > 0;
+    record->cluster->acting += run->acts;
     record->requests++;
     advance(run);
 }

@@ -90,6 +90,7 @@ struct cluster {
     struct record *records;
     struct record **dirty;
     size_t dirty_count;
+    int acting;         /* plans with actions that are being carried out */
     bool room_changed;  /* some may have appeared */
     int64_t newest_job; /* the highest resource version of a MusterJob seen */
 

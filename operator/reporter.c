@@ -117,6 +117,7 @@ static void write_report(struct reporter *reporter, json_t *status)
                                                                .path = path,
                                                                .body = body,
                                                                .content_type = patch ? KUBE_JSON_PATCH : NULL,
+                                                               .urgent = true,
                                                                .on_done = on_written,
                                                                .context = reporter});
 }

@@ -3,6 +3,8 @@
 
 #include "clusters/capacity/pack.h"
 
+#include <math.h>
+
 struct search {
     const struct site *site;
     const struct gang *gang;
@@ -101,7 +103,8 @@ int fit_compare(const struct fit *a, const struct fit *b)
         return b->wishes_met - a->wishes_met;
     if (fit_pod_count(a) != fit_pod_count(b))
         return fit_pod_count(b) - fit_pod_count(a);
-    if (a->cost != b->cost)
+    /* Equal costs can differ in their rounding. */
+    if (fabs(a->cost - b->cost) > 1e-9 * a->cost)
         return a->cost > b->cost ? 1 : -1;
     return (a->price > b->price) - (a->price < b->price);
 }

@@ -137,7 +137,7 @@ static void pump(void *context)
         return;
     }
     DL_FOREACH_SAFE(state == CREDENTIALS_READY ? kube->waiting : NULL, call, next) {
-        if (kube->under_way >= MOST_UNDER_WAY && !call->request.on_data && !call->request.unfenced)
+        if (kube->under_way >= MOST_UNDER_WAY && !call->request.urgent)
             break;
         if (clock_steady() >= kube->fence && !call->request.unfenced &&
             !text_equal(call->request.method, "GET")) {
@@ -226,9 +226,8 @@ struct kube_call *kube_start(struct kube *kube, const struct kube_request *reque
                                .request = *request,
                                .url = xasprintf("%s%s", kube->config.server, request->path),
                                .body = tree_dump(request->body)};
-    /* Streams and a Lease's renewals are not held by the bound, so they go ahead of the requests that may be.
-     */
-    if (request->on_data || request->unfenced)
+    call->request.urgent |= request->on_data || request->unfenced;
+    if (call->request.urgent)
         DL_PREPEND(kube->waiting, call);
     else
         DL_APPEND(kube->waiting, call);

@@ -26,6 +26,7 @@ struct kube_request {
     const char *content_type, *accept; /* JSON unless set */
     int64_t timeout;                   /* 30 s unless set; -1 for none */
     bool pausable;
+    bool urgent;   /* goes ahead of those that wait, and past the bound */
     bool unfenced; /* see kube_fence */
     /* For streams: see http_request. */
     bool (*on_data)(void *context, const char *bytes, size_t length);

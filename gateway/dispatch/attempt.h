@@ -45,7 +45,8 @@ struct attempt {
     bool may_be_stale; /* it is from a backup, so its copy may have gone in good order since */
     int failures;
     int64_t retry_at;
-    int64_t in_doubt_until; /* a create may yet take effect */
+    int64_t delete_again_at; /* if by then the watch has not shown a deletion that succeeded */
+    int64_t in_doubt_until;  /* a create may yet take effect */
     char *refusal_reason, *refusal;
     bool refused_for_good;
 

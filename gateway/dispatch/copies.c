@@ -5,7 +5,6 @@
 
 #include "gateway/dispatch/attempt.h"
 
-#define DELETE_RETRY (5 * SECOND)
 #define SWEEP_DELAY (SECOND / 10)
 
 struct copy *copy_find(const struct member *member, const char *namespace, const char *name)

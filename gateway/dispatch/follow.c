@@ -158,8 +158,10 @@ static void stop(struct attempt *attempt, const struct copy *copy)
         change(attempt, &(struct job_update){.goal = goal_names[GOAL_RUN]});
         return;
     }
+    if (clock_steady() < attempt->delete_again_at)
+        timer_within(attempt->timer, attempt->delete_again_at - clock_steady());
     /* A job that was given back has no pod to wait for. */
-    if (!returned && !attempt->guarded)
+    else if (!returned && !attempt->guarded)
         attempt_guard(attempt, copy);
     else
         attempt_delete(attempt, (struct kube_deletion){.uid = attempt->uid,

@@ -4,6 +4,8 @@
 #include "clusters/kube/watch.h"
 #include "gateway/intent.h"
 
+#define DELETE_RETRY (5 * SECOND)
+
 enum standing { STANDING_OPEN, STANDING_DRAINED, STANDING_LOST };
 
 struct member {

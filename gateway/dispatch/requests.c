@@ -201,9 +201,11 @@ static void on_deleted(void *context, const struct kube_reply *reply)
 {
     struct attempt *attempt = context;
 
-    end_call(attempt, reply->ok || reply->status == 404 ? NULL : reply->message);
-    /* The watch will show it in a moment; until then there is no need to ask again. */
-    attempt->retry_at = max64(attempt->retry_at, clock_steady() + SECOND / 20);
+    bool deleted = reply->ok || reply->status == 404;
+
+    end_call(attempt, deleted ? NULL : reply->message);
+    if (deleted)
+        attempt->delete_again_at = clock_steady() + DELETE_RETRY;
 }
 
 void attempt_delete(struct attempt *attempt, struct kube_deletion how)

@@ -107,29 +107,85 @@ bool scheduler_fit(struct fit *fit, const struct candidate *candidate, struct sh
     return fit->ok;
 }
 
+/* A cluster, with what its outline promises: it does no better in growth or cost. */
+struct entrant {
+    struct candidate *candidate;
+    struct fit hope;
+};
+
+static int compare_entrants(const void *left, const void *right)
+{
+    const struct entrant *a = left, *b = right;
+
+    return is_better(a->candidate, &a->hope, b->candidate, &b->hope) ? -1
+           : is_better(b->candidate, &b->hope, a->candidate, &a->hope)
+               ? 1
+               : strcmp(a->candidate->name, b->candidate->name);
+}
+
+/* By anything but what it leaves for others. */
+static bool may_outdo(const struct entrant *entrant, const struct candidate *chosen, const struct fit *best)
+{
+
+    struct fit hope = {.new_nodes = entrant->hope.new_nodes, .cost = entrant->hope.cost};
+
+    return is_better(entrant->candidate, &hope, chosen,
+                     &(struct fit){.new_nodes = best->new_nodes, .cost = best->cost});
+}
+
+static bool weigh(struct scheduler *scheduler, const struct wish *wish, struct candidate *candidate,
+                  const struct candidate *chosen, struct fit *best)
+{
+    struct mix_view view = {scheduler, candidate};
+    fit_auto fit = {0};
+
+    if (!scheduler_fit(&fit, candidate, wish->shape, wish->counting,
+                       &(struct fit_options){.grow = !wish->only_free, .price = mix_price, .context = &view},
+                       NULL) ||
+        (chosen && !is_better(candidate, &fit, chosen, best)))
+        return false;
+    struct fit worse = *best;
+    *best = fit;
+    fit = worse;
+    return true;
+}
+
+/* In a large fleet, clusters are weighed in full in the order of their outlines, until none of the rest can
+ * win but by price. */
 struct candidate *scheduler_choose(struct scheduler *scheduler, const struct wish *wish, struct fit *best)
 {
+    enum { FINALISTS = 2 };
+    autofree struct entrant *entrants = NULL;
     struct candidate *chosen = NULL;
+    size_t count = 0;
 
     scheduler_refresh(scheduler);
+    bool by_outline = scheduler->candidate_count > FINALISTS && outlines_are_needed(scheduler);
     for (size_t i = 0; i < scheduler->candidate_count; i++) {
         struct candidate *candidate = scheduler->candidates[i];
         struct mix_view view = {scheduler, candidate};
-        fit_auto fit = {0};
+        struct fit hope = {0};
 
         if (candidate == wish->except || (wish->only && candidate != wish->only) ||
             candidate->changed <= wish->since || !scheduler_may_use(candidate, wish->shape, wish->now, NULL))
             continue;
-        if (!scheduler_fit(
-                &fit, candidate, wish->shape, wish->counting,
-                &(struct fit_options){.grow = !wish->only_free, .price = mix_price, .context = &view},
-                NULL) ||
-            (chosen && !is_better(candidate, &fit, chosen, best)))
+        if (by_outline &&
+            fit_gang(&hope, outline_of(candidate), &wish->shape->gang,
+                     &(struct fit_options){.grow = !wish->only_free, .price = mix_price, .context = &view})) {
+            *APPEND(entrants, count) = (struct entrant){candidate, hope};
             continue;
-        struct fit worse = *best;
-        *best = fit;
-        fit = worse;
-        chosen = candidate;
+        }
+        fit_clear(&hope);
+        if ((!by_outline || outline_may_hold(candidate, &wish->shape->gang)) &&
+            weigh(scheduler, wish, candidate, chosen, best))
+            chosen = candidate;
+    }
+    mem_sort(entrants, count, sizeof *entrants, compare_entrants);
+    for (size_t i = 0; i < count; i++) {
+        if ((i < FINALISTS || !chosen || may_outdo(&entrants[i], chosen, best)) &&
+            weigh(scheduler, wish, entrants[i].candidate, chosen, best))
+            chosen = entrants[i].candidate;
+        fit_clear(&entrants[i].hope);
     }
     return chosen;
 }

@@ -78,6 +78,7 @@ void scheduler_remove_cluster(struct scheduler *scheduler, struct candidate *can
     scheduler->candidate_count = kept;
     scheduler->version++;
     labels_clear(&candidate->labels);
+    outline_forget(candidate);
     site_clear(&candidate->site);
     free(candidate->name);
     free(candidate->trouble);

@@ -1,5 +1,7 @@
 #include "gateway/schedule/mix.h"
 
+#include "gateway/schedule/pass.h"
+
 #include <math.h>
 
 enum {
@@ -219,14 +221,16 @@ static void survey(struct scheduler *scheduler)
 {
     struct mix *mix = scheduler->mix;
     double supply[MOST_SORTS] = {0}, demand = 0;
+    bool roughly = outlines_are_needed(scheduler);
 
     for (size_t i = 0; i < scheduler->candidate_count; i++) {
         struct candidate *candidate = scheduler->candidates[i];
         const uint64_t *masks = suits(mix, candidate);
 
-        for (size_t j = 0; j < candidate->site.group_count && !candidate->trouble && !candidate->draining;
-             j++) {
-            const struct node_group *group = candidate->site.groups[j];
+        const struct site *site = roughly ? outline_of(candidate) : &candidate->site;
+
+        for (size_t j = 0; j < site->group_count && !candidate->trouble && !candidate->draining; j++) {
+            const struct node_group *group = site->groups[j];
             uint64_t mask = masks[group->class->position];
             struct room room = room_in(&group->free, mask ? node_class_device(group->class)->name : "");
 

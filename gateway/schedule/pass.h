@@ -72,6 +72,14 @@ void room_take(struct candidate *candidate, const struct gang *gang, const struc
 /* Takes free room for up to this many more pods of a run's role, and returns how many found some. */
 int room_take_extras(struct run *run, int role, int first_rank, int pods);
 
+/* outline.c */
+bool outlines_are_needed(const struct scheduler *scheduler);
+const struct site *outline_of(struct candidate *candidate);
+/* False only if the cluster cannot hold the gang. */
+bool outline_may_hold(struct candidate *candidate, const struct gang *gang);
+/* After any lasting change to the site. */
+void outline_forget(struct candidate *candidate);
+
 /* claim.c */
 struct claim *claim_make(struct scheduler *scheduler, struct ticket *ticket, struct candidate *candidate,
                          const struct fit *fit, bool preempts);

@@ -92,6 +92,7 @@ void room_take(struct candidate *candidate, const struct gang *gang, const struc
         if (!run->beside || fit->pods[fit->spots[i].role].wants_device)
             run->beside = fit->spots[i].group->class;
     }
+    outline_forget(candidate);
     fit_take(&candidate->site, gang, fit,
              run && candidate->detailed ? &(struct tenant){run->key, run, .rank = first_rank} : NULL);
 }
@@ -233,6 +234,7 @@ static void rebuild(struct scheduler *scheduler, struct candidate *candidate)
         for (int i = 0; i < run->shape->gang.role_count; i++)
             run->seats[i].present = run->seats[i].unplaced = 0;
     }
+    outline_forget(candidate);
     site_clear(&candidate->site);
     report_read(&candidate->site, report, meet, candidate);
     candidate->stale = false;

@@ -123,7 +123,8 @@ struct candidate {
     char *trouble; /* why it is not ready, or NULL */
     char *report;  /* as JSON text */
     int64_t jobs_version;
-    struct site site; /* the report less promises and claims; see scheduler_refresh */
+    struct site site;    /* the report less promises and claims; see scheduler_refresh */
+    struct site outline; /* see outline.c; it borrows all but its groups */
     struct resources total;
     bool stale;
     bool detailed; /* the site tells who is on each node, which makes a fit dearer */
@@ -240,7 +241,7 @@ struct candidate *scheduler_choose(struct scheduler *scheduler, const struct wis
 
 /* verdicts.c */
 /* For each cluster and pool, whether the shape fits and the fact that decides it. `chosen` may be NULL.
- * If `brief`, a large fleet's pools are left out. */
+ * If `brief`, a large fleet has only the chosen cluster and a few others. */
 json_t *scheduler_verdicts(struct scheduler *scheduler, struct shape *shape, int64_t now,
                            const struct candidate *chosen, bool brief);
 /* Why the job waits, in one line, which holds until the next call. */

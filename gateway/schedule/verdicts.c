@@ -1,8 +1,8 @@
 /* What `muster why` and a dry run say. It comes from the same fit that places jobs. */
 #include "gateway/schedule/scheduler.h"
 
-/* Every pool of every cluster is too much to work out, and to store, at each placement in a large fleet. */
-enum { MOST_CLUSTERS_IN_DETAIL = 16, MOST_IN_SUMMARY = 4 };
+/* Every cluster is too much to work out, and to store, at each placement in a large fleet. */
+enum { MOST_OTHER_CLUSTERS = 15, MOST_OTHER_GROUPS = 2048, MOST_IN_SUMMARY = 4 };
 
 static bool in_pool(const void *pool, int role, const struct node_class *class)
 {
@@ -72,23 +72,25 @@ json_t *scheduler_verdicts(struct scheduler *scheduler, struct shape *shape, int
     json_t *verdicts = json_array();
     /* A job that is being placed has passed its queue's caps, whatever is reserved behind it. */
     enum counting counting = brief ? COUNT_USED : COUNT_ALL;
+    size_t others = 0, groups = 0;
 
     scheduler_refresh(scheduler);
     for (size_t i = 0; i < scheduler->candidate_count; i++) {
         const struct candidate *candidate = scheduler->candidates[i];
         bool is_chosen = chosen && candidate == chosen;
+        if (brief && !is_chosen &&
+            (++others > MOST_OTHER_CLUSTERS || (groups += candidate->site.group_count) > MOST_OTHER_GROUPS))
+            continue;
         refusal_auto refusal = {0};
         bool open = scheduler_may_use(candidate, shape, now, &refusal),
              fits = open && judge(candidate, shape, NULL, counting, &refusal);
-        bool in_detail =
-            open && (!brief || is_chosen || scheduler->candidate_count <= MOST_CLUSTERS_IN_DETAIL);
 
         if (fits && chosen && !is_chosen)
             refusal_set(&refusal, refusal.reason, "%s, but %s %s", refusal.message, chosen->name,
                         chosen->preference > candidate->preference ? "is preferred" : "suits it better");
         json_t *entry = verdict(candidate->name, fits, &refusal);
         tree_set(entry, "chosen", json_boolean(is_chosen));
-        tree_set(entry, "pools", in_detail ? pool_verdicts(candidate, shape, counting) : json_array());
+        tree_set(entry, "pools", open ? pool_verdicts(candidate, shape, counting) : json_array());
         json_array_append_new(verdicts, entry);
     }
     return verdicts;

@@ -243,7 +243,7 @@ void autoscaler_scan(void *context)
 
     /* After buying, one scan is skipped, so that the next one sees the new nodes. */
     timer_set(simulator->autoscaler, SCAN_INTERVAL);
-    if (!config || simulator->under_way || simulator->skips-- > 0)
+    if (!json_array_size(scan.pools) || simulator->under_way || simulator->skips-- > 0)
         return;
     survey(&scan);
     WATCH_EACH(json_t, request, simulator->requests)
