@@ -14,6 +14,8 @@ ifdef SANITIZE
 CHECKS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 else
 CHECKS := -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+# Trees are many small blocks, on which glibc's allocator spends a quarter to a half of the time.
+ALLOCATOR := -ljemalloc
 endif
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lpthread -lm
 
@@ -34,7 +36,7 @@ programs: $(OUT)/muster $(OUT)/simulator $(BENCHMARKS) $(UNIT_TESTS)
 define link
 @mkdir -p $(@D)
 @echo "LD $@"
-@$(CC) $(CFLAGS) $(CHECKS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
+@$(CC) $(CFLAGS) $(CHECKS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(ALLOCATOR) $(LIBS)
 endef
 
 $(OUT)/muster: $(call objects,$(call sources,cli)) $(OUT)/libmuster.a
