@@ -112,7 +112,7 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
     if (!kind)
         return NULL;
     json_auto_t *manifest = tidy(document, kind, options, findings);
-    json_auto_t *aliases = json_object();
+    json_auto_t *aliases = options->aliases ? json_incref(options->aliases) : json_object();
     json_auto_t *normal = json_pack("{s:s,s:s,s:O,s:{}}", "apiVersion", MUSTER_API_VERSION, "kind",
                                     "MusterJob", "metadata", tree_get(manifest, "metadata"), "spec");
     struct reader reader = {.kind = kind,

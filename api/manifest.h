@@ -12,6 +12,7 @@ struct manifest_options {
     /* Optional: the caller's own rules for a valid job. Its findings take the normal form's paths too. */
     void (*admit)(void *context, const struct job *job, struct findings *findings);
     void *context;
+    json_t *aliases; /* optional: an empty object, which gets what findings need to do that later */
 };
 
 /* NULL if `findings` gained an error. The document is left as it is. */
@@ -45,6 +46,8 @@ bool manifest_list_parse(struct manifest_list *list, const char *text, size_t le
 /* manifest_read, with a line for each finding. */
 struct job *manifest_list_read(struct manifest_list *list, size_t index,
                                const struct manifest_options *options, struct findings *findings);
+/* Gives each finding about one manifest its line. */
+void manifest_list_locate(struct manifest_list *list, size_t index, struct findings *findings);
 /* The line of a field of one manifest, or 0. */
 int manifest_list_line(struct manifest_list *list, size_t index, const char *field);
 void manifest_list_clear(struct manifest_list *list);

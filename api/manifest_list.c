@@ -43,13 +43,18 @@ int manifest_list_line(struct manifest_list *list, size_t index, const char *fie
     return document_line(json_array_get(list->lines, entry->position), FORMAT("%s.%s", entry->prefix, field));
 }
 
+void manifest_list_locate(struct manifest_list *list, size_t index, struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        findings->items[i].line = manifest_list_line(list, index, findings->items[i].field);
+}
+
 struct job *manifest_list_read(struct manifest_list *list, size_t index,
                                const struct manifest_options *options, struct findings *findings)
 {
     struct job *job = manifest_read(list->items[index].document, options, findings);
 
-    for (size_t i = 0; i < findings->count; i++)
-        findings->items[i].line = manifest_list_line(list, index, findings->items[i].field);
+    manifest_list_locate(list, index, findings);
     return job;
 }
 

@@ -10,6 +10,7 @@
 #include "gateway/access/secrets.h"
 #include "gateway/dispatch/attempt.h"
 #include "gateway/http/stream.h"
+#include "gateway/intake.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -169,6 +170,7 @@ bool gateway_start(struct gateway *gateway, struct event_base *loop, const struc
     json_auto_t *stored = store_load(store, error);
     *gateway = (struct gateway){.loop = loop,
                                 .store = store,
+                                .intake = intake_start(loop),
                                 .scheduler = scheduler_create(),
                                 .id = xstrdup(tree_text(stored, "gateway")),
                                 .folder = xstrdup(files->folder),
@@ -196,7 +198,10 @@ bool gateway_start(struct gateway *gateway, struct event_base *loop, const struc
 
 void gateway_stop(struct gateway *gateway)
 {
-    if (gateway->store)
-        store_close(gateway->store);
+    if (!gateway->store)
+        return;
+    crew_stop(gateway->intake);
+    gateway->intake = NULL;
+    store_close(gateway->store);
     gateway->store = NULL;
 }

@@ -21,6 +21,7 @@ struct gateway {
     struct event_base *loop;
     struct http_server *server;
     struct store *store;
+    struct crew *intake;
     struct scheduler *scheduler;
     char *id; /* marks the MusterJobs that this store has made */
     char *folder, *key;

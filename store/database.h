@@ -9,7 +9,7 @@
 /* Deleted rows are overwritten where that costs no write, since some hold credentials. */
 #define DATABASE_WRITER_SETTINGS                                                                            \
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete " \
-    "= FAST"
+    "= FAST; PRAGMA wal_autocheckpoint = 4000"
 
 struct database;
 

@@ -2,10 +2,17 @@
 #include "api/kinds/kinds.h"
 #include "base/crypto.h"
 #include "gateway/http/routes.h"
+#include "gateway/intake.h"
 #include "gateway/schedule/mix.h"
 
 /* Writes in waiting hold their manifests in memory. */
-enum { LONGEST_BACKLOG = 4096, LONGEST_KEY = 255, SUFFIX_LENGTH = 5 };
+enum { LONGEST_BACKLOG = 4096, LONGEST_KEY = 255 };
+
+struct reading {
+    struct intake intake;
+    struct request *request;
+    bool dry_run;
+};
 
 struct submission {
     struct request *request;
@@ -91,28 +98,16 @@ static void on_added(void *context, json_t *result, const char *failure)
     free(submission);
 }
 
-static void store_job(struct request *request, const struct kind *kind, const struct job *job,
-                      const struct findings *findings, bool dry_run)
+static void store_job(struct request *request, const struct intake *intake, bool dry_run)
 {
+    const struct job *job = intake->job;
     const char *key = dry_run ? NULL : request_header(request, "Idempotency-Key");
-    autofree char *normal = tree_dump(job->object);
-    autofree int *sizes = job_sizes(job);
-    json_auto_t *by_role = intent_sizes(job, sizes);
-    json_auto_t *warnings = findings_to_json(findings, false);
-    autofree char *resource = kinds_resource_name(kind);
-    char id[JOB_ID_LENGTH + 1];
-
-    if (strlen(normal) > LARGEST_BODY) {
-        reply_problem(request, 413, "", "with its aliases expanded, the job is larger than %d KiB",
-                      LARGEST_BODY >> 10);
-        return;
-    }
     struct submission *submission = xcalloc(1, sizeof *submission);
     struct digest scoped_key = {0}, fingerprint = {0};
-    int priority = job_priority(job, tree_get(request->gateway->config, "priorityClasses"));
-    autofree char *shape = shape_describe(job, sizes, priority);
+    char id[JOB_ID_LENGTH + 1];
+
     *submission = (struct submission){request, .goal = job->suspend ? GOAL_SUSPEND : GOAL_RUN};
-    ticket_set_shape(request->gateway->scheduler, &submission->ticket, shape);
+    ticket_set_shape(request->gateway->scheduler, &submission->ticket, intake->shape);
     if (key && *key) {
         /* A later token of the same name may have other namespaces. */
         autofree char *namespaces = tree_dump(caller_namespaces(request->caller));
@@ -136,37 +131,66 @@ static void store_job(struct request *request, const struct kind *kind, const st
         .message = job->suspend ? "submitted suspended; resume it to run it" : "accepted",
         .manifest = request->body,
         .manifest_length = request->length,
-        .normal = normal,
-        .shape = shape,
-        .sizes = by_role,
-        .warnings = warnings,
+        .normal = intake->normal,
+        .shape = intake->shape,
+        .sizes = intake->sizes,
+        .warnings = intake->warnings,
         .key = *scoped_key.hex ? scoped_key.hex : NULL,
         .fingerprint = *scoped_key.hex ? fingerprint.hex : NULL,
-        .resource = resource,
+        .resource = intake->resource,
         .keeps_name = request->layer != NULL,
         .dry_run = dry_run,
     };
-    submission->row =
-        json_pack("{s:i,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:i,s:O,s:O,s:O*}", "priority", priority, "id",
-                  dry_run ? "" : id, "name", row.name, "namespace", row.namespace, "kind", row.kind, "queue",
-                  row.queue, "state", row.state, "reason", row.reason, "message", row.message, "attempt", 0,
-                  "sizes", by_role, "warnings", warnings, "devices", submission->ticket.shape->devices);
+    submission->row = json_pack(
+        "{s:i,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:i,s:O,s:O,s:O*}", "priority", intake->priority, "id",
+        dry_run ? "" : id, "name", row.name, "namespace", row.namespace, "kind", row.kind, "queue", row.queue,
+        "state", row.state, "reason", row.reason, "message", row.message, "attempt", 0, "sizes",
+        intake->sizes, "warnings", intake->warnings, "devices", submission->ticket.shape->devices);
     if (!dry_run)
         request_audit(request, "job.submit", id, FORMAT("%s/%s", job->namespace, job->name));
     store_add_job(request->gateway->store, &row, on_added, submission);
 }
 
+static void admit(struct request *request, struct intake *intake, bool dry_run)
+{
+    intake->findings.aliases = intake->aliases;
+    if (intake->job)
+        admission_check(request, intake->job, &intake->findings);
+    if (intake->findings.errors) {
+        manifest_list_locate(&intake->list, 0, &intake->findings);
+        reply_findings(request, 422, &intake->findings);
+    } else if (strlen(intake->normal) > LARGEST_BODY) {
+        reply_problem(request, 413, "", "with its aliases expanded, the job is larger than %d KiB",
+                      LARGEST_BODY >> 10);
+    } else {
+        store_job(request, intake, dry_run);
+    }
+}
+
+static void on_read(struct intake *intake)
+{
+    autofree struct reading *reading = (struct reading *)intake;
+
+    if (intake->refusal)
+        reply_problem(reading->request, intake->refusal, "", "%s", intake->error.text);
+    else if (admission_allows_namespace(reading->request, intake->namespace))
+        admit(reading->request, intake, reading->dry_run);
+    intake_clear(intake);
+}
+
 void route_submit(struct request *request)
 {
-    manifest_list_auto list = {0};
-    findings_auto findings = {0};
-    struct error error;
-    char suffix[SUFFIX_LENGTH + 1];
+    struct gateway *gateway = request->gateway;
     bool dry_run;
 
     if (!request_flag(request, "dryRun", &dry_run))
         return;
-    if (store_backlog(request->gateway->store) >= LONGEST_BACKLOG) {
+    /* A write through another API can get this far while the gateway stops. */
+    if (!gateway->intake) {
+        reply_problem(request, 503, NULL, "the gateway is stopping; try again");
+        return;
+    }
+    if (crew_backlog(gateway->intake) + store_backlog(gateway->store) >= LONGEST_BACKLOG) {
         reply_problem(request, 429, NULL, "too many submissions are waiting for the disk; try again");
         return;
     }
@@ -174,35 +198,14 @@ void route_submit(struct request *request)
         reply_problem(request, 400, "Idempotency-Key", "must be at most %d characters", LONGEST_KEY);
         return;
     }
-    if (!manifest_list_parse(&list, request->body, request->length, &error)) {
-        reply_problem(request, 400, "", "%s", error.text);
-        return;
-    }
-    if (!list.count || !json_is_object(list.items[0].document)) {
-        reply_problem(request, 400, "", "the body holds no manifest; send one job as JSON or YAML");
-        return;
-    }
-    if (list.count > 1) {
-        reply_problem(request, 422, "",
-                      "the body holds %zu documents; send one a request, as `muster submit` does",
-                      list.count);
-        return;
-    }
-
-    crypto_random_text(suffix, SUFFIX_LENGTH);
-    const char *written = text_or(tree_text(list.items[0].document, "metadata.namespace"), ""),
-               *asked = request_query(request, "namespace");
-    const char *namespace = *written ? written : text_or(asked, caller_home(request->caller));
-    if (!admission_allows_namespace(request, namespace))
-        return;
-    job_auto *job = manifest_list_read(&list, 0,
-                                       &(struct manifest_options){.namespace = text_or(asked, namespace),
-                                                                  .suffix = suffix,
-                                                                  .admit = admission_check,
-                                                                  .context = request},
-                                       &findings);
-    if (job)
-        store_job(request, kinds_identify(list.items[0].document, &findings), job, &findings, dry_run);
-    else
-        reply_findings(request, 422, &findings);
+    struct reading *reading = xcalloc(1, sizeof *reading);
+    *reading = (struct reading){{.text = request->body,
+                                 .length = request->length,
+                                 .asked = request_query(request, "namespace"),
+                                 .home = caller_home(request->caller),
+                                 .priority_classes = tree_get(gateway->config, "priorityClasses"),
+                                 .done = on_read},
+                                request,
+                                dry_run};
+    crew_submit(gateway->intake, &reading->intake.chore);
 }

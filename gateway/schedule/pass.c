@@ -2,8 +2,9 @@
  * waited long enough, it gets a reservation before anything behind it starts. */
 #include "gateway/schedule/pass.h"
 
-/* A pass stops here and goes on at once, so that the loop answers requests in between. */
-enum { MOST_EFFORT = 200 };
+/* A pass stops here and goes on at once, so that the loop answers requests in between. Each that placed
+ * nothing doubles it: in a fleet that keeps changing, they would otherwise never get past the same jobs. */
+enum { MOST_EFFORT = 200, MOST_DOUBLINGS = 20, CLUSTERS_AN_EFFORT = 4 };
 
 /* Shapes that were passed over, and whose first job has waited long enough. */
 struct overtaken {
@@ -23,6 +24,7 @@ void schedule_place(struct pass *pass, struct ticket *ticket, struct candidate *
 
     /* Dropping the claim has the site built again, which the fit must not outlive. */
     ticket->claim = NULL;
+    pass->placed = true;
     ticket_leave(ticket);
     pass->decide(pass->context, &(struct decision){DECIDE_PLACE, ticket, candidate, fit});
     if (claim)
@@ -55,12 +57,13 @@ static struct candidate *choose(struct pass *pass, struct shape *shape, struct f
 
     if (shape->tried == scheduler->version || !queue_room(shape->queue, &shape->demand, COUNT_ALL, NULL))
         return NULL;
-    pass->effort++;
-    struct candidate *candidate = scheduler_choose(
-        scheduler,
-        &(struct wish){shape, pass->now,
-                       .since = shape->capped && shape->tried < scheduler->eased ? 0 : shape->tried},
-        fit);
+    struct wish wish = {shape, pass->now,
+                        .since = shape->capped && shape->tried < scheduler->eased ? 0 : shape->tried};
+    int clusters = 0;
+    for (size_t i = 0; i < scheduler->candidate_count; i++)
+        clusters += scheduler->candidates[i]->changed > wish.since;
+    pass->effort += 1 + clusters / CLUSTERS_AN_EFFORT;
+    struct candidate *candidate = scheduler_choose(scheduler, &wish, fit);
     if (!candidate)
         shape->tried = scheduler->version;
     return candidate;
@@ -86,7 +89,7 @@ static bool displace(struct pass *pass, struct shape *shape)
 
 static void take_turn(struct pass *pass, struct queue *queue, struct overtaken *overtaken)
 {
-    for (struct shape *shape; pass->effort < MOST_EFFORT && (shape = line_pop(queue));) {
+    for (struct shape *shape; pass->effort < pass->most_effort && (shape = line_pop(queue));) {
         fit_auto fit = {0};
         struct candidate *candidate = choose(pass, shape, &fit);
 
@@ -117,17 +120,18 @@ static void take_growth_turn(struct pass *pass, struct line *line, struct overta
 
 int64_t scheduler_pass(struct scheduler *scheduler, int64_t now, scheduler_decide *decide, void *context)
 {
-    struct pass pass = {scheduler, now, decide, context};
+    struct pass pass = {scheduler, now, decide, context, .most_effort = MOST_EFFORT << scheduler->fruitless};
     struct overtaken overtaken = {0};
     struct queue *queue;
 
     claims_advance(&pass, true);
     lines_form(&pass);
-    while ((queue = lines_next(&pass)) && pass.effort < MOST_EFFORT)
+    while ((queue = lines_next(&pass)) && pass.effort < pass.most_effort)
         if (queue->line->front < queue->line->count)
             take_turn(&pass, queue, &overtaken);
         else
             take_growth_turn(&pass, queue->line, &overtaken);
+    scheduler->fruitless = queue && !pass.placed ? min_int(scheduler->fruitless + 1, MOST_DOUBLINGS) : 0;
     lines_clear(&pass);
     free(overtaken.shapes);
     return queue || claims_advance(&pass, false) ? now : pass.next;

@@ -8,7 +8,8 @@ struct pass {
     int64_t now;
     scheduler_decide *decide;
     void *context;
-    int effort; /* fits so far */
+    int effort, most_effort; /* in fits */
+    bool placed;
     int64_t next;
     struct resources fleet;
 };

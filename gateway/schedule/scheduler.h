@@ -143,6 +143,7 @@ struct scheduler {
     struct claim *claims; /* the first has the first pick */
     uint64_t version;
     uint64_t eased; /* the version when a queue last gained room */
+    int fruitless;  /* passes in a row that were cut short with nothing placed */
     int64_t reserve_after, min_run_time;
     struct mix *mix;
 };

@@ -1,6 +1,6 @@
-/* Usage: members PORT CERTIFICATE KEY NODES
+/* Usage: members PORT NODES
  *
- * Simulated member clusters for one gateway: each is https://127.0.0.1:PORT/NAME, and plays both API server
+ * Simulated member clusters for one gateway: each is http://127.0.0.1:PORT/NAME, and plays both API server
  * and operator, with no pods. A job takes one of NODES nodes of 8 GPUs, and runs at once. With the annotation
  * lab/run-for, it succeeds after that long. */
 #include "api/names.h"
@@ -17,6 +17,7 @@ struct feed {
     struct evbuffer *unsent;
     struct evhttp_request *watch;
     struct timer *end;
+    int64_t sent, newest; /* versions */
 };
 
 struct member {
@@ -38,14 +39,21 @@ static struct http_server *server;
 static struct member *members;
 static int64_t nodes;
 
+static void send_news(struct feed *feed)
+{
+    feed->sent = max64(feed->sent, feed->newest);
+    evhttp_send_reply_chunk(feed->watch, feed->unsent);
+}
+
 static void publish(struct member *member, struct feed *feed, const char *type, json_t *object)
 {
     tree_set(object, "metadata.resourceVersion", tree_format("%lld", (long long)++member->version));
     autofree char *text = tree_dump(object);
 
     evbuffer_add_printf(feed->unsent, "{\"type\":\"%s\",\"object\":%s}\n", type, text);
+    feed->newest = member->version;
     if (feed->watch)
-        evhttp_send_reply_chunk(feed->watch, feed->unsent);
+        send_news(feed);
     if (text_equal(type, "DELETED"))
         json_object_del(feed->objects, tree_text(object, "metadata.name"));
     else
@@ -142,18 +150,24 @@ static void read_feed(const struct member *member, struct feed *feed, struct evh
     const char *life = strstr(evhttp_request_get_uri(request), "timeoutSeconds=");
 
     end_watch(feed);
+    if (life &&
+        !strstr(evhttp_request_get_uri(request), FORMAT("resourceVersion=%lld&", (long long)feed->sent))) {
+        reply(request, 410, NULL);
+        return;
+    }
     if (life) {
         feed->watch = request;
         http_server_on_close(server, request, on_hang_up, feed);
         timer_set(feed->end, strtol(strchr(life, '=') + 1, NULL, 10) * SECOND);
         evhttp_send_reply_start(request, 200, NULL);
-        evhttp_send_reply_chunk(request, feed->unsent);
+        send_news(feed);
         return;
     }
     json_auto_t *list = json_pack("{s:{s:o},s:[]}", "metadata", "resourceVersion",
                                   tree_format("%lld", (long long)member->version), "items");
     TREE_EACH_FIELD(object, feed->objects)
         json_array_append(tree_get(list, "items"), object.value);
+    feed->sent = member->version;
     evbuffer_drain(feed->unsent, evbuffer_get_length(feed->unsent));
     reply(request, 200, list);
 }
@@ -198,14 +212,13 @@ static void serve(struct evhttp_request *request, void *context)
 
 int main(int argc, char **argv)
 {
-    struct error error = {"usage: members PORT CERTIFICATE KEY NODES"};
+    struct error error = {"usage: members PORT NODES"};
 
     loop = loop_create();
-    if (argc == 5 && text_to_int(argv[4], &nodes))
+    if (argc == 3 && text_to_int(argv[2], &nodes))
         server = http_server_create(loop,
                                     &(struct http_server_options){.listen = FORMAT("127.0.0.1:%s", argv[1]),
-                                                                  .certificate_file = argv[2],
-                                                                  .key_file = argv[3],
+                                                                  .most_connections = 1 << 14,
                                                                   .largest_body = 1 << 20,
                                                                   .handle = serve},
                                     &error);

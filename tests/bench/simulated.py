@@ -1,5 +1,4 @@
 """A gateway whose members are simulated by build/bench/members."""
-import base64
 import contextlib
 import json
 import re
@@ -29,11 +28,9 @@ def simulated_fleet(folder, clusters, nodes, **config):
     fleet.config = config
     try:
         fleet.start_secure_gateway()
-        pair = [shutil.copy(data / name, folder) for name in ("server.crt", "server.key")]
-        fleet.operators["members"] = Process(folder / "members.log", port, *pair, nodes, program=PROGRAMS / "members")
-        authority = base64.b64encode((data / "ca.crt").read_bytes()).decode()
+        fleet.operators["members"] = Process(folder / "members.log", port, nodes, program=PROGRAMS / "members")
         for name in (f"c{number}" for number in range(clusters)):
-            server = {"server": f"https://127.0.0.1:{port}/{name}", "certificate-authority-data": authority}
+            server = {"server": f"http://127.0.0.1:{port}/{name}"}
             kubeconfig = {
                 "current-context": "a",
                 "clusters": [{"name": "a", "cluster": server}],

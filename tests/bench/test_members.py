@@ -12,7 +12,7 @@ def test_100_members_with_10000_running_jobs(tmp_path):
         with probing(server, "while 10,000 jobs start on 100 members"):
             server.post("/v1/jobs", node_jobs(brief=False), 10000)
             while metric(fleet, 'jobs{state="Running"}') < 10000:
-                assert time.perf_counter() < start + 900
+                assert time.perf_counter() < start + 120
                 time.sleep(0.25)
             figure("10,000 jobs running on 100 members after", [time.perf_counter() - start], "s")
         # Long enough for every watch to have been opened again.

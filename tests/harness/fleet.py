@@ -73,7 +73,7 @@ class Fleet:
             self.folder / "gateway.json",
             *arguments,
         )
-        eventually(lambda: self.answers(self.url + "/readyz"))
+        eventually(lambda: self.answers(self.url + "/readyz"), timeout=120)
         self.token = (self.folder / "data/admin.token").read_text().strip()
 
     def start_secure_gateway(self):

@@ -10,7 +10,7 @@
     "{name: " name ", count: " #count ", pod: {containers: [{resources: {limits: {nvidia.com/gpu: '" #gpus \
     "'}}}], " more "}}"
 
-enum { MOST_JOBS = 64 };
+enum { MOST_JOBS = 1024 };
 
 struct world {
     struct scheduler *scheduler;
@@ -218,17 +218,34 @@ static void cluster_selectors_have_kubectls_syntax(void **state)
     }
 }
 
+static void a_job_behind_many_that_cannot_run_is_reached_though_the_fleet_keeps_changing(void **state)
+{
+    struct world *world = *state;
+
+    report(world, NODES("a", 1, 8), "0");
+    for (int i = 1; i <= 1000; i++)
+        submit(world, ROLE("w", 1, 9, ""), i);
+    submit(world, ROLE("w", 1, 1, ""), 0);
+    for (int passes = 0; passes < 10; passes++) {
+        scheduler_cluster_changed(world->scheduler, world->cluster);
+        scheduler_pass(world->scheduler, 1, decide, world);
+    }
+    assert_string_equal(text_get(&world->placed), "1000:a");
+}
+
 #define IN_WORLD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {IN_WORLD(room_stays_promised_until_a_report_has_counted_the_job),
-                                       IN_WORLD(priority_then_age_and_an_impossible_job_blocks_nobody),
-                                       IN_WORLD(a_job_given_back_rests_without_holding_up_its_equals),
-                                       IN_WORLD(a_scarce_model_is_kept_for_the_jobs_that_need_it),
-                                       IN_WORLD(a_role_with_few_choices_gets_its_node),
-                                       cmocka_unit_test(random_gangs_fit_when_they_can_and_never_overcommit),
-                                       cmocka_unit_test(cluster_selectors_have_kubectls_syntax)};
+    const struct CMUnitTest tests[] = {
+        IN_WORLD(room_stays_promised_until_a_report_has_counted_the_job),
+        IN_WORLD(priority_then_age_and_an_impossible_job_blocks_nobody),
+        IN_WORLD(a_job_given_back_rests_without_holding_up_its_equals),
+        IN_WORLD(a_scarce_model_is_kept_for_the_jobs_that_need_it),
+        IN_WORLD(a_role_with_few_choices_gets_its_node),
+        IN_WORLD(a_job_behind_many_that_cannot_run_is_reached_though_the_fleet_keeps_changing),
+        cmocka_unit_test(random_gangs_fit_when_they_can_and_never_overcommit),
+        cmocka_unit_test(cluster_selectors_have_kubectls_syntax)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
