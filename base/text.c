@@ -131,7 +131,10 @@ void text_replace(char **slot, const char *value)
 
 void text_copy(char *buffer, size_t size, const char *value)
 {
-    snprintf(buffer, size, "%s", text_or(value, ""));
+    size_t length = strnlen(text_or(value, ""), size - 1);
+
+    memmove(buffer, text_or(value, ""), length);
+    buffer[length] = '\0';
 }
 
 const char *text_format_into(char buffer[TEXT_SHORT], const char *format, ...)

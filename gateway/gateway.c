@@ -82,8 +82,8 @@ static void restore_job(void *gateway, const struct stored_job *stored)
     intent->held = ((struct gateway *)gateway)->recovering;
     if (stored->cluster)
         attempt_restore(gateway, intent, stored);
-    else
-        intent_act(gateway, intent);
+    else if (intent->state == STATE_QUEUED && !intent->held)
+        ticket_wait(&intent->ticket);
 }
 
 static void on_decision(void *gateway, const struct decision *decision)
@@ -175,6 +175,7 @@ bool gateway_start(struct gateway *gateway, struct event_base *loop, const struc
                                 .id = xstrdup(tree_text(stored, "gateway")),
                                 .folder = xstrdup(files->folder),
                                 .config = json_incref(config),
+                                .in_state = xcalloc(STATE_COUNT, sizeof *gateway->in_state),
                                 .tokens = json_object(),
                                 .privileged = json_object(),
                                 .recovering = tree_int(stored, "restored", 0),
@@ -192,6 +193,7 @@ bool gateway_start(struct gateway *gateway, struct event_base *loop, const struc
     if (gateway->recovering)
         log_info("this store is a backup, so its jobs are held until every cluster has been heard");
     holdings_restore_claims(gateway);
+    gateway_schedule(gateway);
     timer_set(gateway->upkeep, SECOND / 4);
     return true;
 }

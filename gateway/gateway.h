@@ -35,6 +35,7 @@ struct gateway {
     struct stream *streams;
 
     struct intent *intents; /* the unfinished jobs, by id */
+    size_t *in_state;       /* how many of them are in each */
     struct attempt *attempts;
     struct member *members; /* by name */
     bool recovering;        /* from a backup */

@@ -11,6 +11,8 @@ const char *const goal_names[GOAL_COUNT] = {"run", "requeue", "suspend", "cancel
 
 #define STORE_RETRY SECOND
 
+enum { TIME_DIGITS = 8, BITS_A_DIGIT = 5 };
+
 struct change {
     struct gateway *gateway;
     struct intent *intent;
@@ -26,7 +28,7 @@ struct change {
 
 void intent_make_id(char id[JOB_ID_LENGTH + 1])
 {
-    enum { TIME_DIGITS = 8, BITS_A_DIGIT = 5 };
+
     /* In steps of 16 ms, eight digits last for five centuries. */
     uint64_t time = (uint64_t)clock_now() >> 4;
 
@@ -35,12 +37,26 @@ void intent_make_id(char id[JOB_ID_LENGTH + 1])
     crypto_random_text(id + TIME_DIGITS, JOB_ID_LENGTH - TIME_DIGITS);
 }
 
+/* Jobs of one moment hash to neighbouring buckets, so filling the table at a restart stays within the cache.
+ */
+static unsigned hash_id(const char *id)
+{
+    unsigned moment = 0, rest = 0;
+
+    for (int i = 0; id[i]; i++)
+        if (i < TIME_DIGITS)
+            moment = moment * 37 + (unsigned)(id[i] <= '9' ? id[i] - '0' : id[i] - 'a' + 10);
+        else
+            rest = rest * 31 + (unsigned char)id[i];
+    return moment * 127 + rest % 4093;
+}
+
 struct intent *intent_find(const struct gateway *gateway, const char *id)
 {
     struct intent *intent = NULL;
 
     if (id)
-        HASH_FIND_STR(gateway->intents, id, intent);
+        HASH_FIND_BYHASHVALUE(hh, gateway->intents, id, strlen(id), hash_id(id), intent);
     return intent;
 }
 
@@ -55,8 +71,15 @@ struct intent *intent_restore(struct gateway *gateway, const struct stored_job *
                         .state = (uint8_t)max_int(text_index(stored->state, job_state_names, STATE_COUNT), 0),
                         .goal = (uint8_t)max_int(text_index(stored->goal, goal_names, GOAL_COUNT), 0)};
     text_copy(intent->id, sizeof intent->id, stored->id);
-    ticket_set_shape(gateway->scheduler, &intent->ticket, stored->shape);
-    HASH_ADD_STR(gateway->intents, id, intent);
+    if (stored->shape_memo && *stored->shape_memo)
+        ticket_adopt_shape(gateway->scheduler, &intent->ticket, *stored->shape_memo);
+    else
+        ticket_set_shape(gateway->scheduler, &intent->ticket, stored->shape);
+    if (stored->shape_memo)
+        *stored->shape_memo = intent->ticket.shape;
+    gateway->in_state[intent->state]++;
+    unsigned hash = hash_id(intent->id);
+    HASH_ADD_BYHASHVALUE(hh, gateway->intents, id, strlen(intent->id), hash, intent);
     return intent;
 }
 
@@ -106,8 +129,10 @@ static void take_effect(const struct change *change)
 
     intent->revision++;
     intent->attempt_count += change->begins;
+    change->gateway->in_state[intent->state]--;
     if (change->state >= 0)
         intent->state = (uint8_t)change->state;
+    change->gateway->in_state[intent->state] += !change->finishes;
     if (change->goal >= 0)
         intent->goal = (uint8_t)change->goal;
     if (intent->attempt && change->ends)

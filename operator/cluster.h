@@ -113,6 +113,11 @@ struct watch *cluster_watch(struct cluster *cluster, struct watch_options option
 /* Asks for a tick, after which the report is written again. */
 void cluster_changed(struct cluster *cluster, bool room_may_have_appeared);
 
+/* turn.c */
+bool turn_sees_own_writes(const struct record *record);
+/* Returns false if the job must be looked at again once something that it waits for has happened. */
+bool turn_take(struct record *record);
+
 /* records.c */
 struct record *record_get(struct cluster *cluster, const char *uid);
 /* The job that controls this object and whose label it has, or NULL. */

@@ -1,5 +1,16 @@
 /* Jobs, with their intents, attempts and events. */
+#include "base/crypto.h"
 #include "store/threads.h"
+
+/* 128 bits, so that nobody can make two shapes that a restart takes for one. */
+static void hash_shape(json_t *parameters)
+{
+    const char *shape = tree_text(parameters, "shape");
+
+    if (shape)
+        tree_set(parameters, "shapeHash",
+                 json_stringn_nocheck(crypto_sha256_text(shape).hex, SHAPE_HASH_LENGTH));
+}
 
 static json_t *outcome(struct database *database, const char *word, const json_t *of)
 {
@@ -28,6 +39,7 @@ static json_t *add_job(struct database *database, json_t *job)
         tree_copy(superseded, "now", job, "now");
         database_run(database, "bury_job", superseded);
     }
+    hash_shape(job);
     json_t *result = dry_run ? NULL : database_row(database, "add_job", job);
     result = result ? result : json_object();
     tree_set(result, "outcome", json_string("created"));
@@ -62,6 +74,7 @@ static json_t *update_job(struct database *database, json_t *update)
         return NULL;
     if (tree_get(update, "manifest"))
         database_run(database, "edit_job", update);
+    hash_shape(update);
     database_run(database, "change_job", update);
     if (tree_int(update, "begins", 0))
         database_run(database, "begin_attempt", update);
@@ -183,39 +196,4 @@ void store_find_attempt(struct store *store, const char *id, int number, store_d
 {
     worker_submit(store->reader, find_attempt, json_pack("{s:s,s:i}", "id", id, "number", number), done,
                   context);
-}
-
-struct visitor {
-    void (*visit)(void *context, const struct stored_job *job);
-    void *context;
-};
-
-static void visit_row(void *context, sqlite3_stmt *row)
-{
-    const struct visitor *visitor = context;
-
-#define TEXT(column) (const char *)sqlite3_column_text(row, column)
-    visitor->visit(visitor->context, &(struct stored_job){.seq = sqlite3_column_int64(row, 0),
-                                                          .id = TEXT(1),
-                                                          .state = TEXT(2),
-                                                          .goal = TEXT(3),
-                                                          .revision = sqlite3_column_int(row, 4),
-                                                          .attempt = sqlite3_column_int(row, 5),
-                                                          .shape = TEXT(6),
-                                                          .namespace = TEXT(7),
-                                                          .name = TEXT(8),
-                                                          .resize = sqlite3_column_int(row, 9),
-                                                          .cluster = TEXT(10),
-                                                          .uid = TEXT(11),
-                                                          .holding = TEXT(12),
-                                                          .created_at = sqlite3_column_int64(row, 13)});
-#undef TEXT
-}
-
-bool store_load_jobs(struct store *store, void (*visit)(void *context, const struct stored_job *job),
-                     void *context, struct error *error)
-{
-    database_begin(store->database);
-    database_each(store->database, "unfinished_jobs", NULL, visit_row, &(struct visitor){visit, context});
-    return database_end(store->database, error);
 }

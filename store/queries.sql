@@ -25,10 +25,10 @@ UPDATE jobs SET resource = NULL WHERE id = :id;
 -- Any failure rolls back the whole transaction, so OR FAIL spares SQLite a journal for each statement.
 -- name: add_job
 UPDATE OR FAIL identity SET version = version + 1 WHERE rowid = 1;
-INSERT OR FAIL INTO jobs (id, namespace, name, kind, queue, state, goal, reason, message, sizes, shape, warnings,
-                          idempotency_key, fingerprint, created_at, resource, version, born, changed_at)
-VALUES (:id, :namespace, :name, :kind, :queue, :state, :goal, :reason, :message, :sizes, :shape, :warnings,
-        :key, :fingerprint, :now, :resource, (SELECT version FROM identity), (SELECT version FROM identity), :now);
+INSERT OR FAIL INTO jobs (id, namespace, name, kind, queue, state, goal, reason, message, sizes, shape, shape_hash,
+                          warnings, idempotency_key, fingerprint, created_at, resource, version, born, changed_at)
+VALUES (:id, :namespace, :name, :kind, :queue, :state, :goal, :reason, :message, :sizes, :shape, :shapeHash,
+        :warnings, :key, :fingerprint, :now, :resource, (SELECT version FROM identity), (SELECT version FROM identity), :now);
 SELECT last_insert_rowid() AS seq;
 INSERT OR FAIL INTO intents VALUES (last_insert_rowid(), CAST(:manifest AS BLOB), :normal);
 INSERT OR FAIL INTO events (job, at, state, reason, message, attempt)
@@ -56,6 +56,7 @@ SET version = (SELECT version FROM identity), changed_at = :now,
     reason = coalesce(:reason, reason), message = coalesce(:message, message),
     cluster = nullif(coalesce(:cluster, cluster), ''), attempt = attempt + :begins,
     status = coalesce(:status, status), sizes = coalesce(:sizes, sizes), shape = coalesce(:shape, shape),
+    shape_hash = coalesce(:shapeHash, shape_hash),
     resize = resize + :resizes, revision = revision + 1,
     finished_at = CASE WHEN :finishes THEN :now END
 WHERE id = :id AND finished_at IS NULL;
@@ -200,11 +201,17 @@ WHERE namespace IN (SELECT value FROM json_each(:namespaces)) AND name = :name A
     AND (:cluster IS NULL OR cluster = :cluster) AND (cluster IS NOT NULL OR NOT :placed)
 ORDER BY seq DESC LIMIT :limit;
 
+-- Both give the same columns first.
 -- name: unfinished_jobs
-SELECT seq, id, state, goal, revision, attempt, shape, namespace, name, resize, attempts.cluster, uid, holding,
-    created_at
-FROM jobs LEFT JOIN attempts ON attempt > 0 AND job_id = id AND number = attempt AND outcome IS NULL
-WHERE finished_at IS NULL ORDER BY seq;
+SELECT seq, id, created_at, state, goal, revision, attempt, shape_hash FROM jobs INDEXED BY jobs_unplaced
+WHERE finished_at IS NULL AND cluster IS NULL ORDER BY seq;
+SELECT seq, id, created_at, state, goal, revision, attempt, shape_hash,
+    namespace, name, resize, attempts.cluster, uid, holding
+FROM jobs INDEXED BY jobs_placed LEFT JOIN attempts ON job_id = id AND number = attempt AND outcome IS NULL
+WHERE finished_at IS NULL AND jobs.cluster IS NOT NULL ORDER BY seq;
+
+-- name: shape_of_job
+SELECT shape FROM jobs WHERE seq = :seq;
 
 -- name: clusters
 SELECT name, settings AS settings_json, draining FROM clusters ORDER BY name;

@@ -44,6 +44,7 @@ struct stored_job {
     int resize;
     const char *cluster, *uid, *holding;
     int64_t created_at;
+    void **shape_memo; /* optional: a place that all jobs of this shape share, NULL at first */
 };
 
 /* These block, and are for before any other call.

@@ -3,6 +3,8 @@
 
 #include "store/worker.h"
 
+enum { SHAPE_HASH_LENGTH = 32 };
+
 struct store {
     int lock;
     struct database *database; /* the writer's */

@@ -20,13 +20,10 @@ void route_ready(struct request *request)
 
 static void add_jobs(struct metrics *metrics, const struct gateway *gateway)
 {
-    size_t counts[STATE_COUNT] = {0};
 
-    for (const struct intent *intent = gateway->intents; intent; intent = intent->hh.next)
-        counts[intent->state]++;
     metrics_family(metrics, "jobs", "Unfinished jobs, by state.");
     for (int state = 0; state < STATE_SUCCEEDED; state++)
-        metrics_sample(metrics, (double)counts[state], "state", job_state_names[state], NULL);
+        metrics_sample(metrics, (double)gateway->in_state[state], "state", job_state_names[state], NULL);
     metrics_single(metrics, "placements_total", "Attempts begun.", (double)gateway->tallies.placements);
     metrics_single(metrics, "preemptions_total", "Gangs stopped for other jobs.",
                    (double)gateway->tallies.preemptions);

@@ -48,7 +48,7 @@ static void enqueue(const struct submission *submission, const json_t *row)
                                                      .id = tree_text(row, "id"),
                                                      .state = tree_text(row, "state"),
                                                      .goal = goal_names[submission->goal],
-                                                     .shape = submission->ticket.shape->text,
+                                                     .shape_memo = &(void *){submission->ticket.shape},
                                                      .created_at = tree_int(row, "created_at", 0)});
 
     mix_observe(gateway->scheduler->mix, intent->ticket.shape);

@@ -42,6 +42,7 @@ struct shape {
     int priority;
     int users;
     struct ticket *waiting;
+    int waiting_count;
 
     /* The fleet's version when the first in line last got no place, no victims, or no reservation. */
     uint64_t tried, sought, unreserved;
@@ -187,6 +188,8 @@ char *shape_describe(const struct job *job, const int *sizes, int priority);
 void shape_release(struct scheduler *scheduler, struct shape *shape);
 /* Gives the ticket this shape, in place of any other. NULL leaves it none. */
 void ticket_set_shape(struct scheduler *scheduler, struct ticket *ticket, const char *text);
+/* The same, with the shape that such a call gave another ticket. */
+void ticket_adopt_shape(struct scheduler *scheduler, struct ticket *ticket, struct shape *shape);
 void ticket_wait(struct ticket *ticket);
 void ticket_leave(struct ticket *ticket);
 /* The job then has a shape of its own, since its trouble need not be its equals'. */

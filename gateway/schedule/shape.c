@@ -129,7 +129,7 @@ void shape_release(struct scheduler *scheduler, struct shape *shape)
     free(shape);
 }
 
-static void adopt(struct scheduler *scheduler, struct ticket *ticket, struct shape *shape)
+void ticket_adopt_shape(struct scheduler *scheduler, struct ticket *ticket, struct shape *shape)
 {
     bool waits = ticket->prev != NULL;
 
@@ -152,7 +152,7 @@ void ticket_set_shape(struct scheduler *scheduler, struct ticket *ticket, const 
 
     if (text)
         HASH_FIND(hh, scheduler->shapes, text, strlen(text), shape);
-    adopt(scheduler, ticket, text && !shape ? create(scheduler, text, true) : shape);
+    ticket_adopt_shape(scheduler, ticket, text && !shape ? create(scheduler, text, true) : shape);
 }
 
 void ticket_wait(struct ticket *ticket)
@@ -163,6 +163,7 @@ void ticket_wait(struct ticket *ticket)
     if (ticket->prev)
         return;
     shape->queue->waiting++;
+    shape->waiting_count++;
     /* New jobs go last, and those that come back belong near the front. */
     if (!later || later->prev->seq < ticket->seq) {
         DL_APPEND(shape->waiting, ticket);
@@ -181,6 +182,7 @@ void ticket_leave(struct ticket *ticket)
         return;
     DL_DELETE(ticket->shape->waiting, ticket);
     ticket->shape->queue->waiting--;
+    ticket->shape->waiting_count--;
     ticket->prev = ticket->next = NULL;
 }
 
@@ -190,7 +192,7 @@ void ticket_rest(struct scheduler *scheduler, struct ticket *ticket, const char 
     struct rest *rest = NULL;
 
     if (ticket->shape->shared)
-        adopt(scheduler, ticket, create(scheduler, ticket->shape->text, false));
+        ticket_adopt_shape(scheduler, ticket, create(scheduler, ticket->shape->text, false));
     struct shape *shape = ticket->shape;
     for (size_t i = 0; i < shape->rest_count; i++)
         if (text_equal(shape->rests[i].cluster, cluster))

@@ -110,6 +110,20 @@ static void explain_claim(const struct claim *claim, struct refusal *refusal)
         refusal_set(refusal, "Reserved", "has quota reserved, and waits for jobs under the same cap to end");
 }
 
+/* Counts from both ends of the line at once, since people mostly ask about the first jobs and the last. */
+static int older_than(const struct shape *shape, int64_t seq)
+{
+    const struct ticket *front = shape->waiting, *back = front ? front->prev : NULL;
+
+    for (int steps = 0; front; steps++, front = front->next, back = back->prev) {
+        if (front->seq >= seq)
+            return steps;
+        if (back->seq < seq)
+            return shape->waiting_count - steps;
+    }
+    return 0;
+}
+
 int64_t scheduler_jobs_ahead(const struct scheduler *scheduler, const struct ticket *ticket)
 {
     int64_t ahead = 0;
@@ -117,10 +131,8 @@ int64_t scheduler_jobs_ahead(const struct scheduler *scheduler, const struct tic
     for (const struct shape *shape = scheduler->shapes; shape; shape = shape->hh.next) {
         if (shape->queue != ticket->shape->queue || shape->priority < ticket->shape->priority)
             continue;
-        for (const struct ticket *other = shape->waiting;
-             other && (shape->priority > ticket->shape->priority || other->seq < ticket->seq);
-             other = other->next)
-            ahead++;
+        ahead +=
+            shape->priority > ticket->shape->priority ? shape->waiting_count : older_than(shape, ticket->seq);
     }
     return ahead;
 }

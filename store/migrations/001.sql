@@ -25,6 +25,7 @@ CREATE TABLE jobs (
     resize INTEGER NOT NULL DEFAULT 0, -- how many resizes have been asked for
     sizes TEXT NOT NULL,               -- JSON: replicas by role
     shape TEXT NOT NULL,               -- JSON: what placement needs
+    shape_hash TEXT NOT NULL,          -- equal for equal shapes
     status TEXT,                       -- JSON: the operator's last word
     warnings TEXT NOT NULL,            -- JSON
     idempotency_key TEXT,              -- a hash of the caller and their key
@@ -47,6 +48,10 @@ CREATE INDEX jobs_by_state ON jobs (state);
 CREATE INDEX jobs_by_namespace ON jobs (namespace, state);
 CREATE INDEX jobs_by_queue ON jobs (queue, state);
 CREATE INDEX jobs_by_cluster ON jobs (cluster, state) WHERE cluster IS NOT NULL;
+-- All that a restart reads of a job that is in no cluster.
+CREATE INDEX jobs_unplaced ON jobs (seq, id, created_at, state, goal, revision, attempt, shape_hash)
+WHERE finished_at IS NULL AND cluster IS NULL;
+CREATE INDEX jobs_placed ON jobs (seq) WHERE finished_at IS NULL AND cluster IS NOT NULL;
 CREATE INDEX jobs_by_end ON jobs (finished_at) WHERE finished_at IS NOT NULL;
 
 -- Apart from jobs, so that lists and restarts do not read through the large texts.

@@ -233,6 +233,17 @@ static void a_job_behind_many_that_cannot_run_is_reached_though_the_fleet_keeps_
     assert_string_equal(text_get(&world->placed), "1000:a");
 }
 
+static void a_place_in_line_counts_the_jobs_of_every_shape(void **state)
+{
+    struct world *world = *state;
+    uint64_t seed = 1;
+
+    for (int i = 0; i < 200; i++)
+        submit(world, draw(&seed, 3) ? ROLE("a", 1, 1, "") : ROLE("b", 1, 1, ""), i >= 190);
+    for (int i = 0; i < 200; i++)
+        assert_int_equal(scheduler_jobs_ahead(world->scheduler, &world->tickets[i]), (i + 10) % 200);
+}
+
 #define IN_WORLD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -243,6 +254,7 @@ int main(void)
         IN_WORLD(a_job_given_back_rests_without_holding_up_its_equals),
         IN_WORLD(a_scarce_model_is_kept_for_the_jobs_that_need_it),
         IN_WORLD(a_role_with_few_choices_gets_its_node),
+        IN_WORLD(a_place_in_line_counts_the_jobs_of_every_shape),
         IN_WORLD(a_job_behind_many_that_cannot_run_is_reached_though_the_fleet_keeps_changing),
         cmocka_unit_test(random_gangs_fit_when_they_can_and_never_overcommit),
         cmocka_unit_test(cluster_selectors_have_kubectls_syntax)};
