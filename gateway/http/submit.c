@@ -156,7 +156,7 @@ static void admit(struct request *request, struct intake *intake, bool dry_run)
     intake->findings.aliases = intake->aliases;
     if (intake->job)
         admission_check(request, intake->job, &intake->findings);
-    if (intake->findings.errors) {
+    if (!intake->job || intake->findings.errors) {
         manifest_list_locate(&intake->list, 0, &intake->findings);
         reply_findings(request, 422, &intake->findings);
     } else if (strlen(intake->normal) > LARGEST_BODY) {

@@ -3,6 +3,7 @@ import collections
 import concurrent.futures
 import itertools
 import json
+import queue
 import threading
 import time
 
@@ -21,7 +22,7 @@ class Race:
     def __init__(self, fleet, lab):
         self.fleet, self.lab, self.numbers = fleet, lab, itertools.count()
         self.gateway, self.api_server = Server.of_gateway(fleet), Server.of_lab(lab)
-        self.local, self.pool = threading.local(), concurrent.futures.ThreadPoolExecutor(PARALLEL)
+        self.pool, self.connections, self.connected_at = concurrent.futures.ThreadPoolExecutor(PARALLEL), {}, -60
         rendered = fleet.cli(
             "render", "-f-", "-n", fleet.namespace, "-o", "json", input=json.dumps(self.job("name-mark"))
         )
@@ -50,12 +51,23 @@ class Race:
                         self.bound.add(json.loads(line)["object"]["metadata"]["name"])
                         self.changed.notify()
 
+    def connect(self):
+        """Before the clock starts, and again before either server would close an idle connection."""
+        if time.monotonic() < self.connected_at + 30:
+            return
+        self.connected_at = time.monotonic()
+        for server in (self.gateway, self.api_server):
+            self.connections[server] = queue.SimpleQueue()
+            for _ in range(PARALLEL):
+                connection = Connection(server)
+                connection.time("GET", "/healthz")
+                self.connections[server].put(connection)
+
     def send(self, server, method, path, body):
-        connections = self.local.__dict__.setdefault("connections", {})
-        connection = connections.get(server) or connections.setdefault(server, Connection(server))
-        connection.open(
-            method, path, body, **({"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {})
-        ).read()
+        connection = self.connections[server].get()
+        headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
+        connection.open(method, path, body, **headers).read()
+        self.connections[server].put(connection)
 
     def all_at_once(self, requests):
         list(self.pool.map(lambda request: self.send(*request), requests))
@@ -63,22 +75,12 @@ class Race:
     def names(self, count):
         return [f"job-{next(self.numbers)}" for _ in range(count)]
 
-    def until_bound(self, names, *stages):
+    def until_bound(self, names, requests):
         pods = {pod for name in names for pod in workers(name, GANG)}
-        # New connections, made before the clock starts, since both servers close idle ones.
-        self.local = threading.local()
-        gate = threading.Barrier(PARALLEL)
-
-        def connect(_):
-            for server in (self.gateway, self.api_server):
-                self.send(server, "GET", "/healthz", None)
-            gate.wait()
-
-        list(self.pool.map(connect, range(PARALLEL)))
+        self.connect()
         time.sleep(0.3)
         start = time.perf_counter()
-        for stage in stages:
-            self.all_at_once(stage)
+        self.all_at_once(requests)
         with self.changed:
             assert self.changed.wait_for(lambda: pods <= self.bound, 600)
         return self.last_bound_at - start

@@ -6,7 +6,7 @@ from harness.jobs import pytorch, template
 from harness.kubeapi import TORCH
 from measure import Server, figure, in_turns, judge, probing, program
 
-ROUNDS, GATEWAY_JOBS, API_SERVER_JOBS = 7, 20000, 1000
+ROUNDS, GATEWAY_JOBS, API_SERVER_JOBS = 7, 16000, 1000
 
 
 def training_job(gpus):

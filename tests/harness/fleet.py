@@ -51,7 +51,7 @@ class Fleet:
         self.gateway, self.operators, self.seen = None, {}, set()
         self.port, self.config, self.token = free_port(), {}, ""
         self.url = f"http://127.0.0.1:{self.port}"
-        self.http = requests.Session()
+        self.http, self.ca = requests.Session(), None
         self.http.trust_env = False
 
     def answers(self, url):
@@ -78,7 +78,7 @@ class Fleet:
 
     def start_secure_gateway(self):
         self.url = self.url.replace("http:", "https:")
-        self.http.verify = str(self.folder / "data/ca.crt")
+        self.http.verify = self.ca = str(self.folder / "data/ca.crt")
         self.start_gateway("--tls-name", "localhost")
 
     def start_operator(self, lab, *arguments, kubeconfig=None, name=None, **config):
@@ -145,7 +145,7 @@ class Fleet:
             "MUSTER_SERVER": self.url,
             "MUSTER_TOKEN": self.token,
             "XDG_CONFIG_HOME": str(self.folder),
-            **({"MUSTER_CA": self.http.verify} if self.url.startswith("https:") else {}),
+            **({"MUSTER_CA": self.ca} if self.ca else {}),
         }
 
     def cli(self, *arguments, status=0, input=None):
