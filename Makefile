@@ -96,14 +96,26 @@ demo-stop:
 	@scripts/demo stop
 
 .PHONY: test test-programs test-unit test-cluster test-pytorch test-model fuzz chaos lint format
+.PHONY: all-cluster-tests slow-checks tidy quick-lint
 PYTEST := /usr/bin/python3 -m pytest
+STRICT_MAKE = MAKEFLAGS= $(MAKE) --no-print-directory WERROR=1
 
 test:
 	@scripts/install-packages build lab test
-	@$(MAKE) --no-print-directory $(JOBS) lint test-model
-	@$(MAKE) --no-print-directory $(JOBS) fuzz
-	@$(MAKE) --no-print-directory WERROR=1 test-unit test-cluster ARGS='-m release'
-	@$(MAKE) --no-print-directory WERROR=1 SANITIZE=1 test-unit test-cluster ARGS='-m "not release and not pytorch"'
+	@$(STRICT_MAKE) test-unit
+	@$(STRICT_MAKE) SANITIZE=1 test-programs
+	@$(STRICT_MAKE) $(JOBS) quick-lint test-model fuzz
+	@$(STRICT_MAKE) -j2 all-cluster-tests slow-checks
+
+all-cluster-tests:
+	@$(STRICT_MAKE) test-cluster ARGS='-m release'
+	@$(STRICT_MAKE) SANITIZE=1 test-cluster ARGS='-m "not release and not pytorch"'
+
+# These run beside the cluster tests, on the half of the CPU time that those leave idle.
+slow-checks:
+	@nice -n 19 env $(STRICT_MAKE) SANITIZE=1 $(JOBS) tidy test-unit >build/slow-checks.log 2>&1 || \
+		{ grep -v '^TIDY' build/slow-checks.log; exit 1; }
+	@echo "clang-tidy passed, and so did the unit tests under the sanitizers"
 
 test-model:
 	tests/model/check build/model
@@ -151,7 +163,10 @@ bench:
 	$(PYTEST) -qs tests/bench $(ARGS)
 	/usr/bin/python3 tests/bench/plot.py $(OUT)/bench/figures.json $(OUT)/bench/scale.png
 
-lint: $(patsubst %.c,build/tidy/%.ok,$(ALL_C))
+lint: quick-lint tidy
+tidy: $(patsubst %.c,build/tidy/%.ok,$(ALL_C))
+
+quick-lint:
 	@clang-format --dry-run -Werror $(ALL_C) $(HEADERS)
 	shellcheck -x $$(grep -rlE '^#!.*(ba)?sh|^# shellcheck shell' .ci scripts tests deploy api)
 	/usr/bin/python3 -m flake8 tests
