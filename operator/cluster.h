@@ -90,7 +90,9 @@ struct cluster {
     struct record *records;
     struct record **dirty;
     size_t dirty_count;
-    int acting;         /* plans with actions that are being carried out */
+    int acting;  /* plans with actions that are being carried out */
+    int untried; /* jobs' pods that kube-scheduler has yet to come to */
+    int64_t scheduler_moved_at;
     bool room_changed;  /* some may have appeared */
     int64_t newest_job; /* the highest resource version of a MusterJob seen */
 
@@ -112,6 +114,13 @@ struct cluster {
 struct watch *cluster_watch(struct cluster *cluster, struct watch_options options);
 /* Asks for a tick, after which the report is written again. */
 void cluster_changed(struct cluster *cluster, bool room_may_have_appeared);
+
+/* pace.c */
+/* `object` is NULL once the pod is gone, or no longer a job's. */
+void pace_note_pod(struct cluster *cluster, struct observed_pod *pod, const json_t *object);
+bool pace_scheduler_is_behind(struct cluster *cluster);
+/* Whether a job that holds no room may have its turn now. If not, a later tick is sure to come. */
+bool pace_admits(struct cluster *cluster);
 
 /* turn.c */
 bool turn_sees_own_writes(const struct record *record);

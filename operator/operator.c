@@ -4,10 +4,6 @@
 #include "operator/cluster.h"
 #include "operator/pools.h"
 
-/* Past this, a job that holds no room waits its turn. Admitted at once, a burst of jobs would share the API
- * server, and every gang would run out its time to be bound. */
-enum { MOST_ACTING = 16 };
-
 void cluster_changed(struct cluster *cluster, bool room_may_have_appeared)
 {
     cluster->room_changed |= room_may_have_appeared;
@@ -109,7 +105,7 @@ static void process_dirty(struct cluster *cluster)
         size_t held = count_holds(&record->plan);
         bool done = !record->object && !record->requests;
         bool may_go = ready && record->object && !record->requests &&
-                      (record->holds_room || cluster->acting < MOST_ACTING) && turn_sees_own_writes(record);
+                      (record->holds_room || pace_admits(cluster)) && turn_sees_own_writes(record);
 
         record->dirty = false;
         take_holds(record, -1);

@@ -18,6 +18,7 @@ static void disown(struct pod *pod)
     for (size_t i = 0; i < record->pod_count; i++)
         if (record->pods[i] == pod)
             record->pods[i--] = record->pods[--record->pod_count];
+    pace_note_pod(record->cluster, pod->observed, NULL);
     char *strings[] = {pod->observed->uid, pod->observed->name, pod->observed->role, pod->observed->reason,
                        pod->observed->message};
     for (size_t i = 0; i < ARRAY_LEN(strings); i++)
@@ -127,6 +128,7 @@ static void *on_pod(void *context, void *value, json_t *object)
         adopt(pod, owner, object);
     if (owner) {
         pod_status_read(pod->observed, object);
+        pace_note_pod(cluster, pod->observed, object);
         record_touch(owner);
     }
     if (!node && owner)
@@ -156,6 +158,7 @@ static void on_pod_deleted(void *context, void *value, json_t *last)
         pod_status_read(pod->observed, last);
     pod->observed->disrupted |= pod->observed->phase < POD_SUCCEEDED;
     pod->observed->gone = true;
+    pace_note_pod(cluster, pod->observed, NULL);
     record_touch(pod->owner);
 }
 

@@ -63,6 +63,7 @@ static void run_reconciler(struct record *record, const json_t *object, struct s
         .obstacle = record->obstacle,
         .site = &cluster->site,
         .missing_secret = record->missing_secret,
+        .scheduler_behind = pace_scheduler_is_behind(cluster),
     };
 
     for (int type = 0; type < CHILD_TYPES; type++)

@@ -249,6 +249,15 @@ static void explain_progress(struct pass *pass, const struct standing *standing,
                        pass->plan->hungry ? "; the rest join as room allows" : "");
 }
 
+/* More pods would only stand in line while the gang's time runs. Those it has there will wake it. */
+static bool awaits_scheduler(const struct pass *pass)
+{
+    for (size_t i = 0; i < pass->input->pod_count && pass->input->scheduler_behind; i++)
+        if (pass->input->pods[i]->untried)
+            return true;
+    return false;
+}
+
 static void keep_whole(struct pass *pass)
 {
     struct standing standing = take_standing(pass);
@@ -265,7 +274,7 @@ static void keep_whole(struct pass *pass)
     if (!enforce_wholeness(pass, &standing, refusal.reason != NULL))
         return;
 
-    if (fits && !pass->placeholders && pass_is_due(pass, pass->status->retry_at)) {
+    if (fits && !pass->placeholders && !awaits_scheduler(pass) && pass_is_due(pass, pass->status->retry_at)) {
         pass->status->retry_at = 0;
         /* The time to bind a large gang counts from its last pods. */
         if (!room_create_pods(pass) && pass->status->waiting_since && !pass->input->obstacle.kind && required)

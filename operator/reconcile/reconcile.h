@@ -23,6 +23,7 @@ struct observed_pod {
     bool placeholder;
     enum pod_phase phase;
     bool bound, ready;
+    bool untried;     /* kube-scheduler has yet to come to it */
     bool disrupted;   /* stopped from outside before it ended: evicted, preempted, rejected or deleted */
     bool gone;        /* deleted, and shown only so that its end is not missed */
     bool cannot_grow; /* the autoscaler has said that it gets no node */
@@ -74,6 +75,7 @@ struct reconcile_input {
     struct site *site; /* with every other job's holds taken out; left as it was found */
     bool installed[CHILD_TYPES];
     const char *missing_secret;
+    bool scheduler_behind; /* kube-scheduler has a long line of pods before it */
 };
 
 struct action {

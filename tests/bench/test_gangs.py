@@ -42,7 +42,7 @@ class Race:
 
     def watch(self):
         """Pods show in this watch once they are bound."""
-        path = self.path("pods") + "?watch=1&fieldSelector=spec.nodeName!%3D"
+        path = self.path("pods") + "?watch=1&resourceVersion=0&fieldSelector=spec.nodeName!%3D"
         while self.pool:
             for line in Connection(self.api_server).open("GET", path):
                 if line.startswith(b'{"type":"ADDED"'):

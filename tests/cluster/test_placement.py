@@ -1,8 +1,12 @@
 """Where jobs go, and why."""
+import os
+import signal
+import time
+
 import pytest
 
 from harness import eventually, steadily
-from harness.jobs import assert_owned, pytorch, template, variables, workers
+from harness.jobs import assert_owned, pytorch, template, variables, volcano, workers
 from harness.lab import GPU
 
 MODEL = "nvidia.com/gpu.product"
@@ -76,6 +80,30 @@ def test_a_burst_is_promised_no_room_twice(fleet, east, west):
     for job in jobs[:8]:
         fleet.wait(job, "Running", attempt=1)
     assert [fleet.job(job)["attempt"] for job in jobs[8:]] == [0] * 4
+
+
+def test_pods_are_made_no_faster_than_the_scheduler_takes_them(fleet, one):
+    def bind_one():
+        name = min(name for name, pod in one.pods("large").items() if "nodeName" not in pod["spec"])
+        one.create("bindings", name, target={"name": "big"})
+        time.sleep(0.3)
+
+    scheduler = int((one.folder / "kube-scheduler.pid").read_text())
+    os.kill(scheduler, signal.SIGSTOP)
+    try:
+        large = fleet.submit(volcano("large", [{"name": "w", "replicas": 330}], schedulerName="default-scheduler"))
+        eventually(lambda: one.pods("large"))
+        eventually(lambda: bind_one() or len(one.pods("large")) == 320)
+        small = fleet.submit(pytorch("small"))
+        for _ in range(5):
+            bind_one()
+        assert len(one.pods()) == 320
+        # The scheduler is now gone rather than slow, and is not waited for.
+        eventually(lambda: one.pods("small"))
+    finally:
+        os.kill(scheduler, signal.SIGCONT)
+    fleet.wait(large, "Running", attempt=1)
+    fleet.wait(small, "Running", attempt=1)
 
 
 AFFINITY = {
