@@ -53,6 +53,7 @@ int pass_container_restarts(const struct pass *pass);
 void sizes_settle(struct pass *pass);
 /* success.c: records the pods that have succeeded, and ends the job if its rule is met. */
 void success_judge(struct pass *pass);
+void success_judge_last_round(struct pass *pass);
 /* failure.c: acts on pods that were lost or have failed, and on the job's rules. */
 void failure_judge(struct pass *pass);
 /* Counts a restart that is not the user's. Returns false if that was one too many, and the job has failed. */

@@ -72,6 +72,8 @@ static void live(struct pass *pass)
 {
     if (pass->status->admitted)
         success_judge(pass);
+    else
+        success_judge_last_round(pass);
     if (is_over(pass))
         return;
     if (pass->input->deleting) {

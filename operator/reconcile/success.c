@@ -1,15 +1,17 @@
 #include "operator/reconcile/pass.h"
 
+/* A program that exits with 0 when it is told to stop has not finished its work. */
+static bool has_done_its_work(const struct observed_pod *pod)
+{
+    return pod && pod->phase == POD_SUCCEEDED && !pod->disrupted;
+}
+
 static void record_successes(struct pass *pass)
 {
     for (int role = 0; role < pass->job->role_count; role++)
-        for (int index = 0; index < pass->sizes[role]; index++) {
-            const struct observed_pod *pod = pass->slots[role][index].pod;
-
-            /* A program that exits with 0 when it is told to stop has not finished its work. */
-            if (pod && pod->phase == POD_SUCCEEDED && !pod->disrupted)
+        for (int index = 0; index < pass->sizes[role]; index++)
+            if (has_done_its_work(pass->slots[role][index].pod))
                 pass->status->roles[role].marks[index] = SLOT_SUCCEEDED;
-        }
     pass_survey(pass);
 }
 
@@ -52,4 +54,32 @@ void success_judge(struct pass *pass)
     else if (all_ended && failed)
         pass_finish(pass, PHASE_FAILED, text_or(pass->status->cause_reason, "PodFailed"),
                     FORMAT("only %s; %s", count, text_or(pass->status->cause, "the others failed")));
+}
+
+/* A gang can finish between the decision to stop it and the deletion of its pods. It must not run again. */
+void success_judge_last_round(struct pass *pass)
+{
+    autofree uint8_t **credited = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < pass->input->pod_count; i++) {
+        const struct observed_pod *pod = pass->input->pods[i];
+        int role = job_role(pass->job, pod->role);
+
+        if (pod->round != pass->status->round - 1 || pod->placeholder || !has_done_its_work(pod) ||
+            role < 0 || pod->index < 0 || pod->index >= pass->sizes[role])
+            continue;
+        uint8_t *mark = &pass->status->roles[role].marks[pod->index];
+        if (*mark == SLOT_NEW) {
+            *mark = SLOT_SUCCEEDED;
+            *APPEND(credited, count) = mark;
+        }
+    }
+    if (!count)
+        return;
+    success_judge(pass);
+    /* Short of the end, the next round starts over. */
+    for (size_t i = 0; i < count && !phase_is_final(pass->status->phase); i++)
+        *credited[i] = SLOT_NEW;
+    pass_survey(pass);
 }

@@ -57,7 +57,8 @@ class Watcher:
                 live[meta["uid"]] = pod
             if item["spec"].get("nodeName"):
                 self.bound[gang].add(pod.name)
-            if item["status"]["phase"] == "Succeeded":
+            # A pod that exits with 0 once it is told to stop has not finished.
+            if item["status"]["phase"] == "Succeeded" and "deletionTimestamp" not in meta:
                 self.succeeded[gang].add(pod.name)
             if len(self.succeeded[gang]) == pod.size:
                 self.completions[pod.job].add(pod.attempt)

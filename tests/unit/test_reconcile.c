@@ -245,12 +245,45 @@ static void a_peer_that_fails_with_a_lost_pod_costs_no_retry(void **state)
     world_clear(&world);
 }
 
+/* The job is suspended, and this many of its five pods turn out to have succeeded before they were deleted.
+ */
+static enum phase phase_after_late_successes(int count)
+{
+    struct world world;
+
+    start(&world, 1, 0);
+    world_settle(&world, MINUTE);
+    world.job->suspend = world.changed = true;
+    world_reconcile(&world);
+    for (int i = 0; i < world.pod_count; i++) {
+        world_end_pod(&world, i, 0);
+        world.pods[i].observed.disrupted =
+            count < world.pod_count && (i >= count || text_equal(world.pods[i].observed.role, "master"));
+    }
+    world_settle(&world, MINUTE);
+    world.job->suspend = false;
+    world.changed = true;
+    world_settle(&world, MINUTE);
+    enum phase phase = world.status.phase;
+    assert_int_equal(count_pods(&world, -1, POD_RUNNING), phase == PHASE_RUNNING ? 5 : 0);
+    world_clear(&world);
+    return phase;
+}
+
+static void a_gang_that_finishes_as_it_is_stopped_does_not_run_again(void **state)
+{
+    assert_int_equal(phase_after_late_successes(5), PHASE_SUCCEEDED);
+    assert_int_equal(phase_after_late_successes(4), PHASE_RUNNING);
+    assert_int_equal(phase_after_late_successes(0), PHASE_RUNNING);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(losses_and_resizes_never_end_a_job_or_spend_its_retries),
         cmocka_unit_test(the_invariants_hold_whatever_happens),
         cmocka_unit_test(each_kind_succeeds_by_its_own_rule),
+        cmocka_unit_test(a_gang_that_finishes_as_it_is_stopped_does_not_run_again),
         cmocka_unit_test(a_peer_that_fails_with_a_lost_pod_costs_no_retry)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
