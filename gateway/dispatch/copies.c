@@ -6,6 +6,8 @@
 #include "gateway/dispatch/attempt.h"
 
 #define SWEEP_DELAY (SECOND / 10)
+/* Long enough for another operator to take the lead. */
+#define OPERATOR_PATIENCE (30 * SECOND)
 
 struct copy *copy_find(const struct member *member, const char *namespace, const char *name)
 {
@@ -69,15 +71,46 @@ static void follow_deletion(struct member *member, struct copy *copy, const json
             collecting = true;
         else if (!text_equal(json_string_value(name), FINALIZER_RELEASE))
             json_array_append(copy->finalizers, name);
-    if (!copy->deleting || !*copy->job_id ||
-        json_array_size(copy->finalizers) == json_array_size(tree_get(object, "metadata.finalizers")))
+    bool held = copy->deleting && *copy->job_id &&
+                json_array_size(copy->finalizers) != json_array_size(tree_get(object, "metadata.finalizers"));
+    copy->collected |= collecting;
+    if (!held)
         copy->release_at = 0;
     else if (tree_find(tree_get(object, "status.conditions"), "type", CONDITION_RELEASED))
         copy->release_at = clock_steady();
-    else if (!collecting && !copy->release_at)
+    else if (copy->collected && !collecting && !copy->release_at)
         copy->release_at = clock_steady() + CREATE_DOUBT;
+    if (!held || copy->collected || copy->release_at)
+        copy->collect_at = 0;
+    else if (!copy->collect_at)
+        copy->collect_at = clock_steady() + OPERATOR_PATIENCE;
     if (copy->release_at)
         timer_within(member->sweep, copy->release_at - clock_steady());
+    if (copy->collect_at)
+        timer_within(member->sweep, SWEEP_DELAY);
+}
+
+static void delete_in_foreground(struct member *member, struct copy *copy)
+{
+    if (clock_steady() >= copy->retry_at) {
+        copy->retry_at = clock_steady() + DELETE_RETRY;
+        kube_delete(member->kube, copy->path, (struct kube_deletion){.uid = copy->uid, .foreground = true},
+                    NULL, NULL);
+    }
+    timer_within(member->sweep, copy->retry_at - clock_steady());
+}
+
+/* Hands a deletion that the operator has not finished to the garbage collector. */
+static void collect(struct member *member, struct copy *copy)
+{
+    int64_t due = copy->collect_at;
+
+    if (watch_state(member->reports) == WATCH_CURRENT)
+        due = member->heartbeat ? min64(due, member->heard_until) : 0;
+    if (clock_steady() >= due)
+        delete_in_foreground(member, copy);
+    else
+        timer_within(member->sweep, due - clock_steady());
 }
 
 static void release(struct member *member, struct copy *copy)
@@ -139,14 +172,8 @@ void copies_remove(void *context, void *value, json_t *last)
 void copy_discard(struct member *member, struct copy *copy)
 {
     copy->fate = COPY_DISCARDED;
-    if (copy->deleting)
-        return;
-    if (clock_steady() >= copy->retry_at) {
-        copy->retry_at = clock_steady() + DELETE_RETRY;
-        kube_delete(member->kube, copy->path, (struct kube_deletion){.uid = copy->uid, .foreground = true},
-                    NULL, NULL);
-    }
-    timer_within(member->sweep, copy->retry_at - clock_steady());
+    if (!copy->deleting)
+        delete_in_foreground(member, copy);
 }
 
 /* By name and UID, since the member or the copy may be gone when the answer comes. */
@@ -185,6 +212,8 @@ void copies_sweep(void *context)
     HASH_ITER(hh, member->copies, copy, next) {
         if (copy->release_at)
             release(member, copy);
+        if (copy->collect_at)
+            collect(member, copy);
         if (!*copy->job_id || copy->deleting)
             continue;
         if (copy->fate == COPY_UNJUDGED && !attempt_of(member, copy)) {

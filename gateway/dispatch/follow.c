@@ -148,6 +148,9 @@ static void store_status(struct attempt *attempt)
 static void stop(struct attempt *attempt, const struct copy *copy)
 {
     bool returned = tree_is(attempt->status, "phase", "Returned");
+    /* The garbage collector would also remove the pods that show a job to have just finished. So one that may
+     * run again is left to its operator to stop. */
+    bool for_good = attempt->intent->goal >= GOAL_CANCEL;
     bool moving =
         attempt->intent->goal == GOAL_REQUEUE && attempt->intent->state == STATE_PROVISIONING && !returned;
 
@@ -165,7 +168,7 @@ static void stop(struct attempt *attempt, const struct copy *copy)
         attempt_guard(attempt, copy);
     else
         attempt_delete(attempt, (struct kube_deletion){.uid = attempt->uid,
-                                                       .foreground = !returned,
+                                                       .foreground = for_good && !returned,
                                                        .version = moving ? attempt->version : 0});
 }
 

@@ -34,6 +34,9 @@ struct copy {
     bool deleting, listed;
     json_t *finalizers; /* but for ours and the garbage collector's */
     int64_t release_at; /* when those two are to be taken off; 0 for never */
+    int64_t
+        collect_at; /* when the garbage collector is to stop its pods, if the operator has not; 0 for never */
+    bool collected; /* the garbage collector has been at it */
     int64_t expires_at; /* when its TTL ends; 0 for never */
     enum {
         COPY_UNJUDGED,

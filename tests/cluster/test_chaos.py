@@ -2,6 +2,7 @@
 import base64
 import collections
 import concurrent.futures
+import contextlib
 import itertools
 import json
 import os
@@ -150,7 +151,7 @@ def submit_all(fleet):
                 f"job-{number}",
                 draw.randint(1, 4),
                 f"{draw.randint(200, 1500)}ms",
-                {"muster.dev/priority": str(draw.choice([0, 0, 0, 1]))},
+                {"muster.dev/priority": str(draw.choice([0, 0, 1, 2, 3]))},
             )
         )
         time.sleep(draw.uniform(0, 0.8 if JOBS < 500 else 0.5))
@@ -162,7 +163,9 @@ def end_roamers(fleet, labs):
         lab = next(lab for lab in labs if lab.name == job["cluster"])
         for name, pod in lab.pods(job["name"] + "-").items():
             if pod["status"]["phase"] == "Running" and not pod["metadata"].get("deletionTimestamp"):
-                lab.end_pod(name)
+                # It may be gone by now.
+                with contextlib.suppress(TypeError, AssertionError):
+                    lab.end_pod(name)
     time.sleep(0.5)
     return [
         (job["name"], job["state"], job["message"])

@@ -97,6 +97,19 @@ def test_a_lease_is_not_trusted_where_the_operator_is_known_to_be_down(fleet, ea
     fleet.wait(job, "Running", cluster="west")
 
 
+def test_a_job_that_finished_while_its_operator_was_down_is_not_stopped_into_a_rerun(fleet, one):
+    job = fleet.run(pytorch("done", 2))
+    fleet.operators["east"].kill()
+    for name in one.pods():
+        one.end_pod(name)
+    fleet.post(job, "suspend")
+    eventually(lambda: one.get("musterjobs", "done")["metadata"].get("deletionTimestamp"))
+    steadily(lambda: len(one.pods()) == 2)
+    fleet.operators["east"].start()
+    fleet.wait(job, "Succeeded", attempt=1)
+    eventually(lambda: not one.all("musterjobs"))
+
+
 def test_of_two_operators_only_the_leader_acts(fleet, east):
     def leads(operator):
         return "muster_operator_leader 1" in fleet.http.get(operator.url + "/metrics").text
