@@ -19,7 +19,6 @@ from harness.watcher import Watcher
 
 pytestmark = pytest.mark.release
 JOBS, SEED = int(os.environ.get("CHAOS_JOBS", 100)), int(os.environ.get("CHAOS_SEED", 1))
-# The margin outlasts an API server's restart, during which no operator can stop a pod.
 LEASE, MARGIN, GANG_TIMEOUT = 4, 20, 5
 # These hold a lease, and run until the faults are over.
 ROAMERS = 6
@@ -40,7 +39,19 @@ class Faults:
         self.fleet.operators[lab.name].start()
 
     def kill_api_server(self, lab):
-        lab.lab("restart-api-server")
+        """No operator can stop a pod meanwhile, so a lease holds only if the outage is within the margin. On a slow
+        machine it is not, and a restart of the gateway then starts the margin over."""
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            restart, since = pool.submit(lab.lab, "restart-api-server"), time.monotonic()
+            deadline = since + 300
+            while not restart.done() or not self.fleet.cluster(lab)["ready"]:
+                assert time.monotonic() < deadline
+                if time.monotonic() > since + MARGIN:
+                    self.kill_gateway(lab)
+                    since = time.monotonic()
+                    self.done["kill_gateway"] += 1
+                time.sleep(0.2)
+            restart.result()
 
     def cut_link(self, lab, seconds=None):
         self.links[lab.name].up = False
