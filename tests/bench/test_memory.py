@@ -19,8 +19,11 @@ def test_idle(fleet, kube, east, west):
     judge("idle gateway's MB", fleet.gateway.resident_bytes() / 1e6, at_most=25)
 
 
-def test_operator_with_1000_nodes_and_20000_pods(fleet, kube, north):
+def test_operator_with_1000_nodes_and_20000_pods(fleet, kube, north_lab):
     """Every pod is of a job of the operator's own, which costs it more than another's pod."""
+    # Not lent, since it is quicker to stop than to clear.
+    north, north_lab.namespace = north_lab, fleet.namespace
+    north.add_namespace(fleet.namespace)
     for number in range(1000):
         north.add_node(f"n{number}", 20)
     fleet.join(north)
