@@ -12,12 +12,16 @@ PANELS = [
     ("waiting", "jobs waiting", "time, ms", ["page", "placement", "submit"]),
 ]
 
-figures = json.loads(pathlib.Path(sys.argv[1]).read_text())
+path = pathlib.Path(sys.argv[1])
+figures = json.loads(path.read_text()) if path.exists() else {}
 picture = Figure(figsize=(9, 3.2), layout="constrained")
 for axes, (unit, across, up, series) in zip(picture.subplots(1, 2), PANELS):
     for label in series:
         matches = (re.fullmatch(rf"{label}, (\d+) {unit}", name) for name in figures)
         points = sorted((int(match[1]), figures[match[0]]) for match in matches if match)
+        if not points:
+            print(f"no plot, since '{label}' has not been measured")
+            sys.exit()
         sizes = [size for size, _ in points]
         axes.plot(sizes, [statistics.median(samples) for _, samples in points], "o-", label=label)
         axes.fill_between(sizes, *([end(samples) for _, samples in points] for end in (min, max)), alpha=0.2)

@@ -2,7 +2,7 @@
 from harness import shared
 from measure import figure, in_turns, judge, program
 
-NODES = (50, 500, 5000)
+NODES = (500, 1500, 5000)
 
 
 def test_placement_against_fleet_size():
