@@ -173,10 +173,13 @@ quick-lint:
 	scripts/check-includes
 	scripts/check-web
 
+# The analyzer's budget for a function. Its default of 225000 takes over twice as long, which CI cannot spare.
+TIDY_NODES ?= 75000
+
 build/tidy/%.ok: %.c $(HEADERS) .clang-tidy
 	@mkdir -p $(@D)
 	@echo "TIDY $<"
-	@clang-tidy --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics
+	@clang-tidy --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 	@touch $@
 
 format:
