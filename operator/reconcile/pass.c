@@ -18,6 +18,11 @@ bool pod_has_ended(const struct observed_pod *pod)
     return pod->phase == POD_SUCCEEDED || pod->phase == POD_FAILED;
 }
 
+bool pass_has_slot(const struct pass *pass, int role, int index)
+{
+    return role >= 0 && index >= 0 && index < pass->status->roles[role].size;
+}
+
 bool pass_is_current(const struct pass *pass, const struct observed_pod *pod)
 {
     const struct status *status = pass->status;
@@ -28,15 +33,13 @@ bool pass_is_current(const struct pass *pass, const struct observed_pod *pod)
         return false;
     if (pod->placeholder)
         return status->phase == PHASE_PROVISIONING;
-    return role >= 0 && pod->index >= 0 && pod->index < status->roles[role].size;
+    return pass_has_slot(pass, role, pod->index);
 }
 
 static void count_pod(struct pass *pass, const struct observed_pod *pod)
 {
     int role = job_role(pass->job, pod->role);
-    struct slot *slot = role >= 0 && pod->index >= 0 && pod->index < pass->sizes[role]
-                            ? &pass->slots[role][pod->index]
-                            : NULL;
+    struct slot *slot = pass_has_slot(pass, role, pod->index) ? &pass->slots[role][pod->index] : NULL;
 
     if (slot)
         slot->taken |= !pod->gone;

@@ -34,6 +34,8 @@ void pass_wake_at(struct pass *pass, int64_t moment);
 bool pass_is_due(struct pass *pass, int64_t moment);
 /* Sorts the pods into slots again, after the status has changed. */
 void pass_survey(struct pass *pass);
+/* Whether the job, at its present sizes, has this role and index. `role` is from job_role. */
+bool pass_has_slot(const struct pass *pass, int role, int index);
 bool pass_is_current(const struct pass *pass, const struct observed_pod *pod);
 bool pod_has_ended(const struct observed_pod *pod);
 struct render pass_render(const struct pass *pass);

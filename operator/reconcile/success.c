@@ -67,7 +67,7 @@ void success_judge_last_round(struct pass *pass)
         int role = job_role(pass->job, pod->role);
 
         if (pod->round != pass->status->round - 1 || pod->placeholder || !has_done_its_work(pod) ||
-            role < 0 || pod->index < 0 || pod->index >= pass->sizes[role])
+            !pass_has_slot(pass, role, pod->index))
             continue;
         uint8_t *mark = &pass->status->roles[role].marks[pod->index];
         if (*mark == SLOT_NEW) {

@@ -34,7 +34,7 @@ def test_operator_with_1000_nodes_and_20000_pods(fleet, kube, north_lab):
         server.post(f"/v1/jobs?namespace={fleet.namespace}", [job], 2500)
         eventually(lambda: time.sleep(2) or metric(fleet, 'jobs{state="Running"}'), lambda jobs: jobs == 2500, 1800)
     figure("attempts for those 2,500 jobs", [metric(fleet, "placements_total")], "")
-    pids = (fleet.operators["north"].process.pid, int((north.folder / "kube-scheduler.pid").read_text()))
+    pids = (fleet.operators["north"].process.pid, north.pid("kube-scheduler"))
     sizes = zip(*[time.sleep(5) or [resident_bytes(pid) / 1e6 for pid in pids] for _ in range(5)])
     operator, scheduler = (figure(name, list(each), "MB") for name, each in zip(("operator", "kube-scheduler"), sizes))
     judge("operator's memory, beside kube-scheduler's", operator / scheduler, at_most=0.2)

@@ -41,16 +41,21 @@ class Faults:
     def kill_api_server(self, lab):
         """No operator can stop a pod meanwhile, so a lease holds only if the outage is within the margin. On a slow
         machine it is not, and a restart of the gateway then starts the margin over."""
+        since = time.monotonic()
+
+        def is_back():
+            nonlocal since
+            if restart.done() and self.fleet.cluster(lab)["ready"]:
+                return True
+            if time.monotonic() > since + MARGIN:
+                self.kill_gateway(lab)
+                self.done["kill_gateway"] += 1
+                since = time.monotonic()
+            return False
+
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
-            restart, since = pool.submit(lab.lab, "restart-api-server"), time.monotonic()
-            deadline = since + 300
-            while not restart.done() or not self.fleet.cluster(lab)["ready"]:
-                assert time.monotonic() < deadline
-                if time.monotonic() > since + MARGIN:
-                    self.kill_gateway(lab)
-                    since = time.monotonic()
-                    self.done["kill_gateway"] += 1
-                time.sleep(0.2)
+            restart = pool.submit(lab.lab, "restart-api-server")
+            eventually(is_back, timeout=300)
             restart.result()
 
     def cut_link(self, lab, seconds=None):

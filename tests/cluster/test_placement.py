@@ -88,7 +88,7 @@ def test_pods_are_made_no_faster_than_the_scheduler_takes_them(fleet, one):
         one.create("bindings", name, target={"name": "big"})
         time.sleep(0.3)
 
-    scheduler = int((one.folder / "kube-scheduler.pid").read_text())
+    scheduler = one.pid("kube-scheduler")
     os.kill(scheduler, signal.SIGSTOP)
     try:
         large = fleet.submit(volcano("large", [{"name": "w", "replicas": 330}], schedulerName="default-scheduler"))

@@ -95,6 +95,9 @@ class Lab:
         self.lab("stop")
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def pid(self, program):
+        return int((self.folder / f"{program}.pid").read_text())
+
     def kubectl(self, *arguments, input=None, check=True):
         result = subprocess.run(
             [
