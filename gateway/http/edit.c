@@ -152,8 +152,9 @@ void edit_job(struct request *request, const json_t *row, json_t *manifest, bool
         reply_store_failure(request, "the job's stored form is unreadable");
         return;
     }
-    if (!tree_get(row, "finished_at") &&
-        (!intent || intent->busy || intent->revision != tree_int(row, "revision", 0))) {
+    /* A row can show the job's end before the writer's answer has come, which frees the intent. */
+    if (intent ? intent->busy || intent->revision != tree_int(row, "revision", 0)
+               : !tree_get(row, "finished_at")) {
         reply_problem(request, 409, NULL, "the job has changed; read it again");
         return;
     }

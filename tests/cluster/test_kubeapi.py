@@ -1,4 +1,5 @@
 """The gateway's Kubernetes API, request by request."""
+import concurrent.futures
 import json
 
 import yaml
@@ -259,3 +260,16 @@ def test_a_tenant_sees_and_changes_only_its_own(fleet, kube, one):
     eventually(lambda: not kube.call("GET", kube.jobs)["items"])
     kube.call("POST", TORCH.format("other"), json=pytorch("own"), headers=other)
     assert next(events)["object"]["metadata"]["name"] == "own"
+
+
+def test_labels_can_be_patched_while_their_job_is_cancelled(kube, fleet):
+    def patch(name):
+        changes = [json.dumps({"metadata": {"labels": {"n": str(n)}}}) for n in range(3)]
+        return {kube.send("PATCH", f"{kube.jobs}/{name}", MERGE, data=each).status_code for each in changes}
+
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        for number in range(300):
+            job = fleet.submit(pytorch(f"job-{number}"))
+            patches = [pool.submit(patch, job["name"]) for _ in range(3)]
+            fleet.post(job, "cancel")
+            assert all(each.result() <= {200, 409} for each in patches)
