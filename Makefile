@@ -1,23 +1,26 @@
 VERSION := 0.1.0
 PREFIX ?= /usr/local
 SHARE = $(DESTDIR)$(PREFIX)/share
-# `make SANITIZE=1` builds the same programs under ASan and UBSan, in a folder of their own.
-OUT := build$(if $(SANITIZE),/sanitize)
+# SANITIZE=1 builds the same programs under ASan and UBSan, and SANITIZE=thread under TSan, each in its own folder.
+OUT := build$(if $(SANITIZE),/$(if $(filter thread,$(SANITIZE)),thread,sanitize))
 JOBS := -j$(shell nproc)
 
-PACKAGES := libevent libevent_openssl jansson libcurl openssl sqlite3 yaml-0.1 cjose
+PACKAGES := libevent libevent_openssl jansson libcurl openssl sqlite3 yaml-0.1 cjose libzstd libpcre2-8 libpq
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -DMUSTER_VERSION='"$(VERSION)"'
-ifdef SANITIZE
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -isystem $(shell pkg-config --variable=includedir libpq) -DMUSTER_VERSION='"$(VERSION)"'
+ifeq ($(SANITIZE),thread)
+CHECKS := -O1 -fsanitize=thread
+else ifdef SANITIZE
 CHECKS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 else
 CHECKS := -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 # Trees are many small blocks, on which glibc's allocator spends a quarter to a half of the time.
 ALLOCATOR := -ljemalloc
 endif
-LIBS = $(shell pkg-config --libs $(PACKAGES)) -lpthread -lm
+# The shared libarchive would bring 35 MB of XML and Unicode libraries, for formats that are not used.
+LIBS = -Wl,--gc-sections -l:libarchive.a -lacl -lz -lnettle -lwslay $(shell pkg-config --libs $(PACKAGES)) -lpthread -lm
 
 sources = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(1))
@@ -95,8 +98,8 @@ demo:
 demo-stop:
 	@scripts/demo stop
 
-.PHONY: test test-programs test-unit test-cluster test-pytorch test-model fuzz chaos lint format
-.PHONY: all-cluster-tests slow-checks tidy quick-lint
+.PHONY: test test-programs test-unit test-cluster test-pytorch test-ray test-rollout test-model fuzz chaos agreement lint format
+.PHONY: test-threads all-cluster-tests sanitized-tests patient-tests slow-checks tidy quick-lint
 PYTEST := /usr/bin/python3 -m pytest
 STRICT_MAKE = MAKEFLAGS= $(MAKE) --no-print-directory WERROR=1
 
@@ -108,22 +111,36 @@ test:
 	@$(STRICT_MAKE) -j2 all-cluster-tests slow-checks
 
 all-cluster-tests:
-	@$(STRICT_MAKE) test-cluster ARGS='-m release'
-	@$(STRICT_MAKE) SANITIZE=1 test-cluster ARGS='-m "not release and not pytorch"'
+	@$(STRICT_MAKE) test-cluster ARGS='-m "release and not rollout"'
+	@$(STRICT_MAKE) -j2 sanitized-tests patient-tests
+
+sanitized-tests:
+	MUSTER_BUILD=build/sanitize $(PYTEST) -m 'not (release or patient or pytorch or ray or rollout)'
+
+patient-tests:
+	@MUSTER_BUILD=build/sanitize $(PYTEST) -m 'patient and not release' >build/patient.log 2>&1; \
+		status=$$?; cat build/patient.log; exit $$status
+
+# A process in which ThreadSanitizer has seen a race exits with 66, which fails its test.
+test-threads:
+	@$(MAKE) --no-print-directory SANITIZE=thread $(JOBS) build/thread/muster build/thread/simulator
+	MUSTER_BUILD=build/thread $(PYTEST) -m threads $(ARGS)
 
 # These run beside the cluster tests, on the half of the CPU time that those leave idle.
 slow-checks:
 	@nice -n 19 env $(STRICT_MAKE) SANITIZE=1 $(JOBS) tidy test-unit >build/slow-checks.log 2>&1 || \
 		{ grep -v '^TIDY' build/slow-checks.log; exit 1; }
 	@echo "clang-tidy passed, and so did the unit tests under the sanitizers"
+	@$(STRICT_MAKE) test-threads >build/threads.log 2>&1 || { cat build/threads.log; exit 1; }
+	@tail -n 1 build/threads.log
 
 test-model:
 	tests/model/check build/model
 
 # Each target runs for this many seconds.
 FUZZ_SECONDS ?= 3
-FUZZED := $(filter-out base/http_% base/tls.c,$(call sources,base api clusters/capacity)) clusters/kube/kubeconfig.c \
-	clusters/gke/pool.c gateway/access/caller.c gateway/access/jwt.c tests/fuzz/targets.c
+FUZZED := $(filter-out base/http_% base/tls.c base/channels.c,$(call sources,base api clusters/capacity)) clusters/kube/kubeconfig.c \
+	cli/kueue.c clusters/gke/pool.c $(addprefix gateway/access/,caller.c jwt.c oidc_config.c) tests/fuzz/targets.c
 FUZZ_FLAGS := -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 build/fuzz/%.o: %.c $(HEADERS) $(wildcard api/schemas/*.yaml)
@@ -141,21 +158,28 @@ chaos:
 	@$(MAKE) --no-print-directory test-programs
 	CHAOS_JOBS=$(or $(CHAOS_JOBS),1000) $(PYTEST) -qs tests/cluster/test_chaos.py
 
+agreement:
+	@scripts/install-packages build lab test
+	@$(MAKE) --no-print-directory test-programs
+	AGREEMENT_GANGS=$(or $(AGREEMENT_GANGS),2000) $(PYTEST) -qs tests/cluster/test_gang_agreement.py
+
 test-programs:
 	@$(MAKE) --no-print-directory $(JOBS) programs
 
 test-unit: test-programs
 	@set -e; for test in $(UNIT_TESTS); do $$test; done
+	tests/lab/postgres around $(OUT)/tests/test_store
 
 # ARGS goes to pytest, as in ARGS='-k gang'.
 test-cluster: test-programs
-	MUSTER_BUILD=$(OUT) $(PYTEST) -m 'not pytorch' $(ARGS)
+	MUSTER_BUILD=$(OUT) $(PYTEST) -m 'not pytorch and not ray and not rollout' $(ARGS)
 
-test-pytorch:
+test-pytorch test-ray test-rollout: test-%:
 	@scripts/install-packages build lab test
 	@$(MAKE) --no-print-directory test-programs
-	MUSTER_BUILD=$(OUT) $(PYTEST) -m pytorch -s $(ARGS)
+	MUSTER_BUILD=$(OUT) $(PYTEST) -m $* -s $(ARGS)
 
+# BESIDE and TURNS are for tests/bench/conftest.py, and KUEUE and KUEUE_MANIFESTS for multikueue.py.
 .PHONY: bench
 bench:
 	@scripts/install-packages build lab test bench

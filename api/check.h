@@ -7,6 +7,13 @@
 /* Roles, dependencies, annotations and pod templates. */
 void check_job(const struct job *job, struct findings *findings);
 void check_template(const struct role *role, const char *path, struct findings *findings);
+/* A mount may name a volume that the job's kind adds. Unless `may_render`, such a kind gets the benefit of
+ * the doubt. */
+void check_mounts(const struct job *job, int role, bool may_render, struct findings *findings);
+/* Whether what the kind adds to a pod clashes with what is there. For a job that has no errors. */
+void check_additions(const struct job *job, int role, struct findings *findings);
+/* What Kubernetes asks of `resources` for a pod as a whole. */
+void check_pod_resources(const json_t *spec, const char *path, struct findings *findings);
 void check_labels(const json_t *labels, const char *path, bool with_values, struct findings *findings);
 /* Every role's size against its bounds. */
 void check_sizes(const struct job *job, struct findings *findings);

@@ -81,15 +81,14 @@ static void check_variables(const struct job *job, int role, const char *path, s
     enum { MOST_ROLES = 16 };
     json_t *containers = tree_get(job->roles[role].template, "spec.containers");
     json_auto_t *wired = NULL;
-    autofree int *sizes = job_sizes(job);
-    struct render render = render_preview(job, sizes);
 
-    TREE_EACH(container, job->role_count <= MOST_ROLES ? containers : NULL)
+    TREE_EACH(container, job->roles[job->role_count - 1].entry < MOST_ROLES ? containers : NULL)
         TREE_EACH(variable, tree_get(container, "env")) {
             if (!wired)
-                wired = render_variables(&render, role);
+                wired = render_additions(job, role);
             const json_t *given = json_array_get(
-                tree_get(json_array_get(wired, TREE_INDEX(container)), "env"), TREE_INDEX(variable));
+                tree_get(json_array_get(tree_get(wired, "spec.containers"), TREE_INDEX(container)), "env"),
+                TREE_INDEX(variable));
 
             if (!json_equal(variable, given))
                 findings_warn(findings,
@@ -102,16 +101,22 @@ static void check_variables(const struct job *job, int role, const char *path, s
 
 void check_intent(const struct job *job, struct findings *findings)
 {
-    for (int i = 0; i < job->role_count; i++) {
+    JOB_EACH_ENTRY(i, job) {
         const struct role *role = &job->roles[i];
-        const char *path = FORMAT("spec.roles[%d].template", i);
+        const char *path = ROLE_PATH(role, ".template");
 
+        check_additions(job, i, findings);
         check_pod_labels(role, path, findings);
         check_variables(job, i, path, findings);
         TREE_EACH(container, tree_get(role->template, "spec.containers")) {
             const char *field = FORMAT("%s.spec.containers[%zu]", path, TREE_INDEX(container));
 
             check_memory(container, field, findings);
+            if (job_annotation(job, ANNOTATION_FAILOVER) && tree_get(container, "livenessProbe"))
+                findings_warn(
+                    findings, FORMAT("%s.livenessProbe", field),
+                    "takes the place of the probe that stops this container when its lease ends, so it may "
+                    "run twice if its cluster's control plane is down; remove it, or " ANNOTATION_FAILOVER);
             if (i == job->scale_role)
                 check_utilization(job, container, field, findings);
         }
@@ -121,7 +126,7 @@ void check_intent(const struct job *job, struct findings *findings)
                 findings, FORMAT("%s.spec.restartPolicy", path),
                 "is overridden by the role's restart policy; set restartPolicy beside the template instead");
         if (role->restart == RESTART_ALWAYS && i == job->success.role)
-            findings_warn(findings, FORMAT("spec.roles[%d].restartPolicy", i),
+            findings_warn(findings, ROLE_PATH(role, ".restartPolicy"),
                           "with Always these pods never end, so the job can never succeed; use OnFailure");
     }
 }

@@ -1,8 +1,10 @@
 /* The faults in a pod template that people make most, caught before a job waits its turn.
  * The API server has the last word on the rest. */
 #include "api/check.h"
+#include "api/demand.h"
+#include "api/kinds/kinds.h"
 #include "api/names.h"
-#include "api/resources.h"
+#include "api/render.h"
 
 static bool is_known_resource(const char *name)
 {
@@ -51,6 +53,62 @@ static void check_resources(const json_t *container, const char *path, struct fi
     }
 }
 
+static bool check_pod_level_names(const struct resources *amounts, const char *path,
+                                  struct findings *findings)
+{
+    bool supported = true;
+
+    for (size_t i = 0; i < amounts->count; i++) {
+        const char *name = amounts->items[i].name;
+
+        if (text_equal(name, "cpu") || text_equal(name, "memory") || text_starts(name, "hugepages-"))
+            continue;
+        findings_error(findings, FORMAT("%s.%s", path, name),
+                       "only cpu, memory and hugepages-<size> can be set for a whole pod; move it to a "
+                       "container's resources");
+        supported = false;
+    }
+    return supported;
+}
+
+static void check_covers(const struct resources *pod, const struct resources *containers, const char *path,
+                         struct findings *findings)
+{
+    for (size_t i = 0; i < pod->count; i++) {
+        int64_t needed = resources_get(containers, pod->items[i].name);
+
+        if (pod->items[i].value < needed)
+            findings_error(findings, FORMAT("%s.%s", path, pod->items[i].name),
+                           "is below the %s that the containers ask for; raise it or remove it",
+                           quantity_format(needed).text);
+    }
+}
+
+void check_pod_resources(const json_t *spec, const char *path, struct findings *findings)
+{
+    demand_auto demand = {0};
+    resources_auto requested = {0};
+
+    if (!tree_get(spec, "resources"))
+        return;
+    demand_read(&demand, spec);
+    if (json_array_size(tree_get(spec, "resources.claims")))
+        findings_error(findings, FORMAT("%s.resources.claims", path),
+                       "cannot be set for a whole pod; move it to a container's resources");
+    bool requests_known =
+        check_pod_level_names(&demand.pod_requests, FORMAT("%s.resources.requests", path), findings);
+    if (!check_pod_level_names(&demand.pod_limits, FORMAT("%s.resources.limits", path), findings) ||
+        !requests_known)
+        return;
+    check_resources(spec, path, findings);
+    demand_of_containers(&demand, &requested);
+    check_covers(&demand.pod_requests, &requested, FORMAT("%s.resources.requests", path), findings);
+    for (size_t i = 0; i < demand.count; i++)
+        if (demand.containers[i].type == CONTAINER_MAIN)
+            resources_raise_to(&requested, &demand.containers[i].limits);
+    check_covers(&demand.pod_limits, &requested, FORMAT("%s.resources.limits", path), findings);
+}
+
 /* Adds the item's name to `seen`. */
 static void check_name(const json_t *item, json_t *seen, const char *path, struct findings *findings)
 {
@@ -66,19 +124,11 @@ static void check_name(const json_t *item, json_t *seen, const char *path, struc
     json_object_set_new(seen, name, json_true());
 }
 
-static void check_container(const json_t *container, const json_t *volumes, const char *path,
-                            struct findings *findings)
+static void check_container(const json_t *container, const char *path, struct findings *findings)
 {
     if (tree_is(container, "image", ""))
         findings_error(findings, FORMAT("%s.image", path), "is empty; name an image");
     check_resources(container, path, findings);
-    TREE_EACH(mount, tree_get(container, "volumeMounts")) {
-        const char *name = tree_text(mount, "name");
-
-        if (name && !json_object_get(volumes, name))
-            findings_error(findings, FORMAT("%s.volumeMounts[%zu].name", path, TREE_INDEX(mount)),
-                           "the pod has no volume \"%.80s\"; add it under volumes", name);
-    }
 }
 
 static void check_placement(const json_t *spec, const char *path, struct findings *findings)
@@ -87,13 +137,17 @@ static void check_placement(const json_t *spec, const char *path, struct finding
     TREE_EACH(toleration, tree_get(spec, "tolerations")) {
         const char *field = FORMAT("%s.tolerations[%zu]", path, TREE_INDEX(toleration));
         bool exists = tree_is(toleration, "operator", "Exists");
+        int64_t number;
 
-        if (exists && *text_or(tree_text(toleration, "value"), ""))
+        if ((tree_is(toleration, "operator", "Gt") || tree_is(toleration, "operator", "Lt")) &&
+            !text_to_int(tree_text(toleration, "value"), &number))
+            findings_error(findings, FORMAT("%s.value", field),
+                           "must be a whole number in quotes with the operators Gt and Lt");
+        else if (exists && *text_or(tree_text(toleration, "value"), ""))
             findings_error(findings, FORMAT("%s.value", field),
                            "must be empty with the operator Exists; remove it or use Equal");
         else if (!exists && !*text_or(tree_text(toleration, "key"), ""))
-            findings_error(findings, FORMAT("%s.key", field),
-                           "is required unless the operator is Exists; add it");
+            findings_missing(findings, FORMAT("%s.key", field), " unless the operator is Exists; add it");
     }
 }
 
@@ -120,7 +174,47 @@ void check_template(const struct role *role, const char *path, struct findings *
             const char *field = FORMAT("%s.spec.%s[%zu]", path, lists[i], TREE_INDEX(container));
 
             check_name(container, containers, field, findings);
-            check_container(container, volumes, field, findings);
+            check_container(container, field, findings);
         }
     check_placement(spec, FORMAT("%s.spec", path), findings);
+}
+
+void check_mounts(const struct job *job, int role, bool may_render, struct findings *findings)
+{
+    static const char *const lists[] = {"initContainers", "containers"};
+    const struct role *own = &job->roles[role];
+    const json_t *spec = tree_get(own->template, "spec");
+    json_auto_t *added = NULL;
+
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        TREE_EACH(container, tree_get(spec, lists[i]))
+            TREE_EACH(mount, tree_get(container, "volumeMounts")) {
+                const char *name = tree_text(mount, "name");
+
+                if (!name || tree_find(tree_get(spec, "volumes"), "name", name))
+                    continue;
+                if (!added && may_render)
+                    added = render_additions(job, role);
+                if (!tree_find(tree_get(added, "spec.volumes"), "name", name) &&
+                    (may_render || !job->framework->adds_volumes))
+                    findings_error(findings,
+                                   ROLE_PATH(own, FORMAT(".template.spec.%s[%zu].volumeMounts[%zu].name",
+                                                         lists[i], TREE_INDEX(container), TREE_INDEX(mount))),
+                                   "the pod has no volume \"%.80s\"; add it under volumes", name);
+            }
+}
+
+void check_additions(const struct job *job, int role, struct findings *findings)
+{
+    const struct role *own = &job->roles[role];
+    json_t *volumes = tree_get(own->template, "spec.volumes");
+    json_auto_t *added =
+        job->framework->adds_volumes && json_array_size(volumes) ? render_additions(job, role) : NULL;
+
+    TREE_EACH(volume, added ? volumes : NULL)
+        if (tree_find(tree_get(added, "spec.volumes"), "name", tree_text(volume, "name")))
+            findings_error(findings,
+                           ROLE_PATH(own, FORMAT(".template.spec.volumes[%zu].name", TREE_INDEX(volume))),
+                           "is the name of a volume that this kind of job adds; use another, or remove this "
+                           "one and keep its mounts");
 }

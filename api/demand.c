@@ -65,22 +65,22 @@ static void overwrite(struct resources *total, const struct resources *with)
         resources_set(total, with->items[i].name, with->items[i].value);
 }
 
-/* Given pod-level limits, a missing pod-level request becomes the containers' own, or else the limit. */
+void demand_of_containers(const struct demand *demand, struct resources *requests)
+{
+    peak(demand, false, NULL, requests);
+}
+
+/* Up to Kubernetes 1.33 the API server drops pod-level resources by default, so they never lower the demand.
+ * A pod-level limit stands in for a request that neither the pod nor any container has. */
 static void apply_pod_level(const struct demand *demand, struct resources *requests)
 {
-    if (demand->pod_limits.count) {
-        resources_auto stated = {0};
+    resources_auto stated = {0};
 
-        peak(demand, false, NULL, &stated);
-        resources_default(&stated, &demand->pod_limits);
-        for (size_t i = 0; i < stated.count; i++) {
-            const char *name = stated.items[i].name;
-            if (text_equal(name, "cpu") || text_equal(name, "memory") ||
-                resources_has(&demand->pod_limits, name))
-                resources_set(requests, name, stated.items[i].value);
-        }
-    }
-    overwrite(requests, &demand->pod_requests);
+    if (demand->pod_limits.count)
+        demand_of_containers(demand, &stated);
+    overwrite(&stated, &demand->pod_requests);
+    resources_default(&stated, &demand->pod_limits);
+    resources_raise_to(requests, &stated);
 }
 
 void demand_total(const struct demand *demand, struct demand_defaults defaults, struct resources *requests,

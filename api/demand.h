@@ -24,6 +24,8 @@ struct demand_defaults {
 
 void demand_read(struct demand *demand, const json_t *pod_spec);
 void demand_clear(struct demand *demand);
+/* What the containers alone ask for. */
+void demand_of_containers(const struct demand *demand, struct resources *requests);
 /* Fills `requests`, which includes one of "pods", and `limits` unless that is NULL. */
 void demand_total(const struct demand *demand, struct demand_defaults defaults, struct resources *requests,
                   struct resources *limits);

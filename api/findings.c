@@ -50,6 +50,15 @@ void findings_error(struct findings *findings, const char *field, const char *fo
     va_end(args);
 }
 
+void findings_missing(struct findings *findings, const char *field, const char *rest)
+{
+    size_t count = findings->count;
+
+    findings_error(findings, field, "is required%s", rest);
+    if (findings->count > count)
+        findings->items[count].is_missing = true;
+}
+
 void findings_warn(struct findings *findings, const char *field, const char *format, ...)
 {
     va_list args;
@@ -67,9 +76,11 @@ json_t *findings_to_json(const struct findings *findings, bool errors)
         const struct finding *finding = &findings->items[i];
 
         if (finding->is_error == errors)
-            json_array_append_new(list, json_pack("{s:o,s:o,s:o*}", "field", tree_string(finding->field),
-                                                  "message", tree_string(finding->message), "line",
-                                                  finding->line ? json_integer(finding->line) : NULL));
+            json_array_append_new(list,
+                                  json_pack("{s:o,s:o,s:o*,s:o*}", "field", tree_string(finding->field),
+                                            "message", tree_string(finding->message), "line",
+                                            finding->line ? json_integer(finding->line) : NULL, "document",
+                                            finding->document ? json_integer(finding->document) : NULL));
     }
     return list;
 }

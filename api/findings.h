@@ -5,8 +5,10 @@
 
 struct finding {
     bool is_error;
+    bool is_missing; /* the error is that the field is absent */
     char *field, *message;
-    int line; /* 0 if unknown */
+    int line;     /* 0 if unknown */
+    int document; /* which of several, from 1; else 0 */
 };
 
 struct findings {
@@ -20,6 +22,8 @@ struct findings {
 /* A field's leading dot is dropped, so a path can be built on an empty one.
  * An error at or under a field that already has one is left out, since it follows from the first. */
 void findings_error(struct findings *findings, const char *field, const char *format, ...) PRINTF(3, 4);
+/* An error that reads "is required", and then `rest`. */
+void findings_missing(struct findings *findings, const char *field, const char *rest);
 void findings_warn(struct findings *findings, const char *field, const char *format, ...) PRINTF(3, 4);
 
 /* The errors, or the warnings, as [{field, message, line}]. */

@@ -34,12 +34,17 @@ json_t *labels_to_json(const struct labels *labels)
     return object;
 }
 
+void labels_truncate(struct labels *labels, size_t count)
+{
+    for (; labels->count > count; labels->count--) {
+        free(labels->items[labels->count - 1].key);
+        free(labels->items[labels->count - 1].value);
+    }
+}
+
 void labels_clear(struct labels *labels)
 {
-    for (size_t i = 0; i < labels->count; i++) {
-        free(labels->items[i].key);
-        free(labels->items[i].value);
-    }
+    labels_truncate(labels, 0);
     free(labels->items);
     *labels = (struct labels){0};
 }

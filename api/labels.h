@@ -19,6 +19,8 @@ const char *labels_get(const struct labels *labels, const char *key);
 void labels_add(struct labels *labels, const char *key, const char *value);
 void labels_read(struct labels *labels, const json_t *object);
 json_t *labels_to_json(const struct labels *labels);
+/* Keeps the first `count`. */
+void labels_truncate(struct labels *labels, size_t count);
 void labels_clear(struct labels *labels);
 
 enum match { MATCH_IN, MATCH_NOT_IN, MATCH_EXISTS, MATCH_ABSENT, MATCH_ABOVE, MATCH_BELOW };

@@ -1,6 +1,7 @@
 #include "api/manifest.h"
 
 #include "api/check.h"
+#include "api/definitions.h"
 #include "api/kinds/kinds.h"
 #include "api/names.h"
 #include "api/schema.h"
@@ -8,10 +9,11 @@
 /* What Muster and kubectl write on an object, and so what an export of it carries. */
 static const char *const own_labels[] = {LABEL_GATEWAY, LABEL_JOB_ID, LABEL_ATTEMPT};
 static const char *const own_annotations[] = {
-    ANNOTATION_STATE,   ANNOTATION_CARRIED,
-    ANNOTATION_RESIZE,  ANNOTATION_PREFER,
-    ANNOTATION_SEATING, ANNOTATION_LIMITS,
-    ANNOTATION_LEASE,   "kubectl.kubernetes.io/last-applied-configuration"};
+    ANNOTATION_STATE,      ANNOTATION_CARRIED,
+    ANNOTATION_RESIZE,     ANNOTATION_PREFER,
+    ANNOTATION_ASSIGNMENT, ANNOTATION_LIMITS,
+    ANNOTATION_LEASE,      ANNOTATION_CHECK,
+    ANNOTATION_REPLACES,   "kubectl.kubernetes.io/last-applied-configuration"};
 
 static void drop_keys(json_t *metadata, const char *map, const char *const *keys, size_t count)
 {
@@ -63,7 +65,7 @@ static const char *settle_name(json_t *metadata, const char *suffix, struct find
     bool named = *text_or(tree_text(metadata, "name"), ""), generated = !named && *prefix;
 
     if (!named && !generated)
-        findings_error(findings, "metadata.name", "is required; add it, or a generateName");
+        findings_missing(findings, "metadata.name", "; add it, or a generateName");
     if (!named)
         tree_set(metadata, "name", tree_format("%s%s", prefix, text_or(suffix, "xxxxx")));
     json_object_del(metadata, "generateName");
@@ -104,6 +106,30 @@ static void settle_derived_names(struct job *job, const char *field, struct find
     }
 }
 
+/* With muster.dev/gang: "false", the first pod is the whole gang, and each is restarted alone. */
+static void part_gang(const struct reader *reader)
+{
+    static const char *const independent[] = {"none", "batch", "volcano", "pod"};
+    int least = 1;
+
+    if (!text_equal(tree_entry(reader->metadata, "annotations", ANNOTATION_GANG), "false"))
+        return;
+    if (text_index(text_or(tree_text(reader->to, "framework"), "none"), independent, ARRAY_LEN(independent)) <
+        0) {
+        findings_error(reader->findings, "metadata.annotations." ANNOTATION_GANG,
+                       "the pods of a %s are peers, and cannot start without each other; remove it, or write "
+                       "an Indexed Job",
+                       reader->kind->name);
+        return;
+    }
+    TREE_EACH(role, tree_get(reader->to, "roles"))
+        if (json_is_object(role) && tree_int(role, "replicas", 1) > 0) {
+            tree_set(role, "minAvailable", json_integer(least));
+            least = 0;
+        }
+    tree_set(reader->to, "restartScope", json_string("Pod"));
+}
+
 struct job *manifest_read(const json_t *document, const struct manifest_options *options,
                           struct findings *findings)
 {
@@ -121,7 +147,8 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
                             .to = tree_get(normal, "spec"),
                             .aliases = aliases,
                             .findings = findings,
-                            .options = options};
+                            .options = options,
+                            .metadata = tree_get(normal, "metadata")};
 
     settle_namespace(tree_get(normal, "metadata"), options->namespace, findings);
     const char *name_field = settle_name(tree_get(normal, "metadata"), options->suffix, findings);
@@ -131,9 +158,22 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
         tree_set(reader.to, "framework", json_string(kind->framework->name));
     }
     kind->read(&reader);
+    part_gang(&reader);
+    if (!options->in_cluster)
+        definitions_apply_kueue(&reader);
+    else if (!options->accepted && tree_entry(reader.metadata, "annotations", ANNOTATION_AFTER))
+        findings_error(findings, "metadata.annotations." ANNOTATION_AFTER,
+                       "needs a gateway; send the job there, or remove this");
 
     findings->aliases = aliases;
     struct job *job = job_create(normal, findings);
+    if (kind != &kind_musterjob &&
+        (!options->previous || options->in_cluster ||
+         tree_entry(options->previous, "metadata.annotations", ANNOTATION_REVISED)))
+        tree_set_entry(normal, "metadata.annotations", ANNOTATION_REVISED, "true");
+    if (job->namespace && json_object_get(options->teams, job->namespace) &&
+        text_equal(job_queue(job), DEFAULT_QUEUE))
+        tree_set_entry(normal, "metadata.annotations", ANNOTATION_QUEUE, job->namespace);
     check_job(job, findings);
     /* An accepted job's sizes, and its names at those sizes, are checked as they are taken. No edit renames
      * it. */
@@ -141,6 +181,9 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
         rename_job(job, options->converted_name);
     if (!options->accepted) {
         check_sizes(job, findings);
+        JOB_EACH_ENTRY(i, job)
+            check_pod_resources(tree_get(job->roles[i].template, "spec"),
+                                ROLE_PATH(&job->roles[i], ".template.spec"), findings);
         settle_derived_names(job, name_field, findings);
     }
     if (!findings->errors && !options->accepted)

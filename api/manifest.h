@@ -9,10 +9,15 @@ struct manifest_options {
     bool in_cluster;            /* read from an API server, which vouches for its metadata */
     bool accepted;              /* it already runs, so sizes are for the reconciler to take or refuse */
     const char *converted_name; /* the one that an accepted job was given, if any */
+    const json_t *definitions;  /* see definitions.h; may be NULL */
+    const json_t
+        *previous; /* the normal form that this is an edit of, which keeps the definitions that it had */
+    bool offline;  /* a gateway may have definitions that these lack */
     /* Optional: the caller's own rules for a valid job. Its findings take the normal form's paths too. */
     void (*admit)(void *context, const struct job *job, struct findings *findings);
     void *context;
-    json_t *aliases; /* optional: an empty object, which gets what findings need to do that later */
+    const json_t *teams; /* as keys; in their namespaces, the default queue is the one of that name */
+    json_t *aliases;     /* optional: an empty object, which gets what findings need to do that later */
 };
 
 /* NULL if `findings` gained an error. The document is left as it is. */
@@ -20,9 +25,12 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
                           struct findings *findings);
 
 /* overlay.c: the two things that change in a job without a new manifest, written into the user's own text. */
-/* The object in the manifest that has this role's `replicas`, or NULL if its kind has none. */
+/* The object in the manifest that has this role's size, or NULL if its kind has none. */
 json_t *manifest_role(const json_t *manifest, const struct job *job, int role);
-/* Does nothing for a kind that has no such field. */
+/* The key of that size. */
+const char *manifest_size_field(const json_t *manifest);
+/* Whether its kind has a field for that. If not, the second does nothing. */
+bool manifest_can_suspend(const json_t *manifest);
 void manifest_set_suspend(json_t *manifest, const struct job *job, bool suspend);
 
 struct manifest_entry {

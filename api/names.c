@@ -91,3 +91,9 @@ char *name_repair(const char *name, size_t longest, bool unique)
     return unique ? xasprintf("%.*s-%.*s", length, stem.data, HASH_DIGITS, crypto_sha256_text(name).hex)
                   : xstrndup(stem.data, (size_t)length);
 }
+
+bool label_names_job(const char *key)
+{
+    return text_equal(key, "job-name") || text_ends(key, "/job-name") ||
+           text_equal(key, "jobset.sigs.k8s.io/jobset-name") || text_equal(key, "ray.io/cluster");
+}

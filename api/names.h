@@ -24,19 +24,80 @@
 #define ANNOTATION_TOPOLOGY "muster.dev/topology"
 #define ANNOTATION_FAILOVER "muster.dev/failover-after"
 #define ANNOTATION_ELASTIC "muster.dev/elastic"
+#define ANNOTATION_TOPOLOGY_PREFERRED "muster.dev/topology-preferred"
+#define ANNOTATION_GROW_POOLS "muster.dev/grow-pools"
+#define ANNOTATION_VOLUMES "muster.dev/volumes"
+#define ANNOTATION_GANG "muster.dev/gang"
+#define ANNOTATION_AFTER "muster.dev/after"
+#define ANNOTATION_RUN_TIME "muster.dev/run-time"
+#define ANNOTATION_STALL "muster.dev/stall-after"
+#define ANNOTATION_CODE "muster.dev/code" /* the digest of an uploaded archive */
+#define ANNOTATION_TEMPORARY \
+    "muster.dev/temporary" /* on a Secret, which then goes with the last job that names it */
 /* Muster's own bookkeeping. */
-#define ANNOTATION_ROUND "muster.dev/round"     /* pod: which start of the gang it belongs to */
-#define ANNOTATION_NODE "muster.dev/node"       /* pod: where its room is reserved */
-#define ANNOTATION_HASH "muster.dev/hash"       /* other children: of the content last written */
+#define ANNOTATION_ROUND "muster.dev/round"         /* pod: which start of the gang it belongs to */
+#define ANNOTATION_NODE "muster.dev/node"           /* pod: where its room is reserved */
+#define ANNOTATION_MAIN "muster.dev/main-container" /* pod: the container whose exit decides */
+#define ANNOTATION_STOP_AT "muster.dev/stop-at"     /* pod: see fence.h */
+#define ANNOTATION_DEVICES "muster.dev/devices"     /* pod: what its device claims come to, as resources */
+#define ANNOTATION_HASH "muster.dev/hash"           /* other children: of the content last written */
+#define ANNOTATION_SHARED "muster.dev/shared"       /* child: one of its name that exists already will do */
 #define ANNOTATION_STATE "muster.dev/state"     /* served job: the status that its own shape cannot hold */
 #define ANNOTATION_CARRIED "muster.dev/carried" /* MusterJob: the status of the attempt before */
 #define ANNOTATION_RESIZE "muster.dev/resize"   /* MusterJob: the last resize request applied */
 
-#define ANNOTATION_PREFER "muster.dev/prefer"   /* MusterJob: the node groups that the gateway counted on */
-#define ANNOTATION_SEATING "muster.dev/seating" /* MusterJob: and the very nodes, where it knows them */
+#define ANNOTATION_PREFER "muster.dev/prefer" /* MusterJob: the node groups that the gateway counted on */
+#define ANNOTATION_ASSIGNMENT "muster.dev/seating" /* MusterJob: and the very nodes, where it knows them */
 
 #define ANNOTATION_LIMITS "muster.dev/limits" /* MusterJob: each role's own `parallelism`, before grants */
 #define ANNOTATION_LEASE "muster.dev/lease"   /* MusterJob: the time at which it must stop */
+
+/* A suspended MusterJob that only asks whether the cluster would take the job of this name. These have a
+ * prefix of their own, since operators refuse a muster.dev/ annotation that they do not know. */
+#define ANNOTATION_CHECK "gateway.muster.dev/check"
+/* Beside that: an earlier job of the gateway's has the name, and will make way. */
+#define ANNOTATION_REPLACES "gateway.muster.dev/replaces"
+/* On a normal form that gets what its kind was found to lack after such jobs were first stored. Those that
+ * were stored without it keep the objects that they had. */
+#define ANNOTATION_REVISED "gateway.muster.dev/revised"
+/* On a normal form: the queue that its LocalQueue led to, and the value of its WorkloadPriorityClass. */
+#define ANNOTATION_KUEUE_QUEUE "gateway.muster.dev/cluster-queue"
+#define ANNOTATION_KUEUE_PRIORITY "gateway.muster.dev/class-priority"
+/* The operator is to save the tails of its pods' logs. The gateway removes it once it has kept them whole. */
+#define ANNOTATION_KEEP_LOGS "gateway.muster.dev/keep-logs"
+/* Objects that it needs were made a moment before it. */
+#define ANNOTATION_COMPANIONS "gateway.muster.dev/companions"
+/* Its gateway reads a report's changes. */
+#define ANNOTATION_READS_CHANGES "gateway.muster.dev/reads-changes"
+#define ANNOTATION_SUBMITTER "gateway.muster.dev/submitter"
+/* Of the leader that sent it, where gateways share a store. */
+#define ANNOTATION_EPOCH "gateway.muster.dev/epoch"
+/* On a ConfigMap in Muster's own namespace that holds the tails of one pod's logs: that pod's UID. */
+#define LABEL_TAIL_OF "muster.dev/tail-of"
+/* On one there whose data, `node` and `cordoned`, are an admin's last word on that node. */
+#define LABEL_NODE_ORDER "muster.dev/node-order"
+/* On one there whose `epoch` is that of this gateway's present leader. */
+#define LABEL_EPOCH_OF "muster.dev/epoch-of"
+#define ANNOTATION_DEFAULT_CONTAINER "kubectl.kubernetes.io/default-container"
+#define ANNOTATION_LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
+
+#define QUEUED_PROVISIONING "queued-provisioning.gke.io" /* a class of ProvisioningRequest */
+
+/* On a job. */
+#define KUEUE_QUEUE "kueue.x-k8s.io/queue-name"
+#define KUEUE_PRIORITY_CLASS "kueue.x-k8s.io/priority-class"
+/* On a pod template. */
+#define KUEUE_REQUIRED_TOPOLOGY "kueue.x-k8s.io/podset-required-topology"
+#define KUEUE_PREFERRED_TOPOLOGY "kueue.x-k8s.io/podset-preferred-topology"
+
+/* On a pod: the same for all of one group. */
+#define JOBSET_JOB_KEY "jobset.sigs.k8s.io/job-key"
+
+/* Labels that no Node has, and that the operator adds to what it knows of one. */
+#define LABEL_DEVICE_MODEL "muster.dev/device-model"
+#define LABEL_ONLY_BY_CLAIM \
+    "muster.dev/only-by-claim" /* its value is a resource that no container can ask for there */
+#define LABEL_ATTACH_LIMIT "attach.muster.dev/" /* with a CSI driver's name */
 
 /* On a MusterJob that its gateway is about to delete, until the operator has let go of it. */
 #define FINALIZER_RELEASE "muster.dev/release"
@@ -48,6 +109,10 @@ bool name_is_valid(const char *name, enum name_rule rule);
 /* Completes "must be ...". */
 const char *name_rule_text(enum name_rule rule);
 size_t name_rule_longest(enum name_rule rule);
+
+/* Whether this is a label by which some kind tells the pods of one job, or of one of its groups, from all
+ * others. */
+bool label_names_job(const char *key);
 
 /* The nearest DNS-1035 label of at most `longest` characters. With `unique` it ends in a hash of the
  * original, so that different names stay different. NULL if `longest` leaves no room. */

@@ -2,7 +2,9 @@ openapi: 3.1.0
 info:
   title: Muster
   version: v1
-  description: One gateway for training jobs on several Kubernetes clusters.
+  description: >-
+    One gateway for training jobs on several Kubernetes clusters. A request that needs a token may have the header
+    `Muster-Deadline`, with a time. If the gateway reads it later than that, it does nothing and answers 410.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 security: [{bearer: []}]
 paths:
@@ -26,7 +28,7 @@ paths:
 
   /v1/jobs:
     post:
-      summary: Submit one manifest.
+      summary: Submit one job, with its companions if it has any.
       description: The job is on disk when the reply comes. A job that nothing can hold today stays Queued.
       parameters:
         - {name: namespace, in: query, schema: {type: string}, description: For a manifest that names none.}
@@ -46,14 +48,18 @@ paths:
         default: &problem {$ref: "#/components/responses/Problem"}
     get:
       summary: A page of jobs, newest first.
+      description: A page ends early once its jobs have 5,000 roles in all.
       parameters:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: cursor, in: query, schema: {type: string}, description: The `next` of the page before.}
         - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}}
         - {name: namespace, in: query, schema: {type: string}}
-        - {name: queue, in: query, schema: {type: string}}
+        - {name: queue, in: query, schema: {type: string}, description: With the queues below it.}
         - {name: cluster, in: query, schema: {type: string}}
+        - {name: search, in: query, schema: {type: string}, description: "Part of a name, or a whole id."}
+        - {name: submitter, in: query, schema: {type: string}}
         - {name: name, in: query, schema: {type: string}}
+        - {name: labelSelector, in: query, schema: {type: string}, description: "It thins each page, so a page may be empty and not the last."}
       responses:
         "200":
           description: The page.
@@ -96,26 +102,129 @@ paths:
   /v1/jobs/{id}/logs:
     parameters: *which-job
     get:
-      summary: One pod's log, streamed from its cluster.
-      description: 409 while the pod has yet to start, and 404 once it is gone.
+      summary: A container's log, live or kept; or those of all, merged by time.
+      description: 409 while the pod has yet to start, and 404 if nothing was kept of it.
       parameters:
-        - {name: role, in: query, schema: {type: string}, description: By default the one that decides success.}
-        - {name: index, in: query, schema: {type: integer, default: 0}}
-        - {name: container, in: query, schema: {type: string}}
-        - {name: follow, in: query, schema: {type: boolean}}
+        - &role {name: role, in: query, schema: {type: string}, description: By default the one that decides success.}
+        - &index {name: index, in: query, schema: {type: integer, default: 0}}
+        - &container {name: container, in: query, schema: {type: string}}
+        - {name: all, in: query, schema: {type: boolean}, description: "Every pod and container, each line with a prefix."}
+        - {name: attempt, in: query, schema: {type: integer, minimum: 1}, description: Every run in that attempt.}
+        - {name: follow, in: query, schema: {type: boolean}, description: Go on until this run of the container ends.}
+        - {name: across, in: query, schema: {type: boolean}, description: "Follow across restarts and clusters, until the job ends."}
         - {name: previous, in: query, schema: {type: boolean}}
         - {name: tail, in: query, schema: {type: integer, minimum: 0}}
+        - {name: timestamps, in: query, schema: {type: boolean}}
+        - {name: since, in: query, schema: {type: string, format: date-time}, description: Only lines after this time.}
       responses:
         "200": {description: The log., content: {text/plain: {schema: {type: string}}}}
         default: *problem
+  /v1/jobs/{id}/manifest:
+    parameters: *which-job
+    get:
+      summary: The job's manifest, without its companions.
+      responses:
+        "200": {description: The manifest., content: {application/json: {schema: {type: object}}}}
+        default: *problem
+  /v1/jobs/{id}/exec:
+    parameters: *which-job
+    get:
+      summary: Run a command in a container, over a WebSocket with Kubernetes's v5.channel.k8s.io or v4 protocol.
+      parameters:
+        - *role
+        - *index
+        - *container
+        - {name: command, in: query, required: true, schema: {type: array, items: {type: string}}}
+        - {name: stdin, in: query, schema: {type: boolean}}
+        - {name: stdout, in: query, schema: {type: boolean}}
+        - {name: stderr, in: query, schema: {type: boolean}}
+        - {name: tty, in: query, schema: {type: boolean}}
+      responses: &upgrade {"101": {description: The WebSocket is open.}, default: *problem}
+  /v1/jobs/{id}/portforward:
+    parameters: *which-job
+    get:
+      summary: Connect to a pod's port, over a WebSocket with Kubernetes's v4.channel.k8s.io protocol.
+      parameters: [*role, *index, {name: ports, in: query, required: true, schema: {type: integer}}]
+      responses: *upgrade
+  /v1/jobs/{id}/move:
+    parameters: *which-job
+    post:
+      summary: Give a waiting job another queue or priority.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, properties: {queue: {type: string}, priority: {type: integer}}}}}
+      responses: *job-or-problem
   /v1/jobs/{id}/why:
     parameters: *which-job
     get:
       summary: The job with `clusters`, which are as of now while it waits, and else as of its placement.
       responses: *job-or-problem
+  /v1/jobs/{id}/parts:
+    parameters: *which-job
+    get:
+      summary: The job's roles, with each group as one, and the objects that its pods name.
+      responses:
+        "200":
+          description: Its parts.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [roles, leadRole, uses, bringsCode]
+                properties:
+                  roles:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, containers, initContainers]
+                      properties:
+                        name: {type: string}
+                        groupOf: {type: string, description: The entry of the manifest that it is one group of.}
+                        container: {type: string, description: The one that speaks for its pods.}
+                        containers: {type: array, items: {type: string}}
+                        initContainers: {type: array, items: {type: string}}
+                        resizable: {type: object, properties: {min: {type: integer}, max: {type: integer}}}
+                  leadRole: {type: string, description: The one whose first pod speaks for the job.}
+                  uses:
+                    type: array
+                    items:
+                      type: object
+                      required: [kind, name, companion]
+                      properties:
+                        kind: {type: string}
+                        name: {type: string}
+                        companion: {type: boolean, description: "The gateway has it, and copies it to the job's cluster."}
+                  bringsCode: {type: boolean}
+        default: *problem
+  /v1/jobs/{id}/pods:
+    parameters: *which-job
+    get:
+      summary: The pods that its cluster has of this job, and not of another of its name.
+      responses:
+        "200":
+          description: The pods.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, role, index, phase, node]
+                      properties:
+                        name: {type: string}
+                        role: {type: [string, "null"]}
+                        index: {type: integer}
+                        phase: {type: [string, "null"]}
+                        node: {type: [string, "null"]}
+                  warning: {type: string, description: Why some may be missing.}
+        default: *problem
   /v1/jobs/{id}/cancel:
     parameters: *which-job
-    post: {summary: Stop the job for good., responses: *job-or-problem}
+    post: {summary: Stop the job for good; or the pods that a finished job has left running., responses: *job-or-problem}
   /v1/jobs/{id}/suspend:
     parameters: *which-job
     post: {summary: Stop the job's pods and free their room., responses: *job-or-problem}
@@ -135,6 +244,78 @@ paths:
               required: [replicas]
               properties: {replicas: {type: integer, minimum: 0}, role: {type: string}}
       responses: *job-or-problem
+
+  /v1/files:
+    post:
+      summary: Submit a file of jobs and companions, which is taken whole or not at all.
+      parameters:
+        - {name: namespace, in: query, schema: {type: string}, description: For the documents that name none.}
+        - {name: dryRun, in: query, schema: {type: boolean}}
+        - {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 255}}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object}}, application/yaml: {schema: {type: object}}}
+      responses:
+        "201": &file {description: What it held., content: {application/json: {schema: {$ref: "#/components/schemas/File"}}}}
+        "200": {<<: *file, description: A dry run.}
+        default: *problem
+  /v1/companions:
+    get:
+      summary: The names of the caller's companions. A viewer is shown no Secret.
+      parameters: [&namespace-query {name: namespace, in: query, schema: {type: string}}]
+      responses:
+        "200":
+          description: The companions.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: &companions {type: array, items: {$ref: "#/components/schemas/Companion"}}}
+        default: *problem
+  /v1/companions/{name}:
+    delete:
+      summary: Delete a companion. Its copies go once no job uses them.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+        - {name: kind, in: query, required: true, schema: {type: string}}
+        - *namespace-query
+      responses: {"204": {description: It is deleted.}, default: *problem}
+  /v1/code:
+    post:
+      summary: Describe an archive of code by its parts, and learn which of them the namespace lacks.
+      description: Each part is one zstd frame, and together they are a tar file. A job names the digest in `muster.dev/code`.
+      parameters: [*namespace-query]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [parts]
+              properties:
+                parts:
+                  type: array
+                  items:
+                    type: object
+                    required: [digest, size]
+                    properties: {digest: {type: string}, size: {type: integer}}
+      responses:
+        "200":
+          description: The archive is ready if nothing is missing.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [digest, missing]
+                properties: {digest: {type: string}, missing: {type: array, items: {type: string}}}
+        default: *problem
+  /v1/code/parts/{digest}:
+    put:
+      summary: Upload one part of an archive.
+      parameters: [{name: digest, in: path, required: true, schema: {type: string}}, *namespace-query]
+      requestBody: {required: true, content: {application/zstd: {}}}
+      responses: {"204": {description: It is stored.}, default: *problem}
 
   /v1/clusters:
     get:
@@ -168,18 +349,62 @@ paths:
       summary: Add a cluster, or replace its credentials and labels.
       requestBody: *settings
       responses: {"200": *cluster, "201": *cluster, default: *problem}
+    patch:
+      summary: Change its labels or its preference.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                labels: {type: object, additionalProperties: {type: string}}
+                removeLabels: {type: array, items: {type: string}}
+                preference: {type: integer}
+      responses: *cluster-or-problem
     delete:
       summary: Forget a cluster that has no unfinished job.
       responses: {"204": {description: It is removed.}, default: *problem}
   /v1/clusters/{name}/drain:
     parameters: *by-name
-    post: {summary: Place no new job there., responses: *cluster-or-problem}
+    post:
+      summary: Place no new job there.
+      parameters:
+        - {name: evacuate, in: query, schema: {type: boolean}, description: Also stop the jobs that can run elsewhere.}
+      responses: *cluster-or-problem
   /v1/clusters/{name}/undrain:
     parameters: *by-name
     post: {summary: Place jobs there again., responses: *cluster-or-problem}
   /v1/clusters/{name}/lost:
     parameters: *by-name
     post: {summary: "Drain a cluster that is not ready, and take its jobs for stopped.", responses: *cluster-or-problem}
+  /v1/clusters/{name}/nodes:
+    parameters: *by-name
+    get:
+      summary: Its nodes, and what is known of their faults.
+      responses:
+        "200":
+          description: The nodes.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, complete]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Node"}}
+                  complete: {type: boolean, description: False if the cluster tells only of nodes that have a record.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/clusters/{name}/cordon:
+    parameters: *by-name
+    post: &node-order
+      summary: Place no new pod on one of its nodes.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [node], properties: {node: {type: string}}}}}
+      responses: {"204": {description: The cluster has the order.}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/clusters/{name}/uncordon:
+    parameters: *by-name
+    post: {<<: *node-order, summary: "Place pods on that node again, and forgive its faults."}
   /v1/clusters/{name}/checks:
     parameters: *by-name
     get:
@@ -235,6 +460,110 @@ paths:
     delete:
       summary: Revoke a token, and end its streams.
       responses: {"204": {description: It is revoked.}, default: *problem}
+  /v1/tokens/{name}/rotate:
+    parameters: *by-name
+    post:
+      summary: Give a token a new secret, and end the old one at once.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, properties: {expiresIn: {type: string, description: As long as before if unset.}}}
+      responses: {"201": *token, default: *problem}
+  /login:
+    get:
+      summary: Where a browser signs in, by the code flow with PKCE.
+      security: []
+      responses:
+        "200":
+          description: The issuer.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {authorizationEndpoint: {type: string}, clientId: {type: string}, scope: {type: string}}
+        default: *problem
+  /login/device:
+    post:
+      summary: Begin the device flow.
+      security: []
+      responses:
+        "200":
+          description: Show the user the URL and their code, and then ask /login/token. Times are in seconds.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  deviceCode: {type: string}
+                  userCode: {type: string}
+                  url: {type: string}
+                  expiresIn: {type: integer}
+                  interval: {type: integer}
+        default: *problem
+  /login/token:
+    post:
+      summary: Get a token for a device code, for a code with its verifier, or for a refresh token.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                deviceCode: {type: string}
+                code: {type: string}
+                codeVerifier: {type: string}
+                redirectUri: {type: string}
+                refreshToken: {type: string}
+      responses:
+        "200":
+          description: The token, or that the user has yet to agree.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  token: {type: string}
+                  refreshToken: {type: string}
+                  expiresIn: {type: integer}
+                  pending: {type: boolean}
+                  slowDown: {type: boolean}
+        default: *problem
+  /v1/checks:
+    get:
+      summary: Likely mistakes in the queues and teams that the caller may see.
+      responses:
+        "200": {description: The checks., content: {application/json: {schema: {$ref: "#/components/schemas/Checks"}}}}
+        default: *problem
+  /v1/teams:
+    get:
+      summary: The teams that the caller may see.
+      responses:
+        "200":
+          description: The teams.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {$ref: "#/components/schemas/Team"}}}
+        default: *problem
+    post:
+      summary: Make a team.
+      requestBody:
+        required: true
+        description: Its queue's spec, with a `name`.
+        content: {application/json: {schema: {type: object}}}
+      responses:
+        "201": &team {description: The team., content: {application/json: {schema: {$ref: "#/components/schemas/Team"}}}}
+        default: *problem
+  /v1/teams/{name}:
+    parameters: *by-name
+    delete:
+      summary: Delete a team that has no unfinished job, and its namespace where that is safe.
+      responses: {"200": *team, default: *problem}
   /v1/namespaces:
     get:
       summary: The namespaces whose jobs may be privileged.
@@ -273,20 +602,32 @@ paths:
         default: *problem
     post:
       summary: Make a queue, or replace its settings.
+      parameters: &queue-dry-run [{name: dryRun, in: query, schema: {type: boolean}}]
       requestBody: &queue-settings
         required: true
         description: A Queue of muster.dev/v1 or scheduling.volcano.sh/v1beta1, or the former's spec with a `name`.
         content: {application/json: {schema: {type: object}}, application/yaml: {schema: {type: object}}}
       responses: &applied-queue
-        "200": &queue
+        "200":
+          description: The queue. A dry run gives the settings that it would have, beside its `gpus` and use as they are.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}
+        "201": &queue
           description: The queue.
           content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}
-        "201": *queue
         default: *problem
   /v1/queues/{name}:
     parameters: *by-name
     get: {summary: One queue., responses: {"200": *queue, default: *problem}}
-    put: {summary: "Make the queue, or replace its settings.", requestBody: *queue-settings, responses: *applied-queue}
+    put:
+      summary: Make the queue, or replace its settings.
+      parameters: *queue-dry-run
+      requestBody: *queue-settings
+      responses: *applied-queue
+    patch:
+      summary: Change some of its settings.
+      parameters: *queue-dry-run
+      requestBody: {required: true, description: A merge patch of its spec., content: {application/json: {schema: {type: object}}}}
+      responses: *applied-queue
     delete:
       summary: Delete a queue that has no unfinished job and no queue below it.
       responses: {"204": {description: It is deleted.}, default: *problem}
@@ -297,8 +638,9 @@ paths:
         - {name: from, in: query, schema: {type: string}, description: A date or an RFC 3339 time; 30 days before `to` if unset.}
         - {name: to, in: query, schema: {type: string}, description: Now if unset.}
         - {name: step, in: query, schema: {type: string}, description: A duration; each such part gets its own rows.}
-        - {name: by, in: query, schema: {type: string, default: "queue,namespace,model"}}
-        - {name: queue, in: query, schema: {type: string}}
+        - {name: by, in: query, schema: {type: string, default: "queue,namespace,model"}, description: "Also cluster, submitter and job."}
+        - {name: queue, in: query, schema: {type: string}, description: With those below it.}
+        - {name: submitter, in: query, schema: {type: string}}
         - {name: namespace, in: query, schema: {type: string}}
         - {name: format, in: query, schema: {enum: [json, csv]}}
       responses:
@@ -335,6 +677,7 @@ components:
         detail: {type: string}
         errors: &findings {type: array, items: {$ref: "#/components/schemas/Finding"}}
         warnings: *findings
+        standby: {type: boolean, description: "This gateway does not lead, and has done nothing."}
     Finding:
       type: object
       required: [field, message]
@@ -342,6 +685,35 @@ components:
         field: {type: string, description: "A path in the request's own manifest, or empty."}
         message: {type: string}
         line: {type: integer}
+        document: {type: integer, description: "Which of the file's documents, from 1."}
+    Companion:
+      type: object
+      required: [kind, namespace, name]
+      properties:
+        kind: {type: string}
+        namespace: {type: string}
+        name: {type: string}
+        cluster: {type: string, description: Where a claim's data is.}
+        changed: {type: boolean, description: In the reply to a file.}
+    File:
+      type: object
+      required: [items, companions, warnings]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Job"}}
+        companions: *companions
+        warnings: *findings
+    LastWords:
+      type: object
+      required: [pod, container, lines]
+      properties:
+        pod: {type: string}
+        node: {type: [string, "null"]}
+        container: {type: string}
+        exitCode: {type: [integer, "null"]}
+        reason: {type: [string, "null"]}
+        finishedAt: {type: [string, "null"], format: date-time}
+        lines: {type: array, items: {type: string}}
+        others: {type: array, items: {$ref: "#/components/schemas/LastWords"}, description: Of up to three other pods.}
     State:
       type: string
       enum: [Queued, Provisioning, Starting, Running, Stopping, Suspended, Succeeded, Failed, Cancelled]
@@ -362,6 +734,11 @@ components:
         attempt: {type: integer, description: How many times it has been placed.}
         priority: {type: integer}
         gpus: {type: integer, description: The accelerators of all its replicas.}
+        growth:
+          type: object
+          description: From `why`, while it runs with fewer pods than it wants.
+          required: [reason, message]
+          properties: {reason: {type: string}, message: {type: string}}
         line:
           type: object
           description: From `why`, while it waits.
@@ -381,13 +758,18 @@ components:
               name: {type: string}
               replicas: {type: integer}
               active: {type: integer}
+              running: {type: integer, description: The active pods that have started and are in no crash loop.}
               succeeded: {type: integer}
               failed: {type: integer}
+              failedIndexes: {type: string, description: "Such as 2,5-7."}
         restarts: {type: integer, description: Retries spent of its backoff limit.}
         recoveries: {type: integer, description: Restarts that were not its fault.}
         createdAt: {type: string, format: date-time}
         startedAt: &optional-time {type: [string, "null"], format: date-time}
         finishedAt: *optional-time
+        submitter: {type: [string, "null"], description: The name of the token that sent it.}
+        estimatedStart: {<<: *optional-time, description: "While it waits, if run times tell."}
+        failure: {$ref: "#/components/schemas/LastWords", description: "From `why`: the container that failed first."}
         clusters: &verdicts {type: array, items: {$ref: "#/components/schemas/Verdict"}}
     Verdict:
       type: object
@@ -395,7 +777,7 @@ components:
       required: [name, fits, reason, message]
       properties:
         name: {type: string}
-        fits: {type: boolean}
+        fits: {type: boolean, description: "It is false where the reason is Unproven, though the job may go there on trial."}
         chosen: {type: boolean}
         reason: {type: string}
         message: {type: string}
@@ -449,6 +831,43 @@ components:
               restingUntil: {type: string, format: date-time}
               gpus: *gpus
         warnings: {type: array, items: {type: string}}
+        kept:
+          type: object
+          description: What finished jobs have left there; only when it is asked for by name, with every namespace.
+          properties: {jobs: {type: integer}, claims: {type: integer}}
+        markedNodes: {type: array, items: {$ref: "#/components/schemas/Node"}, description: Those that are used last or not at all.}
+        evacuation:
+          type: object
+          description: From a drain that evacuates.
+          required: [moving, staying]
+          properties:
+            moving: &evacuees
+              type: array
+              items:
+                type: object
+                required: [id, namespace, name]
+                properties:
+                  id: {type: string}
+                  namespace: {type: string}
+                  name: {type: [string, "null"]}
+                  message: {type: string, description: Why it stays.}
+            staying: *evacuees
+    Node:
+      type: object
+      required: [cluster, name, state, pool, model, gpus, used, faults, faultedAt, reason, message, until]
+      properties:
+        cluster: {type: string}
+        name: {type: string}
+        state: {type: string, description: "Ready, NotReady, Unschedulable, Cordoned, Ending, LeftOut or Suspect."}
+        pool: {type: [string, "null"]}
+        model: {type: [string, "null"]}
+        gpus: {type: [integer, "null"]}
+        used: {type: [integer, "null"]}
+        faults: {type: integer}
+        faultedAt: *optional-time
+        reason: {type: [string, "null"], description: Of its last fault.}
+        message: {type: [string, "null"]}
+        until: {<<: *optional-time, description: "When it is no longer suspect or left out, if that is known."}
     Accelerators:
       type: object
       required: [model, resource, total, used, free, obtainable]
@@ -474,6 +893,15 @@ components:
         guarantee: *amounts
         namespaces: {type: array, items: {type: string}, description: Empty for any.}
         maxPriority: {type: [integer, "null"]}
+        maxRunTime: {type: [string, "null"]}
+        shareBy: {enum: [Age, Submitter]}
+        usageHalfLife: {type: string}
+        team: {type: boolean}
+        created: {type: boolean, description: "From a dry run: whether it would make the queue."}
+        changes:
+          type: array
+          description: From a change.
+          items: {type: object, required: [field, from, to], properties: {field: {type: string}, from: {}, to: {}}}
         used: *amounts
         usedByModel: *by-model
         borrowed: *amounts
@@ -490,6 +918,22 @@ components:
         running: {type: integer, description: "Placed jobs, those of the queues below included."}
         waiting: {type: integer}
         warnings: *findings
+    Team:
+      type: object
+      required: [name, clusters]
+      properties:
+        name: {type: string}
+        queue: {$ref: "#/components/schemas/Queue"}
+        warnings: {type: array}
+        clusters:
+          type: array
+          items:
+            type: object
+            required: [name, hasNamespace]
+            properties:
+              name: {type: string}
+              hasNamespace: {type: boolean}
+              message: {type: string, description: "Why it lacks it; or after a deletion, why it keeps it."}
     Usage:
       type: object
       required: [gpuHours, cost, jobs]
@@ -497,6 +941,10 @@ components:
         queue: {type: string}
         namespace: {type: string}
         model: {type: string}
+        cluster: {type: string}
+        submitter: {type: string}
+        job: {type: string}
+        jobName: {type: string}
         time: {type: string, format: date-time, description: The start of its step.}
         gpuHours: {type: number}
         cost: {type: number, description: Where pools have a costPerHour.}
@@ -510,7 +958,13 @@ components:
           items:
             type: object
             required: [name, ok, message]
-            properties: {name: {type: string}, ok: {type: boolean}, message: {type: string}, fix: {type: string}}
+            properties:
+              name: {type: string}
+              ok: {type: boolean}
+              warning: {type: boolean}
+              checked: {type: boolean, description: It is false for what could not be checked.}
+              message: {type: string}
+              fix: {type: string}
     Token:
       type: object
       required: [name, role, namespaces, expiresAt]
@@ -520,6 +974,7 @@ components:
         namespaces: {type: array, items: {type: string}}
         createdAt: {type: string, format: date-time}
         expiresAt: *optional-time
+        expired: {type: boolean}
         token: {type: string}
         version: {type: string}
     Tokens: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Token"}}}}

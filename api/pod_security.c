@@ -40,7 +40,6 @@ static const struct rule_of_field of_both[] = {
 
 static const struct rule_of_field of_container[] = {
     {"securityContext.privileged", "makes the container privileged"},
-    {"securityContext.procMount", "unmasks /proc", "Default"},
     {"securityContext.capabilities.add.*", "adds a capability",
      "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID "
      "SYS_CHROOT"},
@@ -79,7 +78,7 @@ static void check_field(const struct check *check, const json_t *tree, const cha
             report(check, FORMAT("%s%s%s", at, *path ? "." : "", path), rule->what);
         return;
     }
-    const char *list = FORMAT("%.*s", (int)(star - path - 1), path);
+    autofree char *list = xstrndup(path, (size_t)(star - path - 1));
     TREE_EACH(item, tree_get(tree, list))
         check_field(check, item, FORMAT("%s.%s[%zu]", at, list, TREE_INDEX(item)),
                     star + 1 + (star[1] == '.'), rule);
@@ -92,14 +91,19 @@ static void check_fields(const struct check *check, const json_t *tree, const ch
         check_field(check, tree, at, rules[i].path, &rules[i]);
 }
 
-static void check_container(const struct check *check, const json_t *container, const char *at)
+static void check_container(const struct check *check, const json_t *container, bool host_users,
+                            const char *at)
 {
+    static const struct rule_of_field unless_user_namespace = {"securityContext.procMount", "unmasks /proc",
+                                                               "Default"};
     static const struct rule_of_field of_handler[] = {
         {"httpGet.host", "has the kubelet call another host"},
         {"tcpSocket.host", "has the kubelet call another host"}};
 
     check_fields(check, container, at, of_both, ARRAY_LEN(of_both));
     check_fields(check, container, at, of_container, ARRAY_LEN(of_container));
+    if (host_users)
+        check_fields(check, container, at, &unless_user_namespace, 1);
     for (size_t i = 0; i < ARRAY_LEN(handlers); i++)
         if (tree_get(container, handlers[i]))
             check_fields(check, tree_get(container, handlers[i]), FORMAT("%s.%s", at, handlers[i]),
@@ -126,17 +130,18 @@ void pod_security_check(const struct job *job, bool only_warn, struct findings *
     static const char *const lists[] = {"initContainers", "containers"};
     const struct check check = {job, only_warn, findings};
 
-    for (int role = 0; role < job->role_count; role++) {
+    JOB_EACH_ENTRY(role, job) {
         const json_t *spec = tree_get(job->roles[role].template, "spec");
-        const char *at = FORMAT("spec.roles[%d].template.spec", role);
+        const char *at = ROLE_PATH(&job->roles[role], ".template.spec");
 
         check_metadata(&check, tree_get(job->roles[role].template, "metadata"),
-                       FORMAT("spec.roles[%d].template.metadata", role));
+                       ROLE_PATH(&job->roles[role], ".template.metadata"));
         check_fields(&check, spec, at, of_pod, ARRAY_LEN(of_pod));
         check_fields(&check, spec, at, of_both, ARRAY_LEN(of_both));
         for (size_t i = 0; i < ARRAY_LEN(lists); i++)
             TREE_EACH(container, tree_get(spec, lists[i]))
-                check_container(&check, container, FORMAT("%s.%s[%zu]", at, lists[i], TREE_INDEX(container)));
+                check_container(&check, container, !json_is_false(tree_get(spec, "hostUsers")),
+                                FORMAT("%s.%s[%zu]", at, lists[i], TREE_INDEX(container)));
         if (text_starts(tree_text(spec, "priorityClassName"), "system-"))
             report(&check, FORMAT("%s.priorityClassName", at), "lets the pods evict any other");
         if (tree_int(spec, "terminationGracePeriodSeconds", 0) > LONGEST_GRACE_SECONDS)

@@ -3,6 +3,7 @@
 #include "api/names.h"
 #include "api/resources.h"
 #include "api/schema.h"
+#include "base/clock.h"
 
 /* Where the settings stand in the user's own text. */
 struct fields {
@@ -74,6 +75,7 @@ static void check_name(const char *name, enum name_rule rule, const char *field,
 
 static void check_settings(const json_t *settings, const struct fields *fields, struct findings *findings)
 {
+    static const char *const durations[] = {"maxRunTime", "usageHalfLife"};
     resources_auto cap = {0};
     resources_auto guarantee = {0};
 
@@ -85,6 +87,13 @@ static void check_settings(const json_t *settings, const struct fields *fields, 
     TREE_EACH_FIELD(model, tree_get(settings, "modelCaps"))
         check_name(model.key, NAME_LABEL_VALUE, FORMAT("%s.modelCaps.%s", fields->spec, model.key), findings);
     check_amounts(tree_get(settings, "cap"), fields->cap, findings);
+    for (size_t i = 0; i < ARRAY_LEN(durations); i++) {
+        int64_t time;
+
+        if (clock_parse_duration(tree_text(settings, durations[i]), &time) && time < SECOND)
+            findings_error(findings, FORMAT("%s.%s", fields->spec, durations[i]),
+                           "must be a second or more; for none, remove it");
+    }
     check_amounts(tree_get(settings, "guarantee"), fields->guarantee, findings);
     resources_read(&cap, tree_get(settings, "cap"));
     resources_read(&guarantee, tree_get(settings, "guarantee"));

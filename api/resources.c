@@ -2,8 +2,21 @@
 
 /* Nearly every amount has one of these names, and shares it instead of holding a copy. */
 enum { NVIDIA_GPU = 3 };
-static const char *const common_names[] = {"cpu", "memory", "pods", [NVIDIA_GPU] = "nvidia.com/gpu",
-                                           "ephemeral-storage"};
+static const char common_names[][20] = {"cpu", "memory", "pods", [NVIDIA_GPU] = "nvidia.com/gpu",
+                                        "ephemeral-storage"};
+
+static bool is_shared(const char *name)
+{
+    return (uintptr_t)name - (uintptr_t)common_names < sizeof common_names;
+}
+
+static const char *keep_name(const char *name)
+{
+    for (size_t i = 0; !is_shared(name) && i < ARRAY_LEN(common_names); i++)
+        if (text_equal(name, common_names[i]))
+            return common_names[i];
+    return is_shared(name) ? name : xstrdup(name);
+}
 
 static struct amount *find(const struct resources *resources, const char *name)
 {
@@ -31,9 +44,8 @@ void resources_set(struct resources *resources, const char *name, int64_t value)
     struct amount *amount = find(resources, name);
 
     if (!amount) {
-        int common = text_index(name, common_names, ARRAY_LEN(common_names));
         amount = APPEND(resources->items, resources->count);
-        amount->name = common >= 0 ? common_names[common] : xstrdup(name);
+        amount->name = keep_name(name);
     }
     amount->value = value;
 }
@@ -51,12 +63,23 @@ void resources_raise_to(struct resources *resources, const struct resources *oth
 {
     for (size_t i = 0; i < other->count; i++) {
         const struct amount *amount = &other->items[i];
-        resources_set(resources, amount->name, max64(resources_get(resources, amount->name), amount->value));
+        struct amount *own = find(resources, amount->name);
+
+        if (own)
+            own->value = max64(own->value, amount->value);
+        else
+            resources_set(resources, amount->name, max64(amount->value, 0));
     }
 }
 
 void resources_default(struct resources *resources, const struct resources *defaults)
 {
+    if (!resources->items && defaults->count) {
+        resources->items = mem_reserve(defaults->count, sizeof *resources->items);
+        for (const struct amount *each = defaults->items; resources->count < defaults->count; each++)
+            resources->items[resources->count++] = (struct amount){keep_name(each->name), each->value};
+        return;
+    }
     for (size_t i = 0; i < defaults->count; i++)
         if (!resources_has(resources, defaults->items[i].name))
             resources_set(resources, defaults->items[i].name, defaults->items[i].value);
@@ -72,13 +95,17 @@ static bool covers(const struct resources *a, const struct resources *b)
 
 bool resources_equal(const struct resources *a, const struct resources *b)
 {
+    /* Lists that are compared in bulk have their names in one order. */
+    for (size_t i = 0; i < a->count && i < b->count && a->items[i].name == b->items[i].name; i++)
+        if (a->items[i].value != b->items[i].value)
+            return false;
     return covers(a, b) && covers(b, a);
 }
 
 void resources_clear(struct resources *resources)
 {
     for (size_t i = 0; i < resources->count; i++)
-        if (text_index(resources->items[i].name, common_names, ARRAY_LEN(common_names)) < 0)
+        if (!is_shared(resources->items[i].name))
             free((char *)resources->items[i].name);
     free(resources->items);
     *resources = (struct resources){0};
@@ -113,10 +140,10 @@ bool resource_is_accelerator(const char *name)
 {
     static const char *const network[] = {
         "rdma", "vpc.amazonaws.com/", "networking.gke.io", "sriov", "hostdev", "mlnx"};
-    const char *slash = strchr(name, '/');
 
-    if (name == common_names[NVIDIA_GPU])
-        return true;
+    if (is_shared(name))
+        return name == common_names[NVIDIA_GPU];
+    const char *slash = strchr(name, '/');
     for (size_t i = 0; slash && i < ARRAY_LEN(network); i++)
         if (strstr(name, network[i]))
             return false;
@@ -135,6 +162,11 @@ int64_t resources_accelerators(const struct resources *resources)
 
 char *resource_describe(const char *name, int64_t value)
 {
+    if (text_starts(name, RESOURCE_CLAIMED))
+        return xasprintf("%s device%s of class %.*s%s", quantity_format(value).text,
+                         text_plural(value / QUANTITY_ONE),
+                         (int)strcspn(name + strlen(RESOURCE_CLAIMED), "#"), name + strlen(RESOURCE_CLAIMED),
+                         strchr(name, '#') ? " that its selectors match" : "");
     if (text_equal(name, "nvidia.com/gpu"))
         name = value == QUANTITY_ONE ? "GPU" : "GPUs";
     else if (text_equal(name, "pods"))

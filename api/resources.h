@@ -30,6 +30,9 @@ void resources_clear(struct resources *resources);
 void resources_read(struct resources *resources, const json_t *list);
 json_t *resources_to_json(const struct resources *resources);
 
+/* Devices that a claim can have go under this prefix and their class's name. They are counted only in a fit,
+ * beside any accelerator that they are. */
+#define RESOURCE_CLAIMED "claimed:"
 /* A device such as nvidia.com/gpu: whole units, never overcommitted. */
 bool resource_is_extended(const char *name);
 /* A GPU, a slice of one or another chip for training, as against a network device. */

@@ -261,8 +261,8 @@ static json_t *check_named(struct walk *walk, json_t *value, const json_t *type)
     }
     TREE_EACH(name, tree_get(type, "required"))
         if (!json_object_get(value, json_string_value(name)))
-            findings_error(walk->findings, FORMAT("%s.%s", text_get(&walk->path), json_string_value(name)),
-                           "is required; add it");
+            findings_missing(walk->findings, FORMAT("%s.%s", text_get(&walk->path), json_string_value(name)),
+                             "; add it");
     return value;
 }
 

@@ -12,8 +12,12 @@ EMBED(kubeflow_types, "api/schemas/kubeflow.yaml");
 EMBED(kubedl_types, "api/schemas/kubedl.yaml");
 EMBED(volcano_types, "api/schemas/volcano.yaml");
 EMBED(batch_types, "api/schemas/batch.yaml");
+EMBED(jobset_types, "api/schemas/jobset.yaml");
+EMBED(trainer_types, "api/schemas/trainer.yaml");
+EMBED(ray_types, "api/schemas/ray.yaml");
 EMBED(queue_types, "api/schemas/queue.yaml");
 EMBED(config_types, "api/schemas/config.yaml");
+EMBED(companion_types, "api/schemas/companions.yaml");
 
 static void add_fields(json_t *type, const json_t *written, const json_t *all)
 {
@@ -34,7 +38,8 @@ static void add_fields(json_t *type, const json_t *written, const json_t *all)
 static json_t *load(void)
 {
     const char *const files[] = {pod_types,     muster_types, kubeflow_types, kubedl_types,
-                                 volcano_types, batch_types,  queue_types,    config_types};
+                                 volcano_types, batch_types,  jobset_types,   trainer_types,
+                                 ray_types,     queue_types,  config_types,   companion_types};
     json_auto_t *written = json_object();
     json_t *types = json_object();
 

@@ -27,9 +27,60 @@ bool phase_is_final(enum phase phase)
 void status_resize_role(struct role_status *role, int size)
 {
     role->marks = xrealloc(role->marks, (size_t)size);
-    for (int i = role->size; i < size; i++)
+    if (role->index_retries)
+        role->index_retries = xrealloc(role->index_retries, (size_t)size * sizeof *role->index_retries);
+    for (int i = role->size; i < size; i++) {
         role->marks[i] = SLOT_NEW;
+        if (role->index_retries)
+            role->index_retries[i] = 0;
+    }
     role->size = size;
+}
+
+int status_index_retries(const struct role_status *role, int index)
+{
+    return role->index_retries ? role->index_retries[index] : 0;
+}
+
+static int *index_retries_of(struct role_status *role)
+{
+    if (!role->index_retries)
+        role->index_retries = xcalloc((size_t)role->size, sizeof *role->index_retries);
+    return role->index_retries;
+}
+
+void status_count_index_retry(struct role_status *role, int index)
+{
+    index_retries_of(role)[index]++;
+}
+
+void status_refresh_role(struct role_status *role)
+{
+    free(role->index_retries);
+    role->index_retries = NULL;
+    role->retries = role->streak = 0;
+    role->started_at = 0;
+}
+
+/* As INDEX:COUNT with commas, for the indexes that are not finished. */
+static json_t *write_index_retries(const struct role_status *role)
+{
+    text_auto list = {0};
+
+    for (int i = 0; role->index_retries && i < role->size; i++)
+        if (role->index_retries[i] && role->marks[i] < SLOT_SUCCEEDED)
+            text_join(&list, ",", "%d:%d", i, role->index_retries[i]);
+    return tree_string(list.data);
+}
+
+static void read_index_retries(struct role_status *role, const char *list)
+{
+    for (char *rest = (char *)list; rest && *rest; rest = *rest == ',' ? rest + 1 : NULL) {
+        int64_t index = strtol(rest, &rest, 10), count = *rest == ':' ? strtol(rest + 1, &rest, 10) : 0;
+
+        if (index >= 0 && index < role->size)
+            index_retries_of(role)[index] = (int)max64(min64(count, INT32_MAX / 2), 0);
+    }
 }
 
 char *status_indexes(const struct role_status *role, enum slot_mark mark)
@@ -45,19 +96,19 @@ char *status_indexes(const struct role_status *role, enum slot_mark mark)
             last++;
         text_join(&list, ",", "%d", first);
         if (last > first)
-            text_printf(&list, "-%d", last);
+            text_printf(&list, "%c%d", last > first + 1 ? '-' : ',', last);
         first = last;
     }
     return text_take(&list);
 }
 
-static void mark_indexes(struct role_status *role, const char *list, enum slot_mark mark)
+void status_mark_indexes(uint8_t *marks, int size, const char *list, enum slot_mark mark)
 {
     for (char *rest = (char *)list; rest && *rest; rest = *rest == ',' ? rest + 1 : NULL) {
         int64_t first = strtol(rest, &rest, 10), last = *rest == '-' ? strtol(rest + 1, &rest, 10) : first;
 
-        for (int64_t i = max64(first, 0); i <= last && i < role->size; i++)
-            role->marks[i] = mark;
+        for (int64_t i = max64(first, 0); i <= last && i < size; i++)
+            marks[i] = mark;
     }
 }
 
@@ -77,9 +128,17 @@ static void read_role(struct status *status, const char *name, const json_t *obj
                                  .ready = count_at(object, "ready", 0),
                                  .succeeded = count_at(object, "succeeded", 0),
                                  .failed = count_at(object, "failed", 0)};
+    role->holding = count_at(object, "holding", role->active);
+    role->stuck = count_at(object, "stuck", 0);
+    resources_read(&role->requests, tree_get(object, "requests"));
     status_resize_role(role, min_int(count_at(object, "replicas", default_size), JOB_MOST_PODS));
     for (int mark = SLOT_STARTED; mark < SLOT_MARKS; mark++)
-        mark_indexes(role, tree_text(object, mark_fields[mark]), mark);
+        status_mark_indexes(role->marks, role->size, tree_text(object, mark_fields[mark]), mark);
+    role->retries = count_at(object, "retries", 0);
+    role->streak = count_at(object, "failuresInARow", 0);
+    role->restarts = count_at(object, "restarts", 0);
+    role->started_at = tree_time(object, "startTime");
+    read_index_retries(role, tree_text(object, "indexRetries"));
 }
 
 void status_read(struct status *status, const json_t *object, const struct job *job)
@@ -100,6 +159,13 @@ void status_read(struct status *status, const json_t *object, const struct job *
         .retries = count_at(object, "retries", 0),
         .restarts = count_at(object, "restarts", 0),
         .recoveries = count_at(object, "recoveries", 0),
+        .start_failures = count_at(object, "startFailures", 0),
+        .whole_restarts = count_at(object, "wholeRestarts", 0),
+        .pods_bound = tree_true(object, "podsBound"),
+        .failed_on = xstrdup(tree_text(object, "failedOn")),
+        .cleared_at = tree_time(object, "clearedAt"),
+        .fails_anywhere = tree_true(object, "failsAnywhere"),
+        .last_nodes = xstrdup(tree_text(object, "lastNodes")),
         .started_at = tree_time(object, "startTime"),
         .finished_at = tree_time(object, "completionTime"),
         .waiting_since = tree_time(object, "waitingSince"),
@@ -116,8 +182,14 @@ void status_read(struct status *status, const json_t *object, const struct job *
                   job->roles[i].replicas);
     TREE_EACH_FIELD(role, job ? NULL : roles)
         read_role(status, role.key, role.value, 0);
+    string_list_read(&status->avoided, tree_get(object, "avoidedNodes"));
     TREE_EACH(uid, tree_get(object, "discardedPods"))
         *APPEND(status->discarded, status->discarded_count) = xstrdup(text_or(json_string_value(uid), ""));
+}
+
+static json_t *unless_zero(int64_t count)
+{
+    return count ? json_integer(count) : NULL;
 }
 
 static json_t *role_to_json(const struct role_status *role)
@@ -125,8 +197,16 @@ static json_t *role_to_json(const struct role_status *role)
     json_t *object = json_pack("{s:i,s:i,s:i,s:i,s:i}", "replicas", role->size, "active", role->active,
                                "ready", role->ready, "succeeded", role->succeeded, "failed", role->failed);
 
+    tree_set(object, "holding", role->holding != role->active ? json_integer(role->holding) : NULL);
+    tree_set(object, "stuck", unless_zero(role->stuck));
+    tree_set(object, "requests", role->requests.count ? resources_to_json(&role->requests) : NULL);
     tree_set(object, "model", tree_string(role->model));
-    tree_set(object, "podCost", role->pod_cost ? json_integer(role->pod_cost) : NULL);
+    tree_set(object, "podCost", unless_zero(role->pod_cost));
+    tree_set(object, "retries", unless_zero(role->retries));
+    tree_set(object, "failuresInARow", unless_zero(role->streak));
+    tree_set(object, "restarts", unless_zero(role->restarts));
+    tree_set(object, "startTime", tree_moment(role->started_at));
+    tree_set(object, "indexRetries", write_index_retries(role));
 
     for (int mark = SLOT_STARTED; mark < SLOT_MARKS; mark++) {
         autofree char *indexes = status_indexes(role, mark);
@@ -153,6 +233,15 @@ json_t *status_to_json(const struct status *status, const struct job *job, const
 
     tree_set(object, "convertedName", tree_string(status->converted_name));
     tree_set(object, "yielded", status->yielded ? json_true() : NULL);
+    tree_set(object, "podsBound", json_boolean(status->pods_bound));
+    tree_set(object, "startFailures", unless_zero(status->start_failures));
+    tree_set(object, "wholeRestarts", unless_zero(status->whole_restarts));
+    for (size_t i = 0; i < status->avoided.count; i++)
+        json_array_append_new(tree_array(object, "avoidedNodes"), json_string(status->avoided.items[i]));
+    tree_set(object, "failedOn", tree_string(status->failed_on));
+    tree_set(object, "clearedAt", status->failed_on ? tree_moment(status->cleared_at) : NULL);
+    tree_set(object, "failsAnywhere", status->fails_anywhere ? json_true() : NULL);
+    tree_set(object, "lastNodes", tree_string(status->last_nodes));
     tree_set(object, "growth", json_deep_copy(status->growth));
     tree_set(object, "startTime", tree_moment(status->started_at));
     tree_set(object, "completionTime", tree_moment(status->finished_at));
@@ -174,6 +263,15 @@ json_t *status_to_json(const struct status *status, const struct job *job, const
     return object;
 }
 
+/* To move a job evicts its pods. */
+static bool starts_over(const struct job *job)
+{
+    for (size_t i = 0; i < job->rule_count; i++)
+        if (job->rules[i].event == ON_POD_EVICTED && job->rules[i].action == DO_RESTART_JOB)
+            return true;
+    return job->restart_gang;
+}
+
 void status_carry(struct status *status, const struct job *job)
 {
     struct status before = *status;
@@ -181,8 +279,21 @@ void status_carry(struct status *status, const struct job *job)
     status_read(status, NULL, job);
     status->retries = status->restarts = before.restarts;
     status->recoveries = before.recoveries;
+    status->start_failures = before.start_failures;
+    status->fails_anywhere = before.fails_anywhere;
+    status->avoided = before.avoided;
+    before.avoided = (struct string_list){0};
     status->started_at = before.started_at;
-    for (int i = 0; !job->restart_gang && i < job->role_count; i++)
+    status->whole_restarts = before.whole_restarts;
+    for (int i = 0; i < job->role_count; i++) {
+        status->roles[i].retries = before.roles[i].retries;
+        status->roles[i].restarts = before.roles[i].restarts;
+        for (int index = 0;
+             before.roles[i].index_retries && index < min_int(before.roles[i].size, status->roles[i].size);
+             index++)
+            index_retries_of(&status->roles[i])[index] = before.roles[i].index_retries[index];
+    }
+    for (int i = 0; !starts_over(job) && i < job->role_count; i++)
         for (int index = 0; index < min_int(before.roles[i].size, status->roles[i].size); index++)
             if (before.roles[i].marks[index] != SLOT_STARTED)
                 status->roles[i].marks[index] = before.roles[i].marks[index];
@@ -194,13 +305,18 @@ void status_clear(struct status *status)
     for (int i = 0; i < status->role_count; i++) {
         free(status->roles[i].name);
         free(status->roles[i].marks);
+        free(status->roles[i].index_retries);
         free(status->roles[i].model);
+        resources_clear(&status->roles[i].requests);
     }
     for (size_t i = 0; i < status->discarded_count; i++)
         free(status->discarded[i]);
+    string_list_clear(&status->avoided);
     free(status->roles);
     free(status->discarded);
     free(status->converted_name);
+    free(status->failed_on);
+    free(status->last_nodes);
     free(status->reason);
     free(status->message);
     free(status->cause_reason);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/render.h"
+#include "api/resources.h"
 
 enum phase {
     PHASE_QUEUED,
@@ -19,6 +20,13 @@ enum phase {
  * needs. */
 #define CONDITION_RELEASED "Released"
 
+/* A pod of the job's is still there, long after it was told to stop. */
+#define CONDITION_POD_STUCK "PodStuck"
+/* The answer to a check: see ANNOTATION_CHECK. The first holds if the job would be taken, the second if not.
+ */
+#define CONDITION_ADMISSIBLE "Admissible"
+#define CONDITION_INADMISSIBLE "Inadmissible"
+
 /* What is known of one index of a role, whether or not its pod still exists. */
 enum slot_mark { SLOT_NEW, SLOT_STARTED, SLOT_SUCCEEDED, SLOT_FAILED, SLOT_MARKS };
 
@@ -31,7 +39,16 @@ struct role_status {
     int64_t pod_cost; /* of one pod for an hour */
     int size;         /* the size in force, which a refused edit does not change */
     int active, ready, succeeded, failed;
-    uint8_t *marks; /* one enum slot_mark an index */
+    int holding;               /* pods that hold room, whatever the job makes of them */
+    int stuck;                 /* of those, the ones that will not stop */
+    struct resources requests; /* the most that one of those asks for */
+    uint8_t *marks;            /* one enum slot_mark an index */
+    /* The rest is of a role with a batch policy. */
+    int retries;  /* of its pods, since it last started over; a job that is one batch counts in its own */
+    int streak;   /* failures since the last success, which the wait before a retry grows with */
+    int restarts; /* times that it started over alone */
+    int64_t started_at; /* only if it has a deadline */
+    int *index_retries; /* NULL until one index has had any */
 };
 
 struct status {
@@ -44,6 +61,15 @@ struct status {
     int retries;          /* of the user's, but for container restarts in pods that still exist */
     int restarts;         /* of the user's, all told: what backoffLimit bounds */
     int recoveries;       /* restarts that were not the user's fault */
+    int whole_restarts;   /* of a job with groups: times that all started over, whoever's fault it was */
+    int start_failures;   /* of those, the ones where a container could not be started for a cause that may be
+                             its own */
+    bool pods_bound;      /* at any time in this attempt, so its volumes may have been written to */
+    bool fails_anywhere;  /* it has failed first on two nodes */
+    struct string_list avoided; /* nodes on which a pod did not start, or failed */
+    char *failed_on;    /* the node of the pod that failed first, until it is known whose fault that was */
+    int64_t cleared_at; /* if it still runs then, that was not its own */
+    char *last_nodes;   /* of its gang before a restart, until it is whole again: see assignment_write */
     int64_t started_at, finished_at;
     int64_t waiting_since;      /* since when the gang has been short of bound pods */
     int64_t retry_at;           /* no pod is made before this */
@@ -79,6 +105,12 @@ void status_note(struct status *status, const char *type, const char *reason, co
 /* Makes the conditions tell the phase, the current one last, which is the one that kubectl shows. */
 void status_update_conditions(struct status *status, int64_t now);
 void status_resize_role(struct role_status *role, int size);
-/* The indexes with this mark, as in "0-3,7". */
+/* The indexes with this mark, as Kubernetes writes them: "0-3,7,8". */
 char *status_indexes(const struct role_status *role, enum slot_mark mark);
+/* Gives that mark to the indexes of such a list that are below `size`. */
+void status_mark_indexes(uint8_t *marks, int size, const char *list, enum slot_mark mark);
+int status_index_retries(const struct role_status *role, int index);
+void status_count_index_retry(struct role_status *role, int index);
+/* Forgets what a role has spent under its batch policy. */
+void status_refresh_role(struct role_status *role);
 char *status_selector(const char *uid, const char *role);

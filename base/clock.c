@@ -55,6 +55,27 @@ int64_t clock_parse(const char *text)
     return rest && !*rest ? (timegm(&parts) - zone.tm_gmtoff) * SECOND + fraction : 0;
 }
 
+struct clock_text clock_format_nanos(int64_t nanos)
+{
+    struct clock_text out = clock_format(nanos / NANOS_A_MILLISECOND);
+    size_t length = strlen(out.text) - 1;
+
+    snprintf(out.text + length, sizeof out.text - length, "%06dZ", (int)(nanos % NANOS_A_MILLISECOND));
+    return out;
+}
+
+int64_t clock_parse_nanos(const char *text)
+{
+    int64_t moment = clock_parse(text), nanos = 0;
+
+    if (moment <= 0 || moment >= INT64_MAX / NANOS_A_MILLISECOND - SECOND)
+        return 0;
+    const char *digit = strchr(text, '.');
+    for (int64_t weight = 100000000; digit && isdigit((unsigned char)*++digit); weight /= 10)
+        nanos += (*digit - '0') * weight;
+    return moment / SECOND * SECOND * NANOS_A_MILLISECOND + nanos;
+}
+
 bool clock_parse_duration(const char *text, int64_t *duration)
 {
     const double century = 100 * 365 * 86400e3;

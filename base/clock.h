@@ -18,6 +18,10 @@ int64_t clock_steady(void);
 struct clock_text clock_format(int64_t moment);
 /* 0 if the text is no RFC 3339 time. */
 int64_t clock_parse(const char *text);
+/* The same two in nanoseconds, which order the lines of logs. */
+enum { NANOS_A_MILLISECOND = 1000000 };
+struct clock_text clock_format_nanos(int64_t nanos);
+int64_t clock_parse_nanos(const char *text);
 /* Go's durations, such as 90s or 1h30m. */
 bool clock_parse_duration(const char *text, int64_t *duration);
 /* Rounded down to one unit, such as 5m. */

@@ -33,9 +33,14 @@ char *file_read_text(const char *path, struct error *error)
 
 bool file_write_secret(const char *path, const char *content, struct error *error)
 {
+    return file_write(path, content, strlen(content), error);
+}
+
+bool file_write(const char *path, const char *bytes, size_t length, struct error *error)
+{
     autofree char *temporary = xasprintf("%s.XXXXXX", path);
     int fd = mkstemp(temporary);
-    bool ok = fd >= 0 && write(fd, content, strlen(content)) == (ssize_t)strlen(content) && fsync(fd) == 0 &&
+    bool ok = fd >= 0 && write(fd, bytes, length) == (ssize_t)length && fsync(fd) == 0 &&
               rename(temporary, path) == 0;
 
     if (!ok) {

@@ -9,6 +9,7 @@ bool file_read(const char *path, struct text *out, struct error *error);
 /* NULL on failure. */
 char *file_read_text(const char *path, struct error *error);
 /* Mode 0600. The file is either wholly there or unchanged, even after a crash. */
+bool file_write(const char *path, const char *bytes, size_t length, struct error *error);
 bool file_write_secret(const char *path, const char *content, struct error *error);
 /* So that a new name outlasts a power cut. */
 void file_sync_folder_of(const char *path);

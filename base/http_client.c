@@ -1,5 +1,7 @@
 #include "base/http_client.h"
 
+#include "base/http_upgrade.h"
+
 #include <curl/curl.h>
 #include <utlist.h>
 
@@ -18,6 +20,7 @@ struct http_call {
     CURL *easy;
     struct curl_slist *headers, *connect_to;
     struct text body;
+    struct upgrade *upgrade; /* NULL for most */
     bool paused;
     bool (*on_data)(void *context, const char *bytes, size_t length);
     void (*on_done)(void *context, const struct http_reply *reply);
@@ -36,6 +39,7 @@ static int status_of(const struct http_call *call)
 
 void http_cancel(struct http_call *call)
 {
+    upgrade_destroy(call->upgrade);
     curl_multi_remove_handle(call->client->multi, call->easy);
     curl_easy_cleanup(call->easy);
     curl_slist_free_all(call->headers);
@@ -65,6 +69,21 @@ static void finish(struct http_call *call, CURLcode result)
     on_done(context, &reply);
 }
 
+static void finish_upgrade(void *context, const struct http_reply *reply)
+{
+    struct http_call *call = context;
+    void (*on_done)(void *, const struct http_reply *) = call->on_done;
+    void *own = call->context;
+
+    http_cancel(call);
+    on_done(own, reply);
+}
+
+bool http_send(struct http_call *call, const char *bytes, size_t length)
+{
+    return call->upgrade && upgrade_send(call->upgrade, bytes, length);
+}
+
 static void drive(struct http_client *client, curl_socket_t socket, int events)
 {
     int count;
@@ -74,7 +93,10 @@ static void drive(struct http_client *client, curl_socket_t socket, int events)
         struct http_call *call;
 
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &call);
-        finish(call, message->data.result);
+        if (call->upgrade && message->data.result == CURLE_OK)
+            upgrade_connected(call->upgrade, client->loop, call->easy);
+        else
+            finish(call, message->data.result);
     }
 }
 
@@ -129,6 +151,8 @@ static void on_reset(void *context)
     struct http_call *call;
 
     DL_FOREACH(client->calls, call) {
+        upgrade_destroy(call->upgrade);
+        call->upgrade = NULL;
         curl_multi_remove_handle(client->multi, call->easy);
         text_copy(call->failure, sizeof call->failure, "the connection went silent");
     }
@@ -192,7 +216,9 @@ void http_pause(struct http_call *call, bool paused)
     bool resuming = call->paused && !paused;
 
     call->paused = paused;
-    if (resuming)
+    if (call->upgrade)
+        upgrade_pause(call->upgrade, paused);
+    else if (resuming)
         curl_easy_pause(call->easy, CURLPAUSE_CONT);
 }
 
@@ -243,12 +269,16 @@ static void set_route(CURL *easy, const struct http_route *route, const char *ur
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, route->insecure ? 0L : 2L);
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
 
-    /* As in kubectl, a proxy from the environment is not used for loopback. */
+    /* As in kubectl, a proxy from the environment is not used for loopback, and NO_PROXY is only about that
+     * one. */
     const char *host = text_or(strstr(url, "//"), "");
-    if (route->proxy)
+    if (route->proxy) {
         curl_easy_setopt(easy, CURLOPT_PROXY, route->proxy);
-    else if (text_starts(host, "//127.") || text_starts(host, "//localhost:") || text_starts(host, "//[::1]"))
+        curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+    } else if (text_starts(host, "//127.") || text_starts(host, "//localhost:") ||
+               text_starts(host, "//[::1]")) {
         curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    }
 }
 
 struct http_call *http_start(struct http_client *client, const struct http_request *request)
@@ -268,6 +298,13 @@ struct http_call *http_start(struct http_client *client, const struct http_reque
     add_header(call, "Expect:", "");
     set_url(call, request->url, request->route.server_name);
     set_route(easy, &request->route, request->url);
+    if (request->upgrade) {
+        call->upgrade = upgrade_create(request, call->headers, finish_upgrade, call);
+        curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
+        curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
+    }
+    if (request->body_length)
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)request->body_length);
     if (request->body)
         curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request->body);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
@@ -277,7 +314,7 @@ struct http_call *http_start(struct http_client *client, const struct http_reque
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
                      (long)(request->own_connection ? CURL_HTTP_VERSION_1_1 : CURL_HTTP_VERSION_2TLS));
     curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)request->own_connection);
-    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)request->own_connection);
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)(request->own_connection && !request->upgrade));
     /* Without TLS there is no HTTP/2 to wait for, and a request would wait behind a watch for all its life.
      */
     curl_easy_setopt(easy, CURLOPT_PIPEWAIT,

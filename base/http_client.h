@@ -38,6 +38,14 @@ struct http_request {
     /* Called once, from the loop, unless the call is cancelled. */
     void (*on_done)(void *context, const struct http_reply *reply);
     void *context;
+    size_t body_length; /* if the body is not text */
+
+    /* To change protocols: the headers that ask for it, each ending in CRLF. Once the server agrees,
+     * `on_upgraded` gets the head of its reply, `on_data` all that follows, and in the end `on_done` the
+     * status 101. */
+    const char *upgrade;
+    void (*on_upgraded)(void *context, const char *head);
+    void (*on_drained)(void *context); /* optional: all that http_send was given has gone out */
 };
 
 struct http_client *http_client_create(struct event_base *loop);
@@ -50,3 +58,5 @@ struct http_call *http_start(struct http_client *client, const struct http_reque
 void http_cancel(struct http_call *call);
 /* Pausing is allowed from on_data; resuming is not. */
 void http_pause(struct http_call *call, bool paused);
+/* On an upgraded connection. Returns false if no more should be sent until it has drained. */
+bool http_send(struct http_call *call, const char *bytes, size_t length);

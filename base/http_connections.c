@@ -23,6 +23,7 @@ struct connection {
     enum { READING, SERVING, REFUSED } state;
     int64_t deadline;
     size_t received;
+    bool streams;
     void (*closed)(void *context);
     void *context;
     UT_hash_handle hh;
@@ -156,7 +157,7 @@ void connections_serve(struct connections *connections, struct evhttp_request *r
 }
 
 void connections_on_close(struct connections *connections, struct evhttp_request *request,
-                          void (*closed)(void *context), void *context)
+                          void (*closed)(void *context), void *context, bool streams)
 {
     struct connection *connection = find(connections, request);
 
@@ -164,6 +165,7 @@ void connections_on_close(struct connections *connections, struct evhttp_request
         return;
     connection->closed = closed;
     connection->context = context;
+    connection->streams = streams;
 }
 
 void connections_sweep(struct connections *connections)
@@ -177,7 +179,7 @@ void connections_sweep(struct connections *connections)
         if (now > connection->deadline && begun)
             refuse(connection, 408);
         else if (now > connection->deadline ||
-                 (connections->draining && !begun && (connection->state != SERVING || connection->closed)))
+                 (connections->draining && !begun && (connection->state != SERVING || connection->streams)))
             evhttp_connection_free(connection->http);
     }
 }

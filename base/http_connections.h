@@ -16,7 +16,7 @@ void connections_add(struct connections *connections, struct bufferevent *socket
 /* A request has come whole. */
 void connections_serve(struct connections *connections, struct evhttp_request *request);
 void connections_on_close(struct connections *connections, struct evhttp_request *request,
-                          void (*closed)(void *context), void *context);
+                          void (*closed)(void *context), void *context, bool streams);
 /* Closes those that are past their time, and when draining those that are idle or streaming. */
 void connections_sweep(struct connections *connections);
 size_t connections_count(const struct connections *connections);

@@ -66,7 +66,7 @@ static struct bufferevent *open_connection(struct event_base *loop, void *contex
                                                        BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE)
                       : bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE));
 
-    /* evhttp goes on reading while a reply is pending. */
+    /* evhttp goes on reading while it writes a reply. */
     bufferevent_setwatermark(connection, EV_READ, 0,
                              server->options.largest_body + 2 * (size_t)LARGEST_HEADERS);
     if (server->options.describe_refusal)
@@ -239,7 +239,26 @@ void http_server_reply(struct evhttp_request *request, int status, const char *r
 void http_server_on_close(struct http_server *server, struct evhttp_request *request,
                           void (*closed)(void *context), void *context)
 {
-    connections_on_close(&server->connections, request, closed, context);
+    connections_on_close(&server->connections, request, closed, context, closed != NULL);
+}
+
+void http_server_on_hang_up(struct http_server *server, struct evhttp_request *request,
+                            void (*closed)(void *context), void *context)
+{
+    struct evhttp_connection *connection = evhttp_request_get_connection(request);
+    bufferevent_data_cb written;
+    bufferevent_event_cb failed;
+    void *argument;
+
+    connections_on_close(&server->connections, request, closed, context, false);
+    if (!connection)
+        return;
+    /* evhttp does not read until the reply begins, and so would not see the end. What else comes is left for
+     * later. */
+    struct bufferevent *socket = evhttp_connection_get_bufferevent(connection);
+    bufferevent_getcb(socket, NULL, &written, &failed, &argument);
+    bufferevent_setcb(socket, NULL, written, failed, argument);
+    (closed ? bufferevent_enable : bufferevent_disable)(socket, EV_READ);
 }
 
 void http_server_drain(struct http_server *server, int64_t timeout)
@@ -256,4 +275,33 @@ void http_server_drain(struct http_server *server, int64_t timeout)
     do
         event_base_loop(server->connections.loop, EVLOOP_ONCE);
     while (http_server_connections(server) && clock_steady() < deadline);
+}
+
+static bufferevent_data_cb on_reply_written;
+
+static void on_some_written(struct bufferevent *socket, void *connection)
+{
+    if (!evbuffer_get_length(bufferevent_get_output(socket)))
+        on_reply_written(socket, connection);
+}
+
+/* Over TLS, libevent tells late that its buffer was empty. evhttp would take such word of an earlier chunk
+ * for word of the last one, and stop writing. */
+void http_server_end_chunks(struct evhttp_request *request)
+{
+    struct evhttp_connection *connection = evhttp_request_get_connection(request);
+    struct bufferevent *socket = connection ? evhttp_connection_get_bufferevent(connection) : NULL;
+    bufferevent_data_cb on_read;
+    bufferevent_event_cb on_event;
+
+    if (socket)
+        bufferevent_incref(socket);
+    evhttp_send_reply_end(request);
+    if (!socket)
+        return;
+    if (evbuffer_get_length(bufferevent_get_output(socket))) {
+        bufferevent_getcb(socket, &on_read, &on_reply_written, &on_event, NULL);
+        bufferevent_setcb(socket, on_read, on_some_written, on_event, connection);
+    }
+    bufferevent_decref(socket);
 }

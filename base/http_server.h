@@ -32,5 +32,11 @@ void http_server_reply(struct evhttp_request *request, int status, const char *r
 /* For a streamed reply: calls `closed` if its connection ends. NULL takes that back. */
 void http_server_on_close(struct http_server *server, struct evhttp_request *request,
                           void (*closed)(void *context), void *context);
+/* The same for a reply that is still to come, and that draining waits for. A minute with none counts as a
+ * hang-up. */
+void http_server_on_hang_up(struct http_server *server, struct evhttp_request *request,
+                            void (*closed)(void *context), void *context);
 /* Takes no new connection, ends streams, and runs the loop until every request is answered or time is up. */
 void http_server_drain(struct http_server *server, int64_t timeout);
+/* In place of evhttp_send_reply_end. */
+void http_server_end_chunks(struct evhttp_request *request);

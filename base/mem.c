@@ -44,6 +44,15 @@ char *xasprintf(const char *format, ...)
     return mem_check(length < 0 ? NULL : text);
 }
 
+void *mem_reserve(size_t count, size_t size)
+{
+    size_t capacity = 1;
+
+    while (capacity < count)
+        capacity *= 2;
+    return xrealloc(NULL, capacity * size);
+}
+
 void *mem_grow(void *items, size_t count, size_t size)
 {
     /* Capacity is implied: the array doubles whenever its length reaches a power of two. */

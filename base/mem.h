@@ -11,6 +11,11 @@
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define autofree CLEANUP(mem_free_pointer)
 
+/* Declares `item` and points it at each element in turn. An empty array may be NULL, to which C lets nothing
+ * be added. */
+#define ARRAY_EACH(item, items, count) \
+    for (__typeof__(&*(items)) item = (items); item && item < (items) + (count); item++)
+
 /* Adds a zeroed element to an array that began as NULL, and yields its address. */
 #define APPEND(items, count) ((items) = mem_grow((items), (count), sizeof *(items)), &(items)[(count)++])
 
@@ -23,6 +28,8 @@ char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_non
 /* Ends the process if a library could not allocate. */
 void *mem_check(void *memory) __attribute__((returns_nonnull));
 
+/* Room for this many elements, in an array that APPEND can go on with. */
+void *mem_reserve(size_t count, size_t size) __attribute__((returns_nonnull));
 void *mem_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 void mem_free_pointer(void *address_of_pointer);
 /* qsort that takes an empty array, which may be NULL. */

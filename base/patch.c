@@ -2,19 +2,20 @@
 
 #include "base/clock.h"
 #include "base/document.h"
+#include "base/place.h"
 
 /* With these, no patch can grow an object without bound, in size or in depth. */
 enum { MOST_OPERATIONS = 200, MOST_COPIED = 1 << 20 };
 
-static const char *merge_key(const char *list)
+static const char *merge_key(const char *list, const json_t *patch)
 {
     static const char *const by_name[] = {"containers", "initContainers", "env", "volumes",
                                           "imagePullSecrets"};
 
     return text_index(list, by_name, ARRAY_LEN(by_name)) >= 0 ? "name"
            : text_equal(list, "volumeMounts")                 ? "mountPath"
-           : text_equal(list, "ports")                        ? "containerPort"
-                                                              : NULL;
+           : text_equal(list, "ports") ? tree_get(json_array_get(patch, 0), "port") ? "port" : "containerPort"
+                                       : NULL;
 }
 
 static void merge_list(json_t *list, json_t *patch, const char *key)
@@ -50,28 +51,12 @@ void patch_merge(json_t *target, const json_t *patch, bool strategic)
             json_object_del(target, field.key);
         else if (json_is_object(field.value))
             patch_merge(old, field.value, strategic);
-        else if (strategic && json_is_array(old) && json_is_array(field.value) && merge_key(field.key))
-            merge_list(old, field.value, merge_key(field.key));
+        else if (strategic && json_is_array(old) && json_is_array(field.value) &&
+                 merge_key(field.key, field.value))
+            merge_list(old, field.value, merge_key(field.key, field.value));
         else
             json_object_set_new(target, field.key, json_deep_copy(field.value));
     }
-}
-
-struct place {
-    json_t *parent;
-    char *key;
-    size_t index;
-};
-
-static void place_clear(struct place *place)
-{
-    free(place->key);
-}
-
-static json_t *value_at(const struct place *place)
-{
-    return json_is_array(place->parent) ? json_array_get(place->parent, place->index)
-                                        : json_object_get(place->parent, place->key);
 }
 
 /* Returns false unless the pointer's parent exists. */
@@ -81,7 +66,7 @@ static bool locate(json_t *root, const char *pointer, struct place *place)
         struct text key = {0};
         int64_t index = -1;
 
-        place->parent = depth ? value_at(place) : root;
+        place->parent = depth ? place_value(place) : root;
         for (pointer++; *pointer && *pointer != '/'; pointer++) {
             bool escaped = *pointer == '~' && (pointer[1] == '0' || pointer[1] == '1');
 
@@ -107,19 +92,19 @@ static bool remove_at(const struct place *place)
 
 static bool operate(json_t *target, const json_t *operation, size_t *copied)
 {
-    CLEANUP(place_clear) struct place from = {0};
-    CLEANUP(place_clear) struct place to = {0};
+    place_auto from = {0};
+    place_auto to = {0};
     bool moves = tree_is(operation, "op", "move"), takes = moves || tree_is(operation, "op", "copy");
 
     if (takes && !locate(target, tree_text(operation, "from"), &from))
         return false;
-    json_auto_t *value = json_deep_copy(takes ? value_at(&from) : json_object_get(operation, "value"));
+    json_auto_t *value = json_deep_copy(takes ? place_value(&from) : json_object_get(operation, "value"));
     *copied += takes && value ? json_dumpb(value, NULL, 0, JSON_ENCODE_ANY) : 0;
     if (*copied > MOST_COPIED || (moves && !remove_at(&from)) ||
         !locate(target, tree_text(operation, "path"), &to))
         return false;
     if (tree_is(operation, "op", "test"))
-        return json_equal(value_at(&to), value);
+        return json_equal(place_value(&to), value);
     if (tree_is(operation, "op", "remove"))
         return remove_at(&to);
     if (tree_is(operation, "op", "replace") ? !remove_at(&to) : !takes && !tree_is(operation, "op", "add"))

@@ -197,3 +197,21 @@ void text_add_csv(struct text *text, const char *cell)
         text_printf(text, "%c%s", *at, *at == '"' ? "\"" : "");
     text_printf(text, "%s", quoted ? "\"" : "");
 }
+
+void text_drop(struct text *text, size_t length)
+{
+    if (length >= text->length) {
+        text_clear(text);
+        return;
+    }
+    text->length -= length;
+    memmove(text->data, text->data + length, text->length + 1);
+}
+
+void text_add_query(struct text *url, const char *name, const char *value)
+{
+    autofree char *encoded = value ? text_url_encode(value) : NULL;
+
+    if (encoded)
+        text_printf(url, "%c%s=%s", strchr(text_get(url), '?') ? '&' : '?', name, encoded);
+}

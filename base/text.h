@@ -21,6 +21,8 @@ const char *text_get(const struct text *text);
 /* Hands the string to the caller and leaves the text empty. Never NULL. */
 char *text_take(struct text *text);
 void text_clear(struct text *text);
+/* Removes that many bytes from its start. */
+void text_drop(struct text *text, size_t length);
 
 /* NULL equals only NULL. */
 bool text_equal(const char *a, const char *b);
@@ -43,6 +45,8 @@ enum { TEXT_SHORT = 512 };
 const char *text_format_into(char buffer[TEXT_SHORT], const char *format, ...) PRINTF(2, 3);
 char *text_lower(const char *text);
 char *text_url_encode(const char *text);
+/* Adds NAME=VALUE to a URL, after a ? or an &. A NULL value adds nothing. */
+void text_add_query(struct text *url, const char *name, const char *value);
 /* Control characters become spaces, so that the text cannot steer a terminal or forge a log line. */
 char *text_printable(const char *text);
 void text_trim_end(char *text);

@@ -4,9 +4,13 @@
 #include "base/document.h"
 #include "base/file.h"
 #include "cli/output.h"
+#include "cli/sign_in.h"
 
 #include <signal.h>
 #include <unistd.h>
+
+#define TAKEOVER (25 * SECOND)
+#define PROBE_TIMEOUT (2 * SECOND)
 
 enum { MOST_TRIES = 5 };
 
@@ -17,11 +21,78 @@ static const char *from_environment(const char *name, const char *fallback)
     return value && *value ? value : fallback;
 }
 
+static char *read_address(const char *word)
+{
+    return xstrndup(word, strlen(word) - text_ends(word, "/"));
+}
+
+static bool read_addresses(struct client *client, const char *given)
+{
+    autofree char *copy = xstrdup(given);
+    text_auto all = {0};
+
+    for (char *rest = copy, *word; (word = strsep(&rest, ", "));) {
+        if (!*word)
+            continue;
+        if (!text_starts(word, "http://") && !text_starts(word, "https://"))
+            return !fail("the server \"%s\" must start with https:// or http://", word);
+        autofree char *address = read_address(word);
+        text_join(&all, ",", "%s", address);
+    }
+    client->addresses = text_take(&all);
+    client->server = xstrndup(client->addresses, strcspn(client->addresses, ","));
+    return *client->server || !fail("the server \"%s\" must start with https:// or http://", given);
+}
+
+struct probe {
+    struct client *client;
+    const char *address;
+    struct http_call *call;
+    size_t *pending;
+};
+
+static void on_probed(void *context, const struct http_reply *reply)
+{
+    struct probe *probe = context;
+
+    probe->call = NULL;
+    if (reply->status == 200)
+        text_replace(&probe->client->server, probe->address);
+    if (!--*probe->pending || reply->status == 200)
+        event_base_loopbreak(probe->client->loop);
+}
+
+/* Only the leader is ready. All are asked at once, since one that hangs does not answer. */
+static void find_leader(struct client *client)
+{
+    autofree char *copy = xstrdup(client->addresses);
+    autofree struct probe *probes = NULL;
+    size_t count = 0, pending = 0;
+
+    if (!strchr(copy, ','))
+        return;
+    for (char *rest = copy, *address; (address = strsep(&rest, ",")); pending++)
+        *APPEND(probes, count) = (struct probe){client, address, NULL, &pending};
+    for (size_t i = 0; i < count; i++)
+        probes[i].call =
+            http_start(client->http, &(struct http_request){.method = "GET",
+                                                            .url = FORMAT("%s/readyz", probes[i].address),
+                                                            .route.ca = client->ca,
+                                                            .timeout = PROBE_TIMEOUT,
+                                                            .on_done = on_probed,
+                                                            .context = &probes[i]});
+    event_base_dispatch(client->loop);
+    for (size_t i = 0; i < count; i++)
+        if (probes[i].call)
+            http_cancel(probes[i].call);
+}
+
 bool client_open(struct client *client)
 {
     const char *folder = from_environment("XDG_CONFIG_HOME", NULL);
-    autofree char *path = xasprintf("%s%s/muster/config.yaml", text_or(folder, from_environment("HOME", "")),
-                                    folder ? "" : "/.config");
+    client->folder =
+        xasprintf("%s%s/muster", text_or(folder, from_environment("HOME", "")), folder ? "" : "/.config");
+    autofree char *path = xasprintf("%s/config.yaml", client->folder);
     struct error error;
     json_auto_t *config = access(path, F_OK) == 0 ? document_read_one(path, &error) : json_object();
     findings_auto findings = {0};
@@ -41,17 +112,18 @@ bool client_open(struct client *client)
         return !fail(
             "no gateway is set; export MUSTER_SERVER and MUSTER_TOKEN, or put `server` and `token` in %s",
             path);
-    if (!text_starts(server, "http://") && !text_starts(server, "https://"))
-        return !fail("the server \"%s\" must start with https:// or http://", server);
+    if (!read_addresses(client, server))
+        return false;
     if (ca && !(client->ca = file_read_text(ca, &error)))
         return !fail("%s", error.text);
-    client->server = xstrndup(server, strlen(server) - text_ends(server, "/"));
+    client->ca_file = xstrdup(ca);
     client->token = xstrdup(from_environment("MUSTER_TOKEN", tree_text(config, "token")));
     if (client->token)
         text_trim_end(client->token);
     client->loop = loop_create();
     client->http = http_client_create(client->loop);
-    return true;
+    find_leader(client);
+    return client->token || client->signs_in || sign_in_resume(client);
 }
 
 void client_close(struct client *client)
@@ -60,6 +132,9 @@ void client_close(struct client *client)
         http_client_destroy(client->http);
     if (client->loop)
         event_base_free(client->loop);
+    free(client->addresses);
+    free(client->folder);
+    free(client->ca_file);
     free(client->server);
     free(client->token);
     free(client->ca);
@@ -82,64 +157,95 @@ static bool on_data(void *context, const char *bytes, size_t length)
     struct exchange *exchange = context;
 
     exchange->streamed = true;
-    return fwrite(bytes, 1, length, exchange->call->stream) == length && fflush(exchange->call->stream) == 0;
+    return exchange->call->stream(exchange->call->context, bytes, length);
+}
+
+char *client_explain(const struct client *client, const struct http_reply *reply)
+{
+    json_auto_t *body = tree_parse(reply->body);
+
+    if (!reply->status)
+        return xasprintf("cannot reach %s: %s", client->server, reply->failure);
+    if (reply->status == 401 && !client->token)
+        return xstrdup("no token is set; run `muster login`, set MUSTER_TOKEN to the one that an admin gave "
+                       "you, or put `token` "
+                       "in ~/.config/muster/config.yaml");
+    return tree_text(body, "detail")
+               ? xstrdup(tree_text(body, "detail"))
+               : xasprintf("%s answered HTTP %d; is it a Muster gateway?", client->server, reply->status);
 }
 
 static void on_done(void *context, const struct http_reply *reply)
 {
     struct exchange *exchange = context;
-    json_t *body = exchange->reply = tree_parse(reply->body);
+    json_auto_t *body = tree_parse(reply->body);
     bool ok = reply->status / 100 == 2;
+    autofree char *detail = ok                   ? NULL
+                            : exchange->streamed ? xasprintf("the stream broke off: %s", reply->failure)
+                                                 : client_explain(exchange->client, reply);
 
     exchange->call->status = reply->status;
-    if (!json_is_object(body) || (!ok && !tree_text(body, "detail"))) {
-        json_decref(body);
-        body = exchange->reply = json_object();
-        if (exchange->streamed && !ok)
-            tree_set(body, "detail", tree_format("the stream broke off: %s", reply->failure));
-        else if (!reply->status)
-            tree_set(body, "detail",
-                     tree_format("cannot reach %s: %s", exchange->client->server, reply->failure));
-        else if (!ok)
-            tree_set(body, "detail",
-                     tree_format("%s answered HTTP %d; is it a Muster gateway?", exchange->client->server,
-                                 reply->status));
-    }
+    exchange->call->broke_off = exchange->streamed && !ok;
+    exchange->reply = json_is_object(body) ? json_incref(body) : json_object();
+    tree_set(exchange->reply, "detail", tree_string(detail));
     event_base_loopbreak(exchange->client->loop);
+}
+
+void client_address(const struct client *client, const char *path, struct http_request *request)
+{
+    request->url = xasprintf("%s%s", client->server, path);
+    request->token = client->token;
+    request->route.ca = client->ca;
 }
 
 json_t *client_try(struct client *client, struct call *call)
 {
-    autofree char *url = xasprintf("%s%s", client->server, call->path);
     autofree char *body = tree_dump(call->body);
     autofree char *header =
         call->idempotency_key ? xasprintf("Idempotency-Key: %s", call->idempotency_key) : NULL;
-    bool repeatable = header || text_equal(call->method, "GET");
+    bool repeatable = header || call->repeatable || text_equal(call->method, "GET");
+    int64_t until = 0;
 
+    if (client->refresh_at && !call->anonymous && clock_now() >= client->refresh_at)
+        sign_in_resume(client);
     for (int tries = 1;; tries++) {
         struct exchange exchange = {client, call};
+        struct http_request request = {.method = call->method,
+                                       .body = text_or(body, call->bytes),
+                                       .body_length = call->length,
+                                       .content_type = body          ? "application/json"
+                                                       : call->bytes ? "application/zstd"
+                                                                     : NULL,
+                                       .header = header,
+                                       .timeout = call->stream  ? 0
+                                                  : call->bytes ? 5 * MINUTE
+                                                                : 30 * SECOND,
+                                       .on_data = call->stream ? on_data : NULL,
+                                       .on_done = on_done,
+                                       .context = &exchange};
 
-        http_start(client->http, &(struct http_request){.method = call->method,
-                                                        .url = url,
-                                                        .token = client->token,
-                                                        .body = body,
-                                                        .content_type = body ? "application/json" : NULL,
-                                                        .header = header,
-                                                        .route.ca = client->ca,
-                                                        .timeout = call->stream ? 0 : 30 * SECOND,
-                                                        .on_data = call->stream ? on_data : NULL,
-                                                        .on_done = on_done,
-                                                        .context = &exchange});
+        client_address(client, call->path, &request);
+        http_start(client->http, &request);
+        free((char *)request.url);
         /* A closed socket must not end us, but a closed standard output should, as it does any filter. */
         signal(SIGPIPE, SIG_IGN);
         event_base_dispatch(client->loop);
         signal(SIGPIPE, SIG_DFL);
-        if (!repeatable || exchange.streamed || tries == MOST_TRIES ||
+        until = until ? until : clock_steady() + (strchr(client->addresses, ',') ? TAKEOVER : 0);
+        /* A standby has done nothing, so any call can be made again. */
+        if (!(repeatable || tree_true(exchange.reply, "standby")) || exchange.streamed ||
+            (tries >= MOST_TRIES && clock_steady() >= until) ||
             (call->status && call->status != 429 && call->status != 503))
             return exchange.reply;
         json_decref(exchange.reply);
         client_sleep(clock_backoff(tries, SECOND / 5, 2 * SECOND));
+        find_leader(client);
     }
+}
+
+bool call_may_pass(const struct call *call)
+{
+    return !call->status || call->status == 429 || call->status >= 500;
 }
 
 json_t *client_call(struct client *client, const char *method, const char *path, const json_t *body)
@@ -180,79 +286,4 @@ int client_print_list(const struct invocation *invocation, const char *path, con
     if (tree_text(list, "next") && !wants_json(invocation))
         print_line(stderr, "for more, add --cursor %s", tree_text(list, "next"));
     return EXIT_DONE;
-}
-
-json_t *client_find_job(struct client *client, const struct invocation *invocation)
-{
-    const char *given = flag_value(invocation, "namespace");
-    autofree char *name = text_url_encode(invocation->arguments[0]);
-    autofree char *namespace = text_url_encode(text_or(given, ""));
-    autofree char *path = xasprintf("/v1/jobs/%s?namespace=%s", name, namespace);
-    struct call call = {.method = "GET", .path = path};
-    json_auto_t *reply = client_try(client, &call);
-
-    if (call.status == 200)
-        return json_incref(reply);
-    /* With no namespace given and none of that name in the default one, a name that is unambiguous will do.
-     */
-    autofree char *search = xasprintf("/v1/jobs?name=%s", name);
-    json_auto_t *page =
-        call.status == 404 && !given && *name ? client_call(client, "GET", search, NULL) : NULL;
-    json_t *newest = json_array_get(tree_get(page, "items"), 0);
-    TREE_EACH(job, tree_get(page, "items"))
-        if (!tree_is(job, "namespace", tree_text(newest, "namespace"))) {
-            fail("there is a job %s in %s and one in %s; choose with -n", invocation->arguments[0],
-                 tree_text(newest, "namespace"), tree_text(job, "namespace"));
-            return NULL;
-        }
-    if (!newest)
-        fail("%s", page ? FORMAT("no job has the id or name \"%s\"", invocation->arguments[0])
-                        : tree_text(reply, "detail"));
-    return json_incref(newest);
-}
-
-json_t *client_call_job(const struct invocation *invocation, const char *method, const char *suffix,
-                        const json_t *body)
-{
-    client_auto client = {0};
-    json_auto_t *job = client_open(&client) ? client_find_job(&client, invocation) : NULL;
-    json_t *reply =
-        job ? client_call(&client, method, FORMAT("/v1/jobs/%s%s", tree_text(job, "id"), suffix), body)
-            : NULL;
-
-    /* A deletion that is done at once has no body. */
-    if (reply && !json_object_size(reply)) {
-        json_object_update(reply, job);
-        tree_set(reply, "deleted", json_true());
-    }
-    return reply;
-}
-
-bool job_has_ended(const json_t *job)
-{
-    return tree_text(job, "finishedAt") != NULL;
-}
-
-json_t *client_wait(struct client *client, const char *id, const char *state, int64_t timeout, FILE *progress)
-{
-    int64_t deadline = timeout ? clock_steady() + timeout : INT64_MAX;
-    autofree char *shown = NULL;
-
-    for (;; client_sleep(POLL_INTERVAL)) {
-        json_auto_t *job = client_call(client, "GET", FORMAT("/v1/jobs/%s", id), NULL);
-
-        if (!job)
-            return NULL;
-        autofree char *line = xasprintf("%s is %s: %s", tree_text(job, "name"), tree_text(job, "state"),
-                                        tree_text(job, "message"));
-        if (progress && !text_equal(line, shown))
-            print_line(progress, "%s", line);
-        text_replace(&shown, line);
-        if (job_has_ended(job) || tree_is(job, "state", state))
-            return json_incref(job);
-        if (clock_steady() > deadline) {
-            fail("timed out: %s", line);
-            return NULL;
-        }
-    }
 }

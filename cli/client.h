@@ -7,7 +7,12 @@
 struct client {
     struct event_base *loop;
     struct http_client *http;
-    char *server, *token, *ca;
+    char *addresses; /* of the gateways, with commas */
+    char *server;    /* the one of those that is being used */
+    char *token, *ca, *ca_file;
+    char *folder;       /* of its config file */
+    int64_t refresh_at; /* 0 unless the token is that of a sign-in */
+    bool signs_in;      /* and so is opened without an earlier sign-in */
 };
 #define client_auto CLEANUP(client_close) struct client
 
@@ -19,13 +24,23 @@ struct call {
     const char *method, *path;
     const json_t *body;
     const char *idempotency_key;
-    FILE *stream; /* if set, gets the body of a 200 reply as it comes */
-    int status;   /* set by the call; 0 if there was no reply */
+    const char *bytes; /* in place of a body */
+    size_t length;
+    bool repeatable; /* though it is no GET, and has no key */
+    bool anonymous;  /* it needs no token */
+    /* If set, gets the body of a 200 reply as it comes. Returning false ends the call. */
+    bool (*stream)(void *context, const char *bytes, size_t length);
+    void *context;
+    bool broke_off; /* set by the call: some of that came, and not all */
+    int status;     /* set by the call; 0 if there was no reply */
 };
 
 /* The reply's body; for a failure, a problem whose `detail` says what happened. Never NULL.
- * A call that is safe to repeat is tried again for a few seconds while the gateway is away or busy. */
+ * A call that is safe to repeat is tried again for a few seconds while the gateway is away or busy; with
+ * several gateways, for as long as another may need to take over. */
 json_t *client_try(struct client *client, struct call *call);
+/* Whether its failure is that the gateway is away or busy. */
+bool call_may_pass(const struct call *call);
 /* The same, but prints a failure and returns NULL. */
 json_t *client_call(struct client *client, const char *method, const char *path, const json_t *body);
 
@@ -35,16 +50,11 @@ json_t *client_call_once(const char *method, const char *path, const json_t *bod
  * status. */
 int client_print_list(const struct invocation *invocation, const char *path, const char *header,
                       const char *fields);
-/* The job that the first argument names, by id or by name. NULL after printing why not. */
-json_t *client_find_job(struct client *client, const struct invocation *invocation);
-/* Calls /v1/jobs/{id}`suffix` for that job. */
-json_t *client_call_job(const struct invocation *invocation, const char *method, const char *suffix,
-                        const json_t *body);
-/* Waits until the job is in `state`, or has ended, and returns it; NULL after printing why not.
- * Each change goes to `progress` unless that is NULL. A `timeout` of 0 means none. */
-json_t *client_wait(struct client *client, const char *id, const char *state, int64_t timeout,
-                    FILE *progress);
-bool job_has_ended(const json_t *job);
+/* For a request of the caller's own making: fills in where it goes and as whom. `url` must be freed. */
+void client_address(const struct client *client, const char *path, struct http_request *request);
+/* What a refusal says. */
+char *client_explain(const struct client *client, const struct http_reply *reply);
+
 void client_sleep(int64_t duration);
 
 #define POLL_INTERVAL (SECOND / 4)

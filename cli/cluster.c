@@ -1,3 +1,4 @@
+#include "api/names.h"
 #include "cli/admin.h"
 #include "cli/client.h"
 #include "cli/commands.h"
@@ -51,11 +52,9 @@ static int install(const struct invocation *invocation, json_t *settings)
     return narrow ? EXIT_DONE : EXIT_FAILED;
 }
 
-static int read_settings(const struct invocation *invocation, json_t *settings)
+static int read_labels_and_preference(const struct invocation *invocation, json_t *settings)
 {
     const char *preference = flag_value(invocation, "preference");
-    kubeconfig_auto kubeconfig = {0};
-    struct error error;
     int64_t number;
 
     TREE_EACH(label, flag_values(invocation, "label")) {
@@ -70,6 +69,58 @@ static int read_settings(const struct invocation *invocation, json_t *settings)
         return fail_usage(invocation, "--preference takes a whole number");
     if (preference)
         tree_set(settings, "preference", json_integer(number));
+    return EXIT_DONE;
+}
+
+static char *describe_labels(const json_t *cluster)
+{
+    struct text labels = {0};
+
+    TREE_EACH_FIELD(label, tree_get(cluster, "labels"))
+        if (!text_equal(label.key, "muster.dev/name") ||
+            !tree_is(cluster, "name", json_string_value(label.value)))
+            text_join(&labels, ",", "%s=%s", label.key, json_string_value(label.value));
+    return labels.data ? labels.data : xstrdup("-");
+}
+
+/* `before` may be a problem. */
+static void print_changes(const json_t *before, const json_t *after)
+{
+    autofree char *from = describe_labels(before);
+    autofree char *to = describe_labels(after);
+
+    if (!tree_get(before, "labels") || !after)
+        return;
+    if (!text_equal(from, to))
+        print_line(stderr, "labels: %s -> %s", from, to);
+    if (tree_int(before, "preference", 0) != tree_int(after, "preference", 0))
+        print_line(stderr, "preference: %d -> %d", (int)tree_int(before, "preference", 0),
+                   (int)tree_int(after, "preference", 0));
+}
+
+static int run_set(const struct invocation *invocation)
+{
+    json_auto_t *change = json_pack("{s:O*}", "removeLabels", flag_values(invocation, "remove-label"));
+    autofree char *path = path_of(invocation, "");
+    int status = read_labels_and_preference(invocation, change);
+
+    if (status != EXIT_DONE || !json_object_size(change))
+        return status != EXIT_DONE ? status
+                                   : fail_usage(invocation, "give --label, --remove-label or --preference");
+    json_auto_t *before = client_call_once("GET", path, NULL);
+    json_auto_t *cluster = before ? client_call_once("PATCH", path, change) : NULL;
+    print_changes(before, cluster);
+    return report(invocation, cluster, "updated");
+}
+
+static int read_settings(const struct invocation *invocation, json_t *settings)
+{
+    kubeconfig_auto kubeconfig = {0};
+    struct error error;
+    int status = read_labels_and_preference(invocation, settings);
+
+    if (status != EXIT_DONE)
+        return status;
     if (flag_value(invocation, "install"))
         return install(invocation, settings);
     if (flag_value(invocation, "image") || flag_value(invocation, "serve") ||
@@ -101,17 +152,23 @@ static int run_add(const struct invocation *invocation)
 
     if (status != EXIT_DONE)
         return status;
-    json_auto_t *cluster = client_open(&client) ? client_call(&client, replace ? "PUT" : "POST",
-                                                              replace ? path : "/v1/clusters", settings)
-                                                : NULL;
+    if (!client_open(&client))
+        return EXIT_FAILED;
+    json_auto_t *before = replace ? client_try(&client, &(struct call){.method = "GET", .path = path}) : NULL;
+    json_auto_t *cluster =
+        client_call(&client, replace ? "PUT" : "POST", replace ? path : "/v1/clusters", settings);
+    print_changes(before, cluster);
     for (int64_t until = clock_steady() + FIRST_CONTACT;
          tree_is(cluster, "message", "connecting") && clock_steady() < until;) {
         client_sleep(POLL_INTERVAL / 5);
         json_decref(cluster);
         cluster = client_call(&client, "GET", path, NULL);
     }
+    bool is_starting = flag_value(invocation, "install") && !flag_value(invocation, "no-deployment");
     if (cluster && !tree_true(cluster, "ready"))
-        print_line(stderr, "warning: it is not ready: %s", tree_text(cluster, "message"));
+        print_line(stderr, "warning: it is not ready: %s",
+                   is_starting ? "its operator may still be starting; see `muster cluster list` in a minute"
+                               : tree_text(cluster, "message"));
     return report(invocation, cluster, replace ? "updated" : "added");
 }
 
@@ -119,7 +176,14 @@ static void add_rows(struct table *table, const json_t *cluster)
 {
     json_auto_t *none = json_pack("[{}]");
     json_t *models = json_array_size(tree_get(cluster, "gpus")) ? tree_get(cluster, "gpus") : none;
+    autofree char *labels = describe_labels(cluster);
+    text_auto message = {0};
 
+    text_printf(&message, "%s", text_or(tree_text(cluster, "message"), ""));
+    if (tree_int(cluster, "preference", 0))
+        text_join(&message, "; ", "preference %d", (int)tree_int(cluster, "preference", 0));
+    if (!text_equal(labels, "-"))
+        text_join(&message, "; ", "labels %s", labels);
     TREE_EACH(model, models) {
         const char *name = text_or(tree_text(model, "model"), ""),
                    *resource = text_or(tree_text(model, "resource"), "-");
@@ -136,7 +200,7 @@ static void add_rows(struct table *table, const json_t *cluster)
                    : text_equal(resource, "nvidia.com/gpu") ? name
                                                             : FORMAT("%s (%s)", name, resource));
         table_fields(table, model, "used free obtainable");
-        table_cell(table, "%s", TREE_INDEX(model) ? "" : text_or(tree_text(cluster, "message"), ""));
+        table_cell(table, "%s", TREE_INDEX(model) ? "" : text_get(&message));
         table_end_row(table);
     }
 }
@@ -176,7 +240,18 @@ static int change(const struct invocation *invocation, const char *method, const
 
 static int run_drain(const struct invocation *invocation)
 {
-    return change(invocation, "POST", "/drain", "takes no new job");
+    autofree char *path =
+        path_of(invocation, flag_value(invocation, "evacuate") ? "/drain?evacuate=true" : "/drain");
+    json_auto_t *cluster = client_call_once("POST", path, NULL);
+    int status = report(invocation, cluster, "takes no new job");
+
+    TREE_EACH_FIELD(list, wants_json(invocation) ? NULL : tree_get(cluster, "evacuation"))
+        TREE_EACH(job, list.value)
+            print_line(stdout, "job %s/%s %s%s", tree_text(job, "namespace"),
+                       text_or(tree_text(job, "name"), tree_text(job, "id")),
+                       tree_get(job, "message") ? "stays: " : "is being stopped, to run elsewhere",
+                       text_or(tree_text(job, "message"), ""));
+    return status;
 }
 
 static int run_undrain(const struct invocation *invocation)
@@ -192,7 +267,19 @@ static int run_lost(const struct invocation *invocation)
 
 static int run_remove(const struct invocation *invocation)
 {
-    return change(invocation, "DELETE", "", "removed");
+    autofree char *path = path_of(invocation, "");
+    json_auto_t *before = client_call_once("GET", path, NULL);
+    int status = before ? change(invocation, "DELETE", "", "removed") : EXIT_FAILED,
+        jobs = (int)tree_int(before, "kept.jobs", 0), claims = (int)tree_int(before, "kept.claims", 0);
+
+    if (status == EXIT_DONE && (jobs || claims || !tree_true(before, "ready")))
+        print_line(stderr,
+                   "warning: %s there, and nothing deletes those now; `kubectl get musterjobs,pvc -A "
+                   "-l " LABEL_GATEWAY "` lists them",
+                   tree_true(before, "ready") ? FORMAT("%d finished job%s and %d claim%s stay", jobs,
+                                                       text_plural(jobs), claims, text_plural(claims))
+                                              : "finished jobs and their claims may stay");
+    return status;
 }
 
 const struct command command_cluster_add = {
@@ -213,13 +300,32 @@ const struct command command_cluster_add = {
         SERVE_FLAG,
         OPERATOR_CONFIG_FLAG,
         NO_DEPLOYMENT_FLAG,
-        {"replace", 0, NULL, "give an existing cluster these settings"},
+        {"replace", 0, NULL, "give an existing cluster these settings, in place of all that it has"},
+        OUTPUT_FLAG,
+    }};
+const struct command command_cluster_set = {
+    "cluster set",
+    "NAME",
+    "Change a cluster's labels or preference, and keep the rest",
+    1,
+    1,
+    run_set,
+    {
+        {"label", 0, "K=V", "add or change one; may be repeated"},
+        {"remove-label", 0, "K", "may be repeated"},
+        {"preference", 0, "N", "of clusters that have room, the highest is chosen"},
         OUTPUT_FLAG,
     }};
 const struct command command_cluster_list = {
     "cluster list", "", "Show the clusters, and their GPUs by model", 0, 0, run_list, {OUTPUT_FLAG}};
 const struct command command_cluster_drain = {
-    "cluster drain", "NAME", "Place no new job on a cluster", 1, 1, run_drain, {OUTPUT_FLAG}};
+    "cluster drain",
+    "NAME",
+    "Place no new job on a cluster",
+    1,
+    1,
+    run_drain,
+    {{"evacuate", 0, NULL, "also move the jobs that can move, and list those that cannot"}, OUTPUT_FLAG}};
 const struct command command_cluster_undrain = {
     "cluster undrain", "NAME", "Place jobs on a drained cluster again", 1, 1, run_undrain, {OUTPUT_FLAG}};
 const struct command command_cluster_lost = {

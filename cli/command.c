@@ -103,6 +103,9 @@ int command_run(const struct command *command, int argc, char **argv)
         if (flag->letter)
             text_printf(&letters, "%c%s", flag->letter, flag->argument ? ":" : "");
     }
+    int end = 1;
+    while (end < argc && !text_equal(argv[end], "--"))
+        end++;
     for (int found; (found = getopt_long(argc, argv, letters.data, options, NULL)) != -1;) {
         if (found == 'h') {
             print_help(command);
@@ -118,6 +121,7 @@ int command_run(const struct command *command, int argc, char **argv)
     }
     invocation.arguments = argv + optind;
     invocation.argument_count = argc - optind;
+    invocation.own_count = max_int(invocation.argument_count - max_int(argc - end - 1, 0), 0);
     int status = check_invocation(&invocation);
     return status == EXIT_DONE ? command->run(&invocation) : status;
 }

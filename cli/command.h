@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/tree.h"
 
-enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, /* with --detailed-exit-code: */ EXIT_CANCELLED, EXIT_UNKNOWN };
 
 struct flag {
     const char *name;
@@ -31,6 +31,7 @@ struct invocation {
     const struct command *command;
     char **arguments;
     int argument_count;
+    int own_count;  /* of the arguments, those before any -- */
     json_t *values; /* by flag: a list of what was given */
 };
 
@@ -39,7 +40,7 @@ struct command {
     const char *arguments, *summary;
     int fewest, most;
     int (*run)(const struct invocation *invocation);
-    struct flag flags[12]; /* ends at the first with no name */
+    struct flag flags[20]; /* ends at the first with no name */
 };
 
 /* Parses `argv`, whose first word is the command's last, and runs it. */

@@ -9,7 +9,12 @@ extern const struct command command_submit, command_get, command_why, command_ev
     command_queue_delete, command_usage, command_gateway, command_operator, command_manifests,
     command_cluster_lost, command_token_create, command_token_list, command_token_revoke, command_whoami,
     command_kubeconfig, command_namespace_allow, command_namespace_restrict, command_namespace_list,
-    command_audit, command_doctor, command_backup, command_credentials, command_manual, command_completion;
+    command_audit, command_doctor, command_backup, command_credentials, command_manual, command_completion,
+    command_run_job, command_rerun, command_apply, command_describe, command_move, command_exec,
+    command_port_forward, command_copy, command_companion_list, command_companion_delete, command_unpack,
+    command_node_list, command_node_cordon, command_node_uncordon, command_login, command_logout,
+    command_token_print, command_token_rotate, command_queue_set, command_queue_export, command_cluster_set,
+    command_team_create, command_team_list, command_team_delete, command_store_copy;
 /* All of them, and then NULL. */
 extern const struct command *const commands[];
 

@@ -22,6 +22,7 @@ static void on_checked(void *context, json_t *checks)
 {
     const struct visit *visit = context;
 
+    checkup_skip(checks, "gateway", "run `muster doctor` without --kubeconfig for that");
     add_all(visit->all, "cluster", checks);
     event_base_loopbreak(visit->loop);
 }
@@ -52,16 +53,22 @@ static void check_cluster(struct client *client, const json_t *cluster, json_t *
     json_auto_t *reply = client_try(client, &call);
     json_t *checks = tree_array(reply, "items");
 
-    if (call.status != 200)
-        checkup_add(checks, "reachability", "use an admin's token", "%s", tree_text(reply, "detail"));
+    if (call.status == 403)
+        checkup_skip(checks, "reachability", "that takes an admin's token");
+    else if (call.status != 200)
+        checkup_add(checks, "reachability", "try again", "%s", tree_text(reply, "detail"));
     if (!tree_true(cluster, "ready"))
         checkup_add(checks, "placement",
                     "mend what else fails here; `muster doctor --kubeconfig ADMIN` also checks the "
                     "operator's permissions",
                     "it is not ready: %s", tree_text(cluster, "message"));
     else if (tree_true(cluster, "draining"))
-        checkup_add(checks, "placement", FORMAT("run `muster cluster undrain %s`", name),
-                    "it takes no new job");
+        checkup_warn(checks, "placement",
+                     "it is drained, and takes no new job until `muster cluster undrain %s`", name);
+    else if (call.status == 403)
+        checkup_add(checks, "placement", NULL, "it is ready");
+    checkup_skip(checks, "operator's permissions",
+                 "that takes the cluster's admin; run `muster doctor --kubeconfig ADMIN`");
     add_all(all, name, checks);
 }
 
@@ -75,7 +82,8 @@ static void check_gateway(struct client *client, const char *only, json_t *all)
 
     checkup_add(checks, "reachability",
                 ready.status == 200   ? NULL
-                : ready.status == 503 ? "make room on its disk"
+                : ready.status == 503 ? "make room on its disk, or mend its database; if it is a standby, "
+                                        "name all the gateways in MUSTER_SERVER"
                                       : "check MUSTER_SERVER and MUSTER_CA, and that the gateway runs",
                 "%s",
                 ready.status == 200 ? FORMAT("%s is ready", client->server) : tree_text(health, "detail"));
@@ -89,6 +97,9 @@ static void check_gateway(struct client *client, const char *only, json_t *all)
                           : !json_array_size(tree_get(clusters, "items"))))
         checkup_add(checks, "clusters", "run `muster cluster add NAME --kubeconfig ADMIN --install`",
                     "it has no cluster %s", text_or(only, "yet"));
+    json_auto_t *settings =
+        clusters ? client_try(client, &(struct call){.method = "GET", .path = "/v1/checks"}) : NULL;
+    json_array_extend(checks, tree_get(settings, "items"));
     add_all(all, "gateway", checks);
     TREE_EACH(cluster, tree_get(clusters, "items"))
         if (!only || tree_is(cluster, "name", only))
@@ -109,7 +120,11 @@ static int run(const struct invocation *invocation)
         check_gateway(&client, invocation->argument_count ? invocation->arguments[0] : NULL, all);
     TREE_EACH(check, all) {
         ok &= tree_true(check, "ok");
-        table_cell(&table, "%s", tree_true(check, "ok") ? "ok" : "FAIL");
+        table_cell(&table, "%s",
+                   json_is_false(tree_get(check, "checked")) ? "skip"
+                   : tree_true(check, "warning")             ? "warn"
+                   : tree_true(check, "ok")                  ? "ok"
+                                                             : "FAIL");
         table_fields(&table, check, "subject name");
         table_cell(&table, "%s%s%s", tree_text(check, "message"), tree_get(check, "fix") ? ". To fix: " : "",
                    text_or(tree_text(check, "fix"), ""));

@@ -1,5 +1,5 @@
-#include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/jobs.h"
 #include "cli/output.h"
 
 static int run(const struct invocation *invocation)

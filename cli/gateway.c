@@ -1,65 +1,43 @@
-
-#include "base/log.h"
-#include "base/tls.h"
+#include "gateway/gateway.h"
 #include "cli/commands.h"
-#include "gateway/http/routes.h"
-
-#define DRAIN_TIME (10 * SECOND)
-
-/* They last as long as the process, and need no taking apart at its end. */
-static struct gateway gateway;
-static char *own_certificate, *own_key;
-
-static bool make_certificate(const struct invocation *invocation, struct http_server_options *options,
-                             struct error *error)
-{
-    json_auto_t *names = json_pack("[s,s,s]", "localhost", "127.0.0.1", "::1");
-
-    TREE_EACH(name, flag_values(invocation, "tls-name"))
-        if (!tree_has_text(names, json_string_value(name)))
-            json_array_append(names, name);
-    options->certificate_file = own_certificate = xasprintf("%s/server.crt", gateway.folder);
-    options->key_file = own_key = xasprintf("%s/server.key", gateway.folder);
-    return tls_make_certificate(gateway.folder, names, error);
-}
+#include "cli/output.h"
+#include "store/store.h"
 
 static int run(const struct invocation *invocation)
 {
-    struct http_server_options options = {
-        .listen = flag_value(invocation, "listen"),
-        .certificate_file = flag_value(invocation, "tls-cert"),
-        .key_file = flag_value(invocation, "tls-key"),
-        .allow_plain = flag_value(invocation, "allow-plain-http") != NULL,
-        .largest_body = LARGEST_BODY,
-        .handle = routes_handle,
-        .context = &gateway,
-        .describe_refusal = problem_describe,
-    };
+    struct gateway_options options = {.folder = flag_value(invocation, "data"),
+                                      .listen = flag_value(invocation, "listen"),
+                                      .config_file = flag_value(invocation, "config"),
+                                      .key_file = flag_value(invocation, "key-file"),
+                                      .tls_certificate_file = flag_value(invocation, "tls-cert"),
+                                      .tls_key_file = flag_value(invocation, "tls-key"),
+                                      .tls_names = flag_values(invocation, "tls-name"),
+                                      .allow_plain_http = flag_value(invocation, "allow-plain-http") != NULL,
+                                      .store = flag_value(invocation, "store")};
+    const char *generation = flag_value(invocation, "generation");
     struct error error;
 
-    if (!options.certificate_file != !options.key_file)
+    if (!options.tls_certificate_file != !options.tls_key_file)
         return fail_usage(invocation, "--tls-cert and --tls-key go together");
-    if (options.certificate_file && flag_value(invocation, "tls-name"))
+    if (options.tls_certificate_file && flag_value(invocation, "tls-name"))
         return fail_usage(invocation, "--tls-name makes a certificate, so it cannot go with --tls-cert");
-    choose_log_format(invocation);
-    struct event_base *loop = gateway.loop = loop_create();
-    bool started = gateway_start(&gateway, loop,
-                                 &(struct gateway_files){flag_value(invocation, "data"),
-                                                         flag_value(invocation, "config"),
-                                                         flag_value(invocation, "key-file")},
-                                 &error) &&
-                   (!flag_value(invocation, "tls-name") || make_certificate(invocation, &options, &error));
-    options.most_connections = (size_t)tree_int(gateway.config, "limits.connections", 0);
-    options.request_timeout = gateway_duration(&gateway, "limits.requestTimeout", 0);
-    started = started && (gateway.server = http_server_create(loop, &options, &error));
-    if (started) {
-        log_info("listening on %s", http_server_url(gateway.server));
-        loop_run(loop);
-        log_info("stopping, once the requests under way are answered");
-        http_server_drain(gateway.server, DRAIN_TIME);
+    if (options.store && !store_is_url(options.store))
+        return fail_usage(invocation,
+                          "--store takes a postgresql:// URL; without it, the store is SQLite in --data");
+    if (generation && !(options.store && text_to_int(generation, &options.generation) &&
+                        options.generation >= 0 && options.generation <= INT32_MAX))
+        return fail_usage(invocation, "--generation takes a whole number from 0 to %d, and goes with --store",
+                          INT32_MAX);
+    if (flag_value(invocation, "check")) {
+        if (!gateway_check(&options, &error))
+            return fail("%s", error.text);
+        print_line(stdout, "the config is valid");
+        return EXIT_DONE;
     }
-    gateway_stop(&gateway);
-    return started ? EXIT_DONE : fail("%s", error.text);
+    if (!options.folder || !options.listen)
+        return fail_usage(invocation, "--%s is required", options.folder ? "listen" : "data");
+    choose_log_format(invocation);
+    return gateway_run(&options, &error) ? EXIT_DONE : fail("%s", error.text);
 }
 
 const struct command command_gateway = {
@@ -70,9 +48,12 @@ const struct command command_gateway = {
     0,
     run,
     {
-        {"data", 0, "DIR", "the store's folder; the first start writes admin.token there", true},
-        {"listen", 0, "HOST:PORT", "where to serve", true},
-        {"config", 0, "F", "a YAML file of settings"},
+        {"data", 0, "DIR", "the store's folder; the first start writes admin.token there"},
+        {"listen", 0, "HOST:PORT", "where to serve"},
+        {"config", 0, "F", "a YAML file of settings, read again on SIGHUP"},
+        {"check", 0, NULL, "only check that file and the certificate"},
+        {"store", 0, "URL", "keep the store in PostgreSQL, which standby gateways can share"},
+        {"generation", 0, "N", "as a standby, take the lead from a gateway that has a lower one; 0 if unset"},
         {"key-file", 0, "F", "the key to clusters' credentials, made if missing; DIR/store.key if unset"},
         {"tls-cert", 0, "F", "a PEM certificate chain, read again when it changes"},
         {"tls-key", 0, "F", "its PEM key"},

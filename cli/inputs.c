@@ -1,40 +1,40 @@
 #include "cli/inputs.h"
 
+#include "api/companion.h"
+#include "api/definitions.h"
 #include "api/pod_security.h"
 #include "base/file.h"
+#include "cli/kueue.h"
 #include "cli/output.h"
 
 #include <dirent.h>
 
-struct visit {
-    input_visitor *visitor;
-    void *context;
-    json_t *unreadable;
+struct input_file {
+    char *name;
+    struct text text;
+    struct manifest_list list;
 };
 
-static bool report_unreadable(const struct visit *visit, const char *file, const char *message)
+static bool report_unreadable(const struct inputs *inputs, const char *file, const char *message)
 {
     print_line(stderr, "%s: error: %s", file, message);
-    json_array_append_new(visit->unreadable,
+    json_array_append_new(inputs->unreadable,
                           json_pack("{s:o,s:o}", "file", tree_string(file), "message", tree_string(message)));
     return false;
 }
 
-static bool visit_file(const struct visit *visit, const char *path)
+static bool read_file(struct inputs *inputs, const char *path)
 {
-    const char *file = text_equal(path, "-") ? "(standard input)" : path;
-    text_auto text = {0};
-    manifest_list_auto list = {0};
+    struct input_file *file = APPEND(inputs->files, inputs->file_count);
     struct error error;
-    bool ok = true;
 
-    if (!file_read(path, &text, &error) || !manifest_list_parse(&list, text_get(&text), text.length, &error))
-        return report_unreadable(visit, file, error.text);
-    if (!list.count)
-        return report_unreadable(visit, file, "it holds no manifest");
-    for (size_t i = 0; i < list.count; i++)
-        ok &= visit->visitor(&(struct input){file, &list, i}, visit->context);
-    return ok;
+    *file = (struct input_file){xstrdup(text_equal(path, "-") ? "(standard input)" : path)};
+    if (!file_read(path, &file->text, &error) ||
+        !manifest_list_parse(&file->list, text_get(&file->text), file->text.length, &error)) {
+        manifest_list_clear(&file->list);
+        return report_unreadable(inputs, file->name, error.text);
+    }
+    return file->list.count || report_unreadable(inputs, file->name, "it holds no manifest");
 }
 
 static int is_manifest(const struct dirent *entry)
@@ -44,39 +44,137 @@ static int is_manifest(const struct dirent *entry)
     return *name != '.' && (text_ends(name, ".yaml") || text_ends(name, ".yml") || text_ends(name, ".json"));
 }
 
-static bool visit_path(const struct visit *visit, const char *path)
+static bool read_path(struct inputs *inputs, const char *path)
 {
     autofree struct dirent **entries = NULL;
     int count = scandir(path, &entries, is_manifest, alphasort);
     bool ok = true;
 
     if (count <= 0)
-        return count ? visit_file(visit, path)
-                     : report_unreadable(visit, path, "the folder has no .yaml, .yml or .json file");
+        return count ? read_file(inputs, path)
+                     : report_unreadable(inputs, path, "the folder has no .yaml, .yml or .json file");
     for (int i = 0; i < count; i++) {
         autofree char *file = xasprintf("%s%s%s", path, text_ends(path, "/") ? "" : "/", entries[i]->d_name);
 
-        ok &= visit_file(visit, file);
+        ok &= read_file(inputs, file);
         free(entries[i]);
     }
     return ok;
 }
 
-bool inputs_each(const struct invocation *invocation, input_visitor *visitor, void *context,
-                 json_t *unreadable)
+static json_t *gather_definitions(const struct inputs *inputs, const struct invocation *invocation)
+{
+    json_t *definitions = json_object();
+
+    ARRAY_EACH(file, inputs->files, inputs->file_count)
+        for (size_t i = 0; i < file->list.count; i++) {
+            const json_t *document = file->list.items[i].document;
+            findings_auto unused = {0};
+            json_auto_t *object =
+                companion_kind_of(document) && companion_kind_of(document)->is_definition
+                    ? companion_read(document, flag_value(invocation, "namespace"), "default", &unused)
+                    : NULL;
+
+            definitions_add(definitions, object);
+        }
+    return definitions;
+}
+
+void inputs_load(struct inputs *inputs, const struct invocation *invocation, json_t *unreadable)
+{
+    *inputs = (struct inputs){.unreadable = unreadable, .all_read = true};
+    TREE_EACH(path, flag_values(invocation, "file"))
+        inputs->all_read &= read_path(inputs, json_string_value(path));
+    inputs->definitions = gather_definitions(inputs, invocation);
+}
+
+static bool visit(const struct inputs *inputs, input_visitor *visitor, void *context, bool by_file)
 {
     bool ok = true;
 
-    TREE_EACH(path, flag_values(invocation, "file"))
-        ok &= visit_path(&(struct visit){visitor, context, unreadable}, json_string_value(path));
+    ARRAY_EACH(file, inputs->files, inputs->file_count)
+        for (size_t i = 0; i < file->list.count && !(by_file && i); i++)
+            ok &= visitor(&(struct input){file->name, &file->list, i, inputs->definitions}, context);
     return ok;
+}
+
+bool inputs_visit(const struct inputs *inputs, input_visitor *visitor, void *context)
+{
+    return visit(inputs, visitor, context, false);
+}
+
+void inputs_clear(struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->file_count; i++) {
+        manifest_list_clear(&inputs->files[i].list);
+        text_clear(&inputs->files[i].text);
+        free(inputs->files[i].name);
+    }
+    free(inputs->files);
+    json_decref(inputs->definitions);
+}
+
+bool inputs_each(const struct invocation *invocation, input_visitor *visitor, void *context,
+                 json_t *unreadable)
+{
+    inputs_auto inputs = {0};
+
+    inputs_load(&inputs, invocation, unreadable);
+    return visit(&inputs, visitor, context, false) && inputs.all_read;
+}
+
+bool inputs_each_file(const struct invocation *invocation, input_visitor *visitor, void *context)
+{
+    inputs_auto inputs = {0};
+
+    inputs_load(&inputs, invocation, NULL);
+    return visit(&inputs, visitor, context, true) && inputs.all_read;
+}
+
+static bool collect_kueue(const struct input *input, void *context)
+{
+    struct kueue_batch *batch = context;
+    const json_t *document = input->list->items[input->index].document;
+
+    if (kueue_is_object(document))
+        *APPEND(batch->items, batch->count) = (struct kueue_item){document};
+    return true;
+}
+
+void inputs_collect_kueue(const struct inputs *inputs, struct kueue_batch *batch)
+{
+    inputs_visit(inputs, collect_kueue, batch);
+}
+
+void inputs_leave_out_kueue(const struct input *input)
+{
+    struct manifest_list *list = input->list;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < list->count; i++) {
+        struct manifest_entry entry = list->items[i];
+
+        if (!kueue_is_object(entry.document)) {
+            list->items[kept++] = entry;
+            continue;
+        }
+        print_line(stderr,
+                   "%s: warning: %s %s is left out; it is for an admin to give to `muster queue apply`",
+                   input->file, text_or(tree_text(entry.document, "kind"), "document"),
+                   text_or(tree_text(entry.document, "metadata.name"), "with no name"));
+        json_decref(entry.document);
+        free(entry.prefix);
+    }
+    list->count = kept;
 }
 
 void inputs_report(const struct input *input, const char *level, json_t *findings)
 {
     TREE_EACH(finding, findings) {
         const char *field = text_or(tree_text(finding, "field"), "");
-        int line = manifest_list_line(input->list, input->index, field);
+        size_t document = (size_t)tree_int(finding, "document", 0);
+        int line = manifest_list_line(
+            input->list, document && document <= input->list->count ? document - 1 : input->index, field);
 
         print_line(stderr, "%s%s: %s: %s%s%s", input->file, line ? FORMAT(":%d", line) : "", level, field,
                    *field ? ": " : "", text_or(tree_text(finding, "message"), ""));
@@ -89,11 +187,13 @@ static void warn_of_privilege(void *context, const struct job *job, struct findi
     pod_security_check(job, true, findings);
 }
 
-struct job *inputs_read(const struct input *input, const struct invocation *invocation,
+struct job *inputs_read(const struct input *input, const struct invocation *invocation, bool only_to_check,
                         struct findings *findings)
 {
     return manifest_list_read(input->list, input->index,
                               &(struct manifest_options){.namespace = flag_value(invocation, "namespace"),
+                                                         .definitions = input->definitions,
+                                                         .offline = only_to_check,
                                                          .admit = warn_of_privilege},
                               findings);
 }
@@ -105,4 +205,17 @@ void inputs_report_findings(const struct input *input, const struct findings *fi
 
     inputs_report(input, "error", errors);
     inputs_report(input, "warning", warnings);
+}
+
+json_t *inputs_read_companion(const struct input *input, const struct invocation *invocation,
+                              struct findings *findings)
+{
+    json_t *object = companion_read(input->list->items[input->index].document,
+                                    flag_value(invocation, "namespace"), "default", findings);
+
+    if (object)
+        companion_check_rights(object, true, findings);
+    companion_hide(object);
+    manifest_list_locate(input->list, input->index, findings);
+    return object;
 }

@@ -1,5 +1,6 @@
 #include "cli/installation.h"
 
+#include "api/companion.h"
 #include "api/kinds/kinds.h"
 #include "api/names.h"
 #include "api/schema.h"
@@ -8,7 +9,7 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "cli/commands.h"
-#include "operator/config.h"
+#include "operator/config/config.h"
 
 EMBED(crds_yaml, "deploy/crds.yaml");
 EMBED(served_yaml, "deploy/served.yaml");
@@ -34,7 +35,7 @@ static void add_crds(json_t *objects)
     json_array_extend(objects, crds);
 }
 
-static json_t *served_version(const struct kind *kind, bool stored)
+static json_t *served_version(const struct kind *kind, const char *entry, bool stored)
 {
     static const char marker[] = "ROLES";
     text_auto text = {0};
@@ -44,8 +45,7 @@ static json_t *served_version(const struct kind *kind, bool stored)
         text_printf(&text, "%.*s%s", (int)(found - rest), rest, text_or(kind->roles_field, "none"));
     text_printf(&text, "%s", rest);
     json_auto_t *documents = parse(text.data);
-    json_t *by_framework = json_array_get(documents, 0),
-           *own = json_object_get(by_framework, kind->framework->name);
+    json_t *by_framework = json_array_get(documents, 0), *own = json_object_get(by_framework, entry);
     json_t *version = json_incref(own ? own : json_object_get(by_framework, "default"));
     tree_set(version, "name", json_string(strchr(kind->api_version, '/') + 1));
     tree_set(version, "storage", json_boolean(stored));
@@ -57,23 +57,42 @@ static char *group_of(const struct kind *kind)
     return xstrndup(kind->api_version, strcspn(kind->api_version, "/"));
 }
 
+static json_t *new_crd(const char *group, const char *kind, const char *plural, bool namespaced)
+{
+    return json_pack("{s:s,s:s,s:{s:s++},s:{s:s,s:s,s:{s:s,s:s}}}", "apiVersion", "apiextensions.k8s.io/v1",
+                     "kind", "CustomResourceDefinition", "metadata", "name", plural, ".", group, "spec",
+                     "group", group, "scope", namespaced ? "Namespaced" : "Cluster", "names", "kind", kind,
+                     "plural", plural);
+}
+
+/* Whether jobs of this kind name objects of that one. */
+static bool goes_with(const struct kind *kind, const struct companion_kind *other)
+{
+    return other->is_definition && text_equal(other->api_version, kind->api_version);
+}
+
 static void add_served_crd(json_t *objects, const struct kind *kind)
 {
     autofree char *resource = kinds_resource_name(kind);
     autofree char *group = group_of(kind);
-    json_t *crd;
 
     /* A group with no dot is Kubernetes's own. */
     if (!strchr(group, '.'))
         return;
-    crd = json_pack("{s:s,s:s,s:{s:s},s:{s:s,s:s,s:{s:s,s:s}}}", "apiVersion", "apiextensions.k8s.io/v1",
-                    "kind", "CustomResourceDefinition", "metadata", "name", resource, "spec", "group", group,
-                    "scope", "Namespaced", "names", "kind", kind->name, "plural", kind->plural);
-    if (text_equal(kind->framework->name, "volcano"))
+    json_t *crd = new_crd(group, kind->name, kind->plural, true);
+    if (kind == &kind_volcano)
         tree_set(crd, "spec.names.shortNames", json_pack("[s,s]", "vcjob", "vj"));
     for (const struct kind *version = kind; version; version = kinds_by_resource(resource, version))
-        json_array_append_new(tree_array(crd, "spec.versions"), served_version(version, version == kind));
+        json_array_append_new(tree_array(crd, "spec.versions"),
+                              served_version(version, version->framework->name, version == kind));
     json_array_append_new(objects, crd);
+    ARRAY_EACH(other, companion_kinds, companion_kind_count) {
+        if (!goes_with(kind, other))
+            continue;
+        json_array_append_new(objects,
+                              crd = new_crd(group, other->name, other->plural, !other->cluster_scoped));
+        json_array_append_new(tree_array(crd, "spec.versions"), served_version(kind, "definition", true));
+    }
 }
 
 static void add_rule(json_t *role, const char *group, const char *plural, const char *subresource,
@@ -126,6 +145,9 @@ int installation_add_operator(json_t *objects, const struct invocation *invocati
     add_crds(objects);
     tree_set(container_of(deployment), "image",
              tree_string(text_or(flag_value(invocation, "image"), DEFAULT_IMAGE)));
+    tree_set(container_of(deployment), "env",
+             json_pack("[{s:s,s:O}]", "name", "MUSTER_IMAGE", "value",
+                       tree_get(container_of(deployment), "image")));
     for (size_t i = 0; i < count; i++) {
         autofree char *group = group_of(served[i]);
         autofree char *resource = kinds_resource_name(served[i]);
@@ -134,6 +156,9 @@ int installation_add_operator(json_t *objects, const struct invocation *invocati
                  json_pack("[s,s,s,s]", "list", "watch", "patch", "delete"));
         add_rule(role, group, served[i]->plural, "/status", json_pack("[s]", "patch"));
         add_rule(role, group, served[i]->plural, "/finalizers", json_pack("[s]", "update"));
+        for (size_t j = 0; j < companion_kind_count; j++)
+            if (goes_with(served[i], &companion_kinds[j]))
+                add_rule(role, group, companion_kinds[j].plural, "", json_pack("[s,s]", "list", "watch"));
         json_array_append_new(tree_get(container_of(deployment), "args"),
                               tree_format("--serve=%s", resource));
     }

@@ -1,9 +1,10 @@
 /* The files of deploy/, with what depends on the schemas and on the flags filled in. */
 #pragma once
 
+#include "api/code.h"
 #include "cli/command.h"
 
-#define DEFAULT_IMAGE "muster:" MUSTER_VERSION
+#define DEFAULT_IMAGE MUSTER_IMAGE
 #define IMAGE_FLAG                                                                              \
     {                                                                                           \
         "image", 0, "IMAGE",                                                                    \

@@ -81,7 +81,7 @@ void table_fields(struct table *table, const json_t *object, const char *paths)
 
 void table_print(const struct table *table)
 {
-    enum { MOST_COLUMNS = 16, GAP = 3 };
+    enum { MOST_COLUMNS = 20, GAP = 3 };
     int widths[MOST_COLUMNS] = {0};
 
     TREE_EACH(row, table->rows)
@@ -108,9 +108,10 @@ static void add_verdict(struct table *table, const char *cluster, const char *po
     table_cell(table, "%s", cluster);
     table_cell(table, "%s", pool);
     table_cell(table, "%s",
-               tree_true(verdict, "chosen") ? "chosen"
-               : tree_true(verdict, "fits") ? "fits"
-                                            : "no");
+               tree_true(verdict, "chosen")             ? "chosen"
+               : tree_true(verdict, "fits")             ? "fits"
+               : tree_is(verdict, "reason", "Unproven") ? "unproven"
+                                                        : "no");
     table_fields(table, verdict, "message");
     table_end_row(table);
 }
@@ -131,4 +132,9 @@ void print_verdicts(json_t *clusters)
             add_verdict(&table, "", text_or(tree_text(pool, "name"), ""), pool);
     }
     table_print(&table);
+}
+
+bool print_bytes(void *stream, const char *bytes, size_t length)
+{
+    return fwrite(bytes, 1, length, stream) == length;
 }

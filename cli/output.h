@@ -7,6 +7,7 @@
 
 void print_line(FILE *stream, const char *format, ...) PRINTF(2, 3);
 void print_json(const json_t *value);
+bool print_bytes(void *stream, const char *bytes, size_t length);
 /* Each of `documents` as YAML; or with `json`, one List. */
 void print_objects(json_t *documents, bool json);
 

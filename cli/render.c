@@ -1,6 +1,10 @@
 #include "api/render.h"
+#include "api/code.h"
+#include "api/companion.h"
+#include "api/names.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "cli/kueue.h"
 #include "cli/output.h"
 
 struct rendering {
@@ -12,11 +16,18 @@ static bool render_one(const struct input *input, void *context)
 {
     const struct rendering *rendering = context;
     findings_auto findings = {0};
-    job_auto *job = inputs_read(input, rendering->invocation, &findings);
+
+    if (kueue_is_object(input->list->items[input->index].document))
+        return true;
+    bool is_job = !companion_kind_of(input->list->items[input->index].document);
+    job_auto *job = is_job ? inputs_read(input, rendering->invocation, false, &findings) : NULL;
+    json_t *companion = is_job ? NULL : inputs_read_companion(input, rendering->invocation, &findings);
 
     inputs_report_findings(input, &findings);
     if (!job)
-        return false;
+        return json_array_append_new(rendering->objects, companion) == 0;
+    if (job_annotation(job, ANNOTATION_CODE))
+        code_wire(job, job_annotation(job, ANNOTATION_CODE), 1);
     autofree int *sizes = job_sizes(job);
     struct render render = render_preview(job, sizes);
     json_auto_t *children = render_children(&render);

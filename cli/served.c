@@ -8,7 +8,7 @@ static bool refuse(const struct invocation *invocation, const char *resource)
 
     for (size_t i = 0; i < kind_count; i++) {
         autofree char *name = kinds_resource_name(kinds[i]);
-        if (kinds[i] != &kind_musterjob)
+        if (kinds[i] != &kind_musterjob && kinds[i] != &kind_pod)
             json_object_set_new(known, name, json_true());
     }
     autofree char *advice = schema_suggest(resource, known);
@@ -26,7 +26,7 @@ bool served_kinds(const struct invocation *invocation, const struct kind ***serv
             const struct kind *kind = kinds_by_resource(resource, NULL);
             bool repeated = kind == &kind_musterjob;
 
-            if (!kind)
+            if (!kind || kind == &kind_pod)
                 return refuse(invocation, resource);
             for (size_t i = 0; i < *count; i++)
                 repeated |= (*served)[i] == kind;

@@ -2,6 +2,15 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 
+static int print_secret(const struct invocation *invocation, const json_t *token)
+{
+    if (wants_json(invocation))
+        print_json(token);
+    else
+        print_line(stdout, "%s", tree_text(token, "token"));
+    return EXIT_DONE;
+}
+
 static int run_create(const struct invocation *invocation)
 {
     const char *role = flag_value(invocation, "role");
@@ -16,11 +25,16 @@ static int run_create(const struct invocation *invocation)
         return EXIT_FAILED;
     if (text_equal(role, "user") && !flag_value(invocation, "namespace"))
         print_line(stderr, "warning: with no --namespace, it can run and stop jobs in every namespace");
-    if (wants_json(invocation))
-        print_json(token);
-    else
-        print_line(stdout, "%s", tree_text(token, "token"));
-    return EXIT_DONE;
+    return print_secret(invocation, token);
+}
+
+static int run_rotate(const struct invocation *invocation)
+{
+    autofree char *name = text_url_encode(invocation->arguments[0]);
+    json_auto_t *body = json_pack("{s:o*}", "expiresIn", tree_string(flag_value(invocation, "expires")));
+    json_auto_t *token = client_call_once("POST", FORMAT("/v1/tokens/%s/rotate", name), body);
+
+    return token ? print_secret(invocation, token) : EXIT_FAILED;
 }
 
 static int show(const struct invocation *invocation, const char *path)
@@ -42,7 +56,9 @@ static int show(const struct invocation *invocation, const char *path)
 
         TREE_EACH(namespace, tree_get(token, "namespaces"))
             text_join(&namespaces, ",", "%s", json_string_value(namespace));
-        table_fields(&table, token, "name role expiresAt");
+        table_fields(&table, token, "name role");
+        table_cell(&table, "%s%s", text_or(tree_text(token, "expiresAt"), "-"),
+                   tree_true(token, "expired") ? " (expired)" : "");
         table_cell(&table, "%s", text_or(namespaces.data, "*"));
         table_end_row(&table);
     }
@@ -63,11 +79,21 @@ static int run_whoami(const struct invocation *invocation)
 static int run_revoke(const struct invocation *invocation)
 {
     autofree char *name = text_url_encode(invocation->arguments[0]);
-    json_auto_t *reply = client_call_once("DELETE", FORMAT("/v1/tokens/%s", name), NULL);
+    json_auto_t *before = client_call_once("GET", "/v1/tokens", NULL);
+    json_auto_t *reply = before ? client_call_once("DELETE", FORMAT("/v1/tokens/%s", name), NULL) : NULL;
+    bool was_last =
+        tree_is(tree_find(tree_get(before, "items"), "name", invocation->arguments[0]), "role", "admin");
 
-    if (reply)
-        print_line(stdout, "token %s revoked", invocation->arguments[0]);
-    return reply ? EXIT_DONE : EXIT_FAILED;
+    if (!reply)
+        return EXIT_FAILED;
+    TREE_EACH(token, tree_get(before, "items"))
+        was_last &= tree_is(token, "name", invocation->arguments[0]) || !tree_is(token, "role", "admin") ||
+                    tree_true(token, "expired");
+    print_line(stdout, "token %s revoked", invocation->arguments[0]);
+    if (was_last)
+        print_line(stderr, "warning: that was the last admin's token; a restart of the gateway writes a new "
+                           "one to admin.token, and `muster token rotate` replaces one with no restart");
+    return EXIT_DONE;
 }
 
 const struct command command_token_create = {
@@ -85,6 +111,14 @@ const struct command command_token_create = {
     }};
 const struct command command_token_list = {"token list", "",           "Show the tokens", 0, 0,
                                            run_list,     {OUTPUT_FLAG}};
+const struct command command_token_rotate = {
+    "token rotate",
+    "NAME",
+    "Give a token a new secret, print that, and end the old one at once",
+    1,
+    1,
+    run_rotate,
+    {{"expires", 0, "DURATION", "such as 720h, or never; as long as before if unset"}, OUTPUT_FLAG}};
 const struct command command_token_revoke = {"token revoke", "NAME", "End a token at once", 1, 1, run_revoke};
 const struct command command_whoami = {
     "whoami", "", "Show your token's role and namespaces", 0, 0, run_whoami, {OUTPUT_FLAG}};

@@ -2,23 +2,29 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 
-static void print_table(const json_t *usage, const char *by)
+static void print_table(const json_t *usage, const char *by, bool has_steps)
 {
-    static const char *const columns[][2] = {
-        {"queue", "QUEUE"}, {"namespace", "NAMESPACE"}, {"model", "MODEL"}};
+    /* The grouping, its field and its header. */
+    static const char *const columns[][3] = {{"queue", "queue", "QUEUE"},
+                                             {"namespace", "namespace", "NAMESPACE"},
+                                             {"model", "model", "MODEL"},
+                                             {"cluster", "cluster", "CLUSTER"},
+                                             {"submitter", "submitter", "SUBMITTER"},
+                                             {"job", "job jobName", "JOB NAME"}};
+    text_auto fields = {0};
+    text_auto header = {0};
     table_auto table = {0};
 
     for (size_t i = 0; i < ARRAY_LEN(columns); i++)
-        if (!by || strstr(by, columns[i][0]))
-            table_cell(&table, "%s", columns[i][1]);
-    table_header(&table, "JOBS GPU-HOURS COST");
+        if (strstr(by, columns[i][0])) {
+            text_printf(&fields, "%s ", columns[i][1]);
+            text_printf(&header, "%s ", columns[i][2]);
+        }
+    table_header(&table, FORMAT("%s%sJOBS GPU-HOURS COST", has_steps ? "TIME " : "", text_get(&header)));
     TREE_EACH(row, tree_get(usage, "items")) {
         double cost = json_number_value(tree_get(row, "cost"));
 
-        for (size_t i = 0; i < ARRAY_LEN(columns); i++)
-            if (!by || strstr(by, columns[i][0]))
-                table_fields(&table, row, columns[i][0]);
-        table_fields(&table, row, "jobs");
+        table_fields(&table, row, FORMAT("%s%sjobs", has_steps ? "time " : "", text_get(&fields)));
         table_cell(&table, "%.2f", json_number_value(tree_get(row, "gpuHours")));
         table_cell(&table, "%s", cost > 0 ? FORMAT("%.2f", cost) : "-");
         table_end_row(&table);
@@ -29,7 +35,7 @@ static void print_table(const json_t *usage, const char *by)
 
 static int run(const struct invocation *invocation)
 {
-    static const char *const passed[] = {"from", "to", "by", "queue", "namespace"};
+    static const char *const passed[] = {"from", "to", "by", "step", "queue", "namespace", "submitter"};
     const char *since = flag_value(invocation, "since");
     bool csv = text_equal(flag_value(invocation, "output"), "csv");
     client_auto client = {0};
@@ -49,14 +55,16 @@ static int run(const struct invocation *invocation)
     }
     if (!client_open(&client))
         return EXIT_FAILED;
-    struct call call = {.method = "GET", .path = path.data, .stream = csv ? stdout : NULL};
+    struct call call = {
+        .method = "GET", .path = path.data, .stream = csv ? print_bytes : NULL, .context = stdout};
     json_auto_t *usage = client_try(&client, &call);
     if (call.status != 200)
         return fail("%s", tree_text(usage, "detail"));
     if (wants_json(invocation))
         print_json(usage);
     else if (!csv)
-        print_table(usage, flag_value(invocation, "by"));
+        print_table(usage, text_or(flag_value(invocation, "by"), "queue,namespace,model"),
+                    flag_value(invocation, "step"));
     return EXIT_DONE;
 }
 
@@ -70,9 +78,12 @@ const struct command command_usage = {
     {
         {"since", 0, "DURATION", "this far back, such as 168h; 30 days if unset"},
         {"from", 0, "TIME", "a date in UTC, or an RFC 3339 time"},
-        {"to", 0, "TIME", "the same; now if unset"},
-        {"by", 0, "FIELDS", "some of queue,namespace,model; all if unset"},
-        {"queue", 0, "QUEUE", "only this queue"},
+        {"to", 0, "TIME",
+         "the same, but a date means its first moment, so that day is left out; now if unset"},
+        {"by", 0, "FIELDS", "some of queue,namespace,model,cluster,submitter,job; the first three if unset"},
+        {"step", 0, "DURATION", "give each such part of the period its own rows"},
+        {"submitter", 0, "NAME", "only this submitter's jobs"},
+        {"queue", 0, "QUEUE", "only this queue, and those below it"},
         NAMESPACE_FLAG,
         {"output", 'o', "json|csv", "the format; a table if unset"},
     }};

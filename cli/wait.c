@@ -1,41 +1,39 @@
-#include "cli/client.h"
+#include "api/states.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "gateway/intent.h"
+#include "cli/jobs.h"
 
 static int run(const struct invocation *invocation)
 {
-    const char *state = text_or(flag_value(invocation, "for"), "Succeeded"),
-               *limit = flag_value(invocation, "timeout");
+    struct wait wait = {text_or(flag_value(invocation, "for"), "Succeeded"),
+                        .progress = wants_json(invocation) ? NULL : stdout};
     client_auto client = {0};
-    int64_t timeout = 0;
+    json_auto_t *jobs = json_array();
 
-    if (text_index(state, job_state_names, STATE_COUNT) < 0)
+    if (text_index(wait.state, job_state_names, STATE_COUNT) < 0)
         return fail_usage(invocation, "--for takes a state, such as Running");
-    if (limit && !clock_parse_duration(limit, &timeout))
-        return fail_usage(invocation, "--timeout takes a duration, such as 90s or 1h");
-    json_auto_t *job = client_open(&client) ? client_find_job(&client, invocation) : NULL;
-    json_auto_t *last = job ? client_wait(&client, tree_text(job, "id"), state, timeout,
-                                          wants_json(invocation) ? NULL : stdout)
-                            : NULL;
-    if (last && wants_json(invocation))
-        print_json(last);
-    /* A short job can pass through Running between two looks. */
-    return tree_is(last, "state", state) ||
-                   (text_equal(state, "Running") && tree_is(last, "state", "Succeeded"))
-               ? EXIT_DONE
-               : EXIT_FAILED;
+    if (!wait_read_timeout(&wait, invocation))
+        return EXIT_USAGE;
+    int status = jobs_choose(&client, invocation, jobs);
+    if (status != EXIT_DONE)
+        return wait_exit_status(invocation, status == EXIT_FAILED ? EXIT_UNKNOWN : status);
+    status = wait_for_jobs(&client, invocation, jobs, &wait);
+    const json_t *first = json_array_get(jobs, 0);
+    if (json_array_size(jobs) > 1 || job_has_ended(first) || tree_is(first, "state", wait.state))
+        jobs_print_json(invocation, jobs);
+    return status;
 }
 
 const struct command command_wait = {"wait",
-                                     "JOB",
-                                     "Wait until a job ends; fail unless it succeeds",
-                                     1,
-                                     1,
+                                     "JOB...",
+                                     "Wait until jobs end; fail unless all succeed",
+                                     0,
+                                     ANY_NUMBER,
                                      run,
                                      {
                                          {"for", 0, "STATE", "wait for this state instead"},
-                                         {"timeout", 0, "D", "give up after this long, such as 10m"},
+                                         TIMEOUT_FLAG,
+                                         DETAILED_FLAG,
+                                         SELECTOR_FLAG,
                                          NAMESPACE_FLAG,
                                          OUTPUT_FLAG,
                                      }};

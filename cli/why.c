@@ -1,5 +1,5 @@
-#include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/jobs.h"
 #include "cli/output.h"
 
 static int run(const struct invocation *invocation)
@@ -21,6 +21,21 @@ static int run(const struct invocation *invocation)
                    (long long)tree_int(job, "line.position", 0), (long long)tree_int(job, "line.waiting", 0),
                    tree_text(job, "queue"), (long long)tree_int(job, "priority", 0),
                    tree_text(job, tree_is(job, "reason", "Preempted") ? "message" : "line.message"));
+    if (tree_get(job, "growth"))
+        print_line(stdout, "It cannot grow now: %s", tree_text(job, "growth.message"));
+    if (tree_text(job, "estimatedStart"))
+        print_line(stdout, "By the run times of the jobs ahead, it starts at about %s, in %s",
+                   tree_text(job, "estimatedStart"),
+                   clock_format_age(tree_time(job, "estimatedStart") - clock_now()).text);
+    TREE_EACH(role, tree_get(job, "roles"))
+        if (tree_int(role, "replicas", 0) > 1 && tree_int(role, "succeeded", 0) + tree_int(role, "failed", 0))
+            print_line(stdout, "Of %lld %s pods, %lld run, %lld have succeeded and %lld have failed%s%s",
+                       (long long)tree_int(role, "replicas", 0), tree_text(role, "name"),
+                       (long long)tree_int(role, "running", 0), (long long)tree_int(role, "succeeded", 0),
+                       (long long)tree_int(role, "failed", 0),
+                       tree_get(role, "failedIndexes") ? ", with the indexes " : "",
+                       text_or(tree_text(role, "failedIndexes"), ""));
+    print_failure(stdout, job);
     TREE_EACH(warning, tree_get(job, "warnings"))
         print_line(stderr, "warning: %s: %s", tree_text(warning, "field"), tree_text(warning, "message"));
     if (json_array_size(tree_get(job, "clusters")))
@@ -36,3 +51,26 @@ const struct command command_why = {"why",
                                     1,
                                     run,
                                     {NAMESPACE_FLAG, OUTPUT_FLAG}};
+
+static int run_describe(const struct invocation *invocation)
+{
+    int status = wants_json(invocation) ? EXIT_DONE : command_get.run(invocation);
+
+    if (status != EXIT_DONE)
+        return status;
+    if (!wants_json(invocation))
+        putchar('\n');
+    status = run(invocation);
+    if (status != EXIT_DONE || wants_json(invocation))
+        return status;
+    putchar('\n');
+    return command_events.run(invocation);
+}
+
+const struct command command_describe = {"describe",
+                                         "JOB",
+                                         "Show a job, why it is where it is, and its events",
+                                         1,
+                                         1,
+                                         run_describe,
+                                         {NAMESPACE_FLAG, OUTPUT_FLAG}};

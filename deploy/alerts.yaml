@@ -17,6 +17,16 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "Cluster {{ $labels.cluster }} takes no job. Run muster doctor."}
+      - alert: MusterPodStuck
+        expr: muster_cluster_stuck_pods > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A job's pod in {{ $labels.cluster }} will not stop. muster cluster list names it."}
+      - alert: MusterNodeLeftOut
+        expr: muster_cluster_marked_nodes{state="LeftOut"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A node of {{ $labels.cluster }} is left out for its faults. muster node list says which."}
       - alert: MusterRecoveryStuck
         expr: muster_recovering == 1
         for: 10m

@@ -60,6 +60,14 @@ spec:
                 retries: {type: integer, description: Restarts but for those of containers in current pods.}
                 restarts: {type: integer, description: What backoffLimit bounds.}
                 recoveries: {type: integer, description: Restarts that were not the job's fault.}
+                startFailures: {type: integer, description: Times that a container could not be started.}
+                wholeRestarts: {type: integer, description: Times that all its groups started over.}
+                podsBound: {type: boolean, description: A pod of it has had a node.}
+                avoidedNodes: {type: array, items: {type: string}, description: Where a pod did not start or failed.}
+                failedOn: {type: string, description: The node of the pod that failed first.}
+                clearedAt: {type: string, format: date-time, description: That node is blamed if the job still runs then.}
+                failsAnywhere: {type: boolean, description: It has failed on two nodes and so blames none.}
+                lastNodes: {type: string, description: Hashes of its nodes before a restart.}
                 gangScheduler: {type: string, enum: [muster, volcano, coscheduling]}
                 startTime: &time {type: string, format: date-time}
                 completionTime: *time
@@ -84,11 +92,22 @@ spec:
                       ready: {type: integer}
                       succeeded: {type: integer}
                       failed: {type: integer}
+                      holding: {type: integer, description: "Pods that hold room, if not just the active ones."}
+                      stuck: {type: integer, description: "Of those, the ones that will not stop."}
+                      requests:
+                        type: object
+                        description: The most that one of those asks for.
+                        additionalProperties: {type: string}
                       model: {type: string, description: Of its pods' accelerators.}
                       podCost: {type: integer, description: "Of one pod for an hour, in millionths."}
                       startedIndexes: {type: string}
                       succeededIndexes: {type: string}
                       failedIndexes: {type: string}
+                      retries: {type: integer, description: Of its pods under its batch policy.}
+                      failuresInARow: {type: integer, description: What the wait before a retry grows with.}
+                      indexRetries: {type: string, description: "INDEX:COUNT, with commas."}
+                      restarts: {type: integer, description: Times that it started over alone.}
+                      startTime: *time
                 conditions:
                   type: array
                   items:
@@ -131,14 +150,21 @@ spec:
                 jobsVersion:
                   type: string
                   description: Every MusterJob up to this resource version is counted.
+                serial: {type: string, description: Differs with each writing of the whole report.}
+                base: {type: string, description: The serial of the whole report that this one tells the changes to.}
+                gone: {type: string, description: The nodes there that those of this one replace.}
                 classes:
                   type: array
                   description: Alike nodes, and the room that each has free.
                   items: &open {type: object, x-kubernetes-preserve-unknown-fields: true}
+                stuckPods: {type: array, items: *open, description: Jobs' pods that will not stop.}
                 omittedLabels: {type: array, items: {type: string}}
                 extendedResourceToleration: {type: boolean}
+                groups: {type: boolean, description: The operator and these CRDs know of jobs with groups.}
                 objects: {type: string, description: Hashes of the names of PriorityClasses.}
                 namespaces: *open
                 runtimeClasses: *open
                 pools: *open
+                nodeHealth: *open
                 gke: *open
+                detail: *open

@@ -21,12 +21,19 @@ rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  # Where volumes and devices are.
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses, csidrivers, csinodes], verbs: [list, watch]}
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices, deviceclasses, resourceclaims, resourceclaimtemplates]
+    verbs: [list, watch]
   # Its own Events, and the autoscaler's.
   - {apiGroups: [""], resources: [events], verbs: [create, list, watch]}
   # Children. It can make a Secret, but read none.
-  - {apiGroups: [""], resources: [pods, services, serviceaccounts, podtemplates], verbs: &own [list, watch, create, delete]}
-  - {apiGroups: [""], resources: [configmaps], verbs: &update [list, watch, create, delete, patch]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch, create]}
+  - {apiGroups: [""], resources: [services, serviceaccounts, podtemplates], verbs: &own [list, watch, create, delete]}
+  - {apiGroups: [""], resources: [pods, configmaps], verbs: &update [list, watch, create, delete, patch]}
+  # It deletes no claim, but some clusters let only those who could take an owner off one.
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: *update}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: *own}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: *update}
@@ -37,6 +44,8 @@ rules:
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: *own}
   - {apiGroups: [""], resources: [pods], verbs: [get]}
   - {apiGroups: [""], resources: [pods/exec], verbs: [create, get]}
+  # The last lines of a pod that is about to go.
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

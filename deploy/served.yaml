@@ -95,3 +95,32 @@ volcano:
           message: >-
             with the svc plugin, the name must be a DNS-1035 label, starting with a letter,
             and <job>-<task>-<index> at most 63 characters
+
+jobset: &grouped
+  served: true
+  subresources: {status: {}}
+  additionalPrinterColumns:
+    - {name: State, type: string, jsonPath: ".status.conditions[-1:].type"}
+    - {name: Reason, type: string, jsonPath: ".status.conditions[-1:].reason"}
+    - *age
+  schema:
+    openAPIV3Schema:
+      type: object
+      required: [spec]
+      properties: {spec: *open, status: *open}
+      x-kubernetes-validations: [*label]
+
+trainer: *grouped
+
+ray:
+  <<: *grouped
+  additionalPrinterColumns:
+    - {name: Job Status, type: string, jsonPath: .status.jobStatus}
+    - {name: Deployment Status, type: string, jsonPath: .status.jobDeploymentStatus}
+    - *age
+
+# Of the objects that a kind's jobs name, such as a TrainJob's runtimes.
+definition:
+  served: true
+  schema:
+    openAPIV3Schema: {type: object, required: [spec], properties: {spec: *open}}

@@ -1,149 +1,22 @@
-/* Starting up: the store, the secrets, the members, and the jobs that were under way. */
+/* Builds the rooms in their order, runs them, and stops them. */
 #include "gateway/gateway.h"
 
-#include "api/schema.h"
-#include "base/document.h"
+#include "base/arena.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/seal.h"
-#include "gateway/access/oidc.h"
-#include "gateway/access/secrets.h"
-#include "gateway/dispatch/attempt.h"
-#include "gateway/http/stream.h"
-#include "gateway/intake.h"
+#include "base/tls.h"
+#include "gateway/kubeapi/kubeapi.h"
+#include "gateway/rest/rest.h"
+#include "gateway/rooms.h"
+#include "gateway/web/web.h"
 
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static json_t *read_config(const char *path, struct error *error)
-{
-    json_auto_t *config = path ? document_read_one(path, error) : json_object();
-    findings_auto findings = {0};
+#define DRAIN_TIME (10 * SECOND)
 
-    if (!config)
-        return NULL;
-    schema_check(config, "GatewayConfig", "", &findings);
-    oidc_check_config(tree_get(config, "oidc"), &findings);
-    TREE_EACH(cluster, tree_get(config, "clusters")) {
-        const char *field = FORMAT("clusters[%zu]", TREE_INDEX(cluster));
-
-        member_check_settings(cluster, field, &findings);
-        if (tree_find(tree_get(config, "clusters"), "name", tree_text(cluster, "name")) != cluster)
-            findings_error(&findings, FORMAT("%s.name", field), "duplicate name; give each cluster its own");
-    }
-    if (!findings.errors)
-        return json_incref(config);
-    autofree char *summary = findings_summary(&findings);
-    error_set(error, "%s: %s", path, summary);
-    return NULL;
-}
-
-static bool connect_members(struct gateway *gateway, const char *config_path, const json_t *config,
-                            json_t *stored, struct error *error)
-{
-    TREE_EACH(settings, tree_get(config, "clusters")) {
-        autofree char *path = file_beside(config_path, tree_text(settings, "kubeconfig"));
-        kubeconfig_auto kubeconfig = {0};
-        struct member *member = member_get(gateway, tree_text(settings, "name"));
-
-        if (!kubeconfig_load(&kubeconfig, path, tree_text(settings, "context"), error))
-            return error_wrap(error, "cluster %s", member->candidate->name);
-        member->configured = true;
-        member_connect(member, settings, &kubeconfig);
-    }
-    TREE_EACH(row, stored) {
-        const json_t *settings = tree_get(row, "settings");
-        struct member *member = settings ? member_get(gateway, tree_text(row, "name"))
-                                         : member_find(gateway, tree_text(row, "name"));
-        kubeconfig_auto kubeconfig = {0};
-        struct error unreadable;
-
-        if (member)
-            member_set_standing(member, (enum standing)tree_int(row, "draining", 0));
-        if (!member || member->configured)
-            continue;
-        autofree char *text =
-            seal_open(gateway->key, member->candidate->name, text_or(tree_text(settings, "kubeconfig"), ""));
-        if (text && kubeconfig_parse_inline(&kubeconfig, text, NULL, &unreadable))
-            member_connect(member, settings, &kubeconfig);
-        else
-            log_warn("cluster %s: %s", member->candidate->name,
-                     text ? unreadable.text
-                          : "its credentials were stored under another key; start with that --key-file, or "
-                            "add the cluster again");
-    }
-    return true;
-}
-
-static void restore_job(void *gateway, const struct stored_job *stored)
-{
-    struct intent *intent = intent_restore(gateway, stored);
-
-    intent->held = ((struct gateway *)gateway)->recovering;
-    if (stored->cluster)
-        attempt_restore(gateway, intent, stored);
-    else if (intent->state == STATE_QUEUED && !intent->held)
-        ticket_wait(&intent->ticket);
-}
-
-static void on_decision(void *gateway, const struct decision *decision)
-{
-    ((struct gateway *)gateway)->tallies.placements += decision->verb == DECIDE_PLACE;
-    ((struct gateway *)gateway)->tallies.preemptions += decision->verb == DECIDE_STOP;
-    if (decision->verb == DECIDE_PLACE)
-        attempt_begin(gateway, decision);
-    else
-        holding_decided(((struct intent *)decision->ticket)->attempt, decision);
-}
-
-static void configure_scheduler(struct scheduler *scheduler, const json_t *config, json_t *queues)
-{
-    clock_parse_duration(tree_text(config, "reserveAfter"), &scheduler->reserve_after);
-    clock_parse_duration(tree_text(config, "minRunTime"), &scheduler->min_run_time);
-    TREE_EACH(queue, queues)
-        scheduler_set_queue(scheduler, tree_text(queue, "settings.name"), tree_get(queue, "settings"));
-}
-
-static void run_pass(void *context)
-{
-    struct gateway *gateway = context;
-    int64_t now = clock_now(), next = scheduler_pass(gateway->scheduler, now, on_decision, gateway);
-
-    if (next)
-        timer_within(gateway->pass, next - now);
-    if (next != now)
-        attempts_seek_free_room(gateway, now);
-}
-
-void gateway_schedule(struct gateway *gateway)
-{
-    timer_within(gateway->pass, 0);
-}
-
-void gateway_announce(struct gateway *gateway)
-{
-    if (gateway->streams)
-        timer_within(gateway->news, SECOND / 50);
-}
-
-int64_t gateway_duration(const struct gateway *gateway, const char *key, int64_t fallback)
-{
-    clock_parse_duration(tree_text(gateway->config, key), &fallback);
-    return fallback;
-}
-
-static bool start_oidc(struct gateway *gateway, const char *config_path, struct error *error)
-{
-    json_t *config = tree_get(gateway->config, "oidc");
-    autofree char *path =
-        tree_text(config, "caFile") ? file_beside(config_path, tree_text(config, "caFile")) : NULL;
-    autofree char *ca = path ? file_read_text(path, error) : NULL;
-
-    if (path && !ca)
-        return false;
-    gateway->oidc = config ? oidc_start(gateway->loop, config, ca) : NULL;
-    return true;
-}
+static const struct frontend *const frontends[] = {&kubeapi_frontend, &web_frontend, &rest_frontend};
 
 /* SQLite would take an empty file for a new store. */
 static bool is_not_emptied(const char *folder, struct error *error)
@@ -158,52 +31,227 @@ static bool is_not_emptied(const char *folder, struct error *error)
                      store);
 }
 
-bool gateway_start(struct gateway *gateway, struct event_base *loop, const struct gateway_files *files,
-                   struct error *error)
+static bool start_access(struct gateway *gateway, const struct stored_settings *stored, struct error *error)
 {
-    json_auto_t *config = read_config(files->config, error);
-    struct store *store =
-        config && is_not_emptied(files->folder, error) ? store_open(loop, files->folder, error) : NULL;
+    gateway->permits = permits_create();
+    gateway->services.tokens =
+        tokens_load(gateway->store, gateway->permits, gateway->options->folder, stored, error);
+    if (!gateway->services.tokens)
+        return false;
+    gateway->services.authenticator = authenticator_create(gateway->loop, gateway->services.tokens);
+    return !store_failure(gateway->store) ||
+           error_set(error, "cannot store the admin's token: %s", store_failure(gateway->store));
+}
 
-    if (!store)
+static void start_scheduler(struct gateway *gateway, const struct stored_settings *stored)
+{
+    gateway->scheduler = scheduler_create();
+    for (size_t i = 0; i < stored->queue_count; i++)
+        scheduler_set_queue(gateway->scheduler, stored->queues[i].name, stored->queues[i].settings);
+}
+
+static void open_blobs(struct gateway *gateway, const char *folder, const char *id)
+{
+    struct blob_settings settings = gateway->config->blobs;
+
+    /* By default, gateways that share a bucket keep apart in it. */
+    gateway->blob_folder = settings.bucket ? xasprintf("muster-%s", id) : xasprintf("%s/blobs", folder);
+    if (settings.bucket)
+        settings.prefix = text_or(settings.prefix, gateway->blob_folder);
+    else
+        settings.folder = text_or(settings.folder, gateway->blob_folder);
+    gateway->blobs = blobs_open(gateway->loop, &settings);
+}
+
+static bool start_services(struct gateway *gateway, const struct stored_settings *stored, struct error *error)
+{
+    struct services *services = &gateway->services;
+
+    start_scheduler(gateway, stored);
+    gateway->lifecycle =
+        lifecycle_create(gateway->loop, gateway->store, gateway->scheduler, stored->restored);
+    gateway->members = members_create(gateway->loop, gateway->scheduler, stored->gateway);
+    if (gateway->lead.epoch)
+        members_set_lead(gateway->members, gateway->lead.epoch, 0);
+    gateway->companions =
+        companions_load(&(struct companions_options){gateway->loop, gateway->store, gateway->blobs,
+                                                     gateway->scheduler, gateway->members, gateway->key},
+                        error);
+    if (!gateway->companions)
         return false;
-    json_auto_t *stored = store_load(store, error);
-    *gateway = (struct gateway){.loop = loop,
-                                .store = store,
-                                .intake = intake_start(loop),
-                                .scheduler = scheduler_create(),
-                                .id = xstrdup(tree_text(stored, "gateway")),
-                                .folder = xstrdup(files->folder),
-                                .config = json_incref(config),
-                                .in_state = xcalloc(STATE_COUNT, sizeof *gateway->in_state),
-                                .tokens = json_object(),
-                                .privileged = json_object(),
-                                .recovering = tree_int(stored, "restored", 0),
-                                .pass = timer_new(loop, run_pass, gateway),
-                                .upkeep = timer_new(loop, upkeep_run, gateway),
-                                .news = timer_new(loop, streams_announce, gateway)};
-    configure_scheduler(gateway->scheduler, config, tree_get(stored, "queues"));
-    TREE_EACH(namespace, tree_get(stored, "privileged"))
-        json_object_set_new(gateway->privileged, tree_text(namespace, "name"), json_true());
-    if (!stored || !secrets_settle_tokens(gateway, tree_get(stored, "tokens"), error) ||
-        !secrets_settle_key(gateway, files->key, error) || !start_oidc(gateway, files->config, error) ||
-        !connect_members(gateway, files->config, config, tree_get(stored, "clusters"), error) ||
-        !store_load_jobs(store, restore_job, gateway, error))
-        return false;
-    if (gateway->recovering)
-        log_info("this store is a backup, so its jobs are held until every cluster has been heard");
-    holdings_restore_claims(gateway);
-    gateway_schedule(gateway);
-    timer_set(gateway->upkeep, SECOND / 4);
+    gateway->logs = logs_create(&(struct logs_options){gateway->loop, gateway->store, gateway->blobs,
+                                                       gateway->members, gateway->companions});
+    gateway->dispatch = dispatch_create(
+        &(struct dispatch_options){gateway->loop, gateway->store, gateway->scheduler, gateway->lifecycle,
+                                   gateway->members, gateway->companions, gateway->logs});
+    services->jobs = jobs_create(
+        &(struct jobs_options){gateway->loop, gateway->store, gateway->scheduler, gateway->lifecycle,
+                               gateway->members, gateway->permits, gateway->companions, gateway->logs});
+    for (size_t i = 0; i < stored->privileged_count; i++)
+        string_list_add(jobs_privileged_namespaces(services->jobs), stored->privileged[i]);
+    services->admin = admin_create(&(struct admin_options){
+        gateway->store, gateway->scheduler, gateway->lifecycle, gateway->members, gateway->dispatch,
+        services->jobs, gateway->permits, gateway->key, gateway->logs});
     return true;
 }
 
-void gateway_stop(struct gateway *gateway)
+static bool restore(struct gateway *gateway, struct error *error)
 {
-    if (!gateway->store)
+    arena_auto arena = {0};
+    struct stored_settings stored;
+
+    if (!store_load_settings(gateway->store, &arena, &stored, error) ||
+        !start_access(gateway, &stored, error))
+        return false;
+    open_blobs(gateway, gateway->options->folder, stored.gateway);
+    if (!start_services(gateway, &stored, error))
+        return false;
+    reload_apply(gateway);
+    admin_restore_clusters(gateway->services.admin, &stored);
+    if (stored.restored)
+        log_info("this store is a backup, so its jobs are held until every cluster has been heard");
+    return dispatch_restore(gateway->dispatch, error);
+}
+
+static bool make_certificate(struct gateway *gateway, const struct gateway_options *options,
+                             struct error *error)
+{
+    json_auto_t *names = json_pack("[s,s,s]", "localhost", "127.0.0.1", "::1");
+
+    TREE_EACH(name, options->tls_names)
+        if (!tree_has_text(names, json_string_value(name)))
+            json_array_append(names, name);
+    gateway->certificate_file = xasprintf("%s/server.crt", options->folder);
+    gateway->key_file = xasprintf("%s/server.key", options->folder);
+    return tls_make_certificate(options->folder, names, error);
+}
+
+static bool start_server(struct gateway *gateway, const struct gateway_options *options, struct error *error)
+{
+    static const struct frontend *const standby[] = {&standby_frontend};
+
+    if (json_array_size(options->tls_names) && !make_certificate(gateway, options, error))
+        return false;
+    struct http_server_options http = {.listen = options->listen,
+                                       .certificate_file =
+                                           text_or(gateway->certificate_file, options->tls_certificate_file),
+                                       .key_file = text_or(gateway->key_file, options->tls_key_file),
+                                       .allow_plain = options->allow_plain_http,
+                                       .most_connections = (size_t)gateway->config->connections,
+                                       .request_timeout = gateway->config->request_timeout};
+    gateway->server =
+        server_create(gateway->loop, &(struct server_options){http, .frontends = standby}, error);
+    return gateway->server != NULL;
+}
+
+/* What no event brings about. */
+static void keep_up(void *context)
+{
+    struct gateway *gateway = context;
+
+    timer_set(gateway->upkeep, SECOND);
+    authenticator_sweep(gateway->services.authenticator);
+    server_check_streams(gateway->server);
+    members_review(gateway->members);
+    dispatch_advance_recovery(gateway->dispatch);
+    dispatch_sweep_claims(gateway->dispatch);
+    admin_keep_teams(gateway->services.admin);
+}
+
+static void begin_service(struct gateway *gateway)
+{
+    server_take_over(gateway->server, gateway->services, frontends);
+    store_on_commit(gateway->store, server_announce, gateway->server);
+    admin_recall_use(gateway->services.admin);
+    gateway->upkeep = timer_new(gateway->loop, keep_up, gateway);
+    timer_set(gateway->upkeep, SECOND / 4);
+}
+
+static void take_over(struct gateway *gateway)
+{
+    struct error error;
+
+    if (restore(gateway, &error)) {
+        begin_service(gateway);
         return;
-    crew_stop(gateway->intake);
-    gateway->intake = NULL;
-    store_close(gateway->store);
-    gateway->store = NULL;
+    }
+    gateway->failure = error;
+    event_base_loopbreak(gateway->loop);
+}
+
+/* With a store of its own, it listens only once that is loaded. */
+static bool start(struct gateway *gateway, struct error *error)
+{
+    const struct gateway_options *options = gateway->options;
+    autofree char *own_key = xasprintf("%s/store.key", options->folder);
+    bool shared = store_is_shared(gateway->store);
+
+    gateway->key = secret_read_or_make(text_or(options->key_file, own_key), "",
+                                       "the key to clusters' credentials and Secrets", error);
+    if (!gateway->key || !(shared ? lead_share_secrets(gateway, error) : restore(gateway, error)) ||
+        !start_server(gateway, options, error))
+        return false;
+    if (shared)
+        lead_seek(gateway, take_over);
+    else
+        begin_service(gateway);
+    return true;
+}
+
+static void on_hang_up(evutil_socket_t number, short what, void *gateway)
+{
+    reload_config(gateway);
+}
+
+static bool serve(struct gateway *gateway, struct error *error)
+{
+    log_info("listening on %s", server_url(gateway->server));
+    loop_run(gateway->loop);
+    if (*gateway->failure.text)
+        return error_set(error, "%s", gateway->failure.text);
+    log_info("stopping, once the requests under way are answered");
+    gateway->lead.take_over = NULL;
+    server_drain(gateway->server, DRAIN_TIME);
+    return true;
+}
+
+bool gateway_check(const struct gateway_options *options, struct error *error)
+{
+    struct gateway_config *config = gateway_config_read(options->config_file, error);
+    struct tls tls = {options->tls_certificate_file, options->tls_key_file};
+    bool ok = config && (!tls.certificate_file || tls_load(&tls, error));
+
+    SSL_CTX_free(tls.context);
+    gateway_config_destroy(config);
+    return ok;
+}
+
+bool gateway_run(const struct gateway_options *options, struct error *error)
+{
+    /* They last as long as the process, and need no taking apart at its end. */
+    static struct gateway gateway;
+    static struct event *hang_up;
+
+    gateway.options = options;
+    gateway.config = gateway_config_read(options->config_file, error);
+    if (!gateway.config ||
+        !(options->store ? file_make_folder(options->folder, error) : is_not_emptied(options->folder, error)))
+        return false;
+    gateway.loop = loop_create();
+    hang_up = mem_check(evsignal_new(gateway.loop, SIGHUP, on_hang_up, &gateway));
+    event_add(hang_up, NULL);
+    gateway.store = store_open(gateway.loop, text_or(options->store, options->folder), error);
+    if (!gateway.store)
+        return false;
+    bool ok = start(&gateway, error) && serve(&gateway, error);
+    if (gateway.services.jobs)
+        jobs_stop(gateway.services.jobs);
+    if (gateway.logs)
+        logs_stop(gateway.logs);
+    /* An answer from either may lead to a call to the other. */
+    do
+        store_drain(gateway.store);
+    while (gateway.blobs && blobs_drain(gateway.blobs));
+    store_close(gateway.store);
+    return ok;
 }

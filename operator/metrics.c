@@ -1,26 +1,25 @@
+#include "operator/metrics.h"
+
 #include "base/metrics.h"
+#include "operator/cache/nodes.h"
+#include "operator/cache/record.h"
 
-#include "operator/cluster.h"
-
-char *operator_metrics(const struct cluster *cluster)
+char *metrics_of_operator(const struct cache *cache, bool ready, bool leads)
 {
     struct metrics metrics = {0};
     size_t phases[PHASE_FAILED + 1] = {0};
-    struct error unused;
 
-    for (const struct record *record = cluster->records; record; record = record->hh.next)
+    for (const struct record *record = cache->records; record; record = record->hh.next)
         phases[record->phase] += record->object != NULL;
     metrics_add_process(&metrics);
-    metrics_single(&metrics, "operator_ready", "Whether its view of the cluster is current.",
-                   operator_is_ready(cluster, &unused));
-    metrics_single(&metrics, "operator_leader", "Whether it holds the Lease, and so acts.",
-                   election_leads(cluster->election));
-    metrics_single(&metrics, "operator_nodes", "Nodes that it knows.", HASH_COUNT(cluster->nodes));
+    metrics_single(&metrics, "operator_ready", "Whether its view of the cluster is current.", ready);
+    metrics_single(&metrics, "operator_leader", "Whether it holds the Lease, and so acts.", leads);
+    metrics_single(&metrics, "operator_nodes", "Nodes that it knows.", HASH_COUNT(cache->nodes));
     metrics_single(&metrics, "operator_pending_jobs", "Jobs that wait to be reconciled.",
-                   (double)cluster->dirty_count);
-    metrics_single(&metrics, "operator_reconciles_total", "Passes over a job.", (double)cluster->reconciles);
+                   (double)cache->dirty_count);
+    metrics_single(&metrics, "operator_reconciles_total", "Passes over a job.", (double)cache->reconciles);
     metrics_single(&metrics, "operator_failed_reconciles_total", "Passes in which a write failed.",
-                   (double)cluster->failed_reconciles);
+                   (double)cache->failed_reconciles);
     metrics_family(&metrics, "operator_jobs", "Jobs in the cluster, by phase.");
     for (int phase = 0; phase <= PHASE_FAILED; phase++)
         metrics_sample(&metrics, (double)phases[phase], "phase", phase_name(phase), NULL);

@@ -1,43 +1,44 @@
 /* The loop: once the caches are current, reconciles the jobs that something has happened to, and reports. */
+#include "operator/operator.h"
+
 #include "api/names.h"
 #include "base/log.h"
-#include "operator/cluster.h"
-#include "operator/pools.h"
+#include "operator/apply/turn.h"
+#include "operator/cache/allocation.h"
+#include "operator/cache/children.h"
+#include "operator/cache/epochs.h"
+#include "operator/cache/health.h"
+#include "operator/cache/jobs.h"
+#include "operator/cache/mirror.h"
+#include "operator/cache/nodes.h"
+#include "operator/cache/pace.h"
+#include "operator/cache/pods.h"
+#include "operator/cache/storage.h"
+#include "operator/cache/tail_store.h"
+#include "operator/election.h"
+#include "operator/metrics.h"
+#include "operator/report/reporter.h"
 
-void cluster_changed(struct cluster *cluster, bool room_may_have_appeared)
-{
-    cluster->room_changed |= room_may_have_appeared;
-    reporter_touch(cluster->reporter);
-    timer_within(cluster->tick, 0);
-}
-
-static void on_progress(void *context)
-{
-    timer_within((*(struct cluster **)context)->tick, 0);
-}
-
-static void on_own_progress(void *context)
-{
-    on_progress(&context);
-}
-
-struct watch *cluster_watch(struct cluster *cluster, struct watch_options options)
-{
-    /* A context of its own must begin with a pointer to the cluster. */
-    options.progress = options.context ? on_progress : on_own_progress;
-    if (!options.context)
-        options.context = cluster;
-    return *APPEND(cluster->watches, cluster->watch_count) = watch_start(cluster->kube, &options);
-}
+struct cluster {
+    struct cache cache;
+    struct facts *facts;
+    struct storage *storage;
+    struct allocation *allocation;
+    struct pools *pools;
+    struct reporter *reporter;
+    struct election *election;
+    bool led; /* at the last tick */
+    char *trouble;
+};
 
 bool operator_is_ready(const struct cluster *cluster, struct error *error)
 {
-    for (size_t i = 0; i < cluster->watch_count; i++) {
-        const struct watch *watch = cluster->watches[i];
-        bool optional = false;
+    for (size_t i = 0; i < cluster->cache.watch_count; i++) {
+        const struct watch *watch = cluster->cache.watches[i];
+        bool optional = watch_state(watch) == WATCH_BEHIND && mirrors_do_without(&cluster->cache, watch);
 
         for (int type = 0; type < CHILD_TYPES; type++)
-            optional |= cluster->child_watches[type] == watch && child_kinds[type].optional;
+            optional |= cluster->cache.child_watches[type] == watch && child_kinds[type].optional;
         if (watch_state(watch) == WATCH_ABSENT && text_equal(watch_api_version(watch), MUSTER_API_VERSION))
             return error_set(
                 error,
@@ -51,22 +52,35 @@ bool operator_is_ready(const struct cluster *cluster, struct error *error)
            error_set(error, "reading the cluster");
 }
 
-static void take_holds(struct record *record, int sign)
+static void take_residence(struct record *record, struct hold *hold, struct node_group *group, int sign)
+{
+    if (sign < 0 || hold->role >= record->gang.role_count) {
+        node_group_remove_resident(group, &hold->resident);
+        return;
+    }
+    hold->resident = (struct resident){record->gang.roles[hold->role].sort, 1};
+    node_group_add_resident(group, &hold->resident);
+    record->cache->snapshot.has_unlisted_repellers |= hold->resident.sort->repel_count > 0;
+}
+
+static void take_holds(const struct cluster *cluster, struct record *record, int sign)
 {
     const struct plan *plan = &record->plan;
 
     for (size_t i = 0; i < plan->hold_count; i++) {
-        const struct hold *hold = &plan->holds[i];
+        struct hold *hold = &plan->holds[i];
         const struct admitted_pod *pod = &plan->fit.pods[hold->role];
-        struct node_group *group = hold->node ? nodes_find_group(record->cluster, hold->node) : NULL;
+        struct node_group *group = hold->node ? pools_find_group(cluster->pools, hold->node) : NULL;
 
         if (!group)
             continue;
         if (node_state_is_real(group->class->state))
+            take_residence(record, hold, group, sign);
+        if (node_state_is_real(group->class->state) || group->class->invented)
             resources_add(&group->free, &pod->requests, -sign);
         else
-            group->count -= sign * hold->opens_node;
-        site_charge(&record->cluster->site, record->gang.namespace, &pod->scopes, &pod->charge, sign);
+            snapshot_take_headroom(&record->cache->snapshot, group, sign * hold->opens_node);
+        snapshot_charge(&record->cache->snapshot, record->gang.namespace, &pod->scopes, &pod->charge, sign);
     }
 }
 
@@ -79,12 +93,21 @@ static size_t count_holds(const struct plan *plan)
     return count;
 }
 
+/* A node that comes is for the gang that asked for it, before it is for a running job's extra pods. */
+static int urgency(const struct record *record)
+{
+    return !record->holds_room                   ? 0
+           : record->phase == PHASE_RUNNING      ? 1
+           : record->phase == PHASE_PROVISIONING ? 2
+                                                 : 3;
+}
+
 static int compare_turns(const void *left, const void *right)
 {
     const struct record *a = *(struct record *const *)left, *b = *(struct record *const *)right;
 
-    if (a->holds_room != b->holds_room)
-        return b->holds_room - a->holds_room;
+    if (urgency(a) != urgency(b))
+        return urgency(b) - urgency(a);
     if (a->priority != b->priority)
         return compare64(b->priority, a->priority);
     return a->created_at != b->created_at ? compare64(a->created_at, b->created_at) : strcmp(a->uid, b->uid);
@@ -92,56 +115,56 @@ static int compare_turns(const void *left, const void *right)
 
 static void process_dirty(struct cluster *cluster)
 {
-    autofree struct record **batch = cluster->dirty;
-    size_t count = cluster->dirty_count;
+    autofree struct record **batch = cluster->cache.dirty;
+    size_t count = cluster->cache.dirty_count;
     struct error unused;
     bool ready = true;
 
-    cluster->dirty = NULL;
-    cluster->dirty_count = 0;
+    cluster->cache.dirty = NULL;
+    cluster->cache.dirty_count = 0;
     mem_sort(batch, count, sizeof *batch, compare_turns);
     for (size_t i = 0; i < count; i++) {
         struct record *record = batch[i];
         size_t held = count_holds(&record->plan);
         bool done = !record->object && !record->requests;
         bool may_go = ready && record->object && !record->requests &&
-                      (record->holds_room || pace_admits(cluster)) && turn_sees_own_writes(record);
+                      (record->holds_room || pace_admits(&cluster->cache)) && turn_sees_own_writes(record);
 
         record->dirty = false;
-        take_holds(record, -1);
+        take_holds(cluster, record, -1);
         if (done)
             plan_clear(&record->plan);
         if (may_go)
-            done = turn_take(record);
+            done = turn_take(record, cluster->pools);
         if (may_go && !done)
             ready = operator_is_ready(cluster, &unused);
-        take_holds(record, 1);
+        take_holds(cluster, record, 1);
         if (!done) {
             /* Whatever it waits for will bring the next tick. */
             record->dirty = true;
-            *APPEND(cluster->dirty, cluster->dirty_count) = record;
+            *APPEND(cluster->cache.dirty, cluster->cache.dirty_count) = record;
             continue;
         }
         if (held || record->plan.hold_count || record->undecided)
-            cluster_changed(cluster, count_holds(&record->plan) < held);
+            cache_changed(&cluster->cache, count_holds(&record->plan) < held);
         record->undecided = false;
-        record_release(record);
+        jobs_release(record);
     }
 }
 
 /* Keeps the caches from growing, and forgets every plan, which the leader's own have replaced. */
 static void stand_by(struct cluster *cluster)
 {
-    autofree struct record **batch = cluster->dirty;
-    size_t count = cluster->dirty_count;
+    autofree struct record **batch = cluster->cache.dirty;
+    size_t count = cluster->cache.dirty_count;
 
-    cluster->dirty = NULL;
-    cluster->dirty_count = 0;
+    cluster->cache.dirty = NULL;
+    cluster->cache.dirty_count = 0;
     for (size_t i = 0; i < count; i++) {
         struct record *record = batch[i];
 
         if (record->requests) {
-            *APPEND(cluster->dirty, cluster->dirty_count) = record;
+            *APPEND(cluster->cache.dirty, cluster->cache.dirty_count) = record;
             continue;
         }
         record->dirty = record->lists_discarded = false;
@@ -149,7 +172,7 @@ static void stand_by(struct cluster *cluster)
         for (size_t j = 0; j < record->pod_count; j++)
             record->pods[j]->judged = record->pods[j]->observed->gone;
         pods_forget_gone(record);
-        record_release(record);
+        jobs_release(record);
     }
 }
 
@@ -159,7 +182,7 @@ static bool follow_election(struct cluster *cluster)
     bool leads = election_leads(cluster->election);
 
     if (leads != cluster->led)
-        for (struct record *record = cluster->records; record; record = record->hh.next)
+        for (struct record *record = cluster->cache.records; record; record = record->hh.next)
             record_touch(record);
     if (leads && !cluster->led)
         reporter_take_over(cluster->reporter);
@@ -167,6 +190,24 @@ static bool follow_election(struct cluster *cluster)
     if (!leads)
         stand_by(cluster);
     return leads;
+}
+
+static void refresh_snapshot(struct cluster *cluster)
+{
+    struct cache *cache = &cluster->cache;
+    bool storage = storage_refresh(cluster->storage), devices = allocation_refresh(cluster->allocation);
+
+    if (storage || devices) {
+        text_replace(&cache->snapshot.facts, FORMAT("%.8s%.8s", storage_digest(cluster->storage),
+                                                    allocation_digest(cluster->allocation)));
+        cache_changed(cache, true);
+    }
+    facts_refresh(cluster->facts);
+    if (nodes_refresh(cache)) {
+        pools_refresh(cluster->pools);
+        health_refresh(cache->health);
+    }
+    cache->snapshot.has_unlisted_repellers = false;
 }
 
 static void tick(void *context)
@@ -180,26 +221,27 @@ static void tick(void *context)
     /* Brief catching up is routine, so only failures and the recovery from them are logged. */
     if (ready ? cluster->trouble != NULL
               : !text_equal(error.text, "reading the cluster") && !text_equal(error.text, cluster->trouble)) {
-        log_line(ready ? "info" : "warn", "%s: %s", kube_server(cluster->kube), ready ? "ready" : error.text);
+        log_line(ready ? "info" : "warn", "%s: %s", kube_server(cluster->cache.kube),
+                 ready ? "ready" : error.text);
         text_replace(&cluster->trouble, ready ? NULL : error.text);
     }
     if (!ready || !leads)
         return;
-    records_report_absent(cluster);
-    facts_refresh(cluster->facts);
-    nodes_refresh(cluster);
-    HASH_ITER(hh, cluster->records, record, next) {
-        if (cluster->room_changed && record->plan.hungry)
+    jobs_report_absent(&cluster->cache);
+    refresh_snapshot(cluster);
+    HASH_ITER(hh, cluster->cache.records, record, next) {
+        if (record->plan.hungry && (cluster->cache.room_changed ||
+                                    (cluster->cache.pods_came && gang_depends_on_pods(&record->gang))))
             record_touch(record);
-        take_holds(record, 1);
+        take_holds(cluster, record, 1);
     }
-    cluster->room_changed = false;
+    cluster->cache.room_changed = cluster->cache.pods_came = false;
     process_dirty(cluster);
-    for (size_t i = 0; i < cluster->dirty_count; i++)
-        all_decided &= !cluster->dirty[i]->undecided;
+    for (size_t i = 0; i < cluster->cache.dirty_count; i++)
+        all_decided &= !cluster->cache.dirty[i]->undecided;
     reporter_publish(cluster->reporter, all_decided);
-    HASH_ITER(hh, cluster->records, record, next)
-        take_holds(record, -1);
+    HASH_ITER(hh, cluster->cache.records, record, next)
+        take_holds(cluster, record, -1);
 }
 
 struct cluster *operator_start(struct kube *kube, const struct operator_config *config,
@@ -207,28 +249,42 @@ struct cluster *operator_start(struct kube *kube, const struct operator_config *
 {
     struct cluster *cluster = xcalloc(1, sizeof *cluster);
 
-    *cluster = (struct cluster){.kube = kube,
-                                .config = config,
-                                .tick = timer_new(kube_loop(kube), tick, cluster),
-                                .trouble = xstrdup("")};
-    cluster->site.tolerates_devices = json_is_true(config->device_toleration);
-    cluster->pools = pools_create(cluster, error);
+    *cluster = (struct cluster){
+        .cache = {.kube = kube, .config = config, .tick = timer_new(kube_loop(kube), tick, cluster)},
+        .trouble = xstrdup("")};
+    cluster->cache.snapshot.tolerates_devices = json_is_true(config->device_toleration);
+    cluster->cache.snapshot.knows_nodes = cluster->cache.snapshot.knows_all_pods = true;
+    cluster->pools = pools_create(&cluster->cache, error);
     if (!cluster->pools) {
-        timer_free(cluster->tick);
+        timer_free(cluster->cache.tick);
         free(cluster->trouble);
         free(cluster);
         return NULL;
     }
-    cluster->reporter = reporter_create(cluster);
-    cluster->election = election_start(kube, config->lease_duration, on_own_progress, cluster);
-    records_watch(cluster, &kind_musterjob);
+    cluster->cache.health = health_watch(&cluster->cache);
+    epochs_watch(&cluster->cache);
+    cluster->facts = facts_watch(&cluster->cache);
+    cluster->storage = storage_watch(&cluster->cache);
+    cluster->allocation = allocation_watch(&cluster->cache, cluster->facts);
+    string_list_read(&cluster->cache.snapshot.topology_levels, config->topology_levels);
+    cluster->reporter = reporter_create(&cluster->cache, cluster->facts, cluster->pools);
+    cluster->election = election_start(kube, config->lease_duration, cache_wake, &cluster->cache);
+    jobs_watch(&cluster->cache, &kind_musterjob);
     for (size_t i = 0; i < served_count; i++)
-        records_watch(cluster, served[i]);
-    cluster->facts = facts_watch(cluster);
-    nodes_watch(cluster);
-    pods_watch(cluster);
-    children_watch(cluster);
+        jobs_watch(&cluster->cache, served[i]);
+    nodes_watch(&cluster->cache);
+    pods_watch(&cluster->cache);
+    children_watch(&cluster->cache);
+    cluster->cache.tails = tail_store_watch(kube);
     return cluster;
+}
+
+char *operator_metrics(const struct cluster *cluster)
+{
+    struct error unused;
+
+    return metrics_of_operator(&cluster->cache, operator_is_ready(cluster, &unused),
+                               election_leads(cluster->election));
 }
 
 void operator_stop(struct cluster *cluster)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "clusters/kube/client.h"
-#include "operator/config.h"
+#include "operator/config/config.h"
 
 struct kind;
 struct cluster;

@@ -1,199 +1,302 @@
-/* Jobs, with their intents, attempts and events. */
+/* Changes to jobs, with their intents, attempts and events. */
 #include "base/crypto.h"
-#include "store/threads.h"
+#include "store/job_rows.h"
+#include "store/worker.h"
+
+/* What a write must know of a job that is there already. */
+struct earlier {
+    const char *id, *fingerprint, *resource;
+    int64_t finished_at, version;
+};
+
+#define EARLIER(member) FIELD(struct earlier, member)
+LAYOUT(earlier_layout, struct earlier, EARLIER(id), EARLIER(fingerprint), EARLIER(resource),
+       EARLIER(finished_at), EARLIER(version));
+LAYOUT(seq_layout, struct store_result, FIELD(struct store_result, seq));
+LAYOUT(expired_layout, struct job_row, FIELD(struct job_row, id), FIELD(struct job_row, namespace),
+       FIELD(struct job_row, name), FIELD(struct job_row, cluster));
+
+#define DEPENDENCY(member) FIELD(struct dependency_row, member)
+LAYOUT(dependency_layout, struct dependency_row, DEPENDENCY(id), DEPENDENCY(other_id), DEPENDENCY(other_name),
+       DEPENDENCY(any_end), DEPENDENCY(ending));
 
 /* 128 bits, so that nobody can make two shapes that a restart takes for one. */
-static void hash_shape(json_t *parameters)
+static void hash_shape(struct call *call)
 {
-    const char *shape = tree_text(parameters, "shape");
+    const char *shape = call_text(call, "shape");
 
     if (shape)
-        tree_set(parameters, "shapeHash",
-                 json_stringn_nocheck(crypto_sha256_text(shape).hex, SHAPE_HASH_LENGTH));
+        call_set_bytes(call, "shapeHash", crypto_sha256_text(shape).hex, SHAPE_HASH_LENGTH);
 }
 
-static json_t *outcome(struct database *database, const char *word, const json_t *of)
+/* These return false if an earlier job is in the new one's way. */
+static bool give_way(struct call *call, enum store_answer answer, const char *id)
 {
-    return json_pack("{s:s,s:o*}", "outcome", word, "job", of ? database_row(database, "job", of) : NULL);
+    call->result.answer = answer;
+    call->result.job = job_rows_read(call, id, call_number(call, "asObject") ? JOB_WITH_MANIFEST : JOB_ALONE);
+    return false;
 }
 
-static json_t *add_job(struct database *database, json_t *job)
+static bool is_first_request(struct call *call)
 {
-    json_auto_t *earlier = tree_get(job, "key") ? database_row(database, "job_by_key", job) : NULL;
+    struct earlier earlier = {0};
 
-    if (earlier)
-        return outcome(database,
-                       tree_is(earlier, "fingerprint", tree_text(job, "fingerprint")) ? "repeated"
-                                                                                      : "keyReused",
-                       earlier);
-    json_auto_t *known = tree_get(job, "adopted") ? database_row(database, "job", job) : NULL;
-    if (known)
-        return outcome(database, "known", known);
-    json_auto_t *namesakes = database_rows(database, "namesakes", job);
-    json_t *superseded = tree_find(namesakes, "resource", tree_text(job, "resource"));
-    TREE_EACH(namesake, namesakes)
-        if (!tree_get(namesake, "finished_at") || (namesake == superseded && tree_get(job, "keepsName")))
-            return outcome(database, "nameTaken", namesake);
-    bool dry_run = tree_true(job, "dryRun");
-    if (superseded && !dry_run) {
-        tree_copy(superseded, "now", job, "now");
-        database_run(database, "bury_job", superseded);
+    if (call_text(call, "key") && call_row(call, "job_by_key", &earlier_layout, &earlier))
+        return give_way(call,
+                        text_equal(earlier.fingerprint, call_text(call, "fingerprint")) ? STORE_REPEATED
+                                                                                        : STORE_KEY_REUSED,
+                        earlier.id);
+    if (call_number(call, "adopted") && job_rows_read(call, call_text(call, "id"), JOB_ALONE))
+        return give_way(call, STORE_ID_KNOWN, call_text(call, "id"));
+    return true;
+}
+
+/* A finished job stays, but is its resource's object of that name no longer. */
+static bool take_name(struct call *call)
+{
+    size_t count;
+    const struct earlier *namesakes = call_rows(call, "namesakes", &earlier_layout, &count);
+    const char *superseded = NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        bool same_resource = text_equal(namesakes[i].resource, call_text(call, "resource"));
+
+        if (!namesakes[i].finished_at || (same_resource && call_number(call, "asObject")))
+            return give_way(call, STORE_NAME_TAKEN, namesakes[i].id);
+        if (same_resource)
+            superseded = namesakes[i].id;
     }
-    hash_shape(job);
-    json_t *result = dry_run ? NULL : database_row(database, "add_job", job);
-    result = result ? result : json_object();
-    tree_set(result, "outcome", json_string("created"));
-    tree_copy(result, "created_at", job, "now");
-    tree_set(result, "job", tree_get(job, "adopted") ? database_row(database, "job", job) : NULL);
-    return result;
+    call_set_text(call, "job", superseded);
+    if (superseded && call->writes)
+        call_run(call, "add_tombstone");
+    return true;
 }
 
-void store_add_job(struct store *store, const struct new_job *job, store_done *done, void *context)
+static bool has_code(struct call *call)
 {
-    json_t *parameters = json_pack(
-        "{s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s*,s:s*,s:b,s:I}", "id", job->id, "namespace",
-        job->namespace, "name", job->name, "kind", job->kind, "queue", job->queue, "state", job->state,
-        "goal", job->goal, "reason", job->reason, "message", job->message, "shape", job->shape, "key",
-        job->key, "fingerprint", job->fingerprint, "dryRun", job->dry_run, "now", (json_int_t)clock_now());
-
-    tree_set(parameters, "manifest", json_stringn_nocheck(job->manifest, job->manifest_length));
-    tree_set(parameters, "resource", tree_string(job->resource));
-    tree_set(parameters, "keepsName", job->keeps_name ? json_true() : NULL);
-    tree_set(parameters, "adopted", job->adopted ? json_true() : NULL);
-    tree_set(parameters, "normal", json_string_nocheck(job->normal));
-    tree_set(parameters, "sizes", store_text(job->sizes));
-    tree_set(parameters, "warnings", store_text(job->warnings));
-    worker_submit(job->dry_run ? store->reader : store->writer, add_job, parameters, done, context);
+    if (call_text(call, "archive") && !call_value(call, "archive_is_whole"))
+        call->result.answer = STORE_CODE_MISSING;
+    return call->result.answer == STORE_DONE;
 }
 
-static json_t *update_job(struct database *database, json_t *update)
+static bool find_awaited(struct call *call)
 {
-    json_auto_t *before = tree_int(update, "version", 0) ? database_row(database, "job", update) : NULL;
+    struct store_result *result = &call->result;
 
-    if (tree_int(before, "version", 0) != tree_int(update, "version", 0))
-        return NULL;
-    if (tree_get(update, "manifest"))
-        database_run(database, "edit_job", update);
-    hash_shape(update);
-    database_run(database, "change_job", update);
-    if (tree_int(update, "begins", 0))
-        database_run(database, "begin_attempt", update);
-    if (tree_get(update, "uid") || tree_get(update, "holding") || tree_get(update, "outcome"))
-        database_run(database, "update_attempt", update);
-    if (tree_get(update, "usage") || tree_get(update, "outcome"))
-        database_run(database, "end_usage", update);
-    if (tree_get(update, "usage"))
-        database_run(database, "begin_usage", update);
-    if (tree_true(update, "logs"))
-        database_run(database, "add_event", update);
-    return database_row(database, "job", update);
+    if (call_text(call, "awaited"))
+        result->dependencies = call_rows(call, "awaited_jobs", &dependency_layout, &result->count);
+    for (size_t i = 0; i < result->count; i++)
+        if (!result->dependencies[i].other_id) {
+            *result = (struct store_result){.answer = STORE_AWAITED_UNKNOWN,
+                                            .dependencies = &result->dependencies[i]};
+            return false;
+        }
+    return true;
 }
 
-void store_update_job(struct store *store, const char *id, const struct job_update *update, store_done *done,
-                      void *context)
+static void add_dependencies(struct call *call)
 {
-    json_t *parameters = json_pack(
-        "{s:s,s:s*,s:s*,s:s*,s:s*,s:s*,s:s*,s:i,s:b,s:b,s:b,s:I}", "id", id, "state", update->state, "goal",
-        update->goal, "cluster", update->cluster, "shape", update->shape, "uid", update->uid, "outcome",
-        update->outcome, "begins", update->verdicts ? 1 + update->skipped : 0, "resizes", update->resizes,
-        "logs", update->logs_event, "finishes", update->finishes, "now", (json_int_t)clock_now());
+    struct store_result *result = &call->result;
 
-    tree_set(parameters, "reason", tree_string(update->reason));
-    tree_set(parameters, "message", tree_string(update->message));
-    tree_set(parameters, "status", store_text(update->status));
-    tree_set(parameters, "sizes", store_text(update->sizes));
-    tree_set(parameters, "verdicts", store_text(update->verdicts));
-    const struct job_edit *edit = update->edit;
-    if (edit)
-        json_object_update_new(
-            parameters, json_pack("{s:s,s:s*,s:s*,s:o*,s:b,s:I}", "manifest", edit->manifest, "normal",
-                                  edit->normal, "queue", edit->queue, "warnings", store_text(edit->warnings),
-                                  "respecifies", edit->respecifies, "version", (json_int_t)edit->version));
-    tree_set(parameters, "holding", store_text(update->holding));
-    tree_set(parameters, "usage", store_text(update->usage));
-    tree_set(parameters, "endedAt", update->ended_at ? json_integer(update->ended_at) : NULL);
-    worker_submit(store->writer, update_job, parameters, done, context);
-}
-
-static json_t *remove_job(struct database *database, json_t *parameters)
-{
-    database_run(database, "bury_job", parameters);
-    return database_row(database, "remove_job", parameters);
-}
-
-void store_remove_job(struct store *store, const char *id, store_done *done, void *context)
-{
-    worker_submit(store->writer, remove_job, json_pack("{s:s,s:I}", "id", id, "now", (json_int_t)clock_now()),
-                  done, context);
-}
-
-static json_t *purge(struct database *database, json_t *parameters)
-{
-    json_t *jobs = database_rows(database, "expired_jobs", parameters);
-
-    TREE_EACH(job, jobs) {
-        tree_set(job, "now", json_integer(tree_int(parameters, "now", 0)));
-        remove_job(database, job);
+    for (size_t i = 0; i < result->count; i++) {
+        call_set_text(call, "other", result->dependencies[i].other_id);
+        call_set_number(call, "anyEnd", result->dependencies[i].any_end);
+        call_run(call, "add_dependency");
     }
-    database_run(database, "purge_records", parameters);
-    return jobs;
+    if (result->count)
+        result->dependencies = call_rows(call, "dependencies_of_job", &dependency_layout, &result->count);
+}
+
+static void add_job(struct call *call)
+{
+    call->result.at = call_number(call, "now");
+    if (!is_first_request(call) || !has_code(call) || !find_awaited(call) || !take_name(call) ||
+        !call->writes)
+        return;
+    hash_shape(call);
+    call_row(call, "add_job", &seq_layout, &call->result);
+    add_dependencies(call);
+    call_set_text(call, "job", call_text(call, "id"));
+    if (call_text(call, "holds"))
+        call_run(call, "hold");
+    if (call_number(call, "asObject"))
+        call->result.job = job_rows_read(call, call_text(call, "id"), JOB_WITH_MANIFEST);
+}
+
+void store_add_job(struct store *store, const struct new_job *job, const struct audit_record *audit,
+                   store_done *done, void *context)
+{
+    struct call *call =
+        job->dry_run ? call_read(add_job, done, context) : call_write(add_job, audit, done, context);
+
+    call_set_text(call, "id", job->id);
+    call_set_text(call, "namespace", job->namespace);
+    call_set_text(call, "name", job->name);
+    call_set_text(call, "kind", job->kind);
+    call_set_text(call, "queue", job->queue);
+    call_set_text(call, "state", job_state_names[job->state]);
+    call_set_text(call, "goal", goal_names[job->goal]);
+    job_rows_set_reason(call, &(struct reason){job->cause});
+    job_rows_set_sizes(call, job->sizes);
+    call_set_text(call, "shape", job->shape);
+    call_set_tree(call, "warnings", job->warnings);
+    call_set_text(call, "key", job->key);
+    call_set_text(call, "fingerprint", job->fingerprint);
+    call_set_text(call, "resource", job->resource);
+    call_set_bytes(call, "manifest", job->manifest, job->manifest_length);
+    call_set_text(call, "normal", job->normal);
+    call_set_number(call, "asObject", job->as_object);
+    call_set_number(call, "adopted", job->adopted);
+    call_set_text(call, "archive", job->code);
+    call_set_tree(call, "holds", job->holds);
+    call_set_tree(call, "awaited", job->after);
+    call_set_number(call, "runTime", job->run_time);
+    call_set_text(call, "submitter", job->submitter);
+    worker_submit(job->dry_run ? &store->reader : &store->writer, call);
+}
+
+static bool is_as_expected(struct call *call)
+{
+    struct earlier earlier = {0};
+
+    if (call_number(call, "version"))
+        call_row(call, "job_version", &earlier_layout, &earlier);
+    if (earlier.version != call_number(call, "version"))
+        call->result.answer = STORE_STALE;
+    return call->result.answer == STORE_DONE;
+}
+
+static void update_job(struct call *call)
+{
+    bool ends = call_text(call, "outcome");
+
+    if (!is_as_expected(call))
+        return;
+    if (call_text(call, "manifest"))
+        call_run(call, "edit_job");
+    if (call_text(call, "holds"))
+        call_run(call, "hold");
+    hash_shape(call);
+    call_run(call, "change_job");
+    if (call_number(call, "finishes"))
+        call_run(call, "end_dependencies");
+    if (call_number(call, "begins"))
+        call_run(call, "begin_attempt");
+    if (call_text(call, "uid") || call_text(call, "allocation") || ends)
+        call_run(call, "update_attempt");
+    if (call_text(call, "usage") || ends)
+        call_run(call, "end_usage");
+    if (call_text(call, "usage"))
+        call_run(call, "begin_usage");
+    if (call_number(call, "logs"))
+        call_run(call, "add_event");
+    call->result.job = job_rows_read(call, call_text(call, "job"), call_number(call, "jobDetail"));
+}
+
+static void set_attempt(struct call *call, const struct job_update *update)
+{
+    if (update->begins)
+        call_set_number(call, "begins", update->begins);
+    call_set_text(call, "cluster", update->leaves_cluster ? "" : update->cluster);
+    call_set_tree(call, "verdicts", update->verdicts);
+    call_set_text(call, "uid", update->uid);
+    call_set_tree(call, "allocation", update->allocation);
+    call_set_tree(call, "usage", update->usage);
+    call_set_text(call, "outcome", outcome_names[update->outcome]);
+    if (update->ended_at)
+        call_set_number(call, "endedAt", update->ended_at);
+}
+
+void store_update_job(struct store *store, const char *id, const struct job_update *update,
+                      const struct audit_record *audit, store_done *done, void *context)
+{
+    struct call *call = call_write(update_job, audit, done, context);
+
+    call_set_text(call, "job", id);
+    call_set_number(call, "version", update->version);
+    call_set_number(call, "jobDetail", update->detail);
+    call_set_text(call, "state", job_state_names[update->state]);
+    call_set_text(call, "goal", goal_names[update->goal]);
+    call_set_number(call, "finishes", update->state >= STATE_SUCCEEDED);
+    call_set_number(call, "lingers", update->lingers);
+    if (update->reason)
+        job_rows_set_reason(call, update->reason);
+    call_set_number(call, "logs", update->logs_event);
+    call_set_tree(call, "status", update->status);
+    job_rows_set_sizes(call, update->sizes);
+    call_set_text(call, "shape", update->shape);
+    call_set_number(call, "resizes", update->resizes);
+    if (update->run_time)
+        call_set_number(call, "runTime", *update->run_time);
+    if (update->edit) {
+        call_set_text(call, "manifest", update->edit->manifest);
+        call_set_text(call, "normal", update->edit->normal);
+        call_set_text(call, "queue", update->edit->queue);
+        call_set_tree(call, "warnings", update->edit->warnings);
+        call_set_number(call, "respecifies", update->edit->respecifies);
+        call_set_tree(call, "holds", update->edit->holds);
+    }
+    set_attempt(call, update);
+    worker_submit(&store->writer, call);
+}
+
+static void remove_job(struct call *call)
+{
+    if (!is_as_expected(call))
+        return;
+    call_run(call, "add_tombstone");
+    call_run(call, "remove_job");
+}
+
+void store_remove_job(struct store *store, const char *id, int64_t version, const struct audit_record *audit,
+                      store_done *done, void *context)
+{
+    struct call *call = call_write(remove_job, audit, done, context);
+
+    call_set_text(call, "job", id);
+    call_set_number(call, "version", version);
+    job_rows_set_reason(call, &(struct reason){CAUSE_DELETED});
+    worker_submit(&store->writer, call);
+}
+
+static void purge(struct call *call)
+{
+    call->result.jobs = call_rows(call, "expired_jobs", &expired_layout, &call->result.count);
+    call->result.more = (int64_t)call->result.count == call_number(call, "limit");
+    for (size_t i = 0; i < call->result.count; i++) {
+        call_set_text(call, "job", call->result.jobs[i].id);
+        remove_job(call);
+    }
+    call_run(call, "purge_records");
 }
 
 void store_purge(struct store *store, struct retention before, int limit, store_done *done, void *context)
 {
-    worker_submit(store->writer, purge,
-                  json_pack("{s:I,s:I,s:I,s:i,s:I}", "jobsBefore", (json_int_t)before.jobs, "recordsBefore",
-                            (json_int_t)before.records, "deletionsBefore", (json_int_t)before.deletions,
-                            "limit", limit, "now", (json_int_t)clock_now()),
-                  done, context);
+    struct call *call = call_write(purge, NULL, done, context);
+
+    call_set_number(call, "jobsBefore", before.jobs);
+    call_set_number(call, "recordsBefore", before.records);
+    call_set_number(call, "deletionsBefore", before.deletions);
+    call_set_number(call, "limit", limit);
+    job_rows_set_reason(call, &(struct reason){CAUSE_DELETED});
+    worker_submit(&store->writer, call);
 }
 
-static json_t *list_events(struct database *database, json_t *parameters)
+static void load_dependencies(struct call *call)
 {
-    json_auto_t *last = database_row(database, "last_event", NULL);
-
-    return json_pack("{s:I,s:o}", "last", (json_int_t)tree_int(last, "seq", 0), "items",
-                     tree_int(parameters, "after", 0) < 0
-                         ? json_array()
-                         : database_rows(database, "events_after", parameters));
+    call->result.dependencies =
+        call_rows(call, "unmet_dependencies", &dependency_layout, &call->result.count);
 }
 
-void store_list_events(struct store *store, int64_t after, int limit, store_done *done, void *context)
+bool store_load_dependencies(struct store *store,
+                             void (*visit)(void *context, const struct dependency_row *row), void *context,
+                             struct error *error)
 {
-    worker_submit(store->reader, list_events,
-                  json_pack("{s:I,s:i}", "after", (json_int_t)after, "limit", limit), done, context);
-}
+    struct call *call = call_read(load_dependencies, NULL, NULL);
+    bool loaded = worker_run_here(&store->writer, call, error);
 
-static json_t *find_job(struct database *database, json_t *parameters)
-{
-    json_t *job = database_row(database, "job", parameters);
-    json_auto_t *named = job ? NULL : database_row(database, "newest_of_name", parameters);
-
-    if (named)
-        job = database_row(database, "job", named);
-    if (job && tree_int(parameters, "detail", 0) == JOB_WITH_INTENT)
-        json_object_update_new(job, database_row(database, "job_details", job));
-    if (job && tree_int(parameters, "detail", 0) == JOB_WITH_EVENTS)
-        tree_set(job, "events", database_rows(database, "job_events", job));
-    return job;
-}
-
-void store_find_job(struct store *store, const char *id, const char *namespace, enum job_detail detail,
-                    store_done *done, void *context)
-{
-    worker_submit(store->reader, find_job,
-                  json_pack("{s:o,s:o*,s:i}", "id", tree_string(id), "namespace", tree_string(namespace),
-                            "detail", detail),
-                  done, context);
-}
-
-static json_t *find_attempt(struct database *database, json_t *parameters)
-{
-    return database_row(database, "attempt_outcome", parameters);
-}
-
-void store_find_attempt(struct store *store, const char *id, int number, store_done *done, void *context)
-{
-    worker_submit(store->reader, find_attempt, json_pack("{s:s,s:i}", "id", id, "number", number), done,
-                  context);
+    for (size_t i = 0; loaded && i < call->result.count; i++)
+        visit(context, &call->result.dependencies[i]);
+    call_destroy(call);
+    return loaded;
 }

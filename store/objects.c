@@ -1,53 +1,142 @@
-/* Jobs and queues, read as Kubernetes objects. Each answer is of one moment, whose version it has. */
-#include "store/threads.h"
+/* Jobs and queues as Kubernetes objects. Each answer is of one moment, whose version it has. */
+#include "api/labels.h"
+#include "store/job_rows.h"
+#include "store/lists.h"
+#include "store/worker.h"
 
-static json_t *with_items(struct database *database, json_t *filter, const char *of_jobs,
-                          const char *of_queues)
+#define OBJECT(member) FIELD(struct object_row, member)
+LAYOUT(object_layout, struct object_row, OBJECT(id), OBJECT(namespace), OBJECT(name), OBJECT(settings),
+       OBJECT(manifest), OBJECT(version), OBJECT(edited), OBJECT(born), OBJECT(created_at),
+       OBJECT(deleted_at));
+LAYOUT(versions_layout, struct store_result, FIELD(struct store_result, version),
+       FIELD(struct store_result, forgotten));
+
+/* A page ends with the object that takes it past this many bytes. */
+enum { LARGEST_PAGE = 128 << 10 };
+
+static struct object_row *find_objects(struct call *call, const char *of_jobs, const char *of_queues,
+                                       size_t *count)
 {
-    bool queues = tree_is(filter, "resource", RESOURCE_QUEUES);
-    json_t *result = database_row(database, "versions", NULL),
-           *items = database_rows(database, queues ? of_queues : of_jobs, filter);
+    bool queues = text_equal(call_text(call, "resource"), RESOURCE_QUEUES);
 
-    TREE_EACH(job, queues ? NULL : items) {
-        json_object_update_new(job, database_row(database, "job", job));
-        json_object_update_new(job, database_row(database, "job_object", job));
+    return call_rows(call, queues ? of_queues : of_jobs, &object_layout, count);
+}
+
+static bool is_ruled_out(struct call *call, const struct selector *selector, const char *id)
+{
+    labels_auto labels = {0};
+
+    call_set_text(call, "job", id);
+    labels_read(&labels, job_rows_read_labels(call));
+    return selector_mismatch(selector, &labels);
+}
+
+/* Jobs and tombstones are found without their manifests. Returns about how many bytes the object then has. */
+static size_t complete(struct call *call, struct object_row *object)
+{
+    const struct job_row *job = NULL;
+
+    if (object->deleted_at) {
+        call_set_number(call, "tombstone", object->version);
+        call_row(call, "tombstone_manifest", &object_layout, object);
+    } else if (!object->manifest && (job = job_rows_read(call, object->id, JOB_WITH_MANIFEST))) {
+        *object = object_row_of_job(job);
     }
-    tree_set(result, "items", items);
-    return result;
+    return strlen(text_or(object->manifest, "")) + (job ? strlen(text_or(job->normal, "")) : 0);
 }
 
-static json_t *list_objects(struct database *database, json_t *filter)
+static void give_page(struct call *call, struct object_row *objects, size_t count)
 {
-    store_scope(database, filter);
-    return with_items(database, filter, "jobs_in_order", "queues_in_order");
+    struct store_result *result = &call->result;
+    size_t limit = (size_t)call_number(call, "limit"), bytes = 0;
+    selector_auto selector = {0};
+
+    selector_parse(&selector, text_or(call_text(call, "selector"), ""), &(struct error){0});
+    while (result->count < count && result->count < limit && bytes < LARGEST_PAGE) {
+        struct object_row *object = &objects[result->count++];
+
+        object->unselected = selector.count && !object->manifest && is_ruled_out(call, &selector, object->id);
+        bytes += object->unselected ? 0 : complete(call, object);
+    }
+    result->objects = objects;
+    result->more = result->count < count || count >= limit;
+    call_row(call, "versions", &versions_layout, result);
 }
 
-static json_t *list_changes(struct database *database, json_t *filter)
+static void list_objects(struct call *call)
 {
-    json_t *result = with_items(database, filter, "jobs_changed", "queues_changed");
+    size_t count;
+    bool by_namespace = call_text(call, "scope") || call_text(call, "name");
 
-    tree_set(result, "graves", database_rows(database, "graves", filter));
-    return result;
+    if (by_namespace)
+        lists_find_namespaces(call);
+    struct object_row *objects =
+        find_objects(call, by_namespace ? "jobs_in_order" : "all_jobs_in_order", "queues_in_order", &count);
+    give_page(call, objects, count);
 }
 
-static json_t *list_events(struct database *database, json_t *filter)
+static int compare_versions(const void *a, const void *b)
 {
-    store_scope(database, filter);
-    return database_rows(database, tree_get(filter, "name") ? "events_of_name" : "recent_events", filter);
+    return compare64(((const struct object_row *)a)->version, ((const struct object_row *)b)->version);
 }
 
-static void ask(struct store *store, worker_task *task, const struct object_filter *filter, store_done *done,
+LAYOUT(seq_layout, struct store_result, FIELD(struct store_result, seq));
+
+/* If so, it is quicker to go through its jobs than through everyone's changes or events. */
+static bool is_scope_small(struct call *call)
+{
+    enum { FEW = 1000 };
+    struct store_result jobs = {.seq = FEW};
+
+    call_set_number(call, "size", FEW);
+    if (call_text(call, "scope"))
+        call_row(call, "count_in_scope", &seq_layout, &jobs);
+    return jobs.seq < FEW;
+}
+
+/* Of the two lists merged, the first `limit` are known to have no gap. */
+static void list_changes(struct call *call)
+{
+    enum { FAR_BEHIND = 1000 };
+    size_t deleted, changed;
+
+    call_row(call, "versions", &versions_layout, &call->result);
+    bool by_scope = call->result.version - call_number(call, "after") > FAR_BEHIND && is_scope_small(call);
+    const struct object_row *tombstones = call_rows(call, "tombstones", &object_layout, &deleted),
+                            *objects = find_objects(call, by_scope ? "jobs_changed_in_scope" : "jobs_changed",
+                                                    "queues_changed", &changed);
+    struct object_row *all = arena_alloc(&call->arena, (deleted + changed) * sizeof *all);
+
+    for (size_t i = 0; i < deleted + changed; i++)
+        all[i] = i < deleted ? tombstones[i] : objects[i - deleted];
+    mem_sort(all, deleted + changed, sizeof *all, compare_versions);
+    give_page(call, all, deleted + changed);
+}
+
+static void list_events(struct call *call)
+{
+    call_row(call, "last_event", &seq_layout, &call->result);
+    if (call_text(call, "name"))
+        lists_find_namespaces(call);
+    job_rows_read_events(call, call_text(call, "name") ? "events_of_name"
+                               : is_scope_small(call)  ? "events_in_scope"
+                                                       : "recent_events");
+}
+
+static void ask(struct store *store, call_work *work, const struct object_filter *filter, store_done *done,
                 void *context)
 {
+    struct call *call = call_read(work, done, context);
 
-    worker_submit(store->reader, task,
-                  json_pack("{s:s*,s:o*,s:o*,s:o*,s:o,s:o,s:I,s:i}", "resource", filter->resource,
-                            "namespace", tree_string(filter->namespace), "name", tree_string(filter->name),
-                            "visible", store_text(filter->visible), "afterName",
-                            tree_string(text_or(filter->after_name, "")), "afterNamespace",
-                            tree_string(text_or(filter->after_namespace, "")), "after",
-                            (json_int_t)filter->after, "limit", filter->limit),
-                  done, context);
+    lists_set_scope(call, filter->namespace, filter->visible);
+    call_set_text(call, "resource", filter->resource);
+    call_set_text(call, "name", filter->name);
+    call_set_text(call, "afterName", text_or(filter->after_name, ""));
+    call_set_text(call, "afterNamespace", text_or(filter->after_namespace, ""));
+    call_set_number(call, "after", filter->after);
+    call_set_number(call, "limit", filter->limit);
+    call_set_text(call, "selector", filter->selector);
+    worker_submit(filter->selector ? &store->scanner : &store->reader, call);
 }
 
 void store_list_objects(struct store *store, const struct object_filter *filter, store_done *done,
@@ -66,4 +155,21 @@ void store_list_object_events(struct store *store, const struct object_filter *f
                               void *context)
 {
     ask(store, list_events, filter, done, context);
+}
+
+static void save_queue(struct call *call)
+{
+    call_run(call, call_text(call, "settings") ? "save_queue" : "remove_queue");
+    call->result.objects = call_rows(call, "queue", &object_layout, &call->result.count);
+}
+
+void store_save_queue(struct store *store, const struct queue_row *queue, const json_t *manifest,
+                      const struct audit_record *audit, store_done *done, void *context)
+{
+    struct call *call = call_write(save_queue, audit, done, context);
+
+    call_set_text(call, "name", queue->name);
+    call_set_tree(call, "settings", queue->settings);
+    call_set_tree(call, "manifest", manifest);
+    worker_submit(&store->writer, call);
 }

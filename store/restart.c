@@ -1,103 +1,75 @@
 /* The unfinished jobs, for a restart. Those that wait are read from an index alone, and each shape only once.
  */
-#include "store/threads.h"
+#include "store/job_rows.h"
+#include "store/worker.h"
 
 #include <uthash.h>
 
-enum column {
-    SEQ,
-    ID,
-    CREATED_AT,
-    STATE,
-    GOAL,
-    REVISION,
-    ATTEMPT,
-    SHAPE_HASH,
-    NAMESPACE,
-    NAME,
-    RESIZE,
-    CLUSTER,
-    UID,
-    HOLDING
-};
+#define STORED(member) FIELD(struct stored_job, member)
+LAYOUT(stored_layout, struct stored_job, STORED(seq), STORED(id), STORED(created_at),
+       FIELD_BY(field_state, "state", struct stored_job, state),
+       FIELD_BY(field_goal, "goal", struct stored_job, goal), STORED(attempt), STORED(shape_hash),
+       STORED(run_time), STORED(namespace), STORED(name), STORED(resize), STORED(cluster), STORED(uid),
+       STORED(allocation));
 
 struct known_shape {
     char hash[SHAPE_HASH_LENGTH + 1];
-    char *text;
+    const char *text;
     void *memo;
     UT_hash_handle hh;
 };
 
 struct loading {
-    struct database *database;
     void (*visit)(void *context, const struct stored_job *job);
     void *context;
     struct known_shape *shapes;
 };
 
-static const char *text_at(sqlite3_stmt *row, enum column column)
+static struct known_shape *shape_of(struct call *call, const struct stored_job *job)
 {
-    return (const char *)sqlite3_column_text(row, (int)column);
-}
-
-static struct known_shape *shape_of(struct loading *loading, const char *hash, int64_t seq)
-{
+    struct loading *loading = call->context;
+    const char *hash = text_or(job->shape_hash, "");
     struct known_shape *shape;
 
     HASH_FIND_STR(loading->shapes, hash, shape);
     if (shape)
         return shape;
-    json_auto_t *job = json_pack("{s:I}", "seq", (json_int_t)seq);
-    json_auto_t *row = database_row(loading->database, "shape_of_job", job);
-    shape = xcalloc(1, sizeof *shape);
+    shape = arena_alloc(&call->arena, sizeof *shape);
     text_copy(shape->hash, sizeof shape->hash, hash);
-    shape->text = xstrdup(tree_text(row, "shape"));
+    call_set_number(call, "seq", job->seq);
+    shape->text = call_value(call, "shape_of_job");
     HASH_ADD_STR(loading->shapes, hash, shape);
     return shape;
 }
 
-static void visit_row(void *context, sqlite3_stmt *row)
+static void visit_row(void *context, struct values columns)
 {
-    struct loading *loading = context;
-    struct stored_job job = {.seq = sqlite3_column_int64(row, SEQ),
-                             .id = text_at(row, ID),
-                             .created_at = sqlite3_column_int64(row, CREATED_AT),
-                             .state = text_at(row, STATE),
-                             .goal = text_at(row, GOAL),
-                             .revision = sqlite3_column_int(row, REVISION),
-                             .attempt = sqlite3_column_int(row, ATTEMPT)};
-    struct known_shape *shape = shape_of(loading, text_or(text_at(row, SHAPE_HASH), ""), job.seq);
+    struct call *call = context;
+    const struct loading *loading = call->context;
+    struct stored_job job = {0};
 
+    layout_fill(&stored_layout, NULL, &job, columns);
+    struct known_shape *shape = shape_of(call, &job);
     job.shape = shape->text;
     job.shape_memo = &shape->memo;
-    if (sqlite3_column_count(row) > HOLDING) {
-        job.namespace = text_at(row, NAMESPACE);
-        job.name = text_at(row, NAME);
-        job.resize = sqlite3_column_int(row, RESIZE);
-        job.cluster = text_at(row, CLUSTER);
-        job.uid = text_at(row, UID);
-        job.holding = text_at(row, HOLDING);
-    }
     /* Without it the read has failed, and the caller is told so. */
     if (job.shape)
         loading->visit(loading->context, &job);
 }
 
+static void load(struct call *call)
+{
+    call_each(call, "unfinished_jobs", visit_row, call);
+}
+
 bool store_load_jobs(struct store *store, void (*visit)(void *context, const struct stored_job *job),
                      void *context, struct error *error)
 {
-    struct loading loading = {store->database, visit, context};
+    struct loading loading = {visit, context};
+    struct call *call = call_read(load, NULL, &loading);
+    bool loaded = worker_run_here(&store->writer, call, error);
 
-    database_begin(store->database);
-    database_each(store->database, "unfinished_jobs", NULL, visit_row, &loading);
-    struct known_shape *shape = loading.shapes;
     HASH_CLEAR(hh, loading.shapes);
-    while (shape) {
-        struct known_shape *next = shape->hh.next;
-
-        free(shape->text);
-        free(shape);
-        shape = next;
-    }
-    return database_end(store->database, error);
+    call_destroy(call);
+    return loaded;
 }

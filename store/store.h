@@ -1,181 +1,237 @@
-/* What the gateway must not forget. SQLite works on threads of its own, one to write and one to read, and
- * each call is answered on the loop; a write only once it is on disk. */
+/* What the gateway must not forget. The database works on threads of its own, one to write and two to read,
+ * and each call is answered on the loop. Writes are answered in order, and only once they are on disk. */
 #pragma once
 
 #include "base/error.h"
 #include "base/loop.h"
-#include "base/tree.h"
+#include "base/string_list.h"
+#include "store/rows.h"
 
 struct store;
 
-/* `result` is borrowed, and NULL if there was nothing to find. If `failure` is set, nothing was written. */
-typedef void store_done(void *context, json_t *result, const char *failure);
+typedef void store_done(void *context, const struct store_result *result);
 
-/* Makes the folder if need be, and refuses one that another gateway has open. */
-struct store *store_open(struct event_base *loop, const char *folder, struct error *error);
-/* Answers every call under way first. */
+bool store_is_url(const char *location);
+/* Of a URL, in PostgreSQL. Else it makes that folder if need be, and refuses one that another gateway has
+ * open. */
+struct store *store_open(struct event_base *loop, const char *location, struct error *error);
+/* Blocks until every call under way is answered. */
+void store_drain(struct store *store);
+/* Drains it first. */
 void store_close(struct store *store);
-/* Writes that have yet to be answered. */
+/* Calls that wait for the writer. */
 size_t store_backlog(const struct store *store);
+/* Has `committed` called after the answer to each write that changed anything. */
+void store_on_commit(struct store *store, void (*committed)(void *context), void *context);
 
 /* Why the last write failed, or NULL. */
 const char *store_failure(const struct store *store);
-/* A write of nothing but whether a restored store has `recovered`. */
+/* A write of nothing but whether a restored store has `recovered`. `done` may be NULL. */
 void store_probe(struct store *store, bool recovered, store_done *done, void *context);
+/* The writes between these two all succeed or all fail. `done` is called after each has been answered. */
+void store_begin_group(struct store *store, store_done *done, void *context);
+void store_end_group(struct store *store);
 /* Copies the store in `folder`, which a gateway may be using, to an empty file. It blocks. */
 bool store_back_up(const char *folder, const char *target, struct error *error);
 
-struct audit_record {
-    const char *actor, *address, *action, *subject, *detail;
-};
+/* Copies a store that no gateway uses into a new one, reads that back, and counts the rows. It blocks. */
+bool store_copy(const char *source, const char *target, int64_t *rows, struct error *error);
 
-/* Has the next write, if it changes anything, commit this record with it. */
-void store_attribute(struct store *store, const struct audit_record *record);
-/* Newest first, from before that `seq`. `actor` and `subject` may be NULL. */
-void store_list_audit(struct store *store, const char *actor, const char *subject, int64_t before, int limit,
-                      store_done *done, void *context);
+/* A shared store takes no call but these until its lead has been had. */
+bool store_is_shared(const struct store *store);
+/* The value that the first gateway gave this name; NULL on failure. It blocks, and comes before any other. */
+char *store_share(struct store *store, const char *name, const char *value, struct error *error);
+/* Gives the new epoch in `seq`, or fails with why not. It unseats a leader of a lower generation. */
+void store_seek_lead(struct store *store, int64_t generation, store_done *done, void *context);
+/* A write of nothing. A leader that makes no call for this long loses the lead. */
+#define STORE_LEAD_TIMEOUT (10 * SECOND)
+void store_keep_lead(struct store *store, store_done *done, void *context);
+/* Whether the lead is lost for good, or the store has other commits than this gateway knows of. */
+bool store_is_deposed(const struct store *store);
 
-/* An unfinished job, as far as a restart needs it. `cluster` is NULL unless an attempt may be running. */
-struct stored_job {
-    int64_t seq;
-    const char *id, *state, *goal;
-    int revision, attempt;
-    const char *shape, *namespace, *name;
-    int resize;
-    const char *cluster, *uid, *holding;
-    int64_t created_at;
-    void **shape_memo; /* optional: a place that all jobs of this shape share, NULL at first */
-};
-
-/* These block, and are for before any other call.
- * {gateway, restored, clusters: [{name, settings, draining}], queues: [{settings}], privileged: [{name}],
- *  tokens: [{name, hash, role, namespaces, created_at, expires_at?}]} */
-json_t *store_load(struct store *store, struct error *error);
+/* These block, and are for when no other call is under way. */
+struct arena;
+bool store_load_settings(struct store *store, struct arena *arena, struct stored_settings *settings,
+                         struct error *error);
 bool store_load_jobs(struct store *store, void (*visit)(void *context, const struct stored_job *job),
                      void *context, struct error *error);
-bool store_save_first_token(struct store *store, const json_t *token, struct error *error);
+/* Those that still keep a job from starting. */
+bool store_load_dependencies(struct store *store,
+                             void (*visit)(void *context, const struct dependency_row *row), void *context,
+                             struct error *error);
 
-/* A token as store_load gives it; one with only a name is removed. */
-void store_save_token(struct store *store, const json_t *token, store_done *done, void *context);
-void store_set_privileged(struct store *store, const char *namespace, bool privileged, store_done *done,
-                          void *context);
+/* A write that takes an audit record, which may be NULL, commits it if the write changes anything. */
 
 struct new_job {
-    const char *id, *namespace, *name, *kind, *queue, *state, *goal, *reason, *message;
+    const char *id, *namespace, *name, *kind, *queue;
+    const char *resource;
+    enum job_state state;
+    enum goal goal;
+    enum cause cause;
     const char *manifest;
     size_t manifest_length;
     const char *normal, *shape;
-    const json_t *sizes, *warnings;
+    struct role_sizes sizes;
+    const json_t *warnings;
     const char *key, *fingerprint; /* for idempotency; may be NULL */
-    const char *resource;
-    bool keeps_name; /* a finished job of its resource still holds a name */
+    const char *code;              /* the digest of an archive that must be whole; may be NULL */
+    const json_t *holds;           /* what is to stay for as long as the job does; may be NULL */
+    const json_t *after;           /* from after_parse; may be NULL */
+    int run_time;                  /* in seconds; 0 if it is not known */
+    bool as_object; /* a finished job of its resource still holds the name, and the job is read back */
+    bool adopted;   /* its id is not new */
     bool dry_run;
-    bool adopted; /* its id is not new */
+    const char *submitter; /* may be NULL */
 };
 
-/* Gives {outcome: "created", seq, created_at}, with no `seq` in a dry run and with its `job` if it is
- * adopted. Or else the earlier `job`, with the outcome "repeated", "keyReused", "nameTaken", or "known" for
- * its id. */
-void store_add_job(struct store *store, const struct new_job *job, store_done *done, void *context);
+/* Gives its `seq`, which a dry run lacks, its time in `at`, and its `dependencies`; or else the earlier `job`
+ * in its way. */
+void store_add_job(struct store *store, const struct new_job *job, const struct audit_record *audit,
+                   store_done *done, void *context);
 
-/* A new manifest. The rest may be NULL. */
 struct job_edit {
     const char *manifest, *normal, *queue;
     const json_t *warnings;
     bool respecifies;
-    int64_t version; /* if set, nothing is done unless the job is at this one, and NULL is given */
+    const json_t *holds;
 };
 
-/* What is NULL stays as it is. */
+/* Pointers that are NULL leave their part as it is. Of a finished job, only the manifest can change, unless
+ * it lingers. */
 struct job_update {
-    const char *state, *goal, *reason, *message;
-    const char *cluster; /* "" clears it */
-    const json_t *status, *sizes;
+    int64_t version; /* if set, the one that the job must be at */
+    enum job_state state;
+    enum goal goal;
+    const struct reason *reason;
+    bool logs_event;
+    const json_t *status;
+    struct role_sizes sizes; /* none leaves them as they are */
     const char *shape;
     bool resizes;
-    bool logs_event;
-    const json_t *verdicts; /* begins an attempt on `cluster` */
-    int skipped;            /* attempts that this store never knew, before that one */
-    const char *uid;
-    const json_t *holding;
-    const json_t *usage; /* from now on: {gpus, cost} by model */
-    const char *outcome; /* ends the attempt */
-    int64_t ended_at;    /* if that was before now */
+    const int *run_time;
     const struct job_edit *edit;
-    bool finishes;
+
+    int begins; /* the number of an attempt that begins on `cluster`, or 0 */
+    const char *cluster;
+    const json_t *verdicts;
+    const char *uid;
+    const json_t *allocation;
+    const json_t *usage;  /* from now on: {gpus, cost} by model */
+    enum outcome outcome; /* ends the attempt */
+    int64_t ended_at;     /* if that was before now */
+    bool leaves_cluster;
+    bool lingers;
+
+    enum job_detail detail; /* of the `job` that is given back */
 };
 
-/* Gives the job as it is afterwards. Of a finished job, only the manifest can change. */
-void store_update_job(struct store *store, const char *id, const struct job_update *update, store_done *done,
-                      void *context);
-void store_remove_job(struct store *store, const char *id, store_done *done, void *context);
-
-/* The moments before which things go: finished jobs; usage, audit records and deleted jobs' attempts; and the
- * news of deletions. */
-struct retention {
-    int64_t jobs, records, deletions;
-};
-
-/* Removes at most `limit` jobs, and gives them as [{id, namespace, name, cluster}]. */
-void store_purge(struct store *store, struct retention before, int limit, store_done *done, void *context);
-/* Gives {last, items: [{seq, job: {id, namespace, name, kind}, at, state, ...}]}. A negative `after` means
- * now. */
-void store_list_events(struct store *store, int64_t after, int limit, store_done *done, void *context);
-
-enum job_detail { JOB_ALONE, JOB_WITH_INTENT /* adds normal and verdicts */, JOB_WITH_EVENTS };
-/* By id or else, given a namespace, the newest of that name. */
-void store_find_job(struct store *store, const char *id, const char *namespace, enum job_detail detail,
-                    store_done *done, void *context);
-
-struct job_filter {
-    const char *state, *namespace, *queue, *cluster, *name;
-    const json_t *visible; /* namespaces; NULL for all */
-    bool placed;
-    int64_t before; /* a job's seq */
-    int limit;
-};
-/* Newest first. */
-void store_list_jobs(struct store *store, const struct job_filter *filter, store_done *done, void *context);
-/* Gives {outcome}, or {} while it may be running. */
-void store_find_attempt(struct store *store, const char *id, int number, store_done *done, void *context);
-
-/* NULL `settings`, or a negative `draining`, stay as they are. */
-void store_save_cluster(struct store *store, const char *name, const json_t *settings, int draining,
-                        store_done *done, void *context);
-void store_remove_cluster(struct store *store, const char *name, store_done *done, void *context);
-
-/* NULL `settings` remove the queue. */
-void store_save_queue(struct store *store, const char *name, const json_t *settings, const json_t *manifest,
+void store_update_job(struct store *store, const char *id, const struct job_update *update,
+                      const struct audit_record *audit, store_done *done, void *context);
+void store_remove_job(struct store *store, const char *id, int64_t version, const struct audit_record *audit,
                       store_done *done, void *context);
 
-struct usage_filter {
-    int64_t from, to;
-    const char *queue, *namespace;
-    bool by_queue, by_namespace, by_model;
-    const json_t *visible; /* namespaces; NULL for all */
-    int64_t step;          /* if set, each part of the period has rows of its own, with its start as `at` */
+/* The moments before which things go. */
+struct retention {
+    int64_t jobs;      /* that have finished */
+    int64_t records;   /* usage, audit records and deleted jobs' attempts */
+    int64_t deletions; /* tombstones, and the events that tell of deletions */
 };
 
-/* Gives [{queue?, namespace?, model?, gpuHours, cost, jobs}]. */
-void store_sum_usage(struct store *store, const struct usage_filter *filter, store_done *done, void *context);
+/* Removes at most `limit` jobs, and gives them as `jobs` that have only their id, names and cluster. */
+void store_purge(struct store *store, struct retention before, int limit, store_done *done, void *context);
 
-/* Jobs and queues as Kubernetes objects: rows with their `manifest` and `version`. */
+/* A job is found by `id` if it has that, and else by its name. */
+struct job_key {
+    const char *id;
+    const char *namespace, *name; /* the newest of that name */
+    const char *resource;         /* if set, the one that is this resource's object of that name */
+};
+
+/* Gives the `job`, and its `events` if those are asked for. */
+void store_find_job(struct store *store, const struct job_key *key, enum job_detail detail, store_done *done,
+                    void *context);
+/* The same, but in order with the writes: it sees, and is answered after, all that were made before it. */
+void store_find_job_in_order(struct store *store, const struct job_key *key, enum job_detail detail,
+                             store_done *done, void *context);
+/* Gives the attempt's `outcome`. */
+void store_find_attempt(struct store *store, const char *id, int number, store_done *done, void *context);
+
+/* Gives in `at` the moment from which what a job has left in clusters may go: the end of its TTL, or its
+ * deletion. It is 0 if there is no such moment yet, or the job is unknown. */
+void store_find_expiry(struct store *store, const char *id, store_done *done, void *context);
+
+/* In every filter, what is NULL lets all pass, and `visible` holds namespaces. */
+struct job_filter {
+    const char *state, *namespace, *cluster, *name;
+    const char *search; /* part of a name, or an id */
+    const struct string_list *queues, *visible;
+    bool placed;
+    bool with_labels;
+    int64_t before; /* a job's seq */
+    int limit;
+    const char *submitter;
+};
+
+/* Gives `jobs`, newest first. A page of jobs with very many roles has fewer than its limit. */
+void store_list_jobs(struct store *store, const struct job_filter *filter, store_done *done, void *context);
+/* Gives the `events` after that seq, and the last `seq` that there is. A negative `after` gives only that. */
+void store_list_events(struct store *store, int64_t after, int limit, store_done *done, void *context);
+
 #define RESOURCE_QUEUES "queues"
 
 struct object_filter {
     const char *resource, *namespace, *name;
-    const json_t *visible;
+    const struct string_list *visible;
     const char *after_name, *after_namespace; /* for a list */
     int64_t after;                            /* a version, for changes */
     int limit;
+    const char *selector; /* for a list: a job whose labels it rules out is `unselected` */
 };
 
-/* These give {version, forgotten, items}: in order of namespace and name, or of version. Changes also have
- * `graves`, of deleted objects. */
+/* These give `objects`, `version` and `forgotten`. A list is in order of namespace and name. Changes are in
+ * order of version, and include tombstones. A page of large objects has fewer than its limit. */
 void store_list_objects(struct store *store, const struct object_filter *filter, store_done *done,
                         void *context);
 void store_list_changes(struct store *store, const struct object_filter *filter, store_done *done,
                         void *context);
-/* The newest events of jobs of any resource. */
+/* Gives the `events` of jobs of any resource, newest first, and the last `seq` that there is. */
 void store_list_object_events(struct store *store, const struct object_filter *filter, store_done *done,
                               void *context);
+
+struct usage_filter {
+    int64_t from, to;
+    int64_t step; /* if set, each part of the period has rows of its own */
+    const char *namespace, *submitter;
+    const struct string_list *queues, *visible;
+    bool by[USAGE_KEYS];
+};
+
+void store_sum_usage(struct store *store, const struct usage_filter *filter, store_done *done, void *context);
+
+struct audit_filter {
+    const char *actor, *subject;
+    int64_t before; /* a record's seq */
+    int limit;
+};
+
+/* For what changes nothing in the store. */
+void store_add_audit(struct store *store, const struct audit_record *audit, store_done *done, void *context);
+/* Newest first. */
+void store_list_audit(struct store *store, const struct audit_filter *filter, store_done *done,
+                      void *context);
+
+/* Keeps the cluster's standing, and with no `kubeconfig` that too. */
+void store_save_cluster(struct store *store, const struct cluster_row *cluster,
+                        const struct audit_record *audit, store_done *done, void *context);
+void store_set_standing(struct store *store, const char *cluster, enum standing standing,
+                        const struct audit_record *audit, store_done *done, void *context);
+void store_remove_cluster(struct store *store, const char *name, const struct audit_record *audit,
+                          store_done *done, void *context);
+/* Gives the queue as the one of `objects`. NULL `settings` remove it. */
+void store_save_queue(struct store *store, const struct queue_row *queue, const json_t *manifest,
+                      const struct audit_record *audit, store_done *done, void *context);
+/* One with no hash is removed. */
+void store_save_token(struct store *store, const struct token_row *token, const struct audit_record *audit,
+                      store_done *done, void *context);
+void store_set_privileged(struct store *store, const char *namespace, bool privileged,
+                          const struct audit_record *audit, store_done *done, void *context);

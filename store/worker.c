@@ -1,101 +1,139 @@
 #include "store/worker.h"
 
-#include "base/crew.h"
+#include <utlist.h>
 
-struct task {
-    struct chore chore;
-    worker_task *run;
-    json_t *parameters, *result, *audit;
-    char *failure;
-    store_done *done;
-    void *context;
-};
-
-struct worker {
-    struct database *database;
-    struct crew *crew;
-    json_t *audit;
-    char *failure;
-};
-
-static void run_batch(void *context, struct chore *first)
+static struct call *after(const struct call *call)
 {
-    struct database *database = ((struct worker *)context)->database;
-    struct error error;
-
-    database_begin(database);
-    for (struct task *task = (struct task *)first; task; task = (struct task *)task->chore.next) {
-        int64_t before = database_changes(database);
-
-        task->result = task->run(database, task->parameters);
-        if (task->audit && database_changes(database) != before)
-            database_run(database, "add_audit", task->audit);
-    }
-    if (!database_end(database, &error))
-        for (struct task *task = (struct task *)first; task; task = (struct task *)task->chore.next)
-            task->failure = xstrdup(error.text);
+    return (struct call *)call->task.next;
 }
 
-static void answer(void *context, struct chore *chore)
+static void fail(struct call *call, const char *failure)
+{
+    call->result = (struct store_result){.failure = arena_text(&call->arena, failure)};
+    call->changed = false;
+}
+
+static bool run(const struct worker *worker, struct call *call)
+{
+    int64_t before = worker->backend->changes(worker->database);
+
+    call->backend = worker->backend;
+    call->database = worker->database;
+    call->result = (struct store_result){0};
+    if (call->work)
+        call->work(call);
+    for (struct call *member = call->members; member && !call->result.failure; member = after(member))
+        if (!run(worker, member) || member->result.answer != STORE_DONE)
+            call->result.failure =
+                text_or(member->result.failure, "the store has changed meanwhile; try again");
+    call->changed = worker->backend->changes(worker->database) != before;
+    if (call->changed && call->audited)
+        call_run(call, "add_audit");
+    if (call->result.failure)
+        fail(call, call->result.failure);
+    return !call->result.failure;
+}
+
+/* One transaction, of the calls from `first` up to `end`. If a call's query fails, nothing is committed, and
+ * that call is returned. */
+static struct call *transact(const struct worker *worker, struct call *first, struct call *end)
+{
+    struct error error;
+    bool writes = false;
+
+    for (const struct call *call = first; call != end; call = after(call))
+        writes |= call->writes;
+    bool begun = worker->backend->begin(worker->database, writes, &error);
+    for (struct call *call = first; begun && call != end; call = after(call))
+        if (!run(worker, call)) {
+            worker->backend->roll_back(worker->database);
+            return call;
+        }
+    if (begun && worker->backend->commit(worker->database, &error))
+        return NULL;
+    worker->backend->roll_back(worker->database);
+    /* A read may have seen writes that are now undone, so it is made again. */
+    for (struct call *call = first; call != end; call = after(call))
+        if (call->writes || !writes)
+            fail(call, error.text);
+        else
+            transact(worker, call, after(call));
+    return NULL;
+}
+
+/* A savepoint for each call would cost every commit a journal. Instead, the calls before one that fails are
+ * run again without it, and those after it get a transaction of their own. */
+static void run_batch(void *context, struct task *tasks)
+{
+    const struct worker *worker = context;
+    struct call *all = (struct call *)tasks;
+
+    if (all->bare) {
+        run(worker, all);
+        return;
+    }
+    for (struct call *first = all, *end, *failed; first; first = end ? after(end) : NULL)
+        for (end = NULL; first != end && (failed = transact(worker, first, end));)
+            end = failed;
+    all->deposed = worker->backend->is_deposed && worker->backend->is_deposed(worker->database);
+}
+
+static void answer(void *context, struct task *task)
 {
     struct worker *worker = context;
-    autofree struct task *task = (struct task *)chore;
+    struct call *call = (struct call *)task;
 
-    text_replace(&worker->failure, task->failure);
-    json_decref(task->audit);
-    task->done(task->context, task->failure ? NULL : task->result, task->failure);
-    json_decref(task->parameters);
-    json_decref(task->result);
-    free(task->failure);
+    worker->deposed |= call->deposed;
+    if (call->writes)
+        text_replace(&worker->failure, call->result.failure);
+    for (struct call *member = call->members, *next; member; member = next) {
+        next = after(member);
+        if (call->result.failure)
+            member->result = call->result;
+        member->done(member->context, &member->result);
+        call_destroy(member);
+    }
+    call->result.memory = &call->arena;
+    if (call->done)
+        call->done(call->context, &call->result);
+    if (call->changed && worker->committed)
+        worker->committed(worker->context);
+    call_destroy(call);
 }
 
-struct worker *worker_start(struct event_base *loop, struct database *database)
+bool worker_start(struct worker *worker, struct event_base *loop, const struct backend *backend,
+                  const char *location, bool writer, struct error *error)
 {
-    struct worker *worker = xcalloc(1, sizeof *worker);
-
-    worker->database = database;
-    worker->crew = crew_start(
-        loop, &(struct crew_options){.threads = 1, .work = run_batch, .answer = answer, .context = worker});
-    return worker;
+    *worker = (struct worker){backend, backend->open(location, writer, error)};
+    if (worker->database)
+        worker->thread = thread_pool_start(
+            loop, &(struct thread_pool_options){
+                      .threads = 1, .work = run_batch, .answer = answer, .context = worker});
+    return worker->database != NULL;
 }
 
-void worker_submit(struct worker *worker, worker_task *run, json_t *parameters, store_done *done,
-                   void *context)
+void worker_submit(struct worker *worker, struct call *call)
 {
-    struct task *task = xcalloc(1, sizeof *task);
-
-    *task = (struct task){
-        .run = run, .parameters = parameters, .audit = worker->audit, .done = done, .context = context};
-    worker->audit = NULL;
-    crew_submit(worker->crew, &task->chore);
+    if (!worker->group) {
+        thread_pool_submit(worker->thread, &call->task);
+        return;
+    }
+    struct task *members = (struct task *)worker->group->members;
+    DL_APPEND(members, &call->task);
+    worker->group->members = (struct call *)members;
 }
 
-void worker_attribute(struct worker *worker, json_t *record)
+bool worker_run_here(struct worker *worker, struct call *call, struct error *error)
 {
-    json_decref(worker->audit);
-    worker->audit = record;
-}
-
-const char *worker_failure(const struct worker *worker)
-{
-    return worker->failure;
-}
-
-size_t worker_backlog(const struct worker *worker)
-{
-    return crew_backlog(worker->crew);
-}
-
-void worker_drain(struct worker *worker)
-{
-    crew_drain(worker->crew);
+    transact(worker, call, NULL);
+    return !call->result.failure || error_set(error, "%s", call->result.failure);
 }
 
 void worker_stop(struct worker *worker)
 {
-    crew_stop(worker->crew);
-    database_close(worker->database);
+    if (!worker->database)
+        return;
+    thread_pool_stop(worker->thread);
+    worker->backend->close(worker->database);
     free(worker->failure);
-    json_decref(worker->audit);
-    free(worker);
 }

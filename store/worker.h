@@ -1,26 +1,29 @@
-/* A thread that owns one connection. Tasks that queue up while it is busy share the next transaction,
- * and so one sync to disk; none is answered before that has committed. */
+/* A thread that owns one connection. Calls that queue up while it is busy share the next transaction, and so
+ * one sync to disk; none is answered before that has committed. A call whose query fails fails alone. */
 #pragma once
 
-#include "store/database.h"
-#include "store/store.h"
+#include "store/call.h"
 
-struct worker;
+struct worker {
+    const struct backend *backend;
+    struct database *database;
+    struct thread_pool *thread;
+    char *failure;      /* of the last write */
+    struct call *group; /* that calls join, for now; or NULL */
+    bool deposed;
+    void (*committed)(void *context);
+    void *context;
+};
 
-/* Runs on the worker's thread. Returns the result, which may be NULL. */
-typedef json_t *worker_task(struct database *database, json_t *parameters);
+struct store {
+    struct worker writer, reader;
+    struct worker scanner; /* for reads that may go through many rows, so that no other waits for those */
+};
 
-/* Takes over the database. */
-struct worker *worker_start(struct event_base *loop, struct database *database);
-/* Takes the reference to `parameters`, which must share nothing with other trees. */
-void worker_submit(struct worker *worker, worker_task *task, json_t *parameters, store_done *done,
-                   void *context);
-/* If the next task changes anything, the same transaction adds this to the audit log. Takes the reference. */
-void worker_attribute(struct worker *worker, json_t *record);
-/* Why the last transaction failed, or NULL. */
-const char *worker_failure(const struct worker *worker);
-size_t worker_backlog(const struct worker *worker);
-/* Blocks until every task is answered. */
-void worker_drain(struct worker *worker);
-/* For a drained worker. Closes the database. */
+bool worker_start(struct worker *worker, struct event_base *loop, const struct backend *backend,
+                  const char *location, bool writer, struct error *error);
+/* Takes over the call. */
+void worker_submit(struct worker *worker, struct call *call);
+/* Does a call's work on this thread, while the worker has no other. The call stays the caller's. */
+bool worker_run_here(struct worker *worker, struct call *call, struct error *error);
 void worker_stop(struct worker *worker);

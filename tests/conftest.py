@@ -2,6 +2,7 @@
 
 `east` has Muster's small CRDs for the served kinds and no gang scheduler. `west` has the upstream CRDs,
 Volcano's PodGroup and ProvisioningRequest among them, where ../shared is present.
+With MUSTER_STORE=postgresql, each gateway has a database there in place of SQLite.
 """
 import itertools
 import os
@@ -13,6 +14,8 @@ from harness import ROOT, SHARED, shared
 from harness.fleet import Fleet
 from harness.kubeapi import KubeApi
 from harness.lab import SERVED, Lab, manifests
+from harness.link import Link
+from harness.postgres import Postgres
 
 numbers = itertools.count()
 
@@ -30,7 +33,7 @@ def east_lab():
 
 @pytest.fixture(scope="session")
 def west_lab():
-    upstream = [path.read_text() for path in sorted(SHARED.glob("public/crds/*.yaml"))]
+    upstream = [path.read_text() for path in sorted(SHARED.glob("*/crds/*.yaml"))]
     yield from running_lab("west", "simulated", [manifests("crds"), *upstream])
 
 
@@ -52,9 +55,20 @@ def container_lab(image):
     yield from running_lab("real", "containers", [manifests("crds")], image)
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
 @pytest.fixture
-def fleet(tmp_path):
+def fleet(tmp_path, request):
     fleet = Fleet(tmp_path, f"test-{next(numbers)}")
+    if os.environ.get("MUSTER_STORE") == "postgresql":
+        if request.node.get_closest_marker("sqlite"):
+            pytest.skip("it works on SQLite's own files")
+        fleet.store = request.getfixturevalue("postgres").new_database()
     yield fleet
     fleet.stop()
 
@@ -96,6 +110,27 @@ def north(north_lab, fleet):
 def gateway(fleet):
     fleet.start_gateway()
     return fleet
+
+
+@pytest.fixture
+def quick(fleet):
+    """Ask for it before anything that would start the gateway."""
+    fleet.config = {"minRunTime": "1ms", "reserveAfter": "1ms", "priorityClasses": {"urgent": 7}}
+    return fleet
+
+
+@pytest.fixture
+def link(fleet, east, west):
+    """East is preferred, and reached through this link."""
+    link = Link(east)
+    fleet.config = {"failoverMargin": "2s"}
+    for lab in (east, west):
+        lab.add_node("n", 8)
+    fleet.start_operator(east)
+    fleet.add(east, "--preference", "1", through=link.url)
+    fleet.join(west)
+    yield link
+    link.running = False
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 /* batch/v1 Job. Each completion is an index of the one role, whether or not its pods are told so. */
-#include "api/kinds/kinds.h"
+#include "api/kinds/batch.h"
+
+#include "api/batch_policy.h"
 #include "base/clock.h"
 
 #define PREFIX "batch.kubernetes.io/"
@@ -15,44 +17,107 @@ static void drop_generated_labels(json_t *template)
         json_object_del(tree_get(template, "metadata.labels"), generated[i]);
 }
 
+static void check_spec(struct reader *reader, const json_t *spec, const char *path)
+{
+    if (tree_is(spec, "completionMode", "Indexed") && !tree_get(spec, "completions") &&
+        tree_get(spec, "parallelism"))
+        findings_missing(reader->findings, FORMAT("%s.completions", path), " for an Indexed job; add it");
+    if (!tree_is(spec, "template.spec.restartPolicy", "Never") &&
+        !tree_is(spec, "template.spec.restartPolicy", "OnFailure"))
+        findings_error(reader->findings, FORMAT("%s.template.spec.restartPolicy", path),
+                       "must be Never or OnFailure");
+    if (tree_true(spec, "manualSelector"))
+        findings_warn(reader->findings, FORMAT("%s.manualSelector", path),
+                      "has no effect: Muster knows a job's pods by its UID");
+    if (!tree_is(spec, "podReplacementPolicy", "TerminatingOrFailed"))
+        return;
+    if (tree_get(spec, "podFailurePolicy"))
+        findings_error(reader->findings, FORMAT("%s.podReplacementPolicy", path),
+                       "must be Failed beside a podFailurePolicy");
+    /* An API server writes that value into every Job. */
+    else if (!reader->options->in_cluster)
+        findings_warn(reader->findings, FORMAT("%s.podReplacementPolicy", path),
+                      "is taken as Failed: a replacement gets its pod's name and room, so it is made once "
+                      "that pod has stopped");
+}
+
+json_t *batch_add_role(struct reader *reader, const char *name, json_t *spec, const char *path)
+{
+    static const char *const copied[] = {"backoffLimit",          "backoffLimitPerIndex", "maxFailedIndexes",
+                                         "activeDeadlineSeconds", "podFailurePolicy",     "successPolicy"};
+    const char *own = FORMAT("spec.roles[%zu]", json_array_size(tree_get(reader->to, "roles")));
+    json_t *role = reader_add_role(reader, name, path, tree_get(spec, "template")),
+           *batch = tree_object(role, "batch");
+    int64_t parallelism = tree_int(spec, "parallelism", 1);
+    bool work_queue = tree_get(spec, "parallelism") && !tree_get(spec, "completions");
+
+    check_spec(reader, spec, path);
+    drop_generated_labels(tree_get(spec, "template"));
+    tree_set(role, "replicas", json_integer(tree_int(spec, "completions", max64(parallelism, 1))));
+    tree_set(role, "parallelism", json_integer(parallelism));
+    tree_set(batch, "indexed", tree_is(spec, "completionMode", "Indexed") ? json_true() : NULL);
+    tree_set(batch, "workQueue", work_queue ? json_true() : NULL);
+    for (size_t i = 0; i < ARRAY_LEN(copied); i++)
+        tree_copy(batch, copied[i], spec, copied[i]);
+    if (tree_get(batch, "backoffLimitPerIndex") && !tree_get(batch, "backoffLimit"))
+        tree_set(batch, "backoffLimit", json_integer(INT32_MAX));
+    reader_alias(reader, FORMAT("%s.batch", own), path);
+    reader_alias(reader, FORMAT("%s.replicas", own),
+                 FORMAT("%s.%s", path, work_queue ? "parallelism" : "completions"));
+    return role;
+}
+
+/* With no completions, the parallelism is the job's size. */
+static void read_work_queue(struct reader *reader, json_t *role)
+{
+    const json_t *before = json_array_get(tree_get(reader->options->previous, "spec.roles"), 0);
+
+    tree_set(reader->to, "successPolicy", json_pack("{s:s,s:i}", "when", "Ended", "count", 1));
+    tree_set(role, "minReplicas", json_integer(1));
+    if (tree_int(role, "parallelism", 0))
+        json_object_del(role, "parallelism");
+    else
+        tree_copy(role, "replicas", before, "replicas");
+}
+
 static void read_batch(struct reader *reader)
 {
-    static const char *const copied[] = {"backoffLimit", "activeDeadlineSeconds", "ttlSecondsAfterFinished",
-                                         "suspend"};
-    json_t *template = tree_get(reader->from, "template");
-    json_t *role = reader_add_role(reader, "worker", "spec", template);
-    int64_t parallelism = tree_int(reader->from, "parallelism", 1),
-            completions = tree_int(reader->from, "completions", -1);
-    bool indexed = tree_is(reader->from, "completionMode", "Indexed");
+    static const char *const copied[] = {"activeDeadlineSeconds", "ttlSecondsAfterFinished", "suspend"};
+    static const char *const of_whole_job[] = {"indexed", "workQueue", "backoffLimit",
+                                               "activeDeadlineSeconds"};
+    json_t *role = batch_add_role(reader, "worker", reader->from, "spec"), *batch = tree_get(role, "batch");
 
-    if (!parallelism)
-        findings_error(reader->findings, "spec.parallelism",
-                       "must be at least 1; to hold the job back, set suspend: true");
-    if (indexed && completions < 0 && tree_get(reader->from, "parallelism"))
-        findings_error(reader->findings, "spec.completions", "is required for an Indexed job; add it");
-    if (!tree_is(template, "spec.restartPolicy", "Never") &&
-        !tree_is(template, "spec.restartPolicy", "OnFailure"))
-        findings_error(reader->findings, "spec.template.spec.restartPolicy", "must be Never or OnFailure");
-    if (tree_true(reader->from, "manualSelector"))
-        findings_warn(reader->findings, "spec.manualSelector",
-                      "has no effect: Muster knows a job's pods by its UID");
     reader_check_managed_by(reader, "managedBy");
-    drop_generated_labels(template);
-
-    tree_set(role, "replicas", json_integer(completions < 0 ? parallelism : completions));
-    tree_set(role, "parallelism", json_integer(max64(parallelism, 1)));
-    reader_alias(reader, "spec.roles[0].replicas", "spec.completions");
     /* Indexed pods are often peers, and start together. Others are independent, and start as room allows. */
-    if (!indexed)
+    if (!tree_true(batch, "indexed") || tree_get(batch, "backoffLimitPerIndex"))
         tree_set(role, "minAvailable", json_integer(1));
-    if (completions < 0 && parallelism > 1)
-        tree_set(reader->to, "successPolicy", json_pack("{s:s,s:i}", "when", "Ended", "count", 1));
-    tree_set(reader->to, "options.indexed", json_boolean(indexed));
+    if (tree_true(batch, "workQueue"))
+        read_work_queue(reader, role);
+    tree_set(reader->to, "options.indexed", json_boolean(tree_true(batch, "indexed")));
+    tree_copy(reader->to, "backoffLimit", batch, "backoffLimit");
     tree_set(reader->to, "restartScope", json_string("Pod"));
     tree_set(reader->to, "cleanPodPolicy", json_string("Running"));
+    /* For an operator that knows no batch policy. */
     reader_add_rule(reader, NULL, "PodFailed", "RestartPod");
     for (size_t i = 0; i < ARRAY_LEN(copied); i++)
         reader_copy(reader, copied[i], copied[i]);
+    /* A job that is to have no pod is to hold no room either. */
+    if (!tree_int(role, "parallelism", 1) && !reader->options->in_cluster) {
+        json_object_del(role, "parallelism");
+        tree_set(role, "parallelism", tree_true(batch, "workQueue") ? NULL : json_integer(1));
+        tree_set(reader->to, "suspend", tree_int(role, "replicas", 0) ? json_true() : NULL);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(of_whole_job); i++)
+        json_object_del(batch, of_whole_job[i]);
+    if (!json_object_size(batch) && tree_int(role, "replicas", 0))
+        json_object_del(role, "batch");
+}
+
+static json_t *find_size(json_t *spec, const struct job *job, int role)
+{
+    return job->roles[role].resizable && !tree_get(spec, "completions") && tree_int(spec, "parallelism", 0)
+               ? spec
+               : NULL;
 }
 
 static char *hostname(const struct job *job, int role, int index)
@@ -60,30 +125,50 @@ static char *hostname(const struct job *job, int role, int index)
     return tree_true(job->options, "indexed") ? xasprintf("%s-%d", job->name, index) : NULL;
 }
 
+void batch_note_index(const struct wiring *wiring)
+{
+    const struct status *status = wiring->render->status;
+
+    tree_set_entry(wiring->pod, "metadata.labels", COMPLETION_INDEX, FORMAT("%d", wiring->index));
+    tree_set_entry(wiring->pod, "metadata.annotations", COMPLETION_INDEX, FORMAT("%d", wiring->index));
+    if (wiring->job->roles[wiring->role].batch.index_limit >= 0)
+        tree_set_entry(
+            wiring->pod, "metadata.annotations", PREFIX "job-index-failure-count",
+            FORMAT("%d", status ? status_index_retries(&status->roles[wiring->role], wiring->index) : 0));
+}
+
 static void wire(const struct wiring *wiring)
 {
     if (!tree_true(wiring->job->options, "indexed"))
         return;
-    tree_set_entry(wiring->pod, "metadata.labels", COMPLETION_INDEX, FORMAT("%d", wiring->index));
-    tree_set_entry(wiring->pod, "metadata.annotations", COMPLETION_INDEX, FORMAT("%d", wiring->index));
+    batch_note_index(wiring);
     wiring_env(wiring, EVERY_CONTAINER, "JOB_COMPLETION_INDEX", "%d", wiring->index);
+}
+
+void batch_label(const struct wiring *wiring, const char *name)
+{
+    json_object_update_new(tree_get(wiring->pod, "metadata.labels"),
+                           json_pack("{s:s,s:s,s:s,s:s}", "job-name", name, PREFIX "job-name", name,
+                                     "controller-uid", wiring->render->owner.uid, PREFIX "controller-uid",
+                                     wiring->render->owner.uid));
 }
 
 static void label(const struct wiring *wiring)
 {
-    json_object_update_new(tree_get(wiring->pod, "metadata.labels"),
-                           json_pack("{s:s,s:s,s:s,s:s}", "job-name", wiring->job->name, PREFIX "job-name",
-                                     wiring->job->name, "controller-uid", wiring->render->owner.uid,
-                                     PREFIX "controller-uid", wiring->render->owner.uid));
+    batch_label(wiring, wiring->job->name);
 }
 
-static void add_condition(json_t *object, const char *type, const struct status *status)
+static void add_condition(json_t *object, const char *type, const char *reason, const struct status *status)
 {
-    const json_t *current = json_array_get(status->conditions, json_array_size(status->conditions) - 1);
-    json_t *condition = json_deep_copy(current);
+    json_array_append_new(tree_array(object, "conditions"), kinds_condition(status, type, reason));
+}
 
-    tree_set(condition, "type", json_string(type));
-    json_array_append_new(tree_array(object, "conditions"), condition);
+static void write_indexes(json_t *object, const char *field, const struct role_status *role,
+                          enum slot_mark mark)
+{
+    autofree char *indexes = status_indexes(role, mark);
+
+    tree_set(object, field, json_string(indexes));
 }
 
 /* The API server holds a Job's status to strict rules: an end comes after its interim condition, and only
@@ -99,19 +184,22 @@ static json_t *write_status(const struct status *status, const struct job *job, 
     tree_set(object, "startTime",
              tree_moment((status->started_at || !final ? status->started_at : status->finished_at) / SECOND *
                          SECOND));
-    if (job && tree_true(job->options, "indexed")) {
-        autofree char *indexes = status_indexes(role, SLOT_SUCCEEDED);
-        tree_set(object, "completedIndexes", json_string(indexes));
-    }
+    if (job && job->roles[0].batch.indexed)
+        write_indexes(object, "completedIndexes", role, SLOT_SUCCEEDED);
+    if (job && job->roles[0].batch.index_limit >= 0)
+        write_indexes(object, "failedIndexes", role, SLOT_FAILED);
     if (status->phase == PHASE_SUCCEEDED) {
-        add_condition(object, "SuccessCriteriaMet", status);
-        add_condition(object, "Complete", status);
+        const char *reason =
+            job && batch_meets_success_rule(&job->roles[0], role) ? "SuccessPolicy" : "CompletionsReached";
+
+        add_condition(object, "SuccessCriteriaMet", reason, status);
+        add_condition(object, "Complete", reason, status);
         tree_set(object, "completionTime", tree_moment(status->finished_at / SECOND * SECOND));
     } else if (status->phase == PHASE_FAILED) {
-        add_condition(object, "FailureTarget", status);
-        add_condition(object, "Failed", status);
+        add_condition(object, "FailureTarget", NULL, status);
+        add_condition(object, "Failed", NULL, status);
     } else if (status->phase != PHASE_RUNNING) {
-        add_condition(object, suspended ? "Suspended" : phase_name(status->phase), status);
+        add_condition(object, suspended ? "Suspended" : phase_name(status->phase), NULL, status);
     }
     return object;
 }
@@ -122,12 +210,15 @@ static bool is_ours(const json_t *object)
     return tree_is(object, "spec.managedBy", MANAGED_BY_MUSTER);
 }
 
-static const struct framework batch = {.name = "batch",
-                                       .options_type = "BatchOptions",
-                                       .why_fixed = "a Job's completions are fixed when it is submitted",
-                                       .hostname = hostname,
-                                       .wire = wire};
+static const struct framework batch = {
+    .name = "batch",
+    .options_type = "BatchOptions",
+    .why_fixed =
+        "a Job's completions are fixed when it is submitted; its parallelism can be changed with kubectl",
+    .is_one_batch = true,
+    .hostname = hostname,
+    .wire = wire};
 static const struct family family_batch = {label, write_status, is_ours};
 
-const struct kind kind_batch = {"batch/v1", "Job",         "jobs", "BatchJobSpec",
-                                NULL,       &family_batch, &batch, read_batch};
+const struct kind kind_batch = {"batch/v1",    "Job",  "jobs",     "BatchJobSpec", NULL,
+                                &family_batch, &batch, read_batch, find_size,      "parallelism"};

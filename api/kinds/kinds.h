@@ -17,6 +17,7 @@ struct reader {
     json_t *from, *to; /* the manifest's spec, and the MusterJob's */
     json_t *aliases;
     struct findings *findings;
+    json_t *metadata; /* of the MusterJob */
 };
 
 /* Notes that findings at `normal_path` belong at `path` in the manifest. */
@@ -35,11 +36,20 @@ struct framework {
     const char *name, *options_type;
     int port;
     const char *why_fixed; /* completes "<role> cannot be resized: " */
+    bool is_one_batch;     /* the job as a whole is a batch/v1 Job */
+    bool is_one_pod;       /* which has the job's own name */
+    bool needs_groups;     /* see job_needs_groups */
+    bool adds_volumes;     /* which the user's containers may mount */
     void (*check)(const struct job *job, struct findings *findings);
     char *(*hostname)(const struct job *job, int role, int index); /* may return NULL */
     void (*wire)(const struct wiring *wiring);
     void (*add_children)(const struct render *render, json_t *children);
 };
+
+/* The status's present condition, under another type and, unless that is NULL, another reason. */
+json_t *kinds_condition(const struct status *status, const char *type, const char *reason);
+/* Whether `managedBy` is unset, or names Muster or the controller that it stands in for. */
+bool kinds_is_managed(const json_t *object, const char *controller);
 
 /* What the kinds of one upstream project share. */
 struct family {
@@ -56,9 +66,12 @@ struct kind {
     const struct family *family;
     const struct framework *framework;
     void (*read)(struct reader *reader);
+    /* Optional: the object within the manifest's spec that has a role's size, or NULL if none has. */
+    json_t *(*find_size)(json_t *spec, const struct job *job, int role);
+    const char *size_field; /* of that object; NULL for "replicas" */
 };
 
-extern const struct kind kind_musterjob;
+extern const struct kind kind_musterjob, kind_volcano, kind_batch, kind_pod, kind_trainjob;
 extern const struct kind *const kinds[];
 extern const size_t kind_count;
 

@@ -51,7 +51,7 @@ static void read_roles(struct reader *reader, const struct kubeflow_shape *shape
                 add_role(reader, shape, role, FORMAT("%s.%s", path, spec.key), spec.value);
         }
         if (role->required && !reader_role(reader, role->name))
-            findings_error(reader->findings, FORMAT("%s.%s", path, role->name), "is required; add it");
+            findings_missing(reader->findings, FORMAT("%s.%s", path, role->name), "; add it");
     }
     TREE_EACH_FIELD(spec, specs) {
         if (find_role(shape, spec.key))

@@ -124,6 +124,7 @@ static const struct framework mpi_exec = {
     .name = "mpi-exec",
     .options_type = "MPIOptions",
     .why_fixed = MPI_WHY_FIXED,
+    .adds_volumes = true,
     .check = mpi_check,
     .wire = wire,
     .add_children = add_children,

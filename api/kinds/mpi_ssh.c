@@ -2,7 +2,6 @@
  */
 #include "api/kinds/mpi.h"
 
-#define ROOT_KEYS "/root/.ssh"
 /* A worker's name can take a while to resolve after it starts. */
 #define SSH_RETRIES "-o ConnectionAttempts=10"
 
@@ -20,21 +19,6 @@ static void read_v2(struct reader *reader)
     /* Upstream runs the launcher as a batch Job, which retries it whatever its restart policy. */
     if (reader_role(reader, "Launcher"))
         reader_add_rule(reader, "Launcher", "PodFailed", "RestartPod");
-}
-
-static void mount_keys(const struct wiring *wiring)
-{
-    const char *folder = text_or(tree_text(wiring->job->options, "sshAuthMountPath"), ROOT_KEYS);
-    autofree char *secret = wiring_ssh_secret_name(wiring->render);
-    /* The files belong to root. ssh refuses a readable key only if it is the user's own. */
-    int mode = text_equal(folder, ROOT_KEYS) ? 0600 : 0644;
-
-    wiring_volume(wiring, MAIN_CONTAINER, "ssh-auth",
-                  json_pack("{s:{s:s,s:i,s:[{s:s,s:s},{s:s,s:s},{s:s,s:s}]}}", "secret", "secretName", secret,
-                            "defaultMode", mode, "items", "key", SSH_PRIVATE_KEY, "path", "id_rsa", "key",
-                            SSH_PUBLIC_KEY, "path", "id_rsa.pub", "key", SSH_PUBLIC_KEY, "path",
-                            "authorized_keys"),
-                  json_pack("{s:s}", "mountPath", folder));
 }
 
 static void wire_launcher(const struct wiring *wiring)
@@ -69,7 +53,11 @@ static void wire(const struct wiring *wiring)
         tree_set(wiring->pod, "spec.dnsPolicy", json_string("ClusterFirstWithHostNet"));
     wiring_env(wiring, MAIN_CONTAINER, "K_MPI_JOB_ROLE", "%s", job->roles[wiring->role].name);
     mpi_wire_common(wiring, "/usr/sbin/sshd", "-De");
-    mount_keys(wiring);
+    wiring_ssh_keys(wiring, "ssh-auth", tree_text(job->options, "sshAuthMountPath"));
+    /* The launcher is then the first of the hosts. */
+    if (mpi_launcher_works(job) && job_is_revised(job) && !wiring_is_role(wiring, "launcher"))
+        tree_set_entry(wiring->pod, "metadata.labels", "training.kubeflow.org/replica-index",
+                       FORMAT("%d", wiring->index + 1));
     if (wiring_is_role(wiring, "launcher"))
         wire_launcher(wiring);
     else /* Hydra's workers call the launcher back by its bare host name. */
@@ -90,6 +78,7 @@ static const struct framework mpi_ssh = {
     .name = "mpi",
     .options_type = "MPIOptions",
     .why_fixed = MPI_WHY_FIXED,
+    .adds_volumes = true,
     .check = mpi_check,
     .hostname = job_pod_name,
     .wire = wire,

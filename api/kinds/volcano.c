@@ -124,7 +124,8 @@ static void read_volcano(struct reader *reader)
     reader_copy(reader, "scheduling.queue", "queue");
     reader_copy(reader, "scheduling.priorityClassName", "priorityClassName");
     reader_copy(reader, "ttlSecondsAfterFinished", "ttlSecondsAfterFinished");
-    tree_set(reader->to, "backoffLimit", json_integer(retries ? retries : DEFAULT_MAX_RETRY));
+    /* Volcano counts a restart before it compares, so maxRetry is the number of runs. */
+    tree_set(reader->to, "backoffLimit", json_integer((retries ? retries : DEFAULT_MAX_RETRY) - 1));
     tree_set(reader->to, "restartScope", json_string("Pod"));
     tree_set(reader->to, "cleanPodPolicy", json_string("Running"));
 }

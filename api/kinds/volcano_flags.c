@@ -119,7 +119,7 @@ void volcano_check_flags(const struct job *job, const char *plugin, const json_t
         else if (flag->type == FLAG_NUMBER && (!text_to_int(value, &amount) || amount < 1 || amount > 65535))
             findings_error(findings, field, "--%s must be a number from 1 to 65535", flag->name);
     }
-    for (const struct flag *flag = flags; flag < flags + ARRAY_LEN(flags); flag++)
+    ARRAY_EACH(flag, flags, ARRAY_LEN(flags))
         if (flag->type == FLAG_TASK && text_equal(flag->plugin, plugin) &&
             job_role(job, volcano_flag(job, plugin, flag->name)) < 0)
             findings_error(findings, path, "needs a task named \"%.80s\"; add it, or name another with --%s=",

@@ -263,11 +263,13 @@ static const struct {
     {"ray", wire_ray, add_ray},
 };
 
-static char *claim_name(const struct job *job, const json_t *volume, size_t position)
+static char *claim_name(const struct render *render, const json_t *volume, size_t position)
 {
     const char *given = tree_text(volume, "volumeClaimName");
 
-    return given ? xstrdup(given) : xasprintf("%s-pvc-%zu", job->name, position);
+    return given ? xstrdup(given)
+                 : xasprintf("%s-pvc-%zu%s%s", render->job->name, position, render->claim_suffix ? "-" : "",
+                             text_or(render->claim_suffix, ""));
 }
 
 static void wire(const struct wiring *wiring)
@@ -276,7 +278,7 @@ static void wire(const struct wiring *wiring)
         if (uses(wiring->job, plugins[i].name))
             plugins[i].wire(wiring);
     TREE_EACH(volume, tree_get(wiring->job->options, "volumes")) {
-        autofree char *claim = claim_name(wiring->job, volume, TREE_INDEX(volume));
+        autofree char *claim = claim_name(wiring->render, volume, TREE_INDEX(volume));
 
         wiring_volume(wiring, APP_CONTAINERS, FORMAT("volcano-volume-%zu", TREE_INDEX(volume)),
                       json_pack("{s:{s:s}}", "persistentVolumeClaim", "claimName", claim),
@@ -290,7 +292,7 @@ static void add_children(const struct render *render, json_t *children)
         if (plugins[i].add_children && uses(render->job, plugins[i].name))
             plugins[i].add_children(render, children);
     TREE_EACH(volume, tree_get(render->job->options, "volumes")) {
-        autofree char *claim = claim_name(render->job, volume, TREE_INDEX(volume));
+        autofree char *claim = claim_name(render, volume, TREE_INDEX(volume));
 
         if (tree_get(volume, "volumeClaim"))
             json_array_append_new(children,
@@ -327,6 +329,7 @@ static void check(const struct job *job, struct findings *findings)
 const struct framework framework_volcano = {
     .name = "volcano",
     .options_type = "VolcanoOptions",
+    .adds_volumes = true,
     .why_fixed = "the pytorch, tensorflow and mpi plugins tell pods the job's size when they start",
     .check = check,
     .hostname = hostname,

@@ -12,7 +12,17 @@ BatchJobSpec:
   manualSelector: bool
   selector: object
   podReplacementPolicy: enum(TerminatingOrFailed|Failed)
-  podFailurePolicy: refuse(write a MusterJob with rules instead)
-  successPolicy: refuse(write a MusterJob with a successPolicy instead)
-  backoffLimitPerIndex: refuse(set backoffLimit, which counts all indexes together)
-  maxFailedIndexes: refuse(set backoffLimit, which counts all indexes together)
+  podFailurePolicy: PodFailurePolicy
+  successPolicy: BatchSuccessPolicy
+  backoffLimitPerIndex: int(0..)
+  maxFailedIndexes: int(0..)
+PodFailurePolicy: {rules!: "[]PodFailureRule"}
+PodFailureRule:
+  name: string
+  action!: enum(FailJob|FailIndex|Ignore|Count)
+  onExitCodes: OnExitCodes
+  onPodConditions: "[]OnPodCondition"
+OnExitCodes: {containerName: string, operator!: enum(In|NotIn), values!: "[]int"}
+OnPodCondition: {type!: string, status: enum(True|False|Unknown)}
+BatchSuccessPolicy: {rules!: "[]BatchSuccessRule"}
+BatchSuccessRule: {succeededIndexes: string, succeededCount: int(1..)}

@@ -8,9 +8,15 @@ GatewayConfig:
   keepFinished: duration
   keepRecords: duration
   keepDeletions: duration
+  keepLogs: duration
+  logLimits: LogLimits
+  blobs: BlobSettings
   reservedNamespaces: "[]string"
   limits: GatewayLimits
   oidc: OIDCConfig
+LogLimits: {pod: quantity, total: quantity}
+BlobSettings: {folder: string, endpoint: string, bucket: string, region: string, prefix: string, caFile: string, credentialsFile: string}
+BucketCredentials: {accessKeyId!: string, secretAccessKey!: string}
 GatewayLimits:
   connections: int(1..)
   requestTimeout: duration
@@ -23,17 +29,30 @@ OIDCConfig:
   usernameClaim: string
   groupsClaim: string
   groups!: "[]OIDCGroup"
-OIDCGroup: {group!: string, role!: enum(admin|user|viewer), namespaces: "[]string"}
+  login: OIDCLogin
+OIDCLogin: {clientId!: string, clientSecret: string, scope: string, token: enum(id|access)}
+OIDCGroup: {group!: string, role: enum(admin|user|viewer), namespaces: "[]string", team: string}
+LoginGrant: {deviceCode: string, code: string, codeVerifier: string, redirectUri: string, refreshToken: string}
+RotateRequest: {expiresIn: string}
 TokenRequest: {name!: string, role!: enum(admin|user|viewer), namespaces: "[]string", expiresIn: string}
 NamespaceSettings: {podSecurity!: enum(baseline|privileged)}
 # `kubeconfig` is a path in the config file, and the text itself in a request.
 ClusterSettings: {name!: string, kubeconfig!: string, context: string, labels: "{}string", preference: int(-1000..1000)}
+ClusterChange: {labels: "{}string", removeLabels: "[]string", preference: int(-1000..1000)}
 ScaleRequest: {replicas!: int(0..), role: string}
+NodeOrder: {node!: string}
+MoveRequest: {queue: string, priority: int(-2147483648..)}
+ArchiveOffer: {parts!: "[]ArchivePart"}
+ArchivePart: {digest!: string, size!: int(1..921600)}
 
 OperatorConfig:
   gangTimeout: duration
+  startTimeout: duration
+  stuckAfter: duration
+  jobBackoff: duration
   leaseDuration: duration
   nodeLostAfter: duration
+  nodeHealth: NodeHealth
   maxRecoveries: int(0..)
   coschedulingName: string
   poolLabel: string
@@ -42,7 +61,16 @@ OperatorConfig:
   pools: "[]PoolConfig"
   provisioningTimeout: duration
   poolRest: duration
+  scaleUpGrace: duration
+  autoProvisioning: AutoProvisioning
+  topologyLevels: "[]string"
   gke: GKEConfig
+NodeHealth:
+  suspectFor: duration
+  leftOutFor: duration
+  maxLeftOutPercent: int(0..100)
+  conditions: "[]string"
+  endingTaints: "[]string"
 PoolConfig:
   name!: string
   maxNodes: int(0..1000000)
@@ -51,6 +79,8 @@ PoolConfig:
   taints: "[]PoolTaint"
   costPerHour: quantity
   provisioningClass: string
+  deviceClasses: "{}quantity"
+AutoProvisioning: {limits!: "{}quantity"}
 PoolTaint: {key!: string, value: string, effect!: enum(NoSchedule|PreferNoSchedule|NoExecute)}
 GKEConfig:
   cluster!: string
@@ -61,6 +91,6 @@ GKEConfig:
   computeEndpoint: string
   metadataEndpoint: string
   tokenEndpoint: string
-HelperImages: {kubectl: string, wait: string}
+HelperImages: {kubectl: string, wait: string, muster: string}
 
 ClientConfig: {server: string, token: string, ca: string}

@@ -23,6 +23,7 @@ MusterJobSpec:
   options: object
   origin: Origin
   scaleRole: string
+  leadRole: string
   replicas: int(0..)
   metrics: "[]Metric"
   successPolicy: SuccessPolicy
@@ -33,6 +34,7 @@ MusterJobSpec:
   activeDeadlineSeconds: int(1..)
   ttlSecondsAfterFinished: int(0..)
   cleanPodPolicy: enum(None|Running|All)
+  cleanAfterSeconds: int(0..)
   suspend: bool
   scheduling: Scheduling
 Origin: {apiVersion!: string, kind!: string}
@@ -49,14 +51,29 @@ Role:
   container: string
   port: int(1..65535)
   dependsOn: DependsOn
-DependsOn: {roles!: "[]string", any: bool}
-SuccessPolicy: {role: string, when: enum(All|Any|First|Ended), count: int(0..)}
+  groups: int(1..1000)
+  exclusiveTopology: string
+  batch: BatchPolicy
+DependsOn: {roles: "[]string", completed: "[]string", any: bool}
+BatchPolicy:
+  indexed: bool
+  workQueue: bool
+  backoffLimit: int(0..)
+  backoffLimitPerIndex: int(0..)
+  maxFailedIndexes: int(0..)
+  activeDeadlineSeconds: int(1..)
+  podFailurePolicy: PodFailurePolicy
+  successPolicy: BatchSuccessPolicy
+SuccessPolicy: {role: string, roles: "[]string", when: enum(All|Any|First|Ended|Complete), count: int(0..)}
 Rule:
   role: string
-  event!: enum(PodFailed|PodEvicted|PodPending|RoleSucceeded|RoleFailed)
+  event!: enum(PodFailed|PodEvicted|PodPending|RoleSucceeded|RoleFailed|GroupFailed)
   exitCode: int(1..255)
   restarts: int(0..)
   after: duration
+  reasons: "[]enum(BackoffLimitExceeded|DeadlineExceeded|FailedIndexes|MaxFailedIndexesExceeded|PodFailurePolicy)"
+  messages: "[]string"
+  uncounted: bool
   action!: enum(RestartPod|RestartRole|RestartJob|SucceedJob|FailJob|Ignore)
 Scheduling:
   queue: string
@@ -85,3 +102,22 @@ MPIOptions:
   sshAuthMountPath: string
 VolcanoOptions: {plugins: "{}[]string", volumes: "[]VolcanoVolume"}
 BatchOptions: {indexed: bool}
+JobSetOptions:
+  subdomain: string
+  noService: bool
+  onlyReadyAddresses: bool
+  coordinator: Coordinator
+  groupNames: "{}string"
+  claims: "[]JobSetClaim"
+JobSetClaim: {name!: string, metadata: ClaimTemplateMeta, spec!: ClaimSpec, retained: bool}
+TrainerOptions:
+  $include: JobSetOptions
+  runtime: object
+  policy: enum(torch|mpi|jax|xgboost)
+  trainerRole: string
+  processes: string
+  launcherIsNode: bool
+  sshAuthMountPath: string
+  envTargets: "[]EnvTarget"
+RayOptions: {jobId: string, startParams: "{}{}string", headService: RayService}
+RayService: {metadata: HeadServiceMeta, ports: "[]ServicePort"}

@@ -190,7 +190,7 @@ SecretVolume: {$open: true, secretName: string, items: "[]object", defaultMode: 
 Toleration:
   $open: true
   key: string
-  operator: enum(Equal|Exists)
+  operator: enum(Equal|Exists|Gt|Lt)
   value: string
   effect: enum(NoSchedule|PreferNoSchedule|NoExecute)
   tolerationSeconds: int

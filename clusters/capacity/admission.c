@@ -1,6 +1,9 @@
 #include "clusters/capacity/admission.h"
 
+#include "api/companion.h"
+#include "api/names.h"
 #include "base/clock.h"
+#include "clusters/capacity/volumes.h"
 
 void refusal_set(struct refusal *refusal, const char *reason, const char *format, ...)
 {
@@ -40,19 +43,69 @@ static void charge_for(struct admitted_pod *pod, const struct resources *limits)
         labels_add(&pod->scopes, "PriorityClass", pod->role->priority_class);
 }
 
-static void add_tolerations(const struct site *site, struct admitted_pod *pod)
+static void add_tolerations(const struct snapshot *snapshot, struct admitted_pod *pod)
 {
     for (size_t i = 0; pod->runtime && i < pod->runtime->rules.tolerations.count; i++)
         taints_add(&pod->tolerations, &pod->runtime->rules.tolerations.items[i]);
-    for (size_t i = 0; site->tolerates_devices && i < pod->requests.count; i++)
+    for (size_t i = 0; snapshot->tolerates_devices && i < pod->requests.count; i++)
         if (resource_is_extended(pod->requests.items[i].name))
             taints_add(&pod->tolerations,
                        &(struct taint){(char *)pod->requests.items[i].name, "", "NoSchedule", true});
 }
 
-struct admitted_pod *admission_pods(const struct site *site, const struct gang *gang)
+static int count_sharers(const struct gang *gang, const char *claim)
 {
-    const struct site_namespace *namespace = site_namespace(site, gang->namespace);
+    int pods = 0;
+
+    for (int i = 0; i < gang->role_count; i++)
+        pods += tree_find(gang->roles[i].also.device_claims, "resourceClaimName", claim)
+                    ? gang->roles[i].count
+                    : 0;
+    return max_int(pods, 1);
+}
+
+static const json_t *companions_at_hand(const struct snapshot *snapshot, const struct gang *gang)
+{
+    return json_object_get(snapshot->companions, gang->namespace);
+}
+
+/* Neither quotas nor admission's tolerations see these as the resources that they are counted as. */
+static void add_devices(const struct snapshot *snapshot, const struct snapshot_namespace *namespace,
+                        const struct gang *gang, struct admitted_pod *pod)
+{
+    TREE_EACH(entry, pod->role->also.device_claims) {
+        const char *shared = tree_text(entry, "resourceClaimName"),
+                   *name = text_or(shared, text_or(tree_text(entry, "resourceClaimTemplateName"), ""));
+        const json_t *claim = namespace
+                                  ? json_object_get(namespace->device_claims,
+                                                    FORMAT("%s/%s", shared ? "claim" : "template", name))
+                                  : NULL;
+        int64_t sharers = shared ? count_sharers(gang, shared) : 1;
+        resources_auto whole = {0};
+
+        resources_read(&whole, tree_get(claim, "requests"));
+        for (size_t i = 0; i < whole.count; i++)
+            whole.items[i].value =
+                (whole.items[i].value / QUANTITY_ONE + sharers - 1) / sharers * QUANTITY_ONE;
+        resources_add(&pod->claimed, &whole, 1);
+        if (!claim && !shared && companion_for_claim_template(companions_at_hand(snapshot, gang), name))
+            pod->unproven = "its claim template is yet to be made there";
+        else if (!claim && snapshot->knows_devices)
+            text_replace(&pod->missing,
+                         FORMAT("%s %s", shared ? "ResourceClaim" : "ResourceClaimTemplate", name));
+        else if (tree_get(claim, "missing"))
+            text_replace(&pod->missing, tree_text(claim, "missing"));
+        else if (!claim || shared || tree_true(claim, "unproven"))
+            pod->unproven = !claim   ? "its cluster's devices are not known"
+                            : shared ? "it shares a device claim"
+                                     : "a device claim of it cannot be evaluated";
+    }
+    resources_add(&pod->requests, &pod->claimed, 1);
+}
+
+struct admitted_pod *admission_pods(const struct snapshot *snapshot, const struct gang *gang)
+{
+    const struct snapshot_namespace *namespace = snapshot_namespace(snapshot, gang->namespace);
     struct admitted_pod *pods = xcalloc((size_t)gang->role_count, sizeof *pods);
 
     for (int i = 0; i < gang->role_count; i++) {
@@ -62,7 +115,7 @@ struct admitted_pod *admission_pods(const struct site *site, const struct gang *
         bool has_quota = namespace && namespace->quota_count;
 
         pod->role = &gang->roles[i];
-        pod->runtime = site_runtime(site, pod->role->runtime_class);
+        pod->runtime = snapshot_runtime(snapshot, pod->role->runtime_class);
         if (namespace)
             defaults = (struct demand_defaults){&namespace->default_requests, &namespace->default_limits};
         if (pod->runtime)
@@ -70,8 +123,10 @@ struct admitted_pod *admission_pods(const struct site *site, const struct gang *
         demand_total(&pod->role->demand, defaults, &pod->requests, has_quota ? &limits : NULL);
         if (has_quota)
             charge_for(pod, &limits);
+        add_tolerations(snapshot, pod);
+        add_devices(snapshot, namespace, gang, pod);
+        volumes_admit(snapshot, gang, pod);
         pod->wants_device = resources_accelerators(&pod->requests) > 0;
-        add_tolerations(site, pod);
     }
     return pods;
 }
@@ -83,6 +138,9 @@ void admission_pods_free(struct admitted_pod *pods, int count)
         resources_clear(&pods[i].charge);
         labels_clear(&pods[i].scopes);
         taints_clear(&pods[i].tolerations);
+        volumes_clear(&pods[i]);
+        resources_clear(&pods[i].claimed);
+        free(pods[i].missing);
     }
     free(pods);
 }
@@ -111,13 +169,39 @@ static bool quota_holds(const struct quota *quota, const struct gang *gang, cons
     return true;
 }
 
-bool admission_allows(const struct site *site, const struct gang *gang, const struct admitted_pod *pods,
-                      const int *counts, struct refusal *refusal)
+bool admission_has_object(const struct snapshot *snapshot, const struct gang *gang, const char *kind,
+                          const char *name, struct refusal *refusal)
 {
-    const struct site_namespace *namespace = site_namespace(site, gang->namespace);
+    const struct snapshot_namespace *namespace = snapshot_namespace(snapshot, gang->namespace);
+    const json_t *known = companions_at_hand(snapshot, gang),
+                 *companion = known ? json_object_get(known, FORMAT("%s/%s", kind, name)) : NULL;
+    const char *home = gang->roams ? NULL : tree_text(companion, "home");
+
+    if (home && !text_equal(home, snapshot->cluster)) {
+        refusal_set(refusal, "VolumesElsewhere", "lacks the data of claim %s, which is on %s", name, home);
+        return false;
+    }
+    /* Secrets are not listed: the operator asks after each one that a job needs. */
+    if (!namespace || companion || text_equal(kind, "Secret") ||
+        !snapshot_lacks_object(text_equal(kind, "PriorityClass") ? snapshot->objects : namespace->objects,
+                               kind, name))
+        return true;
+    refusal_set(refusal, "MissingObject", "%s %s does not exist", kind, name);
+    return false;
+}
+
+bool admission_allows(const struct snapshot *snapshot, const struct gang *gang,
+                      const struct admitted_pod *pods, const int *counts, struct refusal *refusal)
+{
+    const struct snapshot_namespace *namespace = snapshot_namespace(snapshot, gang->namespace);
 
     if (!namespace) {
         refusal_set(refusal, "NoNamespace", "namespace %s does not exist", gang->namespace);
+        return false;
+    }
+    if (gang->needs_groups && snapshot->lacks_groups) {
+        refusal_set(refusal, "OperatorTooOld",
+                    "its operator or its CRDs are too old for this job; an admin must upgrade both");
         return false;
     }
     for (int i = 0; i < gang->role_count; i++)
@@ -126,41 +210,81 @@ bool admission_allows(const struct site *site, const struct gang *gang, const st
                         gang->roles[i].runtime_class);
             return false;
         }
-    for (size_t i = 0; i < gang->needs.count; i++) {
-        const struct label *need = &gang->needs.items[i];
-        const char *listed = text_equal(need->key, "PriorityClass") ? site->objects : namespace->objects;
-
-        /* Secrets are not listed: the operator asks after each one that a job needs. */
-        if (!text_equal(need->key, "Secret") && site_lacks_object(listed, need->key, need->value)) {
-            refusal_set(refusal, "MissingObject", "%s %s does not exist", need->key, need->value);
+    for (int i = 0; i < gang->role_count; i++)
+        if (pods[i].missing) {
+            refusal_set(refusal, "MissingObject", "%s does not exist", pods[i].missing);
             return false;
         }
-    }
+    for (size_t i = 0; i < gang->needs.count; i++)
+        if (!admission_has_object(snapshot, gang, gang->needs.items[i].key, gang->needs.items[i].value,
+                                  refusal))
+            return false;
     for (size_t i = 0; i < namespace->quota_count; i++)
         if (!quota_holds(&namespace->quotas[i], gang, pods, counts, refusal))
             return false;
     return true;
 }
 
-enum exclusion admission_exclusion(const struct site *site, const struct admitted_pod *pod,
-                                   const struct node_class *class, char **why)
+static struct node_view view_of(const struct snapshot *snapshot, const struct node_class *class)
 {
     bool real = node_state_is_real(class->state);
+
     /* A node that does not exist yet cannot be the one that a pod names. */
-    struct node_view node = {real ? class->name : "", &class->labels, real ? &site->unknown_labels : NULL,
-                             &class->taints};
+    return (struct node_view){real ? class->name : "", &class->labels,
+                              real ? &snapshot->unknown_labels : NULL, &class->taints,
+                              .any_labels = class->invented};
+}
+
+bool admission_selects(const struct snapshot *snapshot, const struct admitted_pod *pod,
+                       const struct node_class *class, char **why)
+{
+    struct node_view node = view_of(snapshot, class);
     autofree char *unmet = NULL;
 
-    if (!node_rules_select(&pod->role->rules, &node, why ? &unmet : NULL) ||
-        (pod->runtime && !node_rules_select(&pod->runtime->rules, &node, why ? &unmet : NULL))) {
+    if (node_rules_select(&pod->role->rules, &node, why ? &unmet : NULL) &&
+        (!pod->runtime || node_rules_select(&pod->runtime->rules, &node, why ? &unmet : NULL)))
+        return true;
+    if (why)
+        *why = xasprintf("no node matches %s", unmet);
+    return false;
+}
+
+static bool serves(const struct snapshot *snapshot, const struct admitted_pod *pod,
+                   const struct node_class *class, char **why)
+{
+    struct node_view node = view_of(snapshot, class);
+    const char *by_claim = pod->wants_device ? labels_get(&class->labels, LABEL_ONLY_BY_CLAIM) : NULL;
+
+    if (by_claim && resources_get(&pod->requests, by_claim) > resources_get(&pod->claimed, by_claim)) {
         if (why)
-            *why = xasprintf("no node matches %s", unmet);
-        return NOT_SELECTED;
+            *why = xasprintf("its nodes give %s only to device claims", by_claim);
+        return false;
     }
+    ARRAY_EACH(volume, pod->volumes, pod->volume_count) {
+        autofree char *unmet = NULL;
+
+        if (node_rules_select(&volume->reach, &node, why ? &unmet : NULL))
+            continue;
+        if (why)
+            *why = xasprintf("volume %s can be reached only from nodes with %s",
+                             text_or(volume->claim, "(ephemeral)"), unmet);
+        return false;
+    }
+    return true;
+}
+
+enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct admitted_pod *pod,
+                                   const struct node_class *class, char **why)
+{
+    if (!admission_selects(snapshot, pod, class, why) || !serves(snapshot, pod, class, why))
+        return NOT_SELECTED;
     if (class->state == NODE_NOT_READY || class->state == NODE_CORDONED) {
         if (why)
-            *why = xasprintf("the nodes that would fit are %s",
-                             class->state == NODE_CORDONED ? "cordoned" : "not ready");
+            *why =
+                xasprintf("the nodes that would fit are %s",
+                          class->state == NODE_NOT_READY ? "not ready"
+                          : class->left_out ? "left out for their faults; `muster node list` tells of those"
+                                            : "cordoned");
         return NOT_AVAILABLE;
     }
     const struct taint *taint =
@@ -177,6 +301,19 @@ enum exclusion admission_exclusion(const struct site *site, const struct admitte
         *why = xasprintf("pool %s failed to grow, and rests until %s", class->pool,
                          clock_format(class->resting_until).text);
     return NOT_AVAILABLE;
+}
+
+bool admission_is_like_previous(const struct admitted_pod *pod)
+{
+    if (!pod->role->has_previous_rules || pod->volume_count || pod[-1].volume_count || pod->claimed.count ||
+        pod[-1].claimed.count || pod->requests.count != pod[-1].requests.count)
+        return false;
+    /* Tolerations and devices go by which resources are asked for. */
+    for (size_t i = 0; i < pod->requests.count; i++)
+        if (!text_equal(pod->requests.items[i].name, pod[-1].requests.items[i].name) ||
+            !pod->requests.items[i].value != !pod[-1].requests.items[i].value)
+            return false;
+    return true;
 }
 
 int admission_slots(const struct resources *room, const struct resources *requests)

@@ -2,7 +2,7 @@
 #include "clusters/capacity/fit.h"
 
 struct survey {
-    const struct site *site;
+    const struct snapshot *snapshot;
     const struct admitted_pod *pod;
     const char *pool;
     const struct node_group **open; /* the groups that the pod's rules allow */
@@ -21,12 +21,12 @@ static bool explain_exclusion(const struct survey *survey, struct refusal *refus
     const struct node_class *nearest = NULL;
     int furthest = -1;
 
-    for (size_t i = 0; i < survey->site->group_count; i++) {
-        const struct node_group *group = survey->site->groups[i];
+    for (size_t i = 0; i < survey->snapshot->group_count; i++) {
+        const struct node_group *group = survey->snapshot->groups[i];
 
         if (!in_scope(survey, group) || !admission_slots(&group->class->allocatable, &survey->pod->requests))
             continue;
-        int reached = (int)admission_exclusion(survey->site, survey->pod, group->class, NULL);
+        int reached = (int)admission_exclusion(survey->snapshot, survey->pod, group->class, NULL);
         if (reached > furthest) {
             furthest = reached;
             nearest = group->class;
@@ -35,7 +35,7 @@ static bool explain_exclusion(const struct survey *survey, struct refusal *refus
     if (!nearest || furthest == NOT_EXCLUDED)
         return false;
     autofree char *why = NULL;
-    admission_exclusion(survey->site, survey->pod, nearest, &why);
+    admission_exclusion(survey->snapshot, survey->pod, nearest, &why);
     refusal_set(refusal, furthest == NOT_AVAILABLE ? "NodesUnavailable" : "NoMatchingNode", "%s", why);
     return true;
 }
@@ -83,11 +83,13 @@ static bool explain_room(const struct survey *survey, struct refusal *refusal)
     for (size_t i = 0; i < survey->open_count; i++) {
         const struct node_group *group = survey->open[i];
         int64_t slots = admission_slots(&group->free, &survey->pod->requests),
-                nodes = max_int(group->count, 0);
+                nodes = snapshot_own_nodes(survey->open, i);
 
         if (node_state_is_real(group->class->state)) {
             free += slots * nodes;
         } else if (slots) {
+            if (group->class->alone)
+                nodes = max64(group->count - headroom, 0);
             obtainable += slots * nodes;
             headroom += nodes;
             per_node = max64(per_node, slots);
@@ -108,32 +110,58 @@ static bool explain_room(const struct survey *survey, struct refusal *refusal)
     return true;
 }
 
-static bool explain_role(const struct site *site, const struct admitted_pod *pod, const char *pool,
+/* Spares a large gang the survey for nearly all its roles. */
+static bool has_free_room(const struct survey *survey, size_t *start)
+{
+    const struct snapshot *snapshot = survey->snapshot;
+    int64_t slots = 0;
+
+    for (size_t tried = 0; tried < snapshot->group_count;
+         tried++, *start = (*start + 1) % snapshot->group_count) {
+        const struct node_group *group = snapshot->groups[*start];
+        int own = in_scope(survey, group) ? admission_slots(&group->free, &survey->pod->requests) : 0;
+
+        if (own && node_state_is_real(group->class->state) &&
+            admission_exclusion(snapshot, survey->pod, group->class, NULL) == NOT_EXCLUDED &&
+            (slots += (int64_t)own * group->count) >= survey->pod->role->count)
+            return true;
+    }
+    return false;
+}
+
+static bool explain_role(const struct snapshot *snapshot, const struct admitted_pod *pod, const char *pool,
                          struct refusal *refusal)
 {
-    struct survey survey = {.site = site, .pod = pod, .pool = pool};
+    struct survey survey = {.snapshot = snapshot, .pod = pod, .pool = pool};
     bool any = false;
 
-    for (size_t i = 0; i < site->group_count; i++) {
-        const struct node_group *group = site->groups[i];
+    for (size_t i = 0; i < snapshot->group_count; i++) {
+        const struct node_group *group = snapshot->groups[i];
 
         any |= in_scope(&survey, group);
-        if (in_scope(&survey, group) && admission_exclusion(site, pod, group->class, NULL) == NOT_EXCLUDED)
+        if (in_scope(&survey, group) &&
+            admission_exclusion(snapshot, pod, group->class, NULL) == NOT_EXCLUDED)
             *APPEND(survey.open, survey.open_count) = group;
     }
     if (!any)
         refusal_set(refusal, "NoNodes", "has no node, and no pool that can grow");
-    bool explained = !any || explain_exclusion(&survey, refusal) || explain_room(&survey, refusal);
+    bool excluded = any && explain_exclusion(&survey, refusal),
+         short_of_room = any && !excluded && explain_room(&survey, refusal),
+         explained = !any || excluded || short_of_room;
+    for (size_t i = 0; short_of_room && i < pod->volume_count; i++)
+        if (pod->volumes[i].reach.term_count)
+            refusal_set(refusal, refusal->reason, "%s, where volume %s can be reached", refusal->message,
+                        text_or(pod->volumes[i].claim, "(ephemeral)"));
     free(survey.open);
     return explained;
 }
 
-static bool spans_models(const struct site *site)
+static bool spans_models(const struct snapshot *snapshot)
 {
     const char *seen = NULL;
 
-    for (size_t i = 0; i < site->group_count; i++) {
-        const struct node_class *class = site->groups[i]->class;
+    for (size_t i = 0; i < snapshot->group_count; i++) {
+        const struct node_class *class = snapshot->groups[i]->class;
 
         if (!node_class_device(class))
             continue;
@@ -144,28 +172,72 @@ static bool spans_models(const struct site *site)
     return false;
 }
 
-void fit_explain(struct refusal *refusal, const struct site *site, const struct gang *gang, const char *pool)
+static bool explain_peers(struct refusal *refusal, const struct snapshot *snapshot, const struct gang *gang,
+                          const char *pool)
 {
-    struct admitted_pod *pods = admission_pods(site, gang);
+    refusal_auto objection = {0};
+    fit_auto fit = {0};
+
+    if (!fit_needs_nodes(snapshot, gang) ||
+        fit_gang(&fit, snapshot, gang,
+                 &(struct fit_options){.grow = true, .pool = pool, .objection = &objection}) ||
+        !objection.reason)
+        return false;
+    refusal_set(refusal, objection.reason, "%s", objection.message);
+    return true;
+}
+
+static bool explain_topology(struct refusal *refusal, const struct gang *gang, bool keeps_to_model)
+{
+    const struct gang_role *first = NULL;
+    int count = 0;
+
+    ARRAY_EACH(role, gang->roles, gang->role_count)
+        if ((role->topology.required || role->slice_hosts) && !count++)
+            first = role;
+    if (count > 1)
+        refusal_set(refusal, "NoRoom",
+                    "has too few %s%s with room for the %d roles or groups that each need one",
+                    first->topology.required ? "values of " : "TPU slices",
+                    text_or(first->topology.required, ""), count);
+    else if (first && first->topology.required)
+        refusal_set(refusal, "NoRoom", "no one value of %s has room for all the %s pods",
+                    first->topology.required, first->name);
+    else if (first)
+        refusal_set(refusal, "NoRoom", "no TPU slice of %d hosts is wholly free for the %s pods",
+                    first->slice_hosts, first->name);
+    else if (gang->topology.required)
+        refusal_set(refusal, "NoRoom", "no one value of %s has room for the whole gang",
+                    gang->topology.required);
+    if (keeps_to_model && (first ? first->topology.required : gang->topology.required))
+        refusal_set(refusal, "NoRoom", "%s, on one GPU model", refusal->message);
+    return first || gang->topology.required;
+}
+
+void fit_explain(struct refusal *refusal, const struct snapshot *snapshot, const struct gang *gang,
+                 const char *pool)
+{
+    struct admitted_pod *pods = admission_pods(snapshot, gang);
     autofree int *counts = xcalloc((size_t)gang->role_count, sizeof *counts);
     bool devices = false;
+    size_t start = 0;
 
     for (int i = 0; i < gang->role_count; i++) {
         counts[i] = gang->roles[i].count;
         devices |= pods[i].wants_device;
     }
-    bool explained = !admission_allows(site, gang, pods, counts, refusal);
+    bool explained = !admission_allows(snapshot, gang, pods, counts, refusal);
     /* Roles with accelerators first, since those are what people ask about. */
     for (int first = 1; first >= 0; first--)
         for (int i = 0; i < gang->role_count && !explained; i++)
-            explained =
-                counts[i] && pods[i].wants_device == first && explain_role(site, &pods[i], pool, refusal);
+            explained = counts[i] && pods[i].wants_device == first &&
+                        !has_free_room(&(struct survey){snapshot, &pods[i], pool}, &start) &&
+                        explain_role(snapshot, &pods[i], pool, refusal);
     admission_pods_free(pods, gang->role_count);
-    if (explained)
+    if (explained || explain_peers(refusal, snapshot, gang, pool))
         return;
-    if (gang->topology)
-        refusal_set(refusal, "NoRoom", "no one value of %s has room for the whole gang", gang->topology);
-    else
+    bool keeps_to_model = devices && !pool && spans_models(snapshot);
+    if (!explain_topology(refusal, gang, keeps_to_model))
         refusal_set(refusal, "NoRoom", "has room for each role, but not for the whole gang%s",
-                    devices && !pool && spans_models(site) ? " on one GPU model" : " at once");
+                    keeps_to_model ? " on one GPU model" : " at once");
 }

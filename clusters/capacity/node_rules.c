@@ -9,14 +9,15 @@ void taints_read(struct taints *taints, const json_t *list)
             (struct taint){.key = xstrdup(text_or(tree_text(item, "key"), "")),
                            .value = xstrdup(text_or(tree_text(item, "value"), "")),
                            .effect = xstrdup(text_or(tree_text(item, "effect"), "")),
-                           .any_value = tree_is(item, "operator", "Exists")};
+                           .any_value = tree_is(item, "operator", "Exists"),
+                           .order = tree_is(item, "operator", "Gt") - tree_is(item, "operator", "Lt")};
     }
 }
 
 void taints_add(struct taints *taints, const struct taint *taint)
 {
-    *APPEND(taints->items, taints->count) =
-        (struct taint){xstrdup(taint->key), xstrdup(taint->value), xstrdup(taint->effect), taint->any_value};
+    *APPEND(taints->items, taints->count) = (struct taint){
+        xstrdup(taint->key), xstrdup(taint->value), xstrdup(taint->effect), taint->any_value, taint->order};
 }
 
 json_t *taints_to_json(const struct taints *taints)
@@ -40,6 +41,16 @@ void taints_clear(struct taints *taints)
     *taints = (struct taints){0};
 }
 
+static bool takes_value(const struct taint *toleration, const char *value)
+{
+    int64_t given, bound;
+
+    if (!toleration->order)
+        return toleration->any_value || text_equal(toleration->value, value);
+    return text_to_int(value, &given) && text_to_int(toleration->value, &bound) &&
+           compare64(given, bound) == toleration->order;
+}
+
 static bool tolerates(const struct taints *tolerations, const struct taint *taint)
 {
     for (size_t i = 0; tolerations && i < tolerations->count; i++) {
@@ -47,7 +58,7 @@ static bool tolerates(const struct taints *tolerations, const struct taint *tain
 
         if ((!*toleration->effect || text_equal(toleration->effect, taint->effect)) &&
             (!*toleration->key || text_equal(toleration->key, taint->key)) &&
-            (toleration->any_value || text_equal(toleration->value, taint->value)))
+            takes_value(toleration, taint->value))
             return true;
     }
     return false;
@@ -62,20 +73,25 @@ const struct taint *taints_untolerated(const struct taints *taints, const struct
     return NULL;
 }
 
-void node_rules_read(struct node_rules *rules, const json_t *spec)
+void node_rules_read_terms(struct node_rules *rules, json_t *terms)
 {
-    const char *node_name = tree_text(spec, "nodeName");
-
-    selector_read_labels(&rules->required, tree_get(spec, "nodeSelector"));
-    TREE_EACH(
-        item,
-        tree_get(spec,
-                 "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms")) {
+    TREE_EACH(item, terms) {
         struct node_term *term = APPEND(rules->terms, rules->term_count);
 
         selector_read_expressions(&term->labels, tree_get(item, "matchExpressions"), "key");
         selector_read_expressions(&term->fields, tree_get(item, "matchFields"), "key");
     }
+}
+
+void node_rules_read(struct node_rules *rules, const json_t *spec)
+{
+    const char *node_name = tree_text(spec, "nodeName");
+
+    selector_read_labels(&rules->required, tree_get(spec, "nodeSelector"));
+    node_rules_read_terms(
+        rules,
+        tree_get(spec,
+                 "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"));
     if (node_name && *node_name)
         text_replace(&rules->node_name, node_name);
     taints_read(&rules->tolerations, tree_get(spec, "tolerations"));
@@ -100,7 +116,8 @@ static const struct requirement *unmet_label(const struct selector *selector, co
         const struct requirement *requirement = &selector->items[i];
 
         if (!requirement_accepts(requirement, labels_get(node->labels, requirement->key)) &&
-            !(node->unknown && labels_get(node->unknown, requirement->key)))
+            !(node->unknown && labels_get(node->unknown, requirement->key)) &&
+            !(node->any_labels && !text_equal(requirement->key, LABEL_HOSTNAME)))
             return requirement;
     }
     return NULL;
@@ -133,4 +150,20 @@ bool node_rules_select(const struct node_rules *rules, const struct node_view *n
                : named ? xstrdup("an empty affinity term")
                        : xasprintf("nodeName=%s", rules->node_name);
     return false;
+}
+
+static bool selector_mentions(const struct selector *selector, const struct labels *keys)
+{
+    for (size_t i = 0; i < selector->count; i++)
+        if (labels_get(keys, selector->items[i].key))
+            return true;
+    return false;
+}
+
+bool node_rules_mention(const struct node_rules *rules, const struct labels *keys)
+{
+    for (size_t i = 0; i < rules->term_count; i++)
+        if (rules->terms[i].fields.count || selector_mentions(&rules->terms[i].labels, keys))
+            return true;
+    return rules->node_name || selector_mentions(&rules->required, keys);
 }

@@ -3,10 +3,14 @@
 
 #include "api/labels.h"
 
+#define LABEL_ZONE "topology.kubernetes.io/zone"
+#define LABEL_HOSTNAME "kubernetes.io/hostname"
+
 /* A toleration has the same fields, of which an empty key or effect matches any. */
 struct taint {
     char *key, *value, *effect;
     bool any_value;
+    int order; /* 1 if it tolerates greater values, and -1 if lesser ones */
 };
 
 struct taints {
@@ -38,13 +42,17 @@ struct node_view {
     const struct labels *labels;
     const struct labels *unknown; /* keys whose values are not known */
     const struct taints *taints;
+    bool any_labels; /* it would be made to suit, and get any label but a host's name */
 };
 
 /* Adds the rules of a pod spec, or of a RuntimeClass's scheduling, which has the same fields. */
 void node_rules_read(struct node_rules *rules, const json_t *spec);
+void node_rules_read_terms(struct node_rules *rules, json_t *terms);
 void node_rules_clear(struct node_rules *rules);
 /* If the node is not selected, `why` (unless NULL) gets the first unmet requirement. */
 bool node_rules_select(const struct node_rules *rules, const struct node_view *node, char **why);
+/* Whether they name a node, or use one of these keys. */
+bool node_rules_mention(const struct node_rules *rules, const struct labels *keys);
 /* The first taint that neither list tolerates, or NULL. `more` may be NULL. */
 const struct taint *taints_untolerated(const struct taints *taints, const struct taints *tolerations,
                                        const struct taints *more);

@@ -1,25 +1,46 @@
-#include "clusters/capacity/report.h"
+/* Writes a whole report's nodes, and has the hashes that tell nodes apart. */
+#include "clusters/capacity/report_detail.h"
+#include "clusters/capacity/report_part.h"
 
 #include <inttypes.h>
 
 /* A label is left out once it has more values than this, and one for at least every other node. */
 enum { MOST_LABEL_VALUES = 32 };
-/* Tenants past this many bytes are left out, so that the report fits in etcd. They cannot be preempted. */
-enum { MOST_TENANT_TEXT = 600 << 10 };
-/* Of alike nodes with no tenant, this many have their marks told, so that the size still follows variety. */
-enum { MOST_MARKS = 16, MARK_LENGTH = 8 };
+/* Occupants past this many bytes are left out, so that the report fits in etcd. They cannot be preempted. */
+enum { MOST_OCCUPANT_TEXT = 600 << 10 };
+/* etcd takes 1.5 MiB, and the rest of that is for namespaces and pools. */
+enum { MOST_CLASS_TEXT = 400 << 10, MOST_DETAIL_TEXT = 400 << 10, MOST_TEXT = 1100 << 10 };
+/* About what an entry takes, beside its key and value. */
+enum { ENTRY_TEXT = 6, AMOUNT_TEXT = 40, ALIKE_TEXT = 40 };
+/* Of alike nodes with no occupant, this many have their hashes told, so that the size still follows variety.
+ */
+enum { MOST_HASHES = 16 };
 /* More would make a choice long, and a gang that big has little choice anyway. */
 enum { MOST_CHOSEN = 64 };
 
-static const char *const state_names[] = {"Ready", "NotReady", "Cordoned", "Obtainable", "Resting"};
+const char *const node_state_names[] = {"Ready", "NotReady", "Cordoned", "Obtainable", "Resting"};
 
-static json_t *labels_to_omit(const struct site *site)
+/* Each step is taken if the report would be too large with the one before. */
+static const struct coarseness {
+    size_t most_values; /* of a label that is kept; 0 to leave out only those that are nearly unique */
+    int bits;
+} coarsenesses[] = {{0, 0}, {MOST_LABEL_VALUES, 0}, {MOST_LABEL_VALUES, 3}, {4, 1}};
+
+static bool names_model(const struct snapshot *snapshot, const char *key)
+{
+    for (size_t i = 0; i < snapshot->group_count; i++)
+        if (text_equal(snapshot->groups[i]->class->model_label, key))
+            return true;
+    return false;
+}
+
+static json_t *labels_to_omit(const struct snapshot *snapshot, size_t most_values)
 {
     json_auto_t *values = json_object();
     json_t *omitted = json_array();
 
-    for (size_t i = 0; site->group_count > MOST_LABEL_VALUES && i < site->group_count; i++) {
-        const struct labels *labels = &site->groups[i]->class->labels;
+    for (size_t i = 0; snapshot->group_count > MOST_LABEL_VALUES && i < snapshot->group_count; i++) {
+        const struct labels *labels = &snapshot->groups[i]->class->labels;
 
         for (size_t j = 0; j < labels->count; j++) {
             if (!json_object_get(values, labels->items[j].key))
@@ -29,8 +50,9 @@ static json_t *labels_to_omit(const struct site *site)
         }
     }
     TREE_EACH_FIELD(label, values)
-        if (json_object_size(label.value) > MOST_LABEL_VALUES &&
-            json_object_size(label.value) * 2 >= site->group_count)
+        if (most_values ? json_object_size(label.value) > most_values && !names_model(snapshot, label.key)
+                        : json_object_size(label.value) > MOST_LABEL_VALUES &&
+                              json_object_size(label.value) * 2 >= snapshot->group_count)
             json_array_append_new(omitted, json_string(label.key));
     return omitted;
 }
@@ -63,11 +85,12 @@ static uint64_t hash_resources(uint64_t seed, const struct resources *resources)
 
 static uint64_t hash_class(const struct node_class *class, const json_t *omitted)
 {
-    uint64_t hash =
-        scramble(hash_text(class->state + 1, class->pool)) + hash_resources(1, &class->allocatable);
+    uint64_t hash = scramble(hash_text(class->state + 1, class->pool)) +
+                    hash_resources(1, &class->allocatable) +
+                    scramble((uint64_t) class->wear << 2 | (uint64_t) class->suspect << 1 | class->left_out);
 
     for (size_t i = 0; i < class->labels.count; i++)
-        if (!tree_has_text(omitted, class->labels.items[i].key))
+        if (!node_state_is_real(class->state) || !tree_has_text(omitted, class->labels.items[i].key))
             hash +=
                 scramble(hash_text(hash_text(2, class->labels.items[i].key), class->labels.items[i].value));
     for (size_t i = 0; i < class->taints.count; i++) {
@@ -75,6 +98,42 @@ static uint64_t hash_class(const struct node_class *class, const json_t *omitted
         hash += scramble(hash_text(hash_text(hash_text(3, taint->key), taint->value), taint->effect));
     }
     return hash;
+}
+
+uint64_t report_hash_group(const struct node_group *group)
+{
+    const struct node_class *class = group->class;
+    const int64_t numbers[] = {group->count, class->resting_until, (int64_t)(class->cost * 1e6),
+                               class->shares_limit << 2 | class->alone << 1 | class->invented};
+    uint64_t hash = hash_class(class, NULL) + hash_resources(2, &group->free);
+
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+        hash = scramble(hash + (uint64_t)numbers[i]);
+    ARRAY_EACH(each, group->occupants, group->occupant_count)
+        hash = scramble(scramble(hash_text(hash, each->job) + (uint64_t)each->role) +
+                        ((uint64_t)each->pods << 32) + (uint64_t)each->rank);
+    for (size_t i = 0; i < group->resident_count; i++) {
+        const struct resident *resident = group->residents[i];
+
+        hash += scramble(hash_text(hash_text((uint64_t)resident->pods, text_or(resident->sort->text, "")),
+                                   text_or(resident->job, "")));
+    }
+    return hash;
+}
+
+char *report_digest_nodes(const struct snapshot *snapshot)
+{
+    uint64_t digest = hash_text(0, text_or(snapshot->facts, ""));
+    json_auto_t *omitted = json_array();
+
+    for (size_t i = 0; i < snapshot->omitted_labels.count; i++)
+        json_array_append_new(omitted, json_string(snapshot->omitted_labels.items[i].key));
+
+    for (size_t i = 0; i < snapshot->group_count; i++)
+        digest += node_state_is_real(snapshot->groups[i]->class->state)
+                      ? hash_class(snapshot->groups[i]->class, omitted) * (uint64_t)snapshot->groups[i]->count
+                      : 0;
+    return xasprintf("%016" PRIx64, digest);
 }
 
 static uint64_t group_key(const struct node_group *group)
@@ -104,24 +163,23 @@ double report_price_choice(const void *context, const struct node_group *group, 
     return fit_best_fit(NULL, group, free, requests, pods) - (chosen ? decisive * pods : 0);
 }
 
-static void add_mark(json_t *object, const char *key, const struct node_group *group)
+static void add_hash(json_t *object, const char *key, const struct node_group *group)
 {
-    json_object_set_new(
-        object, key,
-        tree_format("%s%08x", text_or(json_string_value(json_object_get(object, key)), ""), group->marks[0]));
+    json_object_set_new(object, key,
+                        tree_format("%s%08x", text_or(json_string_value(json_object_get(object, key)), ""),
+                                    group->hashes[0]));
 }
 
-/* `tenants` maps "JOB:ROLE:PODS:RANK JOB:..." to the marks of the nodes that have just those. */
-static size_t write_tenants(json_t *alike, const struct node_group *group)
+/* `occupants` maps "JOB:ROLE:PODS:RANK JOB:..." to the hashes of the nodes that have just those. */
+static size_t write_occupants(json_t *alike, const struct node_group *group)
 {
     text_auto key = {0};
 
-    for (const struct tenant *tenant = group->tenants; tenant < group->tenants + group->tenant_count;
-         tenant++)
-        text_join(&key, " ", "%s:%d:%d:%d", tenant->job, tenant->role, tenant->pods, tenant->rank);
+    ARRAY_EACH(occupant, group->occupants, group->occupant_count)
+        text_join(&key, " ", "%s:%d:%d:%d", occupant->job, occupant->role, occupant->pods, occupant->rank);
     bool known = json_object_get(tree_object(alike, "tenants"), key.data) != NULL;
-    add_mark(tree_get(alike, "tenants"), key.data, group);
-    return MARK_LENGTH + (known ? 0 : key.length);
+    add_hash(tree_get(alike, "tenants"), key.data, group);
+    return NODE_HASH_LENGTH + (known ? 0 : key.length);
 }
 
 static json_t *nonzero(const struct resources *resources)
@@ -137,11 +195,17 @@ static json_t *nonzero(const struct resources *resources)
 static json_t *write_class(const struct node_class *class, json_t *omitted)
 {
     json_t *object =
-        json_pack("{s:s,s:s,s:o,s:o,s:o,s:[]}", "pool", class->pool, "state", state_names[class->state],
+        json_pack("{s:s,s:s,s:o,s:o,s:o,s:[]}", "pool", class->pool, "state", node_state_names[class->state],
                   "labels", labels_to_json(&class->labels), "taints", taints_to_json(&class->taints),
                   "allocatable", nonzero(&class->allocatable), "nodes");
 
-    TREE_EACH(key, omitted)
+    tree_set(object, "sharesLimit", class->shares_limit ? json_true() : NULL);
+    tree_set(object, "suspect", class->suspect ? json_true() : NULL);
+    tree_set(object, "leftOut", class->left_out ? json_true() : NULL);
+    tree_set(object, "wear", class->wear ? json_integer(class->wear) : NULL);
+    tree_set(object, "alone", class->alone ? json_true() : NULL);
+    tree_set(object, "invented", class->invented ? json_true() : NULL);
+    TREE_EACH(key, node_state_is_real(class->state) ? omitted : NULL)
         json_object_del(tree_get(object, "labels"), json_string_value(key));
     if (class->cost > 0)
         tree_set(object, "costPerHour", json_real(class->cost));
@@ -149,126 +213,131 @@ static json_t *write_class(const struct node_class *class, json_t *omitted)
     return object;
 }
 
-void report_write_nodes(const struct site *site, json_t *status)
+static size_t class_size(const json_t *class)
 {
-    json_t *omitted = labels_to_omit(site), *classes = json_array();
-    json_auto_t *by_hash = json_object();
-    size_t tenant_text = 0;
+    size_t size = (json_object_size(tree_get(class, "allocatable")) +
+                   3 * json_array_size(tree_get(class, "taints")) + 3) *
+                  AMOUNT_TEXT;
 
-    for (size_t i = 0; i < site->group_count; i++) {
-        const struct node_group *group = site->groups[i];
-        const uint64_t key[] = {hash_class(group->class, omitted), hash_resources(2, &group->free)};
-        json_t *class = json_object_getn(by_hash, (const char *)key, sizeof key[0]);
-        json_t *alike = json_object_getn(by_hash, (const char *)key, sizeof key);
-
-        if (!class) {
-            class = write_class(group->class, omitted);
-            json_array_append_new(classes, class);
-            json_object_setn_nocheck(by_hash, (const char *)key, sizeof key[0], class);
-        }
-        if (!alike) {
-            alike = json_pack("{s:o}", "free", nonzero(&group->free));
-            json_array_append_new(tree_get(class, "nodes"), alike);
-            json_object_setn_nocheck(by_hash, (const char *)key, sizeof key, alike);
-        }
-        tree_set(alike, "count", json_integer(tree_int(alike, "count", 0) + max_int(group->count, 0)));
-        if (group->mark_count && group->tenant_count && tenant_text < MOST_TENANT_TEXT)
-            tenant_text += write_tenants(alike, group);
-        else if (group->mark_count && json_string_length(tree_get(alike, "marks")) / MARK_LENGTH < MOST_MARKS)
-            add_mark(alike, "marks", group);
-    }
-    tree_set(status, "classes", classes);
-    tree_set(status, "extendedResourceToleration", json_boolean(site->tolerates_devices));
-    tree_set(status, "omittedLabels", omitted);
+    TREE_EACH_FIELD(label, tree_get(class, "labels"))
+        size += strlen(label.key) + json_string_length(label.value) + ENTRY_TEXT;
+    return size;
 }
 
-struct reading {
-    struct site *site;
-    report_meeting *meet;
-    void *context;
+static void round_down(struct resources *free, int bits)
+{
+    ARRAY_EACH(amount, free->items, free->count) {
+        int dropped = amount->value > 0 && !resource_is_extended(amount->name)
+                          ? 64 - __builtin_clzll((uint64_t)amount->value) - bits
+                          : 0;
+
+        if (dropped > 0)
+            amount->value = amount->value >> dropped << dropped;
+    }
+}
+
+struct writing {
+    json_t *classes, *by_hash, *omitted;
+    json_t **alikes; /* by group; NULL for one that is left out */
+    size_t class_text, occupant_text;
 };
 
-static int read_number(char **rest, int low)
+/* Returns false if there is no room for it. */
+static bool write_group(struct writing *writing, const struct node_group *group, int bits, json_t **place)
 {
-    return **rest == ':' ? (int)max64(low, min64(strtol(*rest + 1, rest, 10), JOB_MOST_PODS)) : low;
-}
+    resources_auto rounded = {0};
 
-static void read_marks(struct node_group *group, const char *marks)
-{
-    for (size_t left = strlen(marks) / MARK_LENGTH; left && group->mark_count < (size_t)group->count;
-         left--, marks += MARK_LENGTH) {
-        char digits[MARK_LENGTH + 1] = "";
-
-        memcpy(digits, marks, MARK_LENGTH);
-        *APPEND(group->marks, group->mark_count) = (uint32_t)strtoul(digits, NULL, 16);
+    if (bits) {
+        resources_default(&rounded, &group->free);
+        round_down(&rounded, bits);
     }
-}
+    const struct resources *free = bits ? &rounded : &group->free;
+    const uint64_t key[] = {hash_class(group->class, writing->omitted), hash_resources(2, free)};
+    json_t *class = json_object_getn(writing->by_hash, (const char *)key, sizeof key[0]);
+    json_t *alike = json_object_getn(writing->by_hash, (const char *)key, sizeof key);
 
-/* Nodes with a tenant worth noting leave the group for one of their own. */
-static void read_tenants(const struct reading *reading, struct node_group *all, const char *text,
-                         const char *marks)
-{
-    int nodes = (int)min64((int64_t)strlen(marks) / MARK_LENGTH, all->count - (int)all->mark_count);
-    autofree char *copy = xstrdup(text);
-    struct node_group *own = NULL;
-
-    for (char *rest = copy, *word; nodes > 0 && (word = strsep(&rest, " "));) {
-        char *numbers = word + strcspn(word, ":"), *end = numbers;
-        struct tenant tenant = {.job = word};
-
-        tenant.role = read_number(&numbers, 0);
-        tenant.pods = read_number(&numbers, 0);
-        tenant.rank = read_number(&numbers, -1);
-        *end = '\0';
-        if (!reading->meet(reading->context, &tenant, all->class, nodes))
-            continue;
-        if (!own) {
-            own = site_add_group(reading->site, all->class, &all->free, nodes);
-            all->count -= nodes;
-        }
-        node_group_add_tenant(own, tenant);
+    if (!alike && writing->class_text > MOST_CLASS_TEXT)
+        return false;
+    if (!class) {
+        class = write_class(group->class, writing->omitted);
+        writing->class_text += class_size(class);
+        json_array_append_new(writing->classes, class);
+        json_object_setn_nocheck(writing->by_hash, (const char *)key, sizeof key[0], class);
     }
-    read_marks(own ? own : all, marks);
-}
-
-static void read_class(const struct reading *reading, const json_t *object)
-{
-    enum { MOST_NODES = 1 << 20 };
-    struct site *site = reading->site;
-    struct node_class *class = xcalloc(1, sizeof *class);
-    int state = text_index(tree_text(object, "state"), state_names, ARRAY_LEN(state_names));
-
-    class->position = site->class_count;
-    *APPEND(site->classes, site->class_count) = class;
-    class->pool = xstrdup(text_or(tree_text(object, "pool"), ""));
-    class->state = state < 0 ? NODE_NOT_READY : state;
-    class->cost = json_number_value(tree_get(object, "costPerHour"));
-    class->resting_until = tree_time(object, "restingUntil");
-    labels_read(&class->labels, tree_get(object, "labels"));
-    taints_read(&class->taints, tree_get(object, "taints"));
-    resources_read(&class->allocatable, tree_get(object, "allocatable"));
-    node_class_find_model(class);
-    TREE_EACH(alike, tree_get(object, "nodes")) {
-        resources_auto free = {0};
-
-        resources_read(&free, tree_get(alike, "free"));
-        struct node_group *all =
-            site_add_group(site, class, &free, (int)max64(min64(tree_int(alike, "count", 0), MOST_NODES), 0));
-        TREE_EACH_FIELD(tenants, reading->meet ? tree_get(alike, "tenants") : NULL)
-            read_tenants(reading, all, tenants.key, text_or(json_string_value(tenants.value), ""));
-        read_marks(all, text_or(tree_text(alike, "marks"), ""));
+    if (!alike) {
+        alike = json_pack("{s:o}", "free", nonzero(free));
+        writing->class_text += ALIKE_TEXT + free->count * AMOUNT_TEXT / 2;
+        json_array_append_new(tree_get(class, "nodes"), alike);
+        json_object_setn_nocheck(writing->by_hash, (const char *)key, sizeof key, alike);
     }
+    tree_set(alike, "count", json_integer(tree_int(alike, "count", 0) + max_int(group->count, 0)));
+    if (group->hash_count && group->occupant_count && writing->occupant_text < MOST_OCCUPANT_TEXT)
+        writing->occupant_text += write_occupants(alike, group) + ENTRY_TEXT;
+    else if (group->hash_count &&
+             json_string_length(tree_get(alike, "marks")) / NODE_HASH_LENGTH < MOST_HASHES) {
+        add_hash(alike, "marks", group);
+        writing->class_text += NODE_HASH_LENGTH;
+    }
+    *place = alike;
+    return true;
 }
 
-void report_read(struct site *site, const json_t *status, report_meeting *meet, void *context)
+static void number_alikes(const struct snapshot *snapshot, const struct writing *writing, int *numbers)
 {
-    TREE_EACH(class, tree_get(status, "classes"))
-        read_class(&(struct reading){site, meet, context}, class);
-    TREE_EACH(key, tree_get(status, "omittedLabels"))
-        labels_add(&site->unknown_labels, text_or(json_string_value(key), ""), "");
-    TREE_EACH_FIELD(namespace, tree_get(status, "namespaces"))
-        site_set_namespace(site, namespace.key, namespace.value);
-    site_set_runtimes(site, tree_get(status, "runtimeClasses"));
-    site->tolerates_devices = tree_true(status, "extendedResourceToleration");
-    site->objects = xstrdup(tree_text(status, "objects"));
+    json_auto_t *by_address = json_object();
+
+    TREE_EACH(class, writing->classes)
+        TREE_EACH(alike, tree_get(class, "nodes"))
+            json_object_setn_new_nocheck(by_address, (const char *)&alike, sizeof(void *),
+                                         json_integer((json_int_t)json_object_size(by_address)));
+    for (size_t i = 0; i < snapshot->group_count; i++)
+        numbers[i] = writing->alikes[i] ? (int)json_integer_value(json_object_getn(
+                                              by_address, (const char *)&writing->alikes[i], sizeof(void *)))
+                                        : -1;
+}
+
+bool report_write_on_terms(const struct snapshot *snapshot, struct report_terms terms, bool may_leave_out,
+                           json_t *status, int *alike)
+{
+    autofree json_t **alikes = xcalloc(snapshot->group_count, sizeof *alikes);
+    json_auto_t *classes = json_array();
+    json_auto_t *by_hash = json_object();
+    struct writing writing = {classes, by_hash, terms.omitted, alikes};
+
+    for (size_t i = 0; i < snapshot->group_count; i++)
+        if (!write_group(&writing, snapshot->groups[i], terms.bits, &alikes[i]) && !may_leave_out)
+            return false;
+    number_alikes(snapshot, &writing, alike);
+    int64_t left = MOST_TEXT - (int64_t)(writing.class_text + writing.occupant_text);
+    tree_set(status, "classes", json_incref(classes));
+    json_t *detail =
+        detail_write(snapshot, alike, terms.omitted, (size_t)max64(min64(left, MOST_DETAIL_TEXT), 0));
+    json_object_update(detail, tree_get(status, "detail"));
+    tree_set(status, "detail", detail);
+    return true;
+}
+
+/* At the last step, nodes that there is no room for are left out. */
+struct report_terms report_write_fitting(const struct snapshot *snapshot, json_t *status, int *alike)
+{
+    struct report_terms terms = {0};
+    bool written = false;
+
+    for (size_t step = 0; step < ARRAY_LEN(coarsenesses) && !written; step++) {
+        json_decref(terms.omitted);
+        terms = (struct report_terms){labels_to_omit(snapshot, coarsenesses[step].most_values),
+                                      coarsenesses[step].bits};
+        written = report_write_on_terms(snapshot, terms, step + 1 == ARRAY_LEN(coarsenesses), status, alike);
+    }
+    tree_set(status, "extendedResourceToleration", json_boolean(snapshot->tolerates_devices));
+    tree_set(status, "groups", json_true());
+    tree_set(status, "omittedLabels", json_incref(terms.omitted));
+    return terms;
+}
+
+void report_write_nodes(const struct snapshot *snapshot, json_t *status)
+{
+    autofree int *alike = xcalloc(snapshot->group_count, sizeof *alike);
+
+    json_decref(report_write_fitting(snapshot, status, alike).omitted);
 }

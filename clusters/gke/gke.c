@@ -22,7 +22,7 @@ struct gke {
     int64_t as_of;
     char *failure;
     int failures;
-    bool tried;
+    bool tried, autopilot;
     void (*changed)(void *context);
     void *context;
 };
@@ -73,10 +73,23 @@ static void on_token(void *context, const struct http_reply *reply)
                                               REQUEST_TIMEOUT);
 }
 
+/* A cluster never leaves Autopilot, so it is not asked again. */
+static bool is_autopilot(struct gke *gke, const struct http_reply *reply)
+{
+    if (reply->status != 400 || !strcasestr(text_or(reply->body, ""), "autopilot"))
+        return false;
+    gke->autopilot = gke->tried = true;
+    text_replace(&gke->failure, NULL);
+    log_warn("GKE: an Autopilot cluster has no list of pools; set autoProvisioning in the config to let jobs "
+             "ask it for nodes");
+    gke->changed(gke->context);
+    return true;
+}
+
 static void on_pools(void *context, const struct http_reply *reply)
 {
     struct gke *gke = context;
-    json_auto_t *body = take_reply(gke, reply);
+    json_auto_t *body = is_autopilot(gke, reply) ? NULL : take_reply(gke, reply);
 
     if (body)
         gke->listed = json_incref(tree_array(body, "nodePools"));
@@ -177,8 +190,8 @@ const json_t *gke_pools(const struct gke *gke)
 
 json_t *gke_describe(const struct gke *gke)
 {
-    return json_pack("{s:o*,s:o*,s:O*}", "asOf", tree_moment(gke->as_of), "failure",
-                     tree_string(gke->failure), "pools", gke->pools);
+    return json_pack("{s:o*,s:o*,s:o*,s:O*}", "autopilot", gke->autopilot ? json_true() : NULL, "asOf",
+                     tree_moment(gke->as_of), "failure", tree_string(gke->failure), "pools", gke->pools);
 }
 
 void gke_restore(struct gke *gke, const json_t *description)

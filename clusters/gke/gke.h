@@ -13,10 +13,11 @@ struct gke *gke_start(struct event_base *loop, const json_t *config, void (*chan
 bool gke_has_tried(const struct gke *gke);
 /* See gke_pool_convert. NULL if there has been no answer. */
 const json_t *gke_pools(const struct gke *gke);
-/* {asOf, failure, pools}, for the report; and back, so that the last answer outlives a restart. */
+/* {autopilot, asOf, failure, pools}, for the report; and back, so that the last answer outlives a restart. */
 json_t *gke_describe(const struct gke *gke);
 void gke_restore(struct gke *gke, const json_t *description);
 
 /* pool.c: a NodePool and its Compute Engine MachineType, as a pool in the form of the operator's config, with
- * a `selector` and, if it autoscales, the most nodes in each of its `zones`. */
+ * a `selector` and, if it autoscales, the most nodes in each of its `zones`, which is one limit for all if it
+ * `sharesLimit`. */
 json_t *gke_pool_convert(const json_t *node_pool, const json_t *machine_type);

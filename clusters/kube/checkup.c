@@ -20,6 +20,12 @@ struct review {
     char *account, *what;
 };
 
+void checkup_skip(json_t *checks, const char *name, const char *why)
+{
+    checkup_add(checks, name, NULL, "not checked: %s", why);
+    tree_set(json_array_get(checks, json_array_size(checks) - 1), "checked", json_false());
+}
+
 void checkup_add(json_t *checks, const char *name, const char *fix, const char *format, ...)
 {
     va_list args;
@@ -29,6 +35,17 @@ void checkup_add(json_t *checks, const char *name, const char *fix, const char *
     va_end(args);
     json_array_append_new(checks, json_pack("{s:s,s:b,s:o,s:o*}", "name", name, "ok", !fix, "message",
                                             tree_string(message), "fix", tree_string(fix)));
+}
+
+void checkup_warn(json_t *checks, const char *name, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    autofree char *message = text_vformat(format, args);
+    va_end(args);
+    checkup_add(checks, name, NULL, "%s", message);
+    tree_set(json_array_get(checks, json_array_size(checks) - 1), "warning", json_true());
 }
 
 static void step_done(struct checkup *checkup)
@@ -42,7 +59,7 @@ static void step_done(struct checkup *checkup)
         TREE_EACH(what, account.value)
             text_join(&lacking, ", ", "%s", json_string_value(what));
         if (lacking.length)
-            checkup_add(checkup->checks, "permissions", REINSTALL, "%s may not %.300s", who, lacking.data);
+            checkup_add(checkup->checks, "permissions", REINSTALL, "%s may not %s", who, lacking.data);
         else
             checkup_add(checkup->checks, "permissions", NULL, "%s has all that it needs", who);
     }
@@ -77,7 +94,7 @@ static void on_review(void *context, const struct kube_reply *reply)
 }
 
 static void review_access(struct checkup *checkup, const char *account, const char *group,
-                          const char *resource, const char *verb)
+                          const char *resource, const char *name, const char *verb)
 {
     struct review *review = xcalloc(1, sizeof *review);
     size_t length = strcspn(resource, "/");
@@ -87,7 +104,11 @@ static void review_access(struct checkup *checkup, const char *account, const ch
                   "resourceAttributes", "group", group, "resource", resource, length, "subresource",
                   resource + length + (resource[length] == '/'), "verb", verb);
 
-    if (text_equal(resource, "leases"))
+    tree_set(body, "spec.resourceAttributes.name", tree_string(name));
+    /* Roles give some rights only there. */
+    if (text_equal(resource, "leases") ||
+        (text_equal(resource, "configmaps") &&
+         text_index(verb, (const char *[]){"get", "list", "watch"}, 3) >= 0))
         tree_set(body, "spec.resourceAttributes.namespace", json_string(MUSTER_NAMESPACE));
     *review = (struct review){checkup, xstrdup(account), xasprintf("%s %s", verb, resource)};
     ask(checkup,
@@ -133,6 +154,31 @@ static void check_pools(json_t *checks, const json_t *report)
         checkup_add(checks, "pools", NULL, "%zu pool%s, with %d node%s", json_object_size(pools),
                     text_plural((int64_t)json_object_size(pools)), (int)tree_int(report, "nodes", 0),
                     text_plural(tree_int(report, "nodes", 0)));
+    if (json_object_size(tree_get(report, "pools")))
+        checkup_skip(
+            checks, "growth",
+            "only a job can tell whether an autoscaler runs, and whether the cloud has quota and stock");
+    if (tree_true(report, "gke.autopilot") && !tree_get(report, "pools"))
+        checkup_skip(checks, "growth",
+                     "Autopilot has no list of pools; set autoProvisioning in the operator's config");
+}
+
+static void check_detail(json_t *checks, const json_t *detail)
+{
+    text_auto unread = {0};
+
+    TREE_EACH(plural, tree_get(detail, "unread"))
+        text_join(&unread, ", ", "%s", json_string_value(plural));
+    if (unread.length)
+        checkup_add(checks, "volumes and devices", REINSTALL,
+                    "the operator cannot list %s, so jobs that need them go on trial", unread.data);
+    if (!detail)
+        checkup_skip(checks, "volumes and devices",
+                     "the report has no detail; upgrade the operator and its CRDs");
+    else if (!tree_get(detail, "nodes") || !(tree_get(detail, "storage") || unread.length))
+        checkup_skip(checks, "volumes and devices",
+                     "the cluster is too large to report each node and claim, so the gateway leaves those to "
+                     "the operator");
 }
 
 static void on_report(void *context, const struct kube_reply *reply)
@@ -154,8 +200,10 @@ static void on_report(void *context, const struct kube_reply *reply)
         checkup_add(checkup->checks, "operator",
                     text_equal(version, MUSTER_VERSION) ? NULL : "upgrade the older one, operators first",
                     "it reports, and is version %s; this is " MUSTER_VERSION, version);
-    if (report)
+    if (report) {
         check_pools(checkup->checks, report);
+        check_detail(checkup->checks, tree_get(report, "detail"));
+    }
     step_done(checkup);
 }
 
@@ -187,7 +235,9 @@ static void on_version(void *context, const struct kube_reply *reply)
                 TREE_EACH(resource, tree_get(rule, "resources"))
                     TREE_EACH(verb, tree_get(rule, "verbs"))
                         review_access(checkup, account.key, json_string_value(group),
-                                      json_string_value(resource), json_string_value(verb));
+                                      json_string_value(resource),
+                                      json_string_value(json_array_get(tree_get(rule, "resourceNames"), 0)),
+                                      json_string_value(verb));
     }
     step_done(checkup);
 }

@@ -11,3 +11,7 @@ typedef void checkup_done(void *context, json_t *checks);
 void checkup_start(struct kube *kube, const json_t *roles, checkup_done *done, void *context);
 /* With no `fix`, it has passed. */
 void checkup_add(json_t *checks, const char *name, const char *fix, const char *format, ...) PRINTF(4, 5);
+/* It has `checked: false`, and fails nothing. */
+void checkup_skip(json_t *checks, const char *name, const char *why);
+/* For what may be meant. It fails nothing. */
+void checkup_warn(json_t *checks, const char *name, const char *format, ...) PRINTF(3, 4);

@@ -9,37 +9,47 @@
 #define PATIENCE (5 * SECOND)
 /* With the watches, this stays within the 100 streams that an HTTP/2 connection starts with. */
 enum { MOST_UNDER_WAY = 48, MOST_TRIES = 5 };
+enum { MOST_FOR_CALLERS = 8 };
+
+struct lane;
 
 struct kube_call {
     struct kube *kube;
+    struct lane *lane;
     struct kube_request request;
-    char *url, *body;
+    char *url, *body, *upgrade;
     struct http_call *http; /* NULL while it waits */
     int64_t not_before, sent_at;
     int tries;
     struct kube_call *prev, *next;
 };
 
+/* A line of requests with connections of its own. */
+struct lane {
+    struct http_client *http; /* NULL until it is used */
+    struct kube_call *waiting, *started;
+    int under_way, most;
+    int64_t throttled_until;
+};
+
 struct kube {
     struct event_base *loop;
     struct kubeconfig config;
     struct credentials *credentials;
-    struct http_client *http;
     struct timer *pump;
-    struct kube_call *waiting, *started;
-    int under_way;
-    int64_t fence, throttled_until;
+    struct lane control, callers, logs;
+    int64_t fence;
 };
 
 static void unstart(struct kube_call *call)
 {
-    struct kube *kube = call->kube;
+    struct lane *lane = call->lane;
 
     call->http = NULL;
-    kube->under_way -= !call->request.on_data;
-    DL_DELETE(kube->started, call);
-    DL_APPEND(kube->waiting, call);
-    timer_within(kube->pump, 0);
+    lane->under_way -= !call->request.on_data;
+    DL_DELETE(lane->started, call);
+    DL_APPEND(lane->waiting, call);
+    timer_within(call->kube->pump, 0);
 }
 
 void kube_cancel(struct kube_call *call)
@@ -49,9 +59,10 @@ void kube_cancel(struct kube_call *call)
         unstart(call);
     }
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the call is on this list */
-    DL_DELETE(call->kube->waiting, call);
+    DL_DELETE(call->lane->waiting, call);
     free(call->url);
     free(call->body);
+    free(call->upgrade);
     free(call);
 }
 
@@ -70,7 +81,7 @@ static void on_reply(void *context, const struct http_reply *reply)
     bool renewed = reply->status == 401 && credentials_reject(call->kube->credentials) && call->tries == 1;
 
     if (reply->status == 429 && call->tries >= MOST_TRIES - 1)
-        call->kube->throttled_until = clock_steady() + PATIENCE + min64(reply->retry_after, MINUTE);
+        call->lane->throttled_until = clock_steady() + PATIENCE + min64(reply->retry_after, MINUTE);
     unstart(call);
     if (renewed || (reply->status == 429 && call->tries < MOST_TRIES)) {
         call->not_before = renewed ? 0 : clock_steady() + min64(max64(reply->retry_after, SECOND), MINUTE);
@@ -80,7 +91,7 @@ static void on_reply(void *context, const struct http_reply *reply)
     autofree char *fallback =
         reply->status ? xasprintf("HTTP %d %.200s", reply->status, reply->body) : xstrdup(reply->failure);
     finish(call, &(struct kube_reply){.status = reply->status,
-                                      .ok = reply->status / 100 == 2,
+                                      .ok = reply->status / 100 == 2 || reply->status == 101,
                                       .timed_out = reply->timed_out,
                                       .body = body,
                                       .message = text_or(tree_text(body, "message"), fallback)});
@@ -93,19 +104,37 @@ static bool on_data(void *context, const char *bytes, size_t length)
     return call->request.on_data(call->request.context, bytes, length);
 }
 
+static void on_upgraded(void *context, const char *head)
+{
+    struct kube_call *call = context;
+
+    call->request.on_upgraded(call->request.context, head);
+}
+
+static void on_drained(void *context)
+{
+    struct kube_call *call = context;
+
+    call->request.on_drained(call->request.context);
+}
+
 static void send_call(struct kube_call *call)
 {
     struct kube *kube = call->kube;
     const struct kubeconfig *config = &kube->config;
     const struct kube_request *request = &call->request;
 
-    DL_DELETE(kube->waiting, call);
-    DL_APPEND(kube->started, call);
-    kube->under_way += !request->on_data;
+    struct lane *lane = call->lane;
+
+    if (!lane->http)
+        lane->http = http_client_create(kube->loop);
+    DL_DELETE(lane->waiting, call);
+    DL_APPEND(lane->started, call);
+    lane->under_way += !request->on_data;
     call->tries++;
     call->sent_at = clock_steady();
     call->http =
-        http_start(kube->http,
+        http_start(lane->http,
                    &(struct http_request){
                        .method = request->method,
                        .url = call->url,
@@ -116,33 +145,35 @@ static void send_call(struct kube_call *call)
                        .route = {config->ca, config->certificate, config->key, config->server_name,
                                  config->proxy, config->insecure},
                        .timeout = request->timeout ? max64(request->timeout, 0) : DEFAULT_TIMEOUT,
-                       .own_connection = request->pausable,
+                       .own_connection = request->pausable || call->upgrade,
+                       .upgrade = call->upgrade,
+                       .on_upgraded = on_upgraded,
+                       .on_drained = request->on_drained ? on_drained : NULL,
                        .on_data = request->on_data ? on_data : NULL,
                        .on_done = on_reply,
                        .context = call,
                    });
 }
 
-static void pump(void *context)
+static void pump_lane(struct kube *kube, struct lane *lane)
 {
-    struct kube *kube = context;
     struct kube_call *call, *next;
     struct error error;
     enum credentials_state state =
-        kube->waiting ? credentials_prepare(kube->credentials, &error) : CREDENTIALS_PENDING;
+        lane->waiting ? credentials_prepare(kube->credentials, &error) : CREDENTIALS_PENDING;
 
     if (state == CREDENTIALS_FAILED) {
         timer_within(kube->pump, 0);
-        finish(kube->waiting, &(struct kube_reply){.message = error.text});
+        finish(lane->waiting, &(struct kube_reply){.message = error.text});
         return;
     }
-    DL_FOREACH_SAFE(state == CREDENTIALS_READY ? kube->waiting : NULL, call, next) {
-        if (kube->under_way >= MOST_UNDER_WAY && !call->request.urgent)
+    DL_FOREACH_SAFE(state == CREDENTIALS_READY ? lane->waiting : NULL, call, next) {
+        if (lane->under_way >= lane->most && !call->request.urgent)
             break;
         if (clock_steady() >= kube->fence && !call->request.unfenced &&
             !text_equal(call->request.method, "GET")) {
             timer_within(kube->pump, 0);
-            finish(call, &(struct kube_reply){.message = "this operator does not lead"});
+            finish(call, &(struct kube_reply){.message = "this process does not lead"});
             return;
         }
         if (call->not_before > clock_steady())
@@ -152,6 +183,15 @@ static void pump(void *context)
     }
 }
 
+static void pump(void *context)
+{
+    struct kube *kube = context;
+
+    pump_lane(kube, &kube->control);
+    pump_lane(kube, &kube->callers);
+    pump_lane(kube, &kube->logs);
+}
+
 struct kube *kube_create(struct event_base *loop, struct kubeconfig *config)
 {
     struct kube *kube = xcalloc(1, sizeof *kube);
@@ -159,22 +199,37 @@ struct kube *kube_create(struct event_base *loop, struct kubeconfig *config)
     *kube = (struct kube){.loop = loop,
                           .fence = INT64_MAX,
                           .config = *config,
-                          .http = http_client_create(loop),
+                          .control.most = MOST_UNDER_WAY,
+                          .callers.most = MOST_FOR_CALLERS,
+                          .logs.most = MOST_FOR_CALLERS,
                           .pump = timer_new(loop, pump, kube)};
     *config = (struct kubeconfig){0};
     kube->credentials = credentials_create(loop, &kube->config, pump, kube);
     return kube;
 }
 
+static struct kube_call *any_call(const struct lane *lane)
+{
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): see kube_destroy */
+    return lane->started ? lane->started : lane->waiting;
+}
+
 void kube_destroy(struct kube *kube)
 {
     const struct kube_reply removed = {.message = "the cluster was removed"};
 
-    while (kube->started || kube->waiting)
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks the call from its list */
-        finish(kube->started ? kube->started : kube->waiting, &removed);
+    /* NOLINTBEGIN(clang-analyzer-unix.Malloc): finish unlinks the call from its list */
+    for (struct kube_call *call; (call = any_call(&kube->control)) || (call = any_call(&kube->callers)) ||
+                                 (call = any_call(&kube->logs));)
+        finish(call, &removed);
+    /* NOLINTEND(clang-analyzer-unix.Malloc) */
     credentials_destroy(kube->credentials);
-    http_client_destroy(kube->http);
+    if (kube->control.http)
+        http_client_destroy(kube->control.http);
+    if (kube->callers.http)
+        http_client_destroy(kube->callers.http);
+    if (kube->logs.http)
+        http_client_destroy(kube->logs.http);
     timer_free(kube->pump);
     kubeconfig_clear(&kube->config);
     free(kube);
@@ -194,18 +249,18 @@ const char *kube_strain(const struct kube *kube)
 {
     const struct kube_call *call;
 
-    DL_FOREACH(kube->started, call)
+    DL_FOREACH(kube->control.started, call)
         if (!call->request.on_data && clock_steady() > call->sent_at + PATIENCE)
             return "its API server has left a request unanswered for over 5 s";
-    DL_FOREACH(kube->waiting, call)
+    DL_FOREACH(kube->control.waiting, call)
         if (call->not_before > clock_steady() + PATIENCE)
             return "its API server throttles requests";
-    return clock_steady() < kube->throttled_until ? "its API server throttles requests" : NULL;
+    return clock_steady() < kube->control.throttled_until ? "its API server throttles requests" : NULL;
 }
 
 bool kube_is_busy(const struct kube *kube)
 {
-    return kube->under_way > 0;
+    return kube->control.under_way > 0;
 }
 
 void kube_fence(struct kube *kube, int64_t moment)
@@ -215,7 +270,12 @@ void kube_fence(struct kube *kube, int64_t moment)
 
 void kube_reconnect(struct kube *kube)
 {
-    http_client_reset(kube->http);
+    if (kube->control.http)
+        http_client_reset(kube->control.http);
+    if (kube->callers.http)
+        http_client_reset(kube->callers.http);
+    if (kube->logs.http)
+        http_client_reset(kube->logs.http);
 }
 
 struct kube_call *kube_start(struct kube *kube, const struct kube_request *request)
@@ -223,14 +283,18 @@ struct kube_call *kube_start(struct kube *kube, const struct kube_request *reque
     struct kube_call *call = xcalloc(1, sizeof *call);
 
     *call = (struct kube_call){.kube = kube,
+                               .lane = request->for_caller ? &kube->callers
+                                       : request->for_logs ? &kube->logs
+                                                           : &kube->control,
                                .request = *request,
                                .url = xasprintf("%s%s", kube->config.server, request->path),
-                               .body = tree_dump(request->body)};
+                               .body = tree_dump(request->body),
+                               .upgrade = xstrdup(request->upgrade)};
     call->request.urgent |= request->on_data || request->unfenced;
     if (call->request.urgent)
-        DL_PREPEND(kube->waiting, call);
+        DL_PREPEND(call->lane->waiting, call);
     else
-        DL_APPEND(kube->waiting, call);
+        DL_APPEND(call->lane->waiting, call);
     timer_within(kube->pump, 0);
     return call;
 }
@@ -239,6 +303,11 @@ void kube_pause(struct kube_call *call, bool paused)
 {
     if (call->http)
         http_pause(call->http, paused);
+}
+
+bool kube_send(struct kube_call *call, const char *bytes, size_t length)
+{
+    return http_send(call->http, bytes, length);
 }
 
 char *kube_path(const char *api_version, const char *plural, const char *namespace, const char *name)

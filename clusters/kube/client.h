@@ -26,10 +26,15 @@ struct kube_request {
     const char *content_type, *accept; /* JSON unless set */
     int64_t timeout;                   /* 30 s unless set; -1 for none */
     bool pausable;
-    bool urgent;   /* goes ahead of those that wait, and past the bound */
-    bool unfenced; /* see kube_fence */
+    bool for_caller; /* goes in a lane of its own, where it delays no other kind of request */
+    bool for_logs;   /* and so does this */
+    bool urgent;     /* goes ahead of those that wait, and past the bound */
+    bool unfenced;   /* see kube_fence */
     /* For streams: see http_request. */
     bool (*on_data)(void *context, const char *bytes, size_t length);
+    const char *upgrade;
+    void (*on_upgraded)(void *context, const char *head);
+    void (*on_drained)(void *context);
     kube_done *on_done; /* may be NULL; never called before kube_start returns */
     void *context;
 };
@@ -53,6 +58,8 @@ void kube_fence(struct kube *kube, int64_t moment);
 struct kube_call *kube_start(struct kube *kube, const struct kube_request *request);
 void kube_cancel(struct kube_call *call);
 void kube_pause(struct kube_call *call, bool paused);
+/* See http_send. */
+bool kube_send(struct kube_call *call, const char *bytes, size_t length);
 
 /* `namespace` and `name` may be NULL. */
 char *kube_path(const char *api_version, const char *plural, const char *namespace, const char *name);

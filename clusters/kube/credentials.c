@@ -70,8 +70,10 @@ static char *exec_info(const struct kubeconfig *config)
 
     if (tree_true(config->exec, "provideClusterInfo"))
         tree_set(info, "spec.cluster",
-                 json_pack("{s:s,s:s*,s:s*}", "server", config->server, "tls-server-name",
-                           config->server_name, "certificate-authority-data", ca));
+                 json_pack("{s:s,s:s*,s:s*,s:s*,s:o*,s:O?}", "server", config->server, "tls-server-name",
+                           config->server_name, "certificate-authority-data", ca, "proxy-url", config->proxy,
+                           "insecure-skip-tls-verify", config->insecure ? json_true() : NULL, "config",
+                           tree_get(config->exec, "clusterConfig")));
     autofree char *text = tree_dump(info);
     return xasprintf("KUBERNETES_EXEC_INFO=%s", text);
 }

@@ -71,10 +71,12 @@ static bool read_user(struct kubeconfig *config, const json_t *user, const char 
     config->token = xstrdup(nonempty(user, "token"));
     config->token_file = token_file ? file_beside(origin, token_file) : NULL;
     const json_t *exec = tree_get(user, "exec");
-    if (json_is_object(exec) && !read_exec(config, exec, origin, error))
-        return false;
     if (!read_pem(&config->certificate, user, "client-certificate", origin, error) ||
         !read_pem(&config->key, user, "client-key", origin, error))
+        return false;
+    /* As in client-go, any other credential wins over a plugin. */
+    if (json_is_object(exec) && !config->token && !token_file && !config->certificate &&
+        !read_exec(config, exec, origin, error))
         return false;
     return !config->certificate == !config->key ||
            error_set(error, "a client certificate and its key must come together");
@@ -110,8 +112,14 @@ static bool read_document(struct kubeconfig *config, const json_t *document, con
     config->insecure = tree_true(cluster, "insecure-skip-tls-verify");
     if (config->proxy && !origin && strstr(config->proxy, "://localhost/"))
         return error_set(error, "proxy-url names a socket file; " USE_CONFIG_FILE);
-    return read_pem(&config->ca, cluster, "certificate-authority", origin, error) &&
-           read_user(config, user, origin, error);
+    if (!read_pem(&config->ca, cluster, "certificate-authority", origin, error) ||
+        !read_user(config, user, origin, error))
+        return false;
+    if (config->exec)
+        tree_set(
+            config->exec, "clusterConfig",
+            json_deep_copy(named(cluster, "extensions", "client.authentication.k8s.io/exec", "extension")));
+    return true;
 }
 
 bool kubeconfig_load(struct kubeconfig *config, const char *path, const char *context, struct error *error)
@@ -175,6 +183,24 @@ char *kubeconfig_flatten(const struct kubeconfig *config, struct error *error)
                   "cluster", cluster, "users", "name", "only", "user", user, "contexts", "name", "only",
                   "context", "cluster", "only", "user", "only");
     return tree_dump(document);
+}
+
+struct kubeconfig kubeconfig_copy(const struct kubeconfig *config)
+{
+    return (struct kubeconfig){xstrdup(config->server),     xstrdup(config->server_name),
+                               xstrdup(config->proxy),      config->insecure,
+                               xstrdup(config->ca),         xstrdup(config->certificate),
+                               xstrdup(config->key),        xstrdup(config->token),
+                               xstrdup(config->token_file), json_deep_copy(config->exec)};
+}
+
+bool kubeconfig_equal(const struct kubeconfig *a, const struct kubeconfig *b)
+{
+    return text_equal(a->server, b->server) && text_equal(a->server_name, b->server_name) &&
+           text_equal(a->proxy, b->proxy) && a->insecure == b->insecure && text_equal(a->ca, b->ca) &&
+           text_equal(a->certificate, b->certificate) && text_equal(a->key, b->key) &&
+           text_equal(a->token, b->token) && text_equal(a->token_file, b->token_file) &&
+           (a->exec == b->exec || json_equal(a->exec, b->exec));
 }
 
 void kubeconfig_clear(struct kubeconfig *config)

@@ -9,7 +9,7 @@ struct kubeconfig {
     bool insecure;
     char *ca, *certificate, *key; /* PEM */
     char *token, *token_file;
-    json_t *exec; /* the plugin's settings, or NULL */
+    json_t *exec; /* the plugin's settings, with its cluster's extension as `clusterConfig`; or NULL */
 };
 #define kubeconfig_auto CLEANUP(kubeconfig_clear) struct kubeconfig
 
@@ -21,4 +21,6 @@ bool kubeconfig_parse_inline(struct kubeconfig *config, const char *text, const 
 bool kubeconfig_in_cluster(struct kubeconfig *config, struct error *error);
 /* One context with its files inlined, as kubeconfig_parse_inline takes it. NULL if it needs a plugin. */
 char *kubeconfig_flatten(const struct kubeconfig *config, struct error *error);
+struct kubeconfig kubeconfig_copy(const struct kubeconfig *config);
+bool kubeconfig_equal(const struct kubeconfig *a, const struct kubeconfig *b);
 void kubeconfig_clear(struct kubeconfig *config);

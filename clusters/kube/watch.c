@@ -28,7 +28,8 @@ struct watch {
     int failures;
     int64_t version, opened_at;
     bool must_list, tried_other;
-    char *page; /* the token of the next one */
+    bool must_compare; /* its version with the server's, before it resumes */
+    char *page;        /* the token of the next one */
     struct text line;
     struct kube_call *call;
     struct timer *resume, *notify;
@@ -109,6 +110,7 @@ static void fail(struct watch *watch, const struct kube_reply *reply)
         }
     }
     watch->must_list |= reply->status == 404 || reply->status == 410;
+    watch->must_compare = true;
     text_replace(&watch->page, NULL);
     if (reply->timed_out)
         kube_reconnect(watch->kube);
@@ -140,8 +142,24 @@ static void on_page(void *context, const struct kube_reply *reply)
     if (!watch->page) {
         forget_unlisted(watch);
         watch->version = kube_version(reply->body);
-        watch->must_list = watch->tried_other = false;
+        watch->must_list = watch->must_compare = watch->tried_other = false;
     }
+    timer_set(watch->resume, 0);
+}
+
+/* A server whose etcd was restored or rebuilt is behind us, and would leave a watch from our version silent.
+ */
+static void on_compared(void *context, const struct kube_reply *reply)
+{
+    struct watch *watch = context;
+
+    watch->call = NULL;
+    if (!reply->ok) {
+        fail(watch, reply);
+        return;
+    }
+    watch->must_list = kube_version(reply->body) < watch->version;
+    watch->must_compare = false;
     timer_set(watch->resume, 0);
 }
 
@@ -202,7 +220,7 @@ static void resume(void *context)
 {
     struct watch *watch = context;
     const struct watch_options *options = &watch->options;
-    autofree char *base = kube_path(options->api_version, options->plural, NULL, NULL);
+    autofree char *base = kube_path(options->api_version, options->plural, options->namespace, NULL);
     autofree char *page = text_url_encode(text_or(watch->page, ""));
     text_auto path = {0};
     struct kube_request request = {.method = "GET", .context = watch};
@@ -210,9 +228,15 @@ static void resume(void *context)
     text_printf(&path, "%s?%s%s", base, text_or(watch->query, ""), watch->query ? "&" : "");
     if (watch->must_list) {
         watch->listing += !watch->page;
+        if (!watch->page && options->listing)
+            options->listing(options->context);
         text_printf(&path, "limit=%d%s%s", PAGE_SIZE, *page ? "&continue=" : "", page);
         request.accept = options->metadata_only ? METADATA_AS("PartialObjectMetadataList") : NULL;
         request.on_done = on_page;
+    } else if (watch->must_compare) {
+        text_printf(&path, "limit=1");
+        request.accept = METADATA_AS("PartialObjectMetadataList");
+        request.on_done = on_compared;
     } else {
         int64_t life = WATCH_LIFE + random() % WATCH_LIFE;
 

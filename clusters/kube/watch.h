@@ -11,6 +11,7 @@ struct watch_options {
     const char *other_api_version; /* tried in turn if the first is not served */
     const char *query;             /* selectors, already encoded */
     bool metadata_only;
+    const char *namespace; /* NULL for all */
 
     /* `value` is what the last call for this UID returned, or NULL. Returning NULL forgets the object. */
     void *(*update)(void *context, void *value, json_t *object);
@@ -19,6 +20,9 @@ struct watch_options {
     void (*remove)(void *context, void *value, json_t *last);
     /* Optional: the state or the version has changed. Called from the loop, after a batch of updates. */
     void (*progress)(void *context);
+    /* Optional: a list begins. It will show every write made so far, perhaps at versions lower than those
+     * seen before. */
+    void (*listing)(void *context);
     void *context;
 };
 

@@ -21,6 +21,9 @@ gateway:
   tlsSecret: ""      # a kubernetes.io/tls Secret; if empty, the gateway makes its own certificate
   tlsNames: []       # more names for that one
   keySecret: ""      # a Secret whose `key` seals clusters' credentials; if empty, a file beside the store
+  # For two gateways on PostgreSQL: a Secret whose keys become their variables. It has STORE_URL, and whichever of
+  # PGPASSWORD, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY are needed.
+  storeSecret: ""
   serviceType: ClusterIP
   serviceAnnotations: {}
   storage: 10Gi

@@ -1,83 +1,83 @@
 #include "gateway/access/caller.h"
 
-#include "base/clock.h"
-
-#include <uthash.h>
-
-#define BURST (2 * SECOND)
-
 const char *const access_names[] = {NULL, "viewer", "user", "admin"};
 
-struct bucket {
-    char *name;
-    double full_at;
-    UT_hash_handle hh;
-};
-
-enum access caller_access(const json_t *caller)
+enum access access_named(const char *name)
 {
-    return max_int(text_index(tree_text(caller, "role"), access_names, ARRAY_LEN(access_names)), ACCESS_OPEN);
+    return max_int(text_index(name, access_names, ARRAY_LEN(access_names)), ACCESS_OPEN);
 }
 
-const json_t *caller_namespaces(const json_t *caller)
+struct caller *caller_create(const char *name, enum access access)
 {
-    return json_array_size(tree_get(caller, "namespaces")) ? tree_get(caller, "namespaces") : NULL;
+    struct caller *caller = xcalloc(1, sizeof *caller);
+
+    *caller = (struct caller){xstrdup(name), access, .references = 1};
+    return caller;
 }
 
-bool caller_sees(const json_t *caller, const char *namespace)
+struct caller *caller_retain(struct caller *caller)
 {
-    return caller_access(caller) >= ACCESS_VIEWER &&
-           (!caller_namespaces(caller) || tree_has_text(caller_namespaces(caller), namespace));
+    caller->references++;
+    return caller;
 }
 
-bool caller_may_change(const json_t *caller, const char *namespace)
+void caller_release(struct caller *caller)
 {
-    const json_t *writable = tree_get(caller, "writable");
-
-    return caller_access(caller) >= ACCESS_USER && caller_sees(caller, namespace) &&
-           (!json_array_size(writable) || tree_has_text(writable, namespace));
+    if (!caller || --caller->references)
+        return;
+    string_list_clear(&caller->namespaces);
+    string_list_clear(&caller->writable);
+    free(caller->name);
+    free(caller);
 }
 
-bool caller_has_expired(const json_t *caller, int64_t now)
+const struct string_list *caller_namespaces(const struct caller *caller)
 {
-    return tree_int(caller, "expires_at", INT64_MAX) <= now;
+    return caller->namespaces.count ? &caller->namespaces : NULL;
 }
 
-const char *caller_home(const json_t *caller)
+bool caller_sees(const struct caller *caller, const char *namespace)
 {
-    return caller_sees(caller, "default")
-               ? "default"
-               : text_or(json_string_value(json_array_get(caller_namespaces(caller), 0)), "default");
+    return caller->access >= ACCESS_VIEWER &&
+           (!caller->namespaces.count || string_list_has(&caller->namespaces, namespace));
 }
 
-bool rates_admit(struct rates *rates, const char *name, int64_t per_second, int64_t now)
+const char *caller_home(const struct caller *caller)
 {
-    struct bucket *bucket;
-
-    HASH_FIND_STR(rates->buckets, name, bucket);
-    if (!bucket) {
-        bucket = xcalloc(1, sizeof *bucket);
-        bucket->name = xstrdup(name);
-        HASH_ADD_KEYPTR(hh, rates->buckets, bucket->name, strlen(name), bucket);
-    }
-    double full_at =
-        (bucket->full_at > (double)now ? bucket->full_at : (double)now) + (double)SECOND / (double)per_second;
-    if (full_at > (double)(now + BURST))
-        return false;
-    bucket->full_at = full_at;
-    return true;
+    return caller->namespaces.count && !caller_sees(caller, "default") ? caller->namespaces.items[0]
+                                                                       : "default";
 }
 
-void rates_sweep(struct rates *rates, int64_t now)
+bool caller_has_expired(const struct caller *caller, int64_t now)
 {
-    struct bucket *bucket, *next;
+    return caller->expires_at && caller->expires_at <= now;
+}
 
-    HASH_ITER(hh, rates->buckets, bucket, next) {
-        if (bucket->full_at > (double)now)
-            continue;
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): uthash allows deleting while iterating */
-        HASH_DEL(rates->buckets, bucket);
-        free(bucket->name);
-        free(bucket);
-    }
+bool caller_is_valid(const struct caller *caller, int64_t now, struct problem *problem)
+{
+    if (caller->revoked)
+        return problem_set(problem, PROBLEM_UNAUTHORIZED, NULL, "the token is not known here");
+    return !caller_has_expired(caller, now) ||
+           problem_set(problem, PROBLEM_UNAUTHORIZED, NULL,
+                       "the token has expired; ask an admin for a new one");
+}
+
+bool caller_has_role(const struct caller *caller, enum access access, struct problem *problem)
+{
+    if (caller->access >= access)
+        return true;
+    if (caller->access == ACCESS_OPEN)
+        return problem_set(problem, PROBLEM_FORBIDDEN, NULL,
+                           "none of the token's groups has a role here; an admin maps them in oidc.groups");
+    return problem_set(problem, PROBLEM_FORBIDDEN, NULL, "this needs the role %s, and the token has %s",
+                       access_names[access], access_names[caller->access]);
+}
+
+bool caller_may_change(const struct caller *caller, const char *namespace, struct problem *problem)
+{
+    return (caller->access >= ACCESS_USER && caller_sees(caller, namespace) &&
+            (!caller->writable.count || string_list_has(&caller->writable, namespace))) ||
+           problem_set(problem, PROBLEM_FORBIDDEN, "metadata.namespace",
+                       "the token may change no job in namespace %.100s; `muster whoami` shows its own",
+                       namespace);
 }

@@ -1,28 +1,45 @@
-/* Who is calling. A caller is {name, role, namespaces, writable?, hash?, expires_at?}: with no namespace it
- * has them all, and `writable`, if there, narrows those in which a user may change jobs. */
+/* Who is calling, and what they may see and change. Nothing here does I/O. */
 #pragma once
 
-#include "base/tree.h"
+#include "api/problem.h"
+#include "base/string_list.h"
 
 enum access { ACCESS_OPEN, ACCESS_VIEWER, ACCESS_USER, ACCESS_ADMIN };
 
-/* By enum access, from ACCESS_VIEWER on. */
+/* The roles' names; NULL for ACCESS_OPEN, which is no role. */
 extern const char *const access_names[ACCESS_ADMIN + 1];
+enum access access_named(const char *name);
 
-enum access caller_access(const json_t *caller);
-/* NULL if it sees all. */
-const json_t *caller_namespaces(const json_t *caller);
-bool caller_sees(const json_t *caller, const char *namespace);
-bool caller_may_change(const json_t *caller, const char *namespace);
-bool caller_has_expired(const json_t *caller, int64_t now);
-/* The namespace that it means if it names none: `default` if it may, else its first. */
-const char *caller_home(const json_t *caller);
-
-/* A bucket for each caller, which holds two seconds' worth of requests. */
-struct rates {
-    struct bucket *buckets;
+struct caller {
+    char *name;
+    enum access access;
+    struct string_list namespaces; /* with none, it has them all */
+    struct string_list writable;   /* if there are any, a user may change jobs only in these */
+    int64_t created_at, expires_at;
+    bool revoked;
+    int references;
 };
 
-bool rates_admit(struct rates *rates, const char *name, int64_t per_second, int64_t now);
-/* Forgets the buckets that are full again. */
-void rates_sweep(struct rates *rates, int64_t now);
+/* A caller, as the audit log records them. */
+struct actor {
+    struct caller *caller;
+    const char *address;
+};
+
+struct caller *caller_create(const char *name, enum access access);
+struct caller *caller_retain(struct caller *caller);
+/* Takes NULL. */
+void caller_release(struct caller *caller);
+
+/* NULL if it sees all. */
+const struct string_list *caller_namespaces(const struct caller *caller);
+bool caller_sees(const struct caller *caller, const char *namespace);
+/* The namespace that it means if it names none: `default` if it may, else its first. */
+const char *caller_home(const struct caller *caller);
+
+bool caller_has_expired(const struct caller *caller, int64_t now);
+
+/* These fill the problem if the answer is no. */
+bool caller_is_valid(const struct caller *caller, int64_t now, struct problem *problem);
+bool caller_has_role(const struct caller *caller, enum access access, struct problem *problem);
+bool caller_may_change(const struct caller *caller, const char *namespace, struct problem *problem);

@@ -1,7 +1,6 @@
 #include "gateway/access/jwt.h"
 
 #include "base/clock.h"
-#include "gateway/access/caller.h"
 
 #include <cjose/cjose.h>
 #include <openssl/err.h>
@@ -62,16 +61,17 @@ static int64_t moment_of(const json_t *claims, const char *name)
     return seconds < 0 ? 0 : (int64_t)(seconds < latest ? seconds : latest) * SECOND;
 }
 
-static const char *user_of(const json_t *claims, const json_t *config)
+static const char *user_of(const json_t *claims, const struct oidc_config *config)
 {
-    return json_string_value(json_object_get(claims, text_or(tree_text(config, "usernameClaim"), "sub")));
+    return json_string_value(json_object_get(claims, config->username_claim));
 }
 
-static bool check_claims(const json_t *claims, const json_t *config, int64_t now, struct error *error)
+static bool check_claims(const json_t *claims, const struct oidc_config *config, int64_t now,
+                         struct error *error)
 {
-    const char *audience = tree_text(config, "audience");
+    const char *audience = config->audience;
 
-    if (!tree_is(claims, "iss", tree_text(config, "issuer")))
+    if (!tree_is(claims, "iss", config->issuer))
         return error_set(error, "it is of another issuer");
     if (!tree_is(claims, "aud", audience) && !tree_has_text(tree_get(claims, "aud"), audience))
         return error_set(error, "it is for another audience");
@@ -79,7 +79,8 @@ static bool check_claims(const json_t *claims, const json_t *config, int64_t now
         return error_set(error, "it has expired");
     if (moment_of(claims, "nbf") > now + LEEWAY)
         return error_set(error, "it is not valid yet");
-    if (tree_is(config, "usernameClaim", "email") && json_is_false(tree_get(claims, "email_verified")))
+    if (text_equal(config->username_claim, "email") && tree_get(claims, "email_verified") &&
+        !tree_true(claims, "email_verified") && !tree_is(claims, "email_verified", "true"))
         return error_set(error, "its email is not verified");
     return *text_or(user_of(claims, config), "") || error_set(error, "it names no user");
 }
@@ -98,7 +99,7 @@ static bool is_well_formed(const char *token)
     return true;
 }
 
-enum jwt_verdict jwt_verify(const char *token, json_t *keys, const json_t *config, int64_t now,
+enum jwt_verdict jwt_verify(const char *token, json_t *keys, const struct oidc_config *config, int64_t now,
                             json_t **claims, struct error *error)
 {
     cjose_jws_t *signature = is_well_formed(token) ? cjose_jws_import(token, strlen(token), NULL) : NULL;
@@ -120,39 +121,39 @@ enum jwt_verdict jwt_verify(const char *token, json_t *keys, const json_t *confi
     return verdict;
 }
 
-/* Of the mapped groups with at least this access; empty if one of them has all. */
-static json_t *namespaces_of(json_t *mappings, enum access least)
+static bool is_in(const struct oidc_group *group, const json_t *claimed)
 {
-    json_t *namespaces = json_array();
-
-    TREE_EACH(mapping, mappings) {
-        if (caller_access(mapping) < least)
-            continue;
-        if (!caller_namespaces(mapping)) {
-            json_array_clear(namespaces);
-            break;
-        }
-        json_array_extend(namespaces, tree_get(mapping, "namespaces"));
-    }
-    return namespaces;
+    return tree_has_text(claimed, group->name) || text_equal(json_string_value(claimed), group->name);
 }
 
-json_t *jwt_caller(const json_t *claims, const json_t *config)
+/* Of the caller's groups with at least this access; none if one of them has all. */
+static void add_namespaces(struct string_list *namespaces, const struct oidc_config *config,
+                           const json_t *claimed, enum access least)
 {
-    const json_t *groups = json_object_get(claims, text_or(tree_text(config, "groupsClaim"), "groups"));
-    json_auto_t *mappings = json_array();
-    enum access access = ACCESS_OPEN;
+    for (size_t i = 0; i < config->group_count; i++) {
+        const struct oidc_group *group = &config->groups[i];
 
-    TREE_EACH(mapping, tree_get(config, "groups")) {
-        if (!tree_has_text(groups, tree_text(mapping, "group")) &&
-            !tree_is(mapping, "group", text_or(json_string_value(groups), "")))
+        if (group->access < least || !is_in(group, claimed))
             continue;
-        json_array_append(mappings, mapping);
-        access = max_int(access, caller_access(mapping));
+        if (!group->namespaces.count) {
+            string_list_clear(namespaces);
+            return;
+        }
+        string_list_extend(namespaces, &group->namespaces);
     }
+}
+
+struct caller *jwt_caller(const json_t *claims, const struct oidc_config *config)
+{
+    const json_t *claimed = json_object_get(claims, config->groups_claim);
     /* No token's name has a colon, so the two kinds of caller cannot be taken for each other. */
-    return json_pack("{s:o,s:s*,s:o,s:o,s:I}", "name", tree_format("oidc:%.200s", user_of(claims, config)),
-                     "role", access_names[access], "namespaces", namespaces_of(mappings, ACCESS_VIEWER),
-                     "writable", namespaces_of(mappings, ACCESS_USER), "expires_at",
-                     (json_int_t)moment_of(claims, "exp"));
+    struct caller *caller = caller_create(FORMAT("oidc:%.200s", user_of(claims, config)), ACCESS_OPEN);
+
+    for (size_t i = 0; i < config->group_count; i++)
+        if (is_in(&config->groups[i], claimed))
+            caller->access = max_int(caller->access, config->groups[i].access);
+    add_namespaces(&caller->namespaces, config, claimed, ACCESS_VIEWER);
+    add_namespaces(&caller->writable, config, claimed, ACCESS_USER);
+    caller->expires_at = moment_of(claims, "exp");
+    return caller;
 }

@@ -2,7 +2,6 @@
 
 #include "base/http_client.h"
 #include "base/log.h"
-#include "gateway/access/caller.h"
 
 #define REFRESH (5 * MINUTE)
 #define RETRY (10 * SECOND)
@@ -17,39 +16,16 @@ struct waiter {
 };
 
 struct oidc {
-    json_t *config, *keys;
-    char *ca, *failure;
+    const struct oidc_config *config;
+    json_t *discovery, *keys;
+    char *failure;
     struct http_client *http;
     struct timer *timer;
-    bool fetching;
+    struct http_call *call; /* of the fetch that is under way */
     int64_t fetched_at;
     struct waiter *waiters;
     size_t waiter_count;
 };
-
-static bool is_safe_url(const char *url)
-{
-    static const char *const loopback[] = {"http://127.0.0.1:", "http://localhost:", "http://[::1]:"};
-
-    for (size_t i = 0; i < ARRAY_LEN(loopback); i++)
-        if (text_starts(url, loopback[i]) && !strchr(url, '@'))
-            return true;
-    return text_starts(url, "https://");
-}
-
-void oidc_check_config(const json_t *config, struct findings *findings)
-{
-    if (tree_get(config, "issuer") && !is_safe_url(tree_text(config, "issuer")))
-        findings_error(findings, "oidc.issuer", "must start with https://");
-    TREE_EACH(mapping, tree_get(config, "groups")) {
-        if (tree_is(mapping, "group", ""))
-            findings_error(findings, FORMAT("oidc.groups[%zu].group", TREE_INDEX(mapping)),
-                           "is empty; name a group");
-        if (tree_is(mapping, "role", "admin") && caller_namespaces(mapping))
-            findings_error(findings, FORMAT("oidc.groups[%zu].namespaces", TREE_INDEX(mapping)),
-                           "an admin has every namespace; remove them, or make the role user");
-    }
-}
 
 static void finish(struct oidc *oidc, const char *failure)
 {
@@ -57,11 +33,11 @@ static void finish(struct oidc *oidc, const char *failure)
     size_t count = oidc->waiter_count;
 
     if (failure && !text_equal(failure, oidc->failure))
-        log_warn("cannot get the keys of %s: %s", tree_text(oidc->config, "issuer"), failure);
+        log_warn("cannot get the keys of %s: %s", oidc->config->issuer, failure);
     text_replace(&oidc->failure, failure);
     oidc->waiters = NULL;
     oidc->waiter_count = 0;
-    oidc->fetching = false;
+    oidc->call = NULL;
     oidc->fetched_at = clock_steady();
     timer_set(oidc->timer, failure ? RETRY : REFRESH);
     for (size_t i = 0; i < count; i++)
@@ -71,13 +47,13 @@ static void finish(struct oidc *oidc, const char *failure)
 static void get(struct oidc *oidc, const char *url,
                 void (*done)(void *context, const struct http_reply *reply))
 {
-    http_start(oidc->http, &(struct http_request){.method = "GET",
-                                                  .url = url,
-                                                  .accept = "application/json",
-                                                  .route.ca = oidc->ca,
-                                                  .timeout = 5 * SECOND,
-                                                  .on_done = done,
-                                                  .context = oidc});
+    oidc->call = http_start(oidc->http, &(struct http_request){.method = "GET",
+                                                               .url = url,
+                                                               .accept = "application/json",
+                                                               .route.ca = oidc->config->ca,
+                                                               .timeout = 5 * SECOND,
+                                                               .on_done = done,
+                                                               .context = oidc});
 }
 
 static void on_keys(void *context, const struct http_reply *reply)
@@ -103,37 +79,68 @@ static void on_discovery(void *context, const struct http_reply *reply)
     if (!document)
         finish(oidc, reply->status ? FORMAT("its discovery document gave HTTP %d and no JSON", reply->status)
                                    : reply->failure);
-    else if (!tree_is(document, "issuer", tree_text(oidc->config, "issuer")))
+    else if (!tree_is(document, "issuer", oidc->config->issuer))
         finish(oidc, FORMAT("it calls itself \"%.200s\"; write oidc.issuer just so",
                             text_or(tree_text(document, "issuer"), "")));
-    else if (!is_safe_url(tree_text(document, "jwks_uri")))
+    else if (!oidc_is_safe_url(tree_text(document, "jwks_uri")))
         finish(oidc, "its jwks_uri is not https");
-    else
+    else {
+        json_decref(oidc->discovery);
+        oidc->discovery = json_incref(document);
         get(oidc, tree_text(document, "jwks_uri"), on_keys);
+    }
 }
 
 static void fetch(void *context)
 {
     struct oidc *oidc = context;
-    const char *issuer = tree_text(oidc->config, "issuer");
+
+    if (!oidc->config || oidc->call)
+        return;
+    const char *issuer = oidc->config->issuer;
     autofree char *url =
         xasprintf("%s%s.well-known/openid-configuration", issuer, text_ends(issuer, "/") ? "" : "/");
-
-    if (!oidc->fetching)
-        get(oidc, url, on_discovery);
-    oidc->fetching = true;
+    get(oidc, url, on_discovery);
 }
 
-struct oidc *oidc_start(struct event_base *loop, json_t *config, const char *ca)
+struct oidc *oidc_create(struct event_base *loop)
 {
     struct oidc *oidc = xcalloc(1, sizeof *oidc);
 
-    *oidc = (struct oidc){.config = json_incref(config),
-                          .ca = xstrdup(ca),
-                          .http = http_client_create(loop),
-                          .timer = timer_new(loop, fetch, oidc)};
-    fetch(oidc);
+    *oidc = (struct oidc){.http = http_client_create(loop), .timer = timer_new(loop, fetch, oidc)};
     return oidc;
+}
+
+void oidc_configure(struct oidc *oidc, const struct oidc_config *config)
+{
+    if (!config || !oidc->config || !text_equal(config->issuer, oidc->config->issuer)) {
+        json_decref(oidc->discovery);
+        json_decref(oidc->keys);
+        oidc->discovery = oidc->keys = NULL;
+    }
+    if (oidc->call)
+        http_cancel(oidc->call);
+    oidc->call = NULL;
+    oidc->config = config;
+    if (config)
+        fetch(oidc);
+    else
+        finish(oidc, NULL);
+}
+
+const struct oidc_config *oidc_config_of(const struct oidc *oidc)
+{
+    return oidc->config;
+}
+
+const json_t *oidc_discovery(const struct oidc *oidc)
+{
+    return oidc->discovery;
+}
+
+struct http_client *oidc_http(const struct oidc *oidc)
+{
+    return oidc->http;
 }
 
 json_t *oidc_keys(const struct oidc *oidc)

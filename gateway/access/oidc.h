@@ -1,16 +1,18 @@
 /* An OIDC issuer's signing keys, kept current. While the issuer is down, the last ones stand. */
 #pragma once
 
-#include "api/findings.h"
-#include "base/error.h"
-#include "base/loop.h"
+#include "base/http_client.h"
+#include "gateway/access/oidc_config.h"
 
 struct oidc;
 
-/* For an `oidc` section that has passed the schema. */
-void oidc_check_config(const json_t *config, struct findings *findings);
-/* `ca` is PEM text, or NULL for the system's. */
-struct oidc *oidc_start(struct event_base *loop, json_t *config, const char *ca);
+struct oidc *oidc_create(struct event_base *loop);
+/* The config, which may be NULL, must last. */
+void oidc_configure(struct oidc *oidc, const struct oidc_config *config);
+const struct oidc_config *oidc_config_of(const struct oidc *oidc);
+/* NULL until it has been fetched. */
+const json_t *oidc_discovery(const struct oidc *oidc);
+struct http_client *oidc_http(const struct oidc *oidc);
 json_t *oidc_keys(const struct oidc *oidc);
 /* Why the last fetch failed, or NULL. */
 const char *oidc_failure(const struct oidc *oidc);

@@ -1,105 +1,144 @@
-/* One run of a job on one cluster. It is committed before its MusterJob is made, and that object names it,
- * so a repeated create is harmless. The next attempt begins only once this one is confirmed gone. */
+/* The structs of this folder. */
 #pragma once
 
-#include "gateway/dispatch/member.h"
+#include "gateway/dispatch/dispatch.h"
+#include "gateway/dispatch/step.h"
 
-/* How long after a create with no answer the object is taken to be able to appear. One that comes later still
- * is deleted on sight. */
-#define CREATE_DOUBT (5 * SECOND)
+struct dispatch {
+    struct event_base *loop;
+    struct store *store;
+    struct scheduler *scheduler;
+    struct lifecycle *lifecycle;
+    struct members *members;
+    struct companions *companions;
+    struct logs *logs;
+    int64_t failover_margin;
+    const json_t *priority_classes;
+    struct attempt *attempts;
+    struct check *checks;
+    struct timer *pass;
+    struct dispatch_tallies tallies;
+};
 
-/* Which state of an attempt's holding is in the store. */
-struct holding_mark {
+struct role_report {
+    int granted; /* its `parallelism` in the MusterJob; -1 if it has none */
+    int replicas, unfinished;
+    int holding, stuck;     /* pods that hold room, and those of them that will not stop */
+    const json_t *requests; /* of one pod; may be NULL */
+    const char *model;
+    double cost;
+};
+
+/* What the MusterJob last said. The strings point into the status. */
+struct report {
+    json_t *status; /* NULL until there is one */
+    struct reason reason;
+    int64_t finished_at;
+    bool settled;    /* the status speaks of the present spec, and has roles */
+    bool discarding; /* pods that it has given up are still there */
+    bool deleting;
+    bool has_stuck_pod;
+    bool has_run;              /* at any time in this attempt */
+    bool had_nodes;            /* so its pods may have written to its volumes */
+    struct role_report *roles; /* in the shape's order */
+    struct role_sizes sizes;
+};
+
+/* Which state of an allocation the store has. */
+struct allocation_record {
     int revision;
     bool metered;
 };
 
 struct attempt {
-    struct gateway *gateway;
+    struct dispatch *dispatch;
     struct intent *intent;
     struct member *member;
     int number;
     char *namespace, *name; /* NULL until the job has been read from the store */
-    char *preferred;
-    struct run *run;
-    struct holding_mark stored;
-    int *grants;                                         /* each role's `parallelism` in the MusterJob */
-    enum { NOT_DISPLACED, SHRUNK, PREEMPTED } displaced; /* by a decision that has yet to be stored */
-    char yields_to[JOB_ID_LENGTH + 1];
-    char *yields_on;     /* the cluster where that job has its claim */
-    struct promise move; /* of room in another cluster, while it leaves this one */
-    uint64_t sought;     /* the fleet's version when free room was last looked for elsewhere */
-
     char *uid;
-    bool uid_stored, guarded;
-    int64_t version; /* of the MusterJob, when we last wrote or saw it */
-    json_t *status;
-    bool status_stored;
-    char reason[64];    /* the last one logged as an event */
-    bool sizes_settled; /* the status speaks of the present spec */
-    int resize_asked, resize_applied;
+    char *cluster_identity; /* NULL until it is known */
+    struct progress progress;
+    struct report report;
+    char logged_reason[64];
+    char *refusal_word, *refusal_text;
+    struct kube_call *call;
+    bool changed_since_read;
+    struct delivery *delivery; /* under way */
+    bool delivered;
+    int code_pieces;
 
-    bool calling;           /* a request or a read is under way */
-    struct kube_call *call; /* that request */
-    int64_t leased_until, renew_at;
-    bool may_be_stale; /* it is from a backup, so its copy may have gone in good order since */
-    int failures;
-    int64_t retry_at;
-    int64_t delete_again_at; /* if by then the watch has not shown a deletion that succeeded */
-    int64_t in_doubt_until;  /* a create may yet take effect */
-    char *refusal_reason, *refusal;
-    bool refused_for_good;
+    struct allocation *allocation;
+    struct allocation_record stored, storing;
+    char *preferred;                   /* the node groups that the scheduler counted on */
+    char yields_to[JOB_ID_LENGTH + 1]; /* the job that it is displaced for */
+    char *yields_on;                   /* the cluster where that job has its reservation */
+    struct assumed_placement move;     /* of room in another cluster, while it leaves this one */
+    uint64_t sought;                   /* the fleet's version when free room was last looked for elsewhere */
 
     struct timer *timer;
     struct attempt *prev, *next;
 };
 
 /* attempt.c */
-void attempt_begin(struct gateway *gateway, const struct decision *decision);
-void attempt_restore(struct gateway *gateway, struct intent *intent, const struct stored_job *stored);
-/* For a copy of a later attempt than the store knows. The job must have no attempt, and not be busy. */
-void attempt_adopt(struct gateway *gateway, struct intent *intent, struct member *member, int number,
+void attempt_begin(struct dispatch *dispatch, const struct decision *decision);
+void attempt_restore(struct dispatch *dispatch, struct intent *intent, const struct stored_job *stored);
+/* For a remote job of a later attempt than the store knows. The job must be neither placed nor busy. */
+void attempt_adopt(struct dispatch *dispatch, struct intent *intent, struct member *member, int number,
                    const json_t *object);
+/* Whether its member is now another cluster than the one that it began on. */
+bool attempt_cluster_is_replaced(const struct attempt *attempt);
 void attempt_destroy(struct attempt *attempt);
-void attempt_observe(struct attempt *attempt, const json_t *object);
-/* A change to its job has been committed. */
-void attempt_stored(struct attempt *attempt, bool resized, bool with_uid, struct holding_mark holding);
 /* Has attempt_follow run soon. */
 void attempt_touch(struct attempt *attempt);
-/* Calls off the attempts that wait for a pool to grow, where another cluster now has the room free. */
-void attempts_seek_free_room(struct gateway *gateway, int64_t now);
+/* `done`, which may be NULL, is given the attempt, so the change must not end it. */
+void attempt_change(struct attempt *attempt, const struct change *change, store_done *done);
+/* Calls off an attempt that waits for a pool to grow, if another cluster now has the room free. */
+void attempt_seek_free_room(struct attempt *attempt, int64_t now);
 
-/* follow.c: takes the one next step that the job's goal and the cluster's state call for. */
+/* report.c */
+void attempt_observe(struct attempt *attempt, const json_t *object);
+/* The status that a job with this goal is left with once its attempt has gone; NULL to keep the stored one.
+ */
+json_t *report_last_status(const struct report *report, enum goal goal);
+bool report_holds_room(const struct attempt *attempt);
+void report_clear(struct report *report);
+
+/* follow.c: carries out the next step. */
 void attempt_follow(struct attempt *attempt);
-/* For an attempt that is confirmed gone, or that never came to be. */
-void attempt_end(struct attempt *attempt, const char *reason, const char *message);
+/* With CAUSE_NONE, a job that gets in line again keeps its reason. */
+void attempt_end(struct attempt *attempt, struct reason reason);
 
-/* lease.c */
-/* Returns the time to send. From this call on, the job may run until then. */
-struct clock_text lease_extend(struct attempt *attempt);
-/* These have the attempt followed again when their answer changes. */
-bool lease_needs_renewing(struct attempt *attempt);
-bool lease_has_run_out(struct attempt *attempt);
+/* allocation.c: keeps the scheduler's allocation, the store and the cluster in step. */
+void attempt_decided(struct attempt *attempt, const struct decision *decision);
+void attempt_describe(struct attempt *attempt, enum job_state state, json_t **allocation, json_t **usage);
+void attempt_restore_allocation(struct attempt *attempt, const json_t *description);
+/* Has room kept again for the job that it was displaced for, once every job is restored. */
+void attempt_restore_reservation(struct attempt *attempt);
+/* Tells the scheduler what the cluster has reported. */
+void attempt_update_allocation(struct attempt *attempt);
+bool attempt_is_granted(const struct attempt *attempt);
+void attempt_store_displacement(struct attempt *attempt);
 
-/* holding.c: keeps the scheduler's run, the store and the cluster in step. */
-void holding_decided(struct attempt *attempt, const struct decision *decision);
-/* Sets `holding` and `usage` if the store's are out of date for a job in this state. */
-struct holding_mark holding_describe(const struct attempt *attempt, enum job_state state, json_t **holding,
-                                     json_t **usage);
-/* Tells the run what the cluster's status says. */
-void holding_observe(struct attempt *attempt);
-/* Stores a displacement, with who it is for. */
-void holding_store_displacement(struct attempt *attempt);
-/* Whether the MusterJob allows just the pods that the run may have. */
-bool holding_is_applied(const struct attempt *attempt);
-void holdings_restore_claims(struct gateway *gateway);
+/* requests.c: for the actions that are requests. */
+void attempt_request(struct attempt *attempt, const struct action *action, const struct remote_job *remote);
+/* Leaves out of a job's normal form the annotations that an earlier operator would refuse. */
+void requests_strip(const struct member *member, json_t *object);
+void requests_write_sizes(json_t *object, const struct job *job);
+void attempt_refuse(struct attempt *attempt, enum answer answer, const char *word, const char *text);
 
-/* requests.c */
-void attempt_create(struct attempt *attempt);
-void attempt_resize(struct attempt *attempt);
-void attempt_renew(struct attempt *attempt);
-void attempt_grant(struct attempt *attempt);
-/* Kubernetes ends a deletion once the pods that it knows of are gone, while the operator may be making more.
- * This adds a finalizer that holds the deletion until the operator has let go. */
-void attempt_guard(struct attempt *attempt, const struct copy *copy);
-void attempt_delete(struct attempt *attempt, struct kube_deletion how);
+/* check.c: asks a cluster whether it would take a job, before any other is stopped for it. */
+void check_begin(struct dispatch *dispatch, const struct decision *decision);
+/* These are for a remote job that is a check. The first returns whether its answer is still awaited. */
+bool check_is_open(const struct dispatch *dispatch, const struct remote_job *remote);
+void check_observe(struct dispatch *dispatch, struct member *member, const struct remote_job *remote,
+                   const json_t *object);
+
+/* recovery.c */
+/* Decides the fate of a remote job of ours that no attempt has. */
+void recovery_judge(struct dispatch *dispatch, struct member *member, const struct remote_job *remote);
+/* Holds the remote job's job if it is of a later attempt than the store knows. */
+void recovery_notice(struct dispatch *dispatch, const struct remote_job *remote);
+/* dispatch.c: the attempt that has this remote job, or NULL. */
+struct attempt *dispatch_attempt_of(const struct dispatch *dispatch, const struct member *member,
+                                    const struct remote_job *remote);

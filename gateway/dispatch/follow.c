@@ -1,256 +1,247 @@
+/* Gathers what the step needs, and carries out what it says. */
 #include "gateway/dispatch/attempt.h"
 
-static void change(struct attempt *attempt, const struct job_update *update)
+/* The cluster is not offered the job again for a while. */
+static void rest(struct attempt *attempt, const struct reason *reason)
 {
-    intent_change(attempt->gateway, attempt->intent, update, NULL, NULL);
+    autofree char *message = xasprintf("gave the job back: %s", reason->text);
+    struct rest *rest = workload_rest(attempt->dispatch->scheduler, intent_workload(attempt->intent),
+                                      member_name(attempt->member), reason->word, message);
+
+    bool tried = text_equal(reason->word, "TrialFailed");
+
+    /* Other pods may have been what a trial failed on, so it is not remembered for ever. */
+    rest->until = clock_now() + (tried ? clock_backoff(rest->count, MINUTE, 30 * MINUTE)
+                                       : clock_backoff(attempt->number, SECOND, 2 * MINUTE));
+    if (tried)
+        rest->facts = xstrdup(room_digest(attempt->dispatch->scheduler, member_candidate(attempt->member)));
 }
 
-/* What the HPA or kubectl has made of the sizes is taken over, unless a resize of ours is still on its way.
- */
-static json_t *sizes_in_force(const struct attempt *attempt)
+static struct reason refusal_of(const struct attempt *attempt)
 {
-    json_t *sizes = attempt->sizes_settled && attempt->resize_applied == attempt->resize_asked &&
-                            json_object_size(tree_get(attempt->status, "roles"))
-                        ? json_object()
-                        : NULL;
-
-    TREE_EACH_FIELD(role, sizes ? tree_get(attempt->status, "roles") : NULL)
-        json_object_set(sizes, role.key, tree_get(role.value, "replicas"));
-    return sizes;
+    return attempt->progress.refusal && !attempt->progress.created
+               ? (struct reason){CAUSE_REPORTED, attempt->refusal_word, attempt->refusal_text}
+               : (struct reason){CAUSE_NONE};
 }
 
-static void finish(struct attempt *attempt, enum job_state state, const char *reason, const char *message)
+/* Why the job was given back, if preempting for it would be in vain; else NULL. A missing object is no such
+ * reason where the operator checks for those, and a lease that ran out says nothing of the job. */
+static const char *find_vain_cause(const struct attempt *attempt)
 {
-    change(attempt, &(struct job_update){.state = job_state_names[state],
-                                         .reason = reason,
-                                         .message = message,
-                                         .status = attempt->status,
-                                         .outcome = job_state_names[state],
-                                         .ended_at = tree_time(attempt->status, "completionTime"),
-                                         .finishes = true,
-                                         .logs_event = true});
+    bool returned = progress_event(&attempt->progress) == EVENT_RETURNED;
+    struct reason why = returned ? attempt->report.reason : refusal_of(attempt);
+
+    if (text_equal(why.word, "GangTimeout") || text_equal(why.word, "StartTimeout"))
+        return why.text;
+    if (text_equal(why.word, "LeaseExpired") ||
+        (text_equal(why.word, "MissingObject") && member_candidate(attempt->member)->answers_checks))
+        return NULL;
+    return attempt->allocation->preempted_others ? why.text : NULL;
 }
 
-static void rest(struct attempt *attempt, const char *reason, const char *message)
+/* With `unseen`, anything may have happened in the cluster since it was last heard. */
+static void store_end(struct attempt *attempt, struct reason reason, bool unseen, store_done *done)
 {
-    int64_t wait = clock_backoff(attempt->number, SECOND, 2 * MINUTE);
+    struct position position = intent_position(attempt->intent);
+    const struct report *report = &attempt->report;
+    json_auto_t *status = report_last_status(report, position.goal);
+    struct lessons lessons = {report->had_nodes ||
+                                  (unseen && progress_event(&attempt->progress) != EVENT_RETURNED) ||
+                                  (attempt->progress.created && !report->status),
+                              report->has_run, find_vain_cause(attempt)};
+    autofree char *shape = position.goal < GOAL_CANCEL && position.state < STATE_SUCCEEDED
+                               ? shape_learn(attempt->dispatch->scheduler, attempt->allocation,
+                                             attempt->cluster_identity, lessons)
+                               : NULL;
 
-    ticket_rest(attempt->gateway->scheduler, &attempt->intent->ticket, attempt->member->candidate->name,
-                reason, message, clock_now() + wait);
+    intent_change(attempt->dispatch->lifecycle, attempt->intent,
+                  &(struct change){EVENT_GONE, reason, .status = status, .shape = shape}, done,
+                  attempt->dispatch);
 }
 
-void attempt_end(struct attempt *attempt, const char *reason, const char *message)
+void attempt_end(struct attempt *attempt, struct reason reason)
 {
-    enum goal goal = attempt->intent->goal;
-    struct job_update update = {
-        .outcome = goal_names[goal == GOAL_RUN ? GOAL_REQUEUE : goal], .reason = reason, .message = message};
-    json_auto_t *status = goal >= GOAL_SUSPEND ? json_deep_copy(attempt->status) : NULL;
-
-    TREE_EACH_FIELD(role, tree_get(status, "roles")) {
-        tree_set(role.value, "active", json_integer(0));
-        tree_set(role.value, "ready", json_integer(0));
-    }
-    /* The deadline starts over on resuming. */
-    if (goal == GOAL_SUSPEND)
-        json_object_del(status, "startTime");
-    update.status = status;
-    intent_settle(goal, &update);
-    change(attempt, &update);
+    store_end(attempt, reason, false, NULL);
 }
 
-static void follow_absent(struct attempt *attempt, struct copy *occupant)
+static void finish(struct attempt *attempt, enum job_event event, struct reason reason, bool leaves_pods)
 {
-    enum goal goal = attempt->intent->goal;
-
-    if (attempt->uid) {
-        if (watch_version(attempt->member->jobs) < attempt->version)
-            timer_within(attempt->timer, SECOND);
-        /* It came of a second create, and the first may yet bring it back. */
-        else if (goal != GOAL_RUN && clock_steady() < attempt->in_doubt_until)
-            timer_within(attempt->timer, attempt->in_doubt_until - clock_steady());
-        else if (goal != GOAL_RUN || attempt->may_be_stale)
-            attempt_end(attempt, NULL, NULL);
-        /* Whoever deleted it did not mean it to start again. */
-        else
-            finish(attempt, STATE_FAILED, "DeletedInCluster",
-                   FORMAT("its MusterJob was deleted in %s, and not through the gateway",
-                          attempt->member->candidate->name));
-    } else if (goal != GOAL_RUN || attempt->refusal) {
-        if (clock_steady() < attempt->in_doubt_until) {
-            timer_within(attempt->timer, attempt->in_doubt_until - clock_steady());
-            return;
-        }
-        if (goal == GOAL_RUN && attempt->refused_for_good) {
-            finish(attempt, STATE_FAILED, attempt->refusal_reason, attempt->refusal);
-            return;
-        }
-        if (goal == GOAL_RUN)
-            rest(attempt, attempt->refusal_reason, attempt->refusal);
-        attempt_end(attempt, attempt->refusal_reason, attempt->refusal);
-    } else if (!occupant) {
-        attempt_create(attempt);
-    } else if (*occupant->job_id && occupant->fate != COPY_UNKNOWN) {
-        /* An earlier job of this name, or an earlier attempt. It goes once the store has said that it ended.
-         */
-        text_copy(occupant->successor, sizeof occupant->successor, attempt->intent->id);
-        if (occupant->fate == COPY_KEPT)
-            copy_discard(attempt->member, occupant);
-        timer_within(attempt->member->sweep, 0);
-        timer_within(attempt->timer, occupant->fate == COPY_DISCARDED ? SECOND : SECOND / 20);
-    } else {
-        attempt->refusal_reason = xstrdup("NameInUse");
-        attempt->refusal =
-            xasprintf("a MusterJob %s that is not this gateway's is in the way", occupant->key);
-        attempt_touch(attempt);
-    }
+    if (leaves_pods)
+        event = event == EVENT_SUCCEEDED ? EVENT_SUCCEEDED_LEAVING_PODS : EVENT_FAILED_LEAVING_PODS;
+    attempt_change(attempt,
+                   &(struct change){event, reason, .status = attempt->report.status,
+                                    .ended_at = leaves_pods ? 0 : attempt->report.finished_at},
+                   NULL);
 }
 
-static void on_status_stored(void *context, json_t *job, const char *failure)
+static void end(struct attempt *attempt)
 {
-    struct attempt *attempt = context;
+    struct reason refusal = refusal_of(attempt);
 
-    if (failure)
-        attempt->status_stored = false;
-    else
-        text_copy(attempt->reason, sizeof attempt->reason, tree_text(job, "reason"));
-    if (!failure && attempt->intent->state == STATE_PROVISIONING)
-        gateway_schedule(attempt->gateway);
+    if (refusal.cause && intent_position(attempt->intent).goal == GOAL_RUN)
+        rest(attempt, &refusal);
+    attempt_end(attempt, refusal);
 }
 
-static void store_status(struct attempt *attempt)
+static void on_given_up(void *dispatch, const struct store_result *result)
 {
-    const struct intent *intent = attempt->intent;
-    json_auto_t *sizes = sizes_in_force(attempt);
-    struct job_update update = {
-        .status = attempt->status, .sizes = sizes, .uid = attempt->uid_stored ? NULL : attempt->uid};
-
-    if (intent->goal == GOAL_RUN && attempt->status) {
-        bool returned = tree_is(attempt->status, "phase", "Returned");
-        int state = returned
-                        ? STATE_QUEUED
-                        : text_index(tree_text(attempt->status, "phase"), job_state_names, STATE_SUCCEEDED);
-
-        /* Suspended in the cluster, it still has its attempt there. */
-        update.state = job_state_names[state < 0 || state == STATE_SUSPENDED ? STATE_STARTING : state];
-        update.reason = text_or(tree_text(attempt->status, "reason"), "");
-        update.message = text_or(tree_text(attempt->status, "message"), "");
-        update.logs_event = !text_equal(update.state, job_state_names[intent->state]) ||
-                            !text_equal(update.reason, attempt->reason);
-        if (returned) {
-            update.goal = goal_names[GOAL_REQUEUE];
-            rest(attempt, update.reason, update.message);
-        }
-    }
-    attempt->status_stored = true;
-    intent_change(attempt->gateway, attempt->intent, &update, on_status_stored, attempt);
-}
-
-static void stop(struct attempt *attempt, const struct copy *copy)
-{
-    bool returned = tree_is(attempt->status, "phase", "Returned");
-    /* The garbage collector would also remove the pods that show a job to have just finished. So one that may
-     * run again is left to its operator to stop. */
-    bool for_good = attempt->intent->goal >= GOAL_CANCEL;
-    bool moving =
-        attempt->intent->goal == GOAL_REQUEUE && attempt->intent->state == STATE_PROVISIONING && !returned;
-
-    if (moving && !tree_is(attempt->status, "phase", "Provisioning")) {
-        /* Its nodes came first after all. */
-        promise_withdraw(attempt->gateway->scheduler, &attempt->move);
-        attempt->status_stored = false;
-        change(attempt, &(struct job_update){.goal = goal_names[GOAL_RUN]});
-        return;
-    }
-    if (clock_steady() < attempt->delete_again_at)
-        timer_within(attempt->timer, attempt->delete_again_at - clock_steady());
-    /* A job that was given back has no pod to wait for. */
-    else if (!returned && !attempt->guarded)
-        attempt_guard(attempt, copy);
-    else
-        attempt_delete(attempt, (struct kube_deletion){.uid = attempt->uid,
-                                                       .foreground = for_good && !returned,
-                                                       .version = moving ? attempt->version : 0});
-}
-
-/* Whether the attempt is to be taken for gone with no word from its cluster. One that can still be reached is
- * stopped there instead, since a lease does nothing while its operator is down. */
-static bool is_given_up(struct attempt *attempt)
-{
-    return attempt->member->lost ||
-           (lease_has_run_out(attempt) && !attempt->intent->held && !member_is_current(attempt->member));
+    ((struct dispatch *)dispatch)->tallies.failovers += !result->failure;
 }
 
 static void give_up(struct attempt *attempt)
 {
-    const char *cluster = attempt->member->candidate->name;
-
-    if (attempt->call)
+    if (attempt->call) {
         kube_cancel(attempt->call);
-    attempt->call = NULL;
-    attempt->calling = false;
-    attempt->gateway->tallies.failovers++;
-    attempt_end(attempt, attempt->member->lost ? "ClusterLost" : "FailedOver",
-                attempt->member->lost ? FORMAT("an admin declared %s lost", cluster)
-                                      : FORMAT("%s was silent until the job's lease had run out", cluster));
+        attempt->call = NULL;
+        progress_answer(&attempt->progress, ANSWER_FAILED, clock_steady());
+    }
+    store_end(attempt,
+              (struct reason){attempt_cluster_is_replaced(attempt) ? CAUSE_CLUSTER_REPLACED
+                              : member_is_lost(attempt->member)    ? CAUSE_CLUSTER_LOST
+                                                                   : CAUSE_FAILED_OVER,
+                              .cluster = member_name(attempt->member)},
+              true, on_given_up);
+}
+
+static void on_status_stored(void *context, const struct store_result *result)
+{
+    struct attempt *attempt = context;
+
+    if (!result->job) {
+        attempt->progress.status_stored = false;
+        return;
+    }
+    attempt->progress.creation_stored = true;
+    text_copy(attempt->logged_reason, sizeof attempt->logged_reason, reason_word(&result->job->reason));
+    if (result->job->state == STATE_PROVISIONING)
+        scheduler_wake(attempt->dispatch->scheduler);
+}
+
+static void store_status(struct attempt *attempt)
+{
+    struct progress *progress = &attempt->progress;
+    const struct report *report = &attempt->report;
+    /* What the HPA or kubectl has made of the sizes is taken over, unless a resize of ours is on its way. */
+    bool has_sizes = report->settled && progress->resize_applied == progress->resize_asked;
+    /* An end comes here only for a job that is being cancelled, or has that end stored. */
+    enum job_event event = phase_is_final(progress->phase) ? EVENT_NOTED : progress_event(progress);
+
+    if (event == EVENT_RETURNED && intent_position(attempt->intent).goal == GOAL_RUN)
+        rest(attempt, &report->reason);
+    progress->status_stored = true;
+    attempt_change(attempt,
+                   &(struct change){event, report->reason,
+                                    .is_old_news = text_equal(report->reason.word, attempt->logged_reason),
+                                    .status = report->status,
+                                    .sizes = has_sizes ? report->sizes : (struct role_sizes){0},
+                                    .uid = progress->creation_stored ? NULL : attempt->uid},
+                   on_status_stored);
+}
+
+static void call_off_move(struct attempt *attempt)
+{
+    placement_forget(attempt->dispatch->scheduler, &attempt->move);
+    attempt->progress.status_stored = false;
+    attempt_change(attempt, &(struct change){EVENT_NODES_CAME}, NULL);
+}
+
+/* Once its MusterJob is gone, only its cluster's report can still show its pods. */
+static bool holds_room(const struct attempt *attempt, bool has_remote_job)
+{
+    return has_remote_job ? report_holds_room(attempt)
+                          : attempt->allocation->reported && !member_health(attempt->member).trouble;
+}
+
+/* `remote` is the attempt's own remote job, or else the one that has its name. */
+static struct observed observe(const struct attempt *attempt, const struct remote_job **remote)
+{
+    const struct member *member = attempt->member;
+    const struct remote_job *own = member_job_with_uid(member, attempt->uid),
+                            *other = own ? NULL : member_job_named(member, attempt->namespace, attempt->name);
+
+    *remote = own ? own : other;
+    return (struct observed){.position = intent_position(attempt->intent),
+                             .held = intent_is_held(attempt->intent),
+                             .cluster_lost = member_is_lost(member) || attempt_cluster_is_replaced(attempt),
+                             .cluster_current = member_is_current(member),
+                             .cluster_ready = !member_health(member).trouble,
+                             .watch_version = member_jobs_version(member),
+                             .remote = !own            ? REMOTE_ABSENT
+                                       : own->deleting ? REMOTE_DELETING
+                                                       : REMOTE_PRESENT,
+                             .name = !other                                              ? NAME_FREE
+                                     : !*other->job_id || other->fate == FATE_LEFT_ALONE ? NAME_OF_STRANGER
+                                     : other->fate == FATE_DISCARDED                     ? NAME_OF_DISCARDED
+                                                                     : NAME_OF_PREDECESSOR,
+                             .holds_room = holds_room(attempt, own),
+                             .allocation_stored = attempt->stored.revision == attempt->allocation->revision,
+                             .allocation_granted = attempt_is_granted(attempt)};
+}
+
+static void carry_out(struct attempt *attempt, const struct action *action, const struct remote_job *remote)
+{
+    switch (action->verb) {
+    case ACTION_WAIT:
+        break;
+    case ACTION_STORE_STATUS:
+        store_status(attempt);
+        break;
+    case ACTION_STORE_ALLOCATION:
+        attempt_change(attempt, &(struct change){EVENT_NOTED}, NULL);
+        break;
+    case ACTION_STORE_DISPLACEMENT:
+        attempt_store_displacement(attempt);
+        break;
+    case ACTION_FINISH:
+        finish(attempt, progress_event(&attempt->progress), attempt->report.reason,
+               report_holds_room(attempt));
+        break;
+    case ACTION_FAIL_DELETED:
+        finish(attempt, EVENT_FAILED,
+               (struct reason){CAUSE_DELETED_IN_CLUSTER, .cluster = member_name(attempt->member)},
+               holds_room(attempt, false));
+        break;
+    case ACTION_FAIL_REFUSED:
+        finish(attempt, EVENT_FAILED, refusal_of(attempt), false);
+        break;
+    case ACTION_END:
+        end(attempt);
+        break;
+    case ACTION_GIVE_UP:
+        give_up(attempt);
+        break;
+    case ACTION_REQUEUE:
+        attempt_change(attempt, &(struct change){EVENT_LEASE_EXPIRED}, NULL);
+        break;
+    case ACTION_CALL_OFF_MOVE:
+        call_off_move(attempt);
+        break;
+    case ACTION_AWAIT_NAME:
+        member_await_name(attempt->member, remote, intent_id(attempt->intent));
+        break;
+    case ACTION_REFUSE_NAME:
+        attempt_refuse(attempt, ANSWER_REFUSED, "NameInUse",
+                       FORMAT("a MusterJob %s that is not this gateway's is in the way", remote->key));
+        break;
+    default:
+        attempt_request(attempt, action, remote);
+    }
 }
 
 void attempt_follow(struct attempt *attempt)
 {
-    struct member *member = attempt->member;
-    enum goal goal = attempt->intent->goal;
-    bool succeeded = tree_is(attempt->status, "phase", "Succeeded"),
-         ended = succeeded || tree_is(attempt->status, "phase", "Failed");
+    const struct remote_job *remote;
 
-    if (!(ended && goal < GOAL_CANCEL) && (attempt->call || !attempt->calling) && is_given_up(attempt)) {
-        give_up(attempt);
-        return;
-    }
-    if (attempt->calling)
-        return;
-    holding_observe(attempt);
-    if (ended && goal < GOAL_CANCEL) {
-        finish(attempt, succeeded ? STATE_SUCCEEDED : STATE_FAILED, tree_text(attempt->status, "reason"),
-               tree_text(attempt->status, "message"));
-        return;
-    }
-    if (attempt->displaced) {
-        holding_store_displacement(attempt);
-        return;
-    }
-    if (attempt->uid && (!attempt->uid_stored || (attempt->status && !attempt->status_stored))) {
-        store_status(attempt);
-        return;
-    }
-    if (attempt->stored.revision != attempt->run->revision) {
-        change(attempt, &(struct job_update){0});
-        return;
-    }
-    if (!member_is_current(member))
-        return;
-    if (clock_steady() < attempt->retry_at) {
-        timer_within(attempt->timer, attempt->retry_at - clock_steady());
-        return;
-    }
-
-    struct copy *copy = attempt->uid ? watch_find(member->jobs, attempt->uid) : NULL;
-    if (!copy && attempt->intent->held)
-        return;
-    if (!copy)
-        follow_absent(attempt, attempt->name ? copy_find(member, attempt->namespace, attempt->name) : NULL);
-    else if (copy->deleting)
-        return;
-    else if (goal != GOAL_RUN)
-        stop(attempt, copy);
-    else if (lease_needs_renewing(attempt))
-        attempt_renew(attempt);
-    else if (lease_has_run_out(attempt))
-        change(attempt, &(struct job_update){.goal = goal_names[GOAL_REQUEUE],
-                                             .state = job_state_names[STATE_STOPPING],
-                                             .reason = "FailedOver",
-                                             .message = "its cluster was not ready for as long as its lease",
-                                             .logs_event = true});
-    else if (attempt->resize_applied != attempt->resize_asked)
-        attempt_resize(attempt);
-    else if (!holding_is_applied(attempt))
-        attempt_grant(attempt);
+    if (!attempt->progress.call)
+        attempt_update_allocation(attempt);
+    struct observed observed = observe(attempt, &remote);
+    int64_t now = clock_steady();
+    struct action action = dispatch_step(&attempt->progress, &observed, now);
+    /* As any finished job's, its MusterJob goes at its TTL, or for a later job of its name. */
+    if (observed.position.state >= STATE_SUCCEEDED && observed.remote == REMOTE_PRESENT &&
+        remote->fate == FATE_UNJUDGED)
+        member_set_fate(attempt->member, remote, FATE_KEPT, 0);
+    if (action.wake_at)
+        timer_within(attempt->timer, action.wake_at - now);
+    carry_out(attempt, &action, remote);
 }

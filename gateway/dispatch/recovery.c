@@ -1,110 +1,99 @@
-/* Takes back the jobs that clusters have and a restored store does not know. Until every cluster has been
- * heard, the backup's own jobs are held, since any of them may have run on since it was made. */
+/* Remote jobs of ours that no attempt has. Most are left over from attempts that have ended. The rest are
+ * unknown to a store that was restored from a backup, and are taken back. Until every cluster has been heard,
+ * the backup's own jobs are held, since any of them may have run on since it was made. */
 #include "api/kinds/kinds.h"
 #include "api/names.h"
 #include "base/log.h"
 #include "gateway/dispatch/attempt.h"
 
-/* By name and UID, since the member or the copy may be gone when an answer comes. */
-struct adoption {
-    struct gateway *gateway;
-    char *cluster, *uid, *shape;
-    json_t *object;
+#include <utlist.h>
+
+#define ASK_AGAIN (SECOND / 4)
+#define ASK_AFTER_FAILURE (5 * SECOND)
+
+/* By name and UID, since the member or the remote job may be gone when an answer comes. */
+struct inquiry {
+    struct dispatch *dispatch;
+    char *cluster, *uid;
+    char job_id[JOB_ID_LENGTH + 1];
+    bool finished; /* the remote job has */
 };
 
-static struct copy *copy_of(const struct adoption *adoption, struct member **member)
+static const struct remote_job *subject_of(const struct inquiry *inquiry, struct member **member)
 {
-    *member = member_find(adoption->gateway, adoption->cluster);
-    struct copy *copy = *member && (*member)->jobs ? watch_find((*member)->jobs, adoption->uid) : NULL;
+    *member = members_find(inquiry->dispatch->members, inquiry->cluster);
+    const struct remote_job *remote = member_job_with_uid(*member, inquiry->uid);
 
-    return copy && copy->fate == COPY_ASKING ? copy : NULL;
+    return remote && remote->fate == FATE_ASKING ? remote : NULL;
 }
 
-/* A copy that is left unjudged is looked at again. */
-static void conclude(struct adoption *adoption, int fate)
+static void conclude_after(struct inquiry *inquiry, enum fate fate, int64_t delay)
 {
     struct member *member;
-    struct copy *copy = copy_of(adoption, &member);
+    const struct remote_job *remote = subject_of(inquiry, &member);
 
-    if (copy) {
-        copy->fate = fate;
-        timer_within(member->sweep, fate == COPY_UNJUDGED ? SECOND / 4 : 0);
-    }
-    json_decref(adoption->object);
-    free(adoption->cluster);
-    free(adoption->uid);
-    free(adoption->shape);
-    free(adoption);
+    if (remote)
+        member_set_fate(member, remote, fate, delay);
+    free(inquiry->cluster);
+    free(inquiry->uid);
+    free(inquiry);
 }
 
-static int fate_of_leftover(const struct adoption *adoption)
+static void conclude(struct inquiry *inquiry, enum fate fate)
 {
-    return tree_get(adoption->object, "status.completionTime") ? COPY_KEPT : COPY_DISCARDED;
+    conclude_after(inquiry, fate, fate == FATE_UNJUDGED ? ASK_AGAIN : 0);
 }
 
-static void take_back(struct adoption *adoption, struct member *member, const struct copy *copy,
-                      struct intent *intent)
+static bool is_at_rest(const struct intent *intent)
 {
-    if (intent->busy || (intent->attempt && intent->attempt->calling)) {
-        conclude(adoption, COPY_UNJUDGED);
-        return;
-    }
-    if (intent->attempt_count >= copy->attempt) {
-        conclude(adoption, COPY_DISCARDED);
-        return;
-    }
-    intent->held = adoption->gateway->recovering = true;
+    return !intent_is_busy(intent) && !(intent_attempt(intent) && intent_attempt(intent)->progress.call);
+}
+
+static enum fate take_back(struct dispatch *dispatch, struct member *member, const struct remote_job *remote,
+                           struct intent *intent, const json_t *object)
+{
+    if (!is_at_rest(intent) || member_candidate(member)->leaving)
+        return FATE_UNJUDGED;
+    /* One cluster is a member twice, and its roles do not let it say so. */
+    if (intent_attempt(intent) && intent_attempt(intent)->member != member &&
+        intent_attempt(intent)->number == remote->attempt)
+        return FATE_LEFT_ALONE;
+    if (intent_attempt_count(intent) >= remote->attempt)
+        return FATE_DISCARDED;
+    intent_hold(dispatch->lifecycle, intent);
     /* A later attempt began only once the one that the store knows was gone. */
-    if (intent->attempt)
-        attempt_end(intent->attempt, "Recovering", "a later attempt was found");
+    if (intent_attempt(intent))
+        attempt_end(intent_attempt(intent), (struct reason){CAUSE_FOUND_LATER_ATTEMPT});
     else
-        attempt_adopt(adoption->gateway, intent, member, copy->attempt, adoption->object);
-    conclude(adoption, COPY_UNJUDGED);
+        attempt_adopt(dispatch, intent, member, remote->attempt, object);
+    return FATE_UNJUDGED;
 }
 
 /* Its name went to a later job, which can only have been once it had ended. */
-static void retire(struct gateway *gateway, struct intent *holder)
+static void supersede(struct dispatch *dispatch, struct intent *holder)
 {
-    const struct attempt *attempt = holder->attempt;
+    const struct attempt *attempt = intent_attempt(holder);
 
-    if (holder->busy || (attempt && (attempt->calling || !member_is_current(attempt->member) ||
-                                     watch_find(attempt->member->jobs, attempt->uid))))
-        return;
-    intent_change(
-        gateway, holder,
-        &(struct job_update){.state = job_state_names[STATE_FAILED],
-                             .reason = "EndedAfterBackup",
-                             .message = "it ended after the backup was made, and no cluster still shows how",
-                             .outcome = attempt ? "requeue" : NULL,
-                             .finishes = true,
-                             .logs_event = true},
-        NULL, NULL);
+    if (is_at_rest(holder) && (!attempt || (member_is_current(attempt->member) &&
+                                            !member_job_with_uid(attempt->member, attempt->uid))))
+        intent_change(dispatch->lifecycle, holder, &(struct change){EVENT_SUPERSEDED}, NULL, NULL);
 }
 
-static void on_added(void *context, json_t *result, const char *failure)
+/* A job that was added is held, and its remote job is taken back when that is next asked about. */
+static void on_added(void *context, const struct store_result *result)
 {
-    struct adoption *adoption = context;
-    const json_t *row = tree_get(result, "job");
-    const char *id = tree_entry(adoption->object, "metadata.labels", LABEL_JOB_ID);
-    struct intent *holder = intent_find(adoption->gateway, tree_text(row, "id"));
-    int fate = COPY_UNJUDGED;
+    struct inquiry *inquiry = context;
+    struct intent *holder =
+        result->job ? lifecycle_find(inquiry->dispatch->lifecycle, result->job->id) : NULL;
+    enum fate fate = FATE_UNJUDGED;
 
-    if (tree_is(result, "outcome", "created")) {
-        intent_restore(adoption->gateway, &(struct stored_job){.seq = tree_int(row, "seq", 0),
-                                                               .id = id,
-                                                               .shape = adoption->shape,
-                                                               .created_at = tree_int(row, "created_at", 0)})
-            ->held = true;
-        /* If the copy goes before it is taken back, the end of recovery puts the job in line. */
-        adoption->gateway->recovering = true;
-    } else if (tree_is(result, "outcome", "known")) {
-        fate = fate_of_leftover(adoption);
-    } else if (holder && strcmp(holder->id, id) < 0) {
-        retire(adoption->gateway, holder);
-    } else if (!failure && fate_of_leftover(adoption) == COPY_KEPT) {
-        fate = COPY_KEPT;
-    }
-    conclude(adoption, fate);
+    if (result->answer == STORE_ID_KNOWN)
+        fate = inquiry->finished ? FATE_KEPT : FATE_DISCARDED;
+    else if (holder && strcmp(intent_id(holder), inquiry->job_id) < 0)
+        supersede(inquiry->dispatch, holder);
+    else if (result->answer == STORE_NAME_TAKEN && inquiry->finished)
+        fate = FATE_KEPT;
+    conclude(inquiry, fate);
 }
 
 /* The normal form, without what dispatch and the cluster have added to it. */
@@ -120,111 +109,122 @@ static struct job *read_original(const json_t *object)
                          &findings);
 }
 
-static void add_job(struct adoption *adoption, const struct copy *copy)
+static void add_job(struct inquiry *inquiry, const struct remote_job *remote, const json_t *object)
 {
-    job_auto *job = read_original(adoption->object);
+    job_auto *job = read_original(object);
 
     if (!job) {
-        log_warn("cluster %s has MusterJob %s, which cannot be read; it is left alone", adoption->cluster,
-                 copy->key);
-        conclude(adoption, COPY_UNKNOWN);
+        log_warn("cluster %s has MusterJob %s, which cannot be read; it is left alone", inquiry->cluster,
+                 remote->key);
+        conclude(inquiry, FATE_LEFT_ALONE);
         return;
     }
     autofree int *sizes = job_sizes(job);
     autofree char *normal = tree_dump(job->object);
-    json_auto_t *by_role = intent_sizes(job, sizes);
+    const char *submitter = tree_entry(object, "metadata.annotations", ANNOTATION_SUBMITTER);
+    autofree char *shape =
+        shape_describe(job, sizes, job_priority(job, inquiry->dispatch->priority_classes), submitter);
+    role_sizes_auto by_role = role_sizes_of(job, sizes);
     json_auto_t *warnings = json_array();
     /* The manifest as it was sent is lost, so as an object it is its normal form. */
     autofree char *resource = kinds_resource_name(&kind_musterjob);
-    adoption->shape =
-        shape_describe(job, sizes, job_priority(job, tree_get(adoption->gateway->config, "priorityClasses")));
-    store_attribute(adoption->gateway->store,
-                    &(struct audit_record){"muster:recovery", "", "job.adopt", copy->job_id, copy->key});
-    store_add_job(adoption->gateway->store,
-                  &(struct new_job){.id = copy->job_id,
+    inquiry->finished = tree_get(object, "status.completionTime") != NULL;
+    lifecycle_add(inquiry->dispatch->lifecycle,
+                  &(struct new_job){.id = remote->job_id,
                                     .namespace = job->namespace,
                                     .name = job->name,
                                     .kind = job->origin->name,
                                     .queue = job_queue(job),
-                                    .state = job_state_names[STATE_QUEUED],
-                                    .goal = goal_names[GOAL_RUN],
-                                    .reason = "Recovering",
-                                    .message = "found in a cluster, and not in the store",
+                                    .resource = resource,
+                                    .state = STATE_QUEUED,
+                                    .goal = GOAL_RUN,
+                                    .cause = CAUSE_FOUND_UNKNOWN,
                                     .manifest = normal,
                                     .manifest_length = strlen(normal),
                                     .normal = normal,
-                                    .shape = adoption->shape,
+                                    .shape = shape,
                                     .sizes = by_role,
                                     .warnings = warnings,
-                                    .resource = resource,
-                                    .adopted = true},
-                  on_added, adoption);
+                                    .run_time = job_run_time(job),
+                                    .adopted = true,
+                                    .submitter = submitter},
+                  &(struct audit_record){"muster:recovery", "", "job.adopt", remote->job_id, remote->key},
+                  on_added, inquiry);
 }
 
 static void on_object(void *context, const struct kube_reply *reply)
 {
-    struct adoption *adoption = context;
+    struct inquiry *inquiry = context;
     struct member *member;
-    const struct copy *copy = copy_of(adoption, &member);
-    struct intent *intent = copy ? intent_find(adoption->gateway, copy->job_id) : NULL;
+    const struct remote_job *remote = subject_of(inquiry, &member);
+    struct intent *intent = lifecycle_find(inquiry->dispatch->lifecycle, inquiry->job_id);
 
-    adoption->object = json_incref(reply->body);
-    if (!copy || !reply->ok || !tree_is(reply->body, "metadata.uid", adoption->uid))
-        conclude(adoption, COPY_UNJUDGED);
+    if (!remote || !reply->ok || !tree_is(reply->body, "metadata.uid", inquiry->uid))
+        conclude(inquiry, FATE_UNJUDGED);
     else if (intent)
-        take_back(adoption, member, copy, intent);
+        conclude(inquiry, take_back(inquiry->dispatch, member, remote, intent, reply->body));
     else
-        add_job(adoption, copy);
+        add_job(inquiry, remote, reply->body);
 }
 
-void recovery_adopt(struct member *member, const struct copy *copy)
+static void on_outcome(void *context, const struct store_result *result)
 {
-    struct adoption *adoption = xcalloc(1, sizeof *adoption);
+    struct inquiry *inquiry = context;
+    struct member *member;
+    const struct remote_job *remote = subject_of(inquiry, &member);
 
-    *adoption = (struct adoption){member->gateway, xstrdup(member->candidate->name), xstrdup(copy->uid)};
-    kube_start(member->kube,
-               &(struct kube_request){
-                   .method = "GET", .path = copy->path, .on_done = on_object, .context = adoption});
+    if (result->failure)
+        conclude_after(inquiry, FATE_UNJUDGED, ASK_AFTER_FAILURE);
+    else if (result->outcome)
+        conclude(inquiry, result->outcome >= OUTCOME_SUCCEEDED ? FATE_KEPT : FATE_DISCARDED);
+    else if (!remote || dispatch_attempt_of(inquiry->dispatch, member, remote))
+        conclude(inquiry, FATE_UNJUDGED);
+    else
+        kube_start(member_kube(member),
+                   &(struct kube_request){
+                       .method = "GET", .path = remote->path, .on_done = on_object, .context = inquiry});
 }
 
-void recovery_notice(struct gateway *gateway, const struct copy *copy)
+void recovery_judge(struct dispatch *dispatch, struct member *member, const struct remote_job *remote)
 {
-    struct intent *intent = intent_find(gateway, copy->job_id);
+    struct inquiry *inquiry = xcalloc(1, sizeof *inquiry);
 
-    if (!intent || copy->attempt <= intent->attempt_count + (intent->busy && intent->attempt))
+    *inquiry = (struct inquiry){dispatch, xstrdup(member_name(member)), xstrdup(remote->uid)};
+    text_copy(inquiry->job_id, sizeof inquiry->job_id, remote->job_id);
+    store_find_attempt(dispatch->store, remote->job_id, remote->attempt, on_outcome, inquiry);
+}
+
+void recovery_notice(struct dispatch *dispatch, const struct remote_job *remote)
+{
+    struct intent *intent = lifecycle_find(dispatch->lifecycle, remote->job_id);
+    const struct attempt *attempt = intent ? intent_attempt(intent) : NULL;
+
+    if (intent && remote->attempt > (attempt ? attempt->number : intent_attempt_count(intent)))
+        intent_hold(dispatch->lifecycle, intent);
+}
+
+static bool may_end_recovery(const struct dispatch *dispatch)
+{
+    return lifecycle_is_recovering(dispatch->lifecycle) && !members_unheard(dispatch->members);
+}
+
+static void on_recovered(void *context, const struct store_result *result)
+{
+    struct dispatch *dispatch = context;
+    struct attempt *attempt;
+
+    if (result->failure || !may_end_recovery(dispatch))
         return;
-    intent->held = gateway->recovering = true;
-    ticket_leave(&intent->ticket);
-}
-
-const struct member *recovery_awaits(const struct gateway *gateway)
-{
-    for (const struct member *member = gateway->members; member; member = member->hh.next)
-        if (!member->lost && !(member_is_current(member) && copies_are_judged(member)))
-            return member;
-    return NULL;
-}
-
-static void on_recovered(void *context, json_t *result, const char *failure)
-{
-    struct gateway *gateway = context;
-    struct intent *intent, *next;
-
-    if (failure || !gateway->recovering || recovery_awaits(gateway))
-        return;
-    gateway->recovering = false;
     log_info("every cluster has been heard, and the restored jobs go on");
-    HASH_ITER(hh, gateway->intents, intent, next) {
-        if (intent->held && intent->attempt)
-            intent->attempt->may_be_stale = !member_is_current(intent->attempt->member) ||
-                                            !watch_find(intent->attempt->member->jobs, intent->attempt->uid);
-        intent->held = false;
-        intent_act(gateway, intent);
-    }
+    DL_FOREACH(dispatch->attempts, attempt)
+        if (intent_is_held(attempt->intent))
+            attempt->progress.may_be_stale =
+                !member_is_current(attempt->member) || !member_job_with_uid(attempt->member, attempt->uid);
+    lifecycle_end_recovery(dispatch->lifecycle);
 }
 
-void recovery_advance(struct gateway *gateway)
+void dispatch_advance_recovery(struct dispatch *dispatch)
 {
-    if (!recovery_awaits(gateway))
-        store_probe(gateway->store, true, on_recovered, gateway);
+    if (may_end_recovery(dispatch))
+        store_probe(dispatch->store, true, on_recovered, dispatch);
 }

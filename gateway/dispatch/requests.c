@@ -1,217 +1,300 @@
 /* What the gateway asks of a member: create a MusterJob, resize it, grant it pods, renew its lease, delete
  * it. */
+#include "api/code.h"
 #include "api/names.h"
 #include "base/log.h"
 #include "gateway/dispatch/attempt.h"
 
-static void end_call(struct attempt *attempt, const char *failure)
+enum { FAILURES_BEFORE_A_WARNING = 3 };
+
+static void end_call(struct attempt *attempt, enum answer answer, const char *failure)
 {
-    attempt->calling = false;
     attempt->call = NULL;
-    attempt->failures = failure ? attempt->failures + 1 : 0;
-    attempt->retry_at =
-        failure ? clock_steady() + clock_backoff(attempt->failures, SECOND / 10, 10 * SECOND) : 0;
-    if (attempt->failures == 3)
-        log_warn("job %s on %s: %s", attempt->intent->id, attempt->member->candidate->name, failure);
+    progress_answer(&attempt->progress, answer, clock_steady());
+    if (attempt->progress.failures == FAILURES_BEFORE_A_WARNING)
+        log_warn("job %s on %s: %s", intent_id(attempt->intent), member_name(attempt->member), failure);
     attempt_touch(attempt);
 }
 
-static char *path_of(const struct attempt *attempt, bool named)
+void attempt_refuse(struct attempt *attempt, enum answer answer, const char *word, const char *text)
 {
-    return kube_path(MUSTER_API_VERSION, "musterjobs", attempt->namespace, named ? attempt->name : NULL);
+    text_replace(&attempt->refusal_word, word);
+    text_replace(&attempt->refusal_text, text);
+    end_call(attempt, answer, text);
 }
 
-static void on_created(void *context, const struct kube_reply *reply)
+static void on_written(void *attempt, const struct kube_reply *reply)
 {
-    struct attempt *attempt = context;
-    bool refused =
-        reply->status / 100 == 4 && reply->status != 401 && reply->status != 409 && reply->status != 429;
-
     if (reply->ok)
         attempt_observe(attempt, reply->body);
-    else if (!refused)
-        attempt->in_doubt_until = clock_steady() + CREATE_DOUBT;
-    if (refused) {
-        attempt->refused_for_good = reply->status == 422 || reply->status == 413;
-        text_replace(&attempt->refusal_reason, attempt->refused_for_good ? "Invalid" : "AdmissionRefused");
-        text_replace(&attempt->refusal, FORMAT("cannot create the MusterJob: %.340s", reply->message));
-    }
-    end_call(attempt, reply->ok || refused ? NULL : reply->message);
+    end_call(attempt, reply->ok ? ANSWER_DONE : ANSWER_FAILED, reply->message);
+}
+
+static void on_created(void *attempt, const struct kube_reply *reply)
+{
+    bool invalid = reply->status == 422 || reply->status == 413;
+
+    if (reply->status / 100 != 4 || reply->status == 401 || reply->status == 409 || reply->status == 429)
+        on_written(attempt, reply);
+    else
+        attempt_refuse(attempt, invalid ? ANSWER_INVALID : ANSWER_REFUSED,
+                       invalid ? "Invalid" : "AdmissionRefused",
+                       FORMAT("cannot create the MusterJob: %.340s", reply->message));
+}
+
+static void on_deleted(void *attempt, const struct kube_reply *reply)
+{
+    end_call(attempt, reply->ok || reply->status == 404 ? ANSWER_DONE : ANSWER_FAILED, reply->message);
+}
+
+static void send_request(struct attempt *attempt, enum verb verb, const json_t *body)
+{
+    bool creates = verb == ACTION_CREATE;
+    autofree char *path =
+        kube_path(MUSTER_API_VERSION, "musterjobs", attempt->namespace, creates ? NULL : attempt->name);
+
+    progress_send(&attempt->progress, verb, clock_steady());
+    attempt->call = kube_start(member_kube(attempt->member),
+                               &(struct kube_request){.method = creates ? "POST" : "PATCH",
+                                                      .path = path,
+                                                      .body = body,
+                                                      .content_type = creates ? NULL : KUBE_JSON_PATCH,
+                                                      .on_done = creates ? on_created : on_written,
+                                                      .context = attempt});
+}
+
+/* This is taken before progress_send notes the lease, so the gateway never counts on an earlier end. */
+static struct clock_text lease_end(const struct attempt *attempt)
+{
+    return clock_format(clock_now() + attempt->progress.lease);
 }
 
 /* Returns the job if the request is still wanted; else ends the call. */
-static struct job *job_to_send(struct attempt *attempt, const json_t *row, const char *failure)
+static struct job *job_to_send(struct attempt *attempt, const struct store_result *result)
 {
-    struct job *job = row ? intent_load_job(row) : NULL;
-    bool wanted = member_is_current(attempt->member) && attempt->intent->goal == GOAL_RUN &&
-                  !attempt->intent->busy && !attempt->displaced &&
-                  attempt->stored.revision == attempt->run->revision &&
-                  tree_int(row, "revision", 0) == attempt->intent->revision;
+    struct job *job = result->job ? job_of_row(result->job) : NULL;
 
-    if (job && wanted)
+    if (job && member_is_current(attempt->member) && !attempt->changed_since_read &&
+        !intent_is_busy(attempt->intent) && !attempt->progress.displaced &&
+        attempt->stored.revision == attempt->allocation->revision)
         return job;
-    end_call(attempt, job ? NULL : text_or(failure, "its stored form is unreadable"));
+    end_call(attempt, job ? ANSWER_DONE : ANSWER_FAILED,
+             text_or(result->failure, "its stored form is unreadable"));
     job_destroy(job);
     return NULL;
 }
 
-static void send_create(void *context, json_t *row, const char *failure)
+static void add_marks(json_t *object, const struct attempt *attempt, const struct job_row *row)
+{
+    const struct shape *shape = attempt->allocation->shape;
+    autofree char *carried = tree_dump(row->status);
+    autofree char *assignment = allocation_describe_nodes(attempt->allocation);
+    json_auto_t *limits = shape->reaches ? json_array() : NULL;
+
+    for (int i = 0; shape->reaches && i < shape->gang.role_count; i++)
+        json_array_append_new(limits, json_integer(shape->reaches[i].limit));
+    autofree char *list = tree_dump(limits);
+    tree_set_entry(object, "metadata.labels", LABEL_GATEWAY, members_gateway_id(attempt->dispatch->members));
+    tree_set_entry(object, "metadata.labels", LABEL_JOB_ID, row->id);
+    tree_set_entry(object, "metadata.labels", LABEL_ATTEMPT, FORMAT("%d", attempt->number));
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_RESIZE, FORMAT("%d", row->resize));
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_PREFER, attempt->preferred);
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_CARRIED, carried);
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_ASSIGNMENT, assignment);
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_LIMITS, list);
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS, attempt->delivered ? "true" : NULL);
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_KEEP_LOGS,
+                   member_tail_access(attempt->member) == TAILS_REFUSED ? NULL : "true");
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_SUBMITTER, row->submitter);
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_READS_CHANGES, "true");
+    if (members_epoch(attempt->dispatch->members))
+        tree_set_entry(object, "metadata.annotations", ANNOTATION_EPOCH,
+                       FORMAT("%lld", (long long)members_epoch(attempt->dispatch->members)));
+    if (attempt->progress.lease)
+        tree_set_entry(object, "metadata.annotations", ANNOTATION_LEASE, lease_end(attempt).text);
+}
+
+void requests_strip(const struct member *member, json_t *object)
+{
+    static const char *const for_gateway[] = {ANNOTATION_VOLUMES, ANNOTATION_CODE, ANNOTATION_GANG,
+                                              ANNOTATION_AFTER, ANNOTATION_RUN_TIME};
+    static const char *const added_with_detail[] = {ANNOTATION_TOPOLOGY_PREFERRED, ANNOTATION_GROW_POOLS};
+    json_t *annotations = tree_get(object, "metadata.annotations");
+
+    json_object_del(annotations, ANNOTATION_EPOCH);
+    for (size_t i = 0; i < ARRAY_LEN(for_gateway); i++)
+        json_object_del(annotations, for_gateway[i]);
+    for (size_t i = 0; i < ARRAY_LEN(added_with_detail) && !member_reports_detail(member); i++)
+        json_object_del(annotations, added_with_detail[i]);
+}
+
+void requests_write_sizes(json_t *object, const struct job *job)
+{
+    JOB_EACH_ENTRY(i, job)
+        tree_set(json_array_get(tree_get(object, "spec.roles"), (size_t)job->roles[i].entry), "replicas",
+                 json_integer(job->roles[i].replicas));
+    tree_set(object, "spec.replicas", json_integer(job->roles[job->scale_role].replicas));
+}
+
+static void on_delivered(void *context, const struct delivery_result *result)
 {
     struct attempt *attempt = context;
-    job_auto *job = job_to_send(attempt, row, failure);
+
+    attempt->delivery = NULL;
+    attempt->delivered = result->outcome == DELIVERED;
+    attempt->code_pieces = result->pieces;
+    if (result->outcome == DELIVERY_REFUSED || result->outcome == DELIVERY_IMPOSSIBLE)
+        attempt_refuse(attempt, result->outcome == DELIVERY_REFUSED ? ANSWER_REFUSED : ANSWER_INVALID,
+                       result->reason, result->message);
+    else
+        end_call(attempt, attempt->delivered ? ANSWER_DONE : ANSWER_FAILED, result->message);
+}
+
+/* Returns whether the job's companions must go first. The step then comes to the create again. */
+static bool begin_delivery(struct attempt *attempt, const struct job *job)
+{
+    if (!attempt->delivered)
+        attempt->delivery = companions_deliver(attempt->dispatch->companions,
+                                               &(struct delivery_order){member_name(attempt->member),
+                                                                        intent_id(attempt->intent), job,
+                                                                        .done = on_delivered, attempt});
+    return attempt->delivery != NULL;
+}
+
+/* A queue's limit holds for each attempt, where a deadline counts from the first. */
+static void limit_run_time(const struct job *job, const struct attempt *attempt, const struct job_row *row)
+{
+    int64_t most = queue_max_run_time(attempt->allocation->shape->queue),
+            started_at = tree_time(row->status, "startTime"),
+            deadline = most + (started_at ? max64(clock_now() - started_at, 0) : 0);
+
+    if (most && (job->deadline < 0 || deadline < job->deadline))
+        tree_set(job->object, "spec.activeDeadlineSeconds",
+                 json_integer(min64((deadline + SECOND - 1) / SECOND, INT32_MAX)));
+}
+
+static void create(void *context, const struct store_result *result)
+{
+    struct attempt *attempt = context;
+    job_auto *job = job_to_send(attempt, result);
 
     if (!job)
         return;
-    json_t *object = job->object;
-    autofree char *carried = tree_dump(tree_get(row, "status"));
     text_replace(&attempt->namespace, job->namespace);
     text_replace(&attempt->name, job->name);
-    attempt->resize_asked = (int)tree_int(row, "resize", 0);
-    if (attempt->uid || copy_find(attempt->member, job->namespace, job->name)) {
-        end_call(attempt, NULL);
+    attempt->progress.resize_asked = result->job->resize;
+    if (attempt->uid || member_job_named(attempt->member, job->namespace, job->name)) {
+        end_call(attempt, ANSWER_DONE, NULL);
         return;
     }
+    if (begin_delivery(attempt, job))
+        return;
+    if (job_annotation(job, ANNOTATION_CODE))
+        code_wire(job, job_annotation(job, ANNOTATION_CODE), attempt->code_pieces);
+    requests_strip(attempt->member, job->object);
+    add_marks(job->object, attempt, result->job);
+    limit_run_time(job, attempt, result->job);
+    requests_write_sizes(job->object, job);
+    JOB_EACH_ENTRY(i, job) {
+        const struct role_allocation *own = &attempt->allocation->roles[i];
+        json_t *role = json_array_get(tree_get(job->object, "spec.roles"), (size_t)job->roles[i].entry);
 
-    tree_set_entry(object, "metadata.labels", LABEL_GATEWAY, attempt->gateway->id);
-    tree_set_entry(object, "metadata.labels", LABEL_JOB_ID, attempt->intent->id);
-    tree_set_entry(object, "metadata.labels", LABEL_ATTEMPT, FORMAT("%d", attempt->number));
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_RESIZE, FORMAT("%d", attempt->resize_asked));
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_PREFER, attempt->preferred);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_CARRIED, carried);
-    autofree char *seating = run_describe_seating(attempt->run);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_SEATING, seating);
-    if (attempt->run->shape->lease)
-        tree_set_entry(object, "metadata.annotations", ANNOTATION_LEASE, lease_extend(attempt).text);
-    text_auto limits = {0};
-    for (int i = 0; attempt->run->shape->reaches && i < job->role_count; i++)
-        text_join(&limits, ",", "%d", attempt->run->shape->reaches[i].limit);
-    autofree char *list = limits.length ? xasprintf("[%s]", limits.data) : NULL;
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_LIMITS, list);
-    TREE_EACH(role, tree_get(object, "spec.roles")) {
-        const struct seat *seat = &attempt->run->seats[TREE_INDEX(role)];
-
-        tree_set(role, "replicas", json_integer(job->roles[TREE_INDEX(role)].replicas));
-        if (attempt->run->shape->reaches)
-            tree_set(role, "parallelism", json_integer(seat->pods));
-        if (seat->model_label)
-            tree_set_entry(role, "template.spec.nodeSelector", seat->model_label, seat->model);
+        if (attempt->allocation->shape->reaches)
+            tree_set(role, "parallelism", json_integer(own->pods));
+        if (own->model_label)
+            tree_set_entry(role, "template.spec.nodeSelector", own->model_label, own->model);
     }
-    tree_set(object, "spec.replicas", json_integer(job->roles[job->scale_role].replicas));
-    json_object_del(tree_get(object, "spec"), "suspend");
-    autofree char *path = path_of(attempt, false);
-    attempt->call = kube_start(
-        attempt->member->kube,
-        &(struct kube_request){
-            .method = "POST", .path = path, .body = object, .on_done = on_created, .context = attempt});
+    json_object_del(tree_get(job->object, "spec"), "suspend");
+    send_request(attempt, ACTION_CREATE, job->object);
 }
 
-void attempt_create(struct attempt *attempt)
+static json_t *new_patch(const struct attempt *attempt)
 {
-    attempt->calling = true;
-    store_find_job(attempt->gateway->store, attempt->intent->id, NULL, JOB_WITH_INTENT, send_create, attempt);
+    return json_pack("[{s:s,s:s,s:s}]", "op", "test", "path", "/metadata/uid", "value", attempt->uid);
 }
 
-static void on_resized(void *context, const struct kube_reply *reply)
+static void patch_set(json_t *patch, const char *path, json_t *value)
 {
-    if (reply->ok)
-        attempt_observe(context, reply->body);
-    end_call(context, reply->ok ? NULL : reply->message);
+    json_array_append_new(patch, json_pack("{s:s,s:s,s:o}", "op", "add", "path", path, "value", value));
 }
 
-static void add_operation(json_t *patch, const char *operation, const char *path, json_t *value)
+static void patch_annotation(json_t *patch, const char *key, const char *value)
 {
-    json_array_append_new(patch, json_pack("{s:s,s:s,s:o}", "op", operation, "path", path, "value", value));
-}
+    int prefix = (int)strcspn(key, "/");
 
-static void send_patch(struct attempt *attempt, const json_t *patch)
-{
-    autofree char *path = path_of(attempt, true);
-
-    attempt->call = kube_start(attempt->member->kube, &(struct kube_request){.method = "PATCH",
-                                                                             .path = path,
-                                                                             .body = patch,
-                                                                             .content_type = KUBE_JSON_PATCH,
-                                                                             .on_done = on_resized,
-                                                                             .context = attempt});
+    patch_set(patch, FORMAT("/metadata/annotations/%.*s~1%s", prefix, key, key + prefix + 1),
+              json_string(value));
 }
 
 /* Sizes are written once for each request and never again, so the gateway does not fight the HPA. */
-static void send_resize(void *context, json_t *row, const char *failure)
+static void resize(void *context, const struct store_result *result)
 {
     struct attempt *attempt = context;
-    job_auto *job = job_to_send(attempt, row, failure);
+    job_auto *job = job_to_send(attempt, result);
 
     if (!job)
         return;
-    json_auto_t *patch = json_array();
-    add_operation(patch, "test", "/metadata/uid", json_string(attempt->uid));
-    add_operation(patch, "add", "/metadata/annotations/muster.dev~1resize",
-                  tree_format("%d", attempt->resize_asked));
-    add_operation(patch, "add", "/spec/replicas", json_integer(job->roles[job->scale_role].replicas));
-    for (int i = 0; i < job->role_count; i++)
-        add_operation(patch, "add", FORMAT("/spec/roles/%d/replicas", i),
-                      json_integer(job->roles[i].replicas));
-    send_patch(attempt, patch);
+    json_auto_t *patch = new_patch(attempt);
+    patch_annotation(patch, ANNOTATION_RESIZE, FORMAT("%d", attempt->progress.resize_asked));
+    patch_set(patch, "/spec/replicas", json_integer(job->roles[job->scale_role].replicas));
+    JOB_EACH_ENTRY(i, job)
+        patch_set(patch, FORMAT("/spec/roles/%d/replicas", job->roles[i].entry),
+                  json_integer(job->roles[i].replicas));
+    send_request(attempt, ACTION_RESIZE, patch);
 }
 
-void attempt_renew(struct attempt *attempt)
+static json_t *renewal(const struct attempt *attempt)
 {
-    json_auto_t *patch = json_array();
+    json_t *patch = new_patch(attempt);
 
-    add_operation(patch, "test", "/metadata/uid", json_string(attempt->uid));
-    add_operation(patch, "add", "/metadata/annotations/muster.dev~1lease",
-                  json_string(lease_extend(attempt).text));
-    attempt->calling = true;
-    send_patch(attempt, patch);
+    patch_annotation(patch, ANNOTATION_LEASE, lease_end(attempt).text);
+    return patch;
 }
 
-void attempt_guard(struct attempt *attempt, const struct copy *copy)
+static json_t *grant(const struct attempt *attempt)
 {
-    json_auto_t *patch = json_array();
-    json_t *finalizers = json_deep_copy(copy->finalizers);
+    json_t *patch = new_patch(attempt);
+    autofree char *assignment = allocation_describe_nodes(attempt->allocation);
 
-    json_array_append_new(finalizers, json_string(FINALIZER_RELEASE));
-    add_operation(patch, "test", "/metadata/uid", json_string(attempt->uid));
-    add_operation(patch, "add", "/metadata/finalizers", finalizers);
-    attempt->calling = true;
-    send_patch(attempt, patch);
+    patch_annotation(patch, ANNOTATION_ASSIGNMENT, assignment);
+    for (int i = 0; i < attempt->allocation->shape->gang.role_count; i++)
+        patch_set(patch, FORMAT("/spec/roles/%d/parallelism", i),
+                  json_integer(attempt->allocation->roles[i].pods));
+    return patch;
 }
 
-void attempt_grant(struct attempt *attempt)
+static json_t *cleaning(const struct attempt *attempt)
 {
-    json_auto_t *patch = json_array();
-    autofree char *seating = run_describe_seating(attempt->run);
+    json_t *patch = new_patch(attempt);
 
-    add_operation(patch, "test", "/metadata/uid", json_string(attempt->uid));
-    add_operation(patch, "add", "/metadata/annotations/muster.dev~1seating", json_string(seating));
-    for (int i = 0; i < attempt->run->shape->gang.role_count; i++)
-        add_operation(patch, "add", FORMAT("/spec/roles/%d/parallelism", i),
-                      json_integer(attempt->run->seats[i].pods));
-    attempt->calling = true;
-    send_patch(attempt, patch);
+    patch_set(patch, "/spec/cleanPodPolicy", json_string("Running"));
+    return patch;
 }
 
-void attempt_resize(struct attempt *attempt)
+void attempt_request(struct attempt *attempt, const struct action *action, const struct remote_job *remote)
 {
-    attempt->calling = true;
-    store_find_job(attempt->gateway->store, attempt->intent->id, NULL, JOB_WITH_INTENT, send_resize, attempt);
-}
+    if (action->verb == ACTION_CREATE || action->verb == ACTION_RESIZE) {
+        attempt->progress.call = CALL_READING;
+        attempt->changed_since_read = false;
+        store_find_job(attempt->dispatch->store, &(struct job_key){intent_id(attempt->intent)},
+                       JOB_WITH_INTENT, action->verb == ACTION_CREATE ? create : resize, attempt);
+    } else if (action->foreground && intent_position(attempt->intent).goal != GOAL_DELETE &&
+               !logs_are_safe(attempt->dispatch->logs, remote)) {
+        /* The garbage collector would not wait for the operator to save anything. */
+        timer_within(attempt->timer, SECOND / 100);
+    } else if (action->verb == ACTION_DELETE) {
+        progress_send(&attempt->progress, ACTION_DELETE, clock_steady());
+        attempt->call = kube_delete(member_kube(attempt->member), remote->path,
+                                    (struct kube_deletion){attempt->uid,
+                                                           action->at_version ? attempt->progress.version : 0,
+                                                           action->foreground},
+                                    on_deleted, attempt);
+    } else {
+        json_auto_t *patch = action->verb == ACTION_GUARD   ? remote_job_guard(remote)
+                             : action->verb == ACTION_RENEW ? renewal(attempt)
+                             : action->verb == ACTION_CLEAN ? cleaning(attempt)
+                                                            : grant(attempt);
 
-static void on_deleted(void *context, const struct kube_reply *reply)
-{
-    struct attempt *attempt = context;
-
-    bool deleted = reply->ok || reply->status == 404;
-
-    end_call(attempt, deleted ? NULL : reply->message);
-    if (deleted)
-        attempt->delete_again_at = clock_steady() + DELETE_RETRY;
-}
-
-void attempt_delete(struct attempt *attempt, struct kube_deletion how)
-{
-    autofree char *path = path_of(attempt, true);
-
-    attempt->calling = true;
-    attempt->call = kube_delete(attempt->member->kube, path, how, on_deleted, attempt);
+        send_request(attempt, action->verb, patch);
+    }
 }

@@ -8,10 +8,28 @@
 
 static const struct kind queue_kind = {VOLCANO_QUEUE_API_VERSION, "Queue", "queues", "VolcanoQueueSpec"};
 
-/* Every job kind, then the queue, then NULL. */
-static const struct kind *served(size_t index)
+/* Gives every job kind, then the queue, and then the companions, which have no `spec_type`. Returns false
+ * after those. */
+static bool served(size_t index, struct kind *kind)
 {
-    return index < kind_count ? kinds[index] : index == kind_count ? &queue_kind : NULL;
+    const struct companion_kind *companion = index > kind_count && index - kind_count <= companion_kind_count
+                                                 ? &companion_kinds[index - kind_count - 1]
+                                                 : NULL;
+
+    *kind = companion            ? (struct kind){companion->api_version, companion->name, companion->plural}
+            : index < kind_count ? *kinds[index]
+                                 : queue_kind;
+    return companion || index <= kind_count;
+}
+
+static bool is_queue(const struct kind *kind)
+{
+    return kind->spec_type == queue_kind.spec_type;
+}
+
+static bool is_namespaced(const struct kind *kind)
+{
+    return kind->spec_type ? !is_queue(kind) : !companion_kind_named(kind->name)->cluster_scoped;
 }
 
 static json_t *words(const char *text)
@@ -40,24 +58,33 @@ static json_t *list_resources(const char *api_version)
         {"muster.dev/v1", "mj"}, {"batch.volcano.sh/v1alpha1", "vcjob vj"}, {VOLCANO_QUEUE_API_VERSION, "q"}};
     json_auto_t *list = json_pack("{s:s,s:s,s:o}", "kind", "APIResourceList", "apiVersion", "v1",
                                   "groupVersion", tree_string(api_version));
-    const struct kind *kind;
+    struct kind each, *kind = &each;
 
     if (text_equal(api_version, "v1")) {
-        tree_set(add_resource(list, "pods", "Pod", true, "get list"), "shortNames", words("po"));
-        tree_set(add_resource(list, "events", "Event", true, "list"), "shortNames", words("ev"));
+        tree_set(add_resource(list, "pods", "Pod", true, "create delete get list patch update watch"),
+                 "shortNames", words("po"));
+        tree_set(add_resource(list, "events", "Event", true, "list watch"), "shortNames", words("ev"));
         tree_set(add_resource(list, "namespaces", "Namespace", false, "get list"), "shortNames", words("ns"));
         add_resource(list, "pods/log", "Pod", true, "get");
+        add_resource(list, "pods/exec", "PodExecOptions", true, "create get");
+        add_resource(list, "pods/portforward", "PodPortForwardOptions", true, "create get");
     }
-    for (size_t i = 0; (kind = served(i)); i++) {
-        if (!text_equal(kind->api_version, api_version))
+    for (size_t i = 0; served(i, kind); i++) {
+        if (!text_equal(kind->api_version, api_version) || kind->read == kind_pod.read)
             continue;
-        json_t *resource = add_resource(list, kind->plural, kind->name, kind != &queue_kind,
-                                        "create delete get list patch update watch");
+        json_t *resource = add_resource(list, kind->plural, kind->name, is_namespaced(kind),
+                                        kind->spec_type ? "create delete get list patch update watch"
+                                                        : "create delete get list patch update");
+        if (!kind->spec_type) {
+            tree_set(resource, "shortNames",
+                     words(text_or(companion_kind_named(kind->name)->short_name, "")));
+            continue;
+        }
         for (size_t j = 0; j < ARRAY_LEN(short_names); j++)
             if (text_equal(short_names[j][0], api_version))
                 tree_set(resource, "shortNames", words(short_names[j][1]));
-        add_resource(list, FORMAT("%s/status", kind->plural), kind->name, kind != &queue_kind, "get");
-        if (kind == &queue_kind)
+        add_resource(list, FORMAT("%s/status", kind->plural), kind->name, !is_queue(kind), "get");
+        if (is_queue(kind))
             continue;
         tree_set(resource, "categories", words("all"));
         json_object_update_new(
@@ -71,22 +98,25 @@ static json_t *type_of(const struct kind *kind)
 {
     const char *slash = strchr(kind->api_version, '/');
 
-    return json_pack("{s:s%,s:s,s:s}", "group", kind->api_version, (size_t)(slash - kind->api_version),
-                     "version", slash + 1, "kind", kind->name);
+    return json_pack("{s:s%,s:s,s:s}", "group", kind->api_version,
+                     slash ? (size_t)(slash - kind->api_version) : 0, "version",
+                     slash ? slash + 1 : kind->api_version, "kind", kind->name);
 }
 
 static json_t *list_groups(void)
 {
     json_t *list = json_pack("{s:s,s:s,s:[]}", "kind", "APIGroupList", "apiVersion", "v1", "groups"),
            *groups = tree_get(list, "groups");
-    const struct kind *kind;
+    struct kind each, *kind = &each;
 
-    for (size_t i = 0; (kind = served(i)); i++) {
+    for (size_t i = 0; served(i, kind); i++) {
         json_auto_t *type = type_of(kind);
         json_auto_t *version =
             json_pack("{s:s,s:O}", "groupVersion", kind->api_version, "version", tree_get(type, "version"));
         json_t *group = tree_find(groups, "name", tree_text(type, "group"));
 
+        if (tree_is(type, "group", ""))
+            continue;
         /* A bare `jobs` means the first group's, and must mean Kubernetes's own. */
         if (!group)
             json_array_insert_new(groups, tree_is(type, "group", "batch") ? 0 : json_array_size(groups),
@@ -98,14 +128,20 @@ static json_t *list_groups(void)
     return list;
 }
 
+static const char *root_of(const struct kind *kind)
+{
+    return strchr(kind->api_version, '/') ? "apis" : "api";
+}
+
 static json_t *list_descriptions(void)
 {
     json_t *paths = json_object();
-    const struct kind *kind;
+    struct kind each, *kind = &each;
 
-    for (size_t i = 0; (kind = served(i)); i++)
-        json_object_set_new(paths, FORMAT("apis/%s", kind->api_version),
-                            json_pack("{s:s+}", "serverRelativeURL", "/openapi/v3/apis/", kind->api_version));
+    for (size_t i = 0; served(i, kind); i++)
+        json_object_set_new(paths, FORMAT("%s/%s", root_of(kind), kind->api_version),
+                            json_pack("{s:o}", "serverRelativeURL",
+                                      tree_format("/openapi/v3/%s/%s", root_of(kind), kind->api_version)));
     return json_pack("{s:o}", "paths", paths);
 }
 
@@ -113,9 +149,9 @@ static json_t *describe(const char *api_version)
 {
     json_auto_t *document = json_pack("{s:s,s:{s:s,s:s},s:{}}", "openapi", "3.0.0", "info", "title", "Muster",
                                       "version", MUSTER_VERSION, "paths");
-    const struct kind *kind;
+    struct kind each, *kind = &each;
 
-    for (size_t i = 0; (kind = served(i)); i++) {
+    for (size_t i = 0; served(i, kind); i++) {
         if (!text_equal(kind->api_version, api_version))
             continue;
         json_auto_t *type = type_of(kind);
@@ -125,15 +161,17 @@ static json_t *describe(const char *api_version)
             "requestBody", "content", "application/merge-patch+json", "application/json-patch+json",
             "application/apply-patch+yaml", "responses");
         json_object_set_new(tree_get(document, "paths"),
-                            FORMAT("/apis/%s/%s%s/{name}", api_version,
-                                   kind == &queue_kind ? "" : "namespaces/{namespace}/", kind->plural),
+                            FORMAT("/%s/%s/%s%s/{name}", root_of(kind), api_version,
+                                   is_namespaced(kind) ? "namespaces/{namespace}/" : "", kind->plural),
                             json_pack("{s:O}", "patch", operation));
         json_object_set_new(tree_object(document, "components.schemas"), kind->name,
                             json_pack("{s:s,s:[O],s:{s:{s:s},s:{s:s},s:{s:s},s:o,s:{s:s}}}", "type", "object",
                                       "x-kubernetes-group-version-kind", type, "properties", "apiVersion",
                                       "type", "string", "kind", "type", "string", "metadata", "type",
-                                      "object", "spec", schema_to_openapi(kind->spec_type), "status", "type",
-                                      "object"));
+                                      "object", "spec",
+                                      kind->spec_type ? schema_to_openapi(kind->spec_type)
+                                                      : json_pack("{s:s}", "type", "object"),
+                                      "status", "type", "object"));
     }
     return tree_get(document, "components") ? json_incref(document) : NULL;
 }
@@ -158,6 +196,8 @@ static json_t *find_document(const struct exchange *exchange, const char *path)
         return list_groups();
     if (text_equal(path, "/openapi/v3"))
         return list_descriptions();
+    if (text_equal(path, "/openapi/v3/api/v1"))
+        return describe("v1");
     if (text_starts(path, "/openapi/v3/apis/"))
         return describe(path + strlen("/openapi/v3/apis/"));
     return text_starts(path, "/api") && !*text_or(exchange->plural, "")
@@ -177,7 +217,7 @@ bool discovery_serve(struct exchange *exchange, const char *path)
             : find_document(exchange, FORMAT("%.*s", (int)(strlen(path) - text_ends(path, "/")), path));
 
     if (document)
-        exchange_reply(exchange, 200, document);
+        reply_json(exchange->request, 200, json_incref(document));
     else if (text_equal(path, "/openapi/v2"))
         reply_bytes(exchange->request, 200, "application/com.github.proto-openapi.spec.v2.v1.0+protobuf",
                     empty_swagger, strlen(empty_swagger));

@@ -1,70 +1,161 @@
-/* One request to the Kubernetes layer, shared by the files that each serve one part. It goes with its
- * request. */
+/* One request to this API, shared by the files that each serve one part. It goes with its request. */
 #pragma once
 
 #include "api/kinds/kinds.h"
-#include "gateway/http/routes.h"
+#include "gateway/server/server.h"
 
-enum target { TARGET_NONE, TARGET_JOBS, TARGET_QUEUES, TARGET_PODS, TARGET_EVENTS, TARGET_NAMESPACES };
+enum target {
+    TARGET_NONE,
+    TARGET_JOBS,
+    TARGET_QUEUES,
+    TARGET_PODS,
+    TARGET_EVENTS,
+    TARGET_NAMESPACES,
+    TARGET_COMPANIONS
+};
+
+struct field_term {
+    const char *path, *value;
+    bool negated;
+};
+
+/* Where a watch is. */
+struct watch_place {
+    int64_t after;
+    int64_t known; /* the client has the objects that were made up to this version */
+    int64_t began; /* the version at which it got every object; 0 if it resumed */
+    bool initial;  /* those are still being sent */
+};
+
+struct write {
+    const char *body;
+    size_t size;
+    struct error fault; /* in it */
+    bool malformed;
+    json_t *sent;
+    json_t *wanted;   /* the object that the request asks for */
+    json_t *manifest; /* that, as it is to be stored */
+    char *text;
+    char *role; /* that a Scale is of */
+    bool dry_run, creates, retried;
+};
 
 struct exchange {
     struct request *request;
+    struct jobs *jobs;
+    struct admin *admin;
     char *path;                                                            /* cut into the strings below */
     const char *group, *version, *namespace, *plural, *name, *subresource; /* NULL where the path has none */
     char *api_version, *resource;
     enum target target;
     const struct kind *kind; /* of jobs */
+    const struct companion_kind *companion;
     const char *kind_name;
 
     struct selector labels;
-    json_t *fields; /* [{path, value, negated}] */
-    bool as_table, dry_run;
+    char *field_selector; /* cut into the terms */
+    struct field_term *fields;
+    size_t field_count;
+    bool as_table;
 
-    /* For writes: see write.c. */
-    void (*on_success)(struct exchange *exchange, int status, json_t *body);
-    bool (*on_conflict)(struct exchange *exchange); /* returns whether it tries again */
-    json_t *sent, *object;
-    int tries, status;
-    struct timer *retry;
+    struct watch_place watch;
+    struct poll *poll;
+    json_t *pod_list;  /* while bare Pods are added to it */
+    json_t *pods_seen; /* by a watch of pods, by UID; NULL before its first look */
+    struct write write;
 };
 
-/* status.c */
-extern const struct layer kubeapi_layer;
-void exchange_reply(struct exchange *exchange, int status, const json_t *body);
-json_t *exchange_status(const struct exchange *exchange, int code, const char *reason, const char *message);
-/* `reason` may be NULL, for the code's usual one. */
-void exchange_refuse(struct exchange *exchange, int code, const char *reason, const char *format, ...)
-    PRINTF(4, 5);
-void exchange_not_found(struct exchange *exchange);
-void exchange_warn(struct exchange *exchange, json_t *findings);
-
-/* router.c */
+/* exchange.c */
+/* The request's own, which is made at the first call. */
+struct exchange *exchange_of(struct request *request);
+/* Replies, and returns false, if the query is bad. */
+bool exchange_read_query(struct exchange *exchange);
 bool exchange_selects(const struct exchange *exchange, const json_t *object);
 /* The value that the field selector requires at this path, or NULL. */
 const char *exchange_field(const struct exchange *exchange, const char *path);
 bool exchange_flag(const struct exchange *exchange, const char *name);
+bool exchange_is(const struct exchange *exchange, const char *method);
 struct object_filter exchange_filter(const struct exchange *exchange, int limit);
 
-/* discovery.c: these return false if the path is none of theirs. */
+/* status.c */
+void status_reply(struct request *request, const struct problem *problem);
+json_t *status_of(const struct exchange *exchange, enum problem_kind kind, const char *message);
+void exchange_not_found(struct exchange *exchange);
+/* Takes the reference to `warnings`, which are [{field, message}]. */
+void exchange_warn(struct exchange *exchange, json_t *warnings);
+
+/* discovery.c: returns false if the path is none of its own. */
 bool discovery_serve(struct exchange *exchange, const char *path);
 
 /* objects.c */
 /* NULL if the caller may not see it. With `as_stored` it keeps the API version that it was sent in. */
-json_t *object_from_row(const struct exchange *exchange, const json_t *row, bool as_stored);
-/* tables.c: the object itself, or its row of a Table. `row` is the store's, or NULL. */
-json_t *table_row(const struct exchange *exchange, const json_t *object, const json_t *row);
+json_t *object_from_row(const struct exchange *exchange, const struct object_row *row, bool as_stored);
+/* The same as it is stored, for a job whose state has been explained. This touches nothing of the gateway's.
+ */
+json_t *object_from_job(const struct exchange *exchange, const struct object_row *row,
+                        const struct explanation *why);
+json_t *object_scale(const json_t *object, const struct job_row *row);
+
+/* tables.c */
+/* What a Table shows beside an object. */
+struct table_source {
+    const struct object_row *row; /* of a job or a queue */
+    const char *cluster;          /* of a pod */
+};
+
 /* An empty list or Table. */
 json_t *table_list(const struct exchange *exchange, int64_t version);
-json_t *table_present(const struct exchange *exchange, json_t *object, const json_t *row);
+/* The object itself, or its row of a Table. */
+json_t *table_row(const struct exchange *exchange, const json_t *object, struct table_source source);
+/* Adds that to the list, if the request selects the object. */
+void table_add(const struct exchange *exchange, json_t *list, const json_t *object,
+               struct table_source source);
+/* The object itself, or a Table of it alone. */
+json_t *table_present(const struct exchange *exchange, json_t *object, struct table_source source);
 
 /* read.c */
 void read_object(struct exchange *exchange);
+/* Replies with the object, or with its subresource. `row` may be NULL. */
+void read_reply(struct exchange *exchange, int status, const struct object_row *row);
 void read_list(struct exchange *exchange);
-void read_events(struct exchange *exchange);
-void read_namespaces(struct exchange *exchange);
-json_t *read_scale(const json_t *object, const json_t *row);
 
-/* watch.c, write.c, pods.c */
+/* core.c */
+void core_serve_events(struct exchange *exchange);
+void core_serve_namespaces(struct exchange *exchange);
+
+/* patch.c: these fill the write's `wanted` and `manifest`. */
+bool patch_for_creation(struct exchange *exchange, struct problem *problem);
+job_planner patch_plan_job;
+queue_planner patch_plan_queue;
+companion_planner patch_plan_companion;
+bool patch_is_apply(const struct exchange *exchange);
+
+/* watch.c */
 void watch_objects(struct exchange *exchange);
+/* Takes the reference to `object`. */
+void watch_add_event(struct text *out, const char *type, json_t *object);
+/* Replies, and returns false, if the query's `resourceVersion` or `timeoutSeconds` is bad. */
+bool watch_read_query(struct exchange *exchange, int64_t *version, int64_t *timeout);
+
+/* write.c */
 void write_object(struct exchange *exchange);
+
+/* companions.c: the second is for a write whose body has been read. */
+void companions_read(struct exchange *exchange);
+void companions_write(struct exchange *exchange);
+
+/* protobuf.c: NULL, unless it is an object of a kind that `kubectl create` makes companions of. */
+json_t *protobuf_read(const char *bytes, size_t length);
+
+/* pods.c */
 void pods_serve(struct exchange *exchange);
+struct pod_query pods_query(const struct exchange *exchange);
+/* past_pods.c: answers from the kept logs. */
+void past_pods_serve(struct exchange *exchange);
+/* pod_watch.c. A list of pods has a hash of what is in it for its version. */
+int64_t pod_watch_version(const struct exchange *exchange, const struct pod_list *pods);
+void pod_watch_serve(struct exchange *exchange);
+
+/* bare_pods.c: replies with the list and the Pods that no cluster has, or with no list, with the one that was
+ * asked for. Takes the list's reference. */
+void bare_pods_add(struct exchange *exchange, json_t *list);

@@ -1,8 +1,6 @@
-/* The part of Kubernetes's API that kubectl and client libraries need for jobs. It is a layer over the code
- * of /v1: it turns requests into theirs, and their replies into objects and Status. */
+/* The part of Kubernetes's API that kubectl and client libraries need for jobs and queues. */
 #pragma once
 
-#include "gateway/http/request.h"
+#include "gateway/server/server.h"
 
-/* Serves the request if its path is Kubernetes's. */
-bool kubeapi_take(struct request *request);
+extern const struct frontend kubeapi_frontend;

@@ -9,23 +9,20 @@ static json_t *whole_seconds(int64_t moment)
     return tree_moment(moment / SECOND * SECOND);
 }
 
-static void add_job_status(json_t *object, const struct kind *kind, const struct job *job, const json_t *row,
-                           const json_t *view)
+static void add_job_status(json_t *object, const struct kind *kind, const struct job *job,
+                           const struct job_row *row, const struct explanation *why)
 {
-    int64_t changed_at = tree_int(row, "changed_at", 0);
-    bool cancelled = tree_is(row, "state", "Cancelled");
     status_auto status = {0};
 
-    status_read(&status, tree_get(row, "status"), job);
-    status.phase = cancelled ? PHASE_FAILED : phase_named(tree_text(row, "state"));
-    status.generation = tree_int(row, "generation", 1);
-    status.finished_at = tree_int(row, "finished_at", 0);
-    status_explain(&status, text_or(tree_text(view, "reason"), ""), "%s",
-                   text_or(tree_text(view, "message"), ""));
-    for (int i = 0; i < status.role_count && (status.finished_at || !tree_get(row, "cluster")); i++)
+    status_read(&status, row->status, job);
+    status.phase = row->state == STATE_CANCELLED ? PHASE_FAILED : phase_named(job_state_names[row->state]);
+    status.generation = row->generation;
+    status.finished_at = row->finished_at;
+    status_explain(&status, why->reason, "%s", why->message);
+    for (int i = 0; i < status.role_count && !lifecycle_position(row).placed; i++)
         status.roles[i].active = status.roles[i].ready = 0;
-    status_update_conditions(&status, changed_at);
-    tree_set(object, "status", kind->family->write_status(&status, job, tree_text(row, "id")));
+    status_update_conditions(&status, row->changed_at);
+    tree_set(object, "status", kind->family->write_status(&status, job, row->id));
     /* A selector must pick the pods, which are labelled with their MusterJob's UID and not with this
      * object's. */
     TREE_EACH_FIELD(role, tree_get(object, "status.replicaStatuses"))
@@ -36,32 +33,31 @@ static void add_job_status(json_t *object, const struct kind *kind, const struct
     json_object_del(tree_get(object, "status"), "selector");
 }
 
-static void complete_job(const struct exchange *exchange, json_t *object, const json_t *row)
+static void complete_job(json_t *object, const struct job_row *row, const struct explanation *why)
 {
     const struct kind *kind = kinds_find(tree_text(object, "apiVersion"), tree_text(object, "kind"));
-    job_auto *job = job_load(tree_text(row, "normal"));
+    job_auto *own = row->loaded ? NULL : job_load(row->normal);
+    struct job *job = row->loaded ? row->loaded : own;
 
     if (!job || !kind)
         return;
     for (int i = 0; i < job->role_count; i++) {
-        json_t *role = manifest_role(object, job, i);
-        int64_t size = tree_int(tree_get(row, "sizes"), job->roles[i].name, job->roles[i].replicas);
+        const struct role_size *size = role_sizes_find(row->sizes, job->roles[i].name, i);
 
-        if (role && size != job->roles[i].replicas)
-            tree_set(role, "replicas", json_integer(size));
-        job->roles[i].replicas = (int)size;
+        if (size)
+            job->roles[i].replicas = size->replicas;
     }
-    if (tree_is(row, "goal", "suspend") != job->suspend)
-        manifest_set_suspend(object, job, !job->suspend);
-    if (tree_is(row, "goal", "delete"))
-        tree_set(object, "metadata.deletionTimestamp", whole_seconds(tree_int(row, "changed_at", 0)));
-    json_auto_t *view = jobs_view(exchange->request, row);
-    add_job_status(object, kind, job, row, view);
+    if (row->goal == GOAL_DELETE)
+        tree_set(object, "metadata.deletionTimestamp", whole_seconds(row->changed_at));
+    add_job_status(object, kind, job, row, why);
 }
 
-static void complete_queue(json_t *object, const json_t *settings, const struct queue *queue)
+static void complete_queue(const struct exchange *exchange, json_t *object, const struct object_row *row)
 {
-    json_auto_t *view = queue ? queue_view(queue) : NULL;
+    const json_t *settings = row->settings;
+    problem_auto absence = {0};
+    const struct queue *queue =
+        admin_find_queue(exchange->admin, request_caller(exchange->request), row->name, &absence);
 
     if (!tree_is(object, "apiVersion", VOLCANO_QUEUE_API_VERSION)) {
         static const char *const paths[][2] = {{"spec.capability", "cap"},
@@ -81,45 +77,73 @@ static void complete_queue(json_t *object, const json_t *settings, const struct 
                 tree_copy(object, paths[i][0], settings, paths[i][1]);
         }
     }
-    tree_set(object, "status",
-             json_pack("{s:O*,s:O*,s:O*,s:O*}", "state", tree_get(settings, "state"), "allocated",
-                       tree_get(view, "used"), "running", tree_get(view, "running"), "pending",
-                       tree_get(view, "waiting")));
+    tree_set(object, "status", json_pack("{s:O*}", "state", tree_get(settings, "state")));
+    if (!queue)
+        return;
+    queue_usage_auto usage = queue_usage_of(queue);
+    json_object_update_new(tree_get(object, "status"),
+                           json_pack("{s:o,s:i,s:i}", "allocated", resources_to_json(&usage.used), "running",
+                                     usage.running, "pending", usage.waiting));
 }
 
-json_t *object_from_row(const struct exchange *exchange, const json_t *row, bool as_stored)
+static json_t *begin_object(const struct object_row *row)
 {
-    const struct request *request = exchange->request;
-    const struct queue *queue =
-        exchange->kind ? NULL : queue_find(&request->gateway->scheduler->queues, tree_text(row, "name"));
-    const char *text = text_or(tree_text(row, "manifest"), "");
-    manifest_list_auto list = {0};
-    struct error unused;
-
-    if (queue && !queues_show(queue, request->caller))
-        return NULL;
-    json_t *object = manifest_list_parse(&list, text, strlen(text), &unused) && list.count
-                         ? json_deep_copy(list.items[0].document)
-                         : json_object();
+    json_t *object = row->job        ? job_row_manifest(row->job)
+                     : row->document ? json_incref(row->document)
+                                     : stored_manifest(row->manifest);
     json_t *metadata = tree_object(object, "metadata");
     json_object_del(object, "status");
     json_object_del(metadata, "deletionTimestamp");
     json_object_del(metadata, "namespace");
-    json_object_update_new(
-        metadata,
-        json_pack("{s:O,s:O*,s:O,s:o*,s:I,s:o}", "name", tree_get(row, "name"), "namespace",
-                  tree_get(row, "namespace"), "uid", tree_get(row, "id"), "resourceVersion",
-                  tree_get(row, "version") ? tree_format("%lld", (long long)tree_int(row, "version", 0))
-                                           : NULL,
-                  "generation", (json_int_t)tree_int(row, "generation", 1), "creationTimestamp",
-                  whole_seconds(tree_int(row, "created_at", 0))));
-    if (exchange->kind)
-        complete_job(exchange, object, row);
-    else
-        complete_queue(object, tree_get(row, "settings"), queue);
+    json_object_update_new(metadata, json_pack("{s:s,s:s*,s:s,s:o,s:I,s:o}", "name", row->name, "namespace",
+                                               row->namespace, "uid", row->id, "resourceVersion",
+                                               tree_format("%lld", (long long)row->version), "generation",
+                                               (json_int_t)(row->job ? row->job->generation : 1),
+                                               "creationTimestamp", whole_seconds(row->created_at)));
+    return object;
+}
+
+json_t *object_from_job(const struct exchange *exchange, const struct object_row *row,
+                        const struct explanation *why)
+{
+    json_t *object = begin_object(row);
+
+    complete_job(object, row->job, why);
+    tree_set(object, "kind", json_string(exchange->kind_name));
+    return object;
+}
+
+json_t *object_from_row(const struct exchange *exchange, const struct object_row *row, bool as_stored)
+{
+    const struct caller *caller = request_caller(exchange->request);
+
+    if (row->unselected ||
+        (exchange->target == TARGET_QUEUES && admin_hides_queue(exchange->admin, caller, row->name)))
+        return NULL;
+    explanation_auto why =
+        row->job ? jobs_explain(exchange->jobs, caller, row->job) : (struct explanation){0};
+    json_t *object = row->job ? object_from_job(exchange, row, &why) : begin_object(row);
+    if (exchange->target == TARGET_QUEUES)
+        complete_queue(exchange, object, row);
     tree_set(object, "kind", json_string(exchange->kind_name));
     /* As under a CRD with no conversion, each version of a resource shows all its objects. */
     if (!as_stored)
         tree_set(object, "apiVersion", json_string(exchange->api_version));
     return object;
+}
+
+json_t *object_scale(const json_t *object, const struct job_row *row)
+{
+    static const char *const kept[] = {"metadata.name", "metadata.namespace", "metadata.uid",
+                                       "metadata.resourceVersion", "metadata.creationTimestamp"};
+    job_auto *job = job_of_row(row);
+    const struct role *role = job ? &job->roles[job->scale_role] : &(struct role){.name = ""};
+    json_t *scale = json_pack(
+        "{s:s,s:s,s:{s:i},s:{s:I}}", "kind", "Scale", "apiVersion", "autoscaling/v1", "spec", "replicas",
+        role->replicas, "status", "replicas",
+        (json_int_t)tree_int(json_object_get(tree_get(row->status, "roles"), role->name), "active", 0));
+
+    for (size_t i = 0; i < ARRAY_LEN(kept); i++)
+        tree_copy(scale, kept[i], object, kept[i]);
+    return scale;
 }

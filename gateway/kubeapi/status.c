@@ -1,41 +1,34 @@
-/* Replies in Kubernetes's form. */
+/* Problems and warnings, in Kubernetes's form. */
 #include "gateway/kubeapi/exchange.h"
 
 enum { MOST_WARNINGS = 20 };
 
-void exchange_reply(struct exchange *exchange, int status, const json_t *body)
-{
-    autofree char *text = tree_dump(body);
-
-    reply_text(exchange->request, status, "application/json", text);
-}
-
-static const char *usual_reason(int code)
-{
-    static const struct {
-        int code;
-        const char *reason;
-    } reasons[] = {{400, "BadRequest"}, {401, "Unauthorized"},          {403, "Forbidden"},
-                   {404, "NotFound"},   {405, "MethodNotAllowed"},      {409, "Conflict"},
-                   {410, "Expired"},    {413, "RequestEntityTooLarge"}, {415, "UnsupportedMediaType"},
-                   {422, "Invalid"},    {429, "TooManyRequests"},       {503, "ServiceUnavailable"}};
-
-    for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
-        if (reasons[i].code == code)
-            return reasons[i].reason;
-    return "InternalError";
-}
+static const char *const reasons[PROBLEM_COUNT] = {[PROBLEM_MALFORMED] = "BadRequest",
+                                                   [PROBLEM_UNAUTHORIZED] = "Unauthorized",
+                                                   [PROBLEM_FORBIDDEN] = "Forbidden",
+                                                   [PROBLEM_NOT_FOUND] = "NotFound",
+                                                   [PROBLEM_WRONG_METHOD] = "MethodNotAllowed",
+                                                   [PROBLEM_CONFLICT] = "Conflict",
+                                                   [PROBLEM_NAME_TAKEN] = "AlreadyExists",
+                                                   [PROBLEM_STALE] = "Conflict",
+                                                   [PROBLEM_EXPIRED] = "Expired",
+                                                   [PROBLEM_TOO_LARGE] = "RequestEntityTooLarge",
+                                                   [PROBLEM_WRONG_MEDIA_TYPE] = "UnsupportedMediaType",
+                                                   [PROBLEM_INVALID] = "Invalid",
+                                                   [PROBLEM_TOO_MANY] = "TooManyRequests",
+                                                   [PROBLEM_UNAVAILABLE] = "ServiceUnavailable"};
 
 static const char *name_of(const struct exchange *exchange)
 {
-    return text_or(exchange->name, tree_text(exchange->sent, "metadata.name"));
+    return text_or(exchange->name, tree_text(exchange->write.sent, "metadata.name"));
 }
 
-json_t *exchange_status(const struct exchange *exchange, int code, const char *reason, const char *message)
+json_t *status_of(const struct exchange *exchange, enum problem_kind kind, const char *message)
 {
+    int code = problem_status(kind);
     json_t *status = json_pack("{s:s,s:s,s:{},s:s,s:o,s:s,s:i}", "kind", "Status", "apiVersion", "v1",
                                "metadata", "status", "Failure", "message", tree_string(message), "reason",
-                               text_or(reason, usual_reason(code)), "code", code);
+                               reasons[kind], "code", code);
 
     if (exchange->target && name_of(exchange) && (code == 403 || code == 404 || code == 409 || code == 422))
         tree_set(status, "details",
@@ -45,83 +38,67 @@ json_t *exchange_status(const struct exchange *exchange, int code, const char *r
     return status;
 }
 
-void exchange_refuse(struct exchange *exchange, int code, const char *reason, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    autofree char *message = text_vformat(format, args);
-    va_end(args);
-    json_auto_t *status = exchange_status(exchange, code, reason, message);
-    exchange_reply(exchange, code, status);
-}
-
 void exchange_not_found(struct exchange *exchange)
 {
-    exchange_refuse(exchange, 404, NULL, "%s%s%s \"%.253s\" not found", exchange->plural,
-                    exchange->group ? "." : "", text_or(exchange->group, ""), exchange->name);
+    request_refuse(exchange->request, PROBLEM_NOT_FOUND, NULL, "%s%s%s \"%.253s\" not found",
+                   exchange->plural, exchange->group ? "." : "", text_or(exchange->group, ""),
+                   exchange->name);
 }
 
-void exchange_warn(struct exchange *exchange, json_t *findings)
+void exchange_warn(struct exchange *exchange, json_t *warnings)
 {
-    TREE_EACH(finding, findings) {
+    TREE_EACH(warning, warnings) {
         autofree char *plain =
-            text_printable(FORMAT("%s: %s", tree_text(finding, "field"), tree_text(finding, "message")));
+            text_printable(FORMAT("%s: %s", tree_text(warning, "field"), tree_text(warning, "message")));
         text_auto header = {0};
 
-        if (TREE_INDEX(finding) == MOST_WARNINGS)
+        if (TREE_INDEX(warning) == MOST_WARNINGS)
             break;
         text_printf(&header, "299 - \"");
         for (const char *at = plain; *at; at++)
             text_printf(&header, "%s%c", strchr("\\\"", *at) ? "\\" : "", *at);
         text_printf(&header, "\"");
-        request_add_header(exchange->request, "Warning", header.data);
+        reply_add_header(exchange->request, "Warning", header.data);
+    }
+    json_decref(warnings);
+}
+
+static char *message_of(const struct exchange *exchange, const struct problem *problem)
+{
+    autofree char *summary = findings_summary(&problem->findings);
+    const char *name = text_or(name_of(exchange), "");
+    const char *resource = FORMAT("%s%s%s", text_or(exchange->plural, ""), exchange->group ? "." : "",
+                                  text_or(exchange->group, ""));
+
+    switch (problem->kind) {
+    case PROBLEM_INVALID:
+        return xasprintf("%s \"%s\" is invalid: %s", text_or(exchange->kind_name, "it"), name, summary);
+    case PROBLEM_NAME_TAKEN:
+        return xasprintf("%s \"%s\" already exists%s", resource, name,
+                         exchange->kind ? ", or an unfinished job of another kind has that name" : "");
+    case PROBLEM_STALE:
+        return xasprintf("Operation cannot be fulfilled on %s \"%s\": %s", resource, name, summary);
+    default:
+        return xstrdup(summary);
     }
 }
 
-static void translate(struct request *request, int code, json_t *body)
+void status_reply(struct request *request, const struct problem *problem)
 {
-    struct exchange *exchange = request->layer_context;
-    bool name_taken = code == 409 && tree_find(tree_get(body, "errors"), "field", "metadata.name");
+    struct exchange *exchange = exchange_of(request);
+    autofree char *message = message_of(exchange, problem);
+    json_t *status = status_of(exchange, problem->kind, message);
 
-    if (code == 409 && !name_taken && exchange->on_conflict && exchange->on_conflict(exchange))
-        return;
-    exchange_warn(exchange, tree_get(body, "warnings"));
-    if (code < 400) {
-        exchange->on_success(exchange, code, body);
-        return;
+    for (size_t i = 0; problem->kind == PROBLEM_INVALID && i < problem->findings.count; i++) {
+        const struct finding *finding = &problem->findings.items[i];
+
+        if (finding->is_error)
+            json_array_append_new(tree_array(status, "details.causes"),
+                                  json_pack("{s:s,s:o,s:o}", "reason",
+                                            finding->is_missing ? "FieldValueRequired" : "FieldValueInvalid",
+                                            "message", tree_string(finding->message), "field",
+                                            tree_string(finding->field)));
     }
-    autofree char *message =
-        code == 422 ? xasprintf("%s \"%s\" is invalid: %s", text_or(exchange->kind_name, "it"),
-                                text_or(name_of(exchange), ""), tree_text(body, "detail"))
-        : name_taken
-            ? xasprintf("%s.%s \"%s\" already exists, or an unfinished job of another kind has that name",
-                        exchange->plural, exchange->group, text_or(name_of(exchange), ""))
-            : xstrdup(tree_text(body, "detail"));
-    json_auto_t *status = exchange_status(exchange, code, name_taken ? "AlreadyExists" : NULL, message);
-    TREE_EACH(error, code == 422 ? tree_get(body, "errors") : NULL)
-        json_array_append_new(
-            tree_array(status, "details.causes"),
-            json_pack("{s:s,s:O,s:O}", "reason",
-                      text_starts(tree_text(error, "message"), "is required") ? "FieldValueRequired"
-                                                                              : "FieldValueInvalid",
-                      "message", tree_get(error, "message"), "field", tree_get(error, "field")));
-    exchange_reply(exchange, code, status);
+    exchange_warn(exchange, findings_to_json(&problem->findings, false));
+    reply_json(request, problem_status(problem->kind), status);
 }
-
-static void release(void *context)
-{
-    struct exchange *exchange = context;
-
-    selector_clear(&exchange->labels);
-    json_decref(exchange->fields);
-    json_decref(exchange->sent);
-    json_decref(exchange->object);
-    timer_free(exchange->retry);
-    free(exchange->path);
-    free(exchange->api_version);
-    free(exchange->resource);
-    free(exchange);
-}
-
-const struct layer kubeapi_layer = {translate, release};

@@ -1,75 +1,112 @@
 /* Lists, and the Tables that kubectl prints. */
 #include "gateway/kubeapi/exchange.h"
 
-/* Each column's name, then its path: in the object, or with "@" in what /v1 shows of it. Those after "|" are
- * wide. */
-static const char *const *columns_of(enum target target)
-{
-    static const char *const jobs[] = {"Name",     "metadata.name", "State", "@state",
-                                       "Cluster",  "@cluster",      "GPUs",  "@gpus",
-                                       "Queue",    "@queue",        "Age",   "metadata.creationTimestamp",
-                                       "|Message", "@message",      NULL};
-    static const char *const queues[] = {
-        "Name",       "metadata.name",    "Parent", "@parent",
-        "State",      "@state",           "GPUs",   "@gpus.used",
-        "Guaranteed", "@gpus.guaranteed", "Cap",    "@gpus.cap",
-        "Waiting",    "@waiting",         "Age",    "metadata.creationTimestamp",
-        NULL};
-    static const char *const pods[] = {"Name",    "metadata.name", "Status", "status.phase",
-                                       "Cluster", "@cluster",      "Age",    "metadata.creationTimestamp",
-                                       "|Node",   "spec.nodeName", NULL};
-    static const char *const events[] = {"Last Seen", "lastTimestamp", "Type",   "type",
-                                         "Reason",    "reason",        "Object", "involvedObject.name",
-                                         "Message",   "message",       NULL};
-    static const char *const namespaces[] = {"Name", "metadata.name", NULL};
+enum { MOST_COLUMNS = 8 };
 
-    return target == TARGET_JOBS     ? jobs
-           : target == TARGET_QUEUES ? queues
-           : target == TARGET_PODS   ? pods
-           : target == TARGET_EVENTS ? events
-                                     : namespaces;
+typedef json_t *cell_maker(const struct exchange *exchange, const json_t *object, struct table_source source);
+
+static json_t *age(const json_t *object, const char *path)
+{
+    return json_string(clock_format_age(max64(clock_now() - tree_time(object, path), 0)).text);
 }
+
+static json_t *job_cells(const struct exchange *exchange, const json_t *object, struct table_source source)
+{
+    const struct job_row *job = source.row->job;
+
+    if (!job)
+        return json_pack("[s,s,n,n,n,o,n]", source.row->name, "Deleted",
+                         age(object, "metadata.creationTimestamp"));
+    explanation_auto why = jobs_explain(exchange->jobs, request_caller(exchange->request), job);
+    return json_pack("[s,s,s?,I,s,o,o]", job->name, job_state_names[job->state], job->cluster,
+                     (json_int_t)job_row_accelerators(job), job->queue,
+                     age(object, "metadata.creationTimestamp"), tree_string(why.message));
+}
+
+static json_t *queue_cells(const struct exchange *exchange, const json_t *object, struct table_source source)
+{
+    problem_auto absence = {0};
+    const struct queue *queue =
+        admin_find_queue(exchange->admin, request_caller(exchange->request), source.row->name, &absence);
+
+    if (!queue)
+        return json_pack("[s,n,n,n,n,n,n,o]", source.row->name, age(object, "metadata.creationTimestamp"));
+    queue_usage_auto usage = queue_usage_of(queue);
+    return json_pack("[s,s?,s,I,I,o?,i,o]", queue->name, queue->parent_name,
+                     queue->closed ? "Closed" : "Open", (json_int_t)usage.gpus_used,
+                     (json_int_t)usage.gpus_guaranteed,
+                     usage.gpus_cap < 0 ? NULL : json_integer(usage.gpus_cap), usage.waiting,
+                     age(object, "metadata.creationTimestamp"));
+}
+
+static json_t *pod_cells(const struct exchange *exchange, const json_t *pod, struct table_source source)
+{
+    return json_pack("[O?,O?,s,o,O?]", tree_get(pod, "metadata.name"), tree_get(pod, "status.phase"),
+                     source.cluster, age(pod, "metadata.creationTimestamp"), tree_get(pod, "spec.nodeName"));
+}
+
+static json_t *event_cells(const struct exchange *exchange, const json_t *event, struct table_source source)
+{
+    return json_pack("[o,O,O,O,O]", age(event, "lastTimestamp"), tree_get(event, "type"),
+                     tree_get(event, "reason"), tree_get(event, "involvedObject.name"),
+                     tree_get(event, "message"));
+}
+
+static json_t *companion_cells(const struct exchange *exchange, const json_t *object,
+                               struct table_source source)
+{
+    return json_pack("[O,I,o]", tree_get(object, "metadata.name"),
+                     (json_int_t)json_object_size(tree_get(object, "data")) +
+                         (json_int_t)json_object_size(tree_get(object, "binaryData")),
+                     age(object, "metadata.creationTimestamp"));
+}
+
+static json_t *namespace_cells(const struct exchange *exchange, const json_t *object,
+                               struct table_source source)
+{
+    return json_pack("[O]", tree_get(object, "metadata.name"));
+}
+
+/* A column whose name starts with "|" is wide. */
+static const struct {
+    cell_maker *cells;
+    const char *columns[MOST_COLUMNS + 1];
+} tables[] = {
+    [TARGET_JOBS] = {job_cells, {"Name", "State", "Cluster", "GPUs", "Queue", "Age", "|Message"}},
+    [TARGET_QUEUES] = {queue_cells,
+                       {"Name", "Parent", "State", "GPUs", "Guaranteed", "Cap", "Waiting", "Age"}},
+    [TARGET_PODS] = {pod_cells, {"Name", "Status", "Cluster", "Age", "|Node"}},
+    [TARGET_EVENTS] = {event_cells, {"Last Seen", "Type", "Reason", "Object", "Message"}},
+    [TARGET_NAMESPACES] = {namespace_cells, {"Name"}},
+    [TARGET_COMPANIONS] = {companion_cells, {"Name", "Data", "Age"}},
+};
 
 json_t *table_list(const struct exchange *exchange, int64_t version)
 {
-    json_t *list = json_pack(
-        "{s:s,s:s+,s:{s:o}}", "apiVersion", exchange->as_table ? "meta.k8s.io/v1" : exchange->api_version,
-        "kind", exchange->as_table ? "Table" : exchange->kind_name, exchange->as_table ? "" : "List",
-        "metadata", "resourceVersion", tree_format("%lld", (long long)version));
+    bool table = exchange->as_table;
+    json_t *list =
+        json_pack("{s:s,s:s+,s:{s:o}}", "apiVersion", table ? "meta.k8s.io/v1" : exchange->api_version,
+                  "kind", table ? "Table" : exchange->kind_name, table ? "" : "List", "metadata",
+                  "resourceVersion", tree_format("%lld", (long long)version));
 
-    for (const char *const *column = columns_of(exchange->target); exchange->as_table && *column; column += 2)
+    for (const char *const *column = tables[exchange->target].columns; table && *column; column++)
         json_array_append_new(tree_array(list, "columnDefinitions"),
                               json_pack("{s:s,s:s,s:s,s:s,s:i}", "name", *column + (**column == '|'), "type",
                                         "string", "format", text_equal(*column, "Name") ? "name" : "",
                                         "description", "", "priority", **column == '|'));
+    tree_array(list, table ? "rows" : "items");
     return list;
 }
 
-json_t *table_row(const struct exchange *exchange, const json_t *object, const json_t *row)
+json_t *table_row(const struct exchange *exchange, const json_t *object, struct table_source source)
 {
     if (!exchange->as_table)
         return json_incref((json_t *)object);
-    const struct queue *queue =
-        exchange->target == TARGET_QUEUES
-            ? queue_find(&exchange->request->gateway->scheduler->queues, tree_text(row, "name"))
-            : NULL;
-    json_auto_t *view = queue                                      ? queue_view(queue)
-                        : exchange->kind && tree_get(row, "state") ? jobs_view(exchange->request, row)
-                                                                   : json_incref((json_t *)row);
-    json_t *cells = json_array();
+    json_t *cells = tables[exchange->target].cells(exchange, object, source);
 
-    if (exchange->kind && tree_get(row, "deleted_at"))
-        tree_set(view, "state", json_string("Deleted"));
-    for (const char *const *column = columns_of(exchange->target); *column; column += 2) {
-        json_t *value = *column[1] == '@' ? tree_get(view, column[1] + 1) : tree_get(object, column[1]);
-
-        json_array_append_new(
-            cells,
-            text_ends(column[1], "Timestamp")
-                ? json_string(clock_format_age(max64(clock_now() - tree_time(object, column[1]), 0)).text)
-            : value && !json_is_null(value) ? json_incref(value)
-                                            : json_string("<none>"));
-    }
+    TREE_EACH(cell, cells)
+        if (json_is_null(cell))
+            json_array_set_new(cells, TREE_INDEX(cell), json_string("<none>"));
     return json_pack("{s:o,s:o}", "cells", cells, "object",
                      text_equal(request_query(exchange->request, "includeObject"), "Object")
                          ? json_incref((json_t *)object)
@@ -77,12 +114,20 @@ json_t *table_row(const struct exchange *exchange, const json_t *object, const j
                                      "meta.k8s.io/v1", "metadata", tree_get(object, "metadata")));
 }
 
-json_t *table_present(const struct exchange *exchange, json_t *object, const json_t *row)
+void table_add(const struct exchange *exchange, json_t *list, const json_t *object,
+               struct table_source source)
+{
+    if (exchange_selects(exchange, object))
+        json_array_append_new(tree_get(list, exchange->as_table ? "rows" : "items"),
+                              table_row(exchange, object, source));
+}
+
+json_t *table_present(const struct exchange *exchange, json_t *object, struct table_source source)
 {
     if (!exchange->as_table)
         return json_incref(object);
-    json_t *table = table_list(exchange, tree_int(row, "version", 0));
+    json_t *table = table_list(exchange, source.row ? source.row->version : 0);
 
-    json_array_append_new(tree_array(table, "rows"), table_row(exchange, object, row));
+    json_array_append_new(tree_get(table, "rows"), table_row(exchange, object, source));
     return table;
 }

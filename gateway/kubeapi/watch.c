@@ -1,36 +1,10 @@
 /* A watch reads the store from its own version on. It gives each object as it is now, so a client that is
  * behind skips the states in between. */
-#include "gateway/http/stream.h"
 #include "gateway/kubeapi/exchange.h"
 
 enum { PAGE = 100, LONGEST_SECONDS = 3600 };
 
-struct watcher {
-    struct exchange *exchange;
-    struct stream *stream; /* both NULL once it has ended */
-    struct timer *timeout;
-    int64_t after;
-    int64_t known; /* the client has the objects that were made up to this version */
-    int64_t began; /* the version at which it got every object; 0 if it resumed */
-    bool initial;  /* those are still being sent */
-    bool reading, behind, blocked;
-};
-
-static void pull(struct watcher *watcher);
-
-static void on_gone(void *context)
-{
-    struct watcher *watcher = context;
-
-    timer_free(watcher->timeout);
-    watcher->timeout = NULL;
-    watcher->stream = NULL;
-    watcher->exchange = NULL;
-    if (!watcher->reading)
-        free(watcher);
-}
-
-static void add_event(struct text *out, const char *type, json_t *object)
+void watch_add_event(struct text *out, const char *type, json_t *object)
 {
     json_auto_t *event = json_pack("{s:s,s:o}", "type", type, "object", object);
     autofree char *line = tree_dump(event);
@@ -38,160 +12,108 @@ static void add_event(struct text *out, const char *type, json_t *object)
     text_printf(out, "%s\n", line);
 }
 
-static json_t *bookmark(const struct watcher *watcher)
+static json_t *bookmark(const struct exchange *exchange)
 {
-    return json_pack("{s:s,s:s,s:{s:o}}", "apiVersion", watcher->exchange->api_version, "kind",
-                     watcher->exchange->kind_name, "metadata", "resourceVersion",
-                     tree_format("%lld", (long long)watcher->after));
+    return json_pack("{s:s,s:s,s:{s:o}}", "apiVersion", exchange->api_version, "kind", exchange->kind_name,
+                     "metadata", "resourceVersion", tree_format("%lld", (long long)exchange->watch.after));
 }
 
-static void end(struct watcher *watcher, const struct text *last)
+static void expire(struct request *request, struct feed_page *page)
 {
-    stream_send(watcher->stream, "application/json", text_get(last), last->length);
-    stream_end(watcher->stream, true);
-    on_gone(watcher);
+    const struct exchange *exchange = exchange_of(request);
+
+    if (exchange_flag(exchange, "allowWatchBookmarks") && !exchange->watch.initial && !exchange->as_table)
+        watch_add_event(&page->text, "BOOKMARK", bookmark(exchange));
 }
 
-static void on_timeout(void *context)
+static void add_change(const struct exchange *exchange, const struct object_row *row, struct text *out)
 {
-    struct watcher *watcher = context;
-    text_auto out = {0};
+    const struct watch_place *place = &exchange->watch;
+    bool is_new = !row->deleted_at && row->born > place->known;
 
-    if (exchange_flag(watcher->exchange, "allowWatchBookmarks") && !watcher->initial &&
-        !watcher->exchange->as_table)
-        add_event(&out, "BOOKMARK", bookmark(watcher));
-    end(watcher, &out);
-}
-
-static void add_change(const struct watcher *watcher, const json_t *row, struct text *out)
-{
-    const struct exchange *exchange = watcher->exchange;
-    bool deleted = tree_get(row, "deleted_at"),
-         is_new = !deleted && tree_int(row, "born", 0) > watcher->known;
-
-    if (deleted && tree_int(row, "version", 0) <= watcher->began)
+    if (row->deleted_at && row->version <= place->began)
         return;
     json_auto_t *object = object_from_row(exchange, row, false);
     bool selected = object && exchange_selects(exchange, object);
     /* New labels may have taken it out of the selection. If they had not, the client ignores this. */
-    bool left = object && !selected && !is_new && exchange->labels.count &&
-                tree_int(row, "edited", 0) > watcher->known;
+    bool left = object && !selected && !is_new && exchange->labels.count && row->edited > place->known;
     if (selected || left)
-        add_event(out,
-                  deleted || left ? "DELETED"
-                  : is_new        ? "ADDED"
-                                  : "MODIFIED",
-                  table_present(exchange, object, row));
+        watch_add_event(out,
+                        row->deleted_at || left ? "DELETED"
+                        : is_new                ? "ADDED"
+                                                : "MODIFIED",
+                        table_present(exchange, object, (struct table_source){row}));
 }
 
-/* Merges the two lists by version, as far as both are known to be complete. Returns whether that is to the
- * end. */
-static bool add_changes(struct watcher *watcher, const json_t *result, struct text *out)
+static void catch_up(struct exchange *exchange, int64_t version, struct text *out)
 {
-    const json_t *lists[] = {tree_get(result, "items"), tree_get(result, "graves")};
-    size_t next[] = {0, 0};
+    struct watch_place *place = &exchange->watch;
 
-    while (next[0] < PAGE && next[1] < PAGE) {
-        const json_t *rows[] = {json_array_get(lists[0], next[0]), json_array_get(lists[1], next[1])};
-        int first = tree_int(rows[1], "version", INT64_MAX) < tree_int(rows[0], "version", INT64_MAX);
+    place->known = place->after = version;
+    if (place->initial && exchange_flag(exchange, "sendInitialEvents")) {
+        json_t *mark = bookmark(exchange);
 
-        if (!rows[first])
-            return true;
-        add_change(watcher, rows[first], out);
-        watcher->after = tree_int(rows[first], "version", 0);
-        next[first]++;
+        tree_set_entry(mark, "metadata.annotations", "k8s.io/initial-events-end", "true");
+        watch_add_event(out, "BOOKMARK", mark);
     }
-    return false;
+    place->initial = false;
 }
 
-static void on_changes(void *context, json_t *result, const char *failure)
+static bool write_changes(struct request *request, const struct store_result *result, struct feed_page *page)
 {
-    struct watcher *watcher = context;
-    int64_t version = tree_int(result, "version", 0);
-    text_auto out = {0};
+    struct exchange *exchange = exchange_of(request);
+    struct watch_place *place = &exchange->watch;
 
-    watcher->reading = false;
-    if (!watcher->stream) {
-        free(watcher);
-        return;
+    if (place->initial && !place->began)
+        place->began = result->version;
+    page->last = result->failure || max64(place->after, place->began) < result->forgotten ||
+                 place->after > result->version;
+    if (page->last) {
+        watch_add_event(&page->text, "ERROR",
+                        status_of(exchange, result->failure ? PROBLEM_UNAVAILABLE : PROBLEM_EXPIRED,
+                                  text_or(result->failure,
+                                          FORMAT("too old resource version: %lld (%lld)",
+                                                 (long long)place->after, (long long)result->forgotten))));
+        return true;
     }
-    if (watcher->initial && !watcher->began)
-        watcher->began = version;
-    if (failure || max64(watcher->after, watcher->began) < tree_int(result, "forgotten", 0) ||
-        watcher->after > version) {
-        add_event(&out, "ERROR",
-                  exchange_status(watcher->exchange, failure ? 503 : 410, NULL,
-                                  text_or(failure, FORMAT("too old resource version: %lld (%lld)",
-                                                          (long long)watcher->after,
-                                                          (long long)tree_int(result, "forgotten", 0)))));
-        end(watcher, &out);
-        return;
+    for (size_t i = 0; i < result->count; i++) {
+        add_change(exchange, &result->objects[i], &page->text);
+        place->after = result->objects[i].version;
     }
-    if (add_changes(watcher, result, &out)) {
-        watcher->known = watcher->after = version;
-        json_t *mark = watcher->initial && exchange_flag(watcher->exchange, "sendInitialEvents")
-                           ? bookmark(watcher)
-                           : NULL;
-        if (mark) {
-            tree_set_entry(mark, "metadata.annotations", "k8s.io/initial-events-end", "true");
-            add_event(&out, "BOOKMARK", mark);
-        }
-        watcher->initial = false;
-    } else {
-        watcher->behind = true;
-    }
-    if (out.length || !stream_has_started(watcher->stream))
-        watcher->blocked = !stream_send(watcher->stream, "application/json", text_get(&out), out.length);
-    pull(watcher);
+    page->more = result->more;
+    if (!result->more)
+        catch_up(exchange, result->version, &page->text);
+    return true;
 }
 
-static void pull(struct watcher *watcher)
+static void read_changes(struct request *request, store_done *done, void *context)
 {
-    if (watcher->reading || watcher->blocked || !watcher->behind)
-        return;
-    struct object_filter filter = exchange_filter(watcher->exchange, PAGE);
+    const struct exchange *exchange = exchange_of(request);
+    struct object_filter filter = exchange_filter(exchange, PAGE);
 
-    filter.after = watcher->after;
-    watcher->reading = true;
-    watcher->behind = false;
-    store_list_changes(watcher->exchange->request->gateway->store, &filter, on_changes, watcher);
+    filter.after = exchange->watch.after;
+    jobs_list_changes(exchange->jobs, request_caller(request), filter, done, context);
 }
 
-static void on_news(void *context)
+bool watch_read_query(struct exchange *exchange, int64_t *version, int64_t *timeout)
 {
-    struct watcher *watcher = context;
+    int64_t seconds = 0;
+    bool read = request_number(exchange->request, "resourceVersion", 0, INT64_MAX, version) &&
+                request_number(exchange->request, "timeoutSeconds", 0, INT64_MAX, &seconds);
 
-    watcher->behind = true;
-    pull(watcher);
-}
-
-static void on_drained(void *context)
-{
-    struct watcher *watcher = context;
-
-    watcher->blocked = false;
-    pull(watcher);
+    *timeout = (seconds ? min64(seconds, LONGEST_SECONDS) : LONGEST_SECONDS) * SECOND;
+    return read;
 }
 
 void watch_objects(struct exchange *exchange)
 {
-    static const struct stream_handlers handlers = {on_gone, on_drained, on_news};
-    struct request *request = exchange->request;
-    int64_t after = 0, seconds = 0;
+    static const struct feed_source source = {"application/json", NULL, read_changes, write_changes, expire};
+    int64_t after = 0, timeout;
 
-    if (!request_number(request, "resourceVersion", 0, INT64_MAX, &after) ||
-        !request_number(request, "timeoutSeconds", 0, INT64_MAX, &seconds))
+    if (!watch_read_query(exchange, &after, &timeout))
         return;
     if (exchange_flag(exchange, "sendInitialEvents"))
         after = 0;
-    struct watcher *watcher = xcalloc(1, sizeof *watcher);
-    *watcher = (struct watcher){exchange, .after = after, .known = after, .initial = !after};
-    watcher->stream = stream_open(request, &handlers, watcher);
-    if (!watcher->stream) {
-        free(watcher);
-        return;
-    }
-    watcher->timeout = timer_new(request->gateway->loop, on_timeout, watcher);
-    timer_set(watcher->timeout, (seconds ? min64(seconds, LONGEST_SECONDS) : LONGEST_SECONDS) * SECOND);
-    on_news(watcher);
+    exchange->watch = (struct watch_place){after, after, .initial = !after};
+    reply_feed(exchange->request, &source, timeout);
 }

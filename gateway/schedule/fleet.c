@@ -1,7 +1,6 @@
-/* The clusters, their reports, and the promises that those do not show yet. */
+/* The clusters, their reports, and the assumed placements that those do not show yet. */
 #include "api/names.h"
 #include "api/queue.h"
-#include "clusters/capacity/report.h"
 #include "gateway/schedule/mix.h"
 #include "gateway/schedule/pass.h"
 
@@ -14,8 +13,11 @@ struct scheduler *scheduler_create(void)
     json_auto_t *bare = json_pack("{s:s}", "name", DEFAULT_QUEUE);
     json_auto_t *settings = queue_read(bare, &(struct findings){0});
 
-    *scheduler = (struct scheduler){
-        .version = 1, .reserve_after = 5 * MINUTE, .min_run_time = MINUTE, .mix = mix_create()};
+    *scheduler = (struct scheduler){.version = 1,
+                                    .reserve_after = DEFAULT_RESERVE_AFTER,
+                                    .min_run_time = DEFAULT_MIN_RUN_TIME,
+                                    .sweep.done = true,
+                                    .mix = mix_create()};
     scheduler_set_queue(scheduler, DEFAULT_QUEUE, settings);
     return scheduler;
 }
@@ -27,19 +29,42 @@ void scheduler_destroy(struct scheduler *scheduler)
     mix_destroy(scheduler->mix);
     queues_clear(&scheduler->queues);
     free(scheduler->candidates);
+    free(scheduler->estimates);
+    resources_clear(&scheduler->sweep.fleet);
     free(scheduler);
+}
+
+void scheduler_on_wake(struct scheduler *scheduler, void (*wake)(void *context), void *context)
+{
+    scheduler->wake = wake;
+    scheduler->wake_context = context;
+}
+
+void scheduler_wake(const struct scheduler *scheduler)
+{
+    if (scheduler->wake)
+        scheduler->wake(scheduler->wake_context);
+}
+
+void scheduler_expect(struct scheduler *scheduler, struct shape *shape)
+{
+    mix_observe(scheduler->mix, shape);
 }
 
 void scheduler_set_queue(struct scheduler *scheduler, const char *name, json_t *settings)
 {
+    /* No queue may be ranked while the tree changes. */
+    lines_rewind(scheduler, false);
+    scheduler->sweep.done = true;
     queue_configure(&scheduler->queues, queue_get(&scheduler->queues, name), settings);
     for (size_t i = 0; i < scheduler->candidate_count; i++) {
-        for (struct run *run = scheduler->candidates[i]->runs; run; run = run->hh.next) {
-            resources_clear(&run->charge);
-            resources_clear(&run->leaving);
-            run_recount(run);
+        for (struct allocation *allocation = scheduler->candidates[i]->allocations; allocation;
+             allocation = allocation->hh.next) {
+            resources_clear(&allocation->charge);
+            resources_clear(&allocation->leaving);
+            allocation_recount(allocation);
         }
-        scheduler->candidates[i]->stale |= scheduler->claims != NULL;
+        scheduler->candidates[i]->stale |= scheduler->reservations != NULL;
     }
     scheduler->eased = ++scheduler->version;
 }
@@ -54,6 +79,7 @@ struct candidate *scheduler_add_cluster(struct scheduler *scheduler, const char 
     struct candidate *candidate = *APPEND(scheduler->candidates, scheduler->candidate_count) =
         xcalloc(1, sizeof *candidate);
 
+    candidate->scheduler = scheduler;
     candidate->name = xstrdup(name);
     mem_sort(scheduler->candidates, scheduler->candidate_count, sizeof *scheduler->candidates, compare_names);
     scheduler_cluster_changed(scheduler, candidate);
@@ -64,25 +90,28 @@ void scheduler_remove_cluster(struct scheduler *scheduler, struct candidate *can
 {
     size_t kept = 0;
 
-    while (candidate->promises)
-        promise_withdraw(scheduler, candidate->promises);
-    while (candidate->runs)
-        if (candidate->runs->claim)
-            claim_drop(candidate->runs->claim);
+    while (candidate->assumed)
+        placement_forget(scheduler, candidate->assumed);
+    while (candidate->allocations)
+        if (candidate->allocations->reservation)
+            reservation_drop(candidate->allocations->reservation);
         else
-            run_destroy(scheduler, candidate->runs);
+            allocation_destroy(scheduler, candidate->allocations);
     resources_clear(&candidate->total);
+    resources_clear(&candidate->largest);
     for (size_t i = 0; i < scheduler->candidate_count; i++)
         if (scheduler->candidates[i] != candidate)
             scheduler->candidates[kept++] = scheduler->candidates[i];
     scheduler->candidate_count = kept;
     scheduler->version++;
     labels_clear(&candidate->labels);
-    outline_forget(candidate);
-    site_clear(&candidate->site);
+    coarse_forget(candidate);
+    snapshot_clear(&candidate->snapshot);
     free(candidate->name);
+    free(candidate->identity);
+    free(candidate->digest);
     free(candidate->trouble);
-    free(candidate->report);
+    report_forget(&candidate->report);
     free(candidate->suits);
     free(candidate);
 }
@@ -93,66 +122,75 @@ void scheduler_cluster_changed(struct scheduler *scheduler, struct candidate *ca
     if (candidate->was_troubled == (candidate->trouble != NULL))
         return;
     candidate->was_troubled = candidate->trouble != NULL;
-    for (struct run *run = candidate->runs; run; run = run->hh.next)
-        run_recount(run);
+    for (struct allocation *allocation = candidate->allocations; allocation; allocation = allocation->hh.next)
+        allocation_recount(allocation);
 }
 
-void promise_withdraw(struct scheduler *scheduler, struct promise *promise)
+void placement_forget(struct scheduler *scheduler, struct assumed_placement *placement)
 {
-    struct candidate *candidate = promise->candidate;
+    struct candidate *candidate = placement->candidate;
 
     if (!candidate)
         return;
-    DL_DELETE(candidate->promises, promise);
-    promise->candidate = NULL;
-    text_replace(&promise->choice, NULL);
-    shape_release(scheduler, promise->shape);
+    DL_DELETE(candidate->assumed, placement);
+    placement->candidate = NULL;
+    text_replace(&placement->choice, NULL);
+    shape_release(scheduler, placement->shape);
     candidate->stale = true;
     scheduler_cluster_changed(scheduler, candidate);
 }
 
-void promise_set_version(struct scheduler *scheduler, struct promise *promise, int64_t version)
+void placement_set_version(struct scheduler *scheduler, struct assumed_placement *placement, int64_t version)
 {
-    if (!promise->version)
-        promise->version = version;
-    if (promise->candidate && promise->version && promise->version <= promise->candidate->jobs_version)
-        promise_withdraw(scheduler, promise);
+    if (!placement->version)
+        placement->version = version;
+    if (placement->candidate && placement->version &&
+        placement->version <= report_jobs_version(&placement->candidate->report))
+        placement_forget(scheduler, placement);
 }
 
-void promise_make(struct promise *promise, struct candidate *candidate, struct shape *shape, struct run *run,
-                  const struct fit *fit)
+void placement_assume(struct assumed_placement *placement, struct candidate *candidate, struct shape *shape,
+                      struct allocation *allocation, const struct fit *fit)
 {
-    *promise = (struct promise){candidate, shape, run, fit ? report_describe_choice(fit) : NULL};
+    *placement =
+        (struct assumed_placement){candidate, shape, allocation, fit ? report_describe_choice(fit) : NULL};
     shape->users++;
-    DL_APPEND(candidate->promises, promise);
+    DL_APPEND(candidate->assumed, placement);
     if (fit)
-        room_take(candidate, &shape->gang, fit, run, -1);
+        room_take(candidate, &shape->gang, fit, allocation, -1);
     else
         candidate->stale = true;
 }
 
+static void note_reported(void *context, const char *key, size_t length)
+{
+    struct candidate *candidate = context;
+    struct allocation *allocation;
+
+    HASH_FIND(hh, candidate->allocations, key, length, allocation);
+    if (allocation)
+        allocation->reported = true;
+}
+
 void scheduler_set_report(struct scheduler *scheduler, struct candidate *candidate, const json_t *status)
 {
-    json_auto_t *content = json_copy((json_t *)status);
-    struct promise *promise, *next;
-    struct run *run, *next_run;
+    bool changed = report_take(&candidate->report, status);
+    struct assumed_placement *placement, *next;
+    struct allocation *allocation, *next_allocation;
 
-    candidate->jobs_version = 0;
-    text_to_int(tree_text(status, "jobsVersion"), &candidate->jobs_version);
-    DL_FOREACH_SAFE(candidate->promises, promise, next)
-        promise_set_version(scheduler, promise, 0);
-
-    /* A heartbeat alone changes nothing. */
-    json_object_del(content, "heartbeat");
-    json_object_del(content, "jobsVersion");
-    autofree char *text = tree_dump(content);
-    if (text_equal(text, candidate->report))
+    DL_FOREACH_SAFE(candidate->assumed, placement, next)
+        placement_set_version(scheduler, placement, 0);
+    if (!changed)
         return;
-    text_replace(&candidate->report, text);
     candidate->stale = true;
-    candidate->detailed = false;
-    HASH_ITER(hh, candidate->runs, run, next_run)
-        if (!run->ticket && !strstr(text, run->key))
-            run_destroy(scheduler, run);
+    candidate->detailed = candidate->expanded = false;
+    text_replace(&candidate->digest, NULL);
+    for (allocation = candidate->allocations; allocation; allocation = allocation->hh.next)
+        allocation->reported = false;
+    if (candidate->allocations)
+        report_each_job(&candidate->report, note_reported, candidate);
+    HASH_ITER(hh, candidate->allocations, allocation, next_allocation)
+        if (!allocation->workload && !allocation->reported)
+            allocation_destroy(scheduler, allocation);
     scheduler_cluster_changed(scheduler, candidate);
 }

@@ -1,149 +1,173 @@
 /* Whose turn it is: between queues by guarantee and weighted dominant share, level by level down the tree;
- * within one by priority, then age. */
+ * within one by priority, then by submitter if it asks for that, then age. The order is kept as jobs come and
+ * go, so a turn costs the same however many queues and shapes there are. */
 #include "gateway/schedule/pass.h"
 
-struct ticket *shape_first(const struct shape *shape)
-{
-    struct ticket *ticket = shape->waiting;
+#include <utlist.h>
 
-    while (ticket && ticket->claim)
-        ticket = ticket->next;
-    return ticket;
+struct workload *shape_first(const struct shape *shape)
+{
+    struct workload *workload = shape->waiting;
+
+    while (workload && (workload->reservation || workload->frozen))
+        workload = workload->next;
+    return workload;
 }
 
-static int compare_turns(const void *left, const void *right)
+void shape_enlist(struct shape *shape, struct shape **list)
 {
-    const struct shape *a = *(struct shape *const *)left, *b = *(struct shape *const *)right;
-
-    return a->priority != b->priority ? compare64(b->priority, a->priority)
-                                      : compare64(shape_first(a)->seq, shape_first(b)->seq);
+    if (shape->list)
+        DL_DELETE(*shape->list, shape);
+    shape->list = list;
+    if (list)
+        DL_APPEND(*list, shape);
 }
 
-static int compare_growers(const void *left, const void *right)
+struct shape *line_front(const struct queue *queue)
 {
-    const struct run *a = *(struct run *const *)left, *b = *(struct run *const *)right;
+    const struct share *share = ranking_first(&queue->ranked_shares);
 
-    return a->shape->priority != b->shape->priority ? compare64(b->shape->priority, a->shape->priority)
-                                                    : compare64(a->ticket->seq, b->ticket->seq);
+    return share ? share->line[share->front] : NULL;
 }
 
-static struct line *line_of(struct queue *queue)
+void line_rank_queue(struct scheduler *scheduler, struct queue *queue)
 {
-    if (!queue->line)
-        queue->line = xcalloc(1, sizeof *queue->line);
-    return queue->line;
-}
+    for (; queue; queue = queue->parent) {
+        struct ranking *siblings =
+            queue->parent ? &queue->parent->ranked_children : &scheduler->queues.ranked_top;
+        const struct queue *child = ranking_first(&queue->ranked_children);
 
-static void end_rests(struct pass *pass, struct shape *shape)
-{
-    for (size_t i = 0; i < shape->rest_count; i++) {
-        struct rest *rest = &shape->rests[i];
-
-        if (rest->until > pass->now)
-            schedule_wake_at(pass, rest->until);
-        else if (rest->until)
-            rest->until = shape->tried = shape->sought = shape->unreserved = shape->summarized = 0;
-    }
-}
-
-void lines_form(struct pass *pass)
-{
-    struct scheduler *scheduler = pass->scheduler;
-    struct shape *shape, *next_shape;
-    struct queue *queue, *next_queue;
-    struct run *run, *next_run;
-
-    HASH_ITER(hh, scheduler->shapes, shape, next_shape) {
-        if (!shape_first(shape))
+        queue->leaf = queue->ranked_shares.count || queue->grower_count ? queue : child ? child->leaf : NULL;
+        if (!queue->leaf) {
+            ranking_remove(siblings, &queue->rank);
             continue;
-        struct line *line = line_of(shape->queue);
-        end_rests(pass, shape);
-        *APPEND(line->shapes, line->count) = shape;
-    }
-    for (size_t i = 0; i < scheduler->candidate_count; i++)
-        HASH_ITER(hh, scheduler->candidates[i]->runs, run, next_run) {
-            if (!grow_is_wanted(scheduler, run))
-                continue;
-            struct line *line = line_of(run->shape->queue);
-            *APPEND(line->growers, line->grower_count) = run;
         }
-    HASH_ITER(hh, scheduler->queues.all, queue, next_queue) {
-        if (!queue->line)
-            continue;
-        mem_sort(queue->line->shapes, queue->line->count, sizeof *queue->line->shapes, compare_turns);
-        mem_sort(queue->line->growers, queue->line->grower_count, sizeof *queue->line->growers,
-                 compare_growers);
-        scheduler_refresh(scheduler);
+        const struct shape *front = line_front(queue->leaf);
+        double standing = queue_standing(queue, &scheduler->sweep.fleet, front ? &front->demand : NULL);
+        ranking_set(siblings, &queue->rank,
+                    (struct rank_key){.standing = standing, .seq = front ? front->line_seq : INT64_MAX},
+                    queue);
     }
-    for (size_t i = 0; i < scheduler->candidate_count; i++)
-        resources_add(&pass->fleet, &scheduler->candidates[i]->total, 1);
 }
 
-void lines_clear(struct pass *pass)
+struct queue *lines_next(const struct scheduler *scheduler)
 {
-    struct queue *queue, *next;
+    const struct queue *top = ranking_first(&scheduler->queues.ranked_top);
 
-    HASH_ITER(hh, pass->scheduler->queues.all, queue, next) {
-        if (!queue->line)
-            continue;
-        free(queue->line->shapes);
-        free(queue->line->growers);
-        free(queue->line);
-        queue->line = NULL;
+    return top ? top->leaf : NULL;
+}
+
+static void rank_share(struct queue *queue, struct share *share)
+{
+    if (share->front < share->length)
+        ranking_set(&queue->ranked_shares, &share->rank, share_key(share->line[share->front]), share);
+    else
+        ranking_remove(&queue->ranked_shares, &share->rank);
+}
+
+void line_reorder(const struct shape *shape)
+{
+    rank_share(shape->queue, shape->share);
+    line_rank_queue(shape->scheduler, shape->queue);
+}
+
+/* Where it is, or belongs. */
+static size_t find(const struct shape *shape)
+{
+    const struct share *share = shape->share;
+    size_t low = 0;
+
+    for (size_t high = share->length; low < high;) {
+        size_t middle = (low + high) / 2;
+        const struct shape *other = share->line[middle];
+        int order = other->priority != shape->priority   ? compare64(shape->priority, other->priority)
+                    : other->line_seq != shape->line_seq ? compare64(other->line_seq, shape->line_seq)
+                                                         : strcmp(other->text, shape->text);
+
+        if (other == shape)
+            return middle;
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    resources_clear(&pass->fleet);
+    return low;
 }
 
-static const struct shape *front_of(const struct queue *queue)
+static void take_out(struct shape *shape)
 {
-    return queue->line->front < queue->line->count ? queue->line->shapes[queue->line->front] : NULL;
-}
+    struct share *share = shape->share;
+    size_t at = find(shape);
 
-static int64_t first_seq(const struct queue *queue)
-{
-    return front_of(queue) ? shape_first(front_of(queue))->seq : INT64_MAX;
-}
-
-static struct queue *next_among(const struct pass *pass, struct queue *siblings)
-{
-    struct queue *best = NULL;
-    double lowest = 0;
-
-    for (struct queue *queue = siblings; queue; queue = queue->sibling) {
-        const struct line *line = queue->line;
-        struct queue *leaf = line && (line->front < line->count || line->grower_count)
-                                 ? queue
-                                 : next_among(pass, queue->children);
-        double standing =
-            leaf ? queue_standing(queue, &pass->fleet, front_of(leaf) ? &front_of(leaf)->demand : NULL) : 0;
-
-        if (leaf &&
-            (!best || standing < lowest || (standing == lowest && first_seq(leaf) < first_seq(best)))) {
-            best = leaf;
-            lowest = standing;
-        }
-    }
-    return best;
-}
-
-struct queue *lines_next(const struct pass *pass)
-{
-    return next_among(pass, pass->scheduler->queues.top);
-}
-
-struct shape *line_pop(struct queue *queue)
-{
-    return queue->line->front < queue->line->count ? queue->line->shapes[queue->line->front++] : NULL;
-}
-
-void line_push(struct shape *shape)
-{
-    struct line *line = shape->queue->line;
-
-    if (!shape_first(shape))
+    memmove(share->line + at, share->line + at + 1, (--share->length - at) * sizeof *share->line);
+    share->front -= at < share->front;
+    shape->in_line = false;
+    shape_enlist(shape, NULL);
+    if (share->length)
         return;
-    size_t place = --line->front;
-    for (; place + 1 < line->count && compare_turns(&shape, &line->shapes[place + 1]) > 0; place++)
-        line->shapes[place] = line->shapes[place + 1];
-    line->shapes[place] = shape;
+    DL_DELETE(shape->scheduler->lines, share);
+    free(share->line);
+    share->line = NULL;
+}
+
+static void put_in(struct shape *shape)
+{
+    struct share *share = shape->share;
+    size_t at = find(shape);
+
+    if (!share->length)
+        DL_APPEND(shape->scheduler->lines, share);
+    *APPEND(share->line, share->length) = shape;
+    memmove(share->line + at + 1, share->line + at, (share->length - 1 - at) * sizeof *share->line);
+    share->line[at] = shape;
+    share->front += at < share->front;
+    shape->in_line = true;
+}
+
+/* Between passes the sweep keeps its place, or each newcomer would cost a look at all that are behind it. */
+void line_retry(struct shape *shape)
+{
+    struct sweep *sweep = &shape->scheduler->sweep;
+    size_t at = shape->in_line ? find(shape) : SIZE_MAX;
+
+    if (at < shape->share->front) {
+        shape_enlist(shape, sweep->under_way ? NULL : &sweep->latecomers);
+        shape->share->front = sweep->under_way ? at : shape->share->front;
+    }
+    line_reorder(shape);
+}
+
+void line_update(struct shape *shape)
+{
+    const struct workload *first = shape_first(shape);
+
+    if (first ? shape->in_line && first->seq == shape->line_seq : !shape->in_line)
+        return;
+    if (shape->in_line)
+        take_out(shape);
+    if (first) {
+        shape->line_seq = first->seq;
+        put_in(shape);
+    }
+    line_retry(shape);
+}
+
+void line_pass_over(struct shape *shape)
+{
+    struct share *share = shape->share;
+
+    share->front += share->front < share->length && share->line[share->front] == shape;
+    rank_share(shape->queue, share);
+}
+
+void lines_rewind(struct scheduler *scheduler, bool to_start)
+{
+    while (scheduler->sweep.overtaken)
+        shape_enlist(scheduler->sweep.overtaken, NULL);
+    while (scheduler->sweep.latecomers)
+        shape_enlist(scheduler->sweep.latecomers, NULL);
+    for (struct share *share = scheduler->lines; share; share = share->next) {
+        share->front = to_start ? 0 : share->length;
+        line_reorder(share->line[0]);
+    }
 }

@@ -97,7 +97,7 @@ static struct sort *find_sort(struct mix *mix, const struct sort *like)
 {
     struct sort *place = mix->sorts;
 
-    for (struct sort *sort = mix->sorts; sort < mix->sorts + mix->sort_count; sort++) {
+    ARRAY_EACH(sort, mix->sorts, mix->sort_count) {
         if (sort->rules == like->rules && sort->devices == like->devices &&
             sort->cpu_band == like->cpu_band && sort->memory_band == like->memory_band)
             return sort;
@@ -183,17 +183,17 @@ void mix_observe(struct mix *mix, struct shape *shape)
 /* For each of the cluster's classes, the rules that it suits. */
 static const uint64_t *suits(const struct mix *mix, struct candidate *candidate)
 {
-    const struct site *site = &candidate->site;
+    const struct snapshot *snapshot = &candidate->snapshot;
 
     if (candidate->suits_as_of == mix->rules_version)
         return candidate->suits;
     free(candidate->suits);
-    candidate->suits = xcalloc(site->class_count, sizeof *candidate->suits);
+    candidate->suits = xcalloc(snapshot->class_count, sizeof *candidate->suits);
     candidate->suits_as_of = mix->rules_version;
-    for (size_t i = 0; i < site->class_count; i++) {
-        const struct node_class *class = site->classes[i];
+    for (size_t i = 0; i < snapshot->class_count; i++) {
+        const struct node_class *class = snapshot->classes[i];
         const struct amount *device = class->state == NODE_READY ? node_class_device(class) : NULL;
-        struct node_view node = {NULL, &class->labels, &site->unknown_labels, &class->taints};
+        struct node_view node = {NULL, &class->labels, &snapshot->unknown_labels, &class->taints};
 
         for (int j = 0; device && j < mix->rule_count; j++) {
             const struct rules *rules = &mix->rules[j];
@@ -208,8 +208,9 @@ static const uint64_t *suits(const struct mix *mix, struct candidate *candidate)
 /* How many of the room's accelerators pods of this sort could use. */
 static double usable(const struct sort *sort, const struct room *room)
 {
+    if (room->devices < sort->devices || room->cpu < sort->cpu || room->memory < sort->memory)
+        return 0;
     double pods = room->devices / sort->devices;
-
     if (sort->cpu * pods > room->cpu && sort->cpu > 0)
         pods = room->cpu / sort->cpu;
     if (sort->memory * pods > room->memory && sort->memory > 0)
@@ -221,16 +222,16 @@ static void survey(struct scheduler *scheduler)
 {
     struct mix *mix = scheduler->mix;
     double supply[MOST_SORTS] = {0}, demand = 0;
-    bool roughly = outlines_are_needed(scheduler);
+    bool roughly = coarse_is_needed(scheduler);
 
     for (size_t i = 0; i < scheduler->candidate_count; i++) {
         struct candidate *candidate = scheduler->candidates[i];
         const uint64_t *masks = suits(mix, candidate);
 
-        const struct site *site = roughly ? outline_of(candidate) : &candidate->site;
+        const struct snapshot *snapshot = roughly ? coarse_snapshot(candidate) : &candidate->snapshot;
 
-        for (size_t j = 0; j < site->group_count && !candidate->trouble && !candidate->draining; j++) {
-            const struct node_group *group = site->groups[j];
+        for (size_t j = 0; j < snapshot->group_count && !candidate->trouble && !candidate->draining; j++) {
+            const struct node_group *group = snapshot->groups[j];
             uint64_t mask = masks[group->class->position];
             struct room room = room_in(&group->free, mask ? node_class_device(group->class)->name : "");
 
@@ -266,8 +267,7 @@ double mix_price(const void *context, const struct node_group *group, const stru
                 taken = room_in(requests, before.device);
     struct room after = {before.device, before.devices - taken.devices * pods, before.cpu - taken.cpu * pods,
                          before.memory - taken.memory * pods};
-    for (const struct sort *sort = mix->sorts; sort < mix->sorts + mix->sort_count && before.devices > 0;
-         sort++)
+    ARRAY_EACH(sort, mix->sorts, before.devices > 0 ? mix->sort_count : 0)
         if (mask >> sort->rules & 1)
             price += sort->value * (usable(sort, &before) - usable(sort, &after));
     return price;

@@ -1,71 +1,148 @@
-/* A pass: claims first, then the queues in turn. A job that cannot start is passed over, but once it has
- * waited long enough, it gets a reservation before anything behind it starts. */
+/* A sweep: reservations first, then the queues in turn. A job that cannot start is passed over, but once it
+ * has waited long enough, it gets room reserved before anything behind it starts.
+ *
+ * A pass takes the sweep a little further, so that the loop answers requests in between. While nothing else
+ * changes, a sweep that is done stays so, and a pass tries only the shapes that have got in line since. */
 #include "gateway/schedule/pass.h"
 
-/* A pass stops here and goes on at once, so that the loop answers requests in between. Each that placed
- * nothing doubles it: in a fleet that keeps changing, they would otherwise never get past the same jobs. */
-enum { MOST_EFFORT = 200, MOST_DOUBLINGS = 20, CLUSTERS_AN_EFFORT = 4 };
-
-/* Shapes that were passed over, and whose first job has waited long enough. */
-struct overtaken {
-    struct shape **shapes;
-    size_t count;
+enum {
+    FEW = 64, /* shapes that are as cheap to go over again as one fit */
+    MOST_DOUBLINGS = 20,
+    EFFORT_OF_A_LOOK = 3,
+    /* With the work that it brings the loop afterwards: storing it, sending it and hearing of it. */
+    EFFORT_OF_A_PLACEMENT = 4000,
+    EFFORT_OF_A_ROLE = 50,
 };
 
 void schedule_wake_at(struct pass *pass, int64_t moment)
 {
-    pass->next = pass->next ? min64(pass->next, moment) : moment;
+    struct sweep *sweep = &pass->scheduler->sweep;
+
+    sweep->next = sweep->next ? min64(sweep->next, moment) : moment;
 }
 
-void schedule_place(struct pass *pass, struct ticket *ticket, struct candidate *candidate,
+static bool has_time(const struct pass *pass)
+{
+    return pass->scheduler->effort < pass->most_effort;
+}
+
+static uint64_t state_of_things(const struct scheduler *scheduler)
+{
+    return scheduler->version + scheduler->reservations_made;
+}
+
+static void begin_sweep(struct pass *pass)
+{
+    struct scheduler *scheduler = pass->scheduler;
+    struct sweep *sweep = &scheduler->sweep;
+
+    pass->resumed = sweep->done = sweep->in_doubt = false;
+    sweep->as_of = state_of_things(scheduler);
+    sweep->next = sweep->passes = sweep->passed_over = 0;
+    shares_advance(&scheduler->queues, pass->now);
+    reservations_advance(pass, true);
+    if (scheduler->lines)
+        scheduler_refresh(scheduler);
+    resources_clear(&sweep->fleet);
+    for (size_t i = 0; (scheduler->lines || scheduler->flexible) && i < scheduler->candidate_count; i++)
+        resources_add(&sweep->fleet, &scheduler->candidates[i]->total, 1);
+    lines_rewind(scheduler, true);
+}
+
+/* Before anything is placed or granted. Returns whether the sweep has begun again instead. */
+static bool settle_doubt(struct pass *pass)
+{
+    struct sweep *sweep = &pass->scheduler->sweep;
+
+    if (!sweep->in_doubt || sweep->for_placing)
+        return false;
+    sweep->for_placing = true;
+    begin_sweep(pass);
+    return true;
+}
+
+static void place(struct pass *pass, struct workload *workload, struct candidate *candidate,
+                  const struct fit *fit, bool backfills)
+{
+    struct reservation *reservation = workload->reservation;
+
+    /* Dropping the reservation has the snapshot built again, which the fit must not outlive. */
+    workload->reservation = NULL;
+    pass->placed = true;
+    pass->scheduler->effort += EFFORT_OF_A_PLACEMENT + EFFORT_OF_A_ROLE * fit->role_count;
+    workload->shape->share->last_turn = ++workload->shape->queue->turns;
+    workload_leave(workload);
+    pass->decide(pass->context, &(struct decision){DECIDE_PLACE, workload, candidate, fit,
+                                                   .preempted_others = reservation && reservation->preempts,
+                                                   .backfills = backfills});
+    if (reservation)
+        reservation_drop(reservation);
+}
+
+void schedule_place(struct pass *pass, struct workload *workload, struct candidate *candidate,
                     const struct fit *fit)
 {
-    struct claim *claim = ticket->claim;
-
-    /* Dropping the claim has the site built again, which the fit must not outlive. */
-    ticket->claim = NULL;
-    pass->placed = true;
-    ticket_leave(ticket);
-    pass->decide(pass->context, &(struct decision){DECIDE_PLACE, ticket, candidate, fit});
-    if (claim)
-        claim_drop(claim);
+    place(pass, workload, candidate, fit, false);
 }
 
 /* A reservation adds to its queue's share, so that queue's other jobs must then wait for their turn again. */
-static bool protect(struct pass *pass, struct overtaken *overtaken)
+static void protect(struct pass *pass)
 {
-    const struct queue *reserved = NULL;
-    size_t kept = 0;
+    struct sweep *sweep = &pass->scheduler->sweep;
+    struct shape *shape;
 
-    for (size_t i = 0; i < overtaken->count; i++) {
-        struct shape *shape = overtaken->shapes[i];
-
-        if (!reserved && claims_reserve(pass, shape))
-            reserved = shape->queue;
-        if (shape->queue == reserved)
-            line_push(shape);
-        else if (reserved)
-            overtaken->shapes[kept++] = shape;
+    do {
+        shape = sweep->overtaken;
+        shape_enlist(shape, NULL);
+        pass->scheduler->effort += EFFORT_OF_A_LOOK;
+        if (workload_heed_needs(pass->scheduler, shape_first(shape)))
+            return;
+        if (!reservations_reserve(pass, shape))
+            shape = NULL;
+    } while (!shape && sweep->overtaken && has_time(pass));
+    for (struct shape *other = shape ? sweep->overtaken : NULL, *next; other; other = next) {
+        next = other->next;
+        if (other->queue != shape->queue)
+            continue;
+        shape_enlist(other, NULL);
+        line_retry(other);
     }
-    overtaken->count = kept;
-    return reserved != NULL;
+}
+
+static bool have_facts_changed(struct scheduler *scheduler, const struct rest *rest)
+{
+    for (size_t i = 0; rest->facts && i < scheduler->candidate_count; i++)
+        if (text_equal(scheduler->candidates[i]->name, rest->cluster))
+            return !text_equal(room_digest(scheduler, scheduler->candidates[i]), rest->facts);
+    return false;
+}
+
+static void end_rests(struct pass *pass, struct shape *shape)
+{
+    for (size_t i = 0; i < shape->rest_count; i++) {
+        struct rest *rest = &shape->rests[i];
+
+        if (rest->until > pass->now && !have_facts_changed(pass->scheduler, rest))
+            schedule_wake_at(pass, rest->until);
+        else if (rest->until)
+            rest->until = shape->no_place_at = shape->no_victims_at = shape->no_reservation_at =
+                shape->no_place_aside_at = shape->summarized = 0;
+    }
 }
 
 static struct candidate *choose(struct pass *pass, struct shape *shape, struct fit *fit)
 {
     struct scheduler *scheduler = pass->scheduler;
 
-    if (shape->tried == scheduler->version || !queue_room(shape->queue, &shape->demand, COUNT_ALL, NULL))
+    if (shape->no_place_at == scheduler->version ||
+        !queue_room(shape->queue, &shape->demand, COUNT_ALL, NULL))
         return NULL;
     struct wish wish = {shape, pass->now,
-                        .since = shape->capped && shape->tried < scheduler->eased ? 0 : shape->tried};
-    int clusters = 0;
-    for (size_t i = 0; i < scheduler->candidate_count; i++)
-        clusters += scheduler->candidates[i]->changed > wish.since;
-    pass->effort += 1 + clusters / CLUSTERS_AN_EFFORT;
+                        .since =
+                            shape->capped && shape->no_place_at < scheduler->eased ? 0 : shape->no_place_at};
     struct candidate *candidate = scheduler_choose(scheduler, &wish, fit);
     if (!candidate)
-        shape->tried = scheduler->version;
+        shape->no_place_at = scheduler->version;
     return candidate;
 }
 
@@ -77,62 +154,129 @@ static bool displace(struct pass *pass, struct shape *shape)
 
     if (!queue_room(shape->queue, &shape->demand, COUNT_NOTHING, NULL))
         return false;
-    if (!claims_set_aside(scheduler, shape))
+    bool outranks = reservations_are_outranked(scheduler, shape), preempts = preempt_is_due(pass, shape);
+    if (!preempts && (!outranks || shape->no_place_aside_at == state_of_things(scheduler)))
+        return false;
+    if (workload_heed_needs(scheduler, shape_first(shape)))
+        return true;
+    if (!outranks)
         return preempt(pass, shape);
+    reservations_set_aside(scheduler, shape);
     struct candidate *candidate = scheduler_choose(scheduler, &(struct wish){shape, pass->now}, &fit);
     if (candidate)
         schedule_place(pass, shape_first(shape), candidate, &fit);
-    bool done = candidate || preempt(pass, shape);
-    claims_resolve(scheduler, done);
+    else
+        shape->no_place_aside_at = state_of_things(scheduler);
+    bool done = candidate || (preempt_is_due(pass, shape) && preempt(pass, shape));
+    reservations_resolve(scheduler, done);
     return done;
 }
 
-static void take_turn(struct pass *pass, struct queue *queue, struct overtaken *overtaken)
+/* Returns false if the shape is passed over. */
+static bool try_shape(struct pass *pass, struct shape *shape)
 {
-    for (struct shape *shape; pass->effort < pass->most_effort && (shape = line_pop(queue));) {
-        fit_auto fit = {0};
-        struct candidate *candidate = choose(pass, shape, &fit);
+    struct sweep *sweep = &pass->scheduler->sweep;
+    fit_auto fit = {0};
 
-        if (candidate && overtaken->count)
-            protect(pass, overtaken);
-        else if (candidate)
-            schedule_place(pass, shape_first(shape), candidate, &fit);
-        if (candidate || displace(pass, shape)) {
-            line_push(shape);
-            return;
-        }
-        if (pass->now - shape_first(shape)->submitted_at >= pass->scheduler->reserve_after)
-            *APPEND(overtaken->shapes, overtaken->count) = shape;
+    end_rests(pass, shape);
+    struct candidate *candidate = choose(pass, shape, &fit);
+    struct workload *borrower = candidate ? NULL : backfill_choose(pass, shape, &candidate, &fit),
+                    *workload = borrower ? borrower : shape_first(shape);
+    if (!candidate)
+        return displace(pass, shape);
+    if (workload_heed_needs(pass->scheduler, workload) || settle_doubt(pass))
+        return true;
+    if (sweep->overtaken)
+        protect(pass);
+    else
+        place(pass, workload, candidate, &fit, borrower != NULL);
+    return true;
+}
+
+static bool take_turn(struct pass *pass, struct shape *shape)
+{
+    struct scheduler *scheduler = pass->scheduler;
+
+    shape_enlist(shape, NULL);
+    shape->users++;
+    scheduler->effort += EFFORT_OF_A_LOOK;
+    bool acted = try_shape(pass, shape);
+    if (acted) {
+        line_retry(shape);
+    } else {
+        line_pass_over(shape);
+        scheduler->sweep.passed_over++;
+        /* With a reservation, a job would no longer preempt once its check has passed. */
+        if (!shape->queue->check.pending &&
+            pass->now - shape_first(shape)->submitted_at >= scheduler->reserve_after)
+            shape_enlist(shape, &scheduler->sweep.overtaken);
     }
+    shape_release(scheduler, shape);
+    return acted;
 }
 
 /* The queue's elastic jobs take turns, after all its waiting jobs. */
-static void take_growth_turn(struct pass *pass, struct line *line, struct overtaken *overtaken)
+static void take_queue_turn(struct pass *pass, struct queue *queue)
 {
-    struct run *run = line->growers[0];
-
-    if (protect(pass, overtaken))
+    if (line_front(queue)) {
+        while (!take_turn(pass, line_front(queue)) && line_front(queue) && has_time(pass))
+            ;
+        line_rank_queue(pass->scheduler, queue);
+    } else if (settle_doubt(pass)) {
         return;
-    memmove(line->growers, line->growers + 1, --line->grower_count * sizeof *line->growers);
-    if (grow(pass, run, !lines_next(pass)) && grow_is_wanted(pass->scheduler, run))
-        line->growers[line->grower_count++] = run;
+    } else if (pass->scheduler->sweep.overtaken) {
+        protect(pass);
+    } else {
+        growers_advance(pass, queue);
+    }
+}
+
+/* Each sweep that is given up in vain doubles the passes that the next may take: in a fleet that keeps
+ * changing, they would otherwise never get past the same jobs. */
+static void take_up_sweep(struct pass *pass, bool stale)
+{
+    struct sweep *sweep = &pass->scheduler->sweep;
+
+    if (sweep->done ? stale || sweep->passed_over < FEW : stale && sweep->passes >> sweep->fruitless) {
+        sweep->fruitless = min_int(sweep->fruitless + !sweep->done, MOST_DOUBLINGS);
+        begin_sweep(pass);
+        return;
+    }
+    sweep->in_doubt |= stale || sweep->done || sweep->latecomers;
+    if (stale)
+        reservations_advance(pass, true);
 }
 
 int64_t scheduler_pass(struct scheduler *scheduler, int64_t now, scheduler_decide *decide, void *context)
 {
-    struct pass pass = {scheduler, now, decide, context, .most_effort = MOST_EFFORT << scheduler->fruitless};
-    struct overtaken overtaken = {0};
-    struct queue *queue;
+    struct sweep *sweep = &scheduler->sweep;
+    struct pass pass = {scheduler,      now, decide, context, scheduler->effort + EFFORT_OF_A_PASS,
+                        .resumed = true};
+    bool stale = sweep->as_of != state_of_things(scheduler) || (sweep->next && now >= sweep->next);
+    size_t growing_count;
 
-    claims_advance(&pass, true);
-    lines_form(&pass);
-    while ((queue = lines_next(&pass)) && pass.effort < pass.most_effort)
-        if (queue->line->front < queue->line->count)
-            take_turn(&pass, queue, &overtaken);
+    sweep->under_way = true;
+    take_up_sweep(&pass, stale);
+    struct queue **growing = growers_gather(scheduler, &growing_count);
+    for (bool first = true; (sweep->latecomers || lines_next(scheduler)) && (first || has_time(&pass));
+         first = false)
+        if (sweep->latecomers)
+            take_turn(&pass, sweep->latecomers);
         else
-            take_growth_turn(&pass, queue->line, &overtaken);
-    scheduler->fruitless = queue && !pass.placed ? min_int(scheduler->fruitless + 1, MOST_DOUBLINGS) : 0;
-    lines_clear(&pass);
-    free(overtaken.shapes);
-    return queue || claims_advance(&pass, false) ? now : pass.next;
+            take_queue_turn(&pass, lines_next(scheduler));
+    bool was_settled = sweep->done && !stale,
+         goes_on = !(sweep->done = !sweep->latecomers && !lines_next(scheduler));
+    growers_dismiss(scheduler, growing, growing_count);
+    if (sweep->done && !was_settled && (reservations_advance(&pass, false) || (pass.resumed && stale))) {
+        sweep->as_of = 0;
+        goes_on = true;
+    }
+    sweep->passes++;
+    if (pass.placed || sweep->done) {
+        sweep->fruitless = 0;
+        sweep->for_placing = false;
+    }
+    sweep->under_way = false;
+    shares_advance(&scheduler->queues, now);
+    return goes_on ? now : sweep->next;
 }

@@ -1,5 +1,7 @@
 #include "gateway/schedule/queue.h"
 
+#include "base/clock.h"
+
 #include <limits.h>
 
 struct queue *queue_find(const struct queues *queues, const char *name)
@@ -19,7 +21,7 @@ static void link_tree(struct queues *queues)
     HASH_ITER(hh, queues->all, queue, next)
         queue->children = queue->parent = NULL;
     HASH_ITER(hh, queues->all, queue, next) {
-        struct queue *parent = queue_find(queues, tree_text(queue->settings, "parent"));
+        struct queue *parent = queue_find(queues, queue->parent_name);
 
         queue->parent = queue_is_within(parent, queue) ? NULL : parent;
         struct queue **first = queue->parent ? &queue->parent->children : &queues->top;
@@ -46,6 +48,8 @@ static void clear_amounts(struct queue *queue)
     resources_clear(&queue->used);
     resources_clear(&queue->leaving);
     resources_clear(&queue->reserved);
+    for (struct share *share = queue->shares; share; share = share->hh.next)
+        share->held = share->reserved = 0;
 }
 
 static void set_settings(struct queue *queue, json_t *settings)
@@ -58,17 +62,35 @@ static void set_settings(struct queue *queue, json_t *settings)
     resources_read(&queue->cap, tree_get(settings, "cap"));
     resources_read(&queue->guarantee, tree_get(settings, "guarantee"));
     TREE_EACH_FIELD(model, tree_get(settings, "modelCaps"))
-        resources_set(&queue->cap, FORMAT(MODEL_MARK "%s", model.key),
+        resources_set(&queue->cap, FORMAT(MODEL_PREFIX "%s", model.key),
                       json_integer_value(model.value) * QUANTITY_ONE);
     queue->weight = (int)tree_int(settings, "weight", 1);
     queue->reclaimable = !json_is_false(tree_get(settings, "reclaimable"));
+    queue->closed = tree_is(settings, "state", "Closed");
+    queue->has_model_caps = json_object_size(tree_get(settings, "modelCaps")) > 0;
+    queue->max_priority = tree_int(settings, "maxPriority", INT32_MAX);
+    queue->max_run_time = 0;
+    clock_parse_duration(tree_text(settings, "maxRunTime"), &queue->max_run_time);
+    queue->max_run_time = min64(queue->max_run_time, INT32_MAX * SECOND);
+    queue->is_team = tree_true(settings, "team");
+    queue->by_submitter = tree_is(settings, "shareBy", "Submitter");
+    queue->half_life = 0;
+    clock_parse_duration(tree_text(settings, "usageHalfLife"), &queue->half_life);
+    queue->half_life = min64(queue->half_life, INT32_MAX * SECOND);
+    text_replace(&queue->parent_name, tree_text(settings, "parent"));
+    string_list_clear(&queue->namespaces);
+    string_list_read(&queue->namespaces, tree_get(settings, "namespaces"));
 }
 
 void queue_configure(struct queues *queues, struct queue *queue, json_t *settings)
 {
     struct queue *other, *next;
 
+    queues->count += (settings != NULL) - (queue->settings != NULL);
+    queues->remembering -= queue->half_life > 0;
     set_settings(queue, settings);
+    queues->remembering += queue->half_life > 0;
+    queues->held_has_changed = true;
     link_tree(queues);
     HASH_ITER(hh, queues->all, other, next)
         clear_amounts(other);
@@ -83,6 +105,13 @@ void queues_clear(struct queues *queues)
         next = queue->hh.next;
         set_settings(queue, NULL);
         clear_amounts(queue);
+        struct share *share = queue->shares;
+        HASH_CLEAR(hh, queue->shares);
+        for (struct share *later; share; share = later) {
+            later = share->hh.next;
+            free(share->submitter);
+            free(share);
+        }
         free(queue->name);
         free(queue);
     }
@@ -95,17 +124,24 @@ bool queue_is_within(const struct queue *queue, const struct queue *ancestor)
     return queue != NULL;
 }
 
+int64_t queue_max_run_time(const struct queue *queue)
+{
+    int64_t least = 0;
+
+    for (; queue; queue = queue->parent)
+        if (queue->max_run_time && (!least || queue->max_run_time < least))
+            least = queue->max_run_time;
+    return least;
+}
+
 bool queue_has_model_caps(const struct queue *queue)
 {
-    return queue &&
-           (json_object_size(tree_get(queue->settings, "modelCaps")) || queue_has_model_caps(queue->parent));
+    return queue && (queue->has_model_caps || queue_has_model_caps(queue->parent));
 }
 
 bool queue_takes_namespace(const struct queue *queue, const char *namespace)
 {
-    const json_t *namespaces = queue ? tree_get(queue->settings, "namespaces") : NULL;
-
-    return !queue || ((!json_array_size(namespaces) || tree_has_text(namespaces, namespace)) &&
+    return !queue || ((!queue->namespaces.count || string_list_has(&queue->namespaces, namespace)) &&
                       queue_takes_namespace(queue->parent, namespace));
 }
 
@@ -122,8 +158,8 @@ static int64_t count(const struct queue *queue, const char *name, enum counting 
 
 static char *describe(const char *name, int64_t value)
 {
-    return *name == *MODEL_MARK ? xasprintf("%s %s", quantity_format(value).text, name + 1)
-                                : resource_describe(name, value);
+    return *name == *MODEL_PREFIX ? xasprintf("%s %s", quantity_format(value).text, name + 1)
+                                  : resource_describe(name, value);
 }
 
 static void explain_cap(const struct queue *queue, const struct amount *cap, int64_t asked,
@@ -181,6 +217,11 @@ static bool covers(const struct queue *queue, const struct resources *demand)
             return false;
     }
     return speaks_of(queue, demand);
+}
+
+bool queue_has_guarantee(const struct queue *queue)
+{
+    return queue && (queue->guarantee.count || queue_has_guarantee(queue->parent));
 }
 
 bool queue_is_owed(const struct queue *queue, const struct resources *demand)
@@ -253,5 +294,8 @@ double queue_standing(const struct queue *queue, const struct resources *fleet, 
         return filled - 1;
     /* Counting half the next job rounds shares to the nearest job, where they would else all be rounded up.
      * A queue that holds nothing comes first, however large that job is. */
-    return count(queue, "pods", COUNT_ALL) ? dominant_share(queue, fleet, next) / queue->weight : 0;
+    double share = count(queue, "pods", COUNT_ALL) ? dominant_share(queue, fleet, next) : 0;
+    if (queue->half_life && resources_accelerators(fleet))
+        share = (share + queue->history.average / (double)resources_accelerators(fleet)) / 2;
+    return share / queue->weight;
 }

@@ -1,112 +1,35 @@
-/* A cluster's room: its report, less what has been promised, granted and claimed since. And that room as it
- * will be once some of its tenants have gone. */
-#include "clusters/capacity/report.h"
+/* A cluster's room: its report, less what has been placed, granted and reserved since. */
 #include "gateway/schedule/pass.h"
 
 #include <utlist.h>
 
-/* Of a role's pods from `rank` on, how many will have gone. */
-static int leavers(const struct run *run, int role, int rank, int pods, enum outlook outlook)
+enum { EFFORT_OF_A_GROUP = 4 };
+
+void room_take(struct candidate *candidate, const struct gang *gang, const struct fit *fit,
+               struct allocation *allocation, int first_rank)
 {
-    const struct seat *seat = &run->seats[role];
-
-    if (run->claim)
-        return outlook == ONCE_BARE ? pods : 0;
-    if (outlook != ONCE_LEFT || run->stopping || run->cut)
-        return pods;
-    return rank < 0 ? 0 : max_int(min_int(rank + pods - (seat->pods - seat->cut), pods), 0);
-}
-
-static void add_leavers(struct resources *room, const struct node_group *group, enum outlook outlook,
-                        int sign)
-{
-    for (size_t i = 0; i < group->tenant_count; i++) {
-        const struct tenant *tenant = &group->tenants[i];
-        const struct run *run = tenant->holder;
-        int pods = leavers(run, tenant->role, tenant->rank, tenant->pods, outlook);
-
-        if (pods)
-            resources_add(room, &run->seats[tenant->role].requests, (int64_t)sign * pods);
+    for (size_t i = 0; allocation && i < fit->spot_count; i++) {
+        allocation->roles[fit->spots[i].role].present += fit->spots[i].pods;
+        if (!allocation->beside || fit->pods[fit->spots[i].role].wants_device)
+            allocation->beside = fit->spots[i].group->class;
     }
+    coarse_forget(candidate);
+    fit_take(&candidate->snapshot, gang, fit,
+             allocation && candidate->detailed
+                 ? &(struct occupant){allocation->key, allocation, .rank = first_rank}
+                 : NULL);
 }
 
-static void lend_quota(struct site *site, const struct run *run, enum outlook outlook, int sign)
+static bool has_role_model(const void *context, int role, const struct node_class *class)
 {
-    const struct gang *gang = &run->shape->gang;
-    struct admitted_pod *pods = admission_pods(site, gang);
-    bool present = false;
+    const struct role_allocation *own = &((const struct allocation *)context)->roles[role];
 
-    for (int i = 0; i < gang->role_count; i++) {
-        present |= run->seats[i].present > 0;
-        site_charge(site, gang->namespace, &pods[i].scopes, &pods[i].charge,
-                    -sign * leavers(run, i, 0, run->seats[i].present, outlook));
-    }
-    if (present && leavers(run, 0, -1, 1, outlook))
-        site_charge(site, gang->namespace, &(struct labels){0}, &gang->objects, -sign);
-    admission_pods_free(pods, gang->role_count);
+    return !own->model_label || text_equal(class->model, own->model);
 }
 
-/* Only the ResourceQuotas of the shape's own namespace matter to it. */
-static void lend(struct candidate *candidate, const struct shape *shape, enum outlook outlook, int sign)
+int room_take_extras(struct allocation *allocation, int role, int first_rank, int pods)
 {
-    const struct site_namespace *namespace = site_namespace(&candidate->site, shape->gang.namespace);
-
-    for (size_t i = 0; i < candidate->site.group_count; i++)
-        add_leavers(&candidate->site.groups[i]->free, candidate->site.groups[i], outlook, sign);
-    for (const struct run *run = candidate->runs; namespace && namespace->quota_count && run;
-         run = run->hh.next)
-        if (text_equal(run->shape->gang.namespace, namespace->name))
-            lend_quota(&candidate->site, run, outlook, sign);
-}
-
-/* How much of the node must yet be vacated. */
-static double price_wait(const void *outlook, const struct node_group *group, const struct resources *free,
-                         const struct resources *requests, int pods)
-{
-    const double tie_break = 1e-6;
-    resources_auto lacking = {0};
-
-    resources_add(&lacking, requests, pods);
-    add_leavers(&lacking, group, *(const enum outlook *)outlook, 1);
-    resources_add(&lacking, free, -1);
-    return node_class_share(group->class, &lacking, 1) +
-           tie_break * fit_best_fit(NULL, group, free, requests, pods);
-}
-
-bool room_foresee(struct fit *fit, struct candidate *candidate, struct shape *shape, enum outlook outlook,
-                  enum counting counting)
-{
-    lend(candidate, shape, outlook, 1);
-    bool fits =
-        scheduler_fit(fit, candidate, shape, counting,
-                      &(struct fit_options){.grow = true, .price = price_wait, .context = &outlook}, NULL);
-    lend(candidate, shape, outlook, -1);
-    return fits;
-}
-
-void room_take(struct candidate *candidate, const struct gang *gang, const struct fit *fit, struct run *run,
-               int first_rank)
-{
-    for (size_t i = 0; run && i < fit->spot_count; i++) {
-        run->seats[fit->spots[i].role].present += fit->spots[i].pods;
-        if (!run->beside || fit->pods[fit->spots[i].role].wants_device)
-            run->beside = fit->spots[i].group->class;
-    }
-    outline_forget(candidate);
-    fit_take(&candidate->site, gang, fit,
-             run && candidate->detailed ? &(struct tenant){run->key, run, .rank = first_rank} : NULL);
-}
-
-static bool has_seat_model(const void *context, int role, const struct node_class *class)
-{
-    const struct seat *seat = &((const struct run *)context)->seats[role];
-
-    return !seat->model_label || text_equal(class->model, seat->model);
-}
-
-int room_take_extras(struct run *run, int role, int first_rank, int pods)
-{
-    struct gang gang = run->shape->gang;
+    struct gang gang = allocation->shape->gang;
     autofree struct gang_role *roles = xcalloc((size_t)gang.role_count, sizeof *roles);
     fit_auto fit = {0};
 
@@ -114,145 +37,211 @@ int room_take_extras(struct run *run, int role, int first_rank, int pods)
         roles[i] = gang.roles[i];
         roles[i].count = 0;
         roles[i].extra = i == role ? pods : 0;
+        roles[i].beside = allocation->beside;
     }
-    const struct seating *seating = &run->seats[role].seating;
+    const struct node_assignment *assignment = &allocation->roles[role].assignment;
     /* Pods that were granted before keep to their nodes. */
-    if (first_rank < min_int(seating->count, run->seats[role].pods)) {
-        roles[role].wishes = seating->marks + first_rank;
-        roles[role].wish_count = seating->count - first_rank;
+    if (first_rank < min_int(assignment->count, allocation->roles[role].pods)) {
+        roles[role].wishes = assignment->hashes + first_rank;
+        roles[role].wish_count = assignment->count - first_rank;
     }
     gang.roles = roles;
     gang.objects = (struct resources){0};
-    if (!fit_gang(&fit, &run->candidate->site, &gang,
-                  &(struct fit_options){.beside = run->beside, .allow = has_seat_model, .context = run}))
+    if (!fit_gang(&fit, &allocation->candidate->snapshot, &gang,
+                  &(struct fit_options){.beside = allocation->beside,
+                                        .allow = has_role_model,
+                                        .context = allocation,
+                                        .grow_extras = true}))
         return 0;
     int found = fit_pod_count(&fit);
     if (!roles[role].wish_count)
-        run_seat(run, &fit, first_rank);
-    room_take(run->candidate, &gang, &fit, run, first_rank);
+        allocation_assign_nodes(allocation, &fit, first_rank);
+    room_take(allocation->candidate, &gang, &fit, allocation, first_rank);
     return found;
 }
 
-static bool meet(void *context, struct tenant *tenant, const struct node_class *class, int nodes)
+static bool meet(void *context, struct occupant *occupant, const struct node_class *class, int nodes)
 {
     const struct candidate *candidate = context;
-    struct run *run;
+    struct allocation *allocation;
 
-    HASH_FIND_STR(candidate->runs, tenant->job, run);
-    if (!run || run->claim || tenant->role >= run->shape->gang.role_count)
+    HASH_FIND_STR(candidate->allocations, occupant->job, allocation);
+    if (!allocation || allocation->reservation || occupant->role >= allocation->shape->gang.role_count)
         return false;
-    struct seat *seat = &run->seats[tenant->role];
-    seat->present = (int)min64(seat->present + (int64_t)tenant->pods * nodes, JOB_MOST_PODS);
-    if (!run->beside || resources_accelerators(&seat->requests))
-        run->beside = class;
-    tenant->job = run->key;
-    tenant->holder = run;
+    struct role_allocation *own = &allocation->roles[occupant->role];
+    own->present = (int)min64(own->present + (int64_t)occupant->pods * nodes, JOB_MOST_PODS);
+    if (!allocation->beside || resources_accelerators(&own->requests))
+        allocation->beside = class;
+    occupant->job = allocation->key;
+    occupant->holder = allocation;
     return candidate->detailed;
 }
 
-static void keep_promise(struct candidate *candidate, const struct promise *promise)
+static void keep_assumed(struct candidate *candidate, const struct assumed_placement *placement)
 {
     fit_auto fit = {0};
 
     /* The report has its pods already. */
-    if (promise->run && promise->run->beside)
+    if (placement->allocation && placement->allocation->beside)
         return;
-    if (promise->run)
-        run_wish(promise->run, true);
+    if (placement->allocation)
+        allocation_wish(placement->allocation, true);
     /* If the room has shrunk since, what is left of it is still spoken for. */
     if (fit_gang(
-            &fit, &candidate->site, &promise->shape->gang,
+            &fit, &candidate->snapshot, &placement->shape->gang,
             &(struct fit_options){
-                .grow = true, .partial = true, .price = report_price_choice, .context = promise->choice}))
-        room_take(candidate, &promise->shape->gang, &fit, promise->run, -1);
-    if (promise->run)
-        run_wish(promise->run, false);
+                .grow = true, .partial = true, .price = report_price_choice, .context = placement->choice}))
+        room_take(candidate, &placement->shape->gang, &fit, placement->allocation, -1);
+    if (placement->allocation)
+        allocation_wish(placement->allocation, false);
 }
 
-static void keep_grant(struct run *run)
+static void keep_grant(struct allocation *allocation)
 {
-    for (int i = 0; run->shape->reaches && !run->claim && !run->stopping && i < run->shape->gang.role_count;
+    for (int i = 0; allocation->shape->reaches && !allocation->reservation && !allocation->stopping &&
+                    i < allocation->shape->gang.role_count;
          i++) {
-        struct seat *seat = &run->seats[i];
-        int first = max_int(seat->present, run->shape->gang.roles[i].count), missing = seat->pods - first;
+        struct role_allocation *own = &allocation->roles[i];
+        int first = max_int(own->present, allocation->shape->gang.roles[i].count),
+            missing = own->pods - first;
 
         if (missing > 0)
-            seat->unplaced = missing - room_take_extras(run, i, first, missing);
+            own->unplaced = missing - room_take_extras(allocation, i, first, missing);
     }
 }
 
-static void foresee_claim(struct fit *fit, struct candidate *candidate, struct claim *claim)
+static void foresee_reservation(struct fit *fit, struct candidate *candidate, struct reservation *reservation)
 {
-    struct shape *shape = claim->run->shape;
-    enum outlook outlook = claim->preempts ? ONCE_LEFT : ONCE_ENDED;
+    struct shape *shape = reservation->allocation->shape;
+    enum outlook outlook = reservation->preempts ? ONCE_LEFT : ONCE_ENDED;
 
     fit_auto now = {0};
 
-    claim->whole = room_foresee(fit, candidate, shape, outlook, COUNT_NOTHING);
-    /* Room that is free sooner on other nodes than it wishes for may be a later claim's. */
-    claim->met =
-        claim->whole && !claim->victims &&
+    reservation->room_is_uncontested = room_foresee(fit, candidate, shape, outlook, COUNT_NOTHING);
+    /* Room that is free sooner on other nodes than it wishes for may be a later reservation's. */
+    reservation->room_is_free =
+        reservation->room_is_uncontested && !reservation->victims &&
         scheduler_fit(&now, candidate, shape, COUNT_NOTHING, &(struct fit_options){.grow = true}, NULL) &&
         now.wishes_met >= fit->wishes_met;
-    if (claim->met) {
+    if (reservation->room_is_free) {
         fit_clear(fit);
         *fit = now;
         now = (struct fit){0};
     }
-    claim->sound =
-        claim->whole || (!claim->preempts && room_foresee(fit, candidate, shape, ONCE_BARE, COUNT_NOTHING));
-    if (claim->whole)
-        return;
-    lend(candidate, shape, outlook, 1);
-    fit_gang(fit, &candidate->site, &shape->gang,
-             &(struct fit_options){.partial = true, .price = price_wait, .context = &outlook});
-    lend(candidate, shape, outlook, -1);
+    reservation->room_exists =
+        reservation->room_is_uncontested ||
+        (!reservation->preempts && room_foresee(fit, candidate, shape, ONCE_BARE, COUNT_NOTHING));
+    if (!reservation->room_is_uncontested)
+        room_foresee_part(fit, candidate, shape, outlook);
 }
 
 /* A preemption keeps to the nodes that it frees. A reservation moves to whichever are nearest to holding it.
  */
-static void keep_claim(struct candidate *candidate, struct claim *claim)
+static void keep_reservation(struct candidate *candidate, struct reservation *reservation)
 {
     fit_auto fit = {0};
 
-    run_wish(claim->run, claim->preempts);
-    foresee_claim(&fit, candidate, claim);
-    run_wish(claim->run, false);
-    if (fit.ok && claim->has_quota)
-        room_take(candidate, &claim->run->shape->gang, &fit, claim->run, -1);
+    allocation_wish(reservation->allocation, reservation->preempts);
+    foresee_reservation(&fit, candidate, reservation);
+    allocation_wish(reservation->allocation, false);
+    if (reservation->has_quota)
+        reservation->ready_at = fit.ok && candidate->first_end && !reservation->preempts
+                                    ? ends_ready_at(&fit, ONCE_ENDED)
+                                    : NEVER;
+    if (fit.ok && reservation->has_quota)
+        room_take(candidate, &reservation->allocation->shape->gang, &fit, reservation->allocation, -1);
+}
+
+static const void *find_holder(void *context, const char *job)
+{
+    struct allocation *allocation;
+
+    HASH_FIND_STR(((struct candidate *)context)->allocations, job, allocation);
+    return allocation;
+}
+
+/* Whether a fit is made for it when the snapshot is built, or when it grows. */
+static bool needs_nodes(const struct candidate *candidate, const struct allocation *allocation)
+{
+    return (allocation->reservation || allocation->placement.candidate ||
+            (allocation->shape->reaches && !allocation->stopping)) &&
+           fit_needs_nodes(&candidate->snapshot, &allocation->shape->gang);
+}
+
+static void read_report(struct candidate *candidate)
+{
+    candidate->first_end = 0;
+    for (struct allocation *allocation = candidate->allocations; allocation;
+         allocation = allocation->hh.next) {
+        allocation->beside = NULL;
+        allocation_note_end(allocation);
+        candidate->detailed |= allocation->reservation != NULL;
+        for (int i = 0; i < allocation->shape->gang.role_count; i++)
+            allocation->roles[i].present = allocation->roles[i].unplaced = 0;
+    }
+    candidate->detailed |= candidate->expanded;
+    coarse_forget(candidate);
+    snapshot_clear(&candidate->snapshot);
+    report_read(&candidate->snapshot, &candidate->report, meet, candidate);
+    candidate->scheduler->effort +=
+        EFFORT_OF_A_GROUP * (int64_t)(candidate->snapshot.group_count + HASH_COUNT(candidate->allocations) +
+                                      HASH_COUNT(candidate->snapshot.namespaces));
+    if (!candidate->expanded)
+        return;
+    report_read_detail(&candidate->snapshot, &candidate->report, find_holder, candidate);
+    ARRAY_EACH(group, candidate->snapshot.groups, candidate->snapshot.group_count)
+        ARRAY_EACH(occupant, (*group)->occupants, (*group)->occupant_count) {
+            struct allocation *allocation = occupant->holder;
+
+            if (allocation->beside && allocation->beside->position == (*group)->class->position)
+                allocation->beside = (*group)->class;
+        }
+}
+
+static void add_up_nodes(struct resources *total, const struct snapshot *snapshot)
+{
+    int64_t nodes = 0;
+
+    for (size_t i = 0; i < snapshot->group_count; i++) {
+        const struct node_class *class = snapshot->groups[i]->class;
+
+        nodes += snapshot_own_nodes((const struct node_group *const *)snapshot->groups, i);
+        if (i + 1 < snapshot->group_count && snapshot->groups[i + 1]->class == class)
+            continue;
+        if (class->state == NODE_READY || (class->state == NODE_OBTAINABLE && !class->invented))
+            resources_add(total, &class->allocatable, nodes);
+        nodes = 0;
+    }
 }
 
 static void rebuild(struct scheduler *scheduler, struct candidate *candidate)
 {
-    json_auto_t *report = tree_parse(candidate->report);
-    struct promise *promise;
-    struct claim *claim;
+    struct assumed_placement *placement;
+    struct reservation *reservation;
 
-    for (struct run *run = candidate->runs; run; run = run->hh.next) {
-        run->beside = NULL;
-        candidate->detailed |= run->claim != NULL;
-        for (int i = 0; i < run->shape->gang.role_count; i++)
-            run->seats[i].present = run->seats[i].unplaced = 0;
-    }
-    outline_forget(candidate);
-    site_clear(&candidate->site);
-    report_read(&candidate->site, report, meet, candidate);
+    read_report(candidate);
+    for (const struct allocation *allocation = candidate->allocations; allocation && !candidate->expanded;
+         allocation = allocation->hh.next)
+        if (needs_nodes(candidate, allocation)) {
+            candidate->expanded = true;
+            read_report(candidate);
+        }
     candidate->stale = false;
     candidate->suits_as_of = 0;
+    candidate->snapshot.cluster = candidate->name;
+    candidate->snapshot.companions = scheduler->companions;
     resources_clear(&candidate->total);
-    for (size_t i = 0; i < candidate->site.group_count; i++) {
-        const struct node_group *group = candidate->site.groups[i];
-
-        if (group->class->state == NODE_READY || group->class->state == NODE_OBTAINABLE)
-            resources_add(&candidate->total, &group->class->allocatable, group->count);
-    }
-    DL_FOREACH(candidate->promises, promise)
-        keep_promise(candidate, promise);
-    for (struct run *run = candidate->runs; run; run = run->hh.next)
-        keep_grant(run);
-    DL_FOREACH(scheduler->claims, claim)
-        if (claim->run->candidate == candidate && claim->applied)
-            keep_claim(candidate, claim);
+    resources_clear(&candidate->largest);
+    for (size_t i = 0; i < candidate->snapshot.class_count; i++)
+        resources_raise_to(&candidate->largest, &candidate->snapshot.classes[i]->allocatable);
+    add_up_nodes(&candidate->total, &candidate->snapshot);
+    DL_FOREACH(candidate->assumed, placement)
+        keep_assumed(candidate, placement);
+    for (struct allocation *allocation = candidate->allocations; allocation; allocation = allocation->hh.next)
+        keep_grant(allocation);
+    DL_FOREACH(scheduler->reservations, reservation)
+        if (reservation->allocation->candidate == candidate && reservation->applied)
+            keep_reservation(candidate, reservation);
 }
 
 void room_detail(struct scheduler *scheduler, struct candidate *candidate)
@@ -260,6 +249,47 @@ void room_detail(struct scheduler *scheduler, struct candidate *candidate)
     candidate->stale |= !candidate->detailed;
     candidate->detailed = true;
     scheduler_refresh(scheduler);
+}
+
+/* What device claims come to is known only from a cluster. The queues' order and guarantees go by the last
+ * that told. */
+static void learn_devices(const struct candidate *candidate, struct shape *shape)
+{
+    struct admitted_pod *pods = admission_pods(&candidate->snapshot, &shape->gang);
+    resources_auto total = {0};
+    bool claims = false;
+
+    for (int i = 0; i < shape->gang.role_count; i++) {
+        claims |= pods[i].claimed.count > 0;
+        resources_add(&total, &pods[i].requests, shape->gang.roles[i].count);
+    }
+    for (size_t i = 0; claims && i < total.count; i++)
+        if (resource_is_accelerator(total.items[i].name))
+            resources_set(&shape->demand, total.items[i].name, total.items[i].value);
+    admission_pods_free(pods, shape->gang.role_count);
+}
+
+void room_prepare(struct scheduler *scheduler, struct candidate *candidate, struct shape *shape)
+{
+    bool claims = false;
+
+    if (!candidate->expanded && fit_needs_nodes(&candidate->snapshot, &shape->gang)) {
+        candidate->expanded = true;
+        rebuild(scheduler, candidate);
+    }
+    for (int i = 0; i < shape->gang.role_count; i++)
+        claims |= shape->gang.roles[i].also.device_claims != NULL;
+    if (claims)
+        learn_devices(candidate, shape);
+}
+
+const char *room_digest(struct scheduler *scheduler, struct candidate *candidate)
+{
+    if (!candidate->digest) {
+        scheduler_refresh(scheduler);
+        candidate->digest = report_digest_nodes(&candidate->snapshot);
+    }
+    return candidate->digest;
 }
 
 void scheduler_refresh(struct scheduler *scheduler)

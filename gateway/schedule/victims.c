@@ -2,7 +2,7 @@
 
 enum {
     MOST_IN_FULL = 24,          /* of more cuts than this, only the cheapest that suffice are searched */
-    MOST_SECOND_THOUGHTS = 200, /* fits, once every cut has been weighed */
+    MOST_SECOND_THOUGHTS = 200, /* fits, once every cut has been weighed; fewer if they take long */
 };
 
 struct search {
@@ -19,10 +19,10 @@ static void make(const struct cut *cut, bool made)
 {
 
     if (cut->role == CUT_WHOLE)
-        cut->run->cut = made;
+        cut->allocation->cut = made;
     else
-        cut->run->seats[cut->role].cut += made ? 1 : -1;
-    run_recount(cut->run);
+        cut->allocation->roles[cut->role].cut += made ? 1 : -1;
+    allocation_recount(cut->allocation);
 }
 
 static void set(struct search *search, size_t index, bool made)
@@ -42,7 +42,7 @@ static bool fits(struct search *search, struct fit *fit)
 {
     search->fits_left--;
     return queue_room(search->shape->queue, &search->shape->demand, COUNT_STAYING, NULL) &&
-           room_foresee(fit, search->candidate, search->shape, ONCE_LEFT, COUNT_STAYING);
+           room_foresee(fit, search->candidate, search->shape, ONCE_LEFT, COUNT_STAYING) && !fit->unproven;
 }
 
 static bool suffices(struct search *search)
@@ -55,10 +55,10 @@ static bool suffices(struct search *search)
 /* A queue loses nothing more once it is down to its guarantee. */
 static bool is_allowed(const struct search *search, const struct cut *cut)
 {
-    const struct queue *queue = cut->run->shape->queue;
+    const struct queue *queue = cut->allocation->shape->queue;
 
-    return queue == search->shape->queue ||
-           queue_may_reclaim(search->shape->queue, &search->shape->demand, queue, &cut->run->charge);
+    return cut->outstayed || queue == search->shape->queue ||
+           queue_may_reclaim(search->shape->queue, &search->shape->demand, queue, &cut->allocation->charge);
 }
 
 static void consider(struct search *search, double cost)
@@ -94,9 +94,10 @@ static void descend(struct search *search, size_t open, double cost)
     bool whole = cut->role == CUT_WHOLE;
     if (search->fits_left <= 0)
         return;
-    if (whole || cut->run->seats[cut->role].pods - cut->run->seats[cut->role].cut == cut->rank) {
+    if (whole ||
+        cut->allocation->roles[cut->role].pods - cut->allocation->roles[cut->role].cut == cut->rank) {
         set(search, open - 1, false);
-        if ((!whole && cut->run->cut) || suffices(search))
+        if ((!whole && cut->allocation->cut) || suffices(search))
             descend(search, open - 1, cost);
         set(search, open - 1, true);
     }
@@ -116,11 +117,11 @@ static void narrow(struct search *search)
     search->count = kept;
 }
 
-static bool is_in_the_way(const struct fit *fit, const struct run *run)
+static bool is_in_the_way(const struct fit *fit, const struct allocation *allocation)
 {
     for (size_t i = 0; i < fit->spot_count; i++)
-        for (size_t j = 0; j < fit->spots[i].group->tenant_count; j++)
-            if (fit->spots[i].group->tenants[j].holder == run)
+        for (size_t j = 0; j < fit->spots[i].group->occupant_count; j++)
+            if (fit->spots[i].group->occupants[j].holder == allocation)
                 return true;
     return false;
 }
@@ -143,7 +144,7 @@ static void shorten(struct search *search)
     narrow(search);
     fits(search, &fit);
     for (size_t i = 0; i < search->count; i++)
-        set(search, i, is_in_the_way(&fit, search->cuts[i].run));
+        set(search, i, is_in_the_way(&fit, search->cuts[i].allocation));
     /* Those on other nodes may be needed for their quota. */
     if (!suffices(search))
         make_first(search, search->count);
@@ -152,11 +153,21 @@ static void shorten(struct search *search)
 
 static void explore(struct search *search)
 {
+    const struct scheduler *scheduler = search->candidate->scheduler;
+    int64_t before = scheduler->effort;
+
     if (suffices(search)) {
-        if (search->count > MOST_IN_FULL)
+        int64_t affordable = 2 * (int64_t)EFFORT_OF_A_PASS / max64(scheduler->effort - before, 1);
+        bool large = gang_is_large(&search->shape->gang);
+        double cost = 0;
+
+        if (search->count > MOST_IN_FULL || large)
             shorten(search);
-        search->fits_left = (int64_t)search->count + MOST_SECOND_THOUGHTS;
-        descend(search, search->count, 0);
+        /* A fit of a large gang takes too long to weigh each cut by itself. */
+        for (size_t i = 0; large && i < search->count; i++)
+            cost += search->cuts[i].cost;
+        search->fits_left = (int64_t)search->count + min64(MOST_SECOND_THOUGHTS, affordable);
+        descend(search, large ? 0 : search->count, cost);
     }
     make_first(search, 0);
 }
@@ -176,11 +187,12 @@ void victims_improve(struct victims *best, struct pass *pass, struct shape *shap
         struct search search = {best, shape, candidate, own, made};
 
         for (size_t i = 0; i < count; i++)
-            if (for_quota || cuts[i].run->candidate == candidate)
+            if (for_quota || cuts[i].allocation->candidate == candidate)
                 own[search.count++] = cuts[i];
         if (!search.count)
             return;
         room_detail(pass->scheduler, candidate);
+        room_prepare(pass->scheduler, candidate, shape);
         for (size_t i = 0; i < search.count; i++) {
             set(&search, i, all || is_allowed(&search, &own[i]));
             limited |= !made[i];

@@ -6,11 +6,12 @@
 
 enum { CUT_WHOLE = -1 };
 
-/* A whole run, or one pod beyond its gang. A role loses its highest ranks first. */
+/* A whole allocation, or one pod beyond its gang. A role loses its highest ranks first. */
 struct cut {
-    struct run *run;
+    struct allocation *allocation;
     int role, rank;
     double cost;
+    bool outstayed; /* its run time, so that no guarantee keeps it */
 };
 
 struct victims {

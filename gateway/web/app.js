@@ -1,24 +1,24 @@
 // Signing in, routing, and keeping the open view up to date.
-import { call, Problem, sleep, stream, token } from "./api.js";
+import { call, Problem, poll, token } from "./api.js";
 import { card, failure, h, note, show } from "./dom.js";
 import { fleet } from "./fleet.js";
 import { job } from "./job.js";
 import { jobs } from "./jobs.js";
+import { findIssuer, forgetSignIn, leaveForIssuer, resumeSignIn } from "./login.js";
 import { queues } from "./queues.js";
-import { submit } from "./submit.js";
+import { forgetDraft, submit } from "./submit.js";
+import { teams } from "./teams.js";
 
 /** @type {Record<string, import("./api.js").View>} */
-const views = { fleet, jobs, queues, submit };
-// However many events come, a view is fetched at most this often; and with none, for what has no event.
-const SPACING = 400;
-const POLL = 5000;
+const views = { fleet, jobs, queues, teams, submit };
+// A gateway that takes longer to say that it is up hangs.
+const HEALTH_PATIENCE = 3000;
 
 /** @param {string} selector */
 const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 const main = find("main");
 let session = new AbortController();
 let visit = new AbortController();
-let refresh = () => {};
 
 /** @param {import("./api.js").Caller} caller */
 function navigate(caller) {
@@ -34,37 +34,40 @@ function navigate(caller) {
     link.ariaCurrent = link.getAttribute("href") === `#/${name}` ? "page" : null;
   main.replaceChildren(trouble, view ? content : note("There is no such page."));
   main.focus();
-  const update = view?.({ main: content, query: new URLSearchParams(query), id, caller, signal });
-  document.title = `${content.querySelector("h1")?.textContent ?? "Not found"} · Muster`;
-
-  let wanted = false;
-  let busy = false;
-  const run = async () => {
-    wanted = true;
-    if (busy) return;
-    for (busy = true; wanted && !signal.aborted; await sleep(SPACING)) {
-      wanted = false;
-      await update?.().then(
-        () => show(trouble),
-        // Being out of reach has the banner.
-        (error) => error instanceof Problem && show(trouble, failure(error)),
-      );
-    }
-    busy = false;
+  const update = view?.({
+    main: content,
+    query: new URLSearchParams(query),
+    id,
+    caller,
+    signal,
+    refresh: () => refresh(),
+  });
+  const entitle = () => {
+    const title = content.dataset.title ?? content.querySelector("h1")?.textContent ?? "Not found";
+    if (!signal.aborted) document.title = `${title} · Muster`;
   };
-  refresh = run;
-  run();
+  entitle();
+  const refresh = poll(signal, async () => {
+    // Being out of reach has the banner.
+    await update?.().then(
+      () => show(trouble),
+      (error) => show(trouble, error instanceof Problem && failure(error)),
+    );
+    entitle();
+  });
+  addEventListener("reachable", refresh, { signal });
 }
 
 /** @param {AbortSignal} signal */
-async function follow(signal) {
-  for (; !signal.aborted; await sleep(1000)) {
-    await stream("v1/events", signal, () => {
-      find("#offline").hidden = true;
-      refresh();
-    }).catch(() => {});
-    if (!signal.aborted) find("#offline").hidden = false;
-  }
+function watchHealth(signal) {
+  const banner = find("#offline");
+  poll(signal, async () => {
+    const reply = await fetch("healthz", { cache: "no-store", signal: AbortSignal.timeout(HEALTH_PATIENCE) }).catch(
+      () => null,
+    );
+    if (reply?.ok && !banner.hidden) dispatchEvent(new Event("reachable"));
+    banner.hidden = signal.aborted || reply?.ok === true;
+  });
 }
 
 /** @param {unknown} [error] */
@@ -75,7 +78,15 @@ function signOut(error) {
     token.set(field.value.trim());
     signIn();
   };
+  const other = h("p");
+  findIssuer().then(
+    (issuer) =>
+      issuer && show(other, h("button", { click: () => leaveForIssuer(issuer) }, "Sign in with your account")),
+  );
   token.set(null);
+  forgetSignIn();
+  if (!error) forgetDraft();
+  document.title = "Sign in · Muster";
   session.abort();
   visit.abort();
   find("nav").hidden = find("#offline").hidden = true;
@@ -84,6 +95,7 @@ function signOut(error) {
     h("h1", {}, "Sign in"),
     card(
       "",
+      other,
       h(
         "form",
         { class: "row", submit: enter },
@@ -109,13 +121,11 @@ async function signIn() {
     show(find("#account"), `${caller.name} (${caller.role}) `, h("button", { click: () => signOut() }, "Sign out"));
     addEventListener("hashchange", () => navigate(caller), { signal: session.signal });
     navigate(caller);
-    follow(session.signal);
+    watchHealth(session.signal);
   } catch (error) {
     signOut(error instanceof Problem ? error : "The gateway cannot be reached.");
   }
 }
 
 addEventListener("refused", (event) => signOut(event instanceof CustomEvent && event.detail));
-setInterval(() => document.hidden || refresh(), POLL);
-if (token.get()) signIn();
-else signOut();
+resumeSignIn().then(() => (token.get() ? signIn() : signOut()), signOut);

@@ -75,7 +75,7 @@ export function table(headings, rows, empty) {
 export function badge(state) {
   const tones = {
     good: /^(Running|Succeeded|Ready|Open|chosen|fits)$/,
-    bad: /^(Failed|Not ready|Lost)$/,
+    bad: /^(Failed|Not ready|Lost|Left out)$/,
     muted: /^(Cancelled|Suspended|no)$/,
   };
   const tone = Object.entries(tones).find(([, states]) => states.test(state))?.[0] ?? "warn";
@@ -102,7 +102,7 @@ export function verdicts(clusters) {
   const row = (cluster, pool, verdict) => [
     cluster,
     pool,
-    badge(verdict.chosen ? "chosen" : verdict.fits ? "fits" : "no"),
+    badge(verdict.chosen ? "chosen" : verdict.fits ? "fits" : verdict.reason === "Unproven" ? "unproven" : "no"),
     verdict.message,
   ];
   const rows = clusters.flatMap((cluster) => [

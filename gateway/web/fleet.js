@@ -6,11 +6,13 @@ import { badge, card, h, note, show } from "./dom.js";
  * @typedef {{model: string, resource: string, total: number, used: number, free: number, obtainable: number}} Gpus
  * @typedef {{name: string, nodes: number, obtainableNodes: number, costPerHour?: number, restingUntil?: string, gpus: Gpus[]}} Pool
  * @typedef {{name: string, ready: boolean, draining: boolean, lost: boolean, message: string, jobs: number, nodes: number,
- *   gpus: Gpus[], pools: Pool[], warnings: string[]}} Cluster
+ *   gpus: Gpus[], pools: Pool[], warnings: string[], markedNodes: MarkedNode[]}} Cluster
+ * @typedef {{name: string, state: string, reason: string | null, message: string | null}} MarkedNode
  */
 
 const KINDS = /** @type {const} */ (["used", "free", "obtainable"]);
 const MOST_SQUARES = 256;
+const MOST_MARKS = 20;
 
 /** @param {number} number @param {string} noun */
 const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
@@ -55,15 +57,44 @@ function describePool(pool) {
   ];
 }
 
-/** @param {Cluster} cluster */
-function describeCluster(cluster) {
+/** @param {MarkedNode[]} nodes */
+function describeMarks(nodes) {
+  const marks = nodes
+    .slice(0, MOST_MARKS)
+    .map(({ name, state, reason, message }) =>
+      h(
+        "p",
+        {},
+        badge(state === "LeftOut" ? "Left out" : state),
+        ` ${name} `,
+        h("span", { class: "muted" }, [reason, message].filter(Boolean).join(": ")),
+      ),
+    );
+  return nodes.length > MOST_MARKS
+    ? [...marks, note(`“muster node list” has ${nodes.length - MOST_MARKS} more.`)]
+    : marks;
+}
+
+/** @param {Cluster} cluster @param {import("./api.js").Job[]} provisioning */
+function describeCluster(cluster, provisioning) {
   const health = cluster.lost ? "Lost" : !cluster.ready ? "Not ready" : cluster.draining ? "Draining" : "Ready";
   const jobs = h("a", { href: `#/jobs?cluster=${encodeURIComponent(cluster.name)}` }, count(cluster.jobs, "job"));
   return card(
     "",
     h("div", { class: "row" }, h("h2", {}, cluster.name), badge(health), jobs),
     [cluster.message, ...cluster.warnings].map((text) => text && h("p", { class: "warn" }, text)),
-    cluster.pools.length ? cluster.pools.flatMap(describePool) : note("It has reported no node or pool."),
+    provisioning
+      .filter((job) => job.cluster === cluster.name)
+      .map((job) =>
+        h("p", {}, badge("Growing"), " for ", h("a", { href: `#/jobs/${job.id}` }, job.name), `: ${job.message}`),
+      ),
+    !cluster.ready && !cluster.lost && cluster.pools.length > 0 && note("This is how it was when it was last heard."),
+    cluster.lost
+      ? note("An admin has declared it lost, so none of its GPUs is counted.")
+      : cluster.pools.length
+        ? cluster.pools.flatMap(describePool)
+        : note("It has reported no node or pool."),
+    describeMarks(cluster.markedNodes),
   );
 }
 
@@ -72,9 +103,12 @@ export function fleet({ main }) {
   const box = h("div", {}, note("Loading…"));
   main.append(h("h1", {}, "Fleet"), box);
   return async () => {
-    /** @type {{items: Cluster[]}} */
-    const { items } = await call("v1/clusters");
-    const gpus = items.filter((cluster) => cluster.ready).flatMap((cluster) => cluster.gpus);
+    /** @type {[{items: Cluster[]}, {items: import("./api.js").Job[]}]} */
+    const [{ items }, provisioning] = await Promise.all([
+      call("v1/clusters"),
+      call(`v1/jobs?state=Provisioning&limit=${MOST_MARKS}`),
+    ]);
+    const gpus = items.filter((cluster) => !cluster.lost).flatMap((cluster) => cluster.gpus);
     const totals = KINDS.map((kind) =>
       h(
         "span",
@@ -90,7 +124,15 @@ export function fleet({ main }) {
       ),
     );
     if (items.length)
-      show(box, h("div", { class: "row" }, totals), h("div", { class: "cards" }, items.map(describeCluster)));
+      show(
+        box,
+        h("div", { class: "row" }, totals),
+        h(
+          "div",
+          { class: "cards" },
+          items.map((cluster) => describeCluster(cluster, provisioning.items)),
+        ),
+      );
     else show(box, card("", note("There is no cluster yet. An admin adds one with “muster cluster add”.")));
   };
 }

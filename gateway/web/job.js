@@ -1,48 +1,26 @@
 // One job: where it stands, what can be done to it, its pods, its timeline and its logs.
-import { call, Problem, sleep, stream } from "./api.js";
-import { badge, card, failure, h, note, show, table, verdicts } from "./dom.js";
+import { call, Problem } from "./api.js";
+import { controls } from "./controls.js";
+import { badge, card, h, note, show, table, verdicts } from "./dom.js";
+import { logView, plain } from "./log.js";
 
 /**
- * @typedef {import("./api.js").Job} Job
+ * @typedef {import("./api.js").Job} Job @typedef {import("./api.js").Parts} Parts
  * @typedef {{time: string, state: string, reason: string, message: string}} JobEvent
- * @typedef {{metadata: {name: string, labels: Record<string, string>}, spec: {nodeName?: string}, status: {phase: string}}} Pod
+ * @typedef {{name: string, role: string, index: number, phase: string, node: string | null}} Pod
  */
 
-const TAIL_LINES = 1000;
-const MOST_LOG_TEXT = 500000;
-// Each pod shown is one request to its cluster at each update.
+// The pods shown are read from their cluster at each update.
 const MOST_PODS = 200;
+// A job's parts change only if it is edited while it waits.
+const PARTS_LAST = 10000;
 
-/** @param {Job} job @param {(verb: string, body?: object) => void} act */
-function controls(job, act) {
-  const role = h(
-    "select",
-    { "aria-label": "Role" },
-    job.roles.map((each) => h("option", { selected: each.name === "worker" }, each.name)),
-  );
-  const size = () => job.roles[role.selectedIndex].replicas;
-  const replicas = h("input", { type: "number", min: 0, required: true, "aria-label": "Replicas", value: size() });
-  const scale = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    act("scale", { role: role.value, replicas: replicas.valueAsNumber });
-  };
-  role.addEventListener("change", () => {
-    replicas.valueAsNumber = size();
-  });
-  const resumes = job.state === "Suspended";
-  return h(
-    "form",
-    { class: "row", submit: scale },
-    role,
-    replicas,
-    h("button", {}, "Scale"),
-    h("button", { type: "button", click: () => act(resumes ? "resume" : "suspend") }, resumes ? "Resume" : "Suspend"),
-    h(
-      "button",
-      { type: "button", class: "bad", click: () => confirm(`Cancel ${job.name} for good?`) && act("cancel") },
-      "Cancel job",
-    ),
-  );
+/** @param {import("./api.js").LastWords} words @param {number} place */
+function lastWords({ pod, node, container, exitCode, lines }, place) {
+  const said = place
+    ? `The last lines of pod ${pod}, on node ${node}:`
+    : `Pod ${pod} failed first, on node ${node}: container ${container} exited with code ${exitCode}.`;
+  return [h("p", {}, said), h("pre", { tabindex: 0 }, lines.map(plain).join("\n") || "It wrote nothing.")];
 }
 
 /** @param {Job} job */
@@ -51,101 +29,122 @@ function standing(job) {
   return [
     h("p", {}, badge(job.state), job.cluster && ` on ${job.cluster}`, ` · ${job.message}`),
     job.line && h("p", {}, `Number ${job.line.position} of ${job.line.waiting} waiting in its queue.`),
+    job.growth && h("p", { class: "warn" }, `It cannot grow now: ${job.growth.message}.`),
+    job.submitter &&
+      h(
+        "p",
+        { class: "muted" },
+        "Sent by ",
+        h("a", { href: `#/jobs?submitter=${encodeURIComponent(job.submitter)}` }, job.submitter),
+        ".",
+      ),
+    job.estimatedStart && h("p", {}, `It starts at about ${new Date(job.estimatedStart).toLocaleString()}.`),
+    ...job.roles
+      .filter((role) => role.replicas > 1 && role.succeeded + role.failed > 0)
+      .map((role) =>
+        h(
+          "p",
+          {},
+          `${role.name}: ${role.succeeded} of ${role.replicas} succeeded, ${role.failed} failed`,
+          role.failedIndexes && ` (indexes ${role.failedIndexes})`,
+        ),
+      ),
     note(facts),
     ...job.warnings.map((warning) => h("p", { class: "warn" }, `${warning.field}: ${warning.message}`)),
+    ...(job.failure ? [job.failure, ...(job.failure.others ?? [])].flatMap(lastWords) : []),
   ];
 }
 
-/** @param {Job} job */
-async function pods(job) {
-  if (!job.cluster) return note("It has no pod.");
-  if (job.roles.reduce((sum, role) => sum + role.replicas, 0) > MOST_PODS) {
-    return table(
-      ["Role", "Active", "Replicas"],
-      job.roles.map((role) => [role.name, role.active, role.replicas]),
-      "",
-    );
-  }
-  /** @type {{items: Pod[]}} */
-  const { items } = await call(
-    `api/v1/namespaces/${job.namespace}/pods?labelSelector=muster.dev/job-name%3D${job.name}`,
-  );
-  const rows = items.map(({ metadata, spec, status }) => {
-    const query = new URLSearchParams({
-      role: metadata.labels["muster.dev/role"],
-      index: metadata.labels["muster.dev/index"],
-    });
-    return [metadata.name, badge(status.phase), spec.nodeName, h("a", { href: `#/jobs/${job.id}?${query}` }, "Log")];
-  });
-  return table(["Pod", "Phase", "Node", "Output"], rows, "No pod of it can be seen.");
+/** @param {Job} job @param {string} role @param {number} index @param {string} words */
+const logLink = (job, role, index, words) =>
+  h("a", { href: `#/jobs/${job.id}?${new URLSearchParams({ role, index: String(index) })}` }, words);
+
+/** @param {Job} job @param {Parts} parts */
+function roles(job, parts) {
+  const groups = new Map(parts.roles.map((role) => [role.name, role.groupOf]));
+  const rows = job.roles.map(({ name, active, replicas, succeeded, failed }) => [
+    [name, groups.get(name) && h("span", { class: "muted" }, ` · a group of ${groups.get(name)}`)],
+    `${active} of ${replicas}`,
+    succeeded,
+    failed,
+    logLink(job, name, 0, "Logs"),
+  ]);
+  return table(["Role", "Active", "Succeeded", "Failed", "Output"], rows, "");
 }
 
-/**
- * Opens the log again whenever it ends, since a restart brings a new pod.
- * @param {string} path @param {HTMLElement} log @param {AbortSignal} signal @param {() => boolean} isOver
- */
-async function followLog(path, log, signal, isOver) {
-  for (let last = false; !last && !signal.aborted; await sleep(1500)) {
-    let text = "";
-    last = isOver();
-    await stream(path, signal, (more) => {
-      const atEnd = log.scrollTop + log.clientHeight >= log.scrollHeight - 8;
-      text = (text + more).slice(-MOST_LOG_TEXT);
-      log.textContent = text || "It has written nothing yet.";
-      if (atEnd) log.scrollTop = log.scrollHeight;
-    }).catch((error) => {
-      if (error instanceof Problem) log.textContent = error.message;
-    });
-  }
+/** @param {Job} job @param {string} path */
+async function pods(job, path) {
+  if (!job.cluster) return note("It has no pod.");
+  if (job.roles.reduce((sum, role) => sum + role.replicas, 0) > MOST_PODS)
+    return note("It has too many pods to list. Choose any by its role and its index, under Log.");
+  /** @type {{items: Pod[], warning?: string}} */
+  const { items, warning } = await call(`${path}/pods`);
+  const rows = items.map(({ name, role, index, phase, node }) => [
+    name,
+    badge(phase),
+    node,
+    logLink(job, role, index, "Log"),
+  ]);
+  return table(["Pod", "Phase", "Node", "Output"], rows, warning ?? "Its cluster has no pod of it.");
+}
+
+/** @param {Parts} parts */
+function uses(parts) {
+  const rows = parts.uses.map(({ kind, name, companion }) => [
+    kind,
+    name,
+    companion ? "the gateway, as a companion" : "the cluster, which must have it",
+  ]);
+  if (parts.bringsCode) rows.push(["Code", "its --workdir", "the gateway"]);
+  return rows.length > 0 && card("Uses", table(["Kind", "Name", "From"], rows, ""));
 }
 
 /** @type {import("./api.js").View} */
-export function job({ main, id, query, caller, signal }) {
+export function job({ main, id, query, caller, signal, refresh }) {
   const path = `v1/jobs/${encodeURIComponent(id)}`;
-  const [title, summary, actions, outcome] = [h("h1", {}, "Job"), card("", note("Loading…")), h("div"), h("div")];
-  const [why, podList, timeline] = [h("div"), h("div"), h("div")];
-  const [role, index] = [query.get("role") ?? "", query.get("index") ?? "0"];
-  const log = h("pre", { tabindex: 0, role: "log", "aria-label": "Log" });
+  const [title, summary] = [h("h1", {}, "Job"), card("", note("Loading…"))];
+  const [why, roleList, podList, used, timeline] = [h("div"), h("div"), h("div"), h("div"), h("div")];
+  const [actions, log] = [controls(path, refresh), logView(path, query, signal)];
   const details = h(
     "div",
     { hidden: true },
-    h("div", { class: "cards" }, card("Placement", why), card("Pods", podList)),
-    card(role ? `Log of ${role} ${index}` : "Log", log),
+    caller.role !== "viewer" && actions.box,
+    log.box,
+    h("div", { class: "cards" }, card("Placement", why), card("Pods", roleList, podList)),
+    used,
     card("Timeline", timeline),
   );
-  let over = false;
-  main.append(title, summary, actions, outcome, details);
-
-  /** @param {string} verb @param {object} [body] */
-  const act = (verb, body) =>
-    call(`${path}/${verb}`, { method: "POST", body: JSON.stringify(body) }).then(
-      () => show(outcome),
-      (error) => show(outcome, failure(error)),
-    );
-  followLog(
-    `${path}/logs?${new URLSearchParams({ follow: "true", tail: String(TAIL_LINES), role, index })}`,
-    log,
-    signal,
-    () => over,
-  );
+  /** @type {{at: number, parts: Parts} | undefined} */
+  let known;
+  main.append(title, summary, details);
 
   return async () => {
-    /** @type {[Job, {items: JobEvent[]}]} */
-    const [now, events] = await Promise.all([call(`${path}/why`), call(`${path}/events`)]).catch((error) => {
-      if (error instanceof Problem && error.status === 404)
-        main.replaceChildren(title, h("a", { href: "#/jobs" }, "All jobs"));
+    /** @type {[Job, {items: JobEvent[]}, Parts]} */
+    const [now, events, parts] = await Promise.all([
+      call(`${path}/why`),
+      call(`${path}/events`),
+      known && Date.now() < known.at + PARTS_LAST ? known.parts : call(`${path}/parts`),
+    ]).catch((error) => {
+      if (error instanceof Problem && error.status === 404) {
+        details.hidden = true;
+        show(summary, h("a", { href: "#/jobs" }, "All jobs"));
+      }
       throw error;
     });
-    over = now.finishedAt !== null;
+    if (parts !== known?.parts) known = { at: Date.now(), parts };
     details.hidden = false;
+    main.dataset.title = `${now.name}: ${now.state}`;
     show(title, now.name);
     show(summary, standing(now));
-    show(actions, !over && caller.role !== "viewer" && controls(now, act));
+    actions.update(now, parts);
+    log.update(now, parts);
     show(why, verdicts(now.clusters));
+    show(roleList, roles(now, parts));
+    show(used, uses(parts));
     const rows = events.items
       .reverse()
       .map((event) => [new Date(event.time).toLocaleString(), badge(event.state), event.reason, event.message]);
     show(timeline, table(["Time", "State", "Reason", "Message"], rows, "Nothing has happened."));
-    show(podList, await pods(now));
+    show(podList, await pods(now, path));
   };
 }

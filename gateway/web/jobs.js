@@ -13,7 +13,14 @@ const STATES = [
   "Failed",
   "Cancelled",
 ];
-const FILTERS = ["name", "namespace", "queue", "cluster"];
+/** @type {Record<string, string>} */
+const FILTERS = {
+  search: "part of a name, or an id",
+  namespace: "namespace",
+  queue: "queue",
+  cluster: "cluster",
+  submitter: "submitter",
+};
 const PAGE = 50;
 
 /** @param {URLSearchParams} query */
@@ -23,8 +30,14 @@ function filterForm(query) {
   );
   const fields = [
     h("select", { name: "state", "aria-label": "State" }, states),
-    ...FILTERS.map((name) =>
-      h("input", { name, placeholder: name, "aria-label": name, size: 14, value: query.get(name) ?? "" }),
+    ...Object.entries(FILTERS).map(([name, words]) =>
+      h("input", {
+        name,
+        placeholder: words,
+        "aria-label": words,
+        size: Math.max(words.length, 12),
+        value: query.get(name) ?? "",
+      }),
     ),
   ];
   const apply = (/** @type {Event} */ event) => {
@@ -37,8 +50,14 @@ function filterForm(query) {
 /** @type {import("./api.js").View} */
 export function jobs({ main, query }) {
   const box = card("", note("Loading…"));
-  const filters = [...query].filter(([name]) => name === "state" || FILTERS.includes(name));
-  const cursor = query.get("cursor") ?? "";
+  const filters = [...query].filter(([name]) => name === "state" || name === "name" || Object.hasOwn(FILTERS, name));
+  // The cursors of the pages that led here, and last of this one.
+  const cursors = query.getAll("cursor");
+  const cursor = cursors.at(-1) ?? "";
+  /** @param {string} words @param {string[]} trail */
+  const link = (words, trail) =>
+    h("a", { href: `#/jobs?${new URLSearchParams([...filters, ...trail.map((each) => ["cursor", each])])}` }, words);
+  main.dataset.title = ["Jobs", ...filters.map(([, value]) => value)].join(" · ");
   main.append(h("h1", {}, "Jobs"), filterForm(query), box);
   return async () => {
     /** @type {{items: import("./api.js").Job[], next: string | null}} */
@@ -49,24 +68,31 @@ export function jobs({ main, query }) {
       h("a", { href: `#/jobs/${job.id}` }, job.name),
       job.namespace,
       job.queue,
+      job.submitter,
       badge(job.state),
       job.cluster,
       job.gpus,
       age(job.createdAt),
-      h("span", { class: "muted" }, job.message),
+      h(
+        "span",
+        { class: "muted" },
+        job.estimatedStart && `starts at about ${new Date(job.estimatedStart).toLocaleString()}; `,
+        job.message,
+      ),
     ]);
     show(
       box,
       table(
-        ["Name", "Namespace", "Queue", "State", "Cluster", "GPUs", "Age", "Message"],
+        ["Name", "Namespace", "Queue", "Submitter", "State", "Cluster", "GPUs", "Age", "Message"],
         rows,
         filters.length || cursor ? "No job matches." : "There is no job yet.",
       ),
       h(
         "p",
         { class: "row" },
-        cursor && h("a", { href: `#/jobs?${new URLSearchParams(filters)}` }, "Newest"),
-        next && h("a", { href: `#/jobs?${new URLSearchParams([...filters, ["cursor", next]])}` }, "Older"),
+        cursors.length > 1 && link("Newest", []),
+        cursor && link("Newer", cursors.slice(0, -1)),
+        next && link("Older", [...cursors, next]),
       ),
     );
   };

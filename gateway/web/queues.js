@@ -3,7 +3,7 @@ import { call } from "./api.js";
 import { badge, card, h, note, show, svg, table } from "./dom.js";
 
 /**
- * @typedef {{name: string, parent: string | null, state: string, weight: number, running: number, waiting: number,
+ * @typedef {{name: string, parent: string | null, state: string, team?: boolean, weight: number, running: number, waiting: number,
  *   gpus: {used: number, guaranteed: number, borrowed: number, cap: number | null}}} Queue
  * @typedef {{queue: string, time: string, gpuHours: number}} Use
  */
@@ -11,6 +11,7 @@ import { badge, card, h, note, show, svg, table } from "./dom.js";
 const HOUR = 3600000;
 const STEPS = 48;
 const WIDTH = 240;
+const MOST_ROWS = 500;
 /** @type {Record<string, number>} */
 const PERIODS = { hour: HOUR, day: 24 * HOUR, week: 168 * HOUR };
 // Summing use is the dearest thing that the dashboard asks for.
@@ -19,7 +20,7 @@ const USE_LASTS = 15000;
 /** @param {Queue["gpus"]} gpus @param {number} most */
 function share({ used, guaranteed, borrowed, cap }, most) {
   const scale = WIDTH / most;
-  const words = `${used} used, ${guaranteed} guaranteed, ${cap === null ? "no cap" : `cap ${cap}`}`;
+  const words = `${used} used, ${guaranteed} guaranteed, ${borrowed} borrowed, ${cap === null ? "no cap" : `cap ${cap}`}`;
   /** @param {string} kind @param {number} x @param {number} width */
   const bar = (kind, x, width) => svg("rect", { class: kind, x: x * scale, y: 4, width: width * scale, height: 12 });
   const parts = [
@@ -73,20 +74,21 @@ export function queues({ main, query }) {
     /** @type {(name: string | null | undefined) => string[]} */
     const lineage = (name) => (name && parents.has(name) ? [...lineage(parents.get(name)), name] : []);
     const most = Math.max(1, ...items.flatMap(({ gpus }) => [gpus.used, gpus.guaranteed, gpus.cap ?? 0]));
-    const rows = items.map((queue) => {
-      const means = Array(STEPS).fill(0);
-      for (const row of use.items.filter((each) => lineage(each.queue).includes(queue.name))) {
-        means[Math.round((Date.parse(row.time) - use.from) / step)] += (row.gpuHours * HOUR) / step;
-      }
+    const means = new Map(items.map((queue) => [queue.name, Array(STEPS).fill(0)]));
+    for (const row of use.items) {
+      for (const series of lineage(row.queue).map((name) => means.get(name) ?? []))
+        series[Math.round((Date.parse(row.time) - use.from) / step)] += (row.gpuHours * HOUR) / step;
+    }
+    const rows = items.slice(0, MOST_ROWS).map((queue) => {
       const name = h("a", { href: `#/jobs?queue=${encodeURIComponent(queue.name)}` }, lineage(queue.name).join(" / "));
       return [
-        name,
+        [name, queue.team && h("span", { class: "muted" }, " · a team")],
         badge(queue.state),
         queue.weight,
         queue.running,
         queue.waiting,
         share(queue.gpus, most),
-        history(means),
+        history(means.get(queue.name) ?? []),
       ];
     });
     show(
@@ -96,6 +98,7 @@ export function queues({ main, query }) {
         rows,
         "No queue takes your namespaces.",
       ),
+      items.length > MOST_ROWS && note(`“muster queue list” has ${items.length - MOST_ROWS} more.`),
     );
   };
 }

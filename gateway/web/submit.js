@@ -8,34 +8,63 @@ const list = (findings, tone) =>
     h("p", { class: tone }, [line && `line ${line}`, field, message].filter(Boolean).join(": ")),
   );
 
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+// It outlasts the view, and is only in memory, since it may hold a Secret. The same text is sent under the same key,
+// so that sending it again makes no second job.
+let draft = { manifest: "", namespace: "", key: newKey() };
+
+export function forgetDraft() {
+  draft = { manifest: "", namespace: "", key: newKey() };
+}
+
+/** @param {unknown} error @param {boolean} dryRun */
+function describeFailure(error, dryRun) {
+  if (error instanceof Problem)
+    return card(
+      "It was not taken",
+      error.errors.length ? [...list(error.errors, "bad"), ...list(error.warnings, "warn")] : failure(error),
+    );
+  return card(
+    "The gateway did not answer",
+    failure(
+      dryRun
+        ? "It was not checked. Try again."
+        : "The job may have been taken. Send it again as it is: that opens the job if it was, and makes no second one.",
+    ),
+  );
+}
+
 /** @type {import("./api.js").View} */
-export function submit({ main, caller }) {
+export function submit({ main, caller, signal }) {
   const manifest = h("textarea", {
     rows: 20,
     required: true,
     spellcheck: "false",
     "aria-label": "Manifest",
-    placeholder: "A PyTorchJob, TFJob, MPIJob, Volcano Job or other job, in YAML or JSON",
+    placeholder: "A PyTorchJob, JobSet, TrainJob, RayJob or other job, in YAML or JSON",
   });
   const namespace = h("input", { id: "namespace", placeholder: "as in the manifest" });
   const result = h("div", { role: "status" });
-  // The same text is sent under the same key, so that a second click makes no second job.
-  let key = "";
-  const renewKey = () => {
-    key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  manifest.value = draft.manifest;
+  namespace.value = draft.namespace;
+  const edit = () => {
+    draft = { manifest: manifest.value, namespace: namespace.value, key: newKey() };
+    show(result);
   };
 
   /** @param {boolean} dryRun */
   async function send(dryRun) {
     const query = new URLSearchParams({ dryRun: String(dryRun), namespace: namespace.value.trim() });
+    const sent = draft;
+    show(result);
     try {
       /** @type {import("./api.js").Job} */
       const job = await call(`v1/jobs?${query}`, {
         method: "POST",
         body: manifest.value,
-        headers: { "Idempotency-Key": key },
+        headers: { "Idempotency-Key": sent.key },
       });
-      if (dryRun)
+      if (dryRun && sent === draft)
         show(
           result,
           card(
@@ -45,17 +74,11 @@ export function submit({ main, caller }) {
             verdicts(job.clusters),
           ),
         );
-      else location.hash = `#/jobs/${job.id}`;
+      if (dryRun) return;
+      sent.key = newKey();
+      if (!signal.aborted) location.hash = `#/jobs/${job.id}`;
     } catch (error) {
-      show(
-        result,
-        card(
-          "It was not taken",
-          error instanceof Problem && error.errors.length
-            ? [...list(error.errors, "bad"), ...list(error.warnings, "warn")]
-            : failure(error),
-        ),
-      );
+      if (!dryRun || sent === draft) show(result, describeFailure(error, dryRun));
     }
   }
 
@@ -69,14 +92,17 @@ export function submit({ main, caller }) {
     h("label", { for: "namespace" }, "Namespace"),
     namespace,
     h("button", {}, "Check"),
-    h("button", { type: "button", click: () => send(false) }, "Send"),
+    h(
+      "button",
+      { type: "button", click: (event) => (event instanceof UIEvent && event.detail > 1) || send(false) },
+      "Send",
+    ),
   );
-  renewKey();
   main.append(
     h("h1", {}, "Submit"),
     caller.role === "viewer"
       ? card("", "Your token can only view. Submitting needs the role user.")
-      : h("form", { submit: check, input: renewKey }, manifest, buttons),
+      : h("form", { submit: check, input: edit }, manifest, buttons),
     result,
   );
   return async () => {};

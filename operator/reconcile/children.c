@@ -43,12 +43,15 @@ void children_sync(struct pass *pass)
 {
     struct render render = pass_render(pass);
     bool active = pass->status->admitted;
-    json_auto_t *children = active || pass->input->child_count ? render_children(&render) : json_array();
+    json_auto_t *children =
+        active || pass->status->growth || pass->input->child_count ? render_children(&render) : json_array();
     json_auto_t *missing = json_object();
     char key[TEXT_SHORT];
 
-    if (!active && pass->status->growth)
-        json_array_clear(children);
+    /* Placeholders need the claims, and nothing else. */
+    for (size_t i = json_array_size(children); !active && pass->status->growth && i-- > 0;)
+        if (render_child_type(json_array_get(children, i)) != CHILD_CLAIM)
+            json_array_remove(children, i);
     if (pass->status->growth)
         json_array_extend(children, pass->wanted);
     active |= pass->status->growth != NULL;
@@ -57,6 +60,8 @@ void children_sync(struct pass *pass)
 
         if (child_kinds[type].mutable)
             stamp(child);
+        if (type == CHILD_CLAIM && !render_is_shared(child))
+            claims_mark(pass, child);
         json_object_set(missing, key_of(type, tree_text(child, "metadata.name"), key), child);
     }
     for (size_t i = 0; i < pass->input->child_count; i++) {
@@ -66,12 +71,17 @@ void children_sync(struct pass *pass)
         bool kept =
             child_kinds[child->type].lasting || (wanted && (active || is_kept_idle(pass, child->type)));
 
-        if (!kept && !child->deleting)
+        json_auto_t *detachment = claims_detach(pass, child);
+
+        if (detachment)
+            add_action(pass, ACTION_UPDATE, child, detachment);
+        else if (!kept && !child->deleting)
             add_action(pass, ACTION_DELETE, child, NULL);
         else if (active && hash && !child->deleting && !text_equal(hash, child->hash))
             add_action(pass, ACTION_UPDATE, child, wanted);
         json_object_del(missing, key);
     }
     TREE_EACH_FIELD(child, active ? missing : NULL)
-        pass_create(pass, json_incref(child.value));
+        if (!render_is_shared(child.value) || pass_is_due(pass, pass->input->shared_until))
+            pass_create(pass, json_incref(child.value));
 }

@@ -1,24 +1,18 @@
 /* Every retry is counted and bounded. What the cluster does to a pod is a recovery, counted apart from the
  * user's retries, and is looked at first, since peers often fail because of it. */
-#include "operator/reconcile/pass.h"
+#include "operator/reconcile/failure.h"
+
+#include "api/names.h"
 
 /* Shells report death by signal N as 128 + N. */
 enum { FIRST_RETRYABLE_CODE = 128 };
-
-struct incident {
-    int role, index;
-    const struct observed_pod *pod;
-    const char *reason, *message;
-    bool users_fault;
-};
 
 static const struct rule *find_rule(const struct job *job, int role, enum rule_event event, int exit_code)
 {
     for (size_t i = 0; i < job->rule_count; i++) {
         const struct rule *rule = &job->rules[i];
 
-        if (rule->event == event && (rule->role == JOB_ANY_ROLE || rule->role == role) &&
-            (!rule->exit_code || rule->exit_code == exit_code))
+        if (rule_applies(job, rule, role, event) && (!rule->exit_code || rule->exit_code == exit_code))
             return rule;
     }
     return NULL;
@@ -48,19 +42,24 @@ static bool count_restart(struct pass *pass, const struct incident *incident)
 {
     struct status *status = pass->status;
 
-    if (!incident->users_fault)
+    if (incident->uncounted)
+        status->retry_at = pass->now + clock_backoff(status->recoveries + 1, SECOND / 2, MINUTE);
+    if (!incident->users_fault || incident->uncounted)
         return failure_recover(pass, incident->reason, incident->message);
-    if (status->retries + pass_container_restarts(pass) >= pass->job->backoff_limit) {
-        exhaust(pass, pass->job->backoff_limit, incident->message);
+    int limit =
+        max_int(pass->job->backoff_limit, incident->for_kubelet ? pass->job->container_restart_limit : 0);
+    if (status->retries + pass_container_restarts(pass) >= limit) {
+        exhaust(pass, limit, incident->message);
         return false;
     }
+    blame_note_retry(pass, incident->pod);
+    status->retry_at = status->retries ? pass->now + clock_backoff(status->retries, SECOND, MINUTE) : 0;
     status->retries++;
-    status->retry_at = pass->now + clock_backoff(status->retries, SECOND / 2, MINUTE);
     pass_set_cause(pass, incident->reason, incident->message);
     return true;
 }
 
-static void renew_slot(struct pass *pass, int role, int index)
+void failure_renew_slot(struct pass *pass, int role, int index)
 {
     if (pass->slots[role][index].pod)
         pass_discard(pass, pass->slots[role][index].pod);
@@ -68,7 +67,7 @@ static void renew_slot(struct pass *pass, int role, int index)
     pass->status->roles[role].marks[index] = SLOT_NEW;
 }
 
-static void act(struct pass *pass, enum rule_action action, const struct incident *incident)
+void failure_act(struct pass *pass, enum rule_action action, const struct incident *incident)
 {
     uint8_t *mark = &pass->status->roles[incident->role].marks[incident->index];
     bool restarts = action == DO_RESTART_POD || action == DO_RESTART_ROLE || action == DO_RESTART_JOB;
@@ -79,13 +78,17 @@ static void act(struct pass *pass, enum rule_action action, const struct inciden
         return;
     switch (action) {
     case DO_RESTART_POD:
-        renew_slot(pass, incident->role, incident->index);
+        failure_renew_slot(pass, incident->role, incident->index);
         break;
     case DO_RESTART_ROLE:
+        room_remember_nodes(pass);
         for (int index = 0; index < pass->sizes[incident->role]; index++)
-            renew_slot(pass, incident->role, index);
+            failure_renew_slot(pass, incident->role, index);
+        status_refresh_role(&pass->status->roles[incident->role]);
+        pass->status->roles[incident->role].restarts += pass->job->roles[incident->role].groups > 0;
         break;
     case DO_RESTART_JOB:
+        room_remember_nodes(pass);
         pass_release_gang(pass, true);
         break;
     case DO_SUCCEED_JOB:
@@ -96,7 +99,7 @@ static void act(struct pass *pass, enum rule_action action, const struct inciden
         break;
     case DO_IGNORE:
         if (incident->pod && !pod_has_ended(incident->pod))
-            renew_slot(pass, incident->role, incident->index);
+            failure_renew_slot(pass, incident->role, incident->index);
         *mark = SLOT_FAILED;
         pass_set_cause(pass, incident->reason, incident->message);
         break;
@@ -108,21 +111,39 @@ static enum rule_action plain_restart(const struct job *job)
     return job->restart_gang ? DO_RESTART_JOB : DO_RESTART_POD;
 }
 
-static void judge_loss(struct pass *pass, int role, int index, const struct observed_pod *pod)
+char *failure_find_loss(struct pass *pass, int role, int index, const char **reason)
 {
+    const struct observed_pod *pod = pass->slots[role][index].pod;
     bool node_lost =
         pod && !pod_has_ended(pod) && pod->bound && pod->node_lost_at && pass_is_due(pass, pod->node_lost_at);
 
-    if (pod ? !pod->disrupted && !node_lost : pass->status->roles[role].marks[index] != SLOT_STARTED)
-        return;
-    const struct rule *rule = find_rule(pass->job, role, ON_POD_EVICTED, 0);
+    bool ending = pod && pod->node_notice && pod->phase != POD_SUCCEEDED, excused = blame_excuses(pass, pod);
+
+    if (pod ? !pod->disrupted && !node_lost && !ending && !excused
+            : pass->status->roles[role].marks[index] != SLOT_STARTED)
+        return NULL;
     autofree char *name = job_pod_name(pass->job, role, index);
-    const char *reason = node_lost ? "NodeLost" : pod ? text_or(pod->reason, "PodDeleted") : "PodDeleted";
-    autofree char *message =
-        node_lost ? xasprintf("pod %s lost its node", name)
-                  : xasprintf("pod %s %s", name, text_or(pod ? pod->message : NULL, "was deleted"));
-    act(pass, rule ? rule->action : plain_restart(pass->job),
-        &(struct incident){role, index, pod, reason, message});
+    if (pod && !node_lost && (ending || excused) && !pod->disrupted) {
+        *reason = ending ? NODE_ENDING : NODE_FAULT;
+        return xasprintf(ending ? "the node %s of pod %s announces its end with %s"
+                                : "the node %s of pod %s has the fault %s",
+                         pod->node ? pod->node->class->name : "", name,
+                         ending ? pod->node_notice : pod->node_fault);
+    }
+    *reason = node_lost ? "NodeLost" : pod ? text_or(pod->reason, "PodDeleted") : "PodDeleted";
+    return node_lost ? xasprintf("pod %s lost its node", name)
+                     : xasprintf("pod %s %s", name, text_or(pod ? pod->message : NULL, "was deleted"));
+}
+
+static void judge_loss(struct pass *pass, int role, int index, const struct observed_pod *pod)
+{
+    const char *reason = NULL;
+    autofree char *message = failure_find_loss(pass, role, index, &reason);
+    const struct rule *rule = message ? find_rule(pass->job, role, ON_POD_EVICTED, 0) : NULL;
+
+    if (message)
+        failure_act(pass, rule ? rule->action : plain_restart(pass->job),
+                    &(struct incident){role, index, pod, reason, message});
 }
 
 static void judge_failure(struct pass *pass, int role, int index, const struct observed_pod *pod)
@@ -131,18 +152,20 @@ static void judge_failure(struct pass *pass, int role, int index, const struct o
 
     if (!pod || pod->phase != POD_FAILED)
         return;
-    const struct rule *rule = find_rule(job, role, ON_POD_FAILED, pod->exit_code);
     enum restart_policy policy = job->roles[role].restart;
+    bool for_kubelet = pod->fenced_at && (policy == RESTART_ON_FAILURE || policy == RESTART_ALWAYS);
+    const struct rule *rule = for_kubelet ? NULL : find_rule(job, role, ON_POD_FAILED, pod->exit_code);
     bool retry =
         policy == RESTART_EXIT_CODE ? pod->exit_code >= FIRST_RETRYABLE_CODE : policy != RESTART_NEVER;
     autofree char *message = xasprintf("pod %s %s", pod->name, text_or(pod->message, "failed"));
 
     if (!rule || !rule->after || pod->gone || pass_is_due(pass, pod->ended_at + rule->after))
-        act(pass,
-            rule    ? rule->action
-            : retry ? plain_restart(job)
-                    : DO_FAIL_JOB,
-            &(struct incident){role, index, pod, text_or(pod->reason, "PodFailed"), message, true});
+        failure_act(pass,
+                    rule    ? rule->action
+                    : retry ? plain_restart(job)
+                            : DO_FAIL_JOB,
+                    &(struct incident){role, index, pod, text_or(pod->reason, "PodFailed"), message, true,
+                                       for_kubelet, rule && rule->uncounted});
 }
 
 static void judge_live_pod(struct pass *pass, int role, int index, const struct observed_pod *pod)
@@ -162,9 +185,9 @@ static void judge_live_pod(struct pass *pass, int role, int index, const struct 
     if (pod->bound)
         pass->status->roles[role].marks[index] = SLOT_STARTED;
     if (slow && pass_is_due(pass, pod->created_at + slow->after))
-        act(pass, slow->action, &incident);
+        failure_act(pass, slow->action, &incident);
     else if (crashing && pod->restarts >= crashing->restarts)
-        act(pass, crashing->action, &incident);
+        failure_act(pass, crashing->action, &incident);
     else if (pod->restarts &&
              (own_limit ? pod->restarts > job->container_restart_limit
                         : pass->status->retries + pass_container_restarts(pass) > job->backoff_limit))
@@ -183,9 +206,30 @@ static void judge_role(struct pass *pass, int role)
         if (pass->slots[role][index].pod)
             last_end = max64(last_end, pass->slots[role][index].pod->ended_at);
     if (!rule->after || pass_is_due(pass, last_end + rule->after))
-        act(pass, rule->action,
-            &(struct incident){role, 0, NULL, "RoleSucceeded",
-                               FORMAT("every %s pod succeeded", pass->job->roles[role].name), true});
+        failure_act(pass, rule->action,
+                    &(struct incident){role, 0, NULL, "RoleSucceeded",
+                                       FORMAT("every %s pod succeeded", pass->job->roles[role].name), true});
+}
+
+static void judge_silence(struct pass *pass)
+{
+    if (!failure_recover(
+            pass, "Stalled",
+            FORMAT("no pod wrote any output for %s", job_annotation(pass->job, ANNOTATION_STALL))))
+        return;
+    room_remember_nodes(pass);
+    pass_release_gang(pass, false);
+}
+
+/* With no pod left, it seeks admission anew, and so may grow a pool or go to another cluster. */
+static void release_if_turned_away(struct pass *pass, int recoveries)
+{
+    if (pass->status->recoveries == recoveries || !text_equal(pass->status->cause_reason, NODE_REJECTED))
+        return;
+    for (int role = 0; role < pass->job->role_count; role++)
+        if (pass->tallies[role].live)
+            return;
+    pass_release_gang(pass, false);
 }
 
 void failure_judge(struct pass *pass)
@@ -193,13 +237,22 @@ void failure_judge(struct pass *pass)
     static void (*const judges[])(struct pass *, int, int,
                                   const struct observed_pod *) = {judge_loss, judge_failure, judge_live_pod};
     const struct status *status = pass->status;
+    int recoveries = status->recoveries;
 
+    blame_survey(pass);
     for (int role = 0; role < pass->job->role_count && status->admitted; role++)
         judge_role(pass, role);
+    if (status->admitted)
+        batch_judge(pass);
     for (size_t i = 0; i < ARRAY_LEN(judges); i++)
         for (int role = 0; role < pass->job->role_count; role++)
             for (int index = 0; index < pass->sizes[role] && status->admitted; index++)
-                if (status->roles[role].marks[index] < SLOT_SUCCEEDED)
+                if (status->roles[role].marks[index] < SLOT_SUCCEEDED &&
+                    !pass->job->roles[role].batch.applies)
                     judges[i](pass, role, index, pass->slots[role][index].pod);
     pass_survey(pass);
+    if (status->admitted && pass->input->stalled)
+        judge_silence(pass);
+    if (status->admitted)
+        release_if_turned_away(pass, recoveries);
 }

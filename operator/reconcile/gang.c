@@ -12,6 +12,7 @@ void gang_yield(struct pass *pass, const char *reason, const char *message)
         return;
     pass_release_gang(pass, false);
     status->yielded = true;
+    text_replace(&status->last_nodes, NULL);
     status->retry_at = pass->now + clock_backoff(status->recoveries, 2 * SECOND, 5 * MINUTE);
 }
 
@@ -58,7 +59,7 @@ static bool may_delegate(const struct pass *pass)
     for (int i = 0; i < gang->role_count; i++)
         counts[i] = gang->roles[i].count;
     return is_delegated(pass) &&
-           admission_allows(pass->input->site, gang, pass->plan->fit.pods, counts, NULL);
+           admission_allows(pass->input->snapshot, gang, pass->plan->fit.pods, counts, NULL);
 }
 
 static void wait_or_return(struct pass *pass, const char *reason, const char *message)
@@ -69,7 +70,7 @@ static void wait_or_return(struct pass *pass, const char *reason, const char *me
 
 static void explain_no_room(struct pass *pass, struct refusal *refusal)
 {
-    fit_explain(refusal, pass->input->site, pass->input->gang, NULL);
+    fit_explain(refusal, pass->input->snapshot, pass->input->gang, NULL);
     pass->plan->hungry = true;
 }
 
@@ -106,11 +107,33 @@ static bool await_next_round(struct pass *pass)
     return true;
 }
 
+/* On free nodes, or else on new ones. Returns false if neither will do. */
+static bool take_room(struct pass *pass, bool (*allow)(const void *, int, const struct node_class *))
+{
+    room_want(pass, true);
+    /* Another gang scheduler starts all or none by itself. */
+    if (room_fit(pass, (struct fit_options){.allow = allow}) &&
+        (!pass->plan->fit.unproven || pass->status->scheduler != GANG_OWN)) {
+        admit(pass);
+        return true;
+    }
+    for (int i = 0; i < pass->job->role_count; i++)
+        pass->input->gang->roles[i].extra = 0;
+    if (!room_fit(pass, (struct fit_options){.grow = true, .allow = allow}))
+        return false;
+    provision_begin(pass);
+    return true;
+}
+
 static void seek_admission(struct pass *pass)
 {
     struct status *status = pass->status;
     refusal_auto refusal = {0};
 
+    if (pass->input->from_former_leader) {
+        wait_or_return(pass, "FormerLeader", "it was sent by a gateway that no longer leads");
+        return;
+    }
     if (await_next_round(pass))
         return;
     status->yielded = false;
@@ -122,17 +145,16 @@ static void seek_admission(struct pass *pass)
         pass_wake_at(pass, pass->now + SECRET_RECHECK);
         return;
     }
-    room_want(pass, true);
-    if (room_fit(pass, (struct fit_options){0})) {
-        admit(pass);
+    /* Rather than go back to a node that has just rejected it, it grows a pool or tries another cluster. */
+    bool rejected = text_equal(status->cause_reason, NODE_REJECTED);
+    if (rejected && take_room(pass, room_is_not_avoided))
+        return;
+    if (rejected && pass->input->from_gateway) {
+        wait_or_return(pass, NODE_REJECTED, status->cause);
         return;
     }
-    for (int i = 0; i < pass->job->role_count; i++)
-        pass->input->gang->roles[i].extra = 0;
-    if (room_fit(pass, (struct fit_options){.grow = true})) {
-        provision_begin(pass);
+    if (take_room(pass, NULL))
         return;
-    }
     if (may_delegate(pass)) {
         admit(pass);
         return;
@@ -154,13 +176,15 @@ static struct standing take_standing(const struct pass *pass)
 
     for (int role = 0; role < pass->job->role_count; role++) {
         const struct tally *tally = &pass->tallies[role];
-        int needed = max_int(
-            role_gang_size(&pass->job->roles[role], pass->sizes[role]) - tally->succeeded - tally->failed, 0);
+        int needed = tally->closed ? 0
+                                   : max_int(role_gang_size(&pass->job->roles[role], pass->sizes[role]) -
+                                                 tally->succeeded - tally->failed - tally->resting,
+                                             0);
         bool may_start = room_role_may_start(pass, role);
 
         standing.needed += needed;
         standing.bound += may_start ? min_int(tally->bound, needed) : needed;
-        standing.running += min_int(tally->running, needed);
+        standing.running += room_role_is_later_step(pass, role) ? needed : min_int(tally->running, needed);
         standing.missing += may_start ? max_int(needed - tally->live, 0) : 0;
         for (int index = 0; index < pass->sizes[role] && !standing.troubled; index++) {
             const struct observed_pod *pod = pass->slots[role][index].pod;
@@ -171,7 +195,7 @@ static struct standing take_standing(const struct pass *pass)
     return standing;
 }
 
-static int64_t bind_timeout(const struct pass *pass)
+int64_t gang_bind_timeout(const struct pass *pass)
 {
     return pass->job->bind_timeout >= 0 ? pass->job->bind_timeout : pass->input->settings->gang_timeout;
 }
@@ -182,8 +206,12 @@ static void drop_unbound_extras(struct pass *pass)
     for (size_t i = 0; i < pass->input->pod_count && !is_delegated(pass); i++) {
         const struct observed_pod *pod = pass->input->pods[i];
 
+        int64_t patience = !pod->node && pass->input->gang->grows_for_extras
+                               ? pass->input->settings->provisioning_timeout
+                               : gang_bind_timeout(pass);
+
         if (!pod->bound && !pod_has_ended(pod) && pass_is_current(pass, pod) &&
-            pass_is_due(pass, pod->created_at + bind_timeout(pass) + SECOND))
+            pass_is_due(pass, pod->created_at + patience + SECOND))
             pass_discard(pass, pod);
     }
     pass_survey(pass);
@@ -198,20 +226,23 @@ static bool enforce_wholeness(struct pass *pass, const struct standing *standing
         status->waiting_since = 0;
         json_decref(status->growth);
         status->growth = NULL;
+        text_replace(&status->last_nodes, NULL);
         drop_unbound_extras(pass);
         return true;
     }
     if (standing->missing && gang_meet_refusal(pass))
         return false;
     /* The clock runs only while nothing of the job's own is in the way. */
-    if (!status->waiting_since || pass->leaving || status->retry_at > pass->now)
-        status->waiting_since = pass->leaving || status->retry_at > pass->now ? 0 : pass->now;
+    if (!pass_is_due(pass, status->retry_at) || pass->leaving)
+        status->waiting_since = 0;
+    else if (!status->waiting_since)
+        status->waiting_since = pass->now;
     if (!status->waiting_since || is_delegated(pass) ||
-        !pass_is_due(pass, status->waiting_since + bind_timeout(pass)))
+        !pass_is_due(pass, status->waiting_since + gang_bind_timeout(pass)))
         return true;
     autofree char *message =
         xasprintf("only %d of its %d pods had a node after %s, so all were removed: %s", standing->bound,
-                  standing->needed, clock_format_age(bind_timeout(pass)).text, status->message);
+                  standing->needed, clock_format_age(gang_bind_timeout(pass)).text, status->message);
     gang_yield(pass, "GangTimeout", message);
     return false;
 }
@@ -227,7 +258,7 @@ static void explain_progress(struct pass *pass, const struct standing *standing,
         const struct tally *tally = &pass->tallies[role];
         running += tally->running;
         failed += tally->failed;
-        unfinished += pass->sizes[role] - tally->succeeded - tally->failed;
+        unfinished += tally->closed ? tally->live : pass->sizes[role] - tally->succeeded - tally->failed;
     }
     bool whole = standing->running == standing->needed && (running || status->phase == PHASE_RUNNING);
     status->phase = whole ? PHASE_RUNNING : PHASE_STARTING;
@@ -264,11 +295,13 @@ static void keep_whole(struct pass *pass)
     refusal_auto refusal = {0};
     int wanted = 0;
 
-    provision_keep_booking(pass);
+    booking_keep(pass);
     int required = room_want(pass, !pass->placeholders);
     for (int i = 0; i < pass->job->role_count; i++)
         wanted += pass->input->gang->roles[i].count + pass->input->gang->roles[i].extra;
-    bool fits = wanted && (room_fit(pass, (struct fit_options){0}) || may_delegate(pass));
+    bool may_grow = pass->input->gang->grows_for_extras && !required && standing.bound == standing.needed;
+    bool fits =
+        wanted && (room_fit(pass, (struct fit_options){.grow_extras = may_grow}) || may_delegate(pass));
     if (required && !fits && !pass->placeholders)
         explain_no_room(pass, &refusal);
     if (!enforce_wholeness(pass, &standing, refusal.reason != NULL))
@@ -282,8 +315,11 @@ static void keep_whole(struct pass *pass)
         pass->plan->hungry |= pass->plan->fit.ok && fit_pod_count(&pass->plan->fit) < wanted;
     } else if (wanted) {
         pass->plan->hungry = true;
+        /* Another job may be reconciled between a placeholder's end and this job's next pass. */
+        placeholders_lend_room(pass, 1);
         if (room_want(pass, false) && room_fit(pass, (struct fit_options){.partial = true}))
             room_hold(pass);
+        placeholders_lend_room(pass, -1);
     }
     explain_progress(pass, &standing, &refusal);
 }
@@ -297,7 +333,7 @@ void gang_advance(struct pass *pass)
         seek_admission(pass);
     if (!status->admitted && status->growth && provision_advance(pass))
         admit(pass);
-    if (status->admitted)
+    if (status->admitted && start_enforce(pass))
         keep_whole(pass);
     /* The gang has let go in this very pass, and may have no pod whose end would wake it. */
     if (status->round != round && !phase_is_final(status->phase))

@@ -1,5 +1,8 @@
 #include "operator/reconcile/pass.h"
 
+#include "api/batch_policy.h"
+#include "api/kinds/kinds.h"
+
 void pass_wake_at(struct pass *pass, int64_t moment)
 {
     if (!pass->plan->wake_at || moment < pass->plan->wake_at)
@@ -16,6 +19,11 @@ bool pass_is_due(struct pass *pass, int64_t moment)
 bool pod_has_ended(const struct observed_pod *pod)
 {
     return pod->phase == POD_SUCCEEDED || pod->phase == POD_FAILED;
+}
+
+bool pod_is_stuck(const struct observed_pod *pod, int64_t now)
+{
+    return pod->stuck_at && now >= pod->stuck_at && !pod->gone;
 }
 
 bool pass_has_slot(const struct pass *pass, int role, int index)
@@ -46,18 +54,22 @@ static void count_pod(struct pass *pass, const struct observed_pod *pod)
     pass->placeholders += pod->placeholder && !pod->gone;
     if (!pass_is_current(pass, pod)) {
         pass->leaving += !pod->gone;
-        if (role >= 0)
-            pass->tallies[role].leaving += !pod->gone && !pod_has_ended(pod);
+        if (role >= 0 && !pod->placeholder)
+            pass->tallies[role].leaving += pod->holds_room;
     } else if (slot) {
         struct tally *tally = &pass->tallies[role];
 
         slot->pod = pod;
+        tally->leaving += pod_has_ended(pod) && pod->holds_room;
+        tally->resting += pod->phase == POD_FAILED && pass->job->roles[role].batch.applies &&
+                          pass->status->roles[role].marks[pod->index] < SLOT_SUCCEEDED;
         if (pod_has_ended(pod) || pod->gone)
             return;
         tally->live++;
         tally->bound += pod->bound;
         tally->running += pod->phase == POD_RUNNING;
         tally->ready += pod->ready;
+        tally->crashing += pod->phase == POD_RUNNING && !pod->ready && pod->reason;
     }
 }
 
@@ -78,6 +90,11 @@ void pass_survey(struct pass *pass)
     }
     for (size_t i = 0; i < pass->input->pod_count; i++)
         count_pod(pass, pass->input->pods[i]);
+    for (int i = 0; i < pass->job->role_count; i++) {
+        pass->tallies[i].closed = batch_is_closed(&pass->job->roles[i], &pass->status->roles[i]);
+        pass->tallies[i].complete = batch_is_complete(&pass->job->roles[i], &pass->status->roles[i],
+                                                      pass->tallies[i].live + pass->tallies[i].resting);
+    }
 }
 
 static bool is_up(const void *context, int role, int index)
@@ -98,6 +115,9 @@ struct render pass_render(const struct pass *pass)
         .sizes = pass->sizes,
         .attempt = input->attempt,
         .round = pass->status->round,
+        .status = pass->status,
+        .leased_until = input->leased_until,
+        .claim_suffix = pass->claim_suffix,
         .scheduler = scheduler,
         .use_default_scheduler =
             scheduler != render_wanted_scheduler(pass->job, input->settings->coscheduling_name),
@@ -116,7 +136,7 @@ void pass_create(struct pass *pass, json_t *object)
                         .object = object};
 }
 
-void pass_delete_pod(struct pass *pass, const struct observed_pod *pod)
+void pass_delete_pod(struct pass *pass, const struct observed_pod *pod, bool as_seen)
 {
     /* On a lost node, the grace period is still waited out in case the pod runs on, cut off from us. */
     bool stranded =
@@ -130,7 +150,16 @@ void pass_delete_pod(struct pass *pass, const struct observed_pod *pod)
                         .type = CHILD_POD,
                         .name = xstrdup(pod->name),
                         .uid = xstrdup(pod->uid),
+                        .version = as_seen ? pod->version : 0,
                         .at_once = stranded || pod->placeholder};
+}
+
+/* Under a batch policy, they count only with the restart policy OnFailure, and in a set against the role. */
+static bool restarts_count(const struct job *job, const struct observed_pod *pod)
+{
+    const struct role *role = &job->roles[job_role(job, pod->role)];
+
+    return !role->batch.applies || (job->framework->is_one_batch && role->restart == RESTART_ON_FAILURE);
 }
 
 int pass_container_restarts(const struct pass *pass)
@@ -140,8 +169,11 @@ int pass_container_restarts(const struct pass *pass)
     for (size_t i = 0; i < pass->input->pod_count && pass->job->container_restart_limit < 0; i++) {
         const struct observed_pod *pod = pass->input->pods[i];
 
+        if (pod->node_fault && pass->job->restart_gang && pass_is_current(pass, pod))
+            return 0;
         /* In a gang one failure brings all the peers down, and is still one failure. */
-        if (!pod->placeholder && pass_is_current(pass, pod))
+        if (pod->restarts && !pod->node_fault && !pod->placeholder && pass_is_current(pass, pod) &&
+            restarts_count(pass->job, pod))
             total = pass->job->restart_gang ? max_int(total, pod->restarts) : total + pod->restarts;
     }
     return total;
@@ -172,10 +204,15 @@ void pass_release_gang(struct pass *pass, bool afresh)
     status->phase = PHASE_STARTING;
     json_decref(status->growth);
     status->growth = NULL;
-    for (int i = 0; i < status->role_count; i++)
+    status->whole_restarts += afresh && job_needs_groups(pass->job);
+    for (int i = 0; i < status->role_count; i++) {
         for (int index = 0; index < status->roles[i].size; index++)
             if (afresh || pass->job->restart_gang || status->roles[i].marks[index] == SLOT_STARTED)
                 status->roles[i].marks[index] = SLOT_NEW;
+        status->roles[i].started_at = 0;
+        if (afresh)
+            status_refresh_role(&status->roles[i]);
+    }
     pass_survey(pass);
 }
 
@@ -208,6 +245,11 @@ void plan_clear(struct plan *plan)
     }
     for (size_t i = 0; i < plan->hold_count; i++)
         free(plan->holds[i].node);
+    for (size_t i = 0; i < plan->blame_count; i++) {
+        free(plan->blames[i].node);
+        free(plan->blames[i].message);
+    }
+    free(plan->blames);
     free(plan->actions);
     free(plan->holds);
     fit_clear(&plan->fit);

@@ -11,7 +11,12 @@ struct slot {
 
 /* A role's current pods. `live` ones have not ended, and the others count among those. */
 struct tally {
+    int crashing; /* in the phase Running, with a container that does not run */
     int live, bound, running, ready, succeeded, failed, leaving;
+    int resting; /* under a batch policy: have failed, and are yet to be counted or wait for their index's
+                    retry */
+    bool closed; /* see batch_is_closed */
+    bool complete;
 };
 
 struct pass {
@@ -25,6 +30,7 @@ struct pass {
     int *sizes;
     int leaving; /* pods of earlier rounds and discarded ones, which still hold room */
     int placeholders;
+    const char *claim_suffix;
     json_t *wanted; /* children that provisioning needs, beside the job's own */
 };
 
@@ -41,7 +47,8 @@ bool pod_has_ended(const struct observed_pod *pod);
 struct render pass_render(const struct pass *pass);
 /* Takes the reference to `object`. */
 void pass_create(struct pass *pass, json_t *object);
-void pass_delete_pod(struct pass *pass, const struct observed_pod *pod);
+/* With `as_seen`, only if nothing has happened to it since. */
+void pass_delete_pod(struct pass *pass, const struct observed_pod *pod, bool as_seen);
 /* From now on the pod is only to be deleted: how it ends no longer matters. */
 void pass_discard(struct pass *pass, const struct observed_pod *pod);
 /* Begins a new round, so that every pod goes. Finished indexes stay finished unless `afresh`. */
@@ -61,10 +68,28 @@ void failure_judge(struct pass *pass);
 /* Counts a restart that is not the user's. Returns false if that was one too many, and the job has failed. */
 bool failure_recover(struct pass *pass, const char *reason, const char *message);
 
+/* blame.c. A node that is avoided is used only if no other will do. */
+void blame_avoid(struct pass *pass, const struct observed_pod *pod);
+/* Whether the pod has failed, or made its peers fail, by its node's fault. It takes NULL. */
+bool blame_excuses(const struct pass *pass, const struct observed_pod *pod);
+/* Before failures are judged. */
+void blame_survey(struct pass *pass);
+/* For a retry that the job is charged for. `failed` may be NULL. */
+void blame_note_retry(struct pass *pass, const struct observed_pod *failed);
+/* Blames the node of that failure, once the job has done well without it. */
+void blame_conclude(struct pass *pass);
+
+/* start.c: bounds the wait for bound pods to start. Returns false if the gang has been removed. */
+bool start_enforce(struct pass *pass);
+/* lease.c: stops a gang whose lease has ended, and passes a renewal on to its pods. */
+void lease_check(struct pass *pass);
+void lease_extend(struct pass *pass);
+
 /* gang.c: starts the gang whole or not at all, and keeps it so. */
 void gang_advance(struct pass *pass);
 /* Lets go of everything, to try again later or elsewhere. */
 void gang_yield(struct pass *pass, const char *reason, const char *message);
+int64_t gang_bind_timeout(const struct pass *pass);
 /* Acts on a refusal by the API server. Returns whether there was one. */
 bool gang_meet_refusal(struct pass *pass);
 
@@ -73,21 +98,64 @@ bool gang_meet_refusal(struct pass *pass);
 int room_want(struct pass *pass, bool with_extras);
 bool room_fit(struct pass *pass, struct fit_options options);
 void room_hold(struct pass *pass);
+/* For fit_options, whose context room_fit sets. */
+bool room_is_not_avoided(const void *pass, int role, const struct node_class *class);
+/* Before a restart, so that each pod gets its node again. */
+void room_remember_nodes(struct pass *pass);
+/* Writes on a pod or a placeholder what its device claims come to. */
+void room_note_devices(const struct pass *pass, int role, json_t *pod);
+/* Keeps a pod to the GPU model and the required domains of this node. */
+void room_confine(const struct pass *pass, int role, const struct node_class *class, json_t *selector);
 /* Returns false if some are left for the next pass, with their room held. */
 bool room_create_pods(struct pass *pass);
 /* Whether the roles that this one depends on are ready. */
 bool room_role_may_start(const struct pass *pass, int role);
+/* Whether it waits for another role to finish, so that the job is running without it. */
+bool room_role_is_later_step(const struct pass *pass, int role);
 
-/* provision.c: grows pools for a gang. */
-/* The plan's fit must count on new nodes. */
+/* provision.c: gets a gang's room before its pods are made, where pools must grow or the fit is unproven. */
+/* It goes by the plan's fit. */
 void provision_begin(struct pass *pass);
 /* Returns true once the gang has its nodes. */
 bool provision_advance(struct pass *pass);
-/* Keeps a ProvisioningRequest until its pods are bound, and ties them to it. */
-void provision_keep_booking(struct pass *pass);
-bool provision_consume(const struct pass *pass, int role, json_t *pod);
+
+/* How far that has come. */
+struct progress {
+    bool complete;
+    const char *failure;                /* of a pool, for certain */
+    const char *stall;                  /* of a pool, if it lasts */
+    const struct observed_pod *refused; /* a placeholder that kube-scheduler has no node for */
+    int *unbound;                       /* by role: pods whose room no placeholder holds */
+};
+
+/* placeholders.c: asks by pods that stand in for the real ones. */
+json_t *placeholders_render(const struct pass *pass, const json_t *part, const char *name);
+/* Returns {name, part} for those that are still to be made. */
+json_t *placeholders_follow(struct pass *pass, struct progress *progress);
+/* Counts their room as free, and with -1 no longer. */
+void placeholders_lend_room(const struct pass *pass, int sign);
+/* Where they are, in the form of an assignment. */
+char *placeholders_describe_nodes(const struct pass *pass);
+
+/* booking.c: asks by a ProvisioningRequest. */
+void booking_begin(struct pass *pass);
+void booking_follow(struct pass *pass, struct progress *progress);
+/* Keeps the request until its pods are bound. */
+void booking_keep(struct pass *pass);
+/* Ties a pod to the request, and returns whether there is one for it. */
+bool booking_consume(const struct pass *pass, int role, json_t *pod);
+/* Lets the gang use the nodes that a queued request has ever brought it. */
+void booking_recall(struct pass *pass);
 
 /* children.c: makes the objects besides pods match what the job needs now. */
 void children_sync(struct pass *pass);
-/* cleanup.c: what stays of a finished job, and for how long. */
-void cleanup_finished(struct pass *pass);
+/* claims.c: a gateway's job has one MusterJob for each attempt, so its claims belong to none of them. */
+const char *claims_choose_suffix(const struct pass *pass);
+/* Makes a claim that is about to be created the job's, and not the attempt's. */
+void claims_mark(const struct pass *pass, json_t *claim);
+/* The same for one that exists: a merge patch, or NULL if it needs none. */
+json_t *claims_detach(const struct pass *pass, const struct observed_child *child);
+/* cleanup.c: deletes the pods that are no longer wanted, and a job whose TTL has ended. */
+void cleanup(struct pass *pass);
+/* usage.c: what the pods hold, for a gateway's accounts. */
+void usage_write(struct pass *pass);

@@ -1,13 +1,16 @@
 /* The cluster autoscaler grows a pool only for pods that the stock scheduler has marked unschedulable, or for
  * a ProvisioningRequest. So a gang asks for all its nodes in one of those ways, and its real pods come only
- * once all are there.
+ * once all are there. An unproven gang does the same, with placeholders, for nodes that exist: that is its
+ * trial.
  *
- * status.growth is {nodesNeeded, nodesReady, class?, parts: [{role, pods, pool?, selector?, node?}]}. A part
- * has either the pool that grows for it, or the node that it was found room on. */
+ * status.growth has
+ *   nodesNeeded, nodesReady
+ *   parts         [{role, pods, pool?, selector?, node?}]: the pool that grows for it, or the node that it
+ * was found room on class         of the request, with `podSet` if it takes only one unproven      why the
+ * gang is on trial failedZones   as POOL/ZONE, with the last `zoneFailure` stalledSince  when the autoscaler
+ * gave up, with no node on its way nodes         where the placeholders of a trial were, once all had a node
+ */
 #include "operator/reconcile/pass.h"
-
-/* GKE keeps other pods off the nodes of a queued request with this taint. */
-#define QUEUED_TAINT "cloud.google.com/gke-queued"
 
 static json_t *parts_of(const struct pass *pass)
 {
@@ -18,6 +21,7 @@ static const struct node_class *grown_class(const struct fit *fit, const char *p
 {
     for (size_t i = 0; i < fit->spot_count; i++) {
         const struct node_class *class = fit->spots[i].group->class;
+
         if (!node_state_is_real(class->state) && text_equal(class->pool, pool))
             return class;
     }
@@ -28,7 +32,7 @@ static const struct node_class *grown_class(const struct fit *fit, const char *p
 static void add_part(struct pass *pass, const struct spot *spot)
 {
     const struct node_class *class = spot->group->class, *grown = grown_class(&pass->plan->fit, class->pool);
-    const char *role = pass->job->roles[spot->role].name, *topology = pass->input->gang->topology;
+    const char *role = pass->job->roles[spot->role].name;
     json_t *part = NULL;
 
     TREE_EACH(other, parts_of(pass))
@@ -41,8 +45,8 @@ static void add_part(struct pass *pass, const struct spot *spot)
         json_array_append_new(parts_of(pass), part);
         if (grown)
             tree_set(part, "selector", json_deep_copy(grown->pool_selector));
-        if (grown && topology)
-            tree_set_entry(part, "selector", topology, labels_get(&class->labels, topology));
+        if (grown || pass->plan->fit.unproven)
+            room_confine(pass, spot->role, grown ? grown : class, tree_object(part, "selector"));
         if (grown && pass->input->installed[CHILD_PROVISIONING_REQUEST])
             tree_set(pass->status->growth, "class", tree_string(grown->provisioning_class));
     }
@@ -53,10 +57,11 @@ void provision_begin(struct pass *pass)
 {
     const struct fit *fit = &pass->plan->fit;
 
-    pass->status->growth =
-        json_pack("{s:i,s:i,s:[]}", "nodesNeeded", fit->new_nodes, "nodesReady", 0, "parts");
+    pass->status->growth = json_pack("{s:i,s:i,s:[],s:s*}", "nodesNeeded", fit->new_nodes, "nodesReady", 0,
+                                     "parts", "unproven", fit->unproven);
     for (size_t i = 0; i < fit->spot_count; i++)
         add_part(pass, &fit->spots[i]);
+    booking_begin(pass);
     pass->status->phase = PHASE_PROVISIONING;
     pass->status->waiting_since = pass->now;
 }
@@ -71,142 +76,13 @@ static json_t *pool_names(const struct pass *pass)
     return names;
 }
 
-static void tolerate_queued_nodes(json_t *pod)
-{
-    json_array_append_new(tree_array(pod, "spec.tolerations"),
-                          json_pack("{s:s,s:s}", "key", QUEUED_TAINT, "operator", "Exists"));
-}
-
-static json_t *stand_in(const struct pass *pass, const json_t *part, const char *name)
-{
-    struct render render = pass_render(pass);
-    json_t *pod = render_placeholder(&render, max_int(job_role(pass->job, tree_text(part, "role")), 0), name,
-                                     tree_text(part, "node"));
-
-    if (tree_get(part, "selector"))
-        json_object_update(tree_object(pod, "spec.nodeSelector"), tree_get(part, "selector"));
-    return pod;
-}
-
-/* A request cannot be changed, so each round's has a name of its own. */
-static char *request_name(const struct pass *pass)
-{
-    return xasprintf("%s-%d", pass->job->name, pass->status->round);
-}
-
-void provision_keep_booking(struct pass *pass)
-{
-    const char *class = tree_text(pass->status->growth, "class");
-    struct render render = pass_render(pass);
-    autofree char *name = request_name(pass);
-
-    if (!class)
-        return;
-    json_t *spec = json_pack("{s:s}", "provisioningClassName", class);
-    TREE_EACH(part, parts_of(pass)) {
-        if (!tree_get(part, "pool"))
-            continue;
-        autofree char *template = xasprintf("%s-%zu", name, TREE_INDEX(part));
-        json_auto_t *pod = stand_in(pass, part, template);
-        struct taints *tolerations =
-            &pass->input->gang->roles[max_int(job_role(pass->job, tree_text(part, "role")), 0)]
-                 .rules.tolerations;
-        struct taint queued = {QUEUED_TAINT, "true", "NoSchedule"};
-
-        tolerate_queued_nodes(pod);
-        if (taints_untolerated(&(struct taints){&queued, 1}, tolerations, NULL))
-            taints_add(tolerations, &queued);
-        json_array_append_new(
-            pass->wanted, render_child(&render, CHILD_POD_TEMPLATE, template,
-                                       json_pack("{s:{s:O}}", "template", "spec", tree_get(pod, "spec"))));
-        json_array_append_new(
-            tree_array(spec, "podSets"),
-            json_pack("{s:O,s:{s:s}}", "count", tree_get(part, "pods"), "podTemplateRef", "name", template));
-    }
-    json_array_append_new(pass->wanted, render_child(&render, CHILD_PROVISIONING_REQUEST, name,
-                                                     json_pack("{s:o}", "spec", spec)));
-}
-
-bool provision_consume(const struct pass *pass, int role, json_t *pod)
-{
-    const char *class = tree_text(pass->status->growth, "class");
-    bool booked = false;
-
-    TREE_EACH(part, class ? parts_of(pass) : NULL)
-        booked |= tree_get(part, "pool") && tree_is(part, "role", pass->job->roles[role].name);
-    if (!booked || !pod)
-        return booked;
-    autofree char *name = request_name(pass);
-    tree_set_entry(pod, "metadata.annotations", "autoscaling.x-k8s.io/consume-provisioning-request", name);
-    tree_set_entry(pod, "metadata.annotations", "autoscaling.x-k8s.io/provisioning-class-name", class);
-    tolerate_queued_nodes(pod);
-    return true;
-}
-
-struct progress {
-    bool complete;
-    const char *failure;
-    int *unbound; /* by role: pods whose room no placeholder holds */
-};
-
-static const struct observed_pod *find_placeholder(const struct pass *pass, const char *name)
-{
-    for (size_t i = 0; i < pass->input->pod_count; i++)
-        if (pass->input->pods[i]->placeholder && !pass->input->pods[i]->gone &&
-            text_equal(pass->input->pods[i]->name, name))
-            return pass->input->pods[i];
-    return NULL;
-}
-
-/* Returns the placeholders that are still to be made. */
-static json_t *follow_placeholders(struct pass *pass, struct progress *progress)
-{
-    json_t *missing = json_array();
-    int ordinal = 0;
-
-    progress->complete = true;
-    TREE_EACH(part, parts_of(pass))
-        for (int i = 0; i < tree_int(part, "pods", 0); i++) {
-            autofree char *name = xasprintf("%s.placeholder-%d", pass->job->name, ordinal++);
-            const struct observed_pod *pod = find_placeholder(pass, name);
-
-            if (!pod)
-                json_array_append_new(missing, stand_in(pass, part, name));
-            else if (pod_has_ended(pod) || pod->disrupted ||
-                     (pod->node_lost_at && pass_is_due(pass, pod->node_lost_at)))
-                pass_discard(pass, pod);
-            else if (pod->bound)
-                continue;
-            else if (pod->cannot_grow && tree_get(part, "pool"))
-                progress->failure = pod->message;
-            progress->complete = false;
-            progress->unbound[max_int(job_role(pass->job, tree_text(part, "role")), 0)]++;
-        }
-    return missing;
-}
-
-static void follow_request(struct pass *pass, struct progress *progress)
-{
-    autofree char *name = request_name(pass);
-
-    provision_keep_booking(pass);
-    TREE_EACH(part, parts_of(pass))
-        progress->unbound[max_int(job_role(pass->job, tree_text(part, "role")), 0)] +=
-            (int)tree_int(part, "pods", 0);
-    for (size_t i = 0; i < pass->input->child_count; i++) {
-        const struct observed_child *child = pass->input->children[i];
-
-        if (child->type != CHILD_PROVISIONING_REQUEST || !text_equal(child->name, name))
-            continue;
-        progress->complete = child->provisioned;
-        progress->failure = child->failure;
-    }
-}
-
 static bool is_asked_for(const void *context, int role, const struct node_class *class)
 {
-    return tree_find(parts_of(context), "pool", class->pool) ||
-           tree_find(parts_of(context), "node", class->name);
+    const struct pass *pass = context;
+
+    if (tree_has_text(tree_get(pass->status->growth, "failedZones"), class->name))
+        return false;
+    return tree_find(parts_of(pass), "pool", class->pool) || tree_find(parts_of(pass), "node", class->name);
 }
 
 /* Room in a growing pool is the placeholders' to find, ours or another job's. */
@@ -215,30 +91,27 @@ static bool is_elsewhere(const void *context, int role, const struct node_class 
     return !tree_find(parts_of(context), "pool", class->pool);
 }
 
-static void lend_placeholder_room(struct pass *pass, int sign)
-{
-    for (size_t i = 0; i < pass->input->pod_count; i++) {
-        const struct observed_pod *pod = pass->input->pods[i];
-        if (pod->placeholder && pod->node && !pod->gone && !pod_has_ended(pod))
-            resources_add(&pod->node->free, pod->requests, sign);
-    }
-}
-
 /* Quota was checked before the pools were asked, and now counts the placeholders. */
 static bool has_its_nodes(struct pass *pass, bool complete)
 {
+    json_t *growth = pass->status->growth;
     int wanted = room_want(pass, false);
+    autofree char *nodes = complete && tree_get(growth, "unproven") && !tree_get(growth, "class")
+                               ? placeholders_describe_nodes(pass)
+                               : NULL;
 
-    lend_placeholder_room(pass, 1);
+    tree_set(growth, "nodes", tree_string(nodes));
+    placeholders_lend_room(pass, 1);
     bool fits =
         room_fit(pass, (struct fit_options){.partial = true, .allow = complete ? NULL : is_elsewhere}) &&
         fit_pod_count(&pass->plan->fit) == wanted;
-    lend_placeholder_room(pass, -1);
-    return fits;
+    placeholders_lend_room(pass, -1);
+    return fits && (complete || !pass->plan->fit.unproven);
 }
 
-/* Keeps the nodes that have come, and the headroom for the rest, from every other job. */
-static void hold_the_rest(struct pass *pass, const struct progress *progress)
+/* Fits the pods that have no placeholder on a node to the nodes that have come, and to the headroom for the
+ * rest. */
+static bool fit_the_rest(struct pass *pass, const struct progress *progress)
 {
     json_t *growth = pass->status->growth;
     int wanted = 0;
@@ -248,29 +121,114 @@ static void hold_the_rest(struct pass *pass, const struct progress *progress)
         wanted += progress->unbound[i];
     }
     room_fit(pass, (struct fit_options){.partial = true, .grow = true, .allow = is_asked_for});
-    room_hold(pass);
-    if (fit_pod_count(&pass->plan->fit) == wanted)
-        tree_set(growth, "nodesReady",
-                 json_integer(max64(tree_int(growth, "nodesNeeded", 0) - pass->plan->fit.new_nodes, 0)));
-    pass->plan->hungry = true;
+    if (fit_pod_count(&pass->plan->fit) < wanted)
+        return false;
+    tree_set(growth, "nodesReady",
+             json_integer(max64(tree_int(growth, "nodesNeeded", 0) - pass->plan->fit.new_nodes, 0)));
+    return true;
+}
+
+static bool has_nodes_on_their_way(const struct pass *pass)
+{
+    const struct snapshot *snapshot = pass->input->snapshot;
+
+    for (size_t i = 0; i < snapshot->group_count; i++)
+        if (snapshot->groups[i]->class->arriving &&
+            tree_find(parts_of(pass), "pool", snapshot->groups[i]->class->pool))
+            return true;
+    return false;
+}
+
+static bool stall_has_lasted(struct pass *pass, const struct progress *progress)
+{
+    json_t *growth = pass->status->growth;
+
+    if (!progress->stall || has_nodes_on_their_way(pass)) {
+        json_object_del(growth, "stalledSince");
+        return false;
+    }
+    if (!tree_get(growth, "stalledSince"))
+        tree_set(growth, "stalledSince", tree_moment(pass->now));
+    return pass_is_due(pass, tree_time(growth, "stalledSince") + pass->input->settings->scale_up_grace);
+}
+
+static void give_up_on_pools(struct pass *pass, json_t *pools, const char *names, const char *why)
+{
+    struct status *status = pass->status;
+    autofree char *message = xasprintf("pool %s gave only %d of %d nodes (%s)", names,
+                                       (int)tree_int(status->growth, "nodesReady", 0),
+                                       (int)tree_int(status->growth, "nodesNeeded", 0), why);
+
+    json_array_clear(pass->wanted);
+    if (!pass->plan->failed_pools)
+        pass->plan->failed_pools = json_array();
+    json_array_extend(pass->plan->failed_pools, pools);
+    pass_release_gang(pass, false);
+    pass_set_cause(pass, "StockOut", message);
+    /* The pools are rested between this pass and the next. */
+    status->retry_at = pass->now + 1;
+}
+
+/* Returns false if the gang has let go. */
+static bool await_pools(struct pass *pass, const struct progress *progress, json_t *pools, bool has_headroom)
+{
+    struct status *status = pass->status;
+    int64_t timeout = pass->input->settings->provisioning_timeout;
+    const char *zone_failure = has_headroom ? NULL : tree_text(status->growth, "zoneFailure");
+    text_auto names = {0};
+
+    TREE_EACH(pool, pools)
+        text_join(&names, " and ", "%s", json_string_value(pool));
+    pass->plan->pools_asked_at = status->waiting_since;
+    if (progress->failure || stall_has_lasted(pass, progress))
+        give_up_on_pools(pass, pools, names.data, text_or(progress->failure, progress->stall));
+    else if (zone_failure)
+        give_up_on_pools(pass, NULL, names.data, zone_failure);
+    else if (pass_is_due(pass, status->waiting_since + timeout))
+        give_up_on_pools(pass, pools, names.data,
+                         FORMAT("no more came in %s", clock_format_age(timeout).text));
+    else
+        status_explain(status, "Provisioning", "%d of %d nodes ready in pool %s",
+                       (int)tree_int(status->growth, "nodesReady", 0),
+                       (int)tree_int(status->growth, "nodesNeeded", 0), names.data);
+    return status->growth != NULL;
+}
+
+/* A placeholder that is not refused may be waiting for its volume to be made, which can take as long as a
+ * node. */
+static bool await_verdict(struct pass *pass, const struct progress *progress)
+{
+    struct status *status = pass->status;
+    const char *doubt = tree_text(status->growth, "unproven"),
+               *verdict = progress->refused ? progress->refused->message : NULL;
+
+    if (pass_is_due(pass, status->waiting_since + (verdict ? gang_bind_timeout(pass)
+                                                           : pass->input->settings->provisioning_timeout))) {
+        autofree char *message = xasprintf("failed its trial, with no pod started: a placeholder %s",
+                                           text_or(verdict, "got no node in time"));
+
+        gang_yield(pass, "TrialFailed", message);
+        return false;
+    }
+    status_explain(status, "OnTrial", "on trial with placeholders, since %s%s%s",
+                   text_or(doubt, "its fit is unproven"), verdict ? "; one " : "", text_or(verdict, ""));
+    return true;
 }
 
 bool provision_advance(struct pass *pass)
 {
     struct status *status = pass->status;
-    int64_t timeout = pass->input->settings->provisioning_timeout;
     autofree int *unbound = xcalloc((size_t)pass->job->role_count, sizeof *unbound);
     struct progress progress = {.unbound = unbound};
     json_auto_t *missing = NULL;
     json_auto_t *pools = pool_names(pass);
-    text_auto names = {0};
 
     if (gang_meet_refusal(pass))
         return false;
     if (tree_get(status->growth, "class"))
-        follow_request(pass, &progress);
+        booking_follow(pass, &progress);
     else
-        missing = follow_placeholders(pass, &progress);
+        missing = placeholders_follow(pass, &progress);
     if (has_its_nodes(pass, progress.complete)) {
         json_array_clear(pass->wanted);
         if (progress.complete)
@@ -279,27 +237,13 @@ bool provision_advance(struct pass *pass)
             json_object_del(status->growth, "class");
         return true;
     }
-    TREE_EACH(pool, pools)
-        text_join(&names, " and ", "%s", json_string_value(pool));
-    if (progress.failure || pass_is_due(pass, status->waiting_since + timeout)) {
-        autofree char *message = xasprintf(
-            "pool %s gave only %d of %d nodes (%s)", text_get(&names),
-            (int)tree_int(status->growth, "nodesReady", 0), (int)tree_int(status->growth, "nodesNeeded", 0),
-            text_or(progress.failure, FORMAT("no more came in %s", clock_format_age(timeout).text)));
-
-        json_array_clear(pass->wanted);
-        pass->plan->failed_pools = json_incref(pools);
-        pass_release_gang(pass, false);
-        pass_set_cause(pass, "StockOut", message);
-        /* The pools are rested between this pass and the next. */
-        status->retry_at = pass->now + 1;
+    bool has_headroom = fit_the_rest(pass, &progress);
+    if (!(json_array_size(pools) ? await_pools(pass, &progress, pools, has_headroom)
+                                 : await_verdict(pass, &progress)))
         return false;
-    }
-    hold_the_rest(pass, &progress);
-    TREE_EACH(pod, missing)
-        pass_create(pass, json_incref(pod));
-    status_explain(status, "Provisioning", "%d of %d nodes ready in pool %s",
-                   (int)tree_int(status->growth, "nodesReady", 0),
-                   (int)tree_int(status->growth, "nodesNeeded", 0), text_get(&names));
+    room_hold(pass);
+    pass->plan->hungry = true;
+    TREE_EACH(each, missing)
+        pass_create(pass, placeholders_render(pass, tree_get(each, "part"), tree_text(each, "name")));
     return false;
 }

@@ -51,18 +51,6 @@ static void check_deadline(struct pass *pass)
             FORMAT("ran for longer than its deadline of %lld s", (long long)(pass->job->deadline / SECOND)));
 }
 
-/* The gateway may by now have placed the job elsewhere, so no later renewal brings it back. */
-static void check_lease(struct pass *pass)
-{
-    struct status *status = pass->status;
-
-    if (!pass->input->leased_until || status->yielded || !pass_is_due(pass, pass->input->leased_until))
-        return;
-    pass_release_gang(pass, false);
-    pass_set_cause(pass, "LeaseExpired", "the gateway did not renew its lease in time, so it was stopped");
-    status->yielded = true;
-}
-
 static bool is_over(const struct pass *pass)
 {
     return phase_is_final(pass->status->phase) || pass->status->phase == PHASE_RETURNED;
@@ -82,7 +70,7 @@ static void live(struct pass *pass)
         return;
     }
     sizes_settle(pass);
-    check_lease(pass);
+    lease_check(pass);
     if (pass->job->suspend) {
         suspend(pass);
         return;
@@ -100,30 +88,6 @@ static void live(struct pass *pass)
         check_deadline(pass);
 }
 
-/* What the role's pods run on, for the gateway's accounts. It stays as it was while they are on no node. */
-static void write_seating(struct pass *pass, int index)
-{
-    struct role_status *role = &pass->status->roles[index];
-    const char *model = NULL;
-    double cost = 0;
-    int pods = 0;
-
-    for (int i = 0; i < role->size; i++) {
-        const struct observed_pod *pod = pass->slots[index][i].pod;
-
-        if (!pod || !pod->node || pod_has_ended(pod))
-            continue;
-        if (!model && resources_accelerators(pod->requests))
-            model = pod->node->class->model;
-        cost += pod->node->class->cost * node_class_share(pod->node->class, pod->requests, 1);
-        pods++;
-    }
-    if (model)
-        text_replace(&role->model, model);
-    if (pods)
-        role->pod_cost = (int64_t)(cost / pods * COST_ONE + 1e-3);
-}
-
 static void write_counts(struct pass *pass)
 {
     struct status *status = pass->status;
@@ -132,10 +96,9 @@ static void write_counts(struct pass *pass)
         const struct tally *tally = &pass->tallies[i];
 
         status->roles[i].active = tally->live;
-        status->roles[i].ready = tally->running;
+        status->roles[i].ready = tally->running - tally->crashing;
         status->roles[i].succeeded = tally->succeeded;
         status->roles[i].failed = tally->failed;
-        write_seating(pass, i);
     }
     status->restarts = max_int(status->restarts, status->retries + pass_container_restarts(pass));
     status->generation = pass->input->generation;
@@ -173,19 +136,20 @@ void reconcile(const struct reconcile_input *input, struct status *status, struc
         text_replace(&status->converted_name, input->job->name);
     forget_deleted_pods(&pass);
     pass_survey(&pass);
+    pass.claim_suffix = claims_choose_suffix(&pass);
+    booking_recall(&pass);
     if (!is_over(&pass))
         live(&pass);
 
     pass_survey(&pass);
-    for (size_t i = 0; i < input->pod_count; i++)
-        if (input->deleting || !pass_is_current(&pass, input->pods[i]))
-            pass_delete_pod(&pass, input->pods[i]);
-    if (phase_is_final(status->phase) && !input->deleting)
-        cleanup_finished(&pass);
+    blame_conclude(&pass);
+    cleanup(&pass);
+    lease_extend(&pass);
     children_sync(&pass);
     status_note(status, CONDITION_RELEASED, input->deleting && has_let_go(input) ? "NothingLeft" : NULL,
                 "its pods and Services are gone", input->now);
     write_counts(&pass);
+    usage_write(&pass);
     status_update_conditions(status, input->now);
     for (size_t i = 0; i < roles; i++)
         free(slots[i]);

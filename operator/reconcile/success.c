@@ -1,3 +1,4 @@
+#include "api/batch_policy.h"
 #include "operator/reconcile/pass.h"
 
 /* A program that exits with 0 when it is told to stop has not finished its work. */
@@ -6,13 +7,45 @@ static bool has_done_its_work(const struct observed_pod *pod)
     return pod && pod->phase == POD_SUCCEEDED && !pod->disrupted;
 }
 
+static void record_success(struct pass *pass, struct role_status *role, int index)
+{
+    /* As for the Job controller, a success ends the wait that failures have built up. */
+    if (role->streak && role->marks[index] != SLOT_SUCCEEDED)
+        pass->status->retry_at = role->streak = 0;
+    role->marks[index] = SLOT_SUCCEEDED;
+}
+
 static void record_successes(struct pass *pass)
 {
-    for (int role = 0; role < pass->job->role_count; role++)
+    for (int role = 0; role < pass->job->role_count; role++) {
+        struct role_status *own = &pass->status->roles[role];
+
         for (int index = 0; index < pass->sizes[role]; index++)
             if (has_done_its_work(pass->slots[role][index].pod))
-                pass->status->roles[role].marks[index] = SLOT_SUCCEEDED;
+                record_success(pass, own, index);
+        for (int index = batch_meets_success_rule(&pass->job->roles[role], own) ? 0 : own->size;
+             index < own->size; index++)
+            if (pass->slots[role][index].pod && own->marks[index] < SLOT_SUCCEEDED)
+                pass_discard(pass, pass->slots[role][index].pod);
+    }
     pass_survey(pass);
+}
+
+static void judge_by_roles(struct pass *pass)
+{
+    int deciding = 0, complete = 0, size = 0, succeeded = 0;
+
+    for (int role = 0; role < pass->job->role_count; role++) {
+        if (!pass->job->roles[role].decides)
+            continue;
+        deciding++;
+        complete += pass->tallies[role].complete;
+        size += pass->sizes[role];
+        succeeded += pass->tallies[role].succeeded;
+    }
+    if (complete >= (pass->job->success.count ? min_int(pass->job->success.count, deciding) : deciding))
+        pass_finish(pass, PHASE_SUCCEEDED, "Succeeded",
+                    FORMAT("%d of %d pod%s succeeded", succeeded, size, text_plural(size)));
 }
 
 void success_judge(struct pass *pass)
@@ -46,6 +79,9 @@ void success_judge(struct pass *pass)
     case SUCCESS_ENDED:
         met = all_ended && succeeded >= min_int(policy->count, size) && each_role_has_enough;
         break;
+    case SUCCESS_COMPLETE:
+        judge_by_roles(pass);
+        return;
     }
     const char *role = policy->role == JOB_ANY_ROLE ? "" : FORMAT("%s ", pass->job->roles[policy->role].name);
     const char *count = FORMAT("%d of %d %spod%s succeeded", succeeded, size, role, text_plural(size));

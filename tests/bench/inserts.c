@@ -2,10 +2,10 @@
  *
  * Inserts copies of the rows that the store's first job has, 64 jobs a commit, with nothing between this and
  * SQLite, and prints the seconds that it took. */
-#include "store/database.h"
+#include "store/sqlite/database.h"
 #include "tests/bench/bench.h"
 
-enum { JOBS_A_COMMIT = 64, MOST_COLUMNS = 40 };
+enum { JOBS_A_COMMIT = 64 };
 
 struct table {
     const char *name, *first_row;
@@ -28,7 +28,7 @@ static void check(int result)
 static void prepare(struct table *table)
 {
     sqlite3_stmt *row;
-    text_auto marks = {0};
+    text_auto hashes = {0};
 
     check(sqlite3_prepare_v2(connection, FORMAT("SELECT * FROM %s WHERE %s", table->name, table->first_row),
                              -1, &row, NULL));
@@ -36,9 +36,9 @@ static void prepare(struct table *table)
         exit(1);
     for (; table->column_count < sqlite3_column_count(row); table->column_count++) {
         table->columns[table->column_count] = xstrdup(sqlite3_column_name(row, table->column_count));
-        text_join(&marks, ",", "?");
+        text_join(&hashes, ",", "?");
     }
-    check(sqlite3_prepare_v2(connection, FORMAT("INSERT INTO %s VALUES (%s)", table->name, marks.data), -1,
+    check(sqlite3_prepare_v2(connection, FORMAT("INSERT INTO %s VALUES (%s)", table->name, hashes.data), -1,
                              &table->insert, NULL));
     for (int i = 0; i < table->column_count; i++)
         if (!text_equal(table->columns[i], "seq"))

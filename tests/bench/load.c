@@ -87,7 +87,7 @@ int main(int argc, char **argv)
                       argv[2], argv[4], strlen(line), line);
     require(request_count > 0, "there is no manifest");
     SSL_CTX_set_verify(tls, SSL_VERIFY_PEER, NULL);
-    /* A session ticket must not leave a read waiting for more. */
+    /* A session workload must not leave a read waiting for more. */
     SSL_CTX_clear_mode(tls, SSL_MODE_AUTO_RETRY);
     for (int i = 0; i < CONNECTIONS; i++)
         open_connection(i, tls, (uint16_t)port);

@@ -12,10 +12,19 @@ from harness import BUILD
 
 PROGRAMS = BUILD / "bench"
 FIGURES = PROGRAMS / "figures.json"
+# Those that measure Muster's own code, and so come from the build that is being measured.
+OF_EACH_BUILD = ("placements", "packing", "queues", "inserts", "backfill", "faults")
+
+
+class Run:
+    """Whose turn it is, and every figure so far, as {(name, unit): {build: samples}}."""
+
+    build, figures = BUILD, {}
 
 
 def program(name, *arguments, input=None):
-    result = subprocess.run([PROGRAMS / name, *map(str, arguments)], input=input, stdout=subprocess.PIPE, text=True)
+    folder = Run.build / "bench" if name in OF_EACH_BUILD else PROGRAMS
+    result = subprocess.run([folder / name, *map(str, arguments)], input=input, stdout=subprocess.PIPE, text=True)
     assert result.returncode == 0
     return result.stdout
 
@@ -32,8 +41,10 @@ def in_turns(rounds, *sides):
 def figure(name, samples, unit):
     """Prints the median and the range, and returns the median."""
     median = statistics.median(samples)
-    kept = json.loads(FIGURES.read_text()) if FIGURES.exists() else {}
-    FIGURES.write_text(json.dumps({**kept, name: samples}))
+    Run.figures.setdefault((name, unit), {}).setdefault(Run.build, []).extend(samples)
+    if Run.build == BUILD:
+        kept = json.loads(FIGURES.read_text()) if FIGURES.exists() else {}
+        FIGURES.write_text(json.dumps({**kept, name: samples}))
     spread = f" ({min(samples):.5g} to {max(samples):.5g}, of {len(samples)})" if len(samples) > 1 else ""
     print(f"\n{name}: {median:.5g} {unit}{spread}", end="")
     return median
@@ -87,27 +98,45 @@ class Server:
         return count / float(seconds)
 
 
-def probe(server, paths, stop, results):
+def probe(server, paths, pause, stop, results):
     connection, times = Connection(server), {path: [] for path in paths}
     connection.time("GET", "/healthz")
-    while not stop.wait(0.05):
+    results.send(None)
+    while not stop.wait(pause):
         for path in paths:
             times[path].append(connection.time("GET", path))
     results.send(times)
 
 
 @contextlib.contextmanager
-def probing(server, during):
-    """Another process asks the gateway for its health and for the newest jobs, 20 times a second."""
-    paths = {"/healthz": "/healthz", "/v1/jobs?limit=10": "a read"}
-    stop, (results, sender) = multiprocessing.Event(), multiprocessing.Pipe(False)
-    prober = multiprocessing.Process(target=probe, args=(server, paths, stop, sender), daemon=True)
+def asking(server, paths, pause):
+    """Another process asks for each path, again and again. What this yields gets their times at the end."""
+    stop, (results, sender), times = multiprocessing.Event(), multiprocessing.Pipe(False), {}
+    prober = multiprocessing.Process(target=probe, args=(server, paths, pause, stop, sender), daemon=True)
     prober.start()
     try:
-        yield
+        results.recv()
+        yield times
     finally:
         stop.set()
     assert results.poll(60), "the gateway failed a probe"
-    for path, times in results.recv().items():
-        figure(f"99th percentile of {paths[path]}, {during}", [sorted(times)[len(times) * 99 // 100] * 1000], "ms")
+    times.update(results.recv())
     prober.join()
+
+
+@contextlib.contextmanager
+def probing(server, during):
+    """Of the gateway's health and of the newest jobs, 20 times a second."""
+    paths = {"/healthz": "/healthz", "/v1/jobs?limit=10": "a read"}
+    with asking(server, paths, 0.05) as all_times:
+        yield
+    for path, times in all_times.items():
+        figure(f"99th percentile of {paths[path]}, {during}", [sorted(times)[len(times) * 99 // 100] * 1000], "ms")
+
+
+@contextlib.contextmanager
+def stalls(server, during, path="/healthz"):
+    """The longest that a cheap request took, of those sent 2 ms apart."""
+    with asking(server, [path], 0.002) as times:
+        yield
+    judge("that stall", figure(f"longest stall, {during}", [max(times[path]) * 1000], "ms"), at_most=50)

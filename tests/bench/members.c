@@ -1,12 +1,16 @@
-/* Usage: members PORT NODES
+/* Usage: members PORT NODES [FREE | racks]
  *
  * Simulated member clusters for one gateway: each is http://127.0.0.1:PORT/NAME, and plays both API server
  * and operator, with no pods. A job takes one of NODES nodes of 8 GPUs, and runs at once. With the annotation
- * lab/run-for, it succeeds after that long. */
+ * lab/run-for, it succeeds after that long.
+ *
+ * With FREE, others' pods leave each node that many GPUs, and an amount of CPU that is its own and changes
+ * every second. With `racks`, there is one member, as racks.h has it. */
 #include "api/names.h"
 #include "base/http_server.h"
 #include "base/tree.h"
 #include "clusters/capacity/report.h"
+#include "tests/sim/racks.h"
 
 #include <event2/buffer.h>
 #include <stdio.h>
@@ -22,7 +26,7 @@ struct feed {
 
 struct member {
     char *name;
-    struct feed jobs, reports;
+    struct feed jobs, reports, claims, tails;
     int64_t version, running;
     struct timer *report;
     UT_hash_handle hh;
@@ -37,7 +41,8 @@ struct ending {
 static struct event_base *loop;
 static struct http_server *server;
 static struct member *members;
-static int64_t nodes;
+static int64_t nodes, free_gpus = -1;
+static struct snapshot racks;
 
 static void send_news(struct feed *feed)
 {
@@ -60,11 +65,22 @@ static void publish(struct member *member, struct feed *feed, const char *type, 
         json_object_set(feed->objects, tree_text(object, "metadata.name"), object);
 }
 
+static json_t *busy_nodes(const struct member *member)
+{
+    json_t *groups = json_array();
+
+    for (int64_t i = 0; i < nodes; i++)
+        json_array_append_new(groups, json_pack("{s:i,s:{s:o,s:s,s:s,s:o}}", "count", 1, "free", "cpu",
+                                                tree_format("%lldm", 100000LL + i + member->version % 7),
+                                                "memory", "1Ti", "pods", "100", "nvidia.com/gpu",
+                                                tree_format("%d", (int)free_gpus)));
+    return groups;
+}
+
 static void report(void *context)
 {
     struct member *member = context;
-    json_auto_t *whole =
-        json_pack("{s:s,s:s,s:s,s:s}", "cpu", "192", "memory", "2Ti", "pods", "110", "nvidia.com/gpu", "8");
+    json_auto_t *whole = racks_node_size();
     json_auto_t *object = json_pack(
         "{s:{s:s,s:s},s:{s:o,s:o,s:I,s:{s:{}},s:[{s:s,s:s,s:O,s:[{s:O,s:I},{s:{},s:I}]}]}}", "metadata",
         "name", REPORT_NAME, "uid", "report", "status", "heartbeat", tree_moment(clock_now()), "jobsVersion",
@@ -72,8 +88,14 @@ static void report(void *context)
         "classes", "pool", "default", "state", "Ready", "allocatable", whole, "nodes", "free", whole, "count",
         (json_int_t)(nodes - member->running), "free", "count", (json_int_t)member->running);
 
+    if (free_gpus >= 0)
+        tree_set(json_array_get(tree_get(object, "status.classes"), 0), "nodes", busy_nodes(member));
+    if (racks.group_count) {
+        json_object_del(tree_get(object, "status"), "classes");
+        report_write_nodes(&racks, tree_get(object, "status"));
+    }
     publish(member, &member->reports, "MODIFIED", object);
-    timer_set(member->report, REPORT_HEARTBEAT);
+    timer_set(member->report, free_gpus >= 0 ? SECOND : REPORT_HEARTBEAT);
 }
 
 static void set_phase(struct member *member, json_t *job, bool running)
@@ -85,7 +107,7 @@ static void set_phase(struct member *member, json_t *job, bool running)
                        "observedGeneration", 1, "completionTime", tree_moment(running ? 0 : clock_now())));
     member->running += running ? 1 : -1;
     publish(member, &member->jobs, "MODIFIED", job);
-    timer_within(member->report, 0);
+    timer_within(member->report, racks.group_count ? SECOND / 5 : 0);
 }
 
 static void end_job(void *context)
@@ -121,8 +143,10 @@ static void create_job(struct member *member, struct evhttp_request *request)
     publish(member, &member->jobs, "ADDED", job);
     reply(request, 201, job);
     set_phase(member, job, true);
-    if (!clock_parse_duration(tree_entry(job, "metadata.annotations", "lab/run-for"), &duration))
+    if (!clock_parse_duration(tree_entry(job, "metadata.annotations", "lab/run-for"), &duration)) {
+        racks_occupy(&racks, job);
         return;
+    }
     struct ending *ending = xcalloc(1, sizeof *ending);
     *ending = (struct ending){member, json_incref(job), timer_new(loop, end_job, ending)};
     timer_set(ending->timer, duration);
@@ -184,6 +208,8 @@ static struct member *member_named(const char *name)
         (struct member){xstrdup(name),
                         {json_object(), evbuffer_new(), NULL, timer_new(loop, end_watch, &member->jobs)},
                         {json_object(), evbuffer_new(), NULL, timer_new(loop, end_watch, &member->reports)},
+                        {json_object(), evbuffer_new(), NULL, timer_new(loop, end_watch, &member->claims)},
+                        {json_object(), evbuffer_new(), NULL, timer_new(loop, end_watch, &member->tails)},
                         .report = timer_new(loop, report, member)};
     HASH_ADD_KEYPTR(hh, members, member->name, strlen(name), member);
     report(member);
@@ -198,8 +224,16 @@ static void serve(struct evhttp_request *request, void *context)
         json_incref(json_object_get(member->jobs.objects, text_or(strrchr(path, '/'), "/") + 1));
     enum evhttp_cmd_type method = evhttp_request_get_command(request);
 
-    if (method == EVHTTP_REQ_GET) {
-        read_feed(member, text_ends(path, "/musterjobs") ? &member->jobs : &member->reports, request);
+    if (text_ends(path, "/kube-system")) {
+        json_auto_t *namespace = json_pack("{s:{s:s}}", "metadata", "uid", member->name);
+        reply(request, 200, namespace);
+    } else if (method == EVHTTP_REQ_GET) {
+        read_feed(member,
+                  text_ends(path, "/musterjobs")               ? &member->jobs
+                  : text_ends(path, "/clusterreports")         ? &member->reports
+                  : text_ends(path, "/persistentvolumeclaims") ? &member->claims
+                                                               : &member->tails,
+                  request);
     } else if (method == EVHTTP_REQ_POST) {
         create_job(member, request);
     } else if (method == EVHTTP_REQ_DELETE && tree_get(job, "status.completionTime")) {
@@ -212,14 +246,16 @@ static void serve(struct evhttp_request *request, void *context)
 
 int main(int argc, char **argv)
 {
-    struct error error = {"usage: members PORT NODES"};
+    struct error error = {"usage: members PORT NODES [FREE | racks]"};
 
     loop = loop_create();
-    if (argc == 3 && text_to_int(argv[2], &nodes))
+    if (argc >= 3 && text_to_int(argv[2], &nodes) &&
+        (argc == 3 || text_to_int(argv[3], &free_gpus) ||
+         (text_equal(argv[3], "racks") && racks_build(&racks, (int)nodes))))
         server = http_server_create(loop,
                                     &(struct http_server_options){.listen = FORMAT("127.0.0.1:%s", argv[1]),
                                                                   .most_connections = 1 << 14,
-                                                                  .largest_body = 1 << 20,
+                                                                  .largest_body = 2 << 20,
                                                                   .handle = serve},
                                     &error);
     if (!server)

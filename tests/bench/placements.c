@@ -1,7 +1,9 @@
 /* Usage: placements NODES
  *
  * The gateway's scheduler on 100 simulated clusters of NODES nodes each. Prints the CPU seconds that it takes
- * to place a job and give its verdicts; those to take in the report that follows; and the groups in a report.
+ * to place a job and give its verdicts; those to take in the report that follows, be it whole or
+ * of changes; the groups in a report; the seconds for a whole report, as each heartbeat is; and the share of
+ * reports that were whole.
  */
 #include "clusters/capacity/report.h"
 #include "gateway/schedule/mix.h"
@@ -37,13 +39,14 @@ static char *draw_shape(void)
 }
 
 /* As an operator holds it. Each node has had up to five pods of random sorts offered to it. */
-static void fill_site(struct site *site, int nodes)
+static void fill_snapshot(struct snapshot *snapshot, int nodes)
 {
     json_auto_t *whole =
         json_pack("{s:s,s:s,s:s,s:s}", "nvidia.com/gpu", "8", "cpu", "96", "memory", "1Ti", "pods", "110");
 
     for (int i = 0; i < MODELS * ZONES; i++) {
-        struct node_class *class = *APPEND(site->classes, site->class_count) = xcalloc(1, sizeof *class);
+        struct node_class *class = *APPEND(snapshot->classes, snapshot->class_count) =
+            xcalloc(1, sizeof *class);
 
         class->pool = xasprintf("pool-%d", i / ZONES);
         labels_add(&class->labels, "nvidia.com/gpu.product", FORMAT("m%d", i / ZONES));
@@ -52,12 +55,12 @@ static void fill_site(struct site *site, int nodes)
         resources_read(&class->allocatable, whole);
     }
     json_auto_t *no_limits = json_object();
-    site_set_namespace(site, "default", no_limits);
+    snapshot_set_namespace(snapshot, "default", no_limits);
     for (int i = 0; i < nodes; i++) {
-        const struct node_class *class = site->classes[i % (MODELS * ZONES)];
-        struct node_group *node = site_add_group(site, class, &class->allocatable, 1);
+        const struct node_class *class = snapshot->classes[i % (MODELS * ZONES)];
+        struct node_group *node = snapshot_add_group(snapshot, class, &class->allocatable, 1);
 
-        *APPEND(node->marks, node->mark_count) = node_mark(FORMAT("node-%d", i));
+        *APPEND(node->hashes, node->hash_count) = node_hash(FORMAT("node-%d", i));
         for (int pods = draw(6); pods > 0; pods--) {
             json_auto_t *list = draw_requests();
             resources_auto requests = {0};
@@ -72,18 +75,32 @@ static void fill_site(struct site *site, int nodes)
 
 struct bench {
     struct scheduler *scheduler;
-    struct site sites[CLUSTERS];
-    struct run *run;
+    struct snapshot snapshots[CLUSTERS];
+    struct report_base *bases[CLUSTERS];
+    int serials[CLUSTERS];
+    int wholes;
+    struct allocation *allocation;
     int64_t version;
 };
 
 /* Returns the CPU time of the gateway's part, which starts from the text that its watch would bring. */
-static double report(struct bench *bench, struct candidate *candidate, const struct site *site)
+static double report(struct bench *bench, struct candidate *candidate, bool is_heartbeat)
 {
-    json_auto_t *written = json_pack("{s:{s:{}},s:o}", "namespaces", "default", "jobsVersion",
-                                     tree_format("%lld", (long long)bench->version));
+    int64_t cluster = strtol(candidate->name, NULL, 10);
+    const struct snapshot *snapshot = &bench->snapshots[cluster];
+    json_auto_t *rest = json_pack("{s:{s:{}},s:o}", "namespaces", "default", "jobsVersion",
+                                  tree_format("%lld", (long long)bench->version));
+    json_auto_t *written = is_heartbeat || !bench->bases[cluster]
+                               ? NULL
+                               : report_write_changes(bench->bases[cluster], snapshot, rest);
+    bool whole = !written;
 
-    report_write_nodes(site, written);
+    if (whole) {
+        report_base_destroy(bench->bases[cluster]);
+        bench->bases[cluster] = report_write_base(snapshot, written = json_copy(rest));
+    }
+    bench->wholes += whole;
+    tree_set(written, whole ? "serial" : "base", tree_format("%d", bench->serials[cluster] += whole));
     autofree char *text = tree_dump(written);
     double start = bench_seconds(CLOCK_PROCESS_CPUTIME_ID);
     json_t *status = tree_parse(text);
@@ -97,18 +114,21 @@ static void decide(void *context, const struct decision *decision)
 {
     struct bench *bench = context;
 
-    json_decref(scheduler_verdicts(bench->scheduler, decision->ticket->shape, 1, decision->candidate, true));
-    bench->run = run_begin(bench->scheduler, decision, FORMAT("job.%lld", (long long)++bench->version), 1);
-    promise_set_version(bench->scheduler, &bench->run->promise, bench->version);
+    json_decref(
+        scheduler_verdicts(bench->scheduler, decision->workload->shape, 1, decision->candidate, true));
+    bench->allocation =
+        allocation_begin(bench->scheduler, decision, FORMAT("job.%lld", (long long)++bench->version), 1);
+    placement_set_version(bench->scheduler, &bench->allocation->placement, bench->version);
 }
 
 /* Plays the operator: the pods go where they were meant to. */
-static void make_pods(struct site *site, const struct run *run)
+static void make_pods(struct snapshot *snapshot, const struct allocation *allocation)
 {
     fit_auto fit = {0};
 
-    if (!fit_gang(&fit, site, &run->shape->gang,
-                  &(struct fit_options){.price = report_price_choice, .context = run->promise.choice}))
+    if (!fit_gang(
+            &fit, snapshot, &allocation->shape->gang,
+            &(struct fit_options){.price = report_price_choice, .context = allocation->placement.choice}))
         abort();
     for (size_t i = 0; i < fit.spot_count; i++)
         resources_add(&fit.spots[i].group->free, &fit.pods->requests, -fit.spots[i].pods);
@@ -117,16 +137,16 @@ static void make_pods(struct site *site, const struct run *run)
 int main(int argc, char **argv)
 {
     static struct bench bench;
-    static struct ticket tickets[WARM_UP + PLACEMENTS];
-    double placing = 0, reading = 0;
+    static struct workload workloads[WARM_UP + PLACEMENTS];
+    double placing = 0, reading = 0, heartbeats = 0;
     int64_t nodes;
 
     if (argc != 2 || !text_to_int(argv[1], &nodes))
         return 2;
     bench.scheduler = scheduler_create();
     for (int i = 0; i < CLUSTERS; i++) {
-        fill_site(&bench.sites[i], (int)nodes);
-        report(&bench, scheduler_add_cluster(bench.scheduler, FORMAT("%d", i)), &bench.sites[i]);
+        fill_snapshot(&bench.snapshots[i], (int)nodes);
+        report(&bench, scheduler_add_cluster(bench.scheduler, FORMAT("%d", i)), true);
     }
     /* Every size gets the same jobs. */
     memset(seed, 0, sizeof seed);
@@ -134,21 +154,25 @@ int main(int argc, char **argv)
         autofree char *shape = draw_shape();
         double start = bench_seconds(CLOCK_PROCESS_CPUTIME_ID);
 
-        bench.run = NULL;
-        tickets[i].seq = i;
-        ticket_set_shape(bench.scheduler, &tickets[i], shape);
-        mix_observe(bench.scheduler->mix, tickets[i].shape);
-        ticket_wait(&tickets[i]);
+        bench.allocation = NULL;
+        bench.wholes *= i > WARM_UP;
+        workloads[i].seq = i;
+        workload_set_shape(bench.scheduler, &workloads[i], shape);
+        mix_observe(bench.scheduler->mix, workloads[i].shape);
+        workload_wait(&workloads[i]);
         scheduler_pass(bench.scheduler, 1, decide, &bench);
         placing += i < WARM_UP ? 0 : bench_seconds(CLOCK_PROCESS_CPUTIME_ID) - start;
-        if (!bench.run)
+        if (!bench.allocation)
             return fprintf(stderr, "placements: job %d found no room\n", i) > 0;
-        struct site *site = &bench.sites[strtol(bench.run->candidate->name, NULL, 10)];
-        make_pods(site, bench.run);
-        double time = report(&bench, bench.run->candidate, site);
+        struct snapshot *snapshot = &bench.snapshots[strtol(bench.allocation->candidate->name, NULL, 10)];
+        make_pods(snapshot, bench.allocation);
+        double time = report(&bench, bench.allocation->candidate, false);
         reading += i < WARM_UP ? 0 : time;
     }
-    printf("%f %f %zu\n", placing / PLACEMENTS, reading / PLACEMENTS,
-           bench.scheduler->candidates[0]->site.group_count);
+    double whole = (double)bench.wholes / PLACEMENTS;
+    for (int i = 0; i < CLUSTERS; i++)
+        heartbeats += report(&bench, bench.scheduler->candidates[i], true);
+    printf("%f %f %zu %f %f\n", placing / PLACEMENTS, reading / PLACEMENTS,
+           bench.scheduler->candidates[0]->snapshot.group_count, heartbeats / CLUSTERS, whole);
     return 0;
 }

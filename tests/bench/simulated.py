@@ -10,9 +10,10 @@ from harness.jobs import pytorch, template
 from measure import PROGRAMS
 
 
-def node_jobs(brief):
-    """Jobs of one whole node's GPUs, in 100 shapes."""
-    pods = [template(main={"resources": {"limits": {"nvidia.com/gpu": 8, "cpu": cpu}}}) for cpu in range(1, 101)]
+def node_jobs(brief, shapes=100):
+    """Jobs of one whole node's GPUs."""
+    limits = ({"nvidia.com/gpu": 8, "cpu": f"{1000 + number}m"} for number in range(shapes))
+    pods = [template(main={"resources": {"limits": each}}) for each in limits]
     more = {"annotations": {"lab/run-for": "1ms"}, "runPolicy": {"ttlSecondsAfterFinished": 0}} if brief else {}
     return [pytorch("", pod=pod, **more) for pod in pods]
 
@@ -22,13 +23,14 @@ def metric(fleet, name):
 
 
 @contextlib.contextmanager
-def simulated_fleet(folder, clusters, nodes, **config):
+def simulated_fleet(folder, clusters, nodes, *free, **config):
+    """`free` is as for members.c."""
     folder.mkdir()
     fleet, port, data = Fleet(folder, "default"), free_port(), folder / "data"
     fleet.config = config
     try:
         fleet.start_secure_gateway()
-        fleet.operators["members"] = Process(folder / "members.log", port, nodes, program=PROGRAMS / "members")
+        fleet.operators["members"] = Process(folder / "members.log", port, nodes, *free, program=PROGRAMS / "members")
         for name in (f"c{number}" for number in range(clusters)):
             server = {"server": f"http://127.0.0.1:{port}/{name}"}
             kubeconfig = {

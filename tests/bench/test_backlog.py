@@ -4,7 +4,7 @@ import statistics
 import time
 
 from harness import eventually
-from measure import Connection, Server, figure, in_turns, judge, probing
+from measure import Connection, Server, figure, in_turns, judge, probing, stalls
 from simulated import metric, node_jobs, simulated_fleet
 
 LENGTHS = (10_000, 100_000, 1_000_000)
@@ -74,8 +74,26 @@ def test_backlog(tmp_path):
         for step in steps:
             medians = [figure(f"{step}, {length} waiting", next(times), "ms") for length in LENGTHS]
             judge(f"{step} with 1,000,000 waiting, beside 100,000", medians[-1] / medians[-2], at_most=1.5)
-        judge("gateway's MB with 1,000,000 waiting", longest.fleet.gateway.resident_bytes() / 1e6, at_most=400)
+        size = figure("gateway's memory, 1000000 waiting", [longest.fleet.gateway.resident_bytes() / 1e6], "MB")
+        judge("its MB", size, at_most=400)
         figure("store, 1000000 waiting", [(longest.fleet.folder / "data/muster.db").stat().st_size / 1e9], "GB")
         restarts, reads = in_turns(5, longest.restart, longest.read_file)
         ratio = figure("restart, 1000000 waiting", restarts, "s") / figure("reading the store once", reads, "s")
         judge("restart, beside reading the store", ratio, at_most=5)
+
+
+def test_a_million_jobs_of_100000_shapes(tmp_path):
+    """They wait behind a full cluster of 500 nodes, each of whose reports has every shape looked at again."""
+    with simulated_fleet(tmp_path / "fleet", 1, 500, 0) as fleet:
+        server = Server.of_gateway(fleet)
+        rate = server.post("/v1/jobs", node_jobs(brief=False, shapes=100_000), 1_000_000)
+        figure("submissions of 100,000 shapes", [rate], "a second")
+        with stalls(server, "100,000 shapes waiting"):
+            before = fleet.gateway.loop_seconds()
+            for _ in range(10):
+                assert len(fleet.call("GET", "/v1/jobs")["items"]) == 100
+                time.sleep(1)
+        figure("loop, 100,000 shapes waiting", [(fleet.gateway.loop_seconds() - before) * 10], "% of a core")
+        assert fleet.call("GET", "/v1/queues/default")["waiting"] == 1_000_000
+        size = figure("gateway's memory, 100,000 shapes", [fleet.gateway.resident_bytes() / 1e6], "MB")
+        judge("its MB", size, at_most=500)

@@ -1,26 +1,30 @@
 """One gateway and many simulated members."""
 import time
 
+import pytest
+
 from harness import eventually
 from measure import Server, figure, probing
 from simulated import metric, node_jobs, simulated_fleet
 
 
-def test_100_members_with_10000_running_jobs(tmp_path):
-    with simulated_fleet(tmp_path / "fleet", 100, 100) as fleet:
+@pytest.mark.parametrize("members", [100, 1000], ids=["hundred", "thousand"])
+def test_members_with_10000_running_jobs(tmp_path, members):
+    each = 10000 // members
+    with simulated_fleet(tmp_path / "fleet", members, each) as fleet:
         server, start = Server.of_gateway(fleet), time.perf_counter()
-        with probing(server, "while 10,000 jobs start on 100 members"):
+        with probing(server, f"while 10,000 jobs start on {members} members"):
             server.post("/v1/jobs", node_jobs(brief=False), 10000)
             while metric(fleet, 'jobs{state="Running"}') < 10000:
-                assert time.perf_counter() < start + 120
+                assert time.perf_counter() < start + 300
                 time.sleep(0.25)
-            figure("10,000 jobs running on 100 members after", [time.perf_counter() - start], "s")
+            figure(f"10,000 jobs running on {members} members after", [time.perf_counter() - start], "s")
         # Long enough for every watch to have been opened again.
         before = fleet.gateway.cpu_seconds()
         time.sleep(60)
-        figure("following them", [(fleet.gateway.cpu_seconds() - before) / 60 * 100], "% of a core")
-        figure("gateway's memory then", [fleet.gateway.resident_bytes() / 1e6], "MB")
-        assert all(each["ready"] and each["jobs"] == 100 for each in fleet.call("GET", "/v1/clusters")["items"])
+        figure(f"following {members} members", [(fleet.gateway.cpu_seconds() - before) / 60 * 100], "% of a core")
+        figure(f"gateway's memory with {members} members", [fleet.gateway.resident_bytes() / 1e6], "MB")
+        assert all(one["ready"] and one["jobs"] == each for one in fleet.call("GET", "/v1/clusters")["items"])
 
 
 def test_memory_over_100000_jobs_of_churn(tmp_path):

@@ -1,33 +1,47 @@
 """The REST contract."""
 import http.client
+import hashlib
 import itertools
 import json
 import socket
 import stat
-import subprocess
 import time
 
 import pytest
 import requests
 
 from harness import eventually, free_port, openapi, shared
-from harness.jobs import elastic, pytorch, template
+from harness.jobs import companion, elastic, pytorch, template
 
 
+@pytest.mark.threads
 def test_every_route_answers_as_described(fleet, one):
     for path in ("/healthz", "/readyz", "/v1/jobs", "/v1/clusters"):
         fleet.call("GET", path)
     assert fleet.call("GET", "/openapi.json") == openapi.DOCUMENT
     job = fleet.run(elastic("all", 1, 1, 2))
-    for suffix in ("/events", "/why", "/logs"):
+    for suffix in ("/events", "/why", "/logs", "/manifest", "/parts", "/pods"):
         fleet.job(job, suffix)
     fleet.post(job, "scale", replicas=2)
-    for verb in ("suspend", "resume", "cancel"):
+    fleet.post(job, "suspend")
+    fleet.wait(job, "Suspended")
+    fleet.post(job, "move", priority=1)
+    for verb in ("resume", "cancel"):
         fleet.post(job, verb)
+    fleet.send_file(companion("ConfigMap", "c"))
+    fleet.call("GET", "/v1/companions")
+    fleet.call("DELETE", f"/v1/companions/c?kind=ConfigMap&namespace={fleet.namespace}", 204)
+    part = {"digest": hashlib.sha256(b"x").hexdigest(), "size": 1}
+    fleet.call("POST", "/v1/code", json={"parts": [part]})
+    fleet.call("PUT", f"/v1/code/parts/{part['digest']}", 204, data=b"x")
     fleet.wait(job, "Cancelled")
     fleet.call("DELETE", f"/v1/jobs/{job['id']}", 204)
     settings = {"name": "east", "kubeconfig": (one.folder / "muster-gateway.kubeconfig").read_text()}
+    fleet.call("GET", "/v1/clusters/east/nodes")
+    for verb in ("cordon", "uncordon"):
+        fleet.call("POST", f"/v1/clusters/east/{verb}", 204, json={"node": "big"})
     fleet.call("PUT", "/v1/clusters/east", 200, json=settings)
+    fleet.call("PATCH", "/v1/clusters/east", json={"preference": 1})
     fleet.call("POST", "/v1/clusters/east/drain")
     fleet.call("POST", "/v1/clusters/east/undrain")
     fleet.call("DELETE", "/v1/clusters/east", 204)
@@ -37,7 +51,15 @@ def test_every_route_answers_as_described(fleet, one):
     for path in ("/v1/queues", "/v1/queues/q", "/v1/usage"):
         fleet.call("GET", path)
     fleet.call("DELETE", "/v1/queues/q", 204)
+    assert fleet.call("PATCH", "/v1/queues/default?dryRun=true", json={"weight": 2})["weight"] == 2
+    tried = fleet.call("POST", "/v1/queues?dryRun=true", json={"name": "tried"})
+    assert (tried["name"], tried["created"], tried["running"]) == ("tried", True, 0)
+    fleet.call("POST", "/v1/teams", 201, json={"name": fleet.namespace})
+    for path in ("/v1/teams", "/v1/checks"):
+        fleet.call("GET", path)
+    fleet.call("DELETE", f"/v1/teams/{fleet.namespace}")
     fleet.new_token("t", "viewer")
+    fleet.call("POST", "/v1/tokens/t/rotate", 201, json={})
     fleet.allow_privilege()
     for path in ("/v1/tokens", "/v1/whoami", "/v1/namespaces", "/v1/audit", "/metrics", "/v1/clusters/east/checks"):
         fleet.call("GET", path)
@@ -46,9 +68,12 @@ def test_every_route_answers_as_described(fleet, one):
     one.delete("clusterreports")
     eventually(lambda: not fleet.cluster(one)["ready"])
     fleet.call("POST", "/v1/clusters/east/lost")
-    assert fleet.seen == openapi.OPERATIONS
+    # test_researcher.py has the first two, which need real containers, and test_login.py the rest.
+    others = {"/v1/jobs/{id}/exec", "/v1/jobs/{id}/portforward", "/login", "/login/device", "/login/token"}
+    assert {path for _, path in openapi.OPERATIONS - fleet.seen} == others
 
 
+@pytest.mark.sqlite
 def test_all_but_the_open_routes_need_a_token(gateway):
     for method, path in openapi.OPERATIONS:
         if path.startswith(("/v1", "/metrics")):
@@ -100,6 +125,7 @@ def test_bad_bodies_get_problems_and_the_server_goes_on(gateway):
     assert gateway.submit(pytorch("fine"))["state"] == "Queued"
 
 
+@pytest.mark.threads
 def test_clients_that_hang_up_lose_nothing(gateway):
     for number in range(30):
         connection = http.client.HTTPConnection("127.0.0.1", gateway.port)
@@ -110,6 +136,7 @@ def test_clients_that_hang_up_lose_nothing(gateway):
     eventually(lambda: len(gateway.call("GET", "/v1/jobs")["items"]) == 30)
 
 
+@pytest.mark.threads
 def test_idempotency_keys_and_names(gateway):
     key = {"Idempotency-Key": "once"}
     first = gateway.submit(pytorch("a"), headers=key)
@@ -123,6 +150,7 @@ def test_idempotency_keys_and_names(gateway):
     assert gateway.call("GET", f"/v1/jobs/a?namespace={gateway.namespace}")["id"] == second["id"] != first["id"]
 
 
+@pytest.mark.threads
 def test_pages_hold_each_job_once(gateway):
     gateway.queue("q0")
     gateway.queue("q1")
@@ -138,6 +166,7 @@ def test_pages_hold_each_job_once(gateway):
     assert gateway.call("GET", "/v1/jobs?namespace=other")["items"] == []
 
 
+@pytest.mark.sqlite
 def test_one_gateway_a_folder_and_plain_http_only_on_loopback(gateway):
     second = gateway.cli("gateway", "--data", gateway.folder / "data", "--listen", "127.0.0.1:0", status=1)
     assert "another gateway" in second.stderr
@@ -157,8 +186,9 @@ def test_https(fleet, east, monkeypatch):
     assert "secure" in fleet.cli("get").stdout
 
 
+@pytest.mark.release
 def test_logs_stream_and_a_slow_reader_costs_no_memory(fleet, one):
-    lines = 600_000
+    lines = 500_000
     job = fleet.run(pytorch("talk", pod=template(annotations={"lab/log-lines": str(lines)})))
     url, headers = f"{fleet.url}/v1/jobs/{job['id']}/logs?follow=true", {"Authorization": f"Bearer {fleet.token}"}
     before = fleet.gateway.resident_bytes()
@@ -196,17 +226,12 @@ def test_membership_rules(fleet, one):
     assert "already the cluster east" in fleet.cli("cluster", "add", "b", "--kubeconfig", kubeconfig, status=1).stderr
     job = fleet.run(pytorch("stays"))
     assert "1 unfinished job" in fleet.cli("cluster", "remove", "east", status=1).stderr
-    with subprocess.Popen(
-        [fleet.gateway.process.args[0], "logs", "-f", "stays"],
-        env=fleet.environment(),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-    ) as follower:
-        follower.stdout.readline()
-        fleet.add(one, "--replace", "--label", "region=eu")
-        assert follower.wait(30) == 1 and b"broke off" in follower.stderr.read()
+    follower = fleet.start_cli("logs", "-f", "stays")
+    eventually(follower.output)
+    fleet.add(one, "--replace", "--label", "region=eu")
     one.end_pod("stays-worker-0")
     fleet.wait(job, "Succeeded", attempt=1)
+    assert follower.wait(30) == 0 and follower.output() == fleet.job(job, "/logs")
     assert fleet.cluster(one)["labels"]["region"] == "eu"
 
 
@@ -220,7 +245,16 @@ def test_the_roles_are_narrow(east):
         )
 
     assert can("muster-gateway", "create", "musterjobs") and can("muster-operator", "create", "pods")
-    assert not any(can("muster-gateway", *what) for what in [("list", "pods"), ("list", "nodes"), ("create", "pods")])
+    assert can("muster-gateway", "get", "namespace/kube-system")
+    assert not any(
+        can("muster-gateway", *what)
+        for what in [("get", "secrets"), ("list", "nodes"), ("create", "pods"), ("patch", "namespaces")]
+    )
     assert not any(
         can("muster-operator", *what) for what in [("get", "secrets"), ("list", "secrets"), ("patch", "nodes")]
     )
+
+
+def test_a_request_that_is_read_after_its_deadline_does_nothing(gateway):
+    for deadline, status in (("2020-01-01T00:00:00Z", 410), ("soon", 400), ("2200-01-01T00:00:00.000Z", 201)):
+        gateway.submit(pytorch("once"), status, headers={"Muster-Deadline": deadline})

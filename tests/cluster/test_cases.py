@@ -5,6 +5,8 @@ from harness import eventually, shared, steadily
 from harness.jobs import assert_owned, condition, workers
 from harness.lab import SERVED
 
+pytestmark = pytest.mark.patient
+
 
 class Road:
     """Sends a manifest, and names the object that then owns its pods."""

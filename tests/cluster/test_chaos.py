@@ -1,62 +1,85 @@
-"""Jobs over three real control planes while things break. CHAOS_JOBS and CHAOS_SEED choose the run."""
+"""Jobs over three real control planes while things break. CHAOS_JOBS and CHAOS_SEED choose the run.
+
+With MUSTER_STORE=postgresql there are two gateways, which are also paused, and the database is restarted.
+"""
 import base64
 import collections
 import concurrent.futures
 import contextlib
+import http.client
 import itertools
-import json
 import os
 import random
+import signal
 import time
 
 import pytest
 import requests
 
 from harness import eventually
-from harness.jobs import pytorch, template
+from harness.calls import Caller
+from harness.jobs import keeper, lingerer, needing_secret, pytorch, template, with_helper
+from harness.lab import GPU
 from harness.link import Link
-from harness.watcher import Watcher
+from harness.postgres import Pair
+from harness.watcher import ClaimWatcher, QuotaWatcher, Watcher
 
 pytestmark = pytest.mark.release
 JOBS, SEED = int(os.environ.get("CHAOS_JOBS", 100)), int(os.environ.get("CHAOS_SEED", 1))
 LEASE, MARGIN, GANG_TIMEOUT = 4, 20, 5
 # These hold a lease, and run until the faults are over.
 ROAMERS = 6
+CAP = 14
+LEASED = {"muster.dev/failover-after": f"{LEASE}s"}
+RESTARTS = {"event": "PodEvicted", "action": "RestartJob"}
+PAST_THE_LEASE = LEASE + 1 + MARGIN + 2
 
 
 class Faults:
     def __init__(self, fleet, labs):
         self.fleet, self.labs, self.links = fleet, labs, {lab.name: Link(lab) for lab in labs}
         self.draw, self.rotations, self.done = random.Random(SEED), itertools.count(), collections.Counter()
+        self.pair = self.postgres = None
 
     def kill_gateway(self, lab):
         self.fleet.gateway.kill()
-        self.fleet.start_gateway()
+        if self.pair:
+            self.pair.await_leader()
+        else:
+            self.fleet.start_gateway()
+
+    def pause_gateway(self, lab):
+        paused = self.fleet.gateway.process
+        paused.send_signal(signal.SIGSTOP)
+        self.pair.await_leader()
+        time.sleep(self.draw.uniform(0, 7))
+        paused.send_signal(signal.SIGCONT)
+        assert paused.wait(30) == 1
+        self.pair.await_leader()
+
+    def restart_postgres(self, lab):
+        self.postgres.control("crash")
+        time.sleep(self.draw.uniform(0, 3))
+        self.postgres.control("start")
+        time.sleep(1)
+        self.pair.await_leader()
 
     def kill_operator(self, lab):
         self.fleet.operators[lab.name].kill()
         time.sleep(self.draw.uniform(0, 2))
         self.fleet.operators[lab.name].start()
 
-    def kill_api_server(self, lab):
-        """No operator can stop a pod meanwhile, so a lease holds only if the outage is within the margin. On a slow
-        machine it is not, and a restart of the gateway then starts the margin over."""
-        since = time.monotonic()
+    def kill_api_server(self, lab, seconds=0):
+        lab.lab("restart-api-server", str(seconds))
+        eventually(lambda: self.fleet.cluster(lab)["ready"], timeout=300)
 
-        def is_back():
-            nonlocal since
-            if restart.done() and self.fleet.cluster(lab)["ready"]:
-                return True
-            if time.monotonic() > since + MARGIN:
-                self.kill_gateway(lab)
-                self.done["kill_gateway"] += 1
-                since = time.monotonic()
-            return False
+    def with_a_roamer(self, lab):
+        roamers = self.fleet.call("GET", "/v1/jobs?state=Running&queue=roamers")["items"]
+        busy = [other for other in self.labs if any(job["cluster"] == other.name for job in roamers)]
+        return lab if lab in busy or not busy else busy[0]
 
-        with concurrent.futures.ThreadPoolExecutor(1) as pool:
-            restart = pool.submit(lab.lab, "restart-api-server")
-            eventually(is_back, timeout=300)
-            restart.result()
+    def stop_api_server_past_the_lease(self, lab):
+        self.kill_api_server(self.with_a_roamer(lab), PAST_THE_LEASE)
 
     def cut_link(self, lab, seconds=None):
         self.links[lab.name].up = False
@@ -64,9 +87,29 @@ class Faults:
         self.links[lab.name].up = True
 
     def cut_link_past_the_lease(self, lab):
-        roamers = self.fleet.call("GET", "/v1/jobs?state=Running&queue=roamers")["items"]
-        busy = [other for other in self.labs if any(job["cluster"] == other.name for job in roamers)]
-        self.cut_link(lab if lab in busy or not busy else busy[0], LEASE + 1 + MARGIN + 2)
+        self.cut_link(self.with_a_roamer(lab), PAST_THE_LEASE)
+
+    def add_a_member_again(self, lab):
+        user = {"token": (self.fleet.folder / f"{lab.name}-gateway.token").read_text().strip()}
+        folder = self.fleet.folder / "twin"
+        folder.mkdir(exist_ok=True)
+        # The gateway knows the member by its relay's address, and not by this one.
+        kubeconfig = lab.kubeconfig_through(lab.server, folder, user)
+        # It is taken if it is slow to answer, and must then do no harm.
+        twin = {"name": "twin", "kubeconfig": kubeconfig.read_text()}
+        status, _ = Caller(self.fleet).send("POST", "/v1/clusters", twin)
+        assert status in (201, 409)
+        if status == 201:
+            time.sleep(3)
+            self.fleet.call("DELETE", "/v1/clusters/twin")
+
+    def flood_with_pod_lists(self, lab):
+        callers = [Caller(self.fleet) for _ in range(50)]
+        for caller in callers:
+            caller.begin("GET", "/api/v1/pods")
+        time.sleep(1)
+        for caller in callers:
+            caller.http.close()
 
     def stall_link(self, lab):
         self.links[lab.name].stalled = True
@@ -108,11 +151,15 @@ class Faults:
             self.kill_gateway,
             self.kill_operator,
             self.kill_api_server,
+            self.stop_api_server_past_the_lease,
+            self.add_a_member_again,
+            self.flood_with_pod_lists,
             self.cut_link,
             self.cut_link_past_the_lease,
             self.stall_link,
             self.compact_etcd,
             self.rotate_tokens,
+            *([self.pause_gateway, self.restart_postgres] if self.pair else []),
         ]
         for fault in self.draw.sample(faults + faults[:2], len(faults) + 2):
             time.sleep(self.draw.uniform(0.3, 1.5))
@@ -125,12 +172,17 @@ def start(fleet, faults):
     for lab in faults.labs:
         lab.add_node("a", 4)
         lab.add_node("b", 4)
+        lab.add_volumes(JOBS // 8)
         faults.rotate_tokens(lab)
         gateway, operator = (
             {"tokenFile": str(fleet.folder / f"{lab.name}-{account}.token")} for account in ("gateway", "operator")
         )
         fleet.start_operator(
-            lab, kubeconfig=lab.kubeconfig_through(lab.server, fleet.folder, operator), gangTimeout=f"{GANG_TIMEOUT}s"
+            lab,
+            kubeconfig=lab.kubeconfig_through(lab.server, fleet.folder, operator),
+            gangTimeout=f"{GANG_TIMEOUT}s",
+            startTimeout="4s",
+            stuckAfter="1s",
         )
         fleet.config["clusters"].append(
             {
@@ -138,40 +190,67 @@ def start(fleet, faults):
                 "kubeconfig": str(lab.kubeconfig_through(faults.links[lab.name].url, fleet.folder, gateway)),
             }
         )
+    fleet.config["blobs"] = {"folder": str(fleet.folder / "blobs")}
     fleet.start_gateway()
-    fleet.queue("roamers", guarantee={"nvidia.com/gpu": 2 * ROAMERS})
+    faults.pair = Pair(fleet) if fleet.store else None
+    fleet.queue("roamers", guarantee={GPU: 2 * ROAMERS})
+    fleet.queue("default", cap={GPU: CAP})
 
 
-def submit(fleet, name, size, run_for, annotations):
+def pod_of(size, run_for, queue="default", container="pytorch", **notes):
+    notes = {"chaos/size": str(size), "chaos/queue": queue, **({"lab/run-for": run_for} if run_for else {}), **notes}
+    return template(1, container, notes, terminationGracePeriodSeconds=1)
+
+
+def draw_job(draw, name):
+    """Two in three are plain. The rest have a claim, a lease, or one of the ways to hold room for too long."""
+    size, run_for, sort = draw.randint(1, 4), f"{draw.randint(200, 1500)}ms", draw.randrange(100)
+    notes = {"muster.dev/priority": str(draw.choice([0, 0, 1, 2, 3]))}
+    if sort < 8:
+        pod = pod_of(size, run_for)
+        pod["metadata"]["labels"], pod["spec"]["restartPolicy"] = {"chaos/claim": "yes"}, "Never"
+        # Only a job that starts over whole has one attempt in which all its pods succeed.
+        return keeper(name, pod, size, {**notes, **(LEASED if sort < 3 else {})}, policies=[RESTARTS])
+    if sort < 18:
+        return pytorch(name, size, pod=pod_of(size, run_for), annotations={**notes, **LEASED})
+    if sort < 24:
+        chief = pod_of(2, run_for, container="tensorflow", **{"chaos/decides": "1"})
+        return lingerer(name, pod_of(2, "4s", container="tensorflow", **{"chaos/decides": "2"}), chief, notes)
+    if sort < 29:
+        pod = with_helper(pod_of(size, run_for, **{"lab/helpers": "true"}))
+        return pytorch(name, size, pod=pod, annotations=notes, runPolicy={"cleanPodPolicy": "Running"})
+    odd = {"lab/stop-for": "8s"} if sort < 33 else {"lab/hold-on": "a"} if sort < 35 else {}
+    size = 1 if "lab/hold-on" in odd else size
+    return pytorch(name, size, pod=pod_of(size, run_for, **odd), annotations=notes)
+
+
+def submit(fleet, manifest):
     """As a careful client does: the same key until there is an answer."""
-    pod = template(
-        1,
-        annotations={"chaos/size": str(size), **({"lab/run-for": run_for} if run_for else {})},
-        terminationGracePeriodSeconds=1,
-    )
     for _ in range(600):
         try:
-            return fleet.submit(
-                json.dumps(pytorch(name, size, pod=pod, annotations=annotations)), headers={"Idempotency-Key": name}
-            )
+            return fleet.submit(manifest, headers={"Idempotency-Key": manifest["metadata"]["name"]}, timeout=5)
         except requests.RequestException:
+            time.sleep(0.1)
+        except AssertionError as refusal:
+            if not (fleet.store and str(refusal).startswith("503")):
+                raise
             time.sleep(0.1)
 
 
 def submit_all(fleet):
     draw, jobs = random.Random(SEED), []
     for number in range(JOBS):
-        jobs.append(
-            submit(
-                fleet,
-                f"job-{number}",
-                draw.randint(1, 4),
-                f"{draw.randint(200, 1500)}ms",
-                {"muster.dev/priority": str(draw.choice([0, 0, 1, 2, 3]))},
-            )
-        )
+        jobs.append(submit(fleet, draw_job(draw, f"job-{number}")))
         time.sleep(draw.uniform(0, 0.8 if JOBS < 500 else 0.5))
     return jobs
+
+
+def submit_roamers(fleet):
+    notes, sizes = {**LEASED, "muster.dev/queue": "roamers"}, [1 + number % 2 for number in range(ROAMERS)]
+    return [
+        submit(fleet, pytorch(f"roamer-{number}", size, pod=pod_of(size, None, "roamers"), annotations=notes))
+        for number, size in enumerate(sizes)
+    ]
 
 
 def end_roamers(fleet, labs):
@@ -187,66 +266,92 @@ def end_roamers(fleet, labs):
         (job["name"], job["state"], job["message"])
         for state in ("Queued", "Starting", "Running", "Stopping")
         for job in fleet.call("GET", f"/v1/jobs?state={state}")["items"]
+        if job["name"] != "typo"
     ]
 
 
-def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, north):
+def queues_of(fleet):
+    """A gateway that has been paused answers late, with books that are no longer anybody's."""
+    asked = fleet.port
+    try:
+        status, body = Caller(fleet).send("GET", "/v1/queues")
+    except (OSError, http.client.HTTPException) as failure:
+        raise requests.RequestException from failure
+    if status == 503 or fleet.port != asked:
+        raise requests.RequestException
+    return body["items"]
+
+
+def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, north, request):
     labs = [east, west, north]
     faults, watcher = Faults(fleet, labs), Watcher(labs, GANG_TIMEOUT + 10)
+    quotas, claims = QuotaWatcher(labs, lambda: queues_of(fleet)), ClaimWatcher(labs)
+    faults.postgres = request.getfixturevalue("postgres") if fleet.store else None
     try:
         start(fleet, faults)
-        roaming = {"muster.dev/failover-after": f"{LEASE}s", "muster.dev/queue": "roamers"}
-        jobs = [submit(fleet, f"roamer-{number}", 1 + number % 2, None, roaming) for number in range(ROAMERS)]
+        jobs = submit_roamers(fleet)
+        typo = submit(fleet, pytorch("typo", pod=needing_secret("absent", 4), annotations={"muster.dev/priority": "9"}))
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
             submitted = pool.submit(submit_all, fleet)
             while not submitted.done():
                 faults.one_of_each()
         jobs += submitted.result()
         eventually(lambda: end_roamers(fleet, labs), lambda unfinished: not unfinished, 120 + JOBS)
+
         ended = [fleet.job(job) for job in jobs]
         assert [job for job in ended if job["state"] != "Succeeded"] == []
         lost = eventually(lambda: watcher.lost(job["name"] for job in jobs), lambda lost: not lost)
-        reasons = collections.Counter(
-            event["reason"] for job in ended if job["attempt"] > 1 for event in fleet.job(job, "/events")["items"]
-        )
-        for job in jobs:
+        events = {job["name"]: fleet.job(job, "/events")["items"] for job in ended}
+        reasons = collections.Counter(event["reason"] for each in events.values() for event in each)
+        in_vain = [name for name, each in events.items() if typo["id"] in str(each)]
+        # A job that ends where it cannot be seen is taken for stopped once its lease has run out.
+        unseen = {name for name in watcher.finished_twice() if "was silent until" in str(events[name])}
+        twice, claims_lost = watcher.twice | (watcher.finished_twice() - unseen), claims.lost()
+        quotas.watching = claims.watching = False
+        for job in [*jobs, typo]:
             fleet.call("DELETE", f"/v1/jobs/{job['id']}")
-        leaked = eventually(watcher.leaked, lambda leaked: not leaked, 60 + JOBS / 4)
+            time.sleep(0.03)
+        # Lists of all that is left would slow the API servers that are deleting it.
+        leaked = eventually(lambda: time.sleep(JOBS / 100) or watcher.leaked(), lambda left: not left, 60 + JOBS / 2)
+
         print(f"\nseed {SEED}: {len(jobs)} jobs, {sum(job['attempt'] for job in ended)} attempts")
-        print(f"faults: {dict(faults.done)}")
-        print(f"events of jobs that moved: {dict(reasons)}")
-        print(f"lost {len(lost)}, run twice {len(watcher.twice)}, partial {len(watcher.partial)}, leaked {len(leaked)}")
-        assert not watcher.twice and not watcher.partial
-        assert reasons["FailedOver"]
+        print(f"faults: {dict(faults.done)}\nevents: {dict(reasons)}")
+        print(f"lost {len(lost)}, run twice {len(twice)}, partial {len(watcher.partial)}, leaked {len(leaked)}")
+        print(f"run again after an end that could not be seen {len(unseen)}, stopped in vain {len(in_vain)}")
+        print(f"above charge or cap {len(quotas.breaches)} of {quotas.samples} samples")
+        print(f"claims lost {len(claims_lost)} of {len(claims.seen)}, left behind {len(claims.left_behind())}")
+        assert (twice, watcher.partial, in_vain) == (set(), set(), [])
+        assert (quotas.breaches, claims_lost, claims.left_behind()) == ([], [], [])
+        assert reasons["FailedOver"] and quotas.samples and claims.seen
     finally:
-        watcher.watching = False
+        watcher.watching = quotas.watching = claims.watching = False
+        if faults.pair:
+            faults.pair.other.stop()
         for link in faults.links.values():
             link.running = False
 
 
-def test_the_watcher_can_fail(east, west):
+def test_the_watchers_can_fail(east, west):
     def plant(lab, job, attempt, size):
-        labels = {"muster.dev/job-name": job, "muster.dev/job-uid": attempt}
-        lab.create(
-            "pods",
-            job,
-            metadata={"labels": labels, "annotations": {"chaos/size": str(size)}},
-            spec={"nodeName": "a", "containers": [{"name": "a", "image": "a"}]},
-        )
+        labels = {"muster.dev/job-name": job, "muster.dev/job-uid": attempt, "chaos/claim": "yes"}
+        pod = pod_of(size, None)
+        lab.create("pods", job, metadata={**pod["metadata"], "labels": labels}, spec={**pod["spec"], "nodeName": "a"})
 
-    watcher = Watcher([east, west], 0.5)
-    for lab in (east, west):
-        lab.add_node("a")
+    labs, books = [east, west], [{"name": "default", "gpus": {"used": 2, "cap": None}}]
+    watcher, quotas, claims = Watcher(labs, 0.5), QuotaWatcher(labs, lambda: books), ClaimWatcher(labs)
+    for lab in labs:
+        lab.add_node("a", 4)
         plant(lab, "double", lab.name, 1)
     plant(east, "half", "x", 2)
     plant(east, "fine", "y", 1)
+    east.create("persistentvolumeclaims", "data", spec=keeper("")["spec"]["volumes"][0]["volumeClaim"])
     east.await_pods("double", "half", "fine")
     east.end_pod("fine")
     try:
-        eventually(
-            lambda: (watcher.twice, watcher.partial, watcher.lost(["fine", "absent"]))
-            == ({"double"}, {"half"}, ["absent"])
-        )
-        assert "west/pods/double" in watcher.leaked()
+        eventually(lambda: (watcher.twice, watcher.partial) == ({"double"}, {"half"}) and claims.seen)
+        east.delete("persistentvolumeclaims", "data")
+        eventually(lambda: watcher.lost(["fine", "absent"]) == ["absent"] and claims.left_behind() == ["double"])
+        eventually(lambda: quotas.breaches)
+        assert "west/pods/double" in watcher.leaked() and claims.lost() == ["data"]
     finally:
-        watcher.watching = False
+        watcher.watching = quotas.watching = claims.watching = False

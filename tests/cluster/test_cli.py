@@ -26,19 +26,20 @@ def test_a_folder_with_waiting(fleet, one):
     assert len(json.loads(fleet.cli("get", "-o", "json").stdout)["items"]) == 1
 
 
-def test_a_document_that_is_no_job_is_named_and_the_rest_go(fleet):
+def test_a_document_that_cannot_be_taken_is_named_and_holds_back_its_file(fleet):
     fleet.start_gateway()
-    text = yaml.safe_dump_all([{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "extra"}}, pytorch("ok")])
+    text = yaml.safe_dump_all([{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "extra"}}, pytorch("ok")])
     result = fleet.cli("submit", "-f", "-", input=text, status=1)
-    assert '(standard input):2: error: kind: ConfigMap "extra" is not a job' in result.stderr
-    assert "default/ok submitted" in result.stdout
+    assert '(standard input):2: error: kind: Node "extra" is not a job' in result.stderr
+    assert "nothing of the file was taken" in result.stderr
+    assert "default/ok submitted" in fleet.cli("submit", "-f", "-", input=yaml.safe_dump(pytorch("ok"))).stdout
     assert "timed out" in fleet.cli("wait", "ok", "--timeout", "300ms", status=1).stderr
 
 
 def test_usage_and_offline_commands(fleet):
     fleet.token = ""
     commands = [line[2:].split("  ")[0] for line in fleet.cli("--help").stdout.splitlines() if line.startswith("  ")]
-    assert len(commands) == 40
+    assert len(commands) == 65
     for command in commands:
         assert fleet.cli(*command.split(), "--help").stdout.startswith(f"Usage: muster {command}")
     for wrong in (

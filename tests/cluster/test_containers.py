@@ -1,13 +1,15 @@
 """Jobs in real containers. Programs too large for the lab's image are mounted from this machine."""
 import json
+import os
+import signal
 import subprocess
-
+import time
 
 import pytest
 import yaml
 
-from harness import ROOT, eventually, shared
-from harness.jobs import elastic, mpi, pytorch, template, workers
+from harness import ROOT, eventually, shared, steadily
+from harness.jobs import elastic, mpi, pytorch, ray_group, rayjob, template, with_helper, workers
 from harness.lab import programs
 
 
@@ -62,6 +64,62 @@ def test_workers_wait_for_the_masters_name_and_exit_codes_are_read(fleet, real):
     assert "dns-worker-0 failed: container pytorch exited with code 7" in fleet.wait(job, "Failed", 90)["message"]
 
 
+def test_a_checkpoint_is_there_after_a_suspension(fleet, real):
+    case = shared("cases/own-volume.yaml").read_text().replace("resources: {limits: {nvidia.com/gpu: 1}}", "")
+    real.add_volumes(1, fleet.folder)
+    fleet.join(real)
+    job = fleet.run(case)
+    eventually(lambda: list(fleet.folder.glob("*/step-100")))
+    fleet.post(job, "suspend")
+    fleet.wait(job, "Suspended")
+    fleet.post(job, "resume")
+    fleet.wait(job, "Running", attempt=2)
+    eventually(lambda: fleet.job(job, "/logs") == "step-100\n")
+
+
+def test_a_helper_container_does_not_keep_a_job_from_ending(fleet, real):
+    fleet.join(real)
+    pod = with_helper(template(main={"imagePullPolicy": "Never"}, terminationGracePeriodSeconds=1))
+    pod["spec"]["containers"][0]["command"] = ["true"]
+    fleet.wait(fleet.submit(pytorch("helped", pod=pod)), "Succeeded")
+    assert real.get("pods", "helped-worker-0")["status"]["phase"] == "Running"
+
+
+def test_a_leased_job_stops_itself_while_its_whole_control_plane_is_down(fleet, real):
+    def is_running():
+        before = beat.read_text()
+        time.sleep(1.5)
+        return beat.read_text() != before
+
+    lease, beat = 8, fleet.folder / "beat"
+    script = "while sleep 0.2; do echo $MUSTER_ATTEMPT >>/out/beat; done"
+    mount = {"name": "out", "mountPath": "/out"}
+    pod = template(
+        main={"imagePullPolicy": "Never", "command": ["bash", "-c", script], "volumeMounts": [mount]},
+        volumes=[{"name": "out", "hostPath": {"path": str(fleet.folder)}}],
+        terminationGracePeriodSeconds=1,
+    )
+    fleet.join(real)
+    notes = {"muster.dev/failover-after": f"{lease}s"}
+    job = fleet.run(pytorch("leased", pod=pod, restart="OnFailure", annotations=notes))
+    time.sleep(lease + 11)
+    assert is_running() and fleet.job(job)["recoveries"] == 0
+
+    api_server = real.find_process("kube-apiserver")
+    fleet.operators["real"].kill()
+    os.kill(api_server, signal.SIGSTOP)
+    try:
+        eventually(lambda: not is_running(), timeout=lease + 30)
+        steadily(lambda: not is_running(), 4)
+    finally:
+        os.kill(api_server, signal.SIGCONT)
+    fleet.operators["real"].start()
+    # It starts over in the same attempt if a renewal comes before the operator does, and else in the next.
+    eventually(is_running, timeout=90)
+    fleet.wait(job, "Running", restarts=0)
+    assert "LeaseExpired" in [event["reason"] for event in fleet.job(job, "/events")["items"]]
+
+
 @pytest.mark.parametrize("version", ["v1", "v2beta1"])
 def test_mpirun_spans_two_workers(fleet, real, version):
     fleet.join(real, images={"kubectl": "bash"})
@@ -71,6 +129,32 @@ def test_mpirun_spans_two_workers(fleet, real, version):
     worker = with_programs("mpi", "sleep 600" if version == "v1" else sshd, "mpi")
     job = fleet.submit(mpi("ring", version, launcher, worker, runPolicy={"cleanPodPolicy": "Running"}))
     assert set(workers("ring", 2)) <= set(succeeds(fleet, job).split())
+
+
+def test_the_example_of_each_kind_runs(fleet, real):
+    told = {
+        "jobset": [f"hello from slices-slice-{pod}" for pod in ("0-1", "1-0", "1-1")],
+        "trainjob": ["fetching s3://data/words", "node 1 of 2 meets at tune-node-0-0.tune"],
+        "job": ["shard 1", "shard 3"],
+        "pod": ["I am alone"],
+    }
+    fleet.join(real)
+    jobs = {kind: fleet.send_file((ROOT / f"examples/kinds/{kind}.yaml").read_text())["items"][0] for kind in told}
+    for kind, job in jobs.items():
+        fleet.wait(job, "Succeeded", 120, restarts=0)
+        eventually(lambda: fleet.cli("logs", job["id"], "--all").stdout, lambda log: all(map(log.count, told[kind])))
+
+
+def test_an_init_container_mounts_what_the_operator_adds(fleet, real):
+    manifest = yaml.safe_load(shared("cases/mpi-mounts.yaml").read_text())
+    for role in manifest["spec"]["mpiReplicaSpecs"].values():
+        spec = role["template"]["spec"]
+        spec["terminationGracePeriodSeconds"] = 1
+        for container in spec["containers"] + spec.get("initContainers", []):
+            container["imagePullPolicy"] = "Never"
+    fleet.join(real)
+    job = fleet.wait(fleet.submit(manifest), "Succeeded", 90)
+    assert "mounts-worker-0.mounts" in fleet.cli("logs", job["id"], "--container", "look").stdout
 
 
 @pytest.mark.pytorch
@@ -116,3 +200,29 @@ def test_elastic_torchrun_goes_from_2_workers_to_3_to_2(fleet, real):
         fleet.post(job, "scale", replicas=following)
     assert "finished in a world of 2 after one of 3" in succeeds(fleet, job, 240)
     assert (fleet.job(job)["restarts"], fleet.job(job)["recoveries"]) == (0, 0)
+
+
+@pytest.mark.ray
+def test_ray_runs_an_entry_point_on_two_workers(fleet, real):
+    def node():
+        pod = with_programs("ray", "", "ray")
+        del pod["spec"]["containers"][0]["command"]
+        return pod
+
+    flags = {"object-store-memory": "100000000", "disable-usage-stats": "true"}
+    manifest = rayjob(
+        "ray",
+        ray_group("cpu", 2, node(), rayStartParams={"num-cpus": "1", **flags}),
+        head=node(),
+        submitterPodTemplate=node(),
+        entrypoint="python /scripts/ray_hosts.py",
+        runtimeEnvYAML="env_vars: {GREETING: says hello}",
+    )
+    manifest["spec"]["rayClusterSpec"]["headGroupSpec"]["rayStartParams"] = {"num-cpus": "0", **flags}
+    fleet.join(real)
+    assert "ran on ['ray-cpu-0 says hello', 'ray-cpu-1 says hello']" in succeeds(fleet, fleet.submit(manifest), 300)
+    eventually(lambda: set(real.pods()) <= {"ray-submitter-0"})
+
+    manifest["metadata"]["name"], manifest["spec"]["entrypoint"] = "bad", "python -c 'raise SystemExit(5)'"
+    manifest["spec"]["rayClusterSpec"]["workerGroupSpecs"] = []
+    assert "bad-submitter-0 failed" in fleet.wait(fleet.submit(manifest), "Failed", 300)["message"]

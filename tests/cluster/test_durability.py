@@ -3,12 +3,14 @@ import collections
 import concurrent.futures
 import json
 import random
+import threading
 import time
 
 import requests
 
-from harness import eventually
+from harness import eventually, steadily
 from harness.jobs import pytorch, template
+from harness.link import Throttle
 
 BRIEF = template(annotations={"lab/run-for": "200ms"})
 
@@ -87,3 +89,21 @@ def test_a_job_deleted_in_the_cluster_is_reported_and_not_run_again(fleet, one):
     job = fleet.run(pytorch("meddled"))
     one.delete("musterjobs", "meddled")
     fleet.wait(job, "Failed", reason="DeletedInCluster", attempt=1)
+
+
+def test_a_restart_gives_away_no_room_of_a_job_that_runs_before_it_is_reported(fleet, east):
+    relay, may_report = Throttle(east), threading.Event()
+    east.add_node("n", 2)
+    fleet.join(east, kubeconfig=east.kubeconfig_through(relay.url, fleet.folder))
+    fleet.run(pytorch("reported", gpus=1))
+    eventually(lambda: fleet.cluster(east)["gpus"][0]["free"] == 1)
+    relay.before = lambda method, path, body: method != "GET" and "clusterreports" in path and may_report.wait(30)
+    first, second = fleet.run(pytorch("first", gpus=1)), fleet.submit(pytorch("second", gpus=1))
+    fleet.gateway.kill()
+    fleet.start_gateway()
+    eventually(lambda: fleet.cluster(east), lambda cluster: cluster["ready"])
+    steadily(lambda: [event["reason"] for event in fleet.job(second, "/events")["items"]] == ["Submitted"])
+    may_report.set()
+    fleet.post(first, "cancel")
+    fleet.wait(second, "Running")
+    relay.shutdown()

@@ -7,6 +7,8 @@ from harness import eventually
 from harness.jobs import pytorch
 from harness.lab import GPU
 
+pytestmark = pytest.mark.patient
+
 # Every pod takes one, so the gateway's count of them tells when its view has caught up.
 TALLY = "lab.example/tally"
 

@@ -9,8 +9,9 @@ import urllib.parse
 
 import pytest
 
-from harness import eventually, shared
-from harness.jobs import pytorch, template
+from harness import eventually, shared, steadily
+from harness.jobs import pool, pytorch, template
+from harness.lab import ZONE
 
 CLUSTER = "projects/p/locations/us-central1/clusters/c"
 POOLS = [
@@ -86,8 +87,10 @@ class Google(http.server.BaseHTTPRequestHandler):
             return self.refuse(*self.server.fault, **{"Retry-After": 2})
         if self.headers["Authorization"] != f"Bearer {self.server.token}":
             return self.refuse(401, "UNAUTHENTICATED")
+        if self.path == f"/v1/{CLUSTER}/nodePools" and self.server.pools is None:
+            return self.answer(400, {"error": {"message": "Autopilot node pools cannot be accessed or modified."}})
         if self.path == f"/v1/{CLUSTER}/nodePools":
-            return self.answer(200, {"nodePools": POOLS})
+            return self.answer(200, {"nodePools": self.server.pools})
         if self.path == "/compute/v1/projects/p/zones/us-central1-a/machineTypes/g2-standard-48":
             return self.answer(200, {"name": "g2-standard-48", "guestCpus": 48, "memoryMb": 196608})
         self.refuse(404, "NOT_FOUND")
@@ -97,7 +100,7 @@ class Google(http.server.BaseHTTPRequestHandler):
 def google(tmp_path):
     server = http.server.HTTPServer(("127.0.0.1", 0), Google)
     server.url, server.folder = f"http://127.0.0.1:{server.server_port}", tmp_path
-    server.token, server.fault, server.calls = "first", None, []
+    server.token, server.fault, server.calls, server.pools = "first", None, [], POOLS
     server.config = {
         "cluster": CLUSTER,
         "refresh": "300ms",
@@ -178,3 +181,44 @@ def test_while_the_api_fails_the_last_answer_stands_with_its_age(fleet, east, go
     assert cluster["pools"][0]["obtainableNodes"] == 6
     google.token, google.fault = "second", None
     eventually(lambda: not fleet.cluster(east)["warnings"])
+
+
+def join(fleet, lab, google, **fields):
+    google.pools = [{**POOLS[0], **fields}]
+    fleet.join(lab, gke={**google.config, "credentials": "workload-identity"})
+
+
+def probe(fleet, count, selector=None, **more):
+    pod = template(4, tolerations=TOLERANT, nodeSelector=selector or {})
+    return fleet.dry_run(pytorch("probe", count, pod=pod, **more))["clusters"][0]
+
+
+def test_any_zone_may_have_all_of_a_total_limit(fleet, east, google):
+    join(fleet, east, google, autoscaling={"enabled": True, "totalMaxNodeCount": 4})
+    assert fleet.cluster(east)["pools"][0]["obtainableNodes"] == 4
+    assert probe(fleet, 4, annotations={"muster.dev/topology": ZONE})["fits"]
+    assert probe(fleet, 4, {"topology.gke.io/zone": "us-central1-b"})["fits"]
+    assert probe(fleet, 5)["message"] == "can grow by 4 nodes, needs 5"
+
+
+def test_a_queued_request_is_filled_in_one_zone(fleet, east, google):
+    join(fleet, east, google, queuedProvisioning={"enabled": True})
+    assert probe(fleet, 3)["fits"] and probe(fleet, 4)["message"] == "can grow by 3 nodes, needs 4"
+
+
+def test_one_zone_s_failure_rests_only_that_zone(fleet, east, google):
+    def zone(letter, **more):
+        return pool(letter, labels={"cloud.google.com/gke-nodepool": "l4-quad", ZONE: f"us-central1-{letter}"}, **more)
+
+    east.autoscale(zone("a", stock=0), zone("b", bootFor="1s"))
+    join(fleet, east, google)
+    assert fleet.run(pytorch("two", 2, pod=template(4, tolerations=TOLERANT)))["attempt"] == 1
+    eventually(lambda: probe(fleet, 1)["fits"])
+    assert "rests until" in probe(fleet, 1, {ZONE: "us-central1-a"})["message"]
+
+
+def test_autopilot_is_asked_once(fleet, east, google):
+    google.pools = None
+    fleet.join(east, gke={**google.config, "credentials": "workload-identity"})
+    steadily(lambda: len(google.calls) == 1, 2)
+    assert "set autoProvisioning" in fleet.cli("doctor", status=1).stdout

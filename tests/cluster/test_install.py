@@ -12,7 +12,7 @@ import yaml
 
 from harness import MUSTER, ROOT, eventually, free_port
 from harness.fleet import Process
-from harness.jobs import pytorch
+from harness.jobs import condition, pytorch
 from harness.lab import manifests, programs
 
 pytestmark = pytest.mark.release
@@ -74,24 +74,19 @@ def test_the_plain_manifests_are_valid(east):
     assert "image: mine" in manifests("gateway", "--image", "mine")
 
 
-def test_the_chart_runs_the_operator_and_the_gateway_from_the_image(fleet, real, tmp_path):
-    def helm(*arguments):
-        homes = {f"HELM_{kind}_HOME": str(tmp_path / "helm") for kind in ("CACHE", "CONFIG", "DATA")}
-        return run(
-            programs("helm") / "helm",
-            *arguments,
-            "--kubeconfig",
-            real.folder / "admin.kubeconfig",
-            "-n",
-            "muster-system",
-            cwd=tmp_path,
-            env={**os.environ, **homes},
-        )
+@pytest.fixture
+def helm(real, tmp_path):
+    homes = {f"HELM_{kind}_HOME": str(tmp_path / "helm") for kind in ("CACHE", "CONFIG", "DATA")}
+    where = ("--kubeconfig", real.folder / "admin.kubeconfig", "-n", "muster-system")
+    shutil.copytree(ROOT / "deploy/chart", tmp_path / "chart")
+    program = programs("helm") / "helm"
+    return lambda *arguments: run(program, *arguments, *where, cwd=tmp_path, env={**os.environ, **homes})
 
+
+def test_the_chart_runs_the_operator_and_the_gateway_from_the_image(fleet, real, helm):
     def in_gateway(*arguments):
         return real.kubectl("exec", "-n", "muster-system", "deployment/muster-gateway", "--", *arguments).stdout
 
-    shutil.copytree(ROOT / "deploy/chart", tmp_path / "chart")
     volume = real.folder / "volume"
     volume.mkdir()
     shutil.chown(volume, 65532)
@@ -136,6 +131,42 @@ def test_the_chart_runs_the_operator_and_the_gateway_from_the_image(fleet, real,
     finally:
         print(real.kubectl("get", "pods,events", "-n", "muster-system").stdout)
         helm("uninstall", "muster")
+
+
+@pytest.mark.rollout
+def test_the_chart_upgrades_two_gateways_one_at_a_time(real, helm, postgres):
+    def pods():
+        found = real.all("pods?labelSelector=app.kubernetes.io/name=muster-gateway", "muster-system").values()
+        return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
+
+    def generations():
+        now = pods()
+        assert now, "both were replaced at once"
+        return sorted((pod["spec"]["containers"][0]["args"][-1][-1], bool(condition(pod, "Ready"))) for pod in now)
+
+    # The lab has no route out, so its node's address is joined to the server through a socket file.
+    url, path = postgres.new_database(), real.folder / "store.sock"
+    inside = ["nsenter", f"--net=/proc/{real.pid('node')}/ns/net"]
+    relays = [
+        subprocess.Popen(["socat", f"UNIX-LISTEN:{path},fork", f"TCP:127.0.0.1:{postgres.port}"]),
+        subprocess.Popen([*inside, "socat", f"TCP-LISTEN:{postgres.port},fork", f"UNIX-CONNECT:{path}"]),
+    ]
+    secret = {"STORE_URL": url.replace("127.0.0.1", "10.96.0.1"), "key": "k" * 32}
+    real.create("secrets", "store", "muster-system", stringData=secret)
+    values = "operator.enabled=false,gateway.enabled=true,gateway.storeSecret=store,gateway.keySecret=store"
+    arguments = ("muster", "./chart", "--set", values + ",gateway.config.blobs.folder=/data/blobs")
+    try:
+        helm("install", *arguments, "--wait=legacy", "--timeout=90s")
+        eventually(generations, lambda now: now == [("1", False), ("1", True)])
+        tokens = postgres.execute(url, "SELECT hash FROM tokens")
+        helm("upgrade", *arguments)
+        eventually(generations, lambda now: now == [("2", False), ("2", True)], 90)
+        assert tokens and postgres.execute(url, "SELECT hash FROM tokens") == tokens
+    finally:
+        print(real.kubectl("get", "pods,events", "-n", "muster-system").stdout)
+        helm("uninstall", "muster")
+        for relay in relays:
+            relay.kill()
 
 
 def test_install_and_doctor(fleet, north):

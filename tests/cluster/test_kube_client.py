@@ -1,6 +1,7 @@
 """Credentials of every sort, and watches that are cut off, against the real API server."""
 import http.server
 import json
+import socket
 import subprocess
 import threading
 import time
@@ -117,6 +118,30 @@ def test_an_exec_plugin_that_fails_and_then_works(fleet, east):
     assert json.loads((fleet.folder / "note").read_text())["spec"]["cluster"]["server"] == east.server
     refused = fleet.cli("cluster", "add", "b", "--kubeconfig", fleet.folder / "kubeconfig", status=1)
     assert "config file" in refused.stderr
+
+
+def test_a_plugin_is_told_of_its_cluster_and_no_proxy_does_not_override_a_proxy_url(fleet, east, monkeypatch):
+    plugin, note = fleet.folder / "plugin", fleet.folder / "note"
+    plugin.write_text(f'#!/bin/sh\necho "$KUBERNETES_EXEC_INFO" >{note}\necho \'{{"status": {{"token": "t"}}}}\'\n')
+    plugin.chmod(0o755)
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.setenv(name, "127.0.0.1")
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        proxy.settimeout(30)
+        cluster = {
+            "proxy-url": f"http://127.0.0.1:{proxy.getsockname()[1]}",
+            "extensions": [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "a"}}],
+        }
+        configure(fleet, east, {"exec": {"command": "./plugin", "provideClusterInfo": True}}, **cluster)
+        with proxy.accept()[0] as connection:
+            assert connection.recv(100).startswith(b"CONNECT " + east.server.split("//")[1].encode())
+    told = json.loads(note.read_text())["spec"]["cluster"]
+    assert (told["proxy-url"], told["config"]) == (cluster["proxy-url"], {"audience": "a"})
+
+
+def test_a_static_token_wins_over_a_plugin(fleet, east):
+    configure(fleet, east, {"token": token_of(east, "muster-gateway"), "exec": {"command": "false"}})
+    await_message(fleet, east, "")
 
 
 def test_watches_share_a_connection_and_resume_after_a_cut(fleet, east):

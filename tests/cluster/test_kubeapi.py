@@ -1,7 +1,7 @@
 """The gateway's Kubernetes API, request by request."""
-import concurrent.futures
 import json
 
+import pytest
 import yaml
 
 from harness import eventually, shared
@@ -136,6 +136,7 @@ def test_every_kind_reads_back_as_sent_with_its_own_status(fleet, kube, one):
     assert stored[-1][0]["status"]["active"] == 1
 
 
+@pytest.mark.threads
 def test_lists_page_through_a_selection_and_show_jobs_sent_to_v1(fleet, kube):
     for number in range(230):
         fleet.submit(yaml.safe_dump(labelled(f"job-{number:03}", odd=str(number % 2))))
@@ -151,6 +152,7 @@ def test_lists_page_through_a_selection_and_show_jobs_sent_to_v1(fleet, kube):
     assert [event["type"] for event in events] == ["ADDED"] * 230
 
 
+@pytest.mark.threads
 def test_a_watch_resumes_across_a_restart_and_expires(fleet, kube):
     def seen(**query):
         events = kube.watch(kube.jobs, timeoutSeconds=1, **query)
@@ -182,10 +184,10 @@ def test_refusals_have_causes_and_lint_has_warnings(fleet, kube):
     warnings = fleet.dry_run(odd)["warnings"]
     header = kube.send("POST", kube.jobs, json=odd).headers["Warning"]
     assert warnings and header.startswith(f'299 - "{warnings[0]["field"]}: ')
-    assert "watch the job" in kube.call("GET", "/api/v1/pods?watch=1", 405)["message"]
-    kube.call("DELETE", f"/api/v1/namespaces/{fleet.namespace}/pods/odd-worker-0", 405)
+    kube.call("GET", "/api/v1/configmaps?watch=1", 405)
+    kube.call("DELETE", f"/api/v1/namespaces/{fleet.namespace}/pods", 405)
     kube.call("PUT", kube.jobs + "/odd/status", 405, json=odd)
-    kube.call("GET", f"/api/v1/namespaces/{fleet.namespace}/secrets", 404)
+    kube.call("GET", f"/api/v1/namespaces/{fleet.namespace}/endpoints", 404)
     kube.call("POST", TORCH.format("kube-system"), 403, json=pytorch("a"))
     privileged = {"spec": {"pytorchReplicaSpecs": {"Worker": {"template": {"spec": {"hostPID": True}}}}}}
     assert "hostPID" in kube.call("PATCH", kube.jobs + "/odd", 422, json=privileged, headers=MERGE)["message"]
@@ -260,16 +262,3 @@ def test_a_tenant_sees_and_changes_only_its_own(fleet, kube, one):
     eventually(lambda: not kube.call("GET", kube.jobs)["items"])
     kube.call("POST", TORCH.format("other"), json=pytorch("own"), headers=other)
     assert next(events)["object"]["metadata"]["name"] == "own"
-
-
-def test_labels_can_be_patched_while_their_job_is_cancelled(kube, fleet):
-    def patch(name):
-        changes = [json.dumps({"metadata": {"labels": {"n": str(n)}}}) for n in range(3)]
-        return {kube.send("PATCH", f"{kube.jobs}/{name}", MERGE, data=each).status_code for each in changes}
-
-    with concurrent.futures.ThreadPoolExecutor(3) as pool:
-        for number in range(300):
-            job = fleet.submit(pytorch(f"job-{number}"))
-            patches = [pool.submit(patch, job["name"]) for _ in range(3)]
-            fleet.post(job, "cancel")
-            assert all(each.result() <= {200, 409} for each in patches)

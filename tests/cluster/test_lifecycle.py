@@ -152,7 +152,7 @@ def test_a_name_used_again_gets_pods_of_its_own_and_delete_leaves_nothing(fleet,
     fleet.wait(old, "Succeeded")
     new = fleet.run(pytorch("again"))
     one.await_pods("again-worker-0", unlike=before)
-    fleet.call("GET", f"/v1/jobs/{old['id']}/logs", 404)
+    assert [fleet.job(job, "/logs").endswith("ended as Succeeded\n") for job in (old, new)] == [True, False]
     fleet.call("DELETE", f"/v1/jobs/{old['id']}", 204)
     steadily(lambda: fleet.job(new)["state"] == "Running", 0.5)
     fleet.call("DELETE", f"/v1/jobs/{new['id']}", 202)
@@ -185,19 +185,11 @@ def test_a_pod_that_admission_refuses_shows_and_leaves_no_partial_gang(fleet, on
 
 
 def test_a_gang_that_is_not_wholly_bound_in_time_is_wholly_removed(fleet, east):
-    east.add_node("only", labels={"kubernetes.io/hostname": "only"})
+    east.add_node("only")
     fleet.join(east, gangTimeout="1s", maxRecoveries=1)
-    apart = {
-        "podAntiAffinity": {
-            "requiredDuringSchedulingIgnoredDuringExecution": [
-                {
-                    "topologyKey": "kubernetes.io/hostname",
-                    "labelSelector": {"matchLabels": {"muster.dev/job-name": "apart"}},
-                }
-            ]
-        }
-    }
-    job = fleet.submit(pytorch("apart", 2, pod=template(affinity=apart)))
+    manifest = pytorch("halved", master=True)
+    manifest["spec"]["pytorchReplicaSpecs"]["Master"]["template"] = template(schedulerName="absent")
+    job = fleet.submit(manifest)
     assert "only 1 of its 2 pods had a node" in fleet.wait(job, "Queued", reason="GangTimeout")["message"]
     assert not east.pods()
     fleet.wait(job, "Failed", reason="RecoveryLimitExceeded")

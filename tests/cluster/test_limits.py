@@ -1,6 +1,7 @@
 """Past a limit comes a quick, clear refusal; and users' text stays text."""
 import contextlib
 import json
+import select
 import shutil
 import socket
 import ssl
@@ -37,10 +38,12 @@ def test_connections_and_slow_clients(fleet):
 @pytest.mark.release
 def test_many_large_unfinished_bodies_take_bounded_memory(gateway):
     with contextlib.ExitStack() as stack:
-        for _ in range(400):
-            last = stack.enter_context(connect(gateway))
-            last.sendall(b"POST /v1/jobs HTTP/1.1\r\nContent-Length: 1200000\r\n\r\n" + b"#" * 1_000_000)
-        assert last.recv(4096).startswith(b"HTTP/1.1 503")
+        senders = [stack.enter_context(connect(gateway)) for _ in range(400)]
+        for sender in senders:
+            sender.sendall(b"POST /v1/jobs HTTP/1.1\r\nContent-Length: 1200000\r\n\r\n" + b"#" * 1_000_000)
+        # 128 MiB hold 134 of them. Which ones depends on the order in which they are read.
+        refused = eventually(lambda: select.select(senders, [], [], 0)[0], lambda answered: len(answered) >= 266)
+        assert all(sender.recv(4096).startswith(b"HTTP/1.1 503") for sender in refused)
         assert gateway.gateway.resident_bytes() < 250e6
         gateway.submit(pytorch("small"))
 

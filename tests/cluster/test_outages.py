@@ -1,11 +1,11 @@
 """A cluster's trouble stays its own, and a job runs in one place at a time."""
 import signal
-
-import pytest
+import threading
+import time
 
 from harness import eventually, steadily
 from harness.jobs import pytorch, template
-from harness.link import Link, Throttle
+from harness.link import Throttle
 
 ON_WEST = {"muster.dev/clusters": "muster.dev/name=west"}
 
@@ -14,20 +14,6 @@ def roamer(name):
     return pytorch(
         name, pod=template(1, terminationGracePeriodSeconds=1), annotations={"muster.dev/failover-after": "3s"}
     )
-
-
-@pytest.fixture
-def link(fleet, east, west):
-    """East is preferred, and reached through this link."""
-    link = Link(east)
-    fleet.config = {"failoverMargin": "2s"}
-    for lab in (east, west):
-        lab.add_node("n", 8)
-    fleet.start_operator(east)
-    fleet.add(east, "--preference", "1", through=link.url)
-    fleet.join(west)
-    yield link
-    link.running = False
 
 
 def test_a_cut_off_cluster_keeps_its_jobs_but_for_those_with_a_lease(fleet, east, west, link):
@@ -108,6 +94,34 @@ def test_a_job_that_finished_while_its_operator_was_down_is_not_stopped_into_a_r
     fleet.operators["east"].start()
     fleet.wait(job, "Succeeded", attempt=1)
     eventually(lambda: not one.all("musterjobs"))
+
+
+def test_a_gang_that_finishes_while_it_is_deleted_does_not_run_again_though_its_operator_dies(fleet, east):
+    def finish_and_hold_later_writes(method, path, body):
+        if method == "DELETE" and "/pods/" in path:
+            with first:
+                assert not throttle.on
+                east.end_pod("done-worker-1")
+                throttle.on = True
+
+    throttle, first = Throttle(east), threading.Lock()
+    east.add_node("n", 8)
+    operator = fleet.start_operator(east, kubeconfig=east.kubeconfig_through(throttle.url, fleet.folder))
+    fleet.add(east)
+    job = fleet.run(pytorch("done", 2))
+    east.end_pod("done-worker-0")
+    eventually(lambda: fleet.job(job)["roles"][0]["succeeded"])
+    throttle.before = finish_and_hold_later_writes
+    fleet.post(job, "suspend")
+    eventually(lambda: throttle.on)
+    time.sleep(0.5)
+    operator.kill()
+    throttle.before, throttle.on = lambda *request: None, False
+    operator.start()
+    ended = eventually(lambda: fleet.job(job), lambda now: now["state"] in ("Succeeded", "Suspended"))
+    assert (ended["state"], ended["attempt"]) == ("Succeeded", 1)
+    operator.stop()
+    throttle.shutdown()
 
 
 def test_of_two_operators_only_the_leader_acts(fleet, east):

@@ -3,24 +3,10 @@ import pytest
 import yaml
 
 from harness import eventually, shared, steadily
-from harness.jobs import assert_owned, condition, pytorch, template, workers
+from harness.jobs import assert_owned, condition, is_placeholder, pool, pytorch, template, workers
 from harness.lab import GPU, SERVED
 
 ATOMIC = "best-effort-atomic-scale-up.autoscaling.x-k8s.io"
-
-
-def pool(name="quad", nodes=8, **more):
-    return {
-        "name": name,
-        "maxNodes": nodes,
-        "labels": {"pool": name},
-        "allocatable": {"cpu": "16", "memory": "64Gi", "pods": "110", GPU: "4"},
-        **more,
-    }
-
-
-def is_placeholder(pod):
-    return pod["metadata"]["labels"].get("muster.dev/placeholder") == "true"
 
 
 def nothing_left(lab):
@@ -103,6 +89,7 @@ def test_a_stock_out_after_two_of_four_nodes_sends_the_job_elsewhere(fleet, upst
         "1",
         pools=[pool(provisioningClass=ATOMIC if signal == "request" else None)],
         provisioningTimeout="3s" if signal == "time-out" else "10m",
+        scaleUpGrace="1s",
     )
     fleet.join(east, pools=[pool()])
     created = short.record_pods()

@@ -1,7 +1,10 @@
 """Other projects' example jobs, unchanged."""
+import pytest
 import yaml
 
 from harness import eventually, shared
+
+pytestmark = pytest.mark.patient
 
 REFUSED = {
     "invalid_jobs--duplicatedPolicyEvent-webhook-deny.yaml": ("spec.policies[1].event", "duplicate"),
@@ -97,4 +100,77 @@ def test_sixty_public_files(fleet, east):
     finally:
         fleet.operators["east"].stop()
         for namespace in {namespace for namespace, _ in taken}:
+            east.clear(namespace)
+
+
+NEED_KUBERAY = {
+    "ray-job.interactive-mode.yaml": "spec.submissionMode",
+    "ray-job.use-existing-raycluster.yaml": "spec.clusterSelector",
+}
+
+
+def supply_grouped(lab):
+    """Nodes that these files select, and volumes for their claims."""
+    large = {"cpu": "512", "memory": "2Ti"}
+    labels = {"node-type": "training", "cloud.google.com/gke-accelerator": "nvidia-tesla-t4"}
+    slice = {"gke-tpu-accelerator": "tpu-v6e-slice", "gke-tpu-topology": "4x4", "gke-nodepool": "slice"}
+    for number in range(4):
+        lab.add_node(f"n{number}", 8, {**labels, "cloud.google.com/gke-nodepool": f"pool-{number}"}, allocatable=large)
+        named = {f"cloud.google.com/{key}": value for key, value in slice.items()}
+        lab.add_node(f"tpu{number}", 0, named, allocatable={**large, "google.com/tpu": "4"})
+    lab.add_volumes(2)
+
+
+def end_what_works(lab, namespace):
+    """Ray's nodes do not end by themselves."""
+    lab.namespace = namespace
+    for name, pod in lab.pods().items():
+        containers = [container["name"] for container in pod["spec"]["containers"]]
+        if pod["status"]["phase"] != "Running" or "deletionTimestamp" in pod["metadata"]:
+            continue
+        if "ray.io/node-type" not in pod["metadata"]["labels"] or "ray-job-submitter" in containers:
+            lab.http.patch(
+                lab.url("pods", name + "/status"),
+                json={"status": {"phase": "Succeeded"}},
+                headers={"Content-Type": "application/merge-patch+json"},
+            )
+
+
+def test_every_grouped_file_runs_to_its_end_or_is_refused_for_a_true_reason(fleet, east):
+    files = sorted(path for path in shared("grouped").glob("*/*.yaml") if path.parent.name != "crds")
+    assert len(files) == 42
+    supply_grouped(east)
+    fleet.join(east)
+    fleet.queue("training")
+    spaces, jobs, taken = [f"{fleet.namespace}-{number}" for number in range(6)], {}, set()
+    for namespace in spaces:
+        east.add_namespace(namespace)
+        east.create("serviceaccounts", "training-sa", namespace)
+        metadata = {"name": "training-queue", "namespace": namespace}
+        local = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "LocalQueue", "metadata": metadata}
+        fleet.call("POST", "/v1/files", 201, json={**local, "spec": {"clusterQueue": "training"}})
+    try:
+        for path in files:
+            if path.name in NEED_KUBERAY:
+                (error,) = fleet.submit(path.read_text(), 422)["errors"]
+                assert error["field"] == NEED_KUBERAY[path.name] and "needs KubeRay itself" in error["message"]
+                continue
+            names = {each["metadata"].get("name") for each in yaml.safe_load_all(path.read_text()) if each}
+            namespace = next(space for space in spaces if not any((space, name) in taken for name in names))
+            taken |= {(namespace, name) for name in names}
+            for job in fleet.call("POST", f"/v1/files?namespace={namespace}", 201, data=path.read_bytes())["items"]:
+                jobs[job["id"]] = path.name
+        assert len(jobs) == 36
+
+        def unfinished():
+            for namespace in spaces:
+                end_what_works(east, namespace)
+            listed = fleet.call("GET", "/v1/jobs")["items"]
+            return [(jobs[job["id"]], job["state"], job["message"]) for job in listed if job["state"] != "Succeeded"]
+
+        eventually(unfinished, lambda left: not left, 120)
+    finally:
+        fleet.gateway.stop()
+        fleet.operators["east"].stop()
+        for namespace in spaces:
             east.clear(namespace)

@@ -33,12 +33,6 @@ def events(fleet, job):
     return {event["reason"]: event["message"] for event in reversed(fleet.job(job, "/events")["items"])}
 
 
-@pytest.fixture
-def quick(fleet):
-    fleet.config = {"minRunTime": "1ms", "reserveAfter": "1ms", "priorityClasses": {"urgent": 7}}
-    return fleet
-
-
 def test_a_cap_of_40_holds_over_two_clusters_and_through_a_crash(fleet, east, west):
     for lab in (east, west):
         for number in range(4):
@@ -184,7 +178,7 @@ def test_caps_by_model_and_usage_by_model(fleet, east):
     assert [(row["queue"], row["jobs"]) for row in rows] == [("lab", "2")]
     assert "a100" in fleet.cli("usage").stdout
     assert fleet.call("GET", "/v1/usage?from=2020-01-01&to=2020-02-01")["items"] == []
-    assert len(fleet.call("GET", "/v1/usage?from=x&by=job&format=xml", 400)["errors"]) == 3
+    assert len(fleet.call("GET", "/v1/usage?from=x&by=colour&format=xml", 400)["errors"]) == 3
 
 
 def test_who_may_use_a_queue(fleet):

@@ -5,6 +5,8 @@ from harness import eventually, steadily
 from harness.jobs import assert_owned, batch, condition, elastic, mpi, pytorch, template, volcano, workers
 from harness.lab import SERVED
 
+pytestmark = pytest.mark.patient
+
 VOLCANO = "batch.volcano.sh/v1alpha1/jobs"
 
 
@@ -49,7 +51,8 @@ def test_managed_by_and_a_bad_edit(served):
     served.apply(pytorch("theirs", runPolicy={"managedBy": "kueue.x-k8s.io/multikueue"}))
     served.apply(pytorch("ours", runPolicy={"managedBy": "muster.dev/operator"}))
     before = served.await_pods("ours-worker-0")
-    assert "status" not in served.get("pytorchjobs", "theirs")
+    eventually(lambda: condition(served.get("pytorchjobs", "ours"), "Running"))
+    steadily(lambda: "status" not in served.get("pytorchjobs", "theirs"), 0.5)
     served.patch("pytorchjobs", "ours", {"spec": {"nonsense": 1}})
     eventually(lambda: condition(served.get("pytorchjobs", "ours"), "SpecInvalid"))
     assert served.pods() == before

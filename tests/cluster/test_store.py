@@ -1,5 +1,7 @@
 """The store through full disks, stops, backups and damage."""
+import collections
 import json
+import re
 import resource
 import shutil
 import socket
@@ -19,6 +21,8 @@ def restore(fleet, backup):
     shutil.copy(backup, fleet.folder / "data/muster.db")
 
 
+@pytest.mark.threads
+@pytest.mark.sqlite
 def test_a_full_disk_gives_503_and_no_false_acknowledgement(gateway):
     def limit(size):
         resource.prlimit(gateway.gateway.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
@@ -39,6 +43,7 @@ def test_a_full_disk_gives_503_and_no_false_acknowledgement(gateway):
     assert {job["id"] for job in gateway.call("GET", "/v1/jobs")["items"]} == expected
 
 
+@pytest.mark.threads
 def test_sigterm_answers_what_has_begun_and_takes_nothing_new(gateway):
     body = json.dumps(pytorch("last")).encode()
     stream = gateway.events()
@@ -58,6 +63,7 @@ def test_sigterm_answers_what_has_begun_and_takes_nothing_new(gateway):
     gateway.call("GET", "/v1/jobs/last")
 
 
+@pytest.mark.sqlite
 def test_a_restored_gateway_takes_back_what_runs_and_reruns_nothing_that_finished(fleet, east, west):
     link = Link(west)
     east.add_node("n", 1)
@@ -117,6 +123,7 @@ def test_a_restored_gateway_takes_back_what_runs_and_reruns_nothing_that_finishe
     link.running = False
 
 
+@pytest.mark.sqlite
 def test_a_damaged_or_newer_store_is_refused(gateway):
     for number in range(30):
         gateway.submit(pytorch(f"j{number}"))
@@ -140,6 +147,7 @@ def test_a_damaged_or_newer_store_is_refused(gateway):
         assert (gateway.folder / "data/muster.db").read_bytes() == content
 
 
+@pytest.mark.threads
 def test_finished_jobs_are_purged_with_what_they_left(fleet, east):
     fleet.config = {"keepFinished": "1s"}
     east.add_node("n")
@@ -152,6 +160,7 @@ def test_finished_jobs_are_purged_with_what_they_left(fleet, east):
 
 
 @pytest.mark.parametrize("fixture", sorted((ROOT / "tests/fixtures").glob("store-*.sql")))
+@pytest.mark.sqlite
 def test_a_store_of_each_released_version_opens_whole(fleet, fixture):
     expected = json.loads(fixture.with_suffix(".json").read_text())
     (fleet.folder / "data").mkdir()
@@ -174,4 +183,16 @@ def test_a_store_of_each_released_version_opens_whole(fleet, fixture):
 
 
 def test_the_present_version_has_a_fixture():
-    assert (ROOT / f"tests/fixtures/store-{len(list((ROOT / 'store/migrations').glob('*.sql')))}.sql").exists()
+    assert (ROOT / f"tests/fixtures/store-{len(list((ROOT / 'store/sqlite/migrations').glob('*.sql')))}.sql").exists()
+
+
+def test_every_query_suits_the_schema():
+    """The gateway prepares each only when it is first needed."""
+    folder, store = ROOT / "store/sqlite", sqlite3.connect(":memory:")
+    for migration in sorted(folder.glob("migrations/*.sql")):
+        store.executescript(migration.read_text())
+    text = re.sub(r"--.*", "", "".join(file.read_text() for file in folder.glob("*.sql")))
+    statements = [each for each in text.split(";") if each.strip()]
+    assert len(statements) > 100
+    for statement in statements:
+        store.execute(f"EXPLAIN {statement}", collections.defaultdict(int))

@@ -13,14 +13,18 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from harness import eventually, openapi
 from harness.jobs import elastic, pytorch, template
 
-OPEN = {"/healthz", "/readyz", "/openapi.json"}
+pytestmark = pytest.mark.patient
+
+OF_NAMESPACES = ("/v1/files", "/v1/code", "/v1/companions")
+ASKED = {"exec": {"command": "id"}, "portforward": {"ports": 1}}
+OPEN = {"/healthz", "/readyz", "/openapi.json", "/login", "/login/device", "/login/token"}
 FOR_ADMINS = ("/v1/tokens", "/v1/audit", "/v1/clusters/{name}/checks")
 
 
 def least_role(method, path):
-    if method == "GET":
+    if method == "GET" and not path.endswith(("/exec", "/portforward")):
         return "admin" if path.startswith(FOR_ADMINS) else "viewer"
-    return "user" if path.startswith("/v1/jobs") else "admin"
+    return "user" if path.startswith(("/v1/jobs", *OF_NAMESPACES)) else "admin"
 
 
 def test_every_route_with_every_role(fleet, one):
@@ -31,8 +35,10 @@ def test_every_route_with_every_role(fleet, one):
 
     def attempt(headers, method, path, job):
         url = fleet.url + path.replace("{id}", job).replace("{name}", "absent")
-        query = {"namespace": fleet.namespace} if path.startswith("/v1/jobs") else {}
-        body = pytorch("intruder") if path == "/v1/jobs" else {"replicas": 1}
+        query = {"namespace": fleet.namespace} if path.startswith(("/v1/jobs", *OF_NAMESPACES)) else {}
+        query.update({"kind": "Secret"} if path == "/v1/companions/{name}" else ASKED.get(path.split("/")[-1], {}))
+        body = {"priority": 1} if path.endswith("/move") else {"replicas": 1}
+        body = pytorch("intruder") if path in ("/v1/jobs", "/v1/files") else body
         with fleet.http.request(
             method, url, headers=headers, params=query, json=body if method != "GET" else None, stream=True
         ) as reply:
@@ -46,6 +52,7 @@ def test_every_route_with_every_role(fleet, one):
                 roles.index(role) < roles.index(least_role(method, path))
                 or path == "/metrics"
                 or (method, path) == ("POST", "/v1/jobs")
+                or (method != "GET" and path.startswith(OF_NAMESPACES))
             ):
                 assert status == 403, (role, method, path)
             elif "{id}" in path:
@@ -165,6 +172,17 @@ class Issuer(http.server.ThreadingHTTPServer):
             claims, self.key if key is None else key or None, algorithm or self.algorithm, {"kid": self.name}
         )
         return {"Authorization": f"Bearer {signed}"}
+
+
+def test_an_email_counts_only_if_it_is_not_said_to_be_unverified(fleet):
+    issuer, groups = Issuer(), [{"group": "team", "role": "viewer"}]
+    fleet.config = {"oidc": {"issuer": issuer.url, "audience": "muster", "usernameClaim": "email", "groups": groups}}
+    fleet.start_gateway()
+    fleet.call("GET", "/v1/whoami", 200, issuer.token(email="a@example.invalid"))
+    for verified, status in ((True, 200), ("true", 200), (False, 401), ("false", 401), (0, 401)):
+        fleet.call("GET", "/v1/whoami", status, issuer.token(email="a@example.invalid", email_verified=verified))
+    assert "has no sign-in" in fleet.call("GET", "/login", 404)["detail"]
+    issuer.shutdown()
 
 
 def test_oidc(fleet):

@@ -1,4 +1,8 @@
 /* libFuzzer targets for every parser of ours. FUZZ_TARGET names the one to run. */
+#include "api/after.h"
+#include "api/companion.h"
+#include "api/definitions.h"
+#include "api/log_lines.h"
 #include "api/manifest.h"
 #include "api/pod_security.h"
 #include "api/queue.h"
@@ -8,6 +12,8 @@
 #include "base/patch.h"
 #include "base/seal.h"
 #include "base/yaml.h"
+#include "cli/kueue.h"
+#include "clusters/capacity/device_selector.h"
 #include "clusters/capacity/report.h"
 #include "clusters/gke/gke.h"
 #include "clusters/kube/kubeconfig.h"
@@ -58,7 +64,23 @@ static void check_security(void *context, const struct job *job, struct findings
     pod_security_check(job, true, findings);
 }
 
-/* What is accepted must also render, and load again. */
+static json_t *gather_definitions(const struct manifest_list *list)
+{
+    json_t *definitions = json_object();
+
+    for (size_t i = 0; i < list->count; i++) {
+        findings_auto findings = {0};
+        const json_t *document = list->items[i].document;
+        json_auto_t *object =
+            companion_kind_of(document) ? companion_read(document, NULL, "default", &findings) : NULL;
+
+        if (object)
+            definitions_add(definitions, object);
+    }
+    return definitions;
+}
+
+/* What is accepted must also render, and load again. The job comes last, after what defines its names. */
 static void fuzz_manifest(const char *text, size_t length)
 {
     manifest_list_auto list = {0};
@@ -66,15 +88,17 @@ static void fuzz_manifest(const char *text, size_t length)
 
     if (!manifest_list_parse(&list, text, length, &error) || !list.count)
         return;
-    job_auto *job =
-        manifest_list_read(&list, 0, &(struct manifest_options){.admit = check_security}, &findings);
+    json_auto_t *definitions = gather_definitions(&list);
+    job_auto *job = manifest_list_read(
+        &list, list.count - 1,
+        &(struct manifest_options){.definitions = definitions, .admit = check_security}, &findings);
     if (!job)
         return;
     autofree int *sizes = job_sizes(job);
     autofree char *normal = tree_dump(job->object);
     struct render render = render_preview(job, sizes);
     json_auto_t *description = gang_describe(job, sizes);
-    json_auto_t *pod = render_pod(&render, 0, 0, NULL);
+    json_auto_t *pod = render_pod(&render, job->role_count - 1, 0, NULL);
     job_auto *loaded = job_load(normal);
     gang_auto gang = {0};
     gang_read(&gang, description);
@@ -87,6 +111,19 @@ static void fuzz_queue(const char *text, size_t length)
     findings_auto findings = {0};
 
     json_decref(queue_read(document, &findings));
+}
+
+static void fuzz_kueue(const char *text, size_t length)
+{
+    json_auto_t *documents = document_parse(text, length, &error);
+    json_auto_t *existing = json_pack("[{s:s}]", "name", "default");
+    struct kueue_batch batch = {0};
+
+    TREE_EACH(document, documents)
+        if (kueue_is_object(document))
+            *APPEND(batch.items, batch.count) = (struct kueue_item){document};
+    json_decref(kueue_translate(&batch, existing));
+    kueue_clear(&batch);
 }
 
 /* An object, then patches to it. */
@@ -109,7 +146,7 @@ static void fuzz_scalars(const char *text, size_t length)
 {
     int64_t value, again;
     selector_auto selector = {0};
-    struct seating seatings[2] = {0};
+    struct node_assignment assignments[2] = {0};
 
     if (quantity_parse(text, &value))
         require(quantity_parse(quantity_format(value).text, &again) && again == value);
@@ -117,11 +154,13 @@ static void fuzz_scalars(const char *text, size_t length)
     clock_format(clock_parse(text));
     text_to_int(text, &value);
     selector_parse(&selector, text, &error);
-    seating_read(seatings, ARRAY_LEN(seatings), text);
-    free(seatings[0].marks);
-    free(seatings[1].marks);
+    device_selector_test(text, "gpu.nvidia.com", NULL);
+    assignment_read(assignments, ARRAY_LEN(assignments), text);
+    free(assignments[0].hashes);
+    free(assignments[1].hashes);
     require(!seal_open("key", "subject", text));
     json_decref(tree_string(text));
+    json_decref(after_parse(text));
 }
 
 static void fuzz_kubeconfig(const char *text, size_t length)
@@ -132,23 +171,32 @@ static void fuzz_kubeconfig(const char *text, size_t length)
         require(!config.exec && !config.token_file);
 }
 
-static bool keep_tenant(void *context, struct tenant *tenant, const struct node_class *class, int nodes)
+static bool keep_occupant(void *context, struct occupant *occupant, const struct node_class *class, int nodes)
 {
-    tenant->job = "";
+    occupant->job = "";
     return true;
 }
 
 /* What a cluster or a cloud says: a report, a job's status, a node pool. */
+static const void *find_no_holder(void *context, const char *job)
+{
+    return NULL;
+}
+
 static void fuzz_cluster(const char *text, size_t length)
 {
     json_auto_t *tree = tree_parse(text);
-    struct site site = {0};
+    struct snapshot snapshot = {0};
     status_auto status = {0};
 
     if (!json_is_object(tree))
         return;
-    report_read(&site, tree, keep_tenant, NULL);
-    site_clear(&site);
+    cluster_report_auto report = {0};
+    report_take(&report, tree);
+    report_take(&report, tree_get(tree, "changes") ? tree_get(tree, "changes") : tree);
+    report_read(&snapshot, &report, keep_occupant, NULL);
+    report_read_detail(&snapshot, &report, find_no_holder, NULL);
+    snapshot_clear(&snapshot);
     status_read(&status, tree, NULL);
     json_decref(status_to_json(&status, NULL, NULL));
     json_decref(gke_pool_convert(tree, tree));
@@ -156,24 +204,59 @@ static void fuzz_cluster(const char *text, size_t length)
 
 static void fuzz_token(const char *text, size_t length)
 {
-    json_auto_t *config = json_pack("{s:s,s:s,s:[{s:s,s:s}]}", "issuer", "i", "audience", "a", "groups",
-                                    "group", "g", "role", "user");
+    const struct oidc_config *config = &(struct oidc_config){
+        "i", "a", "sub", "groups", .groups = &(struct oidc_group){"g", ACCESS_USER}, .group_count = 1};
     json_auto_t *keys = json_pack("[{s:s,s:s,s:s}]", "kty", "RSA", "n", "AQAB", "e", "AQAB");
     json_auto_t *claims = NULL;
 
     require(jwt_verify(text, keys, config, 1, &claims, &error) != JWT_VALID);
     claims = tree_parse(text);
     if (tree_text(claims, "sub"))
-        json_decref(jwt_caller(claims, config));
+        caller_release(jwt_caller(claims, config));
+}
+
+static void fuzz_companion(const char *text, size_t length)
+{
+    json_auto_t *documents = document_parse(text, length, &error);
+    findings_auto findings = {0};
+
+    TREE_EACH(document, documents) {
+        json_auto_t *object =
+            companion_kind_of(document) ? companion_read(document, NULL, "n", &findings) : NULL;
+
+        if (object)
+            companion_check_rights(object, false, &findings);
+    }
+}
+
+static void fuzz_log(const char *text, size_t length)
+{
+    struct log_splitter splitter = {0};
+    struct log_line line;
+    text_auto kept = {0};
+    text_auto last = {0};
+    int64_t lines = 0;
+
+    for (size_t from = 0; from < 2; from++) {
+        log_splitter_begin(&splitter, from);
+        lines += log_splitter_feed(&splitter, text + from * length / 2, length - from * length / 2, &kept);
+        lines += log_splitter_end(&splitter, from, &kept);
+    }
+    for (size_t at = 0; log_line_read(&line, text_get(&kept) + at, kept.length - at); at += line.size)
+        lines--;
+    require(lines == 0);
+    log_lines_keep_last(&last, text_get(&kept), kept.length);
+    text_clear(&splitter.rest);
 }
 
 static const struct {
     const char *name;
     void (*run)(const char *text, size_t length);
 } targets[] = {
-    {"document", fuzz_document}, {"manifest", fuzz_manifest},     {"queue", fuzz_queue},
-    {"scalars", fuzz_scalars},   {"kubeconfig", fuzz_kubeconfig}, {"cluster", fuzz_cluster},
-    {"token", fuzz_token},       {"patch", fuzz_patch},           {"json", fuzz_json},
+    {"document", fuzz_document}, {"manifest", fuzz_manifest},   {"queue", fuzz_queue},
+    {"kueue", fuzz_kueue},       {"scalars", fuzz_scalars},     {"kubeconfig", fuzz_kubeconfig},
+    {"cluster", fuzz_cluster},   {"token", fuzz_token},         {"patch", fuzz_patch},
+    {"json", fuzz_json},         {"companion", fuzz_companion}, {"log", fuzz_log},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)

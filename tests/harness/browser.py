@@ -4,6 +4,7 @@ import shutil
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.support.select import Select
 
 from . import eventually
 
@@ -56,6 +57,27 @@ class Browser:
             if self.script("return document.activeElement.textContent") == label:
                 return self.keys(webdriver.Keys.ENTER)
         raise AssertionError(f"the keyboard does not reach {label}")
+
+    def click_at(self, label, then):
+        """Clicks a button, and after `then` the same spot again."""
+        self.sees(label)
+        button = self.driver.find_element("xpath", f"//button[.='{label}']")
+        webdriver.ActionChains(self.driver).move_to_element(button).click().perform()
+        then()
+        webdriver.ActionChains(self.driver).click().perform()
+
+    def choose(self, label, words):
+        Select(self.find(f"select[aria-label='{label}']")).select_by_visible_text(words)
+
+    def log(self):
+        return self.script("return document.querySelector('[role=log]')?.textContent ?? ''")
+
+    def keep_one_window(self):
+        kept = self.driver.current_window_handle
+        for other in set(self.driver.window_handles) - {kept}:
+            self.driver.switch_to.window(other)
+            self.driver.close()
+        self.driver.switch_to.window(kept)
 
     def fill(self, selector, text):
         field = self.find(selector)

@@ -40,6 +40,11 @@ class Process:
     def resident_bytes(self):
         return resident_bytes(self.process.pid)
 
+    def loop_seconds(self):
+        """The CPU time of its first thread."""
+        with open(f"/proc/{self.process.pid}/schedstat") as numbers:
+            return int(numbers.read().split()[0]) / 1e9
+
     def cpu_seconds(self):
         with open(f"/proc/{self.process.pid}/stat") as numbers:
             return sum(map(int, numbers.read().split()[13:15])) / os.sysconf("SC_CLK_TCK")
@@ -48,11 +53,13 @@ class Process:
 class Fleet:
     def __init__(self, folder, namespace):
         self.folder, self.namespace = folder, namespace
-        self.gateway, self.operators, self.seen = None, {}, set()
+        self.gateway, self.operators, self.clients, self.seen = None, {}, [], set()
+        self.programs = dict.fromkeys(("gateway", "operator", "cli"), MUSTER)
         self.port, self.config, self.token = free_port(), {}, ""
         self.url = f"http://127.0.0.1:{self.port}"
         self.http, self.ca = requests.Session(), None
         self.http.trust_env = False
+        self.store = None
 
     def answers(self, url):
         try:
@@ -60,7 +67,7 @@ class Fleet:
         except OSError:
             return False
 
-    def start_gateway(self, *arguments):
+    def launch_gateway(self, *arguments):
         (self.folder / "gateway.json").write_text(json.dumps(self.config))
         self.gateway = Process(
             self.folder / "gateway.log",
@@ -71,8 +78,13 @@ class Fleet:
             f"127.0.0.1:{self.port}",
             "--config",
             self.folder / "gateway.json",
+            *(["--store", self.store] if self.store else []),
             *arguments,
+            program=self.programs["gateway"],
         )
+
+    def start_gateway(self, *arguments):
+        self.launch_gateway(*arguments)
         eventually(lambda: self.answers(self.url + "/readyz"), timeout=120)
         self.token = (self.folder / "data/admin.token").read_text().strip()
 
@@ -95,6 +107,7 @@ class Fleet:
             "--kubeconfig",
             kubeconfig or lab.folder / "muster-operator.kubeconfig",
             *arguments,
+            program=self.programs["operator"],
         )
         self.operators[name].url = f"http://127.0.0.1:{port}"
         eventually(lambda: self.answers(self.operators[name].url + "/readyz"))
@@ -118,6 +131,9 @@ class Fleet:
         self.add(lab, *flags)
 
     def stop(self):
+        for client in self.clients:
+            client.kill()
+            client.wait()
         processes = [process for process in [self.gateway, *self.operators.values()] if process]
         for process in processes:
             print(f"--- {process.log.name}\n{process.log.read_text()[-3000:]}", file=sys.stderr)
@@ -150,7 +166,7 @@ class Fleet:
 
     def cli(self, *arguments, status=0, input=None):
         result = subprocess.run(
-            [MUSTER, *map(str, arguments)],
+            [self.programs["cli"], *map(str, arguments)],
             env=self.environment(),
             input=input,
             capture_output=True,
@@ -159,6 +175,29 @@ class Fleet:
         )
         assert result.returncode == status, result.stdout + result.stderr
         return result
+
+    def start_cli(self, *arguments, **more):
+        """Returns the process, whose `output()` is what it has printed so far."""
+        path = self.folder / f"cli-{len(self.clients)}.log"
+        with open(path, "w") as output:
+            more = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **more}
+            process = subprocess.Popen([self.programs["cli"], *map(str, arguments)], env=self.environment(), **more)
+        process.output = path.read_text
+        self.clients.append(process)
+        return process
+
+    def become(self, name, role, *namespaces):
+        """From now on, calls and commands have a new token. Returns the one that they had."""
+        before, self.token = self.token, self.new_token(name, role, *namespaces)["Authorization"].split()[1]
+        return before
+
+    def send_file(self, *documents, expect=201, **more):
+        text = "\n---\n".join(each if isinstance(each, str) else json.dumps(each) for each in documents)
+        return self.call("POST", f"/v1/files?namespace={self.namespace}", expect, data=text, **more)
+
+    def metric(self, name):
+        lines = self.call("GET", "/metrics").splitlines()
+        return next(float(line.split()[1]) for line in lines if line.startswith(name + " "))
 
     def submit(self, manifest, expect=201, query="", **more):
         body = manifest if isinstance(manifest, (str, bytes)) else json.dumps(manifest)

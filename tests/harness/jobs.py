@@ -69,3 +69,108 @@ def assert_owned(child, owner):
 def condition(resource, kind):
     conditions = (resource or {}).get("status", {}).get("conditions", [])
     return next((entry for entry in conditions if entry.get("type") == kind and entry["status"] == "True"), None)
+
+
+def keeper(name, pod=None, replicas=1, annotations=None, **spec):
+    """A job that has a claim made for it."""
+    claim = {"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Gi"}}}
+    task = {"name": "w", "replicas": replicas, "template": pod or template(1, restartPolicy="Never")}
+    spec = {"tasks": [task], "volumes": [{"mountPath": "/ckpt", "volumeClaim": claim}], **spec}
+    spec["schedulerName"] = "default-scheduler"
+    return manifest("batch.volcano.sh/v1alpha1", "Job", name, spec, annotations)
+
+
+def lingerer(name, worker, chief=None, annotations=None):
+    """A job that ends with its chief, and leaves its worker running."""
+    roles = {"Chief": {"template": chief or template(container="tensorflow")}, "Worker": {"template": worker}}
+    spec = {"runPolicy": {"cleanPodPolicy": "None"}, "tfReplicaSpecs": roles}
+    return manifest("kubeflow.org/v1", "TFJob", name, spec, annotations)
+
+
+def with_helper(pod):
+    pod["spec"]["containers"].append({**pod["spec"]["containers"][0], "name": "proxy", "resources": {}})
+    return pod
+
+
+def needing_secret(name, gpus):
+    return template(gpus, main={"envFrom": [{"secretRef": {"name": name}}]})
+
+
+def pool(name="quad", nodes=8, **more):
+    """For an operator's config, and for the simulated autoscaler."""
+    return {
+        "name": name,
+        "maxNodes": nodes,
+        "labels": {"pool": name},
+        "allocatable": {"cpu": "16", "memory": "64Gi", "pods": "110", GPU: "4"},
+        **more,
+    }
+
+
+def is_placeholder(pod):
+    return pod["metadata"].get("labels", {}).get("muster.dev/placeholder") == "true"
+
+
+def mounting(*claims):
+    return [{"name": claim, "persistentVolumeClaim": {"claimName": claim}} for claim in claims]
+
+
+def pod_rule(kind, key, labels, **more):
+    term = {"topologyKey": key, "labelSelector": {"matchLabels": labels}, **more}
+    return {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+
+def by_claim(name, **spec):
+    claims = [{"name": "gpus", "resourceClaimTemplateName": name}]
+    return template(main={"resources": {"claims": [{"name": "gpus"}]}}, resourceClaims=claims, **spec)
+
+
+def nodes_of(pods):
+    return [pods[name]["spec"]["nodeName"] for name in sorted(pods, key=lambda name: (len(name), name))]
+
+
+def companion(kind, name, metadata=None, **fields):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, **(metadata or {})}, **fields}
+
+
+def replicated(name, replicas=1, pods=1, pod=None, job=None, **more):
+    """One replicated job of a JobSet, whose Jobs fail with their first pod."""
+    spec = {"parallelism": pods, "completions": pods, "backoffLimit": 0, **(job or {})}
+    spec["template"] = pod or template(restartPolicy="Never")
+    return {"name": name, "replicas": replicas, "template": {"spec": spec}, **more}
+
+
+def jobset(name, *jobs, annotations=None, **spec):
+    return manifest("jobset.x-k8s.io/v1alpha2", "JobSet", name, {"replicatedJobs": list(jobs), **spec}, annotations)
+
+
+def step(name, role="trainer", container="node", pod=None, **more):
+    """One replicated job of a training runtime."""
+    labels = {"trainer.kubeflow.org/trainjob-ancestor-step": role} if role else {}
+    spec = {"template": pod or template(container=container)}
+    return {"name": name, "template": {"metadata": {"labels": labels}, "spec": spec}, **more}
+
+
+def runtime(name, policy=None, jobs=None, kind="ClusterTrainingRuntime", **spec):
+    jobs = {"replicatedJobs": jobs or [step("node")], **spec}
+    spec = {"mlPolicy": {"numNodes": 1, **(policy or {"torch": {}})}, "template": {"spec": jobs}}
+    return manifest("trainer.kubeflow.org/v1alpha1", kind, name, spec)
+
+
+def trainjob(name, runtime, kind="ClusterTrainingRuntime", **spec):
+    spec["runtimeRef"] = {"name": runtime, "kind": kind}
+    return manifest("trainer.kubeflow.org/v1alpha1", "TrainJob", name, spec)
+
+
+def ray_group(name, replicas, pod=None, **more):
+    return {"groupName": name, "replicas": replicas, "template": pod or template(1, "ray"), **more}
+
+
+def rayjob(name, *groups, head=None, **spec):
+    cluster = {"headGroupSpec": {"template": head or template(container="ray")}, "workerGroupSpecs": list(groups)}
+    spec = {"entrypoint": "python train.py", "shutdownAfterJobFinishes": True, "rayClusterSpec": cluster, **spec}
+    return manifest("ray.io/v1", "RayJob", name, spec)
+
+
+def bare_pod(name, gpus=0, **more):
+    return manifest("v1", "Pod", name, template(gpus, **more)["spec"])

@@ -14,9 +14,13 @@ class KubeApi:
     def __init__(self, fleet):
         self.fleet, self.jobs = fleet, TORCH.format(fleet.namespace)
         self.config = fleet.folder / "gateway.kubeconfig"
-        self.config.write_text(fleet.cli("kubeconfig", "-n", fleet.namespace).stdout)
+        self.sign_in()
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(fleet.folder), "KUBECONFIG": str(self.config)}
         self.kubectl_path = programs("kubernetes") / "kubectl"
+
+    def sign_in(self):
+        """With the fleet's present token."""
+        self.config.write_text(self.fleet.cli("kubeconfig", "-n", self.fleet.namespace).stdout)
 
     def run(self, *command, input=None, status=0):
         text = input if input is None or isinstance(input, str) else json.dumps(input)

@@ -13,7 +13,7 @@ from . import BUILD, MUSTER, ROOT, eventually
 
 SERVED = (
     "pytorchjobs.kubeflow.org,tfjobs.kubeflow.org,mpijobs.kubeflow.org,jobs.batch.volcano.sh,"
-    "mpijobs.training.kubedl.io,jobs.batch"
+    "mpijobs.training.kubedl.io,jobs.batch,jobsets.jobset.x-k8s.io,trainjobs.trainer.kubeflow.org,rayjobs.ray.io"
 )
 GROUPS = {
     "musterjobs": "muster.dev/v1",
@@ -21,15 +21,52 @@ GROUPS = {
     "horizontalpodautoscalers": "autoscaling/v2",
     "pytorchjobs": "kubeflow.org/v1",
     "tfjobs": "kubeflow.org/v1",
+    "jobsets": "jobset.x-k8s.io/v1alpha2",
+    "trainjobs": "trainer.kubeflow.org/v1alpha1",
+    "rayjobs": "ray.io/v1",
     "podgroups": "scheduling.volcano.sh/v1beta1",
     "provisioningrequests": "autoscaling.x-k8s.io/v1",
+    "computedomains": "resource.nvidia.com/v1beta1",
     "leases": "coordination.k8s.io/v1",
     "roles": "rbac.authorization.k8s.io/v1",
+    "clusterroles": "rbac.authorization.k8s.io/v1",
     "runtimeclasses": "node.k8s.io/v1",
     "daemonsets": "apps/v1",
     "priorityclasses": "scheduling.k8s.io/v1",
+    "mutatingwebhookconfigurations": "admissionregistration.k8s.io/v1",
+    **dict.fromkeys(["storageclasses", "csinodes"], "storage.k8s.io/v1"),
+    **dict.fromkeys(
+        ["resourceslices", "deviceclasses", "resourceclaims", "resourceclaimtemplates"], "resource.k8s.io/v1"
+    ),
+}
+UNSCOPED = {
+    "nodes",
+    "namespaces",
+    "clusterreports",
+    "runtimeclasses",
+    "priorityclasses",
+    "persistentvolumes",
+    "clusterroles",
+    "mutatingwebhookconfigurations",
+    "storageclasses",
+    "csinodes",
+    "resourceslices",
+    "deviceclasses",
+    "clusterqueues",
 }
 GPU = "nvidia.com/gpu"
+GPU_DRIVER, DISKS = "gpu.nvidia.com", "disks.lab.example"
+HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+
+
+def device_slice(node, count, model="NVIDIA H100"):
+    device = {"attributes": {"productName": {"string": model}}, "capacity": {"memory": {"value": "80Gi"}}}
+    return {
+        "driver": GPU_DRIVER,
+        "nodeName": node,
+        "pool": {"name": node, "generation": 1, "resourceSliceCount": 1},
+        "devices": [{"name": f"gpu-{number}", **device} for number in range(count)],
+    }
 
 
 def programs(name):
@@ -98,6 +135,14 @@ class Lab:
     def pid(self, program):
         return int((self.folder / f"{program}.pid").read_text())
 
+    def find_process(self, program):
+        """Of a container lab, whose own files have the ids that it sees inside."""
+        own, outer = int((self.folder / f"inside/{program}.pid").read_text()), self.pid("node")
+        (first,) = pathlib.Path(f"/proc/{outer}/task/{outer}/children").read_text().split()
+        for pid in pathlib.Path(f"/proc/{first}/task/{first}/children").read_text().split():
+            if f"NSpid:\t{pid}\t{own}\n" in pathlib.Path(f"/proc/{pid}/status").read_text():
+                return int(pid)
+
     def kubectl(self, *arguments, input=None, check=True):
         result = subprocess.run(
             [
@@ -120,12 +165,13 @@ class Lab:
         return self.kubectl("apply", "-n", self.namespace, "-f-", input=text, check=check)
 
     def url(self, resource, name="", namespace=None):
-        """`resource` is a plural, or API_VERSION/PLURAL."""
+        """`resource` is a plural, or API_VERSION/PLURAL, and may have a query."""
+        resource, mark, query = resource.partition("?")
         group, _, plural = resource.rpartition("/")
         group = group or GROUPS.get(plural, "v1")
-        scoped = plural not in ("nodes", "namespaces", "clusterreports", "runtimeclasses", "priorityclasses")
-        scope = f"/namespaces/{namespace or self.namespace}" if scoped else ""
-        return f"{self.server}/{'api' if group == 'v1' else 'apis'}/{group}{scope}/{plural}/{name}".rstrip("/")
+        scope = "" if plural in UNSCOPED else f"/namespaces/{namespace or self.namespace}"
+        root = "api" if group == "v1" else "apis"
+        return f"{self.server}/{root}/{group}{scope}/{plural}/{name}".rstrip("/") + mark + query
 
     def get(self, resource, name, namespace=None):
         reply = self.http.get(self.url(resource, name, namespace))
@@ -162,10 +208,55 @@ class Lab:
         self.create(
             "nodes",
             name,
-            metadata={"labels": {"kubernetes.io/os": "linux", **(labels or {})}},
+            metadata={"labels": {"kubernetes.io/os": "linux", HOST: name, **(labels or {})}},
             spec=spec,
             status={"allocatable": offered, "conditions": [{"type": "Ready", "status": str(ready)}]},
         )
+
+    def add_volumes(self, count, folder="/nowhere"):
+        """For claims of no storage class to bind to."""
+        for number in range(count):
+            name = f"{self.namespace}-{number}"
+            path = {"path": f"{folder}/{name}", "type": "DirectoryOrCreate"}
+            spec = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": path}
+            self.create("persistentvolumes", name, spec=spec)
+
+    def add_bound_claim(self, name, key=None, values=(), mode="ReadWriteMany"):
+        """Its volume is a CSI driver's, and can be reached from nodes whose `key` has one of the values."""
+        common = {"accessModes": [mode], "storageClassName": ""}
+        volume, reference = f"{self.namespace}-{name}", {"namespace": self.namespace, "name": name}
+        terms = [{"matchExpressions": [{"key": key, "operator": "In", "values": list(values)}]}]
+        spec = {**common, "capacity": {"storage": "1Gi"}, "csi": {"driver": DISKS, "volumeHandle": volume}}
+        if key:
+            spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": terms}}
+        self.create("persistentvolumes", volume, spec={**spec, "claimRef": reference})
+        # A claim that comes before the controller has seen its volume waits for the next resync.
+        eventually(lambda: self.get("persistentvolumes", volume)["status"].get("phase") == "Available")
+        asked = {**common, "volumeName": volume, "resources": {"requests": {"storage": "1Gi"}}}
+        self.create("persistentvolumeclaims", name, spec=asked)
+        eventually(lambda: self.get("persistentvolumeclaims", name)["status"].get("phase") == "Bound")
+
+    def limit_attachments(self, node, count):
+        driver = {"name": DISKS, "nodeID": node, "allocatable": {"count": count}}
+        self.create("csinodes", node, spec={"drivers": [driver]})
+
+    def add_devices(self, node, count, model="NVIDIA H100"):
+        if not self.get("deviceclasses", GPU_DRIVER):
+            selector = {"cel": {"expression": f"device.driver == '{GPU_DRIVER}'"}}
+            self.create("deviceclasses", GPU_DRIVER, spec={"selectors": [selector]})
+        if node:
+            self.create("resourceslices", node, spec=device_slice(node, count, model))
+
+    def add_claim_template(self, name, count, *expressions):
+        request = {"deviceClassName": GPU_DRIVER, "count": count}
+        request["selectors"] = [{"cel": {"expression": each}} for each in expressions]
+        devices = {"requests": [{"name": "gpus", "exactly": request}]}
+        self.create("resourceclaimtemplates", name, spec={"spec": {"devices": devices}})
+
+    def claims(self):
+        """The UIDs of those that are not being deleted, by name."""
+        found = {name: claim["metadata"] for name, claim in self.all("persistentvolumeclaims").items()}
+        return {name: meta["uid"] for name, meta in found.items() if "deletionTimestamp" not in meta}
 
     def pods(self, prefix=""):
         return {name: pod for name, pod in self.all("pods").items() if name.startswith(prefix)}
@@ -246,6 +337,9 @@ class Lab:
             "tfjobs",
             "kubeflow.org/v1/mpijobs",
             "batch/v1/jobs",
+            "jobsets",
+            "trainjobs",
+            "rayjobs",
             "daemonsets",
             "training.kubedl.io/v1alpha1/mpijobs",
             "batch.volcano.sh/v1alpha1/jobs",
@@ -253,3 +347,10 @@ class Lab:
         ):
             self.delete(resource, "", namespace)
         self.delete("pods", "", namespace, gracePeriodSeconds=0)
+        self.delete("persistentvolumeclaims", "", namespace)
+        for label in ("tail-of", "node-order", "epoch-of"):
+            self.delete(f"configmaps?labelSelector=muster.dev/{label}", "", "muster-system")
+        for resource in ("resourceclaims", "resourceclaimtemplates"):
+            self.delete(resource, "", namespace)
+        for resource in ("persistentvolumes", "storageclasses", "csinodes", "resourceslices", "deviceclasses"):
+            self.delete(resource)

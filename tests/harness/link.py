@@ -59,7 +59,10 @@ class Link(threading.Thread):
 
 
 class Throttle(http.server.ThreadingHTTPServer):
-    """Passes requests on as the lab's admin, but while it is `on` answers every write with 429."""
+    """Passes requests on as the lab's admin, but while it is `on` answers every write with 429.
+
+    `before` is called with the method, path and body of each request that is about to be passed on.
+    """
 
     daemon_threads = True
 
@@ -71,7 +74,8 @@ class Throttle(http.server.ThreadingHTTPServer):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 if throttle.on and self.command != "GET":
                     return self.wfile.write(b"HTTP/1.1 429 Busy\r\nConnection: close\r\nRetry-After: 1\r\n\r\n")
-                headers = {"Content-Type": self.headers.get("Content-Type")}
+                throttle.before(self.command, self.path, body)
+                headers = {name: self.headers.get(name) for name in ("Content-Type", "Accept")}
                 with lab.http.request(
                     self.command, lab.server + self.path, data=body, headers=headers, stream=True
                 ) as reply:
@@ -79,10 +83,11 @@ class Throttle(http.server.ThreadingHTTPServer):
                     for chunk in reply.iter_content(None):
                         self.wfile.write(chunk)
 
-            do_GET = do_POST = do_PATCH = do_DELETE = relay
+            do_GET = do_PUT = do_POST = do_PATCH = do_DELETE = relay
 
         super().__init__(("127.0.0.1", 0), Handler)
         self.on, self.url = False, f"http://127.0.0.1:{self.server_port}"
+        self.before = lambda method, path, body: None
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def handle_error(self, request, address):

@@ -4,7 +4,12 @@
  *   lab/run-for    a duration, after which the pod succeeds
  *   lab/stop-for   how long the pod takes to stop once it is deleted
  *   lab/hold       it never starts
- *   lab/log-lines  pads its log with that many lines */
+ *   lab/hold-on    it never starts on the node of this name
+ *   lab/helpers    only its first container ends after lab/run-for
+ *   lab/log-lines  pads its log with that many lines: see logs.c
+ *
+ * It stops a pod at its fence, as the probe of api/fence.h would, with no need of the API server. */
+#include "api/fence.h"
 #include "tests/lab/simulator.h"
 
 #include <event2/buffer.h>
@@ -34,6 +39,42 @@ static json_t *pod_status(const json_t *pod, bool running)
     return status;
 }
 
+static json_t *ended_status(const json_t *pod)
+{
+    json_auto_t *ended = pod_status(pod, false);
+
+    if (!annotation(pod, "lab/helpers"))
+        return json_incref(ended);
+    json_t *status = pod_status(pod, true);
+    json_array_set(tree_get(status, "containerStatuses"), 0,
+                   json_array_get(tree_get(ended, "containerStatuses"), 0));
+    return status;
+}
+
+static json_t *fenced_status(const json_t *pod)
+{
+    json_t *status = pod_status(pod, false);
+
+    tree_set(status, "phase", json_string("Failed"));
+    TREE_EACH(container, tree_get(status, "containerStatuses"))
+        json_object_update_new(
+            tree_get(container, "state.terminated"),
+            json_pack("{s:i,s:s,s:s}", "exitCode", 137, "reason", "Error", "message", FENCE_MESSAGE));
+    return status;
+}
+
+/* A container that has been stopped stays so, whatever renewal comes later. */
+static bool is_fenced(struct simulator *simulator, const json_t *pod, json_t *seen)
+{
+    int64_t left = fence_of(pod) - clock_now();
+
+    if (fence_of(pod) && left > 0)
+        timer_within(simulator->kubelet, left);
+    else if (fence_of(pod))
+        tree_set(seen, "fenced", json_true());
+    return tree_true(seen, "fenced");
+}
+
 /* Whether the annotation's duration has passed since this was first asked. */
 static bool has_passed(struct simulator *simulator, const json_t *pod, json_t *seen, const char *key)
 {
@@ -53,25 +94,36 @@ static bool sync_pod(struct simulator *simulator, const json_t *pod)
 {
     json_t *seen = tree_object(simulator->seen, tree_text(pod, "metadata.uid"));
 
+    bool runs = tree_is(pod, "status.phase", "Running") && !tree_get(pod, "metadata.deletionTimestamp");
+
+    if (!tree_get(seen, "since"))
+        tree_set(seen, "since", json_integer(clock_now()));
+    if (runs && is_fenced(simulator, pod, seen)) {
+        simulator_patch_status(simulator, "v1", "pods", pod, fenced_status(pod));
+        timer_within(simulator->kubelet, SECOND);
+        return false;
+    }
     if (tree_int(seen, "answered", 0) == kube_version(pod))
-        return true;
+        return !(runs && fence_of(pod));
     if (tree_get(pod, "metadata.deletionTimestamp")) {
         if (!has_passed(simulator, pod, seen, "lab/stop-for"))
             return false;
         autofree char *path =
             kube_path("v1", "pods", tree_text(pod, "metadata.namespace"), tree_text(pod, "metadata.name"));
         kube_delete(simulator->kube, path,
-                    (struct kube_deletion){.uid = tree_text(pod, "metadata.uid"), .at_once = true}, NULL,
-                    NULL);
-    } else if (tree_is(pod, "status.phase", "Pending") && !annotation(pod, "lab/hold")) {
+                    (struct kube_deletion){.uid = tree_text(pod, "metadata.uid"), .at_once = true},
+                    simulator_on_written, simulator);
+    } else if (tree_is(pod, "status.phase", "Pending") && !annotation(pod, "lab/hold") &&
+               !text_equal(annotation(pod, "lab/hold-on"), tree_text(pod, "spec.nodeName"))) {
         simulator_patch_status(simulator, "v1", "pods", pod, pod_status(pod, true));
-    } else if (tree_is(pod, "status.phase", "Running") && annotation(pod, "lab/run-for")) {
+    } else if (tree_is(pod, "status.phase", "Running") && annotation(pod, "lab/run-for") &&
+               !tree_get(json_array_get(tree_get(pod, "status.containerStatuses"), 0), "state.terminated")) {
         if (!has_passed(simulator, pod, seen, "lab/run-for"))
             return false;
-        simulator_patch_status(simulator, "v1", "pods", pod, pod_status(pod, false));
+        simulator_patch_status(simulator, "v1", "pods", pod, ended_status(pod));
     }
     tree_set(seen, "answered", json_integer(kube_version(pod)));
-    return true;
+    return !(runs && fence_of(pod));
 }
 
 static void sync_nodes(struct simulator *simulator)
@@ -108,72 +160,4 @@ void kubelet_sync(void *context)
             sync_pod(simulator, pod))
             json_object_del(simulator->due, due.key);
     }
-}
-
-struct follower {
-    struct simulator *simulator;
-    struct evhttp_request *request;
-    char *uid;
-    struct timer *timer;
-};
-
-static void send_and_free(struct evhttp_request *request, struct evbuffer *lines)
-{
-    evhttp_send_reply_chunk(request, lines);
-    evbuffer_free(lines);
-}
-
-static void follow_log(void *context)
-{
-    struct follower *follower = context;
-    const json_t *pod = follower->uid ? watch_find(follower->simulator->pods, follower->uid) : NULL;
-    struct evbuffer *lines;
-
-    if (tree_is(pod, "status.phase", "Running") && evhttp_request_get_connection(follower->request)) {
-        timer_set(follower->timer, SECOND / 10);
-        return;
-    }
-    lines = evbuffer_new();
-    if (pod)
-        evbuffer_add_printf(lines, "(simulated) ended as %s\n", tree_text(pod, "status.phase"));
-    send_and_free(follower->request, lines);
-    evhttp_send_reply_end(follower->request);
-    timer_free(follower->timer);
-    free(follower->uid);
-    free(follower);
-}
-
-void kubelet_serve_logs(struct evhttp_request *request, void *context)
-{
-    struct simulator *simulator = context;
-    const char *uri = evhttp_request_get_uri(request);
-    const json_t *found = NULL;
-    int64_t padding = 0;
-
-    WATCH_EACH(json_t, pod, simulator->pods)
-        if (text_starts(uri, FORMAT("/containerLogs/%s/%s/", tree_text(pod, "metadata.namespace"),
-                                    tree_text(pod, "metadata.name"))))
-            found = pod;
-    if (!found || tree_is(found, "status.phase", "Pending")) {
-        evhttp_send_error(request, 400, NULL);
-        return;
-    }
-
-    struct evbuffer *lines = evbuffer_new();
-    evbuffer_add_printf(lines, "(simulated) no container ran; pod %s would have been given:\n",
-                        tree_text(found, "metadata.name"));
-    TREE_EACH(variable, tree_get(json_array_get(tree_get(found, "spec.containers"), 0), "env"))
-        evbuffer_add_printf(lines, "(simulated)   %s=%s\n", tree_text(variable, "name"),
-                            text_or(tree_text(variable, "value"), ""));
-    for (text_to_int(annotation(found, "lab/log-lines"), &padding); padding > 0; padding--)
-        evbuffer_add_printf(lines, "%099lld\n", (long long)padding);
-    evhttp_send_reply_start(request, 200, NULL);
-    send_and_free(request, lines);
-
-    struct follower *follower = xcalloc(1, sizeof *follower);
-    bool stays = strstr(uri, "follow=true") || !tree_is(found, "status.phase", "Running");
-    *follower =
-        (struct follower){simulator, request, stays ? xstrdup(tree_text(found, "metadata.uid")) : NULL,
-                          timer_new(kube_loop(simulator->kube), follow_log, follower)};
-    follow_log(follower);
 }

@@ -6,6 +6,21 @@
 static struct simulator simulator;
 static struct http_server *server;
 
+/* A kubelet tries again after a write that was lost. One that met a conflict is followed by the newer object.
+ */
+void simulator_on_written(void *context, const struct kube_reply *reply)
+{
+    struct simulator *self = context;
+
+    if (reply->ok || reply->status == 404 || reply->status == 409 || reply->status == 422)
+        return;
+    TREE_EACH_FIELD(seen, self->seen)
+        json_object_del(seen.value, "answered");
+    json_decref(self->ready);
+    self->ready = NULL;
+    timer_within(self->kubelet, SECOND);
+}
+
 void simulator_patch_status(struct simulator *self, const char *api_version, const char *plural,
                             const json_t *object, json_t *status)
 {
@@ -17,7 +32,9 @@ void simulator_patch_status(struct simulator *self, const char *api_version, con
     kube_start(self->kube, &(struct kube_request){.method = "PATCH",
                                                   .path = FORMAT("%s/status", path),
                                                   .body = patch,
-                                                  .content_type = KUBE_MERGE_PATCH});
+                                                  .content_type = KUBE_MERGE_PATCH,
+                                                  .on_done = simulator_on_written,
+                                                  .context = self});
 }
 
 bool simulator_node_is_ready(const json_t *node)

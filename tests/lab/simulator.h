@@ -20,6 +20,7 @@ struct simulator {
 
 void simulator_patch_status(struct simulator *simulator, const char *api_version, const char *plural,
                             const json_t *object, json_t *status);
+void simulator_on_written(void *simulator, const struct kube_reply *reply);
 bool simulator_node_is_ready(const json_t *node);
 
 void kubelet_sync(void *simulator);

@@ -6,6 +6,9 @@
  * that operator is up; and where a cluster can be reached, an unanswered create lands, if at all, while the
  * gateway still waits for it.
  *
+ * A leader may also be paused for any time, while a standby takes over. It then still has a create to send, or an
+ * attempt to commit, by what it remembers.
+ *
  * Each FAULT_ macro takes one rule out, to show that the check then fails. */
 #define CLUSTERS 2
 #define ATTEMPTS 3
@@ -29,6 +32,11 @@ mtype copy[CLUSTERS] = absent;
 byte number[CLUSTERS], lease[CLUSTERS];
 byte creating[CLUSTERS], create_lease[CLUSTERS], renewal[CLUSTERS];
 bool cut[CLUSTERS];
+
+/* The paused leader: the attempt whose create it has yet to send, or that it takes the job for unplaced. */
+byte stale_attempt, stale_cluster;
+bool has_paused, would_place;
+bool is_stale[CLUSTERS];    /* the copy has the paused leader's epoch */
 
 bool acknowledged, fails_over;
 byte faults;
@@ -81,7 +89,7 @@ end:
     /* The network. A name holds one object, so a repeated create does nothing. */
     :: d_step { creating[c] ->
                 if :: copy[c] == absent ->
-                      copy[c] = created; number[c] = creating[c]; lease[c] = create_lease[c]
+                      copy[c] = created; is_stale[c] = false; number[c] = creating[c]; lease[c] = create_lease[c]
                    :: else fi;
                 creating[c] = 0; create_lease[c] = 0 }
     :: d_step { creating[c] && faults < FAULTS -> faults++; creating[c] = 0; create_lease[c] = 0 }
@@ -89,11 +97,26 @@ end:
     :: d_step { !cut[c] && faults < FAULTS -> faults++; cut[c] = true }
     :: d_step { cut[c] -> cut[c] = false }
 
-    /* The operator. */
-#ifdef FAULT_START_UNLEASED
-    :: d_step { copy[c] == created -> copy[c] = running }
+    /* The paused leader goes on. */
+    :: d_step { stale_attempt && stale_cluster == c ->
+                if :: copy[c] == absent -> copy[c] = created; is_stale[c] = true; number[c] = stale_attempt; lease[c] = 0
+                   :: else fi;
+                stale_attempt = 0; stale_cluster = 0 }
+#ifdef FAULT_NO_EPOCH_IN_COMMIT
+    :: d_step { would_place && attempt < ATTEMPTS -> would_place = false; attempt++; end_attempt(); placed = c; patience = 2 }
+#endif
+
+    /* The operator. It has the new epoch by the time that the new leader takes anything there for absent. */
+#ifndef FAULT_NO_EPOCH_IN_MEMBER
+    :: d_step { copy[c] == created && is_stale[c] -> copy[c] = stopped }
+#define MAY_START(c) (copy[c] == created && !is_stale[c])
 #else
-    :: d_step { copy[c] == created -> copy[c] = (fails_over && lease[c] == 0 -> stopped : running) }
+#define MAY_START(c) (copy[c] == created)
+#endif
+#ifdef FAULT_START_UNLEASED
+    :: d_step { MAY_START(c) -> copy[c] = running }
+#else
+    :: d_step { MAY_START(c) -> copy[c] = (fails_over && lease[c] == 0 -> stopped : running) }
 #endif
     :: d_step { IS_OVERDUE(c) -> copy[c] = stopped }
     :: d_step { copy[c] == running -> copy[c] = succeeded }
@@ -107,6 +130,10 @@ end:
                 patience--;
                 ELAPSE(lease[0]); ELAPSE(create_lease[0]); ELAPSE(renewal[0]);
                 ELAPSE(lease[1]); ELAPSE(create_lease[1]); ELAPSE(renewal[1]) }
+    :: d_step { stored && !finished && !has_paused && faults < FAULTS -> faults++; has_paused = true;
+                if :: placed == NONE -> would_place = true
+                   :: placed != NONE && !seen -> stale_attempt = attempt; stale_cluster = placed; patience = 2
+                   :: else -> patience = 2 fi }
     /* A crash. The new gateway cannot know when the last renewal went out. */
     :: d_step { placed != NONE && faults < FAULTS -> faults++;
 #ifdef FAULT_FORGET_LEASE

@@ -15,19 +15,20 @@ void sim_add_cluster(struct sim *sim, const int nodes_by_model[SIM_MODELS])
     json_auto_t *facts = json_object();
 
     cluster->candidate = scheduler_add_cluster(sim->scheduler, FORMAT("c%zu", sim->cluster_count));
-    site_set_namespace(&cluster->site, "default", facts);
+    snapshot_set_namespace(&cluster->snapshot, "default", facts);
     for (int model = 0; model < SIM_MODELS; model++)
         for (int i = 0; i < nodes_by_model[model]; i++) {
             struct node_class *class = xcalloc(1, sizeof *class);
 
-            *class = (struct node_class){.pool = xstrdup("default"), .position = cluster->site.class_count};
-            *APPEND(cluster->site.classes, cluster->site.class_count) = class;
+            *class =
+                (struct node_class){.pool = xstrdup("default"), .position = cluster->snapshot.class_count};
+            *APPEND(cluster->snapshot.classes, cluster->snapshot.class_count) = class;
             labels_add(&class->labels, "nvidia.com/gpu.product", FORMAT("m%d", model));
             node_class_find_model(class);
             resources_set(&class->allocatable, GPU, SIM_NODE_GPUS * QUANTITY_ONE);
             resources_set(&class->allocatable, "pods", 110 * QUANTITY_ONE);
-            struct node_group *group = site_add_group(&cluster->site, class, &class->allocatable, 1);
-            *APPEND(group->marks, group->mark_count) = node_mark(FORMAT("n%zu", class->position));
+            struct node_group *group = snapshot_add_group(&cluster->snapshot, class, &class->allocatable, 1);
+            *APPEND(group->hashes, group->hash_count) = node_hash(FORMAT("n%zu", class->position));
             cluster->gpus += SIM_NODE_GPUS;
         }
     cluster->report_due = sim->now;
@@ -42,12 +43,13 @@ void sim_report(struct sim *sim, struct sim_cluster *cluster)
         const struct sim_job *job = sim->jobs[i];
 
         for (int pod = 0; pod < job->live && cluster == &sim->clusters[job->cluster]; pod++)
-            node_group_add_tenant(cluster->site.groups[job->nodes[pod]],
-                                  (struct tenant){job->key, .pods = 1, .rank = pod < job->pods ? -1 : pod});
+            node_group_add_occupant(
+                cluster->snapshot.groups[job->nodes[pod]],
+                (struct occupant){job->key, .pods = 1, .rank = pod < job->pods ? -1 : pod});
     }
-    report_write_nodes(&cluster->site, report);
-    for (size_t i = 0; i < cluster->site.group_count; i++)
-        node_group_forget_tenants(cluster->site.groups[i]);
+    report_write_nodes(&cluster->snapshot, report);
+    for (size_t i = 0; i < cluster->snapshot.group_count; i++)
+        node_group_forget_occupants(cluster->snapshot.groups[i]);
     scheduler_set_report(sim->scheduler, cluster->candidate, report);
     cluster->report_due = 0;
 }
@@ -55,7 +57,7 @@ void sim_report(struct sim *sim, struct sim_cluster *cluster)
 static void count_pod(struct sim *sim, const struct sim_job *job, int node, int sign)
 {
     struct sim_cluster *cluster = &sim->clusters[job->cluster];
-    struct node_group *group = cluster->site.groups[node];
+    struct node_group *group = cluster->snapshot.groups[node];
     int model = model_of(group->class);
 
     resources_add(
@@ -79,36 +81,36 @@ static void count_pod(struct sim *sim, const struct sim_job *job, int node, int 
 
 static bool is_selected(const void *context, int role, const struct node_class *class)
 {
-    const struct seat *seat = ((const struct sim_job *)context)->run->seats;
+    const struct role_allocation *own = ((const struct sim_job *)context)->allocation->roles;
 
-    return !seat->model_label || text_equal(seat->model, class->model);
+    return !own->model_label || text_equal(own->model, class->model);
 }
 
 static double price(const void *context, const struct node_group *group, const struct resources *free,
                     const struct resources *requests, int pods)
 {
-    return report_price_choice(((const struct sim_job *)context)->run->promise.choice, group, free, requests,
-                               pods);
+    return report_price_choice(((const struct sim_job *)context)->allocation->placement.choice, group, free,
+                               requests, pods);
 }
 
 void sim_add_pods(struct sim *sim, struct sim_job *job, int pods)
 {
-    struct site *site = &sim->clusters[job->cluster].site;
-    struct gang gang = job->run->shape->gang;
+    struct snapshot *snapshot = &sim->clusters[job->cluster].snapshot;
+    struct gang gang = job->allocation->shape->gang;
     struct gang_role role = gang.roles[0];
     fit_auto fit = {0};
 
     role.count = job->live ? 0 : job->pods;
     role.extra = pods - job->live - role.count;
-    struct seating seating = {0};
-    autofree char *told = run_describe_seating(job->run);
-    seating_read(&seating, 1, told);
-    autofree uint32_t *marks = seating.marks;
-    role.wishes = marks + job->live;
-    role.wish_count = seating.count - job->live;
+    struct node_assignment assignment = {0};
+    autofree char *told = allocation_describe_nodes(job->allocation);
+    assignment_read(&assignment, 1, told);
+    autofree uint32_t *hashes = assignment.hashes;
+    role.wishes = hashes + job->live;
+    role.wish_count = assignment.count - job->live;
     gang.roles = &role;
-    if (!fit_gang(&fit, site, &gang,
-                  &(struct fit_options){.beside = job->live ? site->groups[job->nodes[0]]->class : NULL,
+    if (!fit_gang(&fit, snapshot, &gang,
+                  &(struct fit_options){.beside = job->live ? snapshot->groups[job->nodes[0]]->class : NULL,
                                         .allow = is_selected,
                                         .price = price,
                                         .context = job}))

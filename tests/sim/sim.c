@@ -13,13 +13,13 @@ void sim_start(struct sim *sim)
 void sim_clear(struct sim *sim)
 {
     for (size_t i = 0; i < sim->job_count; i++) {
-        if (sim->jobs[i]->run)
-            run_end(sim->scheduler, sim->jobs[i]->run);
-        ticket_set_shape(sim->scheduler, &sim->jobs[i]->ticket, NULL);
+        if (sim->jobs[i]->allocation)
+            allocation_end(sim->scheduler, sim->jobs[i]->allocation);
+        workload_set_shape(sim->scheduler, &sim->jobs[i]->workload, NULL);
         free(sim->jobs[i]);
     }
     for (size_t i = 0; i < sim->cluster_count; i++)
-        site_clear(&sim->clusters[i].site);
+        snapshot_clear(&sim->clusters[i].snapshot);
     scheduler_destroy(sim->scheduler);
     free(sim->jobs);
     free(sim->clusters);
@@ -38,6 +38,10 @@ int sim_add_queue(struct sim *sim, struct sim_queue queue)
 
     if (queue.cap != SIM_UNCAPPED)
         tree_set_entry(settings, "cap", "nvidia.com/gpu", FORMAT("%d", queue.cap));
+    if (queue.by_submitter)
+        tree_set(settings, "shareBy", json_string("Submitter"));
+    if (queue.half_life)
+        tree_set(settings, "usageHalfLife", tree_format("%dm", queue.half_life));
     if (queue.guarantee)
         tree_set_entry(settings, "guarantee", "nvidia.com/gpu", FORMAT("%d", queue.guarantee));
     for (int i = 0; i < SIM_MODELS; i++)
@@ -60,14 +64,17 @@ struct sim_job *sim_add_job(struct sim *sim, struct sim_job job)
 
 static void arrive(struct sim *sim, struct sim_job *job, size_t index)
 {
-    job->ticket = (struct ticket){sim->now * 100000 + (int64_t)index, sim->now};
-    ticket_set_shape(sim->scheduler, &job->ticket,
-                     FORMAT("{\"namespace\":\"default\",\"queue\":\"q%d\",\"priority\":%d,%s\"roles\":[{"
-                            "\"count\":%d,\"most\":%d,\"pod\":{\"containers\":[{\"resources\":{\"limits\":{"
-                            "\"nvidia.com/gpu\":\"%d\"}}}]}}]}",
-                            job->queue, job->priority, job->most > job->pods ? "\"shrinks\":true," : "",
-                            job->pods, job->most, job->gpus));
-    mix_observe(sim->scheduler->mix, job->ticket.shape);
+    job->workload = (struct workload){sim->now * 100000 + (int64_t)index, sim->now,
+                                      .run_time = (int)(job->run_time / SECOND)};
+    workload_set_shape(
+        sim->scheduler, &job->workload,
+        FORMAT(
+            "{\"namespace\":\"default\",\"queue\":\"q%d\",\"submitter\":\"%d\",\"priority\":%d,%s\"roles\":[{"
+            "\"count\":%d,\"most\":%d,\"pod\":{\"containers\":[{\"resources\":{\"limits\":{"
+            "\"nvidia.com/gpu\":\"%d\"}}}]}}]}",
+            job->queue, job->submitter, job->priority, job->most > job->pods ? "\"shrinks\":true," : "",
+            job->pods, job->most, job->gpus));
+    mix_observe(sim->scheduler->mix, job->workload.shape);
 }
 
 static void enter(struct sim_job *job, int state, int64_t due)
@@ -75,14 +82,14 @@ static void enter(struct sim_job *job, int state, int64_t due)
     job->state = state;
     job->due = due;
     if (state == SIM_WAITING)
-        ticket_wait(&job->ticket);
+        workload_wait(&job->workload);
 }
 
 static void leave(struct sim *sim, struct sim_job *job, int state)
 {
     sim_remove_pods(sim, job, 0);
-    run_end(sim->scheduler, job->run);
-    job->run = NULL;
+    allocation_end(sim->scheduler, job->allocation);
+    job->allocation = NULL;
     job->granted = 0;
     job->resize_due = 0;
     job->end = sim->now;
@@ -94,14 +101,16 @@ static void admit(struct sim *sim, struct sim_job *job)
     struct sim_cluster *cluster = &sim->clusters[job->cluster];
 
     sim_add_pods(sim, job, job->granted);
-    promise_set_version(sim->scheduler, &job->run->promise, ++cluster->version);
+    placement_set_version(sim->scheduler, &job->allocation->placement, ++cluster->version);
     if (!job->live) {
         sim->given_back++;
         leave(sim, job, SIM_WAITING);
-        ticket_rest(sim->scheduler, &job->ticket, cluster->candidate->name, "NoRoom", "", sim->now + SECOND);
+        workload_rest(sim->scheduler, &job->workload, cluster->candidate->name, "NoRoom", "")->until =
+            sim->now + SECOND;
         return;
     }
-    run_locate(sim->scheduler, job->run, 0, cluster->site.groups[job->nodes[0]]->class->model, 0);
+    allocation_locate(sim->scheduler, job->allocation, 0,
+                      cluster->snapshot.groups[job->nodes[0]]->class->model, 0);
     job->started_at = sim->now;
     if (!job->first_start)
         job->first_start = sim->now;
@@ -115,9 +124,9 @@ static void advance(struct sim *sim, struct sim_job *job, size_t index)
         sim_remove_pods(sim, job, job->granted);
         if (job->live < job->granted)
             sim_add_pods(sim, job, job->granted);
-        run_settle(sim->scheduler, job->run);
+        allocation_settle(sim->scheduler, job->allocation);
     }
-    sim_check(sim, !job->owed_by || (job->owed_by > sim->now && job->ticket.claim),
+    sim_check(sim, !job->owed_by || (job->owed_by > sim->now && job->workload.reservation),
               "job %zu did not get the room that was made for it", index);
     if (!job->due || job->due > sim->now)
         return;
@@ -147,13 +156,17 @@ static int staying(const struct sim *sim, int queue)
     return gpus;
 }
 
-static void check_right(struct sim *sim, const struct sim_job *victim, struct sim_job *beneficiary)
+static void check_right(struct sim *sim, const struct sim_job *victim, struct sim_job *beneficiary,
+                        bool outstayed)
 {
     bool owed = false;
 
     for (int i = beneficiary->queue; i >= 0; i = sim->queues[i].parent)
         owed |= staying(sim, i) + beneficiary->pods * beneficiary->gpus <= sim->queues[i].guarantee;
-    if (victim->queue == beneficiary->queue)
+    if (outstayed)
+        sim_check(sim, victim->run_time && sim->now >= victim->placed_at + victim->run_time,
+                  "a job was stopped for outstaying a time that had not passed");
+    else if (victim->queue == beneficiary->queue)
         sim_check(sim, victim->priority < beneficiary->priority,
                   "a job was displaced for one of no higher priority");
     else
@@ -173,8 +186,8 @@ static void place(struct sim *sim, struct sim_job *job, const struct decision *d
     for (job->cluster = 0; sim->clusters[job->cluster].candidate != decision->candidate;)
         job->cluster++;
     sim_check(sim, job->state == SIM_WAITING, "a job was placed twice");
-    text_copy(job->key, sizeof job->key, FORMAT("%llx.%d.", (long long)job->ticket.seq, ++job->attempt));
-    job->run = run_begin(sim->scheduler, decision, job->key, sim->now);
+    text_copy(job->key, sizeof job->key, FORMAT("%llx.%d.", (long long)job->workload.seq, ++job->attempt));
+    job->allocation = allocation_begin(sim->scheduler, decision, job->key, sim->now);
     job->placed_at = sim->now;
     job->owed_by = 0;
     enter(job, SIM_SENT, sim->now + sim->lag);
@@ -185,23 +198,27 @@ static void place(struct sim *sim, struct sim_job *job, const struct decision *d
 static void decide(void *context, const struct decision *decision)
 {
     struct sim *sim = context;
-    struct sim_job *job = (struct sim_job *)decision->ticket;
+    struct sim_job *job = (struct sim_job *)decision->workload;
 
     if (decision->beneficiary)
-        check_right(sim, job, (struct sim_job *)decision->beneficiary);
+        check_right(sim, job, (struct sim_job *)decision->beneficiary, decision->outstayed);
     if (decision->verb == DECIDE_PLACE)
         place(sim, job, decision);
     if (decision->verb == DECIDE_RESIZE) {
-        job->resize_due = max64(job->resize_due,
-                                sim->now + sim->lag + (job->run->seats->pods < job->live ? sim->grace : 0));
+        job->resize_due =
+            max64(job->resize_due,
+                  sim->now + sim->lag + (job->allocation->roles->pods < job->live ? sim->grace : 0));
         job->shrinks += decision->beneficiary != NULL;
         sim->shrinks += decision->beneficiary != NULL;
     }
-    job->granted = job->run->seats->pods;
+    job->granted = job->allocation->roles->pods;
     sim_check(sim, job->granted >= job->pods && job->granted <= job->most, "a grant is out of bounds");
     if (decision->verb != DECIDE_STOP)
         return;
-    sim_check(sim, sim->now - job->placed_at >= sim->scheduler->min_run_time, "a job was stopped too young");
+    if (decision->outstayed)
+        job->run_time = job->workload.run_time = 0;
+    sim_check(sim, decision->outstayed || sim->now - job->placed_at >= sim->scheduler->min_run_time,
+              "a job was stopped too young");
     if (job->state == SIM_RUNNING)
         job->work -= sim->now - job->started_at;
     job->granted = max_int(job->live, job->pods);
@@ -210,17 +227,17 @@ static void decide(void *context, const struct decision *decision)
     enter(job, SIM_STOPPING, sim->now + sim->lag + sim->grace);
 }
 
-static void check_promises(struct sim *sim)
+static void check_assumed(struct sim *sim)
 {
-    autofree int *promised = xcalloc(sim->cluster_count, sizeof *promised);
+    autofree int *allocated = xcalloc(sim->cluster_count, sizeof *allocated);
 
     for (size_t i = 0; i < sim->job_count; i++)
-        promised[sim->jobs[i]->cluster] +=
+        allocated[sim->jobs[i]->cluster] +=
             max_int(sim->jobs[i]->granted, sim->jobs[i]->live) * sim->jobs[i]->gpus;
     for (size_t i = 0; i < sim->cluster_count; i++)
-        sim_check(sim, promised[i] <= sim->clusters[i].gpus, "c%zu has %d of its %d GPUs promised", i,
-                  promised[i], sim->clusters[i].gpus);
-    sim_check(sim, sim->lag || !sim->given_back, "room was promised that a timely report showed as taken");
+        sim_check(sim, allocated[i] <= sim->clusters[i].gpus, "c%zu has %d of its %d GPUs allocated", i,
+                  allocated[i], sim->clusters[i].gpus);
+    sim_check(sim, sim->lag || !sim->given_back, "room was allocated that a timely report showed as taken");
 }
 
 static double cpu_seconds(void)
@@ -270,7 +287,7 @@ void sim_run(struct sim *sim, int64_t until)
         int64_t due = scheduler_pass(sim->scheduler, sim->now, decide, sim);
         sim->cpu_seconds += cpu_seconds() - before;
         sim->wake_at = earlier(sim->wake_at, due);
-        sim->reservations += sim->scheduler->claims && !sim->scheduler->claims->prev->preempts;
-        check_promises(sim);
+        sim->reservations += sim->scheduler->reservations && !sim->scheduler->reservations->prev->preempts;
+        check_assumed(sim);
     }
 }

@@ -11,18 +11,23 @@ enum { SIM_MODELS = 2, SIM_NODE_GPUS = 8, SIM_MOST_PODS = 20, SIM_UNCAPPED = -1 
 struct sim_queue {
     int parent; /* -1 for none; comes before its children */
     int cap, model_caps[SIM_MODELS], guarantee, weight;
-    bool keeps; /* is not reclaimable */
+    bool by_submitter;
+    int half_life; /* in minutes */
+    bool keeps;    /* is not reclaimable */
     int used, used_by_model[SIM_MODELS];
     double gpu_time;
 };
 
 struct sim_job {
-    struct ticket ticket; /* first, so that one is the other */
+    struct workload workload; /* first, so that one is the other */
     int queue, priority, gpus, pods, most;
     int64_t arrival, work; /* the time that it has yet to run */
+    int64_t run_time;      /* that it says; 0 for none */
+    int submitter;
+    int64_t estimate; /* of its start, for whoever asks for one */
 
     enum { SIM_COMING, SIM_WAITING, SIM_SENT, SIM_RUNNING, SIM_STOPPING, SIM_DONE } state;
-    struct run *run;
+    struct allocation *allocation;
     int cluster, attempt, granted, live, nodes[SIM_MOST_PODS];
     char key[24];
     int64_t due, resize_due, placed_at, started_at, first_start, end;
@@ -32,7 +37,7 @@ struct sim_job {
 
 struct sim_cluster {
     struct candidate *candidate;
-    struct site site;
+    struct snapshot snapshot;
     int64_t report_due, version;
     int gpus;
 };

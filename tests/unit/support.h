@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/manifest.h"
-#include "clusters/capacity/site.h"
+#include "clusters/capacity/snapshot.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,5 @@
-/* Seeded histories on the simulated fleet, which checks caps, promises and preemptions at every step. */
+/* Seeded histories on the simulated fleet, which checks caps, assumed placements and preemptions at every
+ * step. */
 #include "tests/sim/sim.h"
 #include "tests/unit/support.h"
 
@@ -24,6 +25,8 @@ static void draw_queues(struct sim *sim, uint64_t *seed, int gpus, int *leaves, 
 
         queue.parent = draw(seed, 3) ? group : -1;
         queue.weight = 1 + draw(seed, 4);
+        queue.by_submitter = draw(seed, 2);
+        queue.half_life = draw(seed, 2);
         queue.keeps = !draw(seed, 8);
         queue.guarantee = draw(seed, 3) ? draw(seed, gpus / 2 + 1) : 0;
         queue.cap = draw(seed, 3) ? SIM_UNCAPPED : queue.guarantee + 1 + draw(seed, gpus);
@@ -51,7 +54,8 @@ static bool is_feasible(const struct sim *sim, int nodes[][SIM_MODELS], const st
 static void play(struct sim *sim, uint64_t seed)
 {
     static const int sizes[] = {1, 1, 2, 3, 4, 8};
-    int nodes[3][SIM_MODELS] = {0}, leaves[4], leaf_count = 0, gpus = 0;
+    int nodes[3][SIM_MODELS] = {0}, leaves[4] = {0}, leaf_count = 0, gpus = 0;
+    bool timed = seed % 2, crowded = seed % 20 < 2;
 
     sim->lag = draw(&seed, 2) ? 0 : 1 + draw(&seed, 300);
     sim->grace = draw(&seed, 3000);
@@ -67,14 +71,28 @@ static void play(struct sim *sim, uint64_t seed)
     for (int n = 8 + draw(&seed, 20); n > 0; n--) {
         struct sim_job job = {.queue = leaves[draw(&seed, leaf_count)]};
 
+        job.submitter = draw(&seed, 3);
         job.priority = draw(&seed, 3);
         job.gpus = sizes[draw(&seed, ARRAY_LEN(sizes))];
         job.pods = 1 + draw(&seed, 4);
         job.most = draw(&seed, 4) ? 0 : job.pods + draw(&seed, 6);
         job.arrival = draw(&seed, 30000);
         job.work = 500 + draw(&seed, 20000);
+        /* None, a true one, a lie, or a guess on the safe side. */
+        job.run_time =
+            timed ? (int64_t[]){0, job.work + SECOND, SECOND, 3 * job.work + SECOND}[draw(&seed, 4)] /
+                        SECOND * SECOND
+                  : 0;
         sim_add_job(sim, job);
     }
+    /* With many shapes that never fit, a sweep is kept from one pass to the next. */
+    for (int n = 0; crowded && n < 80; n++)
+        sim_add_job(sim, (struct sim_job){.queue = leaves[n % max_int(leaf_count, 1)],
+                                          .submitter = n % 3,
+                                          .priority = 2 - n,
+                                          .gpus = 8,
+                                          .pods = SIM_MOST_PODS,
+                                          .work = 1});
     sim_run(sim, 60 * MINUTE);
     for (size_t i = 0; i < sim->job_count; i++)
         sim_check(sim,

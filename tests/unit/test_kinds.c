@@ -1,4 +1,5 @@
 /* What each kind's pods are told. The values are those that the kind's own operator gives. */
+#include "api/pod_security.h"
 #include "api/render.h"
 #include "tests/unit/support.h"
 
@@ -78,6 +79,10 @@ static const struct {
      "{}}], " TASKS("head"),
      "head", 0, "{}",
      "Service/j ConfigMap/j-svc NetworkPolicy/j Service/j-head-svc PersistentVolumeClaim/j-pvc-0"},
+    {"kubeflow.org/v2beta1", "MPIJob", "runLauncherAsWorker: true, mpiReplicaSpecs: " ROLES("Launcher"),
+     "worker", 0, "{training.kubeflow.org/replica-index: '1', muster.dev/index: '0'}"},
+    {"kubeflow.org/v2beta1", "MPIJob", "runLauncherAsWorker: true, mpiReplicaSpecs: " ROLES("Launcher"),
+     "launcher", 0, "{training.kubeflow.org/replica-index: '0'}"},
     {"batch/v1", "Job",
      "completions: 3, completionMode: Indexed, template: {spec: {restartPolicy: Never, containers: [{name: "
      "a, image: i}]}}",
@@ -138,6 +143,61 @@ static void volcanos_minimum_is_shared_among_its_tasks(void **state)
         assert_int_equal(role_gang_size(&job->roles[i], job->roles[i].replicas), i == 2 ? 2 : 1);
 }
 
+static void volcanos_plugins_find_the_jobs_settings_on_its_pod_group(void **state)
+{
+    findings_auto findings = {0};
+    job_auto *job = read_job(&findings, VOLCANO, "Job",
+                             "j, labels: {team: a}, annotations: {sla-waiting-time: 1h}", TASKS("master"));
+    struct render render = render_preview(job, (int[]){1, 2});
+    json_auto_t *children = render_children(&render);
+    const json_t *group = tree_find(children, "kind", "PodGroup");
+
+    assert_string_equal(tree_entry(group, "metadata.annotations", "sla-waiting-time"), "1h");
+    assert_string_equal(tree_entry(group, "metadata.labels", "team"), "a");
+    assert_tree(tree_get(group, "spec.minTaskMember"), "{master: 1, worker: 2}");
+}
+
+static void a_toleration_can_compare_numbers(void **state)
+{
+    static const struct {
+        const char *toleration, *value;
+        bool tolerated;
+    } comparisons[] = {{"Gt", "951", true},
+                       {"Gt", "950", false},
+                       {"Gt", "high", false},
+                       {"Lt", "99", true},
+                       {"Lt", "950", false}};
+
+    for (size_t i = 0; i < ARRAY_LEN(comparisons); i++) {
+        job_auto *job = valid_job(
+            "v1", "Pod",
+            FORMAT("containers: [{name: a, image: i}], tolerations: [{key: sla, operator: %s, value: '950'}]",
+                   comparisons[i].toleration));
+        json_auto_t *written = yaml("[{key: sla, value: '%s', effect: NoSchedule}]", comparisons[i].value);
+        struct taints tolerations = {0}, taints = {0};
+
+        taints_read(&tolerations, tree_get(job->roles[0].template, "spec.tolerations"));
+        taints_read(&taints, written);
+        assert_int_equal(!taints_untolerated(&taints, &tolerations, NULL), comparisons[i].tolerated);
+        taints_clear(&tolerations);
+        taints_clear(&taints);
+    }
+}
+
+static void proc_may_be_unmasked_only_in_a_user_namespace(void **state)
+{
+    for (int host_users = 0; host_users < 2; host_users++) {
+        findings_auto findings = {0};
+        job_auto *job = valid_job(
+            "v1", "Pod",
+            FORMAT("hostUsers: %s, containers: [{name: a, image: i, securityContext: {procMount: Unmasked}}]",
+                   host_users ? "true" : "false"));
+
+        pod_security_check(job, false, &findings);
+        assert_int_equal(findings.errors, host_users);
+    }
+}
+
 static void a_pin_narrows_each_of_the_users_own_terms(void **state)
 {
 #define TERMS "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
@@ -158,10 +218,14 @@ static void a_pin_narrows_each_of_the_users_own_terms(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(each_kind_tells_its_pods_what_its_own_operator_would),
-                                       cmocka_unit_test(host_files_suit_the_mpi),
-                                       cmocka_unit_test(volcanos_minimum_is_shared_among_its_tasks),
-                                       cmocka_unit_test(a_pin_narrows_each_of_the_users_own_terms)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_kind_tells_its_pods_what_its_own_operator_would),
+        cmocka_unit_test(host_files_suit_the_mpi),
+        cmocka_unit_test(volcanos_plugins_find_the_jobs_settings_on_its_pod_group),
+        cmocka_unit_test(a_toleration_can_compare_numbers),
+        cmocka_unit_test(proc_may_be_unmasked_only_in_a_user_namespace),
+        cmocka_unit_test(volcanos_minimum_is_shared_among_its_tasks),
+        cmocka_unit_test(a_pin_narrows_each_of_the_users_own_terms)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,7 @@
 
 #define KUBEFLOW "kubeflow.org/v1"
 #define VOLCANO "batch.volcano.sh/v1alpha1"
+#define JOBSET "jobset.x-k8s.io/v1alpha2"
 #define WORKER(fields) "pytorchReplicaSpecs: {Worker: {" fields "}}"
 #define CONTAINER(fields) WORKER("template: {spec: {containers: [{name: a, image: i, " fields "}]}}")
 #define IN_CONTAINER "spec.pytorchReplicaSpecs.Worker.template.spec.containers[0]."
@@ -84,7 +85,12 @@ static void each_fault_is_named_by_its_field(void **state)
         {KUBEFLOW, "PyTorchJob", CONTAINER("env: [{name: PET_NNODES, value: '9'}]"), false,
          IN_CONTAINER "env[0]", "replaced"},
         {"kubeflow.org/v2", "PyTorchJob", "", true, "apiVersion", KUBEFLOW},
+        {"kubeflow.org/v1beta2", "TFJob", "", true, "apiVersion", "backoffLimit under runPolicy"},
+        {"kubeflow.org/v1alpha2", "MPIJob", "", true, "apiVersion", "mpiDistribution by mpiImplementation"},
+        {"jobset.x-k8s.io/v1alpha1", "JobSet", "", true, "apiVersion", "must be " JOBSET " for a JobSet"},
+        {"kubeflow.org/v2alpha1", "TrainJob", "", true, "apiVersion", "datasetConfig to initializer.dataset"},
         {KUBEFLOW, "PytorchJob", "", true, "kind", "did you mean \"PyTorchJob\"?"},
+        {"apps/v1", "Deployment", "", true, "kind", "have an admin apply it in each cluster"},
         {"training.kubedl.io/v1alpha1", "TFJob",
          "cacheBackend: {}, tfReplicaSpecs: {Worker: {template: " POD "}}", true, "spec.cacheBackend",
          "does not support"},
@@ -150,6 +156,17 @@ static const struct {
      "completionMode: Indexed, template: {spec: {restartPolicy: Never, containers: [{name: a, image: i}]}}, "
      "completions: ",
      ""},
+    {JOBSET, "JobSet",
+     "failurePolicy: {maxRestarts: 1, rules: [{action: RestartJob, targetReplicatedJobs: [b]}]}, "
+     "replicatedJobs: [{name: a, template: {spec: {template: " POD
+     "}}}, {name: b, dependsOn: [{name: a, status: Complete}], template: {spec: {completions: 11, "
+     "parallelism: 11, template: " POD "}}, replicas: ",
+     "}]"},
+    {"ray.io/v1", "RayJob",
+     "entrypoint: e, shutdownAfterJobFinishes: true, rayClusterSpec: {headGroupSpec: {template: " POD
+     "}, workerGroupSpecs: [{groupName: g, maxReplicas: 101, template: " POD ", replicas: ",
+     "}]}"},
+    {"v1", "Pod", "containers: [{name: a, image: i}], activeDeadlineSeconds: ", ""},
 };
 
 static void assert_every_name_is_valid(const struct job *job)

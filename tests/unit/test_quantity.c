@@ -93,6 +93,10 @@ static void demand_is_what_the_scheduler_computes(void **state)
     assert_demand("containers: [{" CPU("1") "}], resources: {limits: {cpu: '4', memory: 2Gi}}", "",
                   "{cpu: '1', memory: 2Gi}");
     assert_demand("containers: [{" CPU("1") "}], resources: {requests: {cpu: '3'}}", "", "{cpu: '3'}");
+    /* A cluster may drop what is set for the whole pod, so that never lowers the demand. */
+    assert_demand("containers: [{resources: {limits: {cpu: '2', nvidia.com/gpu: '8'}}}], resources: "
+                  "{requests: {cpu: '1', nvidia.com/gpu: '0'}}",
+                  "", "{cpu: '2', nvidia.com/gpu: '8'}");
 }
 
 int main(void)

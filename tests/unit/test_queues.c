@@ -40,7 +40,7 @@ static int add_queue(struct sim *sim, int parent, int guarantee, int cap)
 
 static const char *reason(struct sim *sim, const struct sim_job *job)
 {
-    return scheduler_summary(sim->scheduler, &job->ticket, sim->now)->reason;
+    return scheduler_summary(sim->scheduler, (struct workload *)&job->workload, sim->now)->reason;
 }
 
 /* Small jobs come faster than they end, for ten minutes. */
@@ -78,6 +78,133 @@ static void quota_is_reserved_too(void **state)
     sim->scheduler->reserve_after = MINUTE;
     assert_in_range(wait_of_a_gang_among_small_jobs(sim, add_queue(sim, -1, 0, 8), 1), MINUTE,
                     MINUTE + 21 * SECOND);
+}
+
+/* One node is free in an hour, and half of the other in two. The gang needs both. */
+static const struct sim_job *reserve_for_two_hours(struct sim *sim)
+{
+    sim->scheduler->reserve_after = 1;
+    JOB(sim, .gpus = 8, .pods = 1, .work = HOUR, .run_time = HOUR);
+    JOB(sim, .gpus = 4, .pods = 1, .work = 2 * HOUR, .run_time = 2 * HOUR);
+    return JOB(sim, .gpus = 8, .pods = 2, .arrival = MINUTE, .work = HOUR, .run_time = HOUR);
+}
+
+static void only_what_ends_first_uses_reserved_room(void **state)
+{
+    struct sim *sim = *state;
+    const struct sim_job *gang = reserve_for_two_hours(sim),
+                         *unknown = JOB(sim, .gpus = 1, .pods = 1, .arrival = 2 * MINUTE, .work = MINUTE),
+                         *slow = JOB(sim, .gpus = 1, .pods = 1, .arrival = 3 * MINUTE, .work = MINUTE,
+                                     .run_time = 2 * HOUR),
+                         *fast = JOB(sim, .gpus = 1, .pods = 1, .arrival = 4 * MINUTE, .work = HOUR,
+                                     .run_time = HOUR),
+                         *wide = JOB(sim, .gpus = 8, .pods = 1, .arrival = 5 * MINUTE, .work = MINUTE,
+                                     .run_time = 50 * MINUTE);
+
+    sim_run(sim, 9 * HOUR);
+    assert_int_equal(fast->first_start, 4 * MINUTE);
+    assert_in_range(wide->first_start, HOUR, HOUR + SECOND);
+    assert_in_range(gang->first_start, 2 * HOUR, 2 * HOUR + SECOND);
+    assert_true(unknown->first_start > gang->first_start && slow->first_start > gang->first_start);
+}
+
+static void a_liar_is_stopped_when_the_holder_is_ready_and_no_sooner(void **state)
+{
+    struct sim *sim = *state;
+    const struct sim_job *gang = reserve_for_two_hours(sim),
+                         *liar = JOB(sim, .gpus = 4, .pods = 1, .arrival = 2 * MINUTE, .work = 5 * HOUR,
+                                     .run_time = MINUTE);
+
+    sim_run(sim, 2 * HOUR - SECOND);
+    assert_true(liar->first_start == 2 * MINUTE && !liar->stops);
+    sim_run(sim, 9 * HOUR);
+    assert_in_range(gang->first_start, 2 * HOUR, 2 * HOUR + sim->grace + SECOND);
+    assert_int_equal(liar->stops, 1);
+}
+
+static void the_node_that_is_free_soonest_is_reserved(void **state)
+{
+    struct sim *sim = *state;
+
+    sim->scheduler->reserve_after = 1;
+    JOB(sim, .gpus = 6, .pods = 1, .work = HOUR, .run_time = HOUR);
+    JOB(sim, .gpus = 3, .pods = 1, .work = 5 * HOUR, .run_time = 5 * HOUR);
+    const struct sim_job *whole = JOB(sim, .gpus = 8, .pods = 1, .arrival = MINUTE, .work = HOUR),
+                         *small = JOB(sim, .gpus = 2, .pods = 1, .arrival = 2 * MINUTE, .work = 8 * HOUR);
+    sim_run(sim, 20 * HOUR);
+    assert_int_equal(small->first_start, 2 * MINUTE);
+    assert_in_range(whole->first_start, HOUR, HOUR + SECOND);
+}
+
+static void estimates_follow_the_line_as_far_as_run_times_are_known(void **state)
+{
+    struct sim *sim = *state;
+    const struct sim_job *gang = reserve_for_two_hours(sim),
+                         *unknown = JOB(sim, .gpus = 8, .pods = 2, .arrival = 2 * MINUTE, .work = HOUR),
+                         *last = JOB(sim, .gpus = 8, .pods = 2, .arrival = 3 * MINUTE, .work = HOUR,
+                                     .run_time = HOUR);
+
+    sim_run(sim, 10 * MINUTE);
+    assert_int_equal(scheduler_estimate_start(sim->scheduler, &gang->workload, sim->now) / MINUTE, 120);
+    assert_int_equal(scheduler_estimate_start(sim->scheduler, &unknown->workload, sim->now) / MINUTE, 180);
+    assert_int_equal(scheduler_estimate_start(sim->scheduler, &last->workload, sim->now), 0);
+}
+
+/* One submitter sends 500 jobs that each fill the fleet for a minute, and then another sends one. */
+static int64_t wait_behind_a_colleague(struct sim *sim, struct sim_queue settings)
+{
+    int queue = sim_add_queue(sim, settings);
+
+    for (int i = 0; i < 500; i++)
+        JOB(sim, .queue = queue, .gpus = 8, .pods = 2, .work = MINUTE);
+    const struct sim_job *one = JOB(sim, .queue = queue, .submitter = 1, .gpus = 8, .pods = 2,
+                                    .arrival = 90 * SECOND, .work = MINUTE);
+    sim_run(sim, 10 * HOUR);
+    return one->first_start / MINUTE;
+}
+
+static void a_queue_that_does_not_ask_goes_by_age(void **state)
+{
+    assert_int_equal(wait_behind_a_colleague(*state, sim_plain_queue()), 500);
+}
+
+static void a_colleagues_one_job_goes_next(void **state)
+{
+    struct sim_queue queue = sim_plain_queue();
+
+    queue.by_submitter = true;
+    assert_int_equal(wait_behind_a_colleague(*state, queue), 2);
+}
+
+/* One side has had the fleet to itself for an hour. After a pause, both send 16 jobs. Returns how many of the
+ * other's start at once. */
+static int newcomers_started(struct sim *sim, int half_life, int64_t pause, bool as_queues)
+{
+    struct sim_queue settings = sim_plain_queue();
+    int64_t then = sim->now + HOUR + pause;
+    int started = 0;
+
+    settings.by_submitter = true;
+    settings.half_life = half_life;
+    int first = sim_add_queue(sim, settings), second = as_queues ? sim_add_queue(sim, settings) : first;
+    JOB(sim, .queue = first, .gpus = 8, .pods = 2, .arrival = sim->now + 1, .work = HOUR);
+    for (int i = 0; i < 32; i++)
+        JOB(sim, .queue = i < 16 ? first : second, .submitter = i >= 16, .gpus = 1, .pods = 1,
+            .arrival = then, .work = MINUTE);
+    sim_run(sim, then + HOUR);
+    for (size_t i = sim->job_count - 16; i < sim->job_count; i++)
+        started += sim->jobs[i]->first_start < then + SECOND;
+    return started;
+}
+
+static void recent_use_counts_and_fades_by_its_half_life(void **state)
+{
+    for (int as_queues = 0; as_queues < 2; as_queues++) {
+        assert_int_equal(newcomers_started(*state, 0, MINUTE, as_queues), 8);
+        /* An hour of 16 GPUs is an average of 8 then, and of 4 an hour later. */
+        assert_in_range(newcomers_started(*state, 60, MINUTE, as_queues), 11, 12);
+        assert_int_equal(newcomers_started(*state, 60, HOUR, as_queues), 10);
+    }
 }
 
 static void a_job_that_can_never_run_reserves_nothing(void **state)
@@ -252,6 +379,13 @@ int main(void)
         IN_SIM(small_jobs_backfill_until_a_gang_has_waited_long_enough),
         IN_SIM(with_no_reservation_that_gang_would_starve),
         IN_SIM(quota_is_reserved_too),
+        IN_SIM(only_what_ends_first_uses_reserved_room),
+        IN_SIM(a_liar_is_stopped_when_the_holder_is_ready_and_no_sooner),
+        IN_SIM(the_node_that_is_free_soonest_is_reserved),
+        IN_SIM(estimates_follow_the_line_as_far_as_run_times_are_known),
+        IN_SIM(a_queue_that_does_not_ask_goes_by_age),
+        IN_SIM(a_colleagues_one_job_goes_next),
+        IN_SIM(recent_use_counts_and_fades_by_its_half_life),
         IN_SIM(a_job_that_can_never_run_reserves_nothing),
         IN_SIM(a_higher_priority_goes_before_a_reservation),
         IN_SIM(the_victims_are_the_cheapest_that_free_one_node),

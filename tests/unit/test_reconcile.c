@@ -10,6 +10,13 @@
 #define TASK(name, count, more)                                                                              \
     "{name: " name ", replicas: " #count ", template: {spec: {restartPolicy: Never, containers: [{name: a, " \
     "image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}}, " more "}"
+#define ONCE                                                                                               \
+    "{spec: {restartPolicy: Never, containers: [{name: a, image: i, resources: {limits: {nvidia.com/gpu: " \
+    "1}}}]}}"
+#define REPLICATED(name, count, retries, more)                                                        \
+    "{name: " name ", replicas: " #count                                                              \
+    ", template: {spec: {completions: 2, parallelism: 2, backoffLimit: " #retries ", template: " ONCE \
+    "}}, " more "}"
 
 enum { HISTORIES = 150, EVENTS = 120 };
 
@@ -33,6 +40,16 @@ static const char *const jobs[][3] = {
     {"batch/v1", "Job",
      "completions: 9, parallelism: 3, completionMode: Indexed, template: {spec: {restartPolicy: Never, "
      "containers: [{name: a, image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}}"},
+    {"batch/v1", "Job",
+     "completions: 5, parallelism: 3, completionMode: Indexed, backoffLimitPerIndex: 1, maxFailedIndexes: 1, "
+     "podFailurePolicy: {rules: [{action: FailIndex, onExitCodes: {operator: In, values: [1]}}]}, "
+     "template: " ONCE},
+    {"jobset.x-k8s.io/v1alpha2", "JobSet",
+     "failurePolicy: {maxRestarts: 2, rules: [{action: RestartJob, targetReplicatedJobs: [b]}]}, "
+     "replicatedJobs: [" REPLICATED("a", 1, 0, "") ", " REPLICATED("b", 2, 0, "") "]"},
+    {"jobset.x-k8s.io/v1alpha2", "JobSet",
+     "failurePolicy: {maxRestarts: 1}, replicatedJobs: [" REPLICATED("a", 1, 1, "") ", " REPLICATED(
+         "b", 2, 1, "dependsOn: [{name: a, status: Ready}]") "]"},
 };
 
 static void start(struct world *world, uint64_t seed, size_t which)
@@ -102,8 +119,8 @@ static void assert_calm(const struct world *world)
         if (status->phase == PHASE_RUNNING)
             assert_true(running + counts->succeeded + counts->failed >=
                         role_gang_size(&world->job->roles[role], counts->size));
-        else
-            assert_int_equal(running, 0);
+        else if (running)
+            fail_msg("pods run in the status %s", tree_dump(world->stored));
     }
     for (int i = 0; i < world->child_count; i++)
         services += world->children[i].type == CHILD_SERVICE;
@@ -245,6 +262,58 @@ static void a_peer_that_fails_with_a_lost_pod_costs_no_retry(void **state)
     world_clear(&world);
 }
 
+static void volcanos_max_retry_is_the_number_of_runs(void **state)
+{
+    struct world world;
+    int runs = 0;
+
+    world_start(&world, 1,
+                valid_job("batch.volcano.sh/v1alpha1", "Job",
+                          "maxRetry: 3, policies: [{event: PodFailed, action: RestartJob}], tasks: [" TASK(
+                              "a", 1, "") "]"));
+    for (world_settle(&world, MINUTE); world.status.phase == PHASE_RUNNING;
+         world_settle(&world, MINUTE), runs++)
+        world_end_pod(&world, 0, 1);
+    assert_int_equal(runs, 3);
+    world_clear(&world);
+}
+
+static void a_job_that_restarts_on_eviction_starts_over_in_its_next_attempt(void **state)
+{
+    static const char *const specs[] = {
+        "tasks: [" TASK("a", 2, "") "]",
+        "policies: [{event: PodEvicted, action: RestartJob}], tasks: [" TASK("a", 2, "") "]"};
+
+    for (int restarts = 0; restarts < 2; restarts++) {
+        struct world world;
+
+        world_start(&world, 1, valid_job("batch.volcano.sh/v1alpha1", "Job", specs[restarts]));
+        world_settle(&world, MINUTE);
+        world_end_pod(&world, pod_named(&world, "j-a-0"), 0);
+        world_settle(&world, SECOND);
+        status_carry(&world.status, world.job);
+        assert_int_equal(world.status.roles[0].marks[0], restarts ? SLOT_NEW : SLOT_SUCCEEDED);
+        world_clear(&world);
+    }
+}
+
+/* 10 + 20 + 40 + 80 + 160 + 320 seconds, as under the Job controller. */
+static void a_jobs_six_retries_outlast_ten_minutes(void **state)
+{
+    struct world world;
+
+    world_start(&world, 1, valid_job("batch/v1", "Job", "template: " ONCE));
+    int64_t start = world.now;
+    while (!phase_is_final(world.status.phase)) {
+        if (count_pods(&world, -1, POD_RUNNING))
+            world_end_pod(&world, 0, 1);
+        world_settle(&world, SECOND);
+    }
+    assert_int_equal(world.status.restarts, 6);
+    assert_in_range((world.now - start) / SECOND, 630, 650);
+    world_clear(&world);
+}
+
 /* The job is suspended, and this many of its five pods turn out to have succeeded before they were deleted.
  */
 static enum phase phase_after_late_successes(int count)
@@ -277,13 +346,47 @@ static void a_gang_that_finishes_as_it_is_stopped_does_not_run_again(void **stat
     assert_int_equal(phase_after_late_successes(0), PHASE_RUNNING);
 }
 
+/* Every pass is by a new operator, and half of what each does is lost. */
+static void a_gang_that_finishes_in_mid_deletion_does_not_run_again(void **state)
+{
+    for (uint64_t seed = 1; seed <= HISTORIES; seed++) {
+        struct world world;
+        int finished = 0;
+
+        world_start(
+            &world, seed,
+            valid_job(KUBEFLOW, "PyTorchJob", "pytorchReplicaSpecs: {" ROLE("Worker", 3, "Never") "}"));
+        world_settle(&world, MINUTE);
+        world.job->suspend = world.changed = true;
+        world.flakiness = 2;
+        for (int turn = 0; turn < 3; turn++) {
+            for (int i = 0; i < world.pod_count; i++) {
+                const struct observed_pod *pod = &world.pods[i].observed;
+
+                if (pod->phase == POD_RUNNING && !pod->deleted_by && draw(&world.seed, 4)) {
+                    world_end_pod(&world, i, 0);
+                    finished++;
+                }
+            }
+            world_reconcile(&world);
+        }
+        world_settle(&world, MINUTE);
+        assert_int_equal(world.status.phase, finished == 3 ? PHASE_SUCCEEDED : PHASE_SUSPENDED);
+        world_clear(&world);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(losses_and_resizes_never_end_a_job_or_spend_its_retries),
         cmocka_unit_test(the_invariants_hold_whatever_happens),
         cmocka_unit_test(each_kind_succeeds_by_its_own_rule),
+        cmocka_unit_test(volcanos_max_retry_is_the_number_of_runs),
+        cmocka_unit_test(a_job_that_restarts_on_eviction_starts_over_in_its_next_attempt),
+        cmocka_unit_test(a_jobs_six_retries_outlast_ten_minutes),
         cmocka_unit_test(a_gang_that_finishes_as_it_is_stopped_does_not_run_again),
+        cmocka_unit_test(a_gang_that_finishes_in_mid_deletion_does_not_run_again),
         cmocka_unit_test(a_peer_that_fails_with_a_lost_pod_costs_no_retry)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);

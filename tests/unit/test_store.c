@@ -1,6 +1,9 @@
+/* On SQLite; and with a URL in MUSTER_TEST_STORE, on that database, which each test empties. */
+#include "base/file.h"
 #include "store/store.h"
 #include "tests/unit/support.h"
 
+#include <libpq-fe.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -12,15 +15,51 @@ struct world {
     json_t *results;
 };
 
+static const char *url;
+
+static void note_epoch(void *epoch, const struct store_result *result)
+{
+    *(int64_t *)epoch = result->seq;
+}
+
+static int64_t seek_lead(struct store *store)
+{
+    int64_t epoch = 0;
+
+    store_seek_lead(store, 0, note_epoch, &epoch);
+    store_drain(store);
+    return epoch;
+}
+
+static void execute(const struct world *world, const char *in_sqlite, const char *in_postgresql)
+{
+    sqlite3 *database;
+
+    if (url) {
+        PGconn *connection = PQconnectdb(url);
+        PGresult *result = PQexec(connection, in_postgresql);
+
+        assert_int_equal(PQresultStatus(result), PGRES_COMMAND_OK);
+        PQclear(result);
+        PQfinish(connection);
+        return;
+    }
+    assert_int_equal(sqlite3_open(FORMAT("%s/muster.db", world->folder), &database), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(database, in_sqlite, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(database);
+}
+
 static void reopen(struct world *world)
 {
     struct error error;
 
     if (world->store)
         store_close(world->store);
-    world->store = store_open(world->loop, world->folder, &error);
+    world->store = store_open(world->loop, text_or(url, world->folder), &error);
     if (!world->store)
         fail_msg("%s", error.text);
+    for (int tries = 0; url && !seek_lead(world->store); tries++, usleep(20000))
+        assert_true(tries < 500);
 }
 
 static int set_up(void **state)
@@ -28,7 +67,11 @@ static int set_up(void **state)
     struct world *world = *state = xcalloc(1, sizeof *world);
 
     *world = (struct world){"/tmp/muster-store-XXXXXX", loop_create(), NULL, json_array()};
-    assert_non_null(mkdtemp(world->folder));
+    if (url)
+        execute(world, NULL,
+                "SET client_min_messages = error; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+    else
+        assert_non_null(mkdtemp(world->folder));
     reopen(world);
     return 0;
 }
@@ -39,42 +82,58 @@ static int tear_down(void **state)
 
     if (world->store)
         store_close(world->store);
-    assert_int_equal(unlink(FORMAT("%s/muster.db", world->folder)) + rmdir(world->folder), 0);
+    if (!url)
+        assert_int_equal(unlink(FORMAT("%s/muster.db", world->folder)) + rmdir(world->folder), 0);
     event_base_free(world->loop);
     json_decref(world->results);
     free(world);
     return 0;
 }
 
-static void collect(void *context, json_t *result, const char *failure)
+static void collect(void *context, const struct store_result *result)
 {
-    json_array_append_new(((struct world *)context)->results, failure  ? json_string(failure)
-                                                              : result ? json_incref(result)
-                                                                       : json_null());
+    static const char *const answers[] = {"done", "stale", "repeated", "keyReused", "nameTaken", "idKnown"};
+
+    json_array_append_new(((struct world *)context)->results,
+                          result->failure
+                              ? json_string(result->failure)
+                              : tree_format("%s %d %s", answers[result->answer],
+                                            (int)(result->job ? result->job->seq : result->seq),
+                                            result->job ? job_state_names[result->job->state] : "-"));
 }
 
 static void add(struct world *world, const char *id, const char *name, const char *key)
 {
-    json_auto_t *empty = json_object();
+    json_auto_t *warnings = json_array();
 
     store_add_job(world->store,
-                  &(struct new_job){id, "ns", name, "K", "q", "Queued", "run", "r", "m", "a\0b", 3, "{}",
-                                    "{}", empty, empty, key, name, "ks"},
-                  collect, world);
+                  &(struct new_job){id,
+                                    "ns",
+                                    name,
+                                    "K",
+                                    "q",
+                                    "ks",
+                                    STATE_QUEUED,
+                                    GOAL_RUN,
+                                    CAUSE_SUBMITTED,
+                                    "a\0b",
+                                    3,
+                                    "{}",
+                                    "{}",
+                                    {&(struct role_size){"worker", 1}, 1},
+                                    warnings,
+                                    key,
+                                    name},
+                  NULL, collect, world);
 }
 
-static void execute(const struct world *world, const char *sql)
+static void update(struct world *world, const char *id, struct job_update update)
 {
-    sqlite3 *database;
-
-    assert_int_equal(sqlite3_open(FORMAT("%s/muster.db", world->folder), &database), SQLITE_OK);
-    assert_int_equal(sqlite3_exec(database, sql, NULL, NULL, NULL), SQLITE_OK);
-    sqlite3_close(database);
+    store_update_job(world->store, id, &update, NULL, collect, world);
 }
 
 static void writes_that_share_a_commit_see_each_other(void **state)
 {
-    static const char *const outcomes[] = {"created", "repeated", "keyReused", "nameTaken"};
     struct world *world = *state;
 
     add(world, "1", "a", "key");
@@ -82,10 +141,20 @@ static void writes_that_share_a_commit_see_each_other(void **state)
     add(world, "3", "b", "key");
     add(world, "4", "a", NULL);
     reopen(world);
-    for (size_t i = 0; i < ARRAY_LEN(outcomes); i++) {
-        assert_string_equal(tree_text(json_array_get(world->results, i), "outcome"), outcomes[i]);
-        assert_int_equal(tree_int(json_array_get(world->results, i), i ? "job.seq" : "seq", 0), 1);
-    }
+    assert_tree(world->results, "[done 1 -, repeated 1 Queued, keyReused 1 Queued, nameTaken 1 Queued]");
+}
+
+static void a_write_at_another_version_changes_nothing(void **state)
+{
+    struct world *world = *state;
+
+    add(world, "1", "a", NULL);
+    update(world, "1", (struct job_update){.version = 2, .state = STATE_SUSPENDED});
+    update(world, "1", (struct job_update){.version = 2, .state = STATE_CANCELLED});
+    store_remove_job(world->store, "1", 2, NULL, collect, world);
+    store_find_job_in_order(world->store, &(struct job_key){"1"}, JOB_ALONE, collect, world);
+    reopen(world);
+    assert_tree(world->results, "[done 1 -, done 1 Suspended, stale 0 -, stale 0 -, done 1 Suspended]");
 }
 
 static void note(void *text, const struct stored_job *job)
@@ -104,18 +173,14 @@ static void a_restart_finds_the_unfinished_and_a_final_state_is_final(void **sta
     add(world, "waits", "a", NULL);
     add(world, "runs", "b", NULL);
     add(world, "ended", "c", NULL);
-    store_update_job(world->store, "runs", &(struct job_update){.cluster = "east", .verdicts = verdicts},
-                     collect, world);
-    store_update_job(world->store, "runs", &(struct job_update){.cluster = "", .outcome = "requeue"}, collect,
-                     world);
-    store_update_job(world->store, "runs",
-                     &(struct job_update){.cluster = "west", .verdicts = verdicts, .uid = "u"}, collect,
-                     world);
-    store_update_job(world->store, "ended", &(struct job_update){.state = "Failed", .finishes = true},
-                     collect, world);
-    store_update_job(world->store, "ended", &(struct job_update){.state = "Queued"}, collect, world);
+    update(world, "runs", (struct job_update){.begins = 1, .cluster = "east", .verdicts = verdicts});
+    update(world, "runs", (struct job_update){.outcome = OUTCOME_REQUEUED, .leaves_cluster = true});
+    update(world, "runs",
+           (struct job_update){.begins = 2, .cluster = "west", .verdicts = verdicts, .uid = "u"});
+    update(world, "ended", (struct job_update){.state = STATE_FAILED});
+    update(world, "ended", (struct job_update){.state = STATE_QUEUED});
     reopen(world);
-    assert_string_equal(tree_text(json_array_get(world->results, 7), "state"), "Failed");
+    assert_string_equal(json_string_value(json_array_get(world->results, 7)), "done 3 Failed");
     assert_true(store_load_jobs(world->store, note, &found, &error));
     assert_string_equal(found.data, "waits:-:0:- runs:west:2:u");
 }
@@ -124,30 +189,60 @@ static void a_failed_write_is_not_acknowledged_and_leaves_nothing(void **state)
 {
     struct world *world = *state;
 
-    execute(world,
-            "CREATE TRIGGER fault BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'disk trouble'); END");
+    execute(
+        world, "CREATE TRIGGER fault BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'disk trouble'); END",
+        "CREATE FUNCTION fault() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'disk trouble'; END$$; "
+        "CREATE TRIGGER fault BEFORE INSERT ON events EXECUTE FUNCTION fault()");
     add(world, "1", "a", NULL);
     reopen(world);
-    store_find_job(world->store, "1", NULL, JOB_ALONE, collect, world);
+    store_find_job(world->store, &(struct job_key){"1"}, JOB_ALONE, collect, world);
     reopen(world);
-    assert_tree(world->results, "[disk trouble, null]");
+    assert_tree(world->results, url ? "['PostgreSQL: disk trouble', done 0 -]" : "[disk trouble, done 0 -]");
 }
 
 static void a_busy_newer_or_foreign_store_is_refused(void **state)
 {
     struct world *world = *state;
     struct error error;
+    struct store *second = store_open(world->loop, text_or(url, world->folder), &error);
 
-    assert_null(store_open(world->loop, world->folder, &error));
-    assert_contains(error.text, "another gateway");
+    if (url) {
+        assert_int_equal(seek_lead(second), 0);
+        store_close(second);
+    } else {
+        assert_null(second);
+        assert_contains(error.text, "another gateway");
+    }
     store_close(world->store);
     world->store = NULL;
-    execute(world, "PRAGMA user_version = 99");
-    assert_null(store_open(world->loop, world->folder, &error));
+    execute(world, "PRAGMA user_version = 99", "UPDATE leader SET schema = 99");
+    assert_null(store_open(world->loop, text_or(url, world->folder), &error));
     assert_contains(error.text, "schema version 99");
-    execute(world, "PRAGMA application_id = 1");
+    if (url)
+        return;
+    execute(world, "PRAGMA application_id = 1", NULL);
     assert_null(store_open(world->loop, world->folder, &error));
     assert_contains(error.text, "not a Muster store");
+}
+
+static void both_back_ends_have_the_same_queries(void **state)
+{
+    static const char *const files[] = {"queries", "logs", "companions"}, *const folders[] = {"sqlite",
+                                                                                              "postgresql"};
+    struct text names[2] = {0};
+
+    for (size_t i = 0; i < ARRAY_LEN(files) * 2; i++) {
+        autofree char *sql =
+            file_read_text(FORMAT("store/%s/%s.sql", folders[i % 2], files[i / 2]), &(struct error){0});
+
+        assert_non_null(sql);
+        for (const char *at = sql; (at = strstr(at, "\n-- name: ")); at++)
+            text_add(&names[i % 2], at, strcspn(at + 1, "\n") + 1);
+    }
+    assert_contains(names[0].data, "add_job");
+    assert_string_equal(names[0].data, names[1].data);
+    text_clear(&names[0]);
+    text_clear(&names[1]);
 }
 
 #define IN_WORLD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -155,10 +250,13 @@ static void a_busy_newer_or_foreign_store_is_refused(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {IN_WORLD(writes_that_share_a_commit_see_each_other),
+                                       IN_WORLD(a_write_at_another_version_changes_nothing),
                                        IN_WORLD(a_restart_finds_the_unfinished_and_a_final_state_is_final),
                                        IN_WORLD(a_failed_write_is_not_acknowledged_and_leaves_nothing),
-                                       IN_WORLD(a_busy_newer_or_foreign_store_is_refused)};
+                                       IN_WORLD(a_busy_newer_or_foreign_store_is_refused),
+                                       cmocka_unit_test(both_back_ends_have_the_same_queries)};
 
+    url = getenv("MUSTER_TEST_STORE");
     json_object_seed(0);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

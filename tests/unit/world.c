@@ -10,21 +10,24 @@ void world_start(struct world *world, uint64_t seed, struct job *job)
     json_auto_t *gang = gang_describe(job, sizes);
     json_auto_t *namespace = json_object();
 
-    *world =
-        (struct world){.seed = seed,
-                       .now = 1000 * MINUTE,
-                       .job = job,
-                       .changed = true,
-                       .settings = {.gang_timeout = MINUTE, .max_recoveries = 1000, .images.kubectl = "k"}};
+    *world = (struct world){.seed = seed,
+                            .now = 1000 * MINUTE,
+                            .job = job,
+                            .changed = true,
+                            .settings = {.gang_timeout = MINUTE,
+                                         .start_timeout = 30 * MINUTE,
+                                         .max_recoveries = 1000,
+                                         .job_backoff = 10 * SECOND,
+                                         .images.kubectl = "k"}};
     gang_read(&world->gang, gang);
-    site_set_namespace(&world->site, "default", namespace);
+    snapshot_set_namespace(&world->snapshot, "default", namespace);
     resources_set(&world->one_gpu, "nvidia.com/gpu", QUANTITY_ONE);
     for (int i = 0; i < WORLD_NODES; i++) {
         world->classes[i] = (struct node_class){.name = xasprintf("%d", i), .model = ""};
         resources_add(&world->classes[i].allocatable, &world->one_gpu, WORLD_NODE_GPUS);
         resources_set(&world->classes[i].allocatable, "pods", 99 * QUANTITY_ONE);
         world->groups[i] = (struct node_group){.class = &world->classes[i], .count = 1};
-        *APPEND(world->site.groups, world->site.group_count) = &world->groups[i];
+        *APPEND(world->snapshot.groups, world->snapshot.group_count) = &world->groups[i];
     }
 }
 
@@ -35,6 +38,7 @@ void world_remove_pod(struct world *world, int pod)
     free(observed->uid);
     free(observed->name);
     free(observed->role);
+    json_decref(observed->evidence);
     world->pods[pod] = world->pods[--world->pod_count];
     world->changed = true;
 }
@@ -57,8 +61,8 @@ void world_clear(struct world *world)
         node_class_clear(&world->classes[i]);
         resources_clear(&world->groups[i].free);
     }
-    world->site.group_count = 0;
-    site_clear(&world->site);
+    world->snapshot.group_count = 0;
+    snapshot_clear(&world->snapshot);
     resources_clear(&world->one_gpu);
     gang_clear(&world->gang);
     status_clear(&world->status);
@@ -95,7 +99,10 @@ static void create(struct world *world, const struct action *action)
                             .role = xstrdup(tree_entry(object, "metadata.labels", LABEL_ROLE)),
                             .index = number(object, "metadata.labels", LABEL_INDEX),
                             .round = number(object, "metadata.annotations", ANNOTATION_ROUND),
+                            .holds_room = true,
+                            .version = 1,
                             .created_at = world->now,
+                            .bound_at = world->now,
                             .requests = &world->one_gpu,
                             .node = &world->groups[node]},
                            node};
@@ -117,7 +124,7 @@ static void carry_out(struct world *world, const struct action *action)
     for (int i = 0; i < world->pod_count; i++) {
         struct observed_pod *pod = &world->pods[i].observed;
 
-        if (!text_equal(pod->uid, action->uid))
+        if (!text_equal(pod->uid, action->uid) || (action->version && action->version != pod->version))
             continue;
         pod->deleted_by = world->now + 5 * SECOND;
         pod->disrupted |= pod->phase < POD_SUCCEEDED;
@@ -168,7 +175,7 @@ void world_reconcile(struct world *world)
                                         .pod_count = (size_t)world->pod_count,
                                         .children = children,
                                         .child_count = (size_t)world->child_count,
-                                        .site = &world->site},
+                                        .snapshot = &world->snapshot},
               status, &plan);
 
     assert_true(*status->reason && *status->message && json_array_size(status->conditions));
@@ -196,8 +203,11 @@ void world_end_pod(struct world *world, int pod, int exit_code)
 
     observed->phase = exit_code ? POD_FAILED : POD_SUCCEEDED;
     observed->exit_code = exit_code;
+    json_decref(observed->evidence);
+    observed->evidence = json_pack("{s:{s:i}}", "exitCodes", "a", exit_code);
     observed->ended_at = world->now;
-    observed->ready = false;
+    observed->ready = observed->holds_room = false;
+    observed->version++;
     world->changed = true;
 }
 

@@ -27,7 +27,7 @@ struct world {
     struct node_class classes[WORLD_NODES];
     struct node_group groups[WORLD_NODES];
     int64_t lost_at[WORLD_NODES];
-    struct site site;
+    struct snapshot snapshot;
     struct resources one_gpu;
     struct world_pod pods[WORLD_MOST];
     int pod_count;

@@ -115,15 +115,115 @@ spec:
                       maximum: 65535
                     dependsOn:
                       type: object
-                      required:
-                      - roles
                       properties:
                         roles:
                           type: array
                           items:
                             type: string
+                        completed:
+                          type: array
+                          items:
+                            type: string
                         any:
                           type: boolean
+                    groups:
+                      type: integer
+                      minimum: 1
+                      maximum: 1000
+                    exclusiveTopology:
+                      type: string
+                    batch:
+                      type: object
+                      properties:
+                        indexed:
+                          type: boolean
+                        workQueue:
+                          type: boolean
+                        backoffLimit:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                        backoffLimitPerIndex:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                        maxFailedIndexes:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                        activeDeadlineSeconds:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        podFailurePolicy:
+                          type: object
+                          required:
+                          - rules
+                          properties:
+                            rules:
+                              type: array
+                              items:
+                                type: object
+                                required:
+                                - action
+                                properties:
+                                  name:
+                                    type: string
+                                  action:
+                                    type: string
+                                    enum:
+                                    - FailJob
+                                    - FailIndex
+                                    - Ignore
+                                    - Count
+                                  onExitCodes:
+                                    type: object
+                                    required:
+                                    - operator
+                                    - values
+                                    properties:
+                                      containerName:
+                                        type: string
+                                      operator:
+                                        type: string
+                                        enum:
+                                        - In
+                                        - NotIn
+                                      values:
+                                        type: array
+                                        items:
+                                          type: integer
+                                  onPodConditions:
+                                    type: array
+                                    items:
+                                      type: object
+                                      required:
+                                      - type
+                                      properties:
+                                        type:
+                                          type: string
+                                        status:
+                                          type: string
+                                          enum:
+                                          - "True"
+                                          - "False"
+                                          - Unknown
+                        successPolicy:
+                          type: object
+                          required:
+                          - rules
+                          properties:
+                            rules:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  succeededIndexes:
+                                    type: string
+                                  succeededCount:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 2147483647
               framework:
                 type: string
               options:
@@ -141,6 +241,8 @@ spec:
                     type: string
               scaleRole:
                 type: string
+              leadRole:
+                type: string
               replicas:
                 type: integer
                 minimum: 0
@@ -155,6 +257,10 @@ spec:
                 properties:
                   role:
                     type: string
+                  roles:
+                    type: array
+                    items:
+                      type: string
                   when:
                     type: string
                     enum:
@@ -162,6 +268,7 @@ spec:
                     - Any
                     - First
                     - Ended
+                    - Complete
                   count:
                     type: integer
                     minimum: 0
@@ -189,6 +296,7 @@ spec:
                       - PodPending
                       - RoleSucceeded
                       - RoleFailed
+                      - GroupFailed
                     exitCode:
                       type: integer
                       minimum: 1
@@ -199,6 +307,22 @@ spec:
                       maximum: 2147483647
                     after:
                       type: string
+                    reasons:
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                        - BackoffLimitExceeded
+                        - DeadlineExceeded
+                        - FailedIndexes
+                        - MaxFailedIndexesExceeded
+                        - PodFailurePolicy
+                    messages:
+                      type: array
+                      items:
+                        type: string
+                    uncounted:
+                      type: boolean
                     action:
                       type: string
                       enum:
@@ -230,6 +354,10 @@ spec:
                 - None
                 - Running
                 - All
+              cleanAfterSeconds:
+                type: integer
+                minimum: 0
+                maximum: 2147483647
               suspend:
                 type: boolean
               scheduling:
@@ -294,6 +422,33 @@ spec:
               recoveries:
                 type: integer
                 description: Restarts that were not the job's fault.
+              startFailures:
+                type: integer
+                description: Times that a container could not be started.
+              wholeRestarts:
+                type: integer
+                description: Times that all its groups started over.
+              podsBound:
+                type: boolean
+                description: A pod of it has had a node.
+              avoidedNodes:
+                type: array
+                items:
+                  type: string
+                description: Where a pod did not start or failed.
+              failedOn:
+                type: string
+                description: The node of the pod that failed first.
+              clearedAt:
+                type: string
+                format: date-time
+                description: That node is blamed if the job still runs then.
+              failsAnywhere:
+                type: boolean
+                description: It has failed on two nodes and so blames none.
+              lastNodes:
+                type: string
+                description: Hashes of its nodes before a restart.
               gangScheduler:
                 type: string
                 enum:
@@ -344,6 +499,17 @@ spec:
                       type: integer
                     failed:
                       type: integer
+                    holding:
+                      type: integer
+                      description: Pods that hold room, if not just the active ones.
+                    stuck:
+                      type: integer
+                      description: Of those, the ones that will not stop.
+                    requests:
+                      type: object
+                      description: The most that one of those asks for.
+                      additionalProperties:
+                        type: string
                     model:
                       type: string
                       description: Of its pods' accelerators.
@@ -356,6 +522,21 @@ spec:
                       type: string
                     failedIndexes:
                       type: string
+                    retries:
+                      type: integer
+                      description: Of its pods under its batch policy.
+                    failuresInARow:
+                      type: integer
+                      description: What the wait before a retry grows with.
+                    indexRetries:
+                      type: string
+                      description: INDEX:COUNT, with commas.
+                    restarts:
+                      type: integer
+                      description: Times that it started over alone.
+                    startTime:
+                      type: string
+                      format: date-time
               conditions:
                 type: array
                 items:
@@ -419,18 +600,36 @@ spec:
               jobsVersion:
                 type: string
                 description: Every MusterJob up to this resource version is counted.
+              serial:
+                type: string
+                description: Differs with each writing of the whole report.
+              base:
+                type: string
+                description: The serial of the whole report that this one tells the changes to.
+              gone:
+                type: string
+                description: The nodes there that those of this one replace.
               classes:
                 type: array
                 description: Alike nodes, and the room that each has free.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+              stuckPods:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Jobs' pods that will not stop.
               omittedLabels:
                 type: array
                 items:
                   type: string
               extendedResourceToleration:
                 type: boolean
+              groups:
+                type: boolean
+                description: The operator and these CRDs know of jobs with groups.
               objects:
                 type: string
                 description: Hashes of the names of PriorityClasses.
@@ -443,6 +642,12 @@ spec:
               pools:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              nodeHealth:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               gke:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              detail:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

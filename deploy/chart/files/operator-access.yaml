@@ -73,6 +73,32 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - persistentvolumes
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  - csidrivers
+  - csinodes
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - resourceslices
+  - deviceclasses
+  - resourceclaims
+  - resourceclaimtemplates
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - events
   verbs:
   - create
@@ -81,7 +107,6 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - pods
   - services
   - serviceaccounts
   - podtemplates
@@ -93,6 +118,7 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - pods
   - configmaps
   verbs:
   - list
@@ -108,6 +134,8 @@ rules:
   - list
   - watch
   - create
+  - delete
+  - patch
 - apiGroups:
   - ""
   resources:
@@ -184,6 +212,12 @@ rules:
   - pods/exec
   verbs:
   - create
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - pods/log
+  verbs:
   - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1

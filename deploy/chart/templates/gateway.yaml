@@ -1,6 +1,11 @@
 {{- if .Values.gateway.enabled }}
 {{- $gateway := .Values.gateway }}
 {{- $context := dict "root" . "part" $gateway }}
+{{- $shared := $gateway.storeSecret }}
+{{- if and $shared (not (and $gateway.keySecret $gateway.config.blobs)) }}
+{{- fail "gateway.storeSecret needs gateway.keySecret, and a bucket in gateway.config.blobs" }}
+{{- end }}
+{{- if not $shared }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -14,6 +19,7 @@ spec:
   storageClassName: {{ . }}
   {{- end }}
 ---
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: muster-gateway, namespace: muster-system}
@@ -32,9 +38,15 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: muster-gateway, namespace: muster-system}
 spec:
+  {{- if $shared }}
+  # Only the leader is ready. So the standby is replaced first, and takes the lead by its higher generation.
+  replicas: 2
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}
+  {{- else }}
   # One process owns the store.
   replicas: 1
   strategy: {type: Recreate}
+  {{- end }}
   selector:
     matchLabels: {app.kubernetes.io/name: muster-gateway}
   template:
@@ -44,8 +56,15 @@ spec:
     spec:
       automountServiceAccountToken: false
       {{- include "muster.pod" $context | nindent 6 }}
+      {{- if $shared }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {app.kubernetes.io/name: muster-gateway}}
+      {{- end }}
       volumes:
-        - {name: data, persistentVolumeClaim: {claimName: muster-gateway}}
+        - {name: data, {{ if $shared }}emptyDir: {}{{ else }}persistentVolumeClaim: {claimName: muster-gateway}{{ end }}}
         - {name: config, configMap: {name: muster-gateway}}
         {{- with $gateway.tlsSecret }}
         - {name: tls, secret: {secretName: {{ . }}}}
@@ -71,6 +90,11 @@ spec:
             {{- end }}
             {{- if $gateway.keySecret }}
             - --key-file=/key/key
+            {{- end }}
+            {{- if $shared }}
+            - --store=$(STORE_URL)
+            - --generation={{ .Release.Revision }}
+          envFrom: [{secretRef: {name: {{ $shared }}}}]
             {{- end }}
           ports: [{name: https, containerPort: 8443}]
           volumeMounts:

@@ -16,6 +16,9 @@ rules:
   - {apiGroups: [{{ $kind._1 }}], resources: [{{ $kind._0 }}], verbs: [list, watch, patch, delete]}
   - {apiGroups: [{{ $kind._1 }}], resources: [{{ $kind._0 }}/status], verbs: [patch]}
   - {apiGroups: [{{ $kind._1 }}], resources: [{{ $kind._0 }}/finalizers], verbs: [update]}
+  {{- if eq $kind._0 "trainjobs" }}
+  - {apiGroups: [{{ $kind._1 }}], resources: [trainingruntimes, clustertrainingruntimes], verbs: [list, watch]}
+  {{- end }}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -63,6 +66,7 @@ spec:
             {{- range .Values.operator.serve }}
             - --serve={{ . }}
             {{- end }}
+          env: [{name: MUSTER_IMAGE, value: {{ include "muster.image" $context }} }]
           ports: [{name: http, containerPort: 8081}]
           volumeMounts: [{name: config, mountPath: /etc/muster}]
           readinessProbe: {httpGet: {path: /readyz, port: 8081}, periodSeconds: 2}

@@ -31,11 +31,11 @@ static int pack(const struct items *nodes, const struct items *tasks, score *rat
     int allocated = 0;
 
     memcpy(left, nodes->all, nodes->count * sizeof *left);
-    for (const struct item *task = tasks->all; task < tasks->all + tasks->count; task++) {
+    ARRAY_EACH(task, tasks->all, tasks->count) {
         struct item *best = NULL, best_after = {0};
         double lowest = 0;
 
-        for (struct item *node = left; node < left + nodes->count; node++) {
+        ARRAY_EACH(node, left, nodes->count) {
             if (!fits(task, node) || (best && same(node, best)))
                 continue;
             struct item after = {node->cpu - task->cpu, node->memory - task->memory, node->gpus - task->gpus,
@@ -72,7 +72,7 @@ static double fragmentation_gradient(const struct workload *workload, const stru
 {
     int64_t gain = 0;
 
-    for (const struct popular *sort = workload->all; sort < workload->all + workload->count; sort++)
+    ARRAY_EACH(sort, workload->all, workload->count)
         gain += (int64_t)sort->count * ((sort->task.gpus && fits(&sort->task, after) ? 0 : after->gpus) -
                                         (sort->task.gpus && fits(&sort->task, before) ? 0 : before->gpus));
     return (double)gain;

@@ -18,20 +18,21 @@ static json_t *amounts(const struct item *item)
 static json_t *report_on(const struct items *nodes, size_t first, size_t step)
 {
     json_t *report = json_pack("{s:{s:{}}}", "namespaces", "default");
-    struct site site = {0};
+    struct snapshot snapshot = {0};
 
     for (size_t i = first; i < nodes->count; i += step) {
-        struct node_class *class = *APPEND(site.classes, site.class_count) = xcalloc(1, sizeof *class);
+        struct node_class *class = *APPEND(snapshot.classes, snapshot.class_count) =
+            xcalloc(1, sizeof *class);
         json_auto_t *offered = amounts(&nodes->all[i]);
 
         class->pool = xstrdup("default");
         labels_add(&class->labels, MODEL_LABEL, trace_model(__builtin_ctz(nodes->all[i].models)));
         resources_read(&class->allocatable, offered);
         resources_set(&class->allocatable, "pods", 110 * QUANTITY_ONE);
-        site_add_group(&site, class, &class->allocatable, 1);
+        snapshot_add_group(&snapshot, class, &class->allocatable, 1);
     }
-    report_write_nodes(&site, report);
-    site_clear(&site);
+    report_write_nodes(&snapshot, report);
+    snapshot_clear(&snapshot);
     return report;
 }
 
@@ -53,15 +54,15 @@ static char *shape_of(const struct item *task)
     return tree_dump(shape);
 }
 
-static void decide(void *promise, const struct decision *decision)
+static void decide(void *placement, const struct decision *decision)
 {
-    promise_make(promise, decision->candidate, decision->ticket->shape, NULL, decision->fit);
+    placement_assume(placement, decision->candidate, decision->workload->shape, NULL, decision->fit);
 }
 
 int pack_muster(const struct items *nodes, const struct items *tasks, int clusters)
 {
     struct scheduler *scheduler = scheduler_create();
-    autofree struct promise *promises = xcalloc(tasks->count, sizeof *promises);
+    autofree struct assumed_placement *assumed = xcalloc(tasks->count, sizeof *assumed);
     int allocated = 0;
 
     for (int i = 0; i < clusters; i++) {
@@ -70,16 +71,16 @@ int pack_muster(const struct items *nodes, const struct items *tasks, int cluste
     }
     for (size_t i = 0; i < tasks->count; i++) {
         autofree char *shape = shape_of(&tasks->all[i]);
-        struct ticket ticket = {.seq = (int64_t)i};
+        struct workload workload = {.seq = (int64_t)i};
 
-        ticket_set_shape(scheduler, &ticket, shape);
-        mix_observe(scheduler->mix, ticket.shape);
-        ticket_wait(&ticket);
+        workload_set_shape(scheduler, &workload, shape);
+        mix_observe(scheduler->mix, workload.shape);
+        workload_wait(&workload);
         /* An equal task may have been dropped before, and this one is a try of its own. */
-        ticket.shape->tried = 0;
-        scheduler_pass(scheduler, 1, decide, &promises[i]);
-        allocated += promises[i].candidate ? tasks->all[i].gpus : 0;
-        ticket_set_shape(scheduler, &ticket, NULL);
+        workload.shape->no_place_at = 0;
+        scheduler_pass(scheduler, 1, decide, &assumed[i]);
+        allocated += assumed[i].candidate ? tasks->all[i].gpus : 0;
+        workload_set_shape(scheduler, &workload, NULL);
     }
     scheduler_destroy(scheduler);
     return allocated;

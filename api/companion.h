@@ -1,0 +1,54 @@
+/* Companions: the objects that a job may bring with it. Nothing here does I/O. */
+#pragma once
+
+#include "api/job.h"
+
+#define KIND_SECRET "Secret"
+#define KIND_CLAIM "PersistentVolumeClaim"
+#define KIND_ACCOUNT "ServiceAccount"
+#define KIND_CLAIM_TEMPLATE "ResourceClaimTemplate"
+#define KIND_COMPUTE_DOMAIN "ComputeDomain"
+#define COMPUTE_DOMAIN_TEMPLATE "spec.channel.resourceClaimTemplate.name"
+
+struct companion_kind {
+    const char *api_version, *name, *plural;
+    const char *short_name; /* may be NULL */
+    bool is_fixed;          /* its spec cannot change, and its copy is never updated */
+    bool is_definition;     /* see definitions.h */
+    bool for_admins;        /* to change */
+    bool cluster_scoped;    /* it is stored in Muster's own namespace, and shown in none */
+};
+
+extern const struct companion_kind companion_kinds[];
+extern const size_t companion_kind_count;
+
+/* These give NULL for any other kind. */
+const struct companion_kind *companion_kind_named(const char *name);
+const struct companion_kind *companion_kind_of(const json_t *document);
+
+/* "" for a kind that has none. */
+const char *companion_shown_namespace(const char *kind, const char *namespace);
+
+/* The object as it is stored, or NULL if `findings` gained an error. `asked` is the request's namespace,
+ * which may be NULL, and `home` the one for a document that has none then. No finding quotes a Secret's
+ * value. */
+json_t *companion_read(const json_t *document, const char *asked, const char *home,
+                       struct findings *findings);
+/* Reports what would reach beyond the namespace, or give its jobs a right that they lack. */
+void companion_check_rights(const json_t *object, bool only_warn, struct findings *findings);
+/* Takes a Secret's values from `old`, which may be NULL, where they are as companion_hide left them; and
+ * reports what Kubernetes would not let change. */
+void companion_check_change(json_t *object, const json_t *old, struct findings *findings);
+/* Puts a placeholder in place of each of a Secret's values, and takes the namespace from a kind that has
+ * none. */
+void companion_hide(json_t *object);
+
+/* What companions_of_job needs to know of it. */
+json_t *companion_facts(const json_t *object);
+/* Of `known`, which has facts by KIND/NAME, the key of the one that gives a cluster that claim template: the
+ * template itself, or a ComputeDomain whose controller makes it. NULL if there is none. */
+const char *companion_for_claim_template(const json_t *known, const char *name);
+/* Of `known`, the keys of those that the job uses, as an object. */
+json_t *companions_of_job(const struct job *job, const json_t *known);
+/* The object as a member is to have it. */
+json_t *companion_copy(const json_t *object, const char *gateway);

@@ -1,0 +1,87 @@
+/* Which companions a job uses, and what a member gets of one. */
+#include "api/companion.h"
+#include "api/definitions.h"
+#include "api/names.h"
+#include "api/references.h"
+#include "api/render.h"
+
+struct choice {
+    const json_t *known;
+    json_t *used;
+};
+
+json_t *companion_facts(const json_t *object)
+{
+    return json_pack("{s:o*,s:O*,s:O*,s:O*}", "definition", definition_of(object), "selector",
+                     tree_is(object, "kind", "Service") ? tree_get(object, "spec.selector") : NULL,
+                     "pullSecrets", tree_get(object, "imagePullSecrets"), "claimTemplate",
+                     tree_get(object, COMPUTE_DOMAIN_TEMPLATE));
+}
+
+const char *companion_for_claim_template(const json_t *known, const char *name)
+{
+    void *own = json_object_iter_at((json_t *)known, FORMAT(KIND_CLAIM_TEMPLATE "/%s", name));
+
+    if (own)
+        return json_object_iter_key(own);
+    TREE_EACH_FIELD(each, known)
+        if (tree_is(each.value, "claimTemplate", name))
+            return each.key;
+    return NULL;
+}
+
+static void choose(void *context, const char *kind, const char *name, bool required)
+{
+    const struct choice *choice = context;
+    const char *key = text_equal(kind, KIND_CLAIM_TEMPLATE)
+                          ? companion_for_claim_template(choice->known, name)
+                          : FORMAT("%s/%s", kind, name);
+    const json_t *facts = json_object_get(choice->known, key);
+
+    TREE_EACH(secret, tree_get(facts, "pullSecrets"))
+        choose(context, KIND_SECRET, text_or(tree_text(secret, "name"), ""), false);
+    if (facts)
+        json_object_set_new(choice->used, key, json_true());
+}
+
+/* The labels are those of a role's first pod, which stands for any index. */
+static bool selects(const json_t *selector, const json_t *labels)
+{
+    TREE_EACH_FIELD(term, selector) {
+        const json_t *value = json_object_get(labels, term.key);
+
+        if (!json_equal(value, term.value) &&
+            !(text_ends(term.key, "index") && json_object_size(selector) > 1))
+            return false;
+    }
+    return json_object_size(selector) > 0;
+}
+
+json_t *companions_of_job(const struct job *job, const json_t *known)
+{
+    struct choice choice = {known, json_object()};
+
+    if (!json_object_size(known))
+        return choice.used;
+    autofree int *sizes = job_sizes(job);
+    struct render render = render_preview(job, sizes);
+    references_each(job, choose, &choice);
+    for (int role = 0; role < job->role_count; role++) {
+        json_auto_t *labels = render_labels(&render, role);
+
+        TREE_EACH_FIELD(each, known)
+            if (selects(tree_get(each.value, "selector"), labels))
+                json_object_set_new(choice.used, each.key, json_true());
+    }
+    return choice.used;
+}
+
+json_t *companion_copy(const json_t *object, const char *gateway)
+{
+    json_t *copy = json_deep_copy(object);
+
+    json_object_del(tree_get(copy, "metadata.annotations"), ANNOTATION_LAST_APPLIED);
+    json_object_del(copy, "immutable");
+    tree_set_entry(copy, "metadata.labels", LABEL_GATEWAY, gateway);
+    return copy;
+}

@@ -1,0 +1,13 @@
+/* KubeRay's RayJob, with a cluster of its own: a head, groups of workers, and a submitter that decides. */
+#pragma once
+
+#include "api/kinds/kinds.h"
+
+#define RAY_HEAD "head"
+/* The role, and the container in its pod or in the head's. */
+#define RAY_SUBMITTER "submitter"
+#define RAY_SUBMITTER_CONTAINER "ray-job-submitter"
+
+/* ray_read.c */
+void ray_read(struct reader *reader);
+json_t *ray_find_size(json_t *spec, const struct job *job, int role);

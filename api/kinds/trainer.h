@@ -1,0 +1,13 @@
+/* Kubeflow Trainer's TrainJob, which fills in a runtime: the template of a JobSet, and a policy for its pods.
+ */
+#pragma once
+
+#include "api/kinds/kinds.h"
+
+/* The container that trains, and the replicated job that an MPI launcher runs its processes on. */
+#define TRAINER_NODE "node"
+
+/* trainer_read.c */
+void trainer_read(struct reader *reader);
+/* Checks the JobSet in a runtime's spec, the rest of which has passed the schema. */
+void trainer_check_runtime(const json_t *spec, struct findings *findings);

@@ -1,0 +1,57 @@
+#include "api/companion.h"
+#include "cli/commands.h"
+#include "cli/jobs.h"
+#include "cli/output.h"
+
+#include <strings.h>
+
+static int run_list(const struct invocation *invocation)
+{
+    text_auto path = {0};
+
+    text_printf(&path, "/v1/companions");
+    text_add_query(&path, "namespace", flag_value(invocation, "namespace"));
+    return client_print_list(invocation, path.data, "NAMESPACE KIND NAME CLUSTER",
+                             "namespace kind name cluster");
+}
+
+/* As kubectl takes it. */
+static const char *kind_named(const char *word)
+{
+    ARRAY_EACH(kind, companion_kinds, companion_kind_count)
+        if (strcasecmp(word, kind->name) == 0 || strcasecmp(word, kind->plural) == 0 ||
+            text_equal(word, kind->short_name))
+            return kind->name;
+    return word;
+}
+
+static int run_delete(const struct invocation *invocation)
+{
+    const char *given = invocation->arguments[0], *slash = strchr(given, '/');
+    text_auto path = {0};
+
+    if (!slash || !slash[1])
+        return fail_usage(invocation, "expected KIND/NAME, such as secret/hub");
+    autofree char *word = xstrndup(given, (size_t)(slash - given));
+    autofree char *name = text_url_encode(slash + 1);
+    text_printf(&path, "/v1/companions/%s", name);
+    text_add_query(&path, "kind", kind_named(word));
+    text_add_query(&path, "namespace", flag_value(invocation, "namespace"));
+    json_auto_t *reply = client_call_once("DELETE", path.data, NULL);
+    if (reply)
+        print_line(stdout, "%s %s is deleted; its copies go once no job uses them", kind_named(word),
+                   slash + 1);
+    return reply ? EXIT_DONE : EXIT_FAILED;
+}
+
+const struct command command_companion_list = {
+    "companion list",
+    "",
+    "Show the ConfigMaps, Secrets and other objects that go with jobs",
+    0,
+    0,
+    run_list,
+    {NAMESPACE_FLAG, OUTPUT_FLAG}};
+const struct command command_companion_delete = {
+    "companion delete", "KIND/NAME",     "Delete one; a claim's data goes with it", 1, 1,
+    run_delete,         {NAMESPACE_FLAG}};

@@ -1,0 +1,243 @@
+#include "cli/submission.h"
+
+#include "api/companion.h"
+#include "api/names.h"
+#include "base/crypto.h"
+#include "cli/archive.h"
+#include "cli/output.h"
+
+/* What a gateway takes in one request. */
+enum { LARGEST_BODY = 1280 << 10, MOST_DOCUMENTS = 1000, KEY_LENGTH = 32 };
+
+int submission_begin(struct submission *submission, const struct invocation *invocation)
+{
+    const char *priority = flag_value(invocation, "priority"), *folder = flag_value(invocation, "workdir");
+    struct error error;
+    int64_t number;
+
+    *submission = (struct submission){invocation, .jobs = json_array(),
+                                      .report = wants_json(invocation) ? NULL : stdout};
+    if (priority && !text_to_int(priority, &number))
+        return fail_usage(invocation, "--priority takes a whole number");
+    if (flag_value(invocation, "wait") && flag_value(invocation, "dry-run"))
+        return fail_usage(invocation, "a dry run leaves nothing to wait for");
+    if (!wait_read_timeout(&(struct wait){0}, invocation))
+        return EXIT_USAGE;
+    if (wants_json(invocation) && flag_value(invocation, "wait"))
+        submission->report = stderr;
+    return !folder || (submission->code = code_archive_pack(folder, &error)) ? EXIT_DONE
+                                                                             : fail("%s", error.text);
+}
+
+void submission_annotate(const struct submission *submission, json_t *manifest)
+{
+    /* A manifest of the wrong shape is left as it is, for the gateway to say what is wrong. */
+    const json_t *notes = tree_get(manifest, "metadata.annotations");
+
+    if (!json_is_object(tree_get(manifest, "metadata")) ||
+        (notes && !json_is_object(notes) && !json_is_null(notes)) || companion_kind_of(manifest))
+        return;
+    tree_set_entry(manifest, "metadata.annotations", ANNOTATION_QUEUE,
+                   flag_value(submission->invocation, "queue"));
+    tree_set_entry(manifest, "metadata.annotations", ANNOTATION_PRIORITY,
+                   flag_value(submission->invocation, "priority"));
+    tree_set_entry(manifest, "metadata.annotations", ANNOTATION_CODE,
+                   submission->code ? code_archive_digest(submission->code) : NULL);
+}
+
+static const char *namespace_of(const struct submission *submission, const json_t *manifest)
+{
+    const char *written = text_or(tree_text(manifest, "metadata.namespace"), "");
+
+    return text_or(flag_value(submission->invocation, "namespace"), written);
+}
+
+/* Documents `first` up to `end` of the file, as one request. `status` gets the reply's. */
+static json_t *post(struct submission *submission, const struct input *input, size_t first, size_t end,
+                    bool dry_run, int *status)
+{
+    json_auto_t *file = json_pack("{s:s,s:s,s:[]}", "apiVersion", "v1", "kind", "List", "items");
+    json_t *only = input->list->items[first].document;
+    bool one_job = end - first == 1 && !companion_kind_of(only);
+    char key[KEY_LENGTH + 1];
+    text_auto path = {0};
+
+    for (size_t i = first; i < end; i++)
+        json_array_append(tree_get(file, "items"), input->list->items[i].document);
+    text_printf(&path, "/v1/%s?dryRun=%s", one_job ? "jobs" : "files", dry_run ? "true" : "false");
+    text_add_query(&path, "namespace", flag_value(submission->invocation, "namespace"));
+    /* With a key, sending it again after a lost reply cannot make a second job. */
+    crypto_random_text(key, KEY_LENGTH);
+    struct call call = {
+        .method = "POST", .path = path.data, .body = one_job ? only : file, .idempotency_key = key};
+    json_auto_t *reply = client_try(&submission->client, &call);
+    *status = call.status;
+    if (one_job && call.status / 100 == 2)
+        return json_pack("{s:[O],s:O}", "items", reply, "warnings", tree_get(reply, "warnings"));
+    for (const char *const *list = (const char *const[]){"errors", "warnings", NULL}; *list; list++)
+        TREE_EACH(finding, tree_get(reply, *list))
+            tree_set(finding, "document", json_integer((json_int_t)first + tree_int(finding, "document", 1)));
+    return json_incref(reply);
+}
+
+static bool report_findings(const struct input *input, size_t first, const json_t *reply, int status)
+{
+    const struct input at = {input->file, input->list, first};
+    bool ok = status / 100 == 2,
+         about_manifest = status == 400 || status == 409 || status == 413 || status == 422;
+
+    if (about_manifest && json_array_size(tree_get(reply, "errors")))
+        inputs_report(&at, "error", tree_get(reply, "errors"));
+    else if (!ok)
+        fail("%s: %s", input->file, tree_text(reply, "detail"));
+    inputs_report(&at, "warning", tree_get(reply, "warnings"));
+    /* Those about the fleet come only with their jobs. */
+    TREE_EACH(job, tree_get(reply, "companions") ? tree_get(reply, "items") : NULL)
+        TREE_EACH(warning, tree_get(job, "warnings"))
+            if (!tree_find(tree_get(reply, "warnings"), "message", tree_text(warning, "message")))
+                print_line(stderr, "%s: warning: job %s: %s", input->file, tree_text(job, "name"),
+                           tree_text(warning, "message"));
+    return ok;
+}
+
+static void report_taken(const struct submission *submission, const json_t *reply, bool dry_run)
+{
+    json_array_extend(submission->jobs, tree_get(reply, "items"));
+    TREE_EACH(each, submission->report ? tree_get(reply, "companions") : NULL)
+        print_line(submission->report, "%s %s%s%s %s", tree_text(each, "kind"), tree_text(each, "namespace"),
+                   tree_is(each, "namespace", "") ? "" : "/", tree_text(each, "name"),
+                   !tree_true(each, "changed") ? "is unchanged"
+                   : dry_run                   ? "would be stored"
+                                               : "stored");
+    TREE_EACH(job, submission->report ? tree_get(reply, "items") : NULL) {
+        print_line(submission->report, "%s %s/%s %s", tree_text(job, "kind"), tree_text(job, "namespace"),
+                   tree_text(job, "name"),
+                   !dry_run                    ? FORMAT("submitted as %s", tree_text(job, "id"))
+                   : tree_text(job, "cluster") ? tree_text(job, "message")
+                                               : "would wait");
+        print_verdicts(tree_get(job, "clusters"));
+    }
+}
+
+static bool stop_namesake(struct submission *submission, const json_t *manifest)
+{
+    autofree char *name = text_url_encode(text_or(tree_text(manifest, "metadata.name"), ""));
+    struct wait wait = {0};
+    text_auto path = {0};
+
+    text_printf(&path, "/v1/jobs/%s", name);
+    text_add_query(&path, "namespace", namespace_of(submission, manifest));
+    struct call call = {.method = "GET", .path = path.data};
+    json_auto_t *old = *name && !companion_kind_of(manifest) ? client_try(&submission->client, &call) : NULL;
+    if (call.status != 200 || job_has_ended(old))
+        return true;
+    print_line(stderr, "stopping %s/%s (%s), which has the name", tree_text(old, "namespace"),
+               tree_text(old, "name"), tree_text(old, "id"));
+    /* It may end by itself meanwhile, which is as good. */
+    json_decref(client_try(
+        &submission->client,
+        &(struct call){"POST", FORMAT("/v1/jobs/%s/cancel", tree_text(old, "id")), .repeatable = true}));
+    json_auto_t *last = wait_read_timeout(&wait, submission->invocation)
+                            ? wait_for_job(&submission->client, tree_text(old, "id"), &wait)
+                            : NULL;
+    return last != NULL;
+}
+
+/* Where the request that starts at `first` ends. */
+static size_t end_of_request(const struct manifest_list *list, size_t first)
+{
+    size_t end = first;
+
+    for (size_t size = 64; end < list->count && end - first < MOST_DOCUMENTS; end++)
+        if ((size += json_dumpb(list->items[end].document, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) + 1) >
+                LARGEST_BODY &&
+            end > first)
+            break;
+    return end;
+}
+
+/* Whether a refusal is only that a name is taken: a file's status is that of its first fault. */
+static bool has_only_names_taken(const json_t *reply, int status)
+{
+    TREE_EACH(error, tree_get(reply, "errors"))
+        if (!tree_is(error, "field", "metadata.name"))
+            return false;
+    return status == 409;
+}
+
+/* For when something is to be done before the whole file is known to be taken. */
+static bool rehearse(struct submission *submission, const struct input *input, bool replaces)
+{
+    bool ok = true;
+
+    for (size_t first = 0, end; first < input->list->count; first = end) {
+        int status;
+        json_auto_t *reply =
+            post(submission, input, first, end = end_of_request(input->list, first), true, &status);
+
+        if (status != 200 && !(replaces && has_only_names_taken(reply, status)))
+            ok &= report_findings(input, first, reply, status);
+    }
+    return ok;
+}
+
+bool submission_send(const struct input *input, void *context)
+{
+    struct submission *submission = context;
+    const struct manifest_list *list = input->list;
+    bool dry_run = flag_value(submission->invocation, "dry-run"),
+         replaces = flag_value(submission->invocation, "replace") && !dry_run, ok = true;
+
+    inputs_leave_out_kueue(input);
+    if (!list->count)
+        return !fail("%s: it holds nothing to submit", input->file);
+    for (size_t i = 0; i < list->count; i++)
+        submission_annotate(submission, list->items[i].document);
+    if (!dry_run && (replaces || submission->code || end_of_request(list, 0) < list->count))
+        ok = rehearse(submission, input, replaces);
+    for (size_t i = 0; ok && submission->code && !dry_run && i < list->count; i++)
+        ok = companion_kind_of(list->items[i].document) ||
+             code_archive_upload(submission->code, &submission->client,
+                                 namespace_of(submission, list->items[i].document));
+    for (size_t i = 0; ok && replaces && i < list->count; i++)
+        ok = stop_namesake(submission, list->items[i].document);
+    for (size_t first = 0, end; ok && first < list->count; first = end) {
+        int status;
+        json_auto_t *reply =
+            post(submission, input, first, end = end_of_request(list, first), dry_run, &status);
+
+        ok = report_findings(input, first, reply, status);
+        report_taken(submission, reply, dry_run);
+    }
+    if (!ok && list->count > 1 && end_of_request(list, 0) == list->count)
+        print_line(stderr, "%s: nothing of the file was taken", input->file);
+    return ok;
+}
+
+bool submission_send_documents(struct submission *submission, json_t *documents)
+{
+    manifest_list_auto list = {.lines = json_array()};
+
+    TREE_EACH(document, documents)
+        *APPEND(list.items, list.count) = (struct manifest_entry){json_incref(document), 0, xstrdup("")};
+    return submission_send(&(struct input){"muster", &list}, submission);
+}
+
+int submission_end(struct submission *submission, bool all_taken)
+{
+    const struct invocation *invocation = submission->invocation;
+    struct wait wait = {.progress = wants_json(invocation) ? NULL : stdout};
+    int status = flag_value(invocation, "wait") && wait_read_timeout(&wait, invocation)
+                     ? wait_for_jobs(&submission->client, invocation, submission->jobs, &wait)
+                     : EXIT_DONE;
+
+    jobs_print_json(invocation, submission->jobs);
+    return all_taken ? status : EXIT_FAILED;
+}
+
+void submission_clear(struct submission *submission)
+{
+    client_close(&submission->client);
+    code_archive_destroy(submission->code);
+    json_decref(submission->jobs);
+}

@@ -1,0 +1,49 @@
+#include "gateway/access/oidc_config.h"
+
+bool oidc_is_safe_url(const char *url)
+{
+    static const char *const loopback[] = {"http://127.0.0.1:", "http://localhost:", "http://[::1]:"};
+
+    for (size_t i = 0; i < ARRAY_LEN(loopback); i++)
+        if (text_starts(url, loopback[i]) && !strchr(url, '@'))
+            return true;
+    return text_starts(url, "https://");
+}
+
+void oidc_config_read(struct oidc_config *config, const json_t *section, struct findings *findings)
+{
+    *config = (struct oidc_config){
+        tree_text(section, "issuer"), tree_text(section, "audience"),
+        text_or(tree_text(section, "usernameClaim"), "sub"),
+        text_or(tree_text(section, "groupsClaim"), "groups"),
+        .login = {tree_text(section, "login.clientId"), tree_text(section, "login.clientSecret"),
+                  text_or(tree_text(section, "login.scope"), "openid offline_access"),
+                  tree_is(section, "login.token", "access")}};
+    if (config->issuer && !oidc_is_safe_url(config->issuer))
+        findings_error(findings, "oidc.issuer", "must start with https://");
+    TREE_EACH(mapping, tree_get(section, "groups")) {
+        struct oidc_group *group = APPEND(config->groups, config->group_count);
+
+        *group = (struct oidc_group){tree_text(mapping, "group"),
+                                     access_named(text_or(tree_text(mapping, "role"), "user"))};
+        string_list_add(&group->namespaces, tree_text(mapping, "team"));
+        string_list_read(&group->namespaces, tree_get(mapping, "namespaces"));
+        if (!tree_get(mapping, "role") && !tree_get(mapping, "team"))
+            findings_missing(findings, FORMAT("oidc.groups[%zu].role", TREE_INDEX(mapping)),
+                             " unless it names a team");
+        if (text_equal(group->name, ""))
+            findings_error(findings, FORMAT("oidc.groups[%zu].group", TREE_INDEX(mapping)),
+                           "is empty; name a group");
+        if (group->access == ACCESS_ADMIN && group->namespaces.count)
+            findings_error(findings, FORMAT("oidc.groups[%zu].namespaces", TREE_INDEX(mapping)),
+                           "an admin has every namespace; remove them, or make the role user");
+    }
+}
+
+void oidc_config_clear(struct oidc_config *config)
+{
+    for (size_t i = 0; i < config->group_count; i++)
+        string_list_clear(&config->groups[i].namespaces);
+    free(config->groups);
+    *config = (struct oidc_config){0};
+}

@@ -1,0 +1,105 @@
+/* Settings that are valid, and are likely to be mistakes. */
+#include "api/schema.h"
+#include "gateway/admin/turn.h"
+
+/* The names that any cluster has, or that any pool could add; NULL until a cluster has reported. */
+static json_t *survey(struct scheduler *scheduler)
+{
+    json_t *known = NULL;
+
+    scheduler_refresh(scheduler);
+    for (size_t i = 0; i < scheduler->candidate_count; i++) {
+        const struct snapshot *snapshot = &scheduler->candidates[i]->snapshot;
+
+        if (!known && snapshot->class_count)
+            known = json_pack("{s:{s:b,s:b,s:b,s:b},s:{},s:{}}", "resource", "cpu", 1, "memory", 1, "pods", 1,
+                              "ephemeral-storage", 1, "model", "namespace");
+        for (size_t j = 0; j < snapshot->class_count; j++) {
+            const struct node_class *class = snapshot->classes[j];
+
+            json_object_set_new(tree_get(known, "model"), text_or(class->model, ""), json_true());
+            for (size_t k = 0; k < class->allocatable.count; k++)
+                json_object_set_new(tree_get(known, "resource"), class->allocatable.items[k].name,
+                                    json_true());
+        }
+    }
+    for (size_t i = 0; known && i < scheduler->candidate_count; i++)
+        for (const struct snapshot_namespace *each = scheduler->candidates[i]->snapshot.namespaces; each;
+             each = each->hh.next)
+            json_object_set_new(tree_get(known, "namespace"), each->name, json_true());
+    return known;
+}
+
+static void check_name(const json_t *known, const char *sort, const char *name, const char *field,
+                       struct findings *findings)
+{
+    if (!known || json_object_get(tree_get(known, sort), name))
+        return;
+    autofree char *advice = schema_suggest(name, tree_get(known, sort));
+    findings_warn(findings, field, "no cluster has the %s %s, so this has no effect%s", sort, name,
+                  text_starts(advice, "; did you mean") ? advice : "");
+}
+
+static void check_names(struct admin *admin, const json_t *known, const json_t *settings,
+                        struct findings *findings)
+{
+    static const char *const maps[][2] = {
+        {"cap", "resource"}, {"guarantee", "resource"}, {"modelCaps", "model"}};
+
+    for (size_t i = 0; i < ARRAY_LEN(maps); i++)
+        TREE_EACH_FIELD(entry, tree_get(settings, maps[i][0]))
+            check_name(known, maps[i][1], entry.key, FORMAT("%s.%s", maps[i][0], entry.key), findings);
+    TREE_EACH(namespace, tree_get(settings, "namespaces")) {
+        const char *name = json_string_value(namespace);
+
+        if (!json_object_get(jobs_teams(admin->uses.jobs), name) &&
+            !(tree_true(settings, "team") && tree_is(settings, "name", name)))
+            check_name(known, "namespace", name, FORMAT("namespaces[%zu]", TREE_INDEX(namespace)), findings);
+    }
+}
+
+void checks_of_queue(struct admin *admin, const json_t *settings, struct findings *findings)
+{
+    json_auto_t *known = survey(admin->uses.scheduler);
+
+    check_names(admin, known, settings, findings);
+}
+
+static void check_team(struct admin *admin, const char *team, json_t *checks)
+{
+    for (const struct member *member = NULL; (member = members_next(admin->uses.members, member));) {
+        const char *trouble =
+            member_health(member).trouble ? NULL : admin_namespace_trouble(admin, member, team);
+
+        if (trouble)
+            checkup_warn(checks, "teams", "cluster %s lacks the namespace %s: %s", member_name(member), team,
+                         trouble);
+    }
+}
+
+json_t *admin_check_settings(struct admin *admin, const struct caller *caller)
+{
+    json_auto_t *known = survey(admin->uses.scheduler);
+    json_t *checks = json_array();
+
+    for (const struct queue *queue = admin->uses.scheduler->queues.all; queue; queue = queue->hh.next) {
+        findings_auto findings = {0};
+
+        if (!queue->settings && queue->jobs && !caller_namespaces(caller))
+            checkup_add(
+                checks, "queues", "make it again, with `muster queue apply` or `muster team create`",
+                "queue %s does not exist, as after a restore, so no cap holds its %d unfinished job%s",
+                queue->name, queue->jobs, text_plural(queue->jobs));
+        if (!queue->settings || admin_hides_queue(admin, caller, queue->name))
+            continue;
+        check_names(admin, known, queue->settings, &findings);
+        for (size_t i = 0; i < findings.count; i++)
+            checkup_warn(checks, "queues", "queue %s: %s: %s", queue->name, findings.items[i].field,
+                         findings.items[i].message);
+        if (queue->is_team)
+            check_team(admin, queue->name, checks);
+    }
+    if (!json_array_size(checks))
+        checkup_add(checks, "queues", NULL, "all that they name exists");
+    return checks;
+}

@@ -1,0 +1,167 @@
+/* Which companions there are. Their bodies stay in the store. */
+#include "api/definitions.h"
+#include "api/names.h"
+#include "base/seal.h"
+#include "gateway/companions/state.h"
+
+#include <string.h>
+
+struct saving {
+    struct companions *companions;
+    json_t *entry; /* the object's kind and names, and its `facts` */
+    store_done *done;
+    void *context;
+};
+
+json_t *catalog_find(const struct companions *companions, const char *namespace, const char *kind,
+                     const char *name)
+{
+    return json_object_get(json_object_get(companions->catalog, namespace), FORMAT("%s/%s", kind, name));
+}
+
+/* With no facts, it is removed. */
+static void enter(void *context, const struct companion_row *row)
+{
+    struct companions *companions = context;
+    const char *key = FORMAT("%s/%s", row->kind, row->name);
+
+    if (companion_kind_named(row->kind) && companion_kind_named(row->kind)->is_definition) {
+        definitions_set(companions->definitions, row->kind, row->namespace, row->name,
+                        tree_get(row->facts, "definition"));
+        json_decref(companions->published);
+        companions->published = NULL;
+    }
+    if (!json_object_get(companions->catalog, row->namespace))
+        json_object_set_new(companions->catalog, row->namespace, json_object());
+    json_t *own = json_object_get(companions->catalog, row->namespace);
+    if (row->facts)
+        tree_set(row->facts, "home",
+                 tree_string(text_or(row->home, tree_text(json_object_get(own, key), "home"))));
+    if (row->facts)
+        json_object_set(own, key, row->facts);
+    else
+        json_object_del(own, key);
+    if (!json_object_size(own))
+        json_object_del(companions->catalog, row->namespace);
+}
+
+static void tell_scheduler(const struct companions *companions)
+{
+    struct scheduler *scheduler = companions->uses.scheduler;
+
+    for (size_t i = 0; i < scheduler->candidate_count; i++)
+        scheduler_cluster_changed(scheduler, scheduler->candidates[i]);
+    scheduler_wake(scheduler);
+}
+
+void catalog_forget(struct companions *companions, const struct companion_row *row)
+{
+    enter(companions, &(struct companion_row){row->namespace, row->kind, row->name});
+    tell_scheduler(companions);
+}
+
+void catalog_set_home(struct companions *companions, json_t *facts, const char *cluster)
+{
+    json_object_del(facts, "home");
+    tree_set(facts, "home", tree_string(cluster));
+    tell_scheduler(companions);
+}
+
+struct companions *companions_load(const struct companions_options *options, struct error *error)
+{
+    struct companions *companions = xcalloc(1, sizeof *companions);
+
+    *companions = (struct companions){*options, json_object(), json_object()};
+    options->scheduler->companions = companions->catalog;
+    sweep_start(companions);
+    return store_load_companions(options->store, enter, companions, error) ? companions : NULL;
+}
+
+const json_t *companions_catalog(const struct companions *companions)
+{
+    return companions->catalog;
+}
+
+json_t *companions_definitions(struct companions *companions)
+{
+    if (!companions->published)
+        companions->published = definitions_copy(companions->definitions);
+    return json_incref(companions->published);
+}
+
+json_t *companions_open(const struct companions *companions, const struct companion_row *row)
+{
+    if (!text_equal(row->kind, KIND_SECRET))
+        return tree_parse(row->body);
+    autofree char *text =
+        seal_open(companions->uses.key, FORMAT("Secret %s/%s", row->namespace, row->name), row->body);
+    return tree_parse(text);
+}
+
+static struct companion_row row_of(const json_t *object, json_t *facts)
+{
+    return (struct companion_row){tree_text(object, "metadata.namespace"), tree_text(object, "kind"),
+                                  tree_text(object, "metadata.name"), .facts = facts};
+}
+
+static void on_stored(void *context, const struct store_result *result)
+{
+    autofree struct saving *saving = context;
+    json_auto_t *entry = saving->entry;
+    struct companion_row row = row_of(entry, tree_get(entry, "facts"));
+
+    if (!result->failure) {
+        enter(saving->companions, &row);
+        tell_scheduler(saving->companions);
+    }
+    saving->done(saving->context, result);
+}
+
+void companions_store(struct companions *companions, const json_t *object, bool removes,
+                      const struct audit_record *audit, store_done *done, void *context)
+{
+    struct saving *saving = xcalloc(1, sizeof *saving);
+    struct companion_row row = row_of(object, removes ? NULL : companion_facts(object));
+    autofree char *text = removes ? NULL : tree_dump(object);
+    autofree char *sealed =
+        text && text_equal(row.kind, KIND_SECRET)
+            ? seal_text(companions->uses.key, FORMAT("Secret %s/%s", row.namespace, row.name), text)
+            : NULL;
+
+    row.body = text_or(sealed, text);
+    row.temporary = text_equal(tree_entry(object, "metadata.annotations", ANNOTATION_TEMPORARY), "true");
+    if (row.body)
+        tree_set(row.facts, "size", json_integer((json_int_t)strlen(row.body)));
+    *saving = (struct saving){companions,
+                              json_pack("{s:s,s:{s:s,s:s},s:o*}", "kind", row.kind, "metadata", "namespace",
+                                        row.namespace, "name", row.name, "facts", row.facts),
+                              done, context};
+    store_save_companion(companions->uses.store, &row, audit, on_stored, saving);
+}
+
+json_t *companions_suppose(struct companions *companions, json_t *objects)
+{
+    json_t *supposed = json_array();
+
+    TREE_EACH(object, objects) {
+        json_auto_t *facts = json_object();
+        struct companion_row row = row_of(object, facts);
+
+        if (catalog_find(companions, row.namespace, row.kind, row.name))
+            continue;
+        enter(companions, &row);
+        json_array_append(supposed, object);
+    }
+    companions->uses.scheduler->version += json_array_size(supposed) > 0;
+    return supposed;
+}
+
+void companions_stop_supposing(struct companions *companions, json_t *supposed)
+{
+    TREE_EACH(object, supposed) {
+        struct companion_row row = row_of(object, NULL);
+
+        catalog_forget(companions, &row);
+    }
+    json_decref(supposed);
+}

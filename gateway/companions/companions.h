@@ -1,0 +1,73 @@
+/* What jobs bring with them, which is companions and code: keeping it, and getting it to their clusters. Who
+ * may do what is checked elsewhere. */
+#pragma once
+
+#include "api/companion.h"
+#include "api/problem.h"
+#include "gateway/members/members.h"
+#include "store/blobs.h"
+#include "store/companions.h"
+
+struct companions;
+
+struct companions_options {
+    struct event_base *loop;
+    struct store *store;
+    struct blobs *blobs;
+    struct scheduler *scheduler;
+    struct members *members;
+    const char *key; /* that Secrets are sealed with */
+};
+
+/* catalog.c. This one blocks. */
+struct companions *companions_load(const struct companions_options *options, struct error *error);
+/* Facts by namespace, and then by KIND/NAME. */
+const json_t *companions_catalog(const struct companions *companions);
+/* The definitions as they are now: a new reference to a set that never changes, so that other threads may
+ * read it. */
+json_t *companions_definitions(struct companions *companions);
+/* The object, with a Secret's values. NULL if it was sealed with another key. */
+json_t *companions_open(const struct companions *companions, const struct companion_row *row);
+/* As store_save_companion. The object is one from companion_read; to be removed, it needs only its kind and
+ * names. */
+void companions_store(struct companions *companions, const json_t *object, bool removes,
+                      const struct audit_record *audit, store_done *done, void *context);
+/* Has placement count on these objects, for a dry run, until the result is given to
+ * companions_stop_supposing. */
+json_t *companions_suppose(struct companions *companions, json_t *objects);
+void companions_stop_supposing(struct companions *companions, json_t *supposed);
+
+/* delivery.c: copies to a cluster all that a job uses. */
+struct delivery;
+
+struct delivery_result {
+    enum { DELIVERED, DELIVERY_FAILED, DELIVERY_REFUSED, DELIVERY_IMPOSSIBLE } outcome;
+    const char *reason, *message;
+    int pieces; /* for code_wire */
+};
+
+struct delivery_order {
+    const char *cluster, *job_id;
+    const struct job *job;
+    bool only_to_check; /* the job is not placed there, so its code stays behind */
+    void (*done)(void *context, const struct delivery_result *result);
+    void *context;
+};
+
+/* NULL if the job uses nothing. Else `done` is called, later. The order need not last. */
+struct delivery *companions_deliver(struct companions *companions, const struct delivery_order *order);
+/* Takes NULL. `done` is then not called. */
+void delivery_abandon(struct delivery *delivery);
+
+/* upload.c. `reply` is {digest, missing} after an offer. The arguments must last until then. */
+typedef void upload_done(void *context, const struct problem *problem, const json_t *reply);
+
+/* `parts` is [{digest, size}], in the archive's order. */
+void code_offer(struct companions *companions, const char *namespace, json_t *parts, upload_done *done,
+                void *context);
+void code_upload(struct companions *companions, const char *namespace, const char *digest, const char *bytes,
+                 size_t length, upload_done *done, void *context);
+
+/* push.c: sends an archive to a pod that waits for it, unless that is under way. */
+void code_push(struct companions *companions, const char *cluster, const char *namespace, const json_t *pod,
+               const char *digest);

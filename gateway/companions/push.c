@@ -1,0 +1,197 @@
+/* Code that is too large for ConfigMaps is sent to each pod through its cluster's API server, a part at a
+ * time, as the input of `muster unpack` in the init container that waits for it. A push that fails is asked
+ * for again. */
+#include "api/code.h"
+#include "base/arena.h"
+#include "base/channels.h"
+#include "base/log.h"
+#include "gateway/companions/state.h"
+
+#include <uthash.h>
+
+#define STALL MINUTE
+/* The pod's status shows only later that it waits no longer. */
+#define REMEMBERED (10 * SECOND)
+enum { MOST_AT_ONCE = 8 /* in one cluster */, MESSAGE = 32 << 10 };
+
+struct push {
+    struct companions *companions;
+    struct arena arena;
+    const char *uid, *cluster, *namespace, *path, *digest;
+    enum { WAITING, RUNNING, ENDED } state;
+    struct part_row *parts;
+    size_t part_count, parts_sent;
+    bool reading; /* the store, or a blob */
+    struct kube_call *call;
+    struct channels *channels;
+    struct timer *timer;
+    UT_hash_handle hh;
+};
+
+static void start_waiting(struct companions *companions, const char *cluster);
+
+static void end(struct push *push, const char *failure)
+{
+    if (failure)
+        log_warn("cannot send code to %s in %s: %s", push->path, push->cluster, failure);
+    if (push->call)
+        kube_cancel(push->call);
+    push->call = NULL;
+    push->state = ENDED;
+    timer_set(push->timer, REMEMBERED);
+    start_waiting(push->companions, push->cluster);
+}
+
+static void on_timer(void *context)
+{
+    struct push *push = context;
+
+    if (push->reading) {
+        timer_set(push->timer, STALL);
+    } else if (push->state == RUNNING) {
+        end(push, "it takes no more");
+    } else {
+        HASH_DEL(push->companions->pushes, push);
+        channels_destroy(push->channels);
+        timer_free(push->timer);
+        arena_clear(&push->arena);
+        free(push);
+    }
+}
+
+static void on_part(void *context, const struct blob_result *result)
+{
+    struct push *push = context;
+
+    push->reading = false;
+    if (result->absent)
+        store_lose_part(push->companions->uses.store, push->namespace, &push->parts[push->parts_sent]);
+    if (result->failure && push->call)
+        end(push, result->failure);
+    for (size_t at = 0; push->call && at < result->length; at += MESSAGE)
+        channels_write(push->channels, CHANNEL_INPUT, result->bytes + at,
+                       (size_t)min64(MESSAGE, (int64_t)(result->length - at)));
+    push->parts_sent++;
+}
+
+static void send_next(void *context)
+{
+    struct push *push = context;
+
+    if (push->reading || push->parts_sent == push->part_count)
+        return;
+    push->reading = true;
+    timer_set(push->timer, STALL);
+    blobs_get(push->companions->uses.blobs, push->parts[push->parts_sent].key, false, on_part, push);
+}
+
+static void transmit(void *push, const char *bytes, size_t length)
+{
+    kube_send(((struct push *)push)->call, bytes, length);
+}
+
+/* The waiting container says in its own log how it went. */
+static void receive(void *push, int channel, const char *bytes, size_t length)
+{
+}
+
+static void on_upgraded(void *context, const char *head)
+{
+    static const struct channel_handlers handlers = {transmit, receive};
+    struct push *push = context;
+
+    push->channels = channels_create(&handlers, push);
+    send_next(push);
+}
+
+static bool on_data(void *push, const char *bytes, size_t length)
+{
+    return channels_feed(((struct push *)push)->channels, bytes, length);
+}
+
+static void on_closed(void *context, const struct kube_reply *reply)
+{
+    struct push *push = context;
+
+    push->call = NULL;
+    end(push, push->parts_sent == push->part_count ? NULL : reply->message);
+}
+
+static void on_archive(void *context, const struct store_result *result)
+{
+    struct push *push = context;
+    const struct member *member = members_find(push->companions->uses.members, push->cluster);
+    bool whole = result->count > 0;
+    int64_t size = 0;
+
+    push->reading = false;
+    push->part_count = result->count;
+    push->parts = arena_alloc(&push->arena, (result->count + 1) * sizeof *push->parts);
+    for (size_t i = 0; i < result->count; i++) {
+        push->parts[i] = (struct part_row){arena_text(&push->arena, result->parts[i].digest),
+                                           .key = arena_text(&push->arena, result->parts[i].key)};
+        whole &= result->parts[i].key != NULL;
+        size += result->parts[i].size;
+    }
+    if (!whole || !member || !member_kube(member)) {
+        end(push, text_or(result->failure, "its code or its cluster is gone"));
+        return;
+    }
+    autofree char *upgrade = channels_upgrade(CHANNELS_V4);
+    autofree char *path =
+        xasprintf("%s/exec?container=" CODE_CONTAINER
+                  "&stdin=true&stderr=true&command=muster&command=unpack&command=" CODE_FOLDER
+                  "&command=--bytes%%3D%lld",
+                  push->path, (long long)size);
+    push->call = kube_start(member_kube(member), &(struct kube_request){.method = "GET",
+                                                                        .path = path,
+                                                                        .accept = "*/*",
+                                                                        .timeout = -1,
+                                                                        .for_logs = true,
+                                                                        .on_data = on_data,
+                                                                        .upgrade = upgrade,
+                                                                        .on_upgraded = on_upgraded,
+                                                                        .on_drained = send_next,
+                                                                        .on_done = on_closed,
+                                                                        .context = push});
+}
+
+static void start_waiting(struct companions *companions, const char *cluster)
+{
+    int running = 0;
+
+    /* Those that run are older than those that wait. */
+    for (struct push *push = companions->pushes; push && running < MOST_AT_ONCE; push = push->hh.next) {
+        if (push->state == ENDED || !text_equal(push->cluster, cluster))
+            continue;
+        running++;
+        if (push->state == RUNNING)
+            continue;
+        push->state = RUNNING;
+        push->reading = true;
+        timer_set(push->timer, STALL);
+        store_find_archive(companions->uses.store, push->namespace, push->digest, on_archive, push);
+    }
+}
+
+void code_push(struct companions *companions, const char *cluster, const char *namespace, const json_t *pod,
+               const char *digest)
+{
+    const char *uid = text_or(tree_text(pod, "metadata.uid"), "");
+    autofree char *path = kube_path("v1", "pods", namespace, tree_text(pod, "metadata.name"));
+    struct push *push;
+
+    HASH_FIND_STR(companions->pushes, uid, push);
+    if (push)
+        return;
+    push = xcalloc(1, sizeof *push);
+    push->companions = companions;
+    push->uid = arena_text(&push->arena, uid);
+    push->cluster = arena_text(&push->arena, cluster);
+    push->namespace = arena_text(&push->arena, namespace);
+    push->path = arena_text(&push->arena, path);
+    push->digest = arena_text(&push->arena, digest);
+    push->timer = timer_new(companions->uses.loop, on_timer, push);
+    HASH_ADD_KEYPTR(hh, companions->pushes, push->uid, strlen(uid), push);
+    start_waiting(companions, cluster);
+}

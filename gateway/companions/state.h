@@ -1,0 +1,40 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "gateway/companions/companions.h"
+#include "store/code.h"
+
+struct companions {
+    struct companions_options uses;
+    json_t *catalog;
+    json_t *definitions, *published; /* the second is a copy, or NULL after a change */
+    struct copy_lock *locks;
+    struct timer *sweep;
+    int sweeping;
+    bool sweep_failed;
+    int64_t purge_at;
+    struct push *pushes; /* by pod, oldest first */
+};
+
+/* catalog.c. The facts of one, or NULL. */
+json_t *catalog_find(const struct companions *companions, const char *namespace, const char *kind,
+                     const char *name);
+/* Says where a claim is, or with NULL that it is nowhere. */
+void catalog_set_home(struct companions *companions, json_t *facts, const char *cluster);
+void catalog_forget(struct companions *companions, const struct companion_row *row);
+
+/* copy.c: makes one copy what it should be, which may be gone. Work on one copy takes turns. */
+struct copy_order {
+    struct copy_key key;
+    const char *job_id; /* of a job that is to use it; NULL for a review */
+    int64_t until;
+    const struct part_row *parts; /* of a piece of code; they must last */
+    size_t part_count;
+    void (*done)(void *context, const struct delivery_result *result);
+    void *context;
+};
+
+void copy_settle(struct companions *companions, const struct copy_order *order);
+
+/* sweep.c */
+void sweep_start(struct companions *companions);

@@ -1,0 +1,196 @@
+/* Before any job is stopped for another, the cluster is asked whether it would take that other: only its
+ * operator can see a Secret, and only its API server knows what admission allows. The question is a MusterJob
+ * that never runs. */
+#include "api/names.h"
+#include "base/crypto.h"
+#include "gateway/dispatch/attempt.h"
+
+#include <utlist.h>
+
+#define PATIENCE (10 * SECOND)
+#define LONGEST_REST (15 * SECOND)
+
+enum { SUFFIX_LENGTH = 6 };
+
+/* By id and name, since the job or the member may be gone before it ends. */
+struct check {
+    struct dispatch *dispatch;
+    struct queue *queue;
+    char job_id[JOB_ID_LENGTH + 1];
+    char *cluster;
+    char *key;                 /* of its remote job; NULL until that is being made */
+    struct delivery *delivery; /* under way */
+    bool delivered;
+    struct kube_call *call;
+    struct timer *end;
+    bool answered;
+    char *reason, *message; /* NULL if it has passed */
+    struct check *prev, *next;
+};
+
+static void rest(const struct check *check, struct intent *intent)
+{
+    autofree char *message =
+        xasprintf("would not take the job, so it preempts nothing there: %s", check->message);
+    struct rest *rest = workload_rest(check->dispatch->scheduler, intent_workload(intent), check->cluster,
+                                      check->reason, message);
+
+    rest->until = clock_now() + clock_backoff(rest->count, SECOND, LONGEST_REST);
+}
+
+static void end(void *context)
+{
+    autofree struct check *check = context;
+    struct dispatch *dispatch = check->dispatch;
+    struct intent *intent = lifecycle_find(dispatch->lifecycle, check->job_id);
+    struct member *member = members_find(dispatch->members, check->cluster);
+
+    delivery_abandon(check->delivery);
+    if (check->call)
+        kube_cancel(check->call);
+    if (check->reason && intent && intent_is_in_line(intent))
+        rest(check, intent);
+    scheduler_checked(dispatch->scheduler, check->queue, !check->reason, clock_now());
+    DL_DELETE(dispatch->checks, check);
+    if (member)
+        member_sweep_soon(member);
+    timer_free(check->end);
+    char *strings[] = {check->cluster, check->key, check->reason, check->message};
+    for (size_t i = 0; i < ARRAY_LEN(strings); i++)
+        free(strings[i]);
+}
+
+static void answer(struct check *check, const char *reason, const char *message)
+{
+    if (check->answered)
+        return;
+    check->answered = true;
+    text_replace(&check->reason, reason);
+    text_replace(&check->message, text_or(message, ""));
+    timer_set(check->end, 0);
+}
+
+static void on_created(void *context, const struct kube_reply *reply)
+{
+    struct check *check = context;
+
+    check->call = NULL;
+    if (!reply->ok)
+        answer(check, reply->status == 422 ? "Invalid" : "AdmissionRefused",
+               FORMAT("cannot create the MusterJob: %.340s", reply->message));
+}
+
+static void ask(struct check *check, const struct member *member, struct job *job, bool replaces)
+{
+    json_auto_t *object = json_deep_copy(job->object);
+    autofree char *path = kube_path(MUSTER_API_VERSION, "musterjobs", job->namespace, NULL);
+    char suffix[SUFFIX_LENGTH + 1];
+
+    crypto_random_text(suffix, SUFFIX_LENGTH);
+    check->key = xasprintf("%s/check-%s", job->namespace, suffix);
+    requests_strip(member, object);
+    tree_set(object, "metadata.name", tree_format("check-%s", suffix));
+    tree_set(object, "spec.suspend", json_true());
+    requests_write_sizes(object, job);
+    tree_set_entry(object, "metadata.labels", LABEL_GATEWAY, members_gateway_id(check->dispatch->members));
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_CHECK, job->name);
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_REPLACES, replaces ? "true" : NULL);
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS, check->delivered ? "true" : NULL);
+    check->call = kube_start(
+        member_kube(member),
+        &(struct kube_request){
+            .method = "POST", .path = path, .body = object, .on_done = on_created, .context = check});
+    timer_set(check->end, PATIENCE);
+}
+
+static void read_job(struct check *check);
+
+static void on_delivered(void *context, const struct delivery_result *result)
+{
+    struct check *check = context;
+
+    check->delivery = NULL;
+    check->delivered = true;
+    if (result->outcome == DELIVERED)
+        read_job(check);
+    else
+        answer(check, result->reason, result->message);
+}
+
+/* Returns whether the job's companions must go first, since the cluster would miss them. */
+static bool begin_delivery(struct check *check, const struct job *job)
+{
+    if (!check->delivered)
+        check->delivery = companions_deliver(
+            check->dispatch->companions,
+            &(struct delivery_order){check->cluster, check->job_id, job, true, on_delivered, check});
+    return check->delivery != NULL;
+}
+
+static void on_job(void *context, const struct store_result *result)
+{
+    struct check *check = context;
+    const struct member *member = members_find(check->dispatch->members, check->cluster);
+    job_auto *job = result->job ? job_of_row(result->job) : NULL;
+    const struct remote_job *namesake = job ? member_job_named(member, job->namespace, job->name) : NULL;
+
+    if (!job || !member || !member_is_current(member))
+        answer(check, "ClusterNotReady", "it could not be asked");
+    else if (namesake && (!*namesake->job_id || namesake->fate == FATE_LEFT_ALONE))
+        answer(check, "NameInUse",
+               FORMAT("a MusterJob %s that is not this gateway's is in the way", namesake->key));
+    else if (!begin_delivery(check, job))
+        ask(check, member, job, namesake != NULL);
+}
+
+static void read_job(struct check *check)
+{
+    store_find_job(check->dispatch->store, &(struct job_key){check->job_id}, JOB_WITH_INTENT, on_job, check);
+}
+
+void check_begin(struct dispatch *dispatch, const struct decision *decision)
+{
+    struct check *check = xcalloc(1, sizeof *check);
+
+    *check = (struct check){dispatch,
+                            decision->workload->shape->queue,
+                            .cluster = xstrdup(decision->candidate->name),
+                            .end = timer_new(dispatch->loop, end, check),
+                            .reason = xstrdup("CheckUnanswered"),
+                            .message = xstrdup("its operator gave no answer in time")};
+    text_copy(check->job_id, sizeof check->job_id, intent_id(intent_of(decision->workload)));
+    DL_APPEND(dispatch->checks, check);
+    read_job(check);
+}
+
+static struct check *find(const struct dispatch *dispatch, const struct remote_job *remote)
+{
+    struct check *check = dispatch->checks;
+
+    while (check && !text_equal(check->key, remote->key))
+        check = check->next;
+    return check;
+}
+
+bool check_is_open(const struct dispatch *dispatch, const struct remote_job *remote)
+{
+    return find(dispatch, remote) != NULL;
+}
+
+/* An earlier operator only suspends it, which tells that it can read the job. */
+void check_observe(struct dispatch *dispatch, struct member *member, const struct remote_job *remote,
+                   const json_t *object)
+{
+    struct check *check = find(dispatch, remote);
+    const json_t *status = tree_get(object, "status"), *conditions = tree_get(status, "conditions");
+    const json_t *objection = tree_is(status, "phase", phase_name(PHASE_FAILED))
+                                  ? status
+                                  : tree_find(conditions, "type", CONDITION_INADMISSIBLE);
+
+    if (!check || !tree_get(status, "phase"))
+        return;
+    member_candidate(member)->answers_checks =
+        objection || tree_find(conditions, "type", CONDITION_ADMISSIBLE);
+    answer(check, objection ? text_or(tree_text(objection, "reason"), "Invalid") : NULL,
+           tree_text(objection, "message"));
+}

@@ -1,0 +1,189 @@
+/* Ties the attempts to the scheduler, the life cycle and the members. */
+#include "gateway/dispatch/attempt.h"
+
+#include <utlist.h>
+
+static void on_decision(void *context, const struct decision *decision)
+{
+    struct dispatch *dispatch = context;
+
+    dispatch->tallies.placements += decision->verb == DECIDE_PLACE;
+    dispatch->tallies.preemptions += decision->verb == DECIDE_STOP;
+    if (decision->verb == DECIDE_PLACE)
+        attempt_begin(dispatch, decision);
+    else if (decision->verb == DECIDE_CHECK)
+        check_begin(dispatch, decision);
+    else
+        attempt_decided(intent_attempt(intent_of(decision->workload)), decision);
+}
+
+static void run_pass(void *context)
+{
+    struct dispatch *dispatch = context;
+    int64_t now = clock_now(), next = scheduler_pass(dispatch->scheduler, now, on_decision, dispatch);
+
+    if (next)
+        timer_within(dispatch->pass, next - now);
+    if (next == now || !lifecycle_count(dispatch->lifecycle, STATE_PROVISIONING))
+        return;
+    for (struct attempt *attempt = dispatch->attempts; attempt; attempt = attempt->next)
+        attempt_seek_free_room(attempt, now);
+}
+
+static void ask_for_pass(void *context)
+{
+    timer_within(((struct dispatch *)context)->pass, 0);
+}
+
+static void on_stored(struct attempt *attempt, enum job_event event, bool resized)
+{
+    attempt->stored = attempt->storing;
+    attempt->changed_since_read = true;
+    attempt->progress.resize_asked += resized;
+    /* The operator's next word is then logged, whatever it is. */
+    if (event == EVENT_RESIZE)
+        *attempt->logged_reason = '\0';
+}
+
+struct attempt *dispatch_attempt_of(const struct dispatch *dispatch, const struct member *member,
+                                    const struct remote_job *remote)
+{
+    const struct intent *intent = lifecycle_find(dispatch->lifecycle, remote->job_id);
+    struct attempt *attempt = intent ? intent_attempt(intent) : NULL;
+
+    return attempt && attempt->member == member && attempt->number == remote->attempt &&
+                   (!attempt->uid || text_equal(attempt->uid, remote->uid))
+               ? attempt
+               : NULL;
+}
+
+static bool follows(void *dispatch, const struct member *member, const struct remote_job *remote)
+{
+    return remote->is_check ? check_is_open(dispatch, remote)
+                            : dispatch_attempt_of(dispatch, member, remote) != NULL;
+}
+
+static bool needs(void *dispatch, const struct member *member, const struct remote_job *remote)
+{
+    const struct attempt *attempt = dispatch_attempt_of(dispatch, member, remote);
+
+    return attempt && progress_has_finished(&attempt->progress, intent_position(attempt->intent));
+}
+
+static void on_seen(void *dispatch, struct member *member, const struct remote_job *remote,
+                    const json_t *object, bool is_new)
+{
+    struct attempt *attempt = dispatch_attempt_of(dispatch, member, remote);
+
+    logs_notice_job(((struct dispatch *)dispatch)->logs, member, remote, object);
+    if (attempt)
+        attempt_observe(attempt, object);
+    else if (remote->is_check)
+        check_observe(dispatch, member, remote, object);
+    else if (is_new)
+        recovery_notice(dispatch, remote);
+}
+
+static void on_gone(void *context, struct member *member, const struct remote_job *remote, const json_t *last,
+                    const char *successor)
+{
+    struct dispatch *dispatch = context;
+    struct attempt *attempt = dispatch_attempt_of(dispatch, member, remote);
+    const struct intent *waiting = lifecycle_find(dispatch->lifecycle, successor);
+
+    logs_notice_job(dispatch->logs, member, remote, NULL);
+    if (attempt && last)
+        attempt_observe(attempt, last);
+    if (attempt)
+        attempt_touch(attempt);
+    if (waiting && intent_attempt(waiting))
+        attempt_touch(intent_attempt(waiting));
+}
+
+static void judge(void *dispatch, struct member *member, const struct remote_job *remote)
+{
+    recovery_judge(dispatch, member, remote);
+}
+
+static void on_member_changed(void *context, struct member *member)
+{
+    struct attempt *attempt;
+
+    DL_FOREACH(((struct dispatch *)context)->attempts, attempt)
+        if (attempt->member == member)
+            attempt_touch(attempt);
+}
+
+static void on_member_listing(void *context, struct member *member)
+{
+    struct attempt *attempt;
+
+    DL_FOREACH(((struct dispatch *)context)->attempts, attempt)
+        if (attempt->member == member)
+            attempt->progress.version = attempt->allocation->placement.version = 0;
+}
+
+static void on_tail(void *dispatch, struct member *member, const struct remote_tail *tail)
+{
+    logs_notice_tail(((struct dispatch *)dispatch)->logs, member, tail);
+}
+
+static bool may_delete(void *dispatch, const struct remote_job *remote)
+{
+    return logs_are_safe(((struct dispatch *)dispatch)->logs, remote);
+}
+
+struct dispatch *dispatch_create(const struct dispatch_options *options)
+{
+    static const struct attempt_hooks hooks = {attempt_describe, on_stored, attempt_destroy, attempt_follow};
+    struct dispatch *dispatch = xcalloc(1, sizeof *dispatch);
+
+    *dispatch = (struct dispatch){.loop = options->loop,
+                                  .store = options->store,
+                                  .scheduler = options->scheduler,
+                                  .lifecycle = options->lifecycle,
+                                  .members = options->members,
+                                  .companions = options->companions,
+                                  .logs = options->logs,
+                                  .pass = timer_new(options->loop, run_pass, dispatch)};
+    dispatch->scheduler->checks = true;
+    scheduler_on_wake(dispatch->scheduler, ask_for_pass, dispatch);
+    lifecycle_set_hooks(dispatch->lifecycle, &hooks);
+    members_observe(dispatch->members,
+                    &(struct member_observer){follows, needs, on_seen, on_gone, judge, on_member_changed,
+                                              on_member_listing, on_tail, may_delete, dispatch});
+    return dispatch;
+}
+
+static void restore_job(void *context, const struct stored_job *stored)
+{
+    struct dispatch *dispatch = context;
+    struct intent *intent = lifecycle_restore(dispatch->lifecycle, stored);
+
+    if (stored->cluster)
+        attempt_restore(dispatch, intent, stored);
+}
+
+void dispatch_configure(struct dispatch *dispatch, int64_t failover_margin, const json_t *priority_classes)
+{
+    dispatch->failover_margin = failover_margin;
+    dispatch->priority_classes = priority_classes;
+}
+
+bool dispatch_restore(struct dispatch *dispatch, struct error *error)
+{
+    struct attempt *attempt;
+
+    if (!store_load_jobs(dispatch->store, restore_job, dispatch, error) ||
+        !lifecycle_restore_dependencies(dispatch->lifecycle, error))
+        return false;
+    DL_FOREACH(dispatch->attempts, attempt)
+        attempt_restore_reservation(attempt);
+    ask_for_pass(dispatch);
+    return true;
+}
+
+struct dispatch_tallies dispatch_tallies(const struct dispatch *dispatch)
+{
+    return dispatch->tallies;
+}

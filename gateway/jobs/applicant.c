@@ -1,0 +1,183 @@
+/* The steps of one job's submission. */
+#include "api/kinds/kinds.h"
+#include "api/names.h"
+#include "base/crypto.h"
+#include "gateway/jobs/submit.h"
+
+static struct new_job new_job_of(const struct applicant *applicant)
+{
+    const struct intake *intake = &applicant->intake;
+    const struct job *job = intake->job;
+
+    return (struct new_job){.id = applicant->id,
+                            .namespace = job->namespace,
+                            .name = job->name,
+                            .kind = job->origin->name,
+                            .queue = job_queue(job),
+                            .resource = intake->resource,
+                            .state = job->suspend ? STATE_SUSPENDED : STATE_QUEUED,
+                            .goal = job->suspend ? GOAL_SUSPEND : GOAL_RUN,
+                            .cause = job->suspend ? CAUSE_SUBMITTED_SUSPENDED : CAUSE_SUBMITTED,
+                            .manifest = intake->text,
+                            .manifest_length = intake->length,
+                            .normal = intake->normal,
+                            .shape = intake->shape,
+                            .sizes = intake->sizes,
+                            .warnings = intake->warnings,
+                            .as_object = applicant->submission->as_object,
+                            .code =
+                                applicant->submission->dry_run ? NULL : job_annotation(job, ANNOTATION_CODE),
+                            .holds = json_array_size(intake->holds) ? intake->holds : NULL,
+                            .after = intake->after,
+                            .submitter = intake->submitter,
+                            .run_time = job_run_time(job)};
+}
+
+/* The job as the store has it, which spares reading it back. */
+static struct job_row row_of(const struct applicant *applicant, const struct shape *shape, int64_t created_at)
+{
+    struct new_job job = new_job_of(applicant);
+
+    for (int i = 0; i < job.sizes.count; i++)
+        job.sizes.items[i].accelerators = shape->accelerators[i];
+    return (struct job_row){.id = job.id,
+                            .namespace = job.namespace,
+                            .name = job.name,
+                            .kind = job.kind,
+                            .queue = job.queue,
+                            .state = job.state,
+                            .goal = job.goal,
+                            .reason = {job.cause},
+                            .priority = applicant->intake.priority,
+                            .sizes = job.sizes,
+                            .warnings = applicant->intake.warnings,
+                            .submitter = job.submitter,
+                            .created_at = created_at};
+}
+
+/* A later token of the same name may have other namespaces. */
+static struct digest scope_key(const struct caller *caller, const char *key)
+{
+    json_auto_t *list = caller_namespaces(caller) ? string_list_to_json(caller_namespaces(caller)) : NULL;
+    autofree char *namespaces = tree_dump(list);
+    autofree char *scope = xasprintf("%s\n%s\n%s", caller->name, text_or(namespaces, ""), key);
+
+    return crypto_sha256_text(scope);
+}
+
+bool applicant_admit(struct applicant *applicant)
+{
+    struct intake *intake = &applicant->intake;
+
+    intake->problem.findings.aliases = intake->aliases;
+    if (intake->job)
+        admission_check(applicant->jobs, intake->job, &intake->problem.findings);
+    if (!problem_check(&intake->problem, PROBLEM_INVALID))
+        manifest_list_locate(&intake->list, 0, &intake->problem.findings);
+    else if (strlen(intake->normal) > LARGEST_MANIFEST)
+        problem_set(&intake->problem, PROBLEM_TOO_LARGE, NULL,
+                    "with its aliases expanded, the job is larger than %d KiB", LARGEST_MANIFEST >> 10);
+    return !intake->problem.kind;
+}
+
+bool applicant_check_answer(struct applicant *applicant, const struct store_result *result)
+{
+    struct problem *problem = &applicant->intake.problem;
+    const struct job_row *other = result->job;
+
+    if (result->answer == STORE_NAME_TAKEN)
+        return problem_set(problem, PROBLEM_NAME_TAKEN, "metadata.name",
+                           other->goal >= GOAL_CANCEL && !other->finished_at
+                               ? "\"%s\" is taken in namespace %s by job %s, which is still stopping; wait "
+                                 "for it, as `muster submit --replace` does"
+                               : "\"%s\" is taken in namespace %s by the unfinished job %s; cancel that job, "
+                                 "as `muster submit --replace` does, or use "
+                                 "another name or generateName",
+                           other->name, other->namespace, other->id);
+    if (result->answer == STORE_KEY_REUSED)
+        return problem_set(problem, PROBLEM_INVALID, "Idempotency-Key",
+                           "was used for a different request, which made job %s; use a new key", other->id);
+    if (result->answer == STORE_CODE_MISSING)
+        return problem_set(problem, PROBLEM_INVALID, "metadata.annotations." ANNOTATION_CODE,
+                           "names no code that this namespace has; upload it with --workdir");
+    if (result->answer == STORE_AWAITED_UNKNOWN)
+        return problem_set(problem, PROBLEM_INVALID, "metadata.annotations." ANNOTATION_AFTER,
+                           "namespace %s has no job \"%s\"; submit that one first, or put both in one file",
+                           applicant->intake.job->namespace, result->dependencies->other_name);
+    return problem_check_store(problem, result->failure);
+}
+
+void applicant_add(struct applicant *applicant, const struct permit *permit, const char *key, bool dry_run,
+                   store_done *done, void *context)
+{
+    struct new_job job = new_job_of(applicant);
+    struct digest scoped_key, fingerprint;
+
+    job.dry_run = dry_run;
+    if (dry_run && applicant->outside)
+        job.after = applicant->outside;
+    if (key && *key && !applicant->submission->dry_run) {
+        scoped_key = scope_key(permit->actor.caller, key);
+        fingerprint = crypto_sha256_text(
+            FORMAT("%s %s", job.namespace, crypto_sha256(job.manifest, job.manifest_length).hex));
+        job.key = scoped_key.hex;
+        job.fingerprint = fingerprint.hex;
+    }
+    if (dry_run) {
+        store_add_job(applicant->jobs->uses.store, &job, NULL, done, context);
+        return;
+    }
+    lifecycle_make_id(applicant->id);
+    struct audit_record audit =
+        permit_audit(permit, "job.submit", job.id, FORMAT("%s/%s", job.namespace, job.name));
+    lifecycle_add(applicant->jobs->uses.lifecycle, &job, &audit, done, context);
+}
+
+/* This warning is not stored, since the fleet changes. */
+static json_t *warnings_now(const struct applicant *applicant, const struct shape *shape)
+{
+    json_t *warnings = json_copy(applicant->intake.warnings);
+    refusal_auto outgrown = {0};
+
+    if (scheduler_is_outgrown(applicant->jobs->uses.scheduler, shape, &outgrown))
+        json_array_append_new(
+            warnings, json_pack("{s:s,s:o}", "field", "resources", "message", tree_string(outgrown.message)));
+    return warnings;
+}
+
+static void tell_forecast(struct applicant *applicant, int64_t now,
+                          void (*tell)(void *context, const struct job_result *result), void *context)
+{
+    struct scheduler *scheduler = applicant->jobs->uses.scheduler;
+    struct workload workload = {0};
+    fit_auto fit = {0};
+    refusal_auto why_not = {0};
+
+    workload_set_shape(scheduler, &workload, applicant->intake.shape);
+    workload_heed_needs(scheduler, &workload);
+    const struct candidate *chosen = scheduler_choose(scheduler, &(struct wish){workload.shape, now}, &fit);
+    const struct refusal *summary = chosen ? NULL : scheduler_summary(scheduler, &workload, now);
+    if (summary)
+        refusal_set(&why_not, summary->reason, "%s", summary->message);
+    json_auto_t *verdicts = scheduler_verdicts(scheduler, workload.shape, now, chosen, false);
+    struct job_row row = row_of(applicant, workload.shape, now);
+    json_auto_t *warnings = row.warnings = warnings_now(applicant, workload.shape);
+    workload_set_shape(scheduler, &workload, NULL);
+    tell(context, &(struct job_result){&row, true,
+                                       &(struct forecast){chosen ? chosen->name : NULL, &why_not, verdicts}});
+}
+
+/* A stored job is not in line yet, so that the answer costs no fit. */
+void applicant_tell(struct applicant *applicant, int64_t at,
+                    void (*tell)(void *context, const struct job_result *result), void *context)
+{
+    if (applicant->submission->dry_run) {
+        tell_forecast(applicant, at, tell, context);
+        return;
+    }
+    const struct shape *shape =
+        intent_workload(lifecycle_find(applicant->jobs->uses.lifecycle, applicant->id))->shape;
+    struct job_row row = row_of(applicant, shape, at);
+    json_auto_t *warnings = row.warnings = warnings_now(applicant, shape);
+    tell(context, &(struct job_result){&row, true});
+}

@@ -1,0 +1,219 @@
+/* What a caller can do with one companion, and what this gateway asks of any. */
+#include "api/names.h"
+#include "gateway/jobs/service.h"
+
+enum { MOST_IN_NAMESPACE = 2000, MOST_BYTES_IN_NAMESPACE = 64 << 20 };
+
+struct turn {
+    struct jobs *jobs;
+    struct companion_key key;
+    struct permit permit;
+    struct problem problem;
+    json_t *object;
+    companion_planner *plan;
+    companion_done *done;
+    void *context;
+};
+
+static void show(json_t *object, const struct companion_row *row)
+{
+    companion_hide(object);
+    if (row)
+        json_object_update_new(
+            tree_object(object, "metadata"),
+            json_pack("{s:o,s:o,s:o}", "uid", tree_format("companion-%lld", (long long)row->born),
+                      "resourceVersion", tree_format("%lld", (long long)row->version), "creationTimestamp",
+                      tree_moment(row->created_at / SECOND * SECOND)));
+}
+
+json_t *jobs_show_companion(const struct jobs *jobs, const struct companion_row *row)
+{
+    json_t *object = companions_open(jobs->uses.companions, row);
+
+    if (!object)
+        object = json_pack("{s:s,s:s,s:{s:s,s:s}}", "apiVersion", "v1", "kind", row->kind, "metadata",
+                           "namespace", row->namespace, "name", row->name);
+    show(object, row);
+    return object;
+}
+
+bool caller_may_read_companions(const struct caller *caller, const struct companion_kind *kind,
+                                const char *namespace, struct problem *problem)
+{
+    return !text_equal(kind->name, KIND_SECRET) ||
+           (caller_has_role(caller, ACCESS_USER, problem) &&
+            (!namespace || caller_may_change(caller, namespace, problem)));
+}
+
+bool caller_may_change_companions(const struct jobs *jobs, const struct caller *caller,
+                                  const struct companion_kind *kind, const char *namespace,
+                                  struct problem *problem)
+{
+    return (!kind->for_admins || caller_has_role(caller, ACCESS_ADMIN, problem)) &&
+           (kind->cluster_scoped || admission_check_namespace(jobs, caller, namespace, problem));
+}
+
+void jobs_list_companions(struct jobs *jobs, const struct caller *caller, struct object_filter filter,
+                          store_done *done, void *context)
+{
+    filter.visible = text_equal(filter.resource, KIND_SECRET) && caller->writable.count
+                         ? &caller->writable
+                         : caller_namespaces(caller);
+    if (companion_kind_named(filter.resource)->cluster_scoped)
+        filter.visible = NULL;
+    store_list_companions(jobs->uses.store, &filter, done, context);
+}
+
+bool jobs_has_companion(const struct jobs *jobs, const char *namespace, const char *key)
+{
+    return json_object_get(json_object_get(companions_catalog(jobs->uses.companions), namespace), key) !=
+           NULL;
+}
+
+json_t *jobs_name_companions(const struct jobs *jobs, const struct caller *caller, const char *namespace)
+{
+    json_t *items = json_array();
+
+    TREE_EACH_FIELD(own, companions_catalog(jobs->uses.companions)) {
+        problem_auto refusal = {0};
+        bool secrets =
+            caller_may_read_companions(caller, companion_kind_named(KIND_SECRET), own.key, &refusal);
+
+        /* Only kinds that have no namespace are stored in that one. */
+        bool everywhere = text_equal(own.key, MUSTER_NAMESPACE);
+
+        TREE_EACH_FIELD(each, everywhere || (caller_sees(caller, own.key) &&
+                                             (!namespace || text_equal(namespace, own.key)))
+                                  ? own.value
+                                  : NULL)
+            if (secrets || !text_starts(each.key, KIND_SECRET "/"))
+                json_array_append_new(
+                    items, json_pack("{s:s%,s:s,s:s,s:O*}", "kind", each.key, strcspn(each.key, "/"),
+                                     "namespace", everywhere ? "" : own.key, "name",
+                                     strchr(each.key, '/') + 1, "cluster", tree_get(each.value, "home")));
+    }
+    return items;
+}
+
+struct companions *jobs_code_store(const struct jobs *jobs, const struct caller *caller,
+                                   const char *namespace, struct problem *problem)
+{
+    if (!name_is_valid(namespace, NAME_DNS_LABEL))
+        problem_set(problem, PROBLEM_MALFORMED, "namespace", "must be %s", name_rule_text(NAME_DNS_LABEL));
+    return !problem->kind && admission_check_namespace(jobs, caller, namespace, problem)
+               ? jobs->uses.companions
+               : NULL;
+}
+
+bool admission_check_companion(const struct jobs *jobs, json_t *object, const struct companion_row *old,
+                               struct findings *findings)
+{
+    const char *namespace = tree_text(object, "metadata.namespace");
+    const json_t *others = json_object_get(companions_catalog(jobs->uses.companions), namespace);
+    json_auto_t *before = old ? companions_open(jobs->uses.companions, old) : NULL;
+    int64_t bytes = 0;
+
+    companion_check_change(object, before, findings);
+    if (json_equal(object, before))
+        return false;
+    if (!string_list_has(&jobs->privileged, namespace))
+        companion_check_rights(object, false, findings);
+    TREE_EACH_FIELD(other, others)
+        bytes += tree_int(other.value, "size", 0);
+    if (!old ? json_object_size(others) >= MOST_IN_NAMESPACE || bytes >= MOST_BYTES_IN_NAMESPACE
+             : bytes >= MOST_BYTES_IN_NAMESPACE &&
+                   json_dumpb(object, NULL, 0, JSON_COMPACT) > strlen(old->body))
+        findings_error(findings, "metadata.namespace",
+                       "%s has %d companions or %d MiB of them, which is the most; delete some with `muster "
+                       "companion delete`",
+                       namespace, MOST_IN_NAMESPACE, MOST_BYTES_IN_NAMESPACE >> 20);
+    return true;
+}
+
+void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, const json_t *object,
+                          bool removes, store_done *done, void *context)
+{
+    const char *subject = FORMAT("%s %s/%s", tree_text(object, "kind"),
+                                 tree_text(object, "metadata.namespace"), tree_text(object, "metadata.name"));
+    struct audit_record audit =
+        permit_audit(permit, removes ? "companion.delete" : "companion.apply", subject, "");
+
+    companions_store(jobs->uses.companions, object, removes, &audit, done, context);
+}
+
+static void finish(void *context)
+{
+    struct turn *turn = context;
+
+    turn->done(turn->context, &turn->problem, turn->problem.kind ? NULL : turn->object);
+    permit_release(&turn->permit);
+    problem_clear(&turn->problem);
+    json_decref(turn->object);
+    free(turn);
+}
+
+static void on_stored(void *context, const struct store_result *result)
+{
+    struct turn *turn = context;
+
+    problem_check_store(&turn->problem, result->failure);
+    show(turn->object, result->companions);
+    finish(turn);
+}
+
+static void on_read(void *context, const struct store_result *result)
+{
+    struct turn *turn = context;
+    struct problem *problem = &turn->problem;
+    const struct companion_row *row = result->companions;
+    struct companion_command command = {0};
+
+    turn->object = row ? jobs_show_companion(turn->jobs, row) : NULL;
+    bool changes = problem_check_store(problem, result->failure) &&
+                   turn->plan(turn->context, turn->object, &command, problem) &&
+                   (!row || precondition_check(command.expected, tree_text(turn->object, "metadata.uid"),
+                                               row->version, problem)) &&
+                   command.verb != COMPANION_KEEP;
+    if (changes && command.verb == COMPANION_SAVE) {
+        json_decref(turn->object);
+        turn->object = companion_read(command.manifest, turn->key.namespace, NULL, &problem->findings);
+        changes =
+            turn->object && admission_check_companion(turn->jobs, turn->object, row, &problem->findings);
+        changes &= problem_check(problem, PROBLEM_INVALID);
+    }
+    if (changes && !command.dry_run) {
+        tree_set(turn->object, "metadata.namespace", json_string(turn->key.namespace));
+        jobs_store_companion(turn->jobs, &turn->permit, turn->object, command.verb == COMPANION_DELETE,
+                             on_stored, turn);
+        return;
+    }
+    if (turn->object)
+        show(turn->object, row);
+    finish(turn);
+}
+
+static void read_companion(void *context)
+{
+    struct turn *turn = context;
+
+    store_list_companions(
+        turn->jobs->uses.store,
+        &(struct object_filter){turn->key.kind->name, turn->key.namespace, turn->key.name, .limit = 1},
+        on_read, turn);
+}
+
+void jobs_plan_companion(struct jobs *jobs, struct actor actor, struct companion_key key,
+                         companion_planner *plan, companion_done *done, void *context)
+{
+    struct turn *turn = xcalloc(1, sizeof *turn);
+
+    if (key.kind->cluster_scoped)
+        key.namespace = MUSTER_NAMESPACE;
+    *turn = (struct turn){jobs,         key,  {actor, read_companion, finish, &turn->problem, turn},
+                          .plan = plan, done, context};
+    if (caller_may_change_companions(jobs, actor.caller, key.kind, key.namespace, &turn->problem))
+        permit_ask_for_job(&turn->permit, jobs->uses.permits, key.namespace,
+                           FORMAT("%s/%.253s", key.kind->name, key.name));
+    else
+        finish(turn);
+}

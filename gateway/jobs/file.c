@@ -1,0 +1,340 @@
+/* A file of jobs and companions is taken whole or not at all. Every document is read; then, under a permit
+ * that keeps out all other changes, every one is checked; and then all are written in one commit. */
+#include "api/definitions.h"
+#include "api/kinds/kinds.h"
+#include "gateway/jobs/submit.h"
+
+enum { MOST_DOCUMENTS = 1000, MOST_FINDINGS = 200 };
+
+struct document {
+    struct applicant applicant; /* first, so that one is the other. A companion uses only its problem. */
+    struct file *file;
+    char *text; /* of a job: what is stored as its manifest, so that no Secret is in that */
+    json_t *companion;
+    bool is_new; /* and so is to be written */
+};
+
+struct file {
+    struct jobs *jobs;
+    struct job_submission submission;
+    struct manifest_list list;
+    struct document *documents;
+    struct applicant **in_order; /* its valid jobs, and then NULL */
+    size_t pending;
+    struct permit permit;
+    struct problem problem;
+    job_done *done;
+    void *context;
+};
+
+static struct problem *problem_of(struct document *document)
+{
+    return &document->applicant.intake.problem;
+}
+
+static void take_findings(struct file *file, size_t index)
+{
+    const struct problem *own = problem_of(&file->documents[index]);
+    struct findings *all = &file->problem.findings;
+
+    file->problem.kind = file->problem.kind ? file->problem.kind : own->kind;
+    ARRAY_EACH(finding, own->findings.items, own->findings.count) {
+        if ((finding->is_error ? all->errors : all->count - all->errors) >= MOST_FINDINGS)
+            continue;
+        *APPEND(all->items, all->count) =
+            (struct finding){finding->is_error,
+                             finding->is_missing,
+                             xstrdup(finding->field),
+                             xstrdup(finding->message),
+                             manifest_list_line(&file->list, index, finding->field),
+                             (int)index + 1};
+        all->errors += finding->is_error;
+    }
+}
+
+static void finish(void *context)
+{
+    struct file *file = context;
+
+    for (size_t i = 0; file->documents && i < file->list.count; i++)
+        take_findings(file, i);
+    file->done(file->context, &file->problem, &(struct job_result){0});
+    permit_release(&file->permit);
+    for (size_t i = 0; file->documents && i < file->list.count; i++) {
+        intake_clear(&file->documents[i].applicant.intake);
+        json_decref(file->documents[i].companion);
+        json_decref(file->documents[i].applicant.outside);
+        free(file->documents[i].text);
+    }
+    manifest_list_clear(&file->list);
+    problem_clear(&file->problem);
+    free(file->documents);
+    free(file->in_order);
+    free(file);
+}
+
+static bool has_problem(struct file *file)
+{
+    for (size_t i = 0; i < file->list.count; i++)
+        if (problem_of(&file->documents[i])->kind)
+            return true;
+    return false;
+}
+
+static void add_job(struct document *document, bool dry_run, store_done *done)
+{
+    struct file *file = document->file;
+    const char *key = file->submission.idempotency_key;
+
+    applicant_add(&document->applicant, &file->permit,
+                  key && *key ? FORMAT("%s\n%td", key, document - file->documents) : NULL, dry_run, done,
+                  document);
+}
+
+static void tell_companion(const struct document *document)
+{
+    json_auto_t *name =
+        json_pack("{s:O,s:s,s:O}", "kind", tree_get(document->companion, "kind"), "namespace",
+                  companion_shown_namespace(tree_text(document->companion, "kind"),
+                                            tree_text(document->companion, "metadata.namespace")),
+                  "name", tree_get(document->companion, "metadata.name"));
+
+    document->file->submission.each(document->file->context,
+                                    &(struct job_result){.changed = document->is_new, .companion = name});
+}
+
+static void on_written(void *context, const struct store_result *result)
+{
+    struct document *document = context;
+
+    if (!result->failure && document->text)
+        applicant_tell(&document->applicant, result->at, document->file->submission.each,
+                       document->file->context);
+}
+
+static void on_committed(void *context, const struct store_result *result)
+{
+    struct file *file = context;
+
+    problem_check_store(&file->problem, result->failure);
+    finish(file);
+}
+
+static void write_all(struct file *file)
+{
+    store_begin_group(file->jobs->uses.store, on_committed, file);
+    /* A job gets in line when it is answered, and by then its companions must be known. */
+    ARRAY_EACH(each, file->documents, file->list.count)
+        if (each->is_new && each->companion)
+            jobs_store_companion(file->jobs, &file->permit, each->companion, false, on_written, each);
+    for (struct applicant **job = file->in_order; *job; job++)
+        if (((struct document *)*job)->is_new)
+            add_job((struct document *)*job, false, on_written);
+    store_end_group(file->jobs->uses.store);
+}
+
+static void forecast_all(struct file *file)
+{
+    json_auto_t *companions = json_array();
+
+    for (size_t i = 0; i < file->list.count; i++)
+        json_array_append(companions, file->documents[i].companion);
+    json_t *supposed = companions_suppose(file->jobs->uses.companions, companions);
+    ARRAY_EACH(each, file->documents, file->list.count)
+        if (each->text)
+            applicant_tell(&each->applicant, clock_now(), file->submission.each, file->context);
+    companions_stop_supposing(file->jobs->uses.companions, supposed);
+    finish(file);
+}
+
+static void end_check(struct file *file)
+{
+    size_t jobs = 0, new_jobs = 0;
+
+    if (--file->pending)
+        return;
+    if (has_problem(file)) {
+        finish(file);
+        return;
+    }
+    ARRAY_EACH(each, file->documents, file->list.count) {
+        jobs += each->text != NULL;
+        new_jobs += each->text && each->is_new;
+    }
+    ARRAY_EACH(each, file->documents, file->list.count) {
+        /* A repeated request must not undo what has been changed since the first. */
+        each->is_new &= new_jobs || !jobs;
+        if (each->companion)
+            tell_companion(each);
+    }
+    (file->submission.dry_run ? forecast_all : write_all)(file);
+}
+
+static void on_job_checked(void *context, const struct store_result *result)
+{
+    struct document *document = context;
+
+    document->is_new = applicant_check_answer(&document->applicant, result) && result->answer == STORE_DONE;
+    if (result->answer == STORE_REPEATED)
+        document->file->submission.each(document->file->context, &(struct job_result){result->job});
+    end_check(document->file);
+}
+
+static void on_companion_read(void *context, const struct store_result *result)
+{
+    struct document *document = context;
+    struct problem *problem = problem_of(document);
+
+    if (problem_check_store(problem, result->failure)) {
+        document->is_new = admission_check_companion(document->file->jobs, document->companion,
+                                                     result->companions, &problem->findings);
+        problem_check(problem, PROBLEM_INVALID);
+    }
+    end_check(document->file);
+}
+
+static void check_name(struct document *document, json_t *names)
+{
+    const struct job *job = document->applicant.intake.job;
+    const json_t *object = job ? job->object : document->companion;
+    const char *key = FORMAT("%s/%s/%s", tree_text(object, "kind"), tree_text(object, "metadata.namespace"),
+                             tree_text(object, "metadata.name"));
+
+    if (json_object_get(names, key))
+        problem_set(problem_of(document), PROBLEM_INVALID, "metadata.name",
+                    "an earlier document has this name too; give each its own");
+    json_object_set_new(names, key, json_true());
+}
+
+static void order_jobs(struct file *file)
+{
+    autofree struct applicant **jobs = NULL;
+    size_t count = 0;
+
+    ARRAY_EACH(each, file->documents, file->list.count)
+        if (each->applicant.intake.job)
+            *APPEND(jobs, count) = &each->applicant;
+    file->in_order = applicants_order(jobs, count);
+}
+
+static void check_all(void *context)
+{
+    struct file *file = context;
+    json_auto_t *names = json_object();
+
+    order_jobs(file);
+    file->pending = 1;
+    ARRAY_EACH(each, file->documents, file->list.count) {
+        const json_t *companion = each->companion;
+
+        if (problem_of(each)->kind || (each->text && !applicant_admit(&each->applicant)))
+            continue;
+        check_name(each, names);
+        file->pending++;
+        if (each->text)
+            add_job(each, true, on_job_checked);
+        else
+            store_list_companions(file->jobs->uses.store,
+                                  &(struct object_filter){tree_text(companion, "kind"),
+                                                          tree_text(companion, "metadata.namespace"),
+                                                          tree_text(companion, "metadata.name"), .limit = 1},
+                                  on_companion_read, each);
+    }
+    end_check(file);
+}
+
+static void end_reading(struct file *file)
+{
+    if (!--file->pending)
+        permit_ask_for_settings(&file->permit, file->jobs->uses.permits);
+}
+
+static void on_job_read(struct intake *intake)
+{
+    struct file *file = ((struct document *)intake)->file;
+
+    if (!intake->problem.kind)
+        admission_check_namespace(file->jobs, file->permit.actor.caller, intake->namespace, &intake->problem);
+    end_reading(file);
+}
+
+static void read_companion(struct file *file, struct document *document, const json_t *tree,
+                           json_t *definitions)
+{
+    const struct caller *caller = file->permit.actor.caller;
+    struct problem *problem = problem_of(document);
+
+    document->companion =
+        companion_read(tree, file->submission.namespace, caller_home(caller), &problem->findings);
+    if (problem_check(problem, PROBLEM_INVALID) &&
+        caller_may_change_companions(file->jobs, caller, companion_kind_of(tree),
+                                     tree_text(document->companion, "metadata.namespace"), problem))
+        definitions_add(definitions, document->companion);
+}
+
+static void read_job(struct file *file, struct document *document, const json_t *tree, json_t *definitions)
+{
+    if (!kinds_identify(tree, &problem_of(document)->findings)) {
+        problem_check(problem_of(document), PROBLEM_INVALID);
+        return;
+    }
+    document->text = tree_dump(tree);
+    document->applicant.intake = (struct intake){.text = document->text,
+                                                 .length = strlen(document->text),
+                                                 .asked = file->submission.namespace,
+                                                 .home = caller_home(file->permit.actor.caller),
+                                                 .priority_classes = file->jobs->priority_classes,
+                                                 .definitions = json_incref(definitions),
+                                                 .teams = json_incref(file->jobs->teams),
+                                                 .submitter = file->permit.actor.caller->name,
+                                                 .done = on_job_read};
+    file->pending++;
+    intake_submit(file->jobs, &document->applicant.intake);
+}
+
+/* A job may name a definition that stands anywhere in its file. */
+static void read_documents(struct file *file)
+{
+    json_auto_t *stored = companions_definitions(file->jobs->uses.companions);
+    json_auto_t *definitions = definitions_copy(stored);
+
+    file->documents = xcalloc(file->list.count, sizeof *file->documents);
+    for (size_t i = 0; i < file->list.count; i++) {
+        file->documents[i] = (struct document){{.jobs = file->jobs, .submission = &file->submission}, file};
+        if (companion_kind_of(file->list.items[i].document))
+            read_companion(file, &file->documents[i], file->list.items[i].document, definitions);
+    }
+    for (size_t i = 0; i < file->list.count; i++)
+        if (!companion_kind_of(file->list.items[i].document))
+            read_job(file, &file->documents[i], file->list.items[i].document, definitions);
+    end_reading(file);
+}
+
+void file_submit(struct jobs *jobs, struct actor actor, const struct job_submission *submission,
+                 struct manifest_list *list, job_done *done, void *context)
+{
+    struct file *file = xcalloc(1, sizeof *file);
+    size_t job_count = 0;
+
+    *file = (struct file){
+        jobs,         *submission, *list, .pending = 1, {actor, check_all, finish, &file->problem, file},
+        .done = done, context};
+    *list = (struct manifest_list){0};
+    for (size_t i = 0; i < file->list.count; i++)
+        job_count += kinds_find(tree_text(file->list.items[i].document, "apiVersion"),
+                                tree_text(file->list.items[i].document, "kind")) != NULL;
+    if (file->list.count > MOST_DOCUMENTS)
+        problem_set(&file->problem, PROBLEM_TOO_LARGE, NULL,
+                    "the file has %zu documents, and the most is %d; split it", file->list.count,
+                    MOST_DOCUMENTS);
+    else if (submission->one_job && job_count != 1)
+        problem_set(
+            &file->problem, PROBLEM_INVALID, NULL,
+            "the body holds %zu jobs among its documents; send one a request, or send the file to /v1/files",
+            job_count);
+    if (file->problem.kind) {
+        finish(file);
+        return;
+    }
+    read_documents(file);
+}

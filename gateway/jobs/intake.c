@@ -1,0 +1,134 @@
+#include "gateway/jobs/intake.h"
+
+#include "api/after.h"
+#include "api/kinds/kinds.h"
+#include "api/names.h"
+#include "api/references.h"
+#include "api/schema_types.h"
+#include "base/crypto.h"
+#include "gateway/jobs/service.h"
+
+#include <sched.h>
+
+/* More threads would outrun the loop and the store. */
+enum { MOST_THREADS = 3, MOST_AT_ONCE = 8, SUFFIX_LENGTH = 5 };
+
+static bool parse(struct intake *intake)
+{
+    struct manifest_list *list = &intake->list;
+    struct error error;
+
+    if (!manifest_list_parse(list, intake->text, intake->length, &error))
+        return problem_set(&intake->problem, PROBLEM_MALFORMED, NULL, "%s", error.text);
+    if (!list->count || (list->count == 1 && !json_is_object(list->items[0].document)))
+        return problem_set(&intake->problem, PROBLEM_MALFORMED, NULL,
+                           "the body holds no manifest; send one job as JSON or YAML");
+    intake->is_file = list->count > 1 || companion_kind_of(list->items[0].document);
+    return !intake->is_file;
+}
+
+static void hold_secret(void *holds, const char *kind, const char *name, bool required)
+{
+    if (text_equal(kind, KIND_SECRET))
+        json_array_append_new(holds, tree_format(KIND_SECRET "/%s", name));
+}
+
+json_t *job_holds(const struct job *job)
+{
+    json_t *holds = json_array();
+
+    references_each(job, hold_secret, holds);
+    if (job_annotation(job, ANNOTATION_CODE))
+        json_array_append_new(holds, tree_format("code/%s", job_annotation(job, ANNOTATION_CODE)));
+    return holds;
+}
+
+static void read_job(struct intake *intake)
+{
+    const json_t *document = intake->list.items[0].document;
+    const char *written = text_or(tree_text(document, "metadata.namespace"), "");
+    char suffix[SUFFIX_LENGTH + 1];
+
+    crypto_random_text(suffix, SUFFIX_LENGTH);
+    intake->namespace = *written ? written : text_or(intake->asked, intake->home);
+    intake->aliases = json_object();
+    const struct job *job = intake->job =
+        manifest_list_read(&intake->list, 0,
+                           &(struct manifest_options){.namespace = text_or(intake->asked, intake->namespace),
+                                                      .suffix = suffix,
+                                                      .definitions = intake->definitions,
+                                                      .teams = intake->teams,
+                                                      .aliases = intake->aliases},
+                           &intake->problem.findings);
+    if (!job)
+        return;
+    autofree int *sizes = job_sizes(job);
+    intake->normal = tree_dump(job->object);
+    intake->priority = job_priority(job, intake->priority_classes);
+    intake->shape = shape_describe(job, sizes, intake->priority, intake->submitter);
+    intake->resource = kinds_resource_name(kinds_identify(document, &intake->problem.findings));
+    intake->sizes = role_sizes_of(job, sizes);
+    intake->holds = job_holds(job);
+    intake->after =
+        job_annotation(job, ANNOTATION_AFTER) ? after_parse(job_annotation(job, ANNOTATION_AFTER)) : NULL;
+    intake->warnings = findings_to_json(&intake->problem.findings, false);
+}
+
+static void read_text(void *intake)
+{
+    if (parse(intake))
+        read_job(intake);
+}
+
+static void tell(void *intake)
+{
+    ((struct intake *)intake)->done(intake);
+}
+
+static void work(void *context, struct task *first)
+{
+    for (struct task *task = first; task; task = task->next)
+        read_text(task);
+}
+
+static void answer(void *context, struct task *task)
+{
+    tell(task);
+}
+
+void intake_submit(struct jobs *jobs, struct intake *intake)
+{
+    if (jobs_is_heavy(intake->length))
+        jobs_work(jobs, intake->length, read_text, tell, intake);
+    else
+        thread_pool_submit(jobs->intake, &intake->task);
+}
+
+struct thread_pool *intake_start(struct event_base *loop)
+{
+    cpu_set_t cpus = {0};
+
+    /* The schemas are read on first use, which must not fall to two threads at once. */
+    schema_type("");
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    return thread_pool_start(
+        loop, &(struct thread_pool_options){max_int(min_int(CPU_COUNT(&cpus) - 1, MOST_THREADS), 1),
+                                            MOST_AT_ONCE, work, answer});
+}
+
+void intake_clear(struct intake *intake)
+{
+    manifest_list_clear(&intake->list);
+    problem_clear(&intake->problem);
+    job_destroy(intake->job);
+    json_decref(intake->aliases);
+    json_decref(intake->definitions);
+    json_decref(intake->teams);
+    role_sizes_clear(&intake->sizes);
+    json_decref(intake->warnings);
+    json_decref(intake->holds);
+    json_decref(intake->after);
+    free(intake->normal);
+    free(intake->shape);
+    free(intake->resource);
+}

@@ -1,0 +1,54 @@
+/* Starting, stopping and settings. */
+#include "gateway/jobs/intake.h"
+#include "gateway/jobs/service.h"
+
+struct jobs *jobs_create(const struct jobs_options *options)
+{
+    struct jobs *jobs = xcalloc(1, sizeof *jobs);
+
+    *jobs =
+        (struct jobs){*options, .intake = intake_start(options->loop), .heavy = work_start(options->loop)};
+    jobs_review_teams(jobs);
+    retention_start(jobs);
+    return jobs;
+}
+
+void jobs_configure(struct jobs *jobs, const json_t *priority_classes,
+                    const struct string_list *reserved_namespaces, struct retention keep)
+{
+    jobs->priority_classes = priority_classes;
+    jobs->reserved_namespaces = reserved_namespaces;
+    jobs->keep = keep;
+    jobs->purge_at = 0;
+}
+
+const json_t *jobs_teams(const struct jobs *jobs)
+{
+    return jobs->teams;
+}
+
+void jobs_review_teams(struct jobs *jobs)
+{
+    json_decref(jobs->teams);
+    jobs->teams = json_object();
+    for (const struct queue *queue = jobs->uses.scheduler->queues.all; queue; queue = queue->hh.next)
+        if (queue->is_team)
+            json_object_set_new(jobs->teams, queue->name, json_true());
+}
+
+void jobs_stop(struct jobs *jobs)
+{
+    /* An answer from either may hand the other a task. */
+    while (thread_pool_backlog(jobs->intake) + thread_pool_backlog(jobs->heavy)) {
+        thread_pool_drain(jobs->intake);
+        thread_pool_drain(jobs->heavy);
+    }
+    thread_pool_stop(jobs->intake);
+    thread_pool_stop(jobs->heavy);
+    jobs->intake = jobs->heavy = NULL;
+}
+
+struct string_list *jobs_privileged_namespaces(struct jobs *jobs)
+{
+    return &jobs->privileged;
+}

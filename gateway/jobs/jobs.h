@@ -1,0 +1,299 @@
+/* What a caller can do with jobs, whichever API they came by. Arguments must last until the answer. */
+#pragma once
+
+#include "base/arena.h"
+#include "gateway/access/access.h"
+#include "gateway/lifecycle/lifecycle.h"
+#include "gateway/logs/logs.h"
+
+/* etcd takes 1.5 MiB, and a MusterJob needs room for its status. */
+enum { LARGEST_MANIFEST = 1280 << 10 };
+
+struct jobs;
+
+struct jobs_options {
+    struct event_base *loop;
+    struct store *store;
+    struct scheduler *scheduler;
+    struct lifecycle *lifecycle;
+    struct members *members;
+    struct permits *permits;
+    struct companions *companions;
+    struct logs *logs;
+};
+
+struct jobs *jobs_create(const struct jobs_options *options);
+/* `priority_classes` may be NULL. Both it and the list must last. `keep` is for how long. */
+void jobs_configure(struct jobs *jobs, const json_t *priority_classes,
+                    const struct string_list *reserved_namespaces, struct retention keep);
+/* The teams' names, as keys. It is replaced, and never changed. */
+const json_t *jobs_teams(const struct jobs *jobs);
+/* After a team has come or gone. */
+void jobs_review_teams(struct jobs *jobs);
+bool jobs_is_reserved(const struct jobs *jobs, const char *namespace);
+/* Blocks until the manifests that are being read have gone on to the store, and refuses any more. */
+void jobs_stop(struct jobs *jobs);
+/* The namespaces whose jobs may go beyond the baseline Pod Security Standard. */
+struct string_list *jobs_privileged_namespaces(struct jobs *jobs);
+
+/* work.c: for work whose cost follows the size of its input. Past a size at which it would hold up the loop,
+ * it is done on a thread, and must touch nothing of the gateway's. Else both are called before this returns.
+ */
+bool jobs_is_heavy(size_t bytes);
+void jobs_work(struct jobs *jobs, size_t bytes, void (*work)(void *context), void (*done)(void *context),
+               void *context);
+
+/* Where a job would go now. */
+struct forecast {
+    const char *cluster; /* NULL if it would wait */
+    const struct refusal *why_not;
+    json_t *verdicts;
+};
+
+/* Empty if there is a problem. */
+struct job_result {
+    const struct job_row *job;       /* NULL if its record was removed */
+    bool changed;                    /* or would have been, but for a dry run */
+    const struct forecast *forecast; /* of a submission that is a dry run */
+    const struct event_row *events;  /* JOB_WITH_EVENTS */
+    size_t event_count;
+    const struct log_row *logs; /* see jobs_find_with_failure */
+    size_t log_count;
+    const json_t *companion; /* in place of a job, from a file */
+};
+
+typedef void job_done(void *context, const struct problem *problem, const struct job_result *result);
+
+/* submit.c */
+struct job_submission {
+    const char *manifest; /* JSON or YAML */
+    size_t length;
+    const char *namespace;       /* may be NULL */
+    const char *idempotency_key; /* may be NULL */
+    /* A finished job of its resource still holds the name, and the result has the manifest. */
+    bool as_object;
+    bool dry_run;
+    /* If set, the text may be a file of jobs and companions, which is taken whole or not at all. Each is
+     * given to this, and then `done` gets an empty result; with a problem, none of them counts. */
+    void (*each)(void *context, const struct job_result *result);
+    bool one_job; /* the file must have */
+};
+
+void jobs_submit(struct jobs *jobs, struct actor actor, const struct job_submission *submission,
+                 job_done *done, void *context);
+
+/* commands.c */
+enum job_verb { JOB_KEEP, JOB_RESUME, JOB_SUSPEND, JOB_CANCEL, JOB_DELETE, JOB_SCALE, JOB_EDIT, JOB_MOVE };
+
+struct job_command {
+    enum job_verb verb;
+    struct precondition expected;
+    bool dry_run;
+    const char *role; /* JOB_SCALE; NULL for the only one that can be resized */
+    int replicas;
+    const json_t *manifest; /* JOB_EDIT */
+    const char *queue;      /* JOB_MOVE; may be NULL */
+    bool sets_priority;
+    int priority;
+};
+
+struct explanation;
+/* Works out the command from the job as it is at the caller's turn, or else fills the problem. It is run as
+ * by jobs_work. */
+typedef bool job_planner(void *context, const struct job_row *job, const struct explanation *why,
+                         struct job_command *command, struct problem *problem);
+
+void jobs_command(struct jobs *jobs, struct actor actor, const struct job_key *key,
+                  const struct job_command *command, job_done *done, void *context);
+/* The planner, which may be asked again, and `done` get the job with its manifest. `sent_size` is that of
+ * what the planner works from. */
+void jobs_plan_command(struct jobs *jobs, struct actor actor, const struct job_key *key, job_planner *plan,
+                       size_t sent_size, job_done *done, void *context);
+
+/* edit.c: for a job that was read with its manifest, that as it was sent, at the present sizes. */
+json_t *job_row_manifest(const struct job_row *row);
+/* The first document of a stored text, or an empty object. */
+json_t *stored_manifest(const char *text);
+
+/* companions.c: a Secret's values are hidden in all that these give. */
+struct companion_key {
+    const struct companion_kind *kind;
+    const char *namespace, *name;
+};
+
+struct companion_command {
+    enum { COMPANION_KEEP, COMPANION_SAVE, COMPANION_DELETE } verb;
+    const json_t *manifest;
+    struct precondition expected;
+    bool dry_run;
+};
+
+/* `current` is NULL if there is none. */
+typedef bool companion_planner(void *context, const json_t *current, struct companion_command *command,
+                               struct problem *problem);
+/* `object` is as it is now; or as it was, if it has been deleted. */
+typedef void companion_done(void *context, const struct problem *problem, const json_t *object);
+
+void jobs_plan_companion(struct jobs *jobs, struct actor actor, struct companion_key key,
+                         companion_planner *plan, companion_done *done, void *context);
+bool caller_may_read_companions(const struct caller *caller, const struct companion_kind *kind,
+                                const char *namespace, struct problem *problem);
+/* As store_list_companions. */
+void jobs_list_companions(struct jobs *jobs, const struct caller *caller, struct object_filter filter,
+                          store_done *done, void *context);
+json_t *jobs_show_companion(const struct jobs *jobs, const struct companion_row *row);
+/* `key` is KIND/NAME. */
+bool jobs_has_companion(const struct jobs *jobs, const char *namespace, const char *key);
+/* [{kind, namespace, name, cluster?}] */
+json_t *jobs_name_companions(const struct jobs *jobs, const struct caller *caller, const char *namespace);
+/* NULL, with a problem, if the caller may bring no code to that namespace. */
+struct companions *jobs_code_store(const struct jobs *jobs, const struct caller *caller,
+                                   const char *namespace, struct problem *problem);
+
+/* read.c: each gives only what the caller may see. */
+void jobs_find(struct jobs *jobs, const struct caller *caller, const struct job_key *key,
+               enum job_detail detail, job_done *done, void *context);
+/* With its intent; and if it has failed, with the `logs` of store_list_failed_logs. */
+void jobs_find_with_failure(struct jobs *jobs, const struct caller *caller, const struct job_key *key,
+                            job_done *done, void *context);
+/* `queue`, which may be NULL, stands for those below it too. */
+void jobs_list(struct jobs *jobs, const struct caller *caller, struct job_filter filter, const char *queue,
+               store_done *done, void *context);
+void jobs_list_objects(struct jobs *jobs, const struct caller *caller, struct object_filter filter,
+                       store_done *done, void *context);
+void jobs_list_changes(struct jobs *jobs, const struct caller *caller, struct object_filter filter,
+                       store_done *done, void *context);
+void jobs_list_object_events(struct jobs *jobs, const struct caller *caller, struct object_filter filter,
+                             store_done *done, void *context);
+void jobs_sum_usage(struct jobs *jobs, const struct caller *caller, struct usage_filter filter,
+                    const char *queue, store_done *done, void *context);
+/* As store_list_events, but `seq` is where to go on from. `namespace` may be NULL. The arguments need not
+ * last. */
+void jobs_list_events(struct jobs *jobs, struct caller *caller, const char *namespace, int64_t after,
+                      store_done *done, void *context);
+
+/* explain.c */
+struct explanation {
+    char *reason, *message;
+};
+#define explanation_auto CLEANUP(explanation_clear) struct explanation
+
+void explanation_clear(struct explanation *explanation);
+/* A stored reason in words, without what this reader may not know. */
+char *reason_describe(const struct reason *reason, const struct caller *reader);
+/* Why the job is as it is now. */
+struct explanation jobs_explain(struct jobs *jobs, const struct caller *reader, const struct job_row *job);
+
+struct place_in_line {
+    int64_t position;
+    int waiting;
+    const struct refusal *why;
+};
+
+/* Returns whether the job is in line. */
+bool jobs_find_in_line(struct jobs *jobs, const struct job_row *job, struct place_in_line *place);
+/* Returns whether it runs with fewer pods than it wants. */
+bool jobs_explain_size(struct jobs *jobs, const struct job_row *job, struct refusal *why);
+/* 0 unless it waits, and a time can be given. */
+int64_t jobs_estimate_start(struct jobs *jobs, const struct job_row *job);
+/* For a job that was read with its intent: why each cluster was chosen or not, or would be now. */
+json_t *jobs_verdicts(struct jobs *jobs, const struct job_row *job);
+/* [{field, message}]: those about its manifest, and its operator's. */
+json_t *job_row_warnings(const struct job_row *job);
+int64_t job_row_accelerators(const struct job_row *job);
+
+/* pods.c */
+struct pod_query {
+    const char *namespace; /* may be NULL, unless there is a name */
+    const char *name;      /* of one pod, which several clusters may have */
+    const char *job_name;
+    int64_t before; /* an earlier list's `next`, or INT64_MAX */
+    int64_t limit;  /* 0 for as many as one reply may have; a job's pods stay together */
+};
+
+struct found_pod {
+    json_t *object;
+    char *cluster;
+    char job_id[JOB_ID_LENGTH + 1];
+};
+
+struct pod_list {
+    struct found_pod *items;
+    size_t count;
+    int64_t next;  /* 0 if there are no more */
+    char *failure; /* why some may be missing */
+};
+
+typedef void pods_done(void *context, const struct pod_list *pods);
+struct pod_gathering;
+/* `done` is never called before this returns. */
+struct pod_gathering *jobs_list_pods(struct jobs *jobs, const struct caller *caller,
+                                     const struct pod_query *query, pods_done *done, void *context);
+/* Takes back its requests to the clusters. Its arguments need last no longer. */
+void pod_gathering_cancel(struct pod_gathering *gathering);
+
+/* logs.c */
+/* A container of a job. What is NULL means the one that speaks for the job, or with several any. */
+struct container_choice {
+    const char *role, *container;
+    int64_t index; /* -1 if it was not given */
+};
+
+/* The job must have been read with its intent. Returns the pod's name, and fills in the choice, from `job`.
+ */
+char *jobs_choose_container(const struct job *job, struct container_choice *choice, struct problem *problem);
+
+/* What is kept of a log, and else what its pod has. */
+struct log_source {
+    struct arena arena;
+    struct log_request kept; /* with no job if that is not to be asked */
+    const char *cluster;     /* NULL if the pod is not to be asked */
+    const char *namespace, *pod;
+    struct labels parameters; /* as the API server's pods/log takes them */
+    bool job_finished;
+    struct problem absence; /* if neither has it */
+};
+
+#define log_source_auto CLEANUP(log_source_clear) struct log_source
+
+struct log_reading;
+
+/* The source's `kept` says how to read. */
+bool jobs_locate_log(struct jobs *jobs, const struct job_row *job, struct container_choice choice,
+                     struct log_source *source, struct problem *problem);
+void log_source_clear(struct log_source *source);
+/* Takes over the source's contents. No handler is called before this returns, and `absent` never. */
+struct log_reading *jobs_read_log(struct jobs *jobs, struct log_source *source,
+                                  const struct log_handlers *handlers, void *context);
+void log_reading_pause(struct log_reading *reading, bool paused);
+void log_reading_cancel(struct log_reading *reading);
+/* As store_list_logs_of_pods, for a namespace that the caller sees. */
+void jobs_list_past_pods(struct jobs *jobs, const struct pod_query *query, store_done *done, void *context);
+
+/* tunnel.c: a connection to a pod's exec or portforward, in whatever protocol its client and its kubelet
+ * agree on. */
+struct tunnel_target {
+    const char *cluster, *namespace, *pod, *subresource;
+    const char *job_id; /* may be NULL */
+    const char *method, *query, *upgrade;
+    const char *summary; /* for the audit log */
+};
+
+struct tunnel_handlers {
+    void (*opened)(void *context, const char *head);
+    void (*data)(void *context, const char *bytes, size_t length);
+    void (*drained)(void *context);
+    void (*closed)(void *context, const struct problem *problem);
+};
+
+/* The job's remote job, if its pods may be there; else NULL, with a problem. */
+const struct remote_job *jobs_find_remote(const struct jobs *jobs, const struct job_row *job,
+                                          struct problem *problem);
+/* It is opened once its audit record is committed. No handler is called before this returns, and the target
+ * need not last. */
+struct tunnel *jobs_open_tunnel(struct jobs *jobs, struct actor actor, const struct tunnel_target *target,
+                                const struct tunnel_handlers *handlers, void *context);
+/* See http_send. */
+bool tunnel_send(struct tunnel *tunnel, const char *bytes, size_t length);
+void tunnel_pause(struct tunnel *tunnel, bool paused);
+void tunnel_cancel(struct tunnel *tunnel);

@@ -1,0 +1,262 @@
+/* Jobs' pods, read from their clusters in the lane for callers: one request for each cluster and namespace of
+ * a batch of jobs. A pod is shown only if a job of this gateway's owns it. */
+#include "api/names.h"
+#include "api/status.h"
+#include "gateway/jobs/service.h"
+
+#include <utlist.h>
+
+#define TIMEOUT (10 * SECOND)
+
+enum { JOBS_A_BATCH = 50, MOST_PODS = 5000 };
+
+/* The pods of some jobs in one namespace of one cluster. */
+struct fetch {
+    struct pod_gathering *gathering;
+    char *cluster, *namespace;
+    struct string_list owners; /* the UIDs of their MusterJobs */
+    bool lists;
+    char **names; /* for a cluster that lets the gateway get pods only by name, as the roles of an earlier
+                     release do */
+    size_t name_count, names_asked;
+    struct kube_call *call;
+    struct fetch *prev, *next;
+};
+
+struct pod_gathering {
+    struct jobs *jobs;
+    const struct caller *caller;
+    struct pod_query query;
+    pods_done *done; /* NULL once it is cancelled */
+    void *context;
+    struct pod_list list;
+    struct fetch *fetches;
+    struct timer *step;
+    bool reading; /* the store */
+};
+
+static void end_fetch(struct fetch *fetch)
+{
+    if (fetch->call)
+        kube_cancel(fetch->call);
+    DL_DELETE(fetch->gathering->fetches, fetch);
+    if (!fetch->gathering->fetches)
+        timer_set(fetch->gathering->step, 0);
+    for (size_t i = 0; i < fetch->name_count; i++)
+        free(fetch->names[i]);
+    string_list_clear(&fetch->owners);
+    free(fetch->names);
+    free(fetch->cluster);
+    free(fetch->namespace);
+    free(fetch);
+}
+
+void pod_gathering_cancel(struct pod_gathering *gathering)
+{
+    struct fetch *fetch, *next;
+
+    gathering->done = NULL;
+    if (gathering->reading)
+        return;
+    DL_FOREACH_SAFE(gathering->fetches, fetch, next)
+        end_fetch(fetch);
+    for (size_t i = 0; i < gathering->list.count; i++) {
+        json_decref(gathering->list.items[i].object);
+        free(gathering->list.items[i].cluster);
+    }
+    timer_free(gathering->step);
+    free(gathering->list.items);
+    free(gathering->list.failure);
+    free(gathering);
+}
+
+static void take_pod(const struct fetch *fetch, json_t *pod)
+{
+    struct pod_list *list = &fetch->gathering->list;
+
+    if (!string_list_has(&fetch->owners, kube_controller(pod)))
+        return;
+    tree_set(pod, "apiVersion", json_string("v1"));
+    tree_set(pod, "kind", json_string("Pod"));
+    struct found_pod *found = APPEND(list->items, list->count);
+    const struct remote_job *owner = member_job_with_uid(
+        members_find(fetch->gathering->jobs->uses.members, fetch->cluster), kube_controller(pod));
+    *found = (struct found_pod){json_incref(pod), xstrdup(fetch->cluster)};
+    text_copy(found->job_id, sizeof found->job_id, owner ? owner->job_id : "");
+}
+
+static void ask(struct fetch *fetch);
+
+static void on_reply(void *context, const struct kube_reply *reply)
+{
+    struct fetch *fetch = context;
+    bool listed = fetch->lists, goes_on = listed ? reply->status == 403 : reply->ok || reply->status == 404;
+
+    fetch->call = NULL;
+    fetch->lists = false;
+    if (reply->ok && !listed)
+        take_pod(fetch, reply->body);
+    TREE_EACH(pod, reply->ok && listed ? tree_get(reply->body, "items") : NULL)
+        take_pod(fetch, pod);
+    if (!reply->ok && !goes_on)
+        text_replace(&fetch->gathering->list.failure,
+                     FORMAT("cluster %s: %s", fetch->cluster, reply->message));
+    if (goes_on && fetch->names_asked < fetch->name_count)
+        ask(fetch);
+    else
+        end_fetch(fetch);
+}
+
+static void ask(struct fetch *fetch)
+{
+    const struct member *member = members_find(fetch->gathering->jobs->uses.members, fetch->cluster);
+    autofree char *base =
+        kube_path("v1", "pods", fetch->namespace, fetch->lists ? NULL : fetch->names[fetch->names_asked++]);
+    text_auto owners = {0};
+
+    for (size_t i = 0; i < fetch->owners.count; i++)
+        text_join(&owners, ",", "%s", fetch->owners.items[i]);
+    autofree char *selector = xasprintf(LABEL_JOB_UID " in (%s),!" LABEL_PLACEHOLDER, owners.data);
+    autofree char *encoded = text_url_encode(selector);
+    autofree char *path = fetch->lists ? xasprintf("%s?labelSelector=%s", base, encoded) : xstrdup(base);
+    fetch->call = kube_start(member_kube(member), &(struct kube_request){.method = "GET",
+                                                                         .path = path,
+                                                                         .timeout = TIMEOUT,
+                                                                         .for_caller = true,
+                                                                         .on_done = on_reply,
+                                                                         .context = fetch});
+}
+
+/* NULL if the cluster cannot be asked. */
+static struct fetch *fetch_for(struct pod_gathering *gathering, const struct member *member,
+                               const char *namespace, const struct remote_job *owner)
+{
+    struct fetch *fetch = gathering->fetches;
+
+    if (!member_is_current(member)) {
+        text_replace(&gathering->list.failure, FORMAT("cluster %s is not ready", member_name(member)));
+        return NULL;
+    }
+    while (fetch &&
+           !(text_equal(fetch->cluster, member_name(member)) && text_equal(fetch->namespace, namespace)))
+        fetch = fetch->next;
+    if (!fetch) {
+        fetch = xcalloc(1, sizeof *fetch);
+        *fetch = (struct fetch){gathering, xstrdup(member_name(member)), xstrdup(namespace),
+                                .lists = !gathering->query.name};
+        DL_APPEND(gathering->fetches, fetch);
+    }
+    string_list_add(&fetch->owners, owner->uid);
+    return fetch;
+}
+
+static void start_fetches(struct pod_gathering *gathering)
+{
+    struct fetch *fetch;
+
+    DL_FOREACH(gathering->fetches, fetch)
+        ask(fetch);
+    if (!gathering->fetches)
+        timer_set(gathering->step, 0);
+}
+
+/* Returns how many pods it may have: the indexes that have had one, and as many others as may have one that
+ * is not yet bound. */
+static size_t add_job(struct pod_gathering *gathering, const struct job_row *row)
+{
+    const struct member *member = members_find(gathering->jobs->uses.members, row->cluster);
+    const struct remote_job *remote = member_job_named(member, row->namespace, row->name);
+    struct fetch *fetch = remote && text_equal(row->id, remote->job_id)
+                              ? fetch_for(gathering, member, row->namespace, remote)
+                              : NULL;
+    status_auto status = {0};
+
+    if (!fetch)
+        return 0;
+    size_t before = fetch->name_count;
+    status_read(&status, row->status, NULL);
+    ARRAY_EACH(role, status.roles, status.role_count)
+        for (int index = 0, unbound = role->active; index < role->size; index++)
+            if (role->marks[index] != SLOT_NEW || unbound-- > 0)
+                *APPEND(fetch->names, fetch->name_count) =
+                    text_equal(row->kind, "Pod") ? xstrdup(row->name)
+                                                 : xasprintf("%s-%s-%d", row->name, role->name, index);
+    return fetch->name_count - before;
+}
+
+static void on_jobs(void *context, const struct store_result *result)
+{
+    struct pod_gathering *gathering = context;
+    struct pod_list *list = &gathering->list;
+    size_t taken = 0;
+
+    gathering->reading = false;
+    if (!gathering->done) {
+        pod_gathering_cancel(gathering);
+        return;
+    }
+    if (result->failure)
+        text_replace(&list->failure, result->failure);
+    for (size_t expected = list->count; taken < result->count && expected < MOST_PODS;)
+        expected += add_job(gathering, &result->jobs[taken++]);
+    list->next = taken && (result->more || taken < result->count) ? result->jobs[taken - 1].seq : 0;
+    start_fetches(gathering);
+}
+
+static void step(void *context)
+{
+    struct pod_gathering *gathering = context;
+    const struct pod_query *query = &gathering->query;
+
+    if (!gathering->list.next ||
+        (int64_t)gathering->list.count >= (query->limit ? min64(query->limit, MOST_PODS) : MOST_PODS)) {
+        gathering->done(gathering->context, &gathering->list);
+        pod_gathering_cancel(gathering);
+        return;
+    }
+    gathering->reading = true;
+    jobs_list(gathering->jobs, gathering->caller,
+              (struct job_filter){.namespace = query->namespace,
+                                  .name = query->job_name,
+                                  .placed = true,
+                                  .before = gathering->list.next,
+                                  .limit = JOBS_A_BATCH},
+              NULL, on_jobs, gathering);
+}
+
+/* A pod's name is its job's or begins with it, and that may itself hold dashes. */
+static void add_named_pod(struct pod_gathering *gathering, const struct member *member)
+{
+    const char *namespace = gathering->query.namespace, *name = gathering->query.name;
+
+    for (int length = 1; length <= NAME_LONGEST_LABEL && name[length - 1]; length++) {
+        const struct remote_job *remote =
+            name[length] == '-' || !name[length]
+                ? member_job_named(member, namespace, FORMAT("%.*s", length, name))
+                : NULL;
+        struct fetch *fetch =
+            remote && *remote->job_id ? fetch_for(gathering, member, namespace, remote) : NULL;
+
+        if (fetch && !fetch->name_count)
+            *APPEND(fetch->names, fetch->name_count) = xstrdup(name);
+    }
+}
+
+struct pod_gathering *jobs_list_pods(struct jobs *jobs, const struct caller *caller,
+                                     const struct pod_query *query, pods_done *done, void *context)
+{
+    struct pod_gathering *gathering = xcalloc(1, sizeof *gathering);
+
+    *gathering = (struct pod_gathering){jobs,
+                                        caller,
+                                        *query,
+                                        done,
+                                        context,
+                                        {.next = query->name ? 0 : query->before},
+                                        .step = timer_new(jobs->uses.loop, step, gathering)};
+    if (query->name && caller_sees(caller, query->namespace))
+        for (const struct member *member = NULL; (member = members_next(jobs->uses.members, member));)
+            add_named_pod(gathering, member);
+    start_fetches(gathering);
+    return gathering;
+}

@@ -1,0 +1,74 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "base/arena.h"
+#include "gateway/jobs/jobs.h"
+
+struct jobs {
+    struct jobs_options uses;
+    const json_t *priority_classes;
+    const struct string_list *reserved_namespaces;
+    struct retention keep;
+    json_t *teams;
+    struct string_list privileged;
+    struct thread_pool *intake; /* NULL once it has stopped */
+    struct thread_pool *heavy;  /* the same; see jobs_work */
+    struct timer *retention;
+    int64_t purge_at;
+};
+
+/* work.c */
+struct thread_pool *work_start(struct event_base *loop);
+/* Passes on a result, in which large manifests have been read already, on a thread. */
+void jobs_open(struct jobs *jobs, const struct store_result *result, store_done *done, void *context);
+size_t job_row_size(const struct job_row *row);
+
+/* read.c: whether the store gave a job that the caller may see. */
+bool jobs_check_found(const struct caller *caller, const struct job_key *key,
+                      const struct store_result *result, struct problem *problem);
+/* The job at its present sizes. */
+struct job *jobs_load(const struct job_row *row, struct problem *problem);
+
+/* admission.c: what this gateway asks of a valid job. The context is the `struct jobs`. */
+void admission_check(void *context, const struct job *job, struct findings *findings);
+bool admission_check_namespace(const struct jobs *jobs, const struct caller *caller, const char *namespace,
+                               struct problem *problem);
+
+/* companions.c. The first completes the object from the one that is stored, and returns whether they differ.
+ */
+bool admission_check_companion(const struct jobs *jobs, json_t *object, const struct companion_row *old,
+                               struct findings *findings);
+void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, const json_t *object,
+                          bool removes, store_done *done, void *context);
+
+/* intake.c: for a new_job. */
+json_t *job_holds(const struct job *job);
+
+/* A change that a command comes to, with all that it points to in the arena. */
+struct draft {
+    struct arena arena;
+    struct change change;
+    /* What it needs of the gateway, so that it can be made on another thread. */
+    json_t *definitions, *teams, *priority_classes;
+    /* A new manifest that is yet to pass admission_check; may be NULL. */
+    struct job *applicant;
+    json_t *aliases;
+};
+
+/* edit.c, scale.c */
+bool draft_edit(struct draft *draft, const struct job_row *row, const json_t *manifest,
+                struct problem *problem);
+bool draft_scale(struct draft *draft, const struct job_row *row, const char *role, int replicas,
+                 struct problem *problem);
+bool draft_move(struct draft *draft, const struct job_row *row, const struct job_command *command,
+                struct problem *problem);
+/* Gives the change these sizes, and the shape that goes with them. */
+void draft_set_sizes(struct draft *draft, const struct job *job, const int *sizes, int priority,
+                     const char *submitter);
+
+/* retention.c */
+void retention_start(struct jobs *jobs);
+
+bool caller_may_change_companions(const struct jobs *jobs, const struct caller *caller,
+                                  const struct companion_kind *kind, const char *namespace,
+                                  struct problem *problem);

@@ -1,0 +1,129 @@
+/* A job is acknowledged only once it is on disk, and a refused one leaves nothing behind. */
+#include "gateway/jobs/submit.h"
+
+enum { LONGEST_KEY = 255 };
+
+struct submitting {
+    struct applicant applicant; /* first, so that one is the other */
+    struct job_submission submission;
+    struct permit permit;
+    job_done *done;
+    void *context;
+};
+
+static void clear(void *intake)
+{
+    intake_clear(intake);
+}
+
+static void destroy(struct submitting *submitting)
+{
+    permit_release(&submitting->permit);
+    jobs_work(submitting->applicant.jobs, submitting->submission.length, clear, free, submitting);
+}
+
+static void finish(void *context, const struct job_result *result)
+{
+    struct submitting *submitting = context;
+
+    submitting->done(submitting->context, &submitting->applicant.intake.problem, result);
+    destroy(submitting);
+}
+
+static void refuse(void *submitting)
+{
+    finish(submitting, &(struct job_result){0});
+}
+
+static void on_opened(void *submitting, const struct store_result *result)
+{
+    finish(submitting, &(struct job_result){result->job, result->answer == STORE_DONE});
+}
+
+static void on_added(void *context, const struct store_result *result)
+{
+    struct submitting *submitting = context;
+
+    if (!applicant_check_answer(&submitting->applicant, result))
+        refuse(submitting);
+    else if (result->job)
+        jobs_open(submitting->applicant.jobs, result, on_opened, submitting);
+    else
+        applicant_tell(&submitting->applicant, result->at, finish, submitting);
+}
+
+static void admit(void *context)
+{
+    struct submitting *submitting = context;
+
+    if (applicant_admit(&submitting->applicant))
+        applicant_add(&submitting->applicant, &submitting->permit, submitting->submission.idempotency_key,
+                      submitting->submission.dry_run, on_added, submitting);
+    else
+        refuse(submitting);
+}
+
+static void on_read(struct intake *intake)
+{
+    struct submitting *submitting = (struct submitting *)intake;
+    struct jobs *jobs = submitting->applicant.jobs;
+
+    if (intake->is_file && submitting->submission.each) {
+        file_submit(jobs, submitting->permit.actor, &submitting->submission, &intake->list, submitting->done,
+                    submitting->context);
+        destroy(submitting);
+        return;
+    }
+    if (intake->is_file)
+        problem_set(&intake->problem, PROBLEM_INVALID, NULL, "the body must hold one job");
+    if (intake->problem.kind || !admission_check_namespace(jobs, submitting->permit.actor.caller,
+                                                           intake->namespace, &intake->problem))
+        refuse(submitting);
+    else if (!intake->job)
+        admit(submitting);
+    else
+        permit_ask_for_job(&submitting->permit, jobs->uses.permits, intake->job->namespace,
+                           intake->job->name);
+}
+
+static bool may_begin(const struct jobs *jobs, const struct job_submission *submission,
+                      struct problem *problem)
+{
+    if (!jobs->intake)
+        return problem_set(problem, PROBLEM_UNAVAILABLE, NULL, "the gateway is stopping; try again");
+    if (thread_pool_backlog(jobs->intake) + thread_pool_backlog(jobs->heavy) +
+            permits_pending(jobs->uses.permits) >=
+        PERMITS_LONGEST_LINE)
+        return problem_set(problem, PROBLEM_TOO_MANY, NULL,
+                           "too many submissions are waiting for the disk; try again");
+    return strlen(text_or(submission->idempotency_key, "")) <= LONGEST_KEY ||
+           problem_set(problem, PROBLEM_MALFORMED, "Idempotency-Key", "must be at most %d characters",
+                       LONGEST_KEY);
+}
+
+void jobs_submit(struct jobs *jobs, struct actor actor, const struct job_submission *submission,
+                 job_done *done, void *context)
+{
+    struct submitting *submitting = xcalloc(1, sizeof *submitting);
+    struct intake *intake = &submitting->applicant.intake;
+
+    *submitting = (struct submitting){{{.text = submission->manifest,
+                                        .length = submission->length,
+                                        .asked = submission->namespace,
+                                        .home = caller_home(actor.caller),
+                                        .priority_classes = jobs->priority_classes,
+                                        .definitions = companions_definitions(jobs->uses.companions),
+                                        .teams = json_incref(jobs->teams),
+                                        .submitter = actor.caller->name,
+                                        .done = on_read},
+                                       jobs,
+                                       &submitting->submission},
+                                      *submission,
+                                      {actor, admit, refuse, &intake->problem, submitting},
+                                      done,
+                                      context};
+    if (may_begin(jobs, submission, &intake->problem))
+        intake_submit(jobs, intake);
+    else
+        refuse(submitting);
+}

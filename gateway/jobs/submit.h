@@ -1,0 +1,31 @@
+/* What submitting one job and submitting a file share. */
+#pragma once
+
+#include "gateway/jobs/intake.h"
+#include "gateway/jobs/service.h"
+
+/* One job on its way to the store. */
+struct applicant {
+    struct intake intake; /* first, so that one is the other */
+    struct jobs *jobs;
+    const struct job_submission *submission;
+    char id[JOB_ID_LENGTH + 1];
+    json_t *outside; /* in a file: of the jobs that it waits for, those that are not in it */
+};
+
+/* applicant.c. The first two return whether all is well, and else fill the intake's problem. */
+bool applicant_admit(struct applicant *applicant);
+bool applicant_check_answer(struct applicant *applicant, const struct store_result *result);
+/* With `dry_run` it only asks the store. `key` is for idempotency, and may be NULL. */
+void applicant_add(struct applicant *applicant, const struct permit *permit, const char *key, bool dry_run,
+                   store_done *done, void *context);
+/* Gives the job as it has been stored at that moment, or as it would be. */
+void applicant_tell(struct applicant *applicant, int64_t at,
+                    void (*tell)(void *context, const struct job_result *result), void *context);
+
+/* order.c: returns them in a new array that ends in NULL. A cycle is a problem of one of its jobs. */
+struct applicant **applicants_order(struct applicant **jobs, size_t count);
+
+/* file.c: takes over the list. */
+void file_submit(struct jobs *jobs, struct actor actor, const struct job_submission *submission,
+                 struct manifest_list *list, job_done *done, void *context);

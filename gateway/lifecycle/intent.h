@@ -1,0 +1,44 @@
+/* The structs of this folder. */
+#pragma once
+
+#include "gateway/lifecycle/lifecycle.h"
+
+struct intent {
+    struct workload workload; /* first, so that one is the other */
+    struct attempt *attempt;
+    char id[JOB_ID_LENGTH + 1];
+    uint8_t state, goal;
+    bool writing;
+    bool awaited;    /* a caller's change is next */
+    bool kept_still; /* while a caller's change is worked out */
+    bool pausing;    /* a write of the gateway's own has just failed */
+    bool held;
+    bool awaits_others;
+    int attempt_count;
+    UT_hash_handle hh;
+};
+
+struct lifecycle {
+    struct event_base *loop;
+    struct store *store;
+    struct scheduler *scheduler;
+    const struct attempt_hooks *hooks;
+    struct intent *intents; /* by id */
+    size_t counts[STATE_COUNT];
+    bool recovering;
+    /* By job, those that it still waits for or that have ended otherwise: {ID: {name, anyEnd, ending?}}. */
+    json_t *awaited;
+    json_t *dependents; /* by unfinished job, the ids of those that wait for it, as keys */
+};
+
+/* intents.c */
+void intent_list(struct lifecycle *lifecycle, struct intent *intent);
+void intent_destroy(struct lifecycle *lifecycle, struct intent *intent);
+
+/* dependencies.c. The context is the life cycle. */
+void dependencies_add(void *context, const struct dependency_row *row);
+void dependencies_forget(struct lifecycle *lifecycle, struct intent *intent);
+/* Once that end is committed. */
+void dependencies_note_end(struct lifecycle *lifecycle, const char *id, const char *ending);
+/* Fails a job that waits in vain. */
+void dependencies_act(struct lifecycle *lifecycle, struct intent *intent);

@@ -1,0 +1,34 @@
+/* One reader's place in one log, with a slice of the lines from there on, whether those are in memory or
+ * stored. */
+#pragma once
+
+#include "gateway/logs/collection.h"
+
+struct cursor {
+    struct logs *logs;
+    int64_t id;
+    char *key, *prefix;
+    int64_t line;  /* the first after the slice */
+    int64_t end;   /* where a reader that does not follow stops; INT64_MAX until that is known */
+    int64_t since; /* no line until then is wanted; 0 once a later one has been found */
+    struct text slice;
+    size_t at;
+    struct log_line next; /* the one at `at`, if its size is not 0 */
+    bool exhausted;       /* the store has no more */
+};
+
+enum cursor_state {
+    CURSOR_READY,
+    CURSOR_STORED /* see cursor_load */,
+    CURSOR_AWAITED,
+    CURSOR_IDLE /* but live */,
+    CURSOR_ENDED
+};
+
+/* Makes `next` a line, if that takes no I/O. A slice is about `size` bytes. */
+enum cursor_state cursor_fill(struct cursor *cursor, size_t size, bool follow);
+void cursor_advance(struct cursor *cursor);
+/* The cursor must stay where it is until `done`, which gets a failure or NULL. */
+void cursor_load(struct cursor *cursor, size_t size, void (*done)(void *context, const char *failure),
+                 void *context);
+void cursor_clear(struct cursor *cursor);

@@ -1,0 +1,27 @@
+/* Starting and stopping. */
+#include "gateway/logs/collection.h"
+
+struct logs *logs_create(const struct logs_options *options)
+{
+    struct logs *logs = xcalloc(1, sizeof *logs);
+
+    logs->uses = *options;
+    retention_begin(logs);
+    return logs;
+}
+
+void logs_stop(struct logs *logs)
+{
+    logs->stopping = true;
+    for (struct log *log = logs->open; log; log = log->hh.next)
+        log_write(log, true);
+}
+
+struct logs_standing logs_standing(const struct logs *logs)
+{
+    struct logs_standing standing = {logs->bytes, .failure = blobs_failure(logs->uses.blobs)};
+
+    for (const struct cluster_load *load = logs->loads; load; load = load->hh.next)
+        standing.followed += load->followed;
+    return standing;
+}

@@ -1,0 +1,75 @@
+/* Logs that last: following every container of every placed job, keeping what it writes, and reading that
+ * back. */
+#pragma once
+
+#include "gateway/companions/companions.h"
+#include "store/logs.h"
+
+struct logs;
+
+struct logs_options {
+    struct event_base *loop;
+    struct store *store;
+    struct blobs *blobs;
+    struct members *members;
+    struct companions *companions;
+    int64_t keep;                   /* after a job or an attempt has ended */
+    int64_t pod_limit, total_limit; /* in bytes: the first before compression, and the second after */
+};
+
+struct logs *logs_create(const struct logs_options *options);
+/* Has what is in memory written. The blobs and the store must then be drained. */
+void logs_stop(struct logs *logs);
+
+struct logs_standing {
+    int64_t bytes;
+    int followed;
+    const char *failure; /* of the blob store, or NULL */
+};
+
+struct logs_standing logs_standing(const struct logs *logs);
+
+/* collection.c: what has been seen in a member. With no `object`, the remote job has gone. */
+void logs_notice_job(struct logs *logs, const struct member *member, const struct remote_job *remote,
+                     const json_t *object);
+void logs_notice_tail(struct logs *logs, const struct member *member, const struct remote_tail *tail);
+/* Its member does not let the gateway list that attempt's pods, so no log of them will be kept. */
+bool logs_are_refused(const struct logs *logs, const char *job_id, int attempt);
+
+/* sync.c. Whether all that a remote job's pods had written when this was first asked is in hand, or has been
+ * waited for long enough. */
+bool logs_are_safe(struct logs *logs, const struct remote_job *remote);
+/* Calls `done`, later, once the same holds for a job's attempts up to this one. */
+struct log_sync *logs_sync(struct logs *logs, const char *job_id, int attempt, void (*done)(void *context),
+                           void *context);
+void log_sync_cancel(struct log_sync *sync);
+
+/* reader.c */
+struct log_request {
+    struct log_filter filter;
+    int latest_attempt;
+    int attempt; /* every run in it; with 0, only the last run, or with `all` every run of the last attempt */
+    bool all;    /* several pods and containers, so each line has a prefix */
+    bool previous; /* the run before the last */
+    bool follow;   /* until the runs end */
+    bool across;   /* and then later ones, until the job ends */
+    bool timestamps;
+    bool only_whole; /* what the blob store has refused part of counts as absent */
+    int64_t tail;    /* -1 for every line */
+    int64_t since;   /* if set, the lines after that nanosecond, of any run */
+};
+
+struct log_handlers {
+    void (*data)(void *context, const char *bytes, size_t length);
+    void (*end)(void *context, const struct problem *problem);
+    void (*absent)(void *context); /* in place of both, if there is no such log */
+};
+
+/* The request must last. A reader ends itself after `end` or `absent`. */
+struct log_reader *logs_read(struct logs *logs, const struct log_request *request,
+                             const struct log_handlers *handlers, void *context);
+void log_reader_pause(struct log_reader *reader, bool paused);
+void log_reader_cancel(struct log_reader *reader);
+
+/* In place of those options. */
+void logs_configure(struct logs *logs, int64_t keep, int64_t pod_limit, int64_t total_limit);

@@ -1,0 +1,175 @@
+/* The member clusters: their credentials, their health, and what the gateway watches in each: its MusterJobs,
+ * its ClusterReport, the claims that the gateway's jobs have made, and the tails of their logs. */
+#pragma once
+
+#include "api/states.h"
+#include "clusters/kube/watch.h"
+#include "gateway/schedule/scheduler.h"
+
+/* How long after a create with no answer the object is taken to be able to appear. One that comes later still
+ * is deleted on sight. */
+#define CREATE_DOUBT (5 * SECOND)
+
+struct members;
+struct member;
+
+/* What becomes of a remote job of ours that no attempt has. */
+enum fate {
+    FATE_UNJUDGED,
+    FATE_ASKING,
+    FATE_KEPT, /* it has finished, and stays for its logs until its TTL, its deletion or a job of its name */
+    FATE_LEFT_ALONE,
+    FATE_DISCARDED,
+};
+
+/* A MusterJob in a member, ours or not. It lasts until the loop's next turn. */
+struct remote_job {
+    const char *key; /* NAMESPACE/NAME */
+    const char *uid, *path;
+    char job_id[JOB_ID_LENGTH + 1]; /* empty unless this gateway made it */
+    int attempt;
+    bool is_check; /* this gateway's, and only a question: see ANNOTATION_CHECK */
+    bool deleting;
+    enum fate fate;
+};
+
+/* A claim that a job of this gateway's has made for itself. It lasts until the loop's next turn. */
+struct remote_claim {
+    char *uid, *path;
+    char job_id[JOB_ID_LENGTH + 1];
+    int64_t review_at; /* when to ask again whether it is to go, by clock_now */
+};
+
+/* The last lines of one pod's logs, which its operator has saved. It lasts until the loop's next turn. */
+struct remote_tail {
+    char *uid, *path, *pod_uid;
+    int64_t version;
+    int attempt;
+    char job_id[JOB_ID_LENGTH + 1];
+};
+
+struct member_observer {
+    /* Whether an attempt or a check has the remote job. */
+    bool (*follows)(void *context, const struct member *member, const struct remote_job *remote);
+    /* Whether it shows an end that has yet to be stored, so that its deletion must not be completed. */
+    bool (*needs)(void *context, const struct member *member, const struct remote_job *remote);
+    void (*seen)(void *context, struct member *member, const struct remote_job *remote, const json_t *object,
+                 bool is_new);
+    /* `last` may be NULL. `successor` is the id of a job that waits for the name, or empty. */
+    void (*gone)(void *context, struct member *member, const struct remote_job *remote, const json_t *last,
+                 const char *successor);
+    /* Must lead to member_set_fate. Nothing is deleted that the store does not know to have ended. */
+    void (*judge)(void *context, struct member *member, const struct remote_job *remote);
+    /* It has caught up, or its standing has changed. */
+    void (*changed)(void *context, struct member *member);
+    /* Its jobs are being listed anew, so the resource versions seen so far mean nothing any more. */
+    void (*listing)(void *context, struct member *member);
+    void (*tail)(void *context, struct member *member, const struct remote_tail *tail);
+    /* Whether its pods' logs are kept, or have been waited for long enough. It is asked until they are. */
+    bool (*may_delete)(void *context, const struct remote_job *remote);
+    void *context;
+};
+
+struct member_settings {
+    const char *name;
+    struct labels labels;
+    int preference;
+    bool configured; /* by the config file, and so not to be changed by a call */
+};
+
+struct member_health {
+    const char *trouble; /* why it is not ready, or NULL */
+    int64_t heartbeat;   /* of its operator, by that one's clock */
+    const char *cloud_failure;
+    int64_t cloud_as_of;      /* when its cloud's API last answered, if it fails now */
+    const json_t *stuck_pods; /* [{namespace, name, node}]; may be NULL */
+    const json_t *nodes;      /* the report's nodeHealth; NULL from an earlier operator */
+};
+
+struct members *members_create(struct event_base *loop, struct scheduler *scheduler, const char *gateway_id);
+void members_observe(struct members *members, const struct member_observer *observer);
+/* Marks the MusterJobs that this gateway's store has made. */
+const char *members_gateway_id(const struct members *members);
+struct member *members_find(const struct members *members, const char *name);
+/* Makes one, not yet connected, if there is none. */
+struct member *members_get(struct members *members, const char *name);
+/* The first, given NULL. */
+struct member *members_next(const struct members *members, const struct member *member);
+/* Looks again at what only time tells of each: slowness and silence. */
+void members_review(struct members *members);
+/* One that is not lost, and may have jobs of ours that are not accounted for; or NULL. */
+const struct member *members_unheard(const struct members *members);
+
+/* From a ClusterSettings that has passed the schema. The name is borrowed. */
+void member_settings_read(struct member_settings *settings, const json_t *object, const char *path,
+                          struct findings *findings);
+/* In place of any earlier connection. Takes over the kubeconfig's contents. */
+void member_connect(struct member *member, const struct member_settings *settings,
+                    struct kubeconfig *kubeconfig);
+void member_set_settings(struct member *member, const struct member_settings *settings);
+void member_set_standing(struct member *member, enum standing standing);
+/* While its removal is being written, it is given no attempt. */
+void member_set_leaving(struct member *member, bool leaving);
+/* It must have no attempt. */
+void member_destroy(struct member *member);
+/* `change` is 1 when an attempt begins there, and -1 when one has ended. */
+void member_count_attempt(struct member *member, int change);
+
+const char *member_name(const struct member *member);
+struct candidate *member_candidate(const struct member *member);
+/* NULL if all that is left of it is its name. */
+struct kube *member_kube(const struct member *member);
+struct member_health member_health(const struct member *member);
+int member_attempt_count(const struct member *member);
+bool member_is_configured(const struct member *member);
+/* The operator of the first release does not. */
+bool member_reports_detail(const struct member *member);
+bool member_is_lost(const struct member *member);
+/* Whether what it holds of the cluster's MusterJobs is up to date. */
+bool member_is_current(const struct member *member);
+
+/* identity.c: a cluster is known by the UID of its kube-system namespace. NULL if that is not known. */
+const char *member_identity(const struct member *member);
+/* For a member that has yet to be reached: what an attempt there has stored. */
+void member_remember_identity(struct member *member, const char *identity);
+/* One that has this identity, other than `except`; or NULL. */
+const struct member *members_find_identity(const struct members *members, const char *identity,
+                                           const struct member *except);
+/* Asks a cluster that is no member yet. `done` gets NULL if it does not tell within a few seconds. */
+void members_identify(struct members *members, const struct kubeconfig *kubeconfig,
+                      void (*done)(void *context, const char *identity), void *context);
+
+/* epoch.c, with a shared store. From `until`, by clock_steady, nothing is written to any member. */
+void members_set_lead(struct members *members, int64_t epoch, int64_t until);
+/* 0 with a store of its own. */
+int64_t members_epoch(const struct members *members);
+
+/* remote_claims.c. `*cursor` starts as NULL. */
+struct remote_claim *member_next_claim(const struct member *member, void **cursor);
+struct remote_claim *member_claim_with_uid(const struct member *member, const char *uid);
+
+/* remote_tails.c. The first takes a NULL member. */
+const struct remote_tail *member_tail_with_uid(const struct member *member, const char *uid);
+enum tail_access { TAILS_AWAITED, TAILS_SEEN, TAILS_REFUSED /* as by the roles of the first release */ };
+enum tail_access member_tail_access(const struct member *member);
+
+/* remote_jobs.c. The first two take NULL for any argument, and then find nothing. */
+const struct remote_job *member_job_named(const struct member *member, const char *namespace,
+                                          const char *name);
+const struct remote_job *member_job_with_uid(const struct member *member, const char *uid);
+/* Those of this gateway's that are kept, having finished. */
+int member_count_kept_jobs(const struct member *member);
+/* Every write up to this resource version has been seen. */
+int64_t member_jobs_version(const struct member *member);
+/* One that is left unjudged is asked about again after `delay`. */
+void member_set_fate(struct member *member, const struct remote_job *remote, enum fate fate, int64_t delay);
+/* A remote job may have lost its follower. */
+void member_sweep_soon(struct member *member);
+/* Has a remote job of ours make way for this job, once the store has said that it ended. */
+void member_await_name(struct member *member, const struct remote_job *remote, const char *successor);
+/* Deletes what is left of a job that has been deleted from the store. `cluster` may be NULL. */
+void members_discard_job(struct members *members, const char *cluster, const char *namespace,
+                         const char *name, const char *id);
+/* Kubernetes ends a deletion once the pods that it knows of are gone, while the operator may be making more.
+ * This JSON patch adds a finalizer that holds the deletion until the operator has let go. */
+json_t *remote_job_guard(const struct remote_job *remote);

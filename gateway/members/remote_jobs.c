@@ -1,0 +1,295 @@
+/* The MusterJobs in a member, and the deletion of those that no attempt has. */
+#include "api/names.h"
+#include "api/status.h"
+#include "gateway/members/member.h"
+
+#define DELETE_RETRY (5 * SECOND)
+/* Long enough for another operator to take the lead. */
+#define OPERATOR_PATIENCE (30 * SECOND)
+#define FINALIZER_COLLECTOR "foregroundDeletion"
+
+/* Its moments are 0 for never. */
+struct entry {
+    struct remote_job job; /* first, so that one is the other */
+    char successor[JOB_ID_LENGTH + 1];
+    bool listed;
+    bool collected;     /* the garbage collector has been at it */
+    json_t *finalizers; /* as last seen; NULL if it had none */
+    int64_t release_at; /* when our finalizer and the garbage collector's are to be taken off */
+    int64_t collect_at; /* when the garbage collector is to stop its pods, if the operator has not */
+    int64_t expires_at; /* when its TTL ends */
+    int64_t retry_at;
+    UT_hash_handle hh;
+};
+
+const struct remote_job *member_job_named(const struct member *member, const char *namespace,
+                                          const char *name)
+{
+    struct entry *entry = NULL;
+
+    if (member && namespace && name) {
+        const char *key = FORMAT("%s/%s", namespace, name);
+
+        HASH_FIND_STR(member->entries, key, entry);
+    }
+    return (const struct remote_job *)entry;
+}
+
+const struct remote_job *member_job_with_uid(const struct member *member, const char *uid)
+{
+    return member && member->jobs && uid ? watch_find(member->jobs, uid) : NULL;
+}
+
+int64_t member_jobs_version(const struct member *member)
+{
+    return member->jobs ? watch_version(member->jobs) : 0;
+}
+
+static bool is_followed(const struct member *member, const struct entry *entry)
+{
+    return member->members->observer.follows(member->members->observer.context, member, &entry->job);
+}
+
+static void unlist(struct member *member, struct entry *entry)
+{
+    if (entry && entry->listed)
+        HASH_DEL(member->entries, entry);
+    if (entry)
+        entry->listed = false;
+}
+
+static struct entry *add(struct member *member, const json_t *object)
+{
+    struct entry *entry = xcalloc(1, sizeof *entry);
+    const char *namespace = tree_text(object, "metadata.namespace"),
+               *name = tree_text(object, "metadata.name");
+    int64_t attempt = 0;
+
+    *entry = (struct entry){{.key = xasprintf("%s/%s", namespace, name),
+                             .uid = xstrdup(tree_text(object, "metadata.uid")),
+                             .path = kube_path(MUSTER_API_VERSION, "musterjobs", namespace, name)},
+                            .listed = true};
+    bool ours = text_equal(tree_entry(object, "metadata.labels", LABEL_GATEWAY), member->members->gateway_id);
+    entry->job.is_check = ours && tree_entry(object, "metadata.annotations", ANNOTATION_CHECK);
+    if (ours && text_to_int(tree_entry(object, "metadata.labels", LABEL_ATTEMPT), &attempt))
+        text_copy(entry->job.job_id, sizeof entry->job.job_id,
+                  tree_entry(object, "metadata.labels", LABEL_JOB_ID));
+    entry->job.attempt = (int)attempt;
+    /* A new list can show an object before it shows that its namesake has gone. */
+    unlist(member, (struct entry *)member_job_named(member, namespace, name));
+    HASH_ADD_KEYPTR(hh, member->entries, entry->job.key, strlen(entry->job.key), entry);
+    return entry;
+}
+
+/* The garbage collector can take half a minute to notice a new CRD, so the operator's word ends a deletion.
+ * With no operator, the collector's does, once any create that was under way has had time to land. */
+static void follow_deletion(struct member *member, struct entry *entry, const json_t *object)
+{
+    bool collecting = tree_has_text(entry->finalizers, FINALIZER_COLLECTOR),
+         held = entry->job.deleting && *entry->job.job_id &&
+                (collecting || tree_has_text(entry->finalizers, FINALIZER_RELEASE));
+
+    entry->collected |= collecting;
+    if (!held)
+        entry->release_at = 0;
+    else if (tree_find(tree_get(object, "status.conditions"), "type", CONDITION_RELEASED))
+        entry->release_at = clock_steady();
+    else if (entry->collected && !collecting && !entry->release_at)
+        entry->release_at = clock_steady() + CREATE_DOUBT;
+    if (!held || entry->collected || entry->release_at)
+        entry->collect_at = 0;
+    else if (!entry->collect_at)
+        entry->collect_at = clock_steady() + OPERATOR_PATIENCE;
+    if (entry->release_at)
+        timer_within(member->sweep, entry->release_at - clock_steady());
+    if (entry->collect_at)
+        timer_within(member->sweep, SWEEP_DELAY);
+}
+
+void *remote_jobs_update(void *context, void *value, json_t *object)
+{
+    struct member *member = context;
+    struct entry *entry = value ? value : add(member, object);
+    int64_t finished_at = tree_time(object, "status.completionTime"),
+            ttl = tree_int(object, "spec.ttlSecondsAfterFinished", -1);
+
+    entry->job.deleting = tree_get(object, "metadata.deletionTimestamp") != NULL;
+    entry->expires_at = finished_at && ttl >= 0 ? finished_at + ttl * SECOND : 0;
+    json_decref(entry->finalizers);
+    entry->finalizers = json_incref(tree_get(object, "metadata.finalizers"));
+    follow_deletion(member, entry, object);
+    member->members->observer.seen(member->members->observer.context, member, &entry->job, object, !value);
+    if ((*entry->job.job_id || entry->job.is_check) && !is_followed(member, entry))
+        timer_within(member->sweep, SWEEP_DELAY);
+    return entry;
+}
+
+void remote_jobs_remove(void *context, void *value, json_t *last)
+{
+    struct member *member = context;
+    struct entry *entry = value;
+
+    member->members->observer.gone(member->members->observer.context, member, &entry->job, last,
+                                   entry->successor);
+    unlist(member, entry);
+    json_decref(entry->finalizers);
+    free((char *)entry->job.key);
+    free((char *)entry->job.uid);
+    free((char *)entry->job.path);
+    free(entry);
+}
+
+/* The patch fails if the finalizers are not as they were seen, so that it loses no other controller's. */
+static json_t *replace_finalizers(const struct entry *entry, bool guarded)
+{
+    json_t *finalizers = json_array();
+
+    TREE_EACH(name, entry->finalizers)
+        if (!text_equal(json_string_value(name), FINALIZER_COLLECTOR) &&
+            !text_equal(json_string_value(name), FINALIZER_RELEASE))
+            json_array_append(finalizers, name);
+    if (guarded)
+        json_array_append_new(finalizers, json_string(FINALIZER_RELEASE));
+    return json_pack("[{s:s,s:s,s:s},{s:s,s:s,s:O?},{s:s,s:s,s:o}]", "op", "test", "path", "/metadata/uid",
+                     "value", entry->job.uid, "op", "test", "path", "/metadata/finalizers", "value",
+                     entry->finalizers, "op", "add", "path", "/metadata/finalizers", "value", finalizers);
+}
+
+json_t *remote_job_guard(const struct remote_job *remote)
+{
+    return replace_finalizers((const struct entry *)remote, true);
+}
+
+static void release(struct member *member, struct entry *entry)
+{
+    const struct member_observer *observer = &member->members->observer;
+
+    if (observer->needs(observer->context, member, &entry->job))
+        entry->release_at = clock_steady() + SWEEP_DELAY;
+    if (clock_steady() >= entry->release_at) {
+        json_auto_t *patch = replace_finalizers(entry, false);
+
+        entry->release_at = clock_steady() + DELETE_RETRY;
+        kube_start(member->kube, &(struct kube_request){.method = "PATCH",
+                                                        .path = entry->job.path,
+                                                        .body = patch,
+                                                        .content_type = KUBE_JSON_PATCH});
+    }
+    timer_within(member->sweep, entry->release_at - clock_steady());
+}
+
+/* A check has no pod to wait for. */
+static void send_deletion(struct member *member, struct entry *entry)
+{
+    if (clock_steady() >= entry->retry_at) {
+        entry->retry_at = clock_steady() + DELETE_RETRY;
+        kube_delete(member->kube, entry->job.path,
+                    (struct kube_deletion){.uid = entry->job.uid, .foreground = !entry->job.is_check}, NULL,
+                    NULL);
+    }
+    timer_within(member->sweep, entry->retry_at - clock_steady());
+}
+
+/* Hands a deletion that the operator has not finished to the garbage collector. */
+static void collect(struct member *member, struct entry *entry)
+{
+    int64_t due = entry->collect_at;
+
+    if (watch_state(member->reports) == WATCH_CURRENT)
+        due = member->heartbeat ? min64(due, member->heard_until) : 0;
+    if (clock_steady() >= due)
+        send_deletion(member, entry);
+    else
+        timer_within(member->sweep, due - clock_steady());
+}
+
+static void discard(struct member *member, struct entry *entry)
+{
+    const struct member_observer *observer = &member->members->observer;
+
+    entry->job.fate = FATE_DISCARDED;
+    if (!observer->may_delete(observer->context, &entry->job))
+        timer_within(member->sweep, SWEEP_DELAY);
+    else if (!entry->job.deleting)
+        send_deletion(member, entry);
+}
+
+void remote_jobs_sweep(void *context)
+{
+    struct member *member = context;
+    struct entry *entry, *next;
+    int64_t now = clock_now();
+
+    if (!member_is_current(member))
+        return;
+    HASH_ITER(hh, member->entries, entry, next) {
+        if (entry->release_at)
+            release(member, entry);
+        if (entry->collect_at)
+            collect(member, entry);
+        if (entry->job.is_check && !is_followed(member, entry))
+            discard(member, entry);
+        if (!*entry->job.job_id || entry->job.deleting)
+            continue;
+        if (entry->job.fate == FATE_UNJUDGED && !is_followed(member, entry)) {
+            entry->job.fate = FATE_ASKING;
+            member->members->observer.judge(member->members->observer.context, member, &entry->job);
+        }
+        bool expires = entry->job.fate == FATE_KEPT && entry->expires_at;
+        if (entry->job.fate == FATE_DISCARDED || (expires && entry->expires_at <= now))
+            discard(member, entry);
+        else if (expires)
+            timer_within(member->sweep, entry->expires_at - now);
+    }
+}
+
+void member_set_fate(struct member *member, const struct remote_job *remote, enum fate fate, int64_t delay)
+{
+    ((struct entry *)remote)->job.fate = fate;
+    timer_within(member->sweep, delay);
+}
+
+void member_sweep_soon(struct member *member)
+{
+    timer_within(member->sweep, SWEEP_DELAY);
+}
+
+void member_await_name(struct member *member, const struct remote_job *remote, const char *successor)
+{
+    struct entry *entry = (struct entry *)remote;
+
+    text_copy(entry->successor, sizeof entry->successor, successor);
+    if (remote->fate == FATE_KEPT)
+        discard(member, entry);
+    timer_within(member->sweep, 0);
+}
+
+void members_discard_job(struct members *members, const char *cluster, const char *namespace,
+                         const char *name, const char *id)
+{
+    struct member *member = members_find(members, cluster);
+    const struct remote_job *remote = member_job_named(member, namespace, name);
+
+    if (remote && text_equal(remote->job_id, id))
+        discard(member, (struct entry *)remote);
+    for (member = members->all; member; member = member->hh.next)
+        remote_claims_review_now(member, id);
+}
+
+bool remote_jobs_are_judged(const struct member *member)
+{
+    for (const struct entry *entry = member->entries; entry; entry = entry->hh.next)
+        if (*entry->job.job_id && !entry->job.deleting && entry->job.fate <= FATE_ASKING &&
+            !is_followed(member, entry))
+            return false;
+    return true;
+}
+
+int member_count_kept_jobs(const struct member *member)
+{
+    int count = 0;
+
+    for (const struct entry *entry = member->entries; entry; entry = entry->hh.next)
+        count += *entry->job.job_id && !entry->job.deleting && entry->job.fate == FATE_KEPT;
+    return count;
+}

@@ -1,0 +1,103 @@
+/* Jobs and their events, as this API names and shows them. */
+#include "api/log_lines.h"
+#include "gateway/rest/handlers.h"
+
+struct job_key job_key_of(const struct request *request)
+{
+    return (struct job_key){
+        request_subject(request),
+        text_or(request_query(request, "namespace"), caller_home(request_caller(request))),
+        request_subject(request)};
+}
+
+static json_t *roles_view(const struct job_row *job)
+{
+    const json_t *statuses = tree_get(job->status, "roles");
+    json_t *roles = json_array();
+
+    for (int i = 0; i < job->sizes.count; i++) {
+        const struct role_size *size = &job->sizes.items[i];
+        const json_t *status = json_object_get(statuses, size->name);
+        json_int_t active = job->finished_at && !job->lingers ? 0 : tree_int(status, "active", 0);
+
+        json_array_append_new(roles, json_pack("{s:s,s:i,s:I,s:I,s:I,s:I,s:s*}", "name", size->name,
+                                               "replicas", size->replicas, "active", active, "running",
+                                               (json_int_t)min64(tree_int(status, "ready", 0), active),
+                                               "succeeded", (json_int_t)tree_int(status, "succeeded", 0),
+                                               "failed", (json_int_t)tree_int(status, "failed", 0),
+                                               "failedIndexes", tree_text(status, "failedIndexes")));
+    }
+    return roles;
+}
+
+json_t *job_view(const struct request *request, const struct job_row *job)
+{
+    explanation_auto why = jobs_explain(request_services(request)->jobs, request_caller(request), job);
+
+    /* clang-format off */
+    return json_pack("{s:s,s:s,s:s,s:s,s:s,s:s,s:o,s:o,s:s?,s:i,s:o,s:o,s:I,s:i,s:I,s:I,s:o*,s:o?,s:o?,s:o?,s:o?}",
+                     "id", job->id,
+                     "name", job->name,
+                     "namespace", job->namespace,
+                     "kind", job->kind,
+                     "queue", job->queue,
+                     "state", job_state_names[job->state],
+                     "reason", tree_string(why.reason),
+                     "message", tree_string(why.message),
+                     "cluster", job->cluster,
+                     "attempt", job->attempt,
+                     "warnings", job_row_warnings(job),
+                     "roles", roles_view(job),
+                     "gpus", (json_int_t)job_row_accelerators(job),
+                     "priority", job->priority,
+                     "restarts", (json_int_t)tree_int(job->status, "restarts", 0),
+                     "recoveries", (json_int_t)tree_int(job->status, "recoveries", 0),
+                     "createdAt", tree_moment(job->created_at),
+                     "submitter", tree_string(job->submitter),
+                     "estimatedStart", tree_moment(jobs_estimate_start(request_services(request)->jobs, job)),
+                     "startedAt", tree_moment(tree_time(job->status, "startTime")),
+                     "finishedAt", tree_moment(job->finished_at));
+    /* clang-format on */
+}
+
+json_t *event_view(const struct request *request, const struct event_row *event)
+{
+    autofree char *message = reason_describe(&event->reason, request_caller(request));
+    json_t *job = event->id ? json_pack("{s:s,s:s,s:s,s:s}", "id", event->id, "namespace", event->namespace,
+                                        "name", event->name, "kind", event->kind)
+                            : NULL;
+
+    return json_pack("{s:s,s:o,s:o,s:s?,s:i,s:o*,s:o}", "state", job_state_names[event->state], "reason",
+                     tree_string(reason_word(&event->reason)), "message", tree_string(message), "cluster",
+                     event->cluster, "attempt", event->attempt, "job", job, "time", tree_moment(event->at));
+}
+
+static json_t *last_words_view(const struct log_row *log)
+{
+    json_t *lines = json_array();
+    struct log_line line;
+
+    for (const char *rest = text_or(log->last_lines, ""); log_line_read(&line, rest, strlen(rest));
+         rest += line.size)
+        json_array_append_new(lines, tree_string(FORMAT("%.*s", (int)line.length, line.text)));
+    return json_pack("{s:o,s:o?,s:o,s:o?,s:o?,s:o?,s:o}", "pod", tree_string(log->pod), "node",
+                     tree_string(log->node), "container", tree_string(log->container), "exitCode",
+                     log->ended_at ? json_integer(log->exit_code) : NULL, "reason", tree_string(log->reason),
+                     "finishedAt", tree_moment(log->ended_at), "lines", lines);
+}
+
+json_t *failure_view(const struct log_row *logs, size_t count)
+{
+    json_t *view = count ? last_words_view(logs) : NULL;
+
+    for (size_t i = 1; i < count; i++)
+        json_array_append_new(tree_array(view, "others"), last_words_view(&logs[i]));
+    return view;
+}
+
+void find_job(struct request *request, enum job_detail detail, job_done *done)
+{
+    struct job_key key = job_key_of(request);
+
+    jobs_find(request_services(request)->jobs, request_caller(request), &key, detail, done, request);
+}

@@ -1,0 +1,47 @@
+/* What the files at the root of this folder share. */
+#pragma once
+
+#include "gateway/config.h"
+#include "gateway/gateway.h"
+#include "gateway/server/server.h"
+
+struct gateway {
+    const struct gateway_options *options;
+    struct gateway_config *config;
+    char *key, *blob_folder, *certificate_file, *key_file;
+    struct event_base *loop;
+    struct store *store;
+    struct blobs *blobs;
+    struct permits *permits;
+    struct scheduler *scheduler;
+    struct lifecycle *lifecycle;
+    struct members *members;
+    struct companions *companions;
+    struct logs *logs;
+    struct dispatch *dispatch;
+    struct services services; /* empty in a standby */
+    struct server *server;
+    struct timer *upkeep;
+
+    /* With a shared store. */
+    struct {
+        int64_t epoch; /* 0 in a standby */
+        int64_t asked_at;
+        struct timer *timer;
+        void (*take_over)(struct gateway *gateway); /* NULL once it is stopping */
+    } lead;
+    struct error failure; /* that has ended its loop */
+};
+
+/* lead.c */
+extern const struct frontend standby_frontend;
+/* Checks that its key is that of the store's other gateways, and takes their certificate authority. */
+bool lead_share_secrets(struct gateway *gateway, struct error *error);
+/* Asks for the lead until it has it, calls `take_over`, and keeps it. Once it is lost, it ends the loop. */
+void lead_seek(struct gateway *gateway, void (*take_over)(struct gateway *gateway));
+
+/* reload.c */
+/* Gives the rooms what the config says. Its clusters' kubeconfigs must have been loaded. */
+void reload_apply(struct gateway *gateway);
+/* On SIGHUP. */
+void reload_config(struct gateway *gateway);

@@ -1,0 +1,90 @@
+/* A job may use what is reserved for another if, by its run time, it ends before that one could start. One
+ * that outstays its time is preempted when the holder is ready. */
+#include "gateway/schedule/mix.h"
+#include "gateway/schedule/pass.h"
+
+/* Of one shape, from the first in line. */
+enum { MOST_LOOKED_AT = 1000 };
+
+/* The latest end, before `moment`, until which any reservation is lent; 0 if there is none. */
+static int64_t horizon_before(const struct scheduler *scheduler, int64_t moment)
+{
+    int64_t horizon = 0;
+
+    for (const struct reservation *each = scheduler->reservations; each; each = each->next)
+        if (reservation_ready_at(each) < moment)
+            horizon = max64(horizon, reservation_ready_at(each));
+    return horizon;
+}
+
+static struct candidate *find_room(struct pass *pass, struct shape *shape, int64_t end, struct fit *best)
+{
+    struct scheduler *scheduler = pass->scheduler;
+    struct candidate *chosen = NULL;
+    bool lends_quota = reservations_lend(scheduler, end);
+
+    for (size_t i = 0; i < scheduler->candidate_count; i++) {
+        struct candidate *candidate = scheduler->candidates[i];
+        struct mix_view view = {scheduler, candidate};
+        fit_auto fit = {0};
+
+        if (!(lends_quota || candidate->detailed) || !scheduler_may_use(candidate, shape, pass->now, NULL))
+            continue;
+        room_prepare(scheduler, candidate, shape);
+        if (!room_borrow(&fit, candidate, shape,
+                         &(struct fit_options){.price = mix_price, .context = &view}) ||
+            fit.unproven || (chosen && !choose_is_better(candidate, &fit, chosen, best)))
+            continue;
+        struct fit worse = *best;
+        *best = fit;
+        fit = worse;
+        chosen = candidate;
+    }
+    reservations_lend(scheduler, NEVER);
+    return chosen;
+}
+
+struct workload *backfill_choose(struct pass *pass, struct shape *shape, struct candidate **candidate,
+                                 struct fit *fit)
+{
+    struct scheduler *scheduler = pass->scheduler;
+    uint64_t version = scheduler->version + scheduler->reservations_made;
+    int looked = 0;
+
+    if (!scheduler->reservations || !scheduler->timed)
+        return NULL;
+    scheduler_refresh(scheduler);
+    if (shape->backfill_as_of != version)
+        shape->backfill_horizon = horizon_before(scheduler, NEVER);
+    shape->backfill_as_of = version;
+    for (struct workload *each = shape->waiting;
+         each && shape->backfill_horizon > pass->now && looked++ < MOST_LOOKED_AT; each = each->next) {
+        int64_t time = workload_run_time(each);
+
+        if (each->reservation || each->frozen || !time || pass->now + time > shape->backfill_horizon)
+            continue;
+        if ((*candidate = find_room(pass, shape, pass->now + time, fit)))
+            return each;
+        /* Only a job that ends sooner has more to borrow. */
+        shape->backfill_horizon = horizon_before(scheduler, pass->now + time);
+    }
+    return NULL;
+}
+
+struct allocation **backfill_find_overdue(struct pass *pass, size_t *count)
+{
+    const struct scheduler *scheduler = pass->scheduler;
+    struct allocation **overdue = NULL;
+
+    *count = 0;
+    for (size_t i = 0; scheduler->reservations && scheduler->timed && i < scheduler->candidate_count; i++)
+        for (struct allocation *each = scheduler->candidates[i]->allocations; each; each = each->hh.next) {
+            int64_t end = each->backfilled && !each->stopping ? allocation_ends_at(each) : NEVER;
+
+            if (end <= pass->now)
+                *APPEND(overdue, *count) = each;
+            else if (end != NEVER)
+                schedule_wake_at(pass, end);
+        }
+    return overdue;
+}

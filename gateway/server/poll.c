@@ -1,0 +1,77 @@
+/* Asks again once a second, or more rarely if an answer takes long, and only at the caller's turn. */
+#include "gateway/server/chunks.h"
+
+enum { IDLE_TIMES_BUSY = 5 };
+
+struct poll {
+    const struct poll_source *source;
+    struct request *request;
+    struct stream *stream;
+    struct timer *timer;
+    struct lane_turn turn;
+    void *under_way;
+    int64_t began_at, ends_at;
+    bool blocked;
+};
+
+static void on_gone(void *context)
+{
+    autofree struct poll *poll = context;
+
+    if (poll->under_way)
+        poll->source->abandon(poll->under_way);
+    lane_leave(&poll->turn);
+    timer_free(poll->timer);
+}
+
+static void on_drained(void *context)
+{
+    ((struct poll *)context)->blocked = false;
+}
+
+static void on_turn(void *context)
+{
+    struct poll *poll = context;
+
+    poll->began_at = clock_steady();
+    poll->under_way = poll->source->start(poll->request, poll);
+}
+
+static void on_timer(void *context)
+{
+    struct poll *poll = context;
+
+    if (clock_steady() >= poll->ends_at) {
+        stream_end(poll->stream, &(struct problem){0});
+        on_gone(poll);
+    } else if (poll->blocked) {
+        timer_set(poll->timer, SECOND);
+    } else {
+        lane_join(poll->request->server, LANE_PODS, poll->request->caller->name, &poll->turn);
+    }
+}
+
+void poll_send(struct poll *poll, const struct text *text)
+{
+    poll->under_way = NULL;
+    if (text->length)
+        poll->blocked = !stream_send(poll->stream, text->data, text->length);
+    timer_set(poll->timer, max64(SECOND, IDLE_TIMES_BUSY * (clock_steady() - poll->began_at)));
+    lane_leave(&poll->turn);
+}
+
+void reply_poll(struct request *request, const struct poll_source *source, int64_t timeout)
+{
+    static const struct stream_handlers handlers = {on_gone, on_drained};
+    struct poll *poll = xcalloc(1, sizeof *poll);
+
+    *poll = (struct poll){source, request, .turn = {on_turn, poll}, .ends_at = clock_steady() + timeout};
+    poll->stream = stream_open(request, (struct stream_options){&handlers, poll, "application/json"});
+    if (!poll->stream) {
+        free(poll);
+        return;
+    }
+    stream_send(poll->stream, "", 0);
+    poll->timer = timer_new(request->server->loop, on_timer, poll);
+    timer_set(poll->timer, 0);
+}

@@ -1,0 +1,127 @@
+#include "operator/apply/check.h"
+
+#include "api/names.h"
+
+struct dry_run {
+    struct record *record;
+    char *what;
+    bool name_may_be_taken;
+};
+
+bool job_is_check(const json_t *object)
+{
+    return tree_is(object, "kind", kind_musterjob.name) &&
+           tree_entry(object, "metadata.annotations", ANNOTATION_CHECK);
+}
+
+static bool has_suitable_node(const struct snapshot *snapshot, const struct admitted_pod *pod)
+{
+    for (size_t i = 0; i < snapshot->group_count; i++)
+        if (admission_exclusion(snapshot, pod, snapshot->groups[i]->class, NULL) == NOT_EXCLUDED)
+            return true;
+    return false;
+}
+
+/* Quotas are left out, since the victims may be what fills them. */
+static void check_snapshot(const struct record *record, struct refusal *refusal)
+{
+    const struct snapshot *snapshot = &record->cache->snapshot;
+    struct gang gang = record->gang;
+    struct admitted_pod *pods = admission_pods(snapshot, &gang);
+    autofree int *none = xcalloc((size_t)gang.role_count, sizeof *none);
+
+    gang.objects = (struct resources){0};
+    admission_allows(snapshot, &gang, pods, none, refusal);
+    for (int i = 0; i < gang.role_count && !refusal->reason; i++)
+        if (role_gang_size(&record->job->roles[i], record->job->roles[i].replicas) &&
+            !has_suitable_node(snapshot, &pods[i]))
+            refusal_set(refusal, "NoNode", "no node suits the %s pods", gang.roles[i].name);
+    admission_pods_free(pods, gang.role_count);
+}
+
+static void on_dry_run(void *context, const struct kube_reply *reply)
+{
+    autofree struct dry_run *run = context;
+    /* The API server tells a quota's refusal from others only in words. */
+    bool for_room = reply->status == 403 && strstr(reply->message, "exceeded quota");
+
+    if (!reply->ok && !for_room && !(reply->status == 409 && run->name_may_be_taken))
+        refusal_set(&run->record->objection,
+                    reply->status == 409       ? "NameInUse"
+                    : reply->status == 422     ? "Invalid"
+                    : reply->status / 100 == 4 ? "AdmissionRefused"
+                                               : "RequestFailed",
+                    "cannot create %s: %.600s", run->what, reply->message);
+    record_request_ended(run->record);
+    free(run->what);
+}
+
+static void try_to_create(struct record *record, const json_t *child, bool name_may_be_taken)
+{
+    const struct child_kind *kind = &child_kinds[render_child_type(child)];
+    autofree char *path = kube_path(kind->api_version, kind->plural, record->job->namespace, NULL);
+    struct dry_run *run = xcalloc(1, sizeof *run);
+
+    *run = (struct dry_run){record, xasprintf("%s %s", kind->kind, tree_text(child, "metadata.name")),
+                            name_may_be_taken};
+    record->requests++;
+    kube_start(record->cache->kube, &(struct kube_request){.method = "POST",
+                                                           .path = FORMAT("%s?dryRun=All", path),
+                                                           .body = child,
+                                                           .on_done = on_dry_run,
+                                                           .context = run});
+}
+
+/* One pod of each role, and one of each other sort of object that can be made without another being there. */
+static void start_dry_runs(struct record *record, const json_t *object)
+{
+    const struct job *job = record->job;
+    autofree int *sizes = job_sizes(job);
+    struct render render = render_preview(job, sizes);
+    bool replaces = tree_entry(object, "metadata.annotations", ANNOTATION_REPLACES), tried[CHILD_TYPES] = {0};
+
+    render.owner = (struct owner){record->kind->api_version, record->kind->name,
+                                  tree_text(object, "metadata.name"), record->uid};
+    render.images = record->cache->config->settings.images;
+    json_auto_t *children = render_children(&render);
+    TREE_EACH(child, children) {
+        enum child_type type = render_child_type(child);
+
+        if (type == CHILD_CLAIM ||
+            (!tried[type] && type != CHILD_ROLE_BINDING && !child_kinds[type].optional))
+            try_to_create(record, child, replaces || child_kinds[type].lasting || render_is_shared(child));
+        tried[type] = true;
+    }
+    const char *own_account = tree_text(tree_find(children, "kind", "ServiceAccount"), "metadata.name");
+    JOB_EACH_ENTRY(role, job) {
+        json_auto_t *pod = sizes[role] ? render_pod(&render, role, 0, NULL) : NULL;
+
+        if (own_account && tree_is(pod, "spec.serviceAccountName", own_account))
+            json_object_del(tree_get(pod, "spec"), "serviceAccountName");
+        if (pod)
+            try_to_create(record, pod, replaces);
+    }
+}
+
+bool check_answer(struct record *record, const json_t *object, struct status *status, int64_t now)
+{
+    struct refusal *objection = &record->objection;
+
+    if (tree_find(status->conditions, "type", CONDITION_ADMISSIBLE) ||
+        tree_find(status->conditions, "type", CONDITION_INADMISSIBLE))
+        return true;
+    if (!record->checked) {
+        record->checked = true;
+        if (record->missing_secret)
+            refusal_set(objection, "MissingObject", "Secret %s does not exist", record->missing_secret);
+        else
+            check_snapshot(record, objection);
+        if (!objection->reason)
+            start_dry_runs(record, object);
+    }
+    if (record->requests)
+        return false;
+    status_note(status, objection->reason ? CONDITION_INADMISSIBLE : CONDITION_ADMISSIBLE,
+                text_or(objection->reason, "Checked"), objection->message, now);
+    return true;
+}

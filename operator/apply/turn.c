@@ -1,0 +1,225 @@
+#include "operator/apply/turn.h"
+
+#include "api/names.h"
+#include "base/log.h"
+#include "operator/apply/apply.h"
+#include "operator/apply/check.h"
+#include "operator/apply/secrets.h"
+#include "operator/cache/children.h"
+#include "operator/cache/epochs.h"
+#include "operator/cache/health.h"
+#include "operator/cache/mirror.h"
+#include "operator/cache/nodes.h"
+#include "operator/cache/pace.h"
+#include "operator/cache/silence.h"
+
+bool turn_sees_own_writes(const struct record *record)
+{
+    for (int type = 0; type <= CHILD_TYPES; type++) {
+        const struct watch *watch =
+            type < CHILD_TYPES ? record->cache->child_watches[type] : record->source->watch;
+
+        if (watch && watch_state(watch) == WATCH_CURRENT && watch_version(watch) < record->awaited[type])
+            return false;
+    }
+    return true;
+}
+
+/* A CRD installed a moment ago must not be taken for absent, so each new job asks once more. */
+static bool probe_optional_kinds(struct record *record, const struct pools *pools)
+{
+    struct cache *cache = record->cache;
+    bool may_need =
+             render_wanted_scheduler(record->job, cache->config->settings.coscheduling_name) != GANG_OWN ||
+             pools_take_requests(pools),
+         asked = false;
+
+    for (int type = 0; type < CHILD_TYPES && may_need && !record->probed; type++)
+        if (child_kinds[type].optional && watch_state(cache->child_watches[type]) == WATCH_ABSENT) {
+            watch_probe(cache->child_watches[type]);
+            asked = true;
+        }
+    record->probed = true;
+    return !asked;
+}
+
+/* The watch of jobs can be ahead of those that show what the gateway has just made for one. */
+static bool sees_companions(struct record *record, const json_t *object)
+{
+    const int64_t patience = 3 * SECOND;
+    const struct snapshot *snapshot = &record->cache->snapshot;
+    refusal_auto refusal = {0};
+
+    if (!tree_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS))
+        return true;
+    if (!record->companions_due)
+        record->companions_due = clock_steady() + patience;
+    struct admitted_pod *pods = admission_pods(snapshot, &record->gang);
+    autofree int *none = xcalloc((size_t)record->gang.role_count, sizeof *none);
+    admission_allows(snapshot, &record->gang, pods, none, &refusal);
+    admission_pods_free(pods, record->gang.role_count);
+    if (!text_equal(refusal.reason, "MissingObject") || clock_steady() >= record->companions_due)
+        return true;
+    timer_within(record->cache->tick, SECOND / 10);
+    return false;
+}
+
+static struct observed_child **gather_children(const struct record *record, const json_t *object,
+                                               size_t *count)
+{
+    const struct record *sources[] = {record, children_claims_of(record->cache, object)};
+    struct observed_child **children = NULL;
+
+    for (size_t i = 0; i < ARRAY_LEN(sources); i++)
+        for (size_t j = 0; sources[i] && j < sources[i]->child_count; j++)
+            *APPEND(children, *count) = sources[i]->children[j];
+    return children;
+}
+
+static void run_reconciler(struct record *record, struct pools *pools, const json_t *object,
+                           struct status *status, int64_t now)
+{
+    struct cache *cache = record->cache;
+    autofree struct observed_pod **pods = xcalloc(record->pod_count, sizeof *pods);
+    size_t child_count = 0;
+    autofree struct observed_child **children = gather_children(record, object, &child_count);
+    int stuck_pods = record->plan.stuck_pods;
+    int64_t attempt = 1;
+    bool from_gateway = record->kind == &kind_musterjob &&
+                        text_to_int(tree_entry(object, "metadata.labels", LABEL_ATTEMPT), &attempt);
+    struct reconcile_input input = {
+        .settings = &cache->config->settings,
+        .now = now,
+        .job = record->job,
+        .gang = &record->gang,
+        .owner = {record->kind->api_version, record->kind->name, tree_text(object, "metadata.name"),
+                  record->uid},
+        .generation = tree_int(object, "metadata.generation", 0),
+        .attempt = (int)attempt,
+        .from_gateway = from_gateway,
+        .gateway = tree_entry(object, "metadata.labels", LABEL_GATEWAY),
+        .job_id = from_gateway ? tree_entry(object, "metadata.labels", LABEL_JOB_ID) : NULL,
+        .deleting = tree_get(object, "metadata.deletionTimestamp") != NULL,
+        .preferred = tree_entry(object, "metadata.annotations", ANNOTATION_PREFER),
+        .assignment = tree_entry(object, "metadata.annotations", ANNOTATION_ASSIGNMENT),
+        .leased_until =
+            from_gateway ? clock_parse(tree_entry(object, "metadata.annotations", ANNOTATION_LEASE)) : 0,
+        .pods = pods,
+        .pod_count = record->pod_count,
+        .children = children,
+        .child_count = child_count,
+        .obstacle = record->obstacle,
+        .snapshot = &cache->snapshot,
+        .missing_secret = record->missing_secret,
+        .shared_until = record->shared_until,
+        .scheduler_behind = pace_scheduler_is_behind(cache),
+        .from_former_leader = epochs_is_stale(cache, object),
+        .stalled = silence_is_proved(record, status->round),
+    };
+
+    for (int type = 0; type < CHILD_TYPES; type++)
+        input.installed[type] =
+            cache->child_watches[type] && watch_state(cache->child_watches[type]) == WATCH_CURRENT;
+    for (size_t i = 0; i < record->pod_count; i++) {
+        struct node *node = record->pods[i]->node;
+
+        pods[i] = record->pods[i]->observed;
+        pods[i]->node = node && node->objects ? &node->group : NULL;
+        pods[i]->node_lost_at = node && pods[i]->bound ? node->lost_at : 0;
+        health_tell_pod(node, pods[i], now);
+    }
+    cache->reconciles++;
+    plan_clear(&record->plan);
+    reconcile(&input, status, &record->plan);
+    silence_follow(record, status);
+    for (size_t i = 0; i < record->plan.blame_count; i++)
+        health_blame(cache->health, &record->plan.blames[i], record->job->namespace);
+    if (record->plan.stuck_pods > stuck_pods)
+        log_warn("job %s/%s: %s", record->job->namespace, record->job->name,
+                 tree_text(tree_find(status->conditions, "type", CONDITION_POD_STUCK), "message"));
+    if (record->plan.stuck_pods != stuck_pods)
+        cache_changed(cache, false);
+    pools_record_outcome(pools, record->plan.failed_pools, record->plan.grown_pools,
+                         record->plan.pools_asked_at, now);
+    if (record->plan.wake_at)
+        timer_set(record->wake, record->plan.wake_at - now);
+}
+
+static void start_status(struct status *status, const struct record *record, const json_t *object,
+                         const json_t *stored)
+{
+    json_auto_t *carried =
+        stored ? NULL : tree_parse(tree_entry(object, "metadata.annotations", ANNOTATION_CARRIED));
+
+    status_read(status, stored ? stored : carried, record->job);
+    if (carried && record->job)
+        status_carry(status, record->job);
+}
+
+static bool holds_room(const struct record *record)
+{
+    for (size_t i = 0; i < record->pod_count; i++)
+        if (record->pods[i]->counted)
+            return true;
+    return false;
+}
+
+/* A TrainJob often comes in one file with its runtime, whose watch may be the slower. */
+static bool awaits_runtime(struct record *record, int64_t now)
+{
+    const int64_t patience = 5 * SECOND;
+
+    if (record->kind != &kind_trainjob || now >= record->created_at + patience)
+        return false;
+    for (struct mirror *mirror = record->cache->mirrors; mirror; mirror = mirror->next)
+        if (text_ends(mirror->plural, "runtimes"))
+            watch_probe(mirror->watch);
+    record_forget_job(record);
+    timer_within(record->wake, SECOND / 4);
+    return true;
+}
+
+bool turn_take(struct record *record, struct pools *pools)
+{
+    json_auto_t *object = tree_parse(record->object);
+    json_auto_t *stored = record_read_status(record, object);
+    status_auto status = {0};
+    int64_t now = clock_now();
+
+    /* Orphaning leaves the children alone. */
+    if ((!stored && !record->kind->family->is_ours(object)) ||
+        tree_has_text(tree_get(object, "metadata.finalizers"), "orphan")) {
+        plan_clear(&record->plan);
+        return true;
+    }
+    record_read_job(record, object, stored);
+    if (!record->job && !stored && awaits_runtime(record, now))
+        return true;
+    start_status(&status, record, object, stored);
+    bool starting = !status.admitted && !phase_is_final(status.phase) && status.phase != PHASE_RETURNED;
+    if (record->job && starting &&
+        !(sees_companions(record, object) && probe_optional_kinds(record, pools) &&
+          secrets_check(record, now)))
+        return false;
+    if (record->job && job_is_check(object) && !check_answer(record, object, &status, now))
+        return false;
+
+    status_note(&status, "SpecInvalid", record->invalid && status.role_count ? "SpecInvalid" : NULL,
+                record->invalid, now);
+    if (record->job) {
+        record->job->suspend |= job_is_check(object);
+        run_reconciler(record, pools, object, &status, now);
+    } else if (!status.role_count && !phase_is_final(status.phase)) {
+        status.phase = PHASE_FAILED;
+        status.finished_at = now;
+        status_explain(&status, "SpecInvalid", "%s", record->invalid);
+        status_update_conditions(&status, now);
+    }
+    apply_plan(record, object, stored, &status);
+    /* A finished job is read again on the rare occasion that something happens to it. */
+    if (phase_is_final(status.phase) && !holds_room(record))
+        record_forget_job(record);
+    else if (status.phase == PHASE_RUNNING)
+        record_pack_job(record);
+    return true;
+}

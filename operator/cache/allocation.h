@@ -1,0 +1,11 @@
+/* Dynamic resource allocation: gives nodes their devices, and namespaces what their claims and templates come
+ * to. */
+#pragma once
+
+#include "operator/cache/facts.h"
+
+struct allocation *allocation_watch(struct cache *cache, struct facts *facts);
+/* Returns whether anything has changed. */
+bool allocation_refresh(struct allocation *allocation);
+/* Of what the claims that users write come to. */
+const char *allocation_digest(const struct allocation *allocation);

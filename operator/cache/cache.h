@@ -1,0 +1,53 @@
+/* The operator's view of its cluster. Each file beside this one keeps one part of it current. */
+#pragma once
+
+#include "clusters/kube/watch.h"
+#include "operator/config/config.h"
+
+enum addition_source { FROM_STORAGE, FROM_SLICES, FROM_CLAIMS, ADDITION_SOURCES };
+
+struct cache {
+    struct kube *kube;
+    const struct operator_config *config;
+    struct timer *tick; /* has the loop look at what has changed */
+    struct watch **watches;
+    size_t watch_count;
+    struct watch *child_watches[CHILD_TYPES];
+
+    struct snapshot snapshot;
+    struct mirror *mirrors;
+    struct node *nodes;
+    struct health *health;
+    json_t *epochs;                      /* by gateway */
+    json_t *additions[ADDITION_SOURCES]; /* see nodes_add */
+    json_t *claimable;                   /* the asks of clusters/capacity/devices.h */
+    json_t *definitions;                 /* the training runtimes, if it serves TrainJobs; else NULL */
+    struct source *sources;
+    struct record *records;
+    int64_t newest_job; /* the highest resource version of a MusterJob seen */
+    struct tail_store *tails;
+    struct {
+        struct capture *waiting;
+        int reading, following;
+    } captures; /* of tails */
+
+    /* What the next tick has to do. */
+    struct record **dirty;
+    size_t dirty_count;
+    bool nodes_changed;
+    bool room_changed; /* some may have appeared */
+    bool pods_came;    /* which a gang's affinity or spread may wait for */
+    bool report_changed;
+
+    int acting;  /* plans with actions that are being carried out */
+    int untried; /* jobs' pods that kube-scheduler has yet to come to */
+    int64_t scheduler_moved_at;
+    uint64_t reconciles, failed_reconciles;
+};
+
+/* The watch's context is the cache unless the options set one. */
+struct watch *cache_watch(struct cache *cache, struct watch_options options);
+/* Asks for a tick. `context` is the cache. */
+void cache_wake(void *context);
+/* Asks for a tick, after which the report is written again. */
+void cache_changed(struct cache *cache, bool room_may_have_appeared);

@@ -1,0 +1,25 @@
+/* Keeps a little of every object of a resource that the operator can do without: a cluster may not serve it,
+ * or the operator's role may be that of an earlier release. */
+#pragma once
+
+#include "operator/cache/cache.h"
+
+struct mirror {
+    struct cache *cache;
+    const char *plural;
+    json_t *(*read)(const json_t *object); /* what to keep of it; NULL for nothing */
+    struct watch *watch;
+    json_t *items; /* by NAME or NAMESPACE/NAME */
+    bool changed, known;
+    struct mirror *next;
+};
+
+struct mirror *mirror_start(struct cache *cache, const char *api_version, const char *plural,
+                            json_t *(*read)(const json_t *object));
+/* Whether it has changed since the last call. It brings `known` up to date, which a resource that is not
+ * served is too. */
+bool mirror_take_change(struct mirror *mirror);
+/* Whether this is the watch of a mirror that has nothing that could go stale. */
+bool mirrors_do_without(const struct cache *cache, const struct watch *watch);
+/* Adds `unread` to a report's detail. */
+void mirrors_write(const struct cache *cache, json_t *report);

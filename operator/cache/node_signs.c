@@ -1,0 +1,92 @@
+#include "operator/cache/node_signs.h"
+
+#define DEVICES_MISSING "DevicesMissing"
+
+/* Those of node-problem-detector's own monitors, and of GKE's. Pressure on memory or disk is not among them:
+ * any pod can cause it, and Kubernetes taints the node. */
+static const char *const bad_if_true[] = {"KernelDeadlock",
+                                          "ReadonlyFilesystem",
+                                          "ReadOnlyRootFileSystem",
+                                          "XfsShutdown",
+                                          "CperHardwareErrorFatal",
+                                          "CorruptDockerOverlay2",
+                                          "FrequentKubeletRestart",
+                                          "FrequentContainerdRestart",
+                                          "FrequentDockerRestart",
+                                          "FrequentUnregisterNetDevice",
+                                          "ContainerRuntimeUnhealthy",
+                                          "KubeletUnhealthy",
+                                          "XidCriticalError"};
+
+static const char *const ending_taints[] = {
+    "cloud.google.com/impending-node-termination", "node.cloudprovider.kubernetes.io/shutdown",
+    "aws-node-termination-handler/spot-itn", "aws-node-termination-handler/scheduled-maintenance",
+    "aws-node-termination-handler/asg-lifecycle-termination"};
+
+static const char *find_notice(const json_t *node, const struct operator_config *config)
+{
+    static const char *const maintenance = "cloud.google.com/active-node-maintenance";
+
+    TREE_EACH(taint, tree_get(node, "spec.taints")) {
+        const char *key = tree_text(taint, "key");
+
+        if (text_index(key, ending_taints, ARRAY_LEN(ending_taints)) >= 0 ||
+            tree_has_text(config->ending_taints, key))
+            return key;
+    }
+    return text_equal(tree_entry(node, "metadata.labels", maintenance), "ONGOING") ? maintenance : NULL;
+}
+
+static const json_t *find_bad_condition(const json_t *node, const struct operator_config *config)
+{
+    TREE_EACH(condition, tree_get(node, "status.conditions")) {
+        const char *type = tree_text(condition, "type");
+
+        if (tree_is(condition, "status", "True") &&
+            (text_index(type, bad_if_true, ARRAY_LEN(bad_if_true)) >= 0 ||
+             tree_has_text(config->bad_conditions, type)))
+            return condition;
+    }
+    return NULL;
+}
+
+static int64_t count_devices(const json_t *node, const char *path)
+{
+    resources_auto amounts = {0};
+
+    resources_read(&amounts, tree_get(node, path));
+    return resources_accelerators(&amounts) / QUANTITY_ONE;
+}
+
+bool node_signs_read(struct node_signs *signs, const json_t *node, const struct operator_config *config)
+{
+    const json_t *condition = find_bad_condition(node, config);
+    const char *notice = find_notice(node, config);
+    bool ready = tree_is(tree_find(tree_get(node, "status.conditions"), "type", "Ready"), "status", "True");
+    int64_t devices = count_devices(node, "status.allocatable");
+    /* A device plugin withdraws a broken device from what is allocatable, or stops listing it. */
+    int64_t expected = ready ? max64(signs->most_devices, count_devices(node, "status.capacity")) : 0;
+    const char *ailment = condition            ? tree_text(condition, "type")
+                          : devices < expected ? DEVICES_MISSING
+                                               : NULL;
+    bool changed = !text_equal(ailment, signs->ailment) || !text_equal(notice, signs->notice) ||
+                   devices != signs->devices;
+
+    text_replace(&signs->detail,
+                 condition ? text_or(tree_text(condition, "message"), "")
+                           : FORMAT("it offers %d of its %d accelerators", (int)devices, (int)expected));
+    text_replace(&signs->ailment, ailment);
+    text_replace(&signs->notice, notice);
+    signs->bars = condition != NULL;
+    signs->devices = devices;
+    signs->most_devices = ready ? max64(signs->most_devices, devices) : 0;
+    signs->has_been_ready |= ready;
+    return changed;
+}
+
+void node_signs_clear(struct node_signs *signs)
+{
+    free(signs->ailment);
+    free(signs->detail);
+    free(signs->notice);
+}

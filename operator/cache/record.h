@@ -1,0 +1,107 @@
+/* What the operator knows of one job, with its pods and its other children. */
+#pragma once
+
+#include "api/kinds/kinds.h"
+#include "operator/cache/cache.h"
+
+/* Every pod that holds room. Only a job's own have more than that. */
+struct pod {
+    struct node *node; /* bound to, or reserved on; may be NULL */
+    struct resources requests;
+    struct resident resident; /* of the node, while it is counted */
+    bool has_devices;         /* its requests have what its device claims come to */
+    bool counted;             /* in the node's use */
+    bool judged;              /* it is gone, and a pass has seen that */
+    bool tail_saved;
+    struct record *owner;
+    struct observed_pod *observed;
+};
+
+/* A watch on one kind of job. */
+struct source {
+    struct cache *cache;
+    const struct kind *kind;
+    struct watch *watch;
+    bool absent;
+    struct source *next;
+};
+
+/* What reports need of a role. */
+struct role_outline {
+    char *name;
+    int least; /* its pods of the gang's minimum, at any size */
+};
+
+/* A job, by UID. It exists as soon as the job or any of its children is seen. */
+struct record {
+    struct cache *cache;
+    char *uid;
+    const struct source *source;
+    const struct kind *kind;
+    char *object;     /* as JSON text; NULL if the job does not exist */
+    char *report_key; /* what reports call it, if a gateway made it */
+    int64_t created_at;
+    int priority;
+    enum phase phase;
+    bool gateway_reads_changes;
+    bool holds_room; /* so it is reconciled ahead of jobs that want some */
+    bool undecided;  /* from a gateway, and not yet admitted or given back */
+
+    struct job *job; /* of the last spec that could be read */
+    struct gang gang;
+    int64_t job_generation;
+    int64_t packed_generation;  /* set while there is no `job` only because `object` has it as text */
+    struct role_outline *roles; /* of the job, packed or not */
+    int role_count;
+    char *invalid; /* why the present spec cannot be */
+    char *warnings;
+
+    struct pod **pods;
+    size_t pod_count;
+    struct observed_child **children;
+    size_t child_count;
+
+    struct plan plan; /* the last one, for its holds */
+    struct obstacle obstacle;
+    int failures;
+    int64_t creates_paused_until;
+    int64_t shared_until; /* see reconcile_input */
+    int shared_asks;
+    char *missing_secret;
+    int64_t secrets_checked_at;
+    int64_t companions_due; /* when the caches are sure to show them */
+    bool checked;           /* of a job that is only a check, as is the next */
+    struct refusal objection;
+    char *shown;             /* digest of the status last written in a served kind's shape */
+    struct silence *silence; /* NULL unless its output is listened for */
+    bool probed, lists_discarded;
+
+    bool dirty;
+    int requests; /* under way; the job is not reconciled until they end */
+    /* Resource versions of our writes, by child type and then for the job. */
+    int64_t awaited[CHILD_TYPES + 1];
+    struct timer *wake;
+    UT_hash_handle hh;
+};
+
+struct record *record_get(struct cache *cache, const char *uid);
+/* The job that controls this object and whose label it has, or NULL. */
+struct record *record_of_child(struct cache *cache, const json_t *object);
+/* Has the job reconciled at the next tick. */
+void record_touch(struct record *record);
+void record_request_ended(struct record *record);
+/* Reads the spec again if it has changed. */
+void record_read_job(struct record *record, const json_t *object, const json_t *status);
+void record_forget_job(struct record *record);
+/* For a job that just runs. Parsed, it takes three times the memory of its text, and it parses quickly. */
+void record_pack_job(struct record *record);
+/* Call before `object` is replaced by this one, whose spec may be unreadable. */
+void record_unpack_for(struct record *record, const json_t *next);
+/* -1 if it has no such role. */
+int record_role(const struct record *record, const char *name);
+/* What a served job's annotation keeps for Muster: {uid, status, runtime}, or NULL. */
+json_t *record_read_state(const struct record *record, const json_t *object);
+/* Muster's status of the job, from wherever its kind keeps it; NULL if there is none. */
+json_t *record_read_status(const struct record *record, const json_t *object);
+/* For a type that is being listed anew, which shows all our writes whatever their versions were. */
+void records_forget_writes(struct cache *cache, int type);

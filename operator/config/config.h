@@ -1,0 +1,20 @@
+/* The operator's config file. */
+#pragma once
+
+#include "base/error.h"
+#include "clusters/capacity/node_record.h"
+#include "operator/reconcile/reconcile.h"
+
+struct operator_config {
+    json_t *document; /* the strings and trees here point into it */
+    struct reconcile_settings settings;
+    int64_t node_lost_after, pool_rest, lease_duration;
+    struct health_settings health;
+    json_t *bad_conditions, *ending_taints; /* of nodes, beside those that are built in */
+    const char *pool_label;
+    json_t *pools, *gke, *auto_provisioning, *topology_levels;
+    const json_t *device_toleration; /* true, false, or NULL to tell from the nodes */
+};
+
+/* With no `path`, the defaults. */
+bool operator_config_load(struct operator_config *config, const char *path, struct error *error);

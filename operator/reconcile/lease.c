@@ -1,0 +1,33 @@
+/* A gateway's job that may fail over runs only while its lease does. */
+#include "api/fence.h"
+#include "operator/reconcile/pass.h"
+
+/* The gateway may by now have placed the job elsewhere, so no later renewal brings it back. */
+void lease_check(struct pass *pass)
+{
+    struct status *status = pass->status;
+
+    if (!pass->input->leased_until || status->yielded || !pass_is_due(pass, pass->input->leased_until))
+        return;
+    pass_release_gang(pass, false);
+    pass_set_cause(pass, "LeaseExpired", "the gateway did not renew its lease in time, so it was stopped");
+    status->yielded = true;
+}
+
+void lease_extend(struct pass *pass)
+{
+    int64_t moment = fence_moment(pass->input->leased_until);
+
+    for (size_t i = 0; i < pass->input->pod_count && pass->input->leased_until && !pass->input->deleting;
+         i++) {
+        const struct observed_pod *pod = pass->input->pods[i];
+
+        if (!pod->fenced_at || pod->fenced_at >= moment || !pod->holds_room || pod->deleted_by ||
+            !pass_is_current(pass, pod))
+            continue;
+        json_t *patch = json_object();
+        fence_set(patch, moment);
+        *APPEND(pass->plan->actions, pass->plan->action_count) =
+            (struct action){ACTION_UPDATE, CHILD_POD, xstrdup(pod->name), xstrdup(pod->uid), patch};
+    }
+}

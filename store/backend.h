@@ -1,0 +1,69 @@
+/* What the store needs of a database. A back end has its own schema, migrations and SQL, and answers to the
+ * named queries of sqlite/ with the same parameters and columns. */
+#pragma once
+
+#include "base/error.h"
+
+enum { MOST_COLUMNS = 40 };
+
+/* One connection, for one thread at a time. */
+struct database;
+
+/* A parameter or a column. */
+struct value {
+    const char *name;
+    enum { VALUE_NULL, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT } type;
+    int64_t integer;
+    double real;
+    const char *text; /* ends in NUL, and may hold others */
+    size_t length;
+};
+
+struct values {
+    const struct value *items;
+    size_t count;
+};
+
+/* It may run other queries. */
+typedef void row_visitor(void *context, struct values columns);
+
+struct bid {
+    int64_t generation; /* it unseats a leader of a lower one */
+    int64_t timeout;    /* after which its silence costs it the lead; 0 for none */
+};
+
+/* After a query or a commit has failed, the store rolls back. */
+struct backend {
+    /* A writer brings the schema up to date, and keeps any other gateway out until it is closed. Where there
+     * is a lead to seek, it does both once it has that. */
+    struct database *(*open)(const char *location, bool writer, struct error *error);
+    void (*close)(struct database *database);
+    /* All that a transaction reads is of one moment. */
+    bool (*begin)(struct database *database, bool writes, struct error *error);
+    /* Returns once it is durable. */
+    bool (*commit)(struct database *database, struct error *error);
+    void (*roll_back)(struct database *database);
+    /* A parameter that is not given is NULL. `visit` may be NULL. */
+    bool (*query)(struct database *database, const char *name, struct values parameters, row_visitor *visit,
+                  void *context, struct error *error);
+    /* Rows changed so far. */
+    int64_t (*changes)(const struct database *database);
+    /* For copies. The visitor of a dump runs no query on the same connection. */
+    bool (*dump)(struct database *database, const char *table, row_visitor *visit, void *context,
+                 struct error *error);
+    bool (*insert)(struct database *database, const char *table, struct values row, struct error *error);
+
+    /* These are NULL unless gateways can share it. Such a back end also has the query `share`. */
+    /* Returns the new epoch, or 0 with why not. */
+    int64_t (*seek_lead)(struct database *database, struct bid bid, struct error *error);
+    /* Whether it has lost the lead for good. */
+    bool (*is_deposed)(const struct database *database);
+};
+
+/* Their locations are a folder and a URL. */
+extern const struct backend backend_sqlite, backend_postgresql;
+const struct backend *backend_at(const char *location);
+/* SQL that inserts such a row, with a named parameter for each column. */
+char *backend_describe_insert(const char *table, struct values row);
+/* Writes all that is committed in SQLite to an empty file, marked as a backup. */
+bool sqlite_copy(const char *folder, const char *target, struct error *error);

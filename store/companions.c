@@ -1,0 +1,150 @@
+#include "store/companions.h"
+
+#include "store/lists.h"
+#include "store/worker.h"
+
+#include <string.h>
+
+enum { MOST_BYTES_A_PAGE = 16 << 20 };
+
+#define COMPANION(member) FIELD(struct companion_row, member)
+#define COPY(member) FIELD(struct copy_row, member)
+
+LAYOUT(companion_layout, struct companion_row, COMPANION(namespace), COMPANION(kind), COMPANION(name),
+       COMPANION(version), COMPANION(born), COMPANION(created_at), COMPANION(body), COMPANION(facts),
+       COMPANION(home));
+LAYOUT(copy_layout, struct copy_row, COPY(cluster), COPY(namespace), COPY(kind), COPY(name), COPY(uid),
+       COPY(version), COPY(checked_at), COPY(wanted_version), COPY(body), COPY(used));
+
+static void read_companions(struct call *call)
+{
+    call->result.companions =
+        call_rows(call, call_text(call, "query"), &companion_layout, &call->result.count);
+}
+
+static void list_companions(struct call *call)
+{
+    size_t bytes = 0;
+
+    call->result.companions = call_rows(call, "companions", &companion_layout, &call->result.count);
+    for (size_t i = 0; i < call->result.count; i++)
+        bytes += strlen(call->result.companions[i].body);
+    call->result.more =
+        (int64_t)call->result.count == call_number(call, "limit") || bytes >= MOST_BYTES_A_PAGE;
+}
+
+bool store_load_companions(struct store *store, void (*visit)(void *context, const struct companion_row *row),
+                           void *context, struct error *error)
+{
+    struct call *call = call_read(read_companions, NULL, NULL);
+
+    call_set_text(call, "query", "all_companions");
+    bool loaded = worker_run_here(&store->writer, call, error);
+    for (size_t i = 0; i < call->result.count; i++)
+        visit(context, &call->result.companions[i]);
+    call_destroy(call);
+    return loaded;
+}
+
+void store_list_companions(struct store *store, const struct object_filter *filter, store_done *done,
+                           void *context)
+{
+    struct call *call = call_read(list_companions, done, context);
+
+    call_set_number(call, "mostBytes", MOST_BYTES_A_PAGE);
+    lists_set_scope(call, filter->namespace, filter->visible);
+    call_set_text(call, "kind", filter->resource);
+    call_set_text(call, "name", filter->name);
+    call_set_text(call, "afterNamespace", text_or(filter->after_namespace, ""));
+    call_set_text(call, "afterName", text_or(filter->after_name, ""));
+    call_set_number(call, "limit", filter->limit);
+    worker_submit(&store->reader, call);
+}
+
+static void set_name(struct call *call, const char *namespace, const char *kind, const char *name)
+{
+    call_set_text(call, "namespace", namespace);
+    call_set_text(call, "kind", kind);
+    call_set_text(call, "name", name);
+}
+
+void store_save_companion(struct store *store, const struct companion_row *row,
+                          const struct audit_record *audit, store_done *done, void *context)
+{
+    struct call *call = call_write(read_companions, audit, done, context);
+
+    call_set_text(call, "query", row->body ? "save_companion" : "remove_companion");
+    set_name(call, row->namespace, row->kind, row->name);
+    call_set_text(call, "body", row->body);
+    call_set_tree(call, "facts", row->facts);
+    call_set_number(call, "temporary", row->temporary);
+    worker_submit(&store->writer, call);
+}
+
+static void purge(struct call *call)
+{
+    read_companions(call);
+    for (size_t i = 0; i < call->result.count; i++) {
+        const struct companion_row *row = &call->result.companions[i];
+
+        set_name(call, row->namespace, row->kind, row->name);
+        call_run(call, "remove_companion");
+    }
+}
+
+void store_purge_companions(struct store *store, store_done *done, void *context)
+{
+    struct call *call = call_write(purge, NULL, done, context);
+
+    call_set_text(call, "query", "unheld_companions");
+    worker_submit(&store->writer, call);
+}
+
+static void find_copy(struct call *call)
+{
+    if (call->writes)
+        call_run(call, "use_copy");
+    call->result.copies = call_rows(call, "copy", &copy_layout, &call->result.count);
+}
+
+static void submit_for_copy(struct store *store, struct call *call, const struct copy_key *key)
+{
+    call_set_text(call, "cluster", key->cluster);
+    set_name(call, key->namespace, key->kind, key->name);
+    worker_submit(&store->writer, call);
+}
+
+void store_find_copy(struct store *store, const struct copy_key *key, const char *job, int64_t until,
+                     store_done *done, void *context)
+{
+    struct call *call =
+        job ? call_write(find_copy, NULL, done, context) : call_read(find_copy, done, context);
+
+    call_set_text(call, "job", job);
+    call_set_number(call, "until", until);
+    submit_for_copy(store, call, key);
+}
+
+void store_save_copy(struct store *store, const struct copy_key *key, const char *uid, int64_t version,
+                     store_done *done, void *context)
+{
+    struct call *call = call_write_query(uid ? "save_copy" : "remove_copy", NULL, done, context);
+
+    call_set_text(call, "uid", uid);
+    call_set_number(call, "version", version);
+    submit_for_copy(store, call, key);
+}
+
+static void list_stale_copies(struct call *call)
+{
+    call->result.copies = call_rows(call, "stale_copies", &copy_layout, &call->result.count);
+}
+
+void store_list_stale_copies(struct store *store, const struct string_list *clusters, store_done *done,
+                             void *context)
+{
+    struct call *call = call_read(list_stale_copies, done, context);
+
+    call_set_list(call, "clusters", clusters);
+    worker_submit(&store->reader, call);
+}

@@ -1,0 +1,49 @@
+/* Companions, and the ledger of their copies in clusters. As store.h. */
+#pragma once
+
+#include "store/store.h"
+
+struct companion_row {
+    const char *namespace, *kind, *name;
+    const char *body; /* JSON; a Secret's is sealed */
+    json_t *facts;    /* with the `size` of the body */
+    bool temporary;   /* it goes when no job holds it */
+    int64_t version, born, created_at;
+    const char *home; /* of a claim, at a start: the cluster that it was first made in */
+};
+
+struct copy_key {
+    const char *cluster, *namespace, *kind, *name;
+};
+
+struct copy_row {
+    const char *cluster, *namespace, *kind, *name; /* only in a list */
+    const char *uid;                               /* NULL until it is known to exist */
+    int64_t version, checked_at;
+    int64_t wanted_version; /* its companion's, as is the body; 0 if there is none */
+    const char *body;
+    bool used;
+};
+
+/* It blocks. The rows have no bodies. */
+bool store_load_companions(struct store *store, void (*visit)(void *context, const struct companion_row *row),
+                           void *context, struct error *error);
+/* Gives `companions` of the filter's `resource`, which is a kind, in order of namespace and name. */
+void store_list_companions(struct store *store, const struct object_filter *filter, store_done *done,
+                           void *context);
+/* Gives it as the one of `companions`, with no body. One that has no body is removed. */
+void store_save_companion(struct store *store, const struct companion_row *row,
+                          const struct audit_record *audit, store_done *done, void *context);
+/* Removes the temporary ones that no job holds, and gives them as `companions`. */
+void store_purge_companions(struct store *store, store_done *done, void *context);
+
+/* Gives it as the one of `copies`, in order with the writes. Given a `job`, first notes that this uses the
+ * copy while it is placed there, and in any case `until` then. */
+void store_find_copy(struct store *store, const struct copy_key *key, const char *job, int64_t until,
+                     store_done *done, void *context);
+/* With no `uid`, it is removed. */
+void store_save_copy(struct store *store, const struct copy_key *key, const char *uid, int64_t version,
+                     store_done *done, void *context);
+/* Gives `copies` in these clusters that are unused or out of date. */
+void store_list_stale_copies(struct store *store, const struct string_list *clusters, store_done *done,
+                             void *context);

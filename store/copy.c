@@ -1,0 +1,126 @@
+/* Copies a whole store into an empty one, of either back end, in one transaction. */
+#include "base/crypto.h"
+#include "store/call.h"
+
+/* Each after those that it refers to. The last has a sum that adding rows to another would change. */
+static const char *const tables[] = {"jobs",    "intents",    "dependencies", "attempts",
+                                     "events",  "clusters",   "tokens",       "privileged_namespaces",
+                                     "audit",   "queues",     "tombstones",   "usage",
+                                     "garbage", "logs",       "log_chunks",   "companions",
+                                     "copies",  "copy_users", "archives",     "archive_parts",
+                                     "parts",   "holds",      "identity"};
+
+struct side {
+    const struct backend *backend;
+    struct database *database;
+};
+
+/* Of a table's rows, in any order. */
+struct checksum {
+    int64_t rows;
+    uint64_t sum;
+};
+
+struct copying {
+    struct side to;
+    const char *table;
+    struct checksum checksum;
+    struct error *error;
+    bool failed;
+};
+
+static void add_row(void *context, struct values row)
+{
+    struct checksum *checksum = context;
+    text_auto all = {0};
+
+    ARRAY_EACH(value, row.items, row.count) {
+        /* Text that is not UTF-8 is mended on its way into PostgreSQL. */
+        json_auto_t *text = tree_string(value->text);
+
+        text_printf(&all, "%s %d %lld %zu %s\n", value->name, value->type, (long long)value->integer,
+                    value->length, text_or(json_string_value(text), ""));
+    }
+    checksum->rows++;
+    checksum->sum += strtoull(FORMAT("%.16s", crypto_sha256_text(text_get(&all)).hex), NULL, 16);
+}
+
+static void copy_row(void *context, struct values row)
+{
+    struct copying *copying = context;
+
+    add_row(&copying->checksum, row);
+    copying->failed = copying->failed ||
+                      !copying->to.backend->insert(copying->to.database, copying->table, row, copying->error);
+}
+
+static bool copy_table(struct side from, struct side to, const char *table, int64_t *rows,
+                       struct error *error)
+{
+    struct copying copying = {to, table, .error = error};
+    struct checksum copied = {0};
+
+    if (!from.backend->dump(from.database, table, copy_row, &copying, error) || copying.failed ||
+        !to.backend->dump(to.database, table, add_row, &copied, error))
+        return error_wrap(error, "table %s", table);
+    *rows += copied.rows;
+    return (copied.rows == copying.checksum.rows && copied.sum == copying.checksum.sum) ||
+           error_set(error, "table %s reads back otherwise than it was written", table);
+}
+
+static void copy_counter(void *context, struct values counter)
+{
+    struct copying *copying = context;
+
+    copying->failed = copying->failed || !copying->to.backend->query(copying->to.database, "set_counter",
+                                                                     counter, NULL, NULL, copying->error);
+}
+
+static void note_contents(void *rows, struct values columns)
+{
+    *(int64_t *)rows = columns.items->integer;
+}
+
+static bool open_side(struct side *side, const char *location, const char *which, int64_t *contents,
+                      struct error *error)
+{
+    side->backend = backend_at(location);
+    side->database = side->backend->open(location, true, error);
+    return (side->database &&
+            (!side->backend->seek_lead || side->backend->seek_lead(side->database, (struct bid){0}, error)) &&
+            side->backend->begin(side->database, true, error) &&
+            side->backend->query(side->database, "contents", (struct values){0}, note_contents, contents,
+                                 error)) ||
+           error_wrap(error, "the store to copy %s", which);
+}
+
+static bool copy_all(struct side from, struct side to, int64_t *rows, struct error *error)
+{
+    struct copying counters = {to, .error = error};
+    bool ok = to.backend->query(to.database, "make_way", (struct values){0}, NULL, NULL, error);
+
+    for (size_t i = 0; ok && i < ARRAY_LEN(tables); i++)
+        ok = copy_table(from, to, tables[i], rows, error);
+    return ok &&
+           from.backend->query(from.database, "counters", (struct values){0}, copy_counter, &counters,
+                               error) &&
+           !counters.failed && to.backend->commit(to.database, error);
+}
+
+bool store_copy(const char *source, const char *target, int64_t *rows, struct error *error)
+{
+    struct side from = {0}, to = {0};
+    int64_t contents = 0;
+    bool ok = open_side(&from, source, "from", &contents, error) &&
+              (contents || error_set(error, "the store to copy from is empty")) &&
+              open_side(&to, target, "to", &contents, error) &&
+              (!contents ||
+               error_set(error, "the store to copy to has been used; name a new folder or database")) &&
+              copy_all(from, to, rows, error);
+
+    if (from.database)
+        from.backend->close(from.database);
+    if (to.database)
+        to.backend->close(to.database);
+    return ok;
+}

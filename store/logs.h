@@ -1,0 +1,65 @@
+/* The index of kept logs, whose lines are in blobs. As store.h. */
+#pragma once
+
+#include "store/store.h"
+
+/* One run of one container. The times of lines are in nanoseconds. */
+struct log_row {
+    int64_t id; /* rises with each log that is found */
+    const char *key, *job_id;
+    int attempt, round;
+    const char *cluster, *node, *pod, *pod_uid, *container;
+    const char *labels; /* the pod's, as JSON; only where a query says so */
+    int restart;
+    bool is_main;
+    int64_t lines, first_at, last_at;
+    int ties;               /* how many lines have the last one's time */
+    const char *last_lines; /* only where a query says so */
+    int64_t ended_at;       /* 0 if it is not known to have ended */
+    int exit_code;
+    const char *reason;
+    bool lossy; /* the blob store refused some of it */
+    bool complete;
+};
+
+struct log_chunk_row {
+    int64_t first_line, lines;
+    const char *key;
+    int64_t length, size; /* before compression and after; only for writing */
+};
+
+/* Gives the attempt's `logs` with their last lines. It is STORE_STALE if the job is gone, or they are
+ * collected. */
+void store_open_logs(struct store *store, const char *job, int attempt, store_done *done, void *context);
+void store_close_logs(struct store *store, const char *job, int attempt);
+/* With the chunk that ends at the log's last line, which may be NULL. It is STORE_STALE if the job is gone.
+ */
+void store_save_log(struct store *store, const struct log_row *log, const struct log_chunk_row *chunk,
+                    int64_t pod_limit, store_done *done, void *context);
+
+struct log_filter {
+    const char *job;
+    const char *pod, *role, *container; /* NULL lets all pass */
+    int64_t after;                      /* a log's id */
+};
+
+/* Gives the `job` and its `logs`, oldest first. */
+void store_list_logs(struct store *store, const struct log_filter *filter, store_done *done, void *context);
+/* Gives the last `logs` of each container, by pod and with labels: of the pod with this name, or else of the
+ * job. */
+void store_list_logs_of_pods(struct store *store, const char *namespace, const char *pod,
+                             const char *job_name, store_done *done, void *context);
+/* Gives the first `chunk` that has a line from `line` on and after `since`, if there is one; and in `logs`,
+ * if it is still kept, the log's number of lines and its last ones. */
+void store_find_log_chunk(struct store *store, int64_t log, int64_t line, int64_t since, store_done *done,
+                          void *context);
+/* Gives `logs` with their last lines: the container that failed first, and then those of other pods. */
+void store_list_failed_logs(struct store *store, const char *job, int limit, store_done *done, void *context);
+
+/* Gives the size of all logs in `seq`, whether store_trim_logs has `more` to do, and `keys` of unwanted
+ * blobs. */
+void store_survey_logs(struct store *store, int64_t before, int64_t total_limit, store_done *done,
+                       void *context);
+void store_trim_logs(struct store *store, int64_t before, int64_t total_limit);
+void store_forget_garbage(struct store *store, const struct string_list *keys, store_done *done,
+                          void *context);

@@ -1,0 +1,49 @@
+/* What the files of the PostgreSQL back end share. Functions return whether all is well. */
+#pragma once
+
+#include "store/backend.h"
+
+#include <libpq-fe.h>
+
+struct database {
+    char *url;
+    PGconn *connection; /* NULL while there is none */
+    uint64_t session;   /* counts connections, each of which has prepared statements of its own */
+    struct query *queries;
+    int64_t changes;
+    int64_t patience; /* with a silent server; -1 for no end */
+    int64_t retry_at;
+    struct error failure; /* of the last try to connect */
+
+    struct {
+        int64_t epoch; /* 0 unless it has taken the lead */
+        int64_t timeout, commits;
+        int pid; /* of the session that last had the lock */
+        bool writing, deposed;
+    } lead;
+};
+
+/* connection.c */
+bool postgresql_connect(struct database *database, struct error *error);
+void postgresql_disconnect(struct database *database);
+/* Takes the results of what was sent, if it was. `visit` may be NULL. A connection that has failed is closed.
+ */
+bool postgresql_collect(struct database *database, bool sent, row_visitor *visit, void *context,
+                        struct error *error);
+bool postgresql_execute(struct database *database, const char *sql, struct error *error);
+
+/* statements.c */
+void postgresql_read_queries(struct database *database);
+void postgresql_free_queries(struct database *database);
+bool postgresql_prepare_all(struct database *database, struct error *error);
+bool postgresql_query(struct database *database, const char *name, struct values parameters,
+                      row_visitor *visit, void *context, struct error *error);
+bool postgresql_dump(struct database *database, const char *table, row_visitor *visit, void *context,
+                     struct error *error);
+bool postgresql_insert(struct database *database, const char *table, struct values row, struct error *error);
+
+/* lead.c */
+bool postgresql_check_schema(struct database *database, struct error *error);
+int64_t postgresql_seek_lead(struct database *database, struct bid bid, struct error *error);
+bool postgresql_begin(struct database *database, bool writes, struct error *error);
+bool postgresql_commit(struct database *database, struct error *error);

@@ -1,0 +1,217 @@
+/* One SQLite connection, and the named queries of the .sql files beside this one. */
+#include "store/sqlite/database.h"
+
+#include "base/embed.h"
+#include "base/text.h"
+
+#include <unistd.h>
+#include <uthash.h>
+
+EMBED(queries_sql, "store/sqlite/queries.sql");
+EMBED(logs_sql, "store/sqlite/logs.sql");
+EMBED(companions_sql, "store/sqlite/companions.sql");
+
+struct query {
+    char *name;
+    sqlite3_stmt **statements;
+    size_t count;
+    UT_hash_handle hh;
+};
+
+struct database {
+    int lock; /* -1 in a reader */
+    sqlite3 *connection;
+    struct query *queries;
+};
+
+#define MARKER "\n-- name: "
+
+static void free_query(struct query *query)
+{
+    for (size_t i = 0; i < query->count; i++)
+        sqlite3_finalize(query->statements[i]);
+    free(query->statements);
+    free(query->name);
+    free(query);
+}
+
+/* The query ends at the next marker. NULL on failure. */
+static struct query *prepare(struct database *database, const char *name, const char *sql,
+                             struct error *error)
+{
+    struct query *query = xcalloc(1, sizeof *query);
+
+    for (const char *end = text_or(strstr(sql, MARKER), sql + strlen(sql)); sql < end;) {
+        sqlite3_stmt *statement = NULL;
+
+        if (!sqlite_check(database->connection,
+                          sqlite3_prepare_v3(database->connection, sql, (int)(end - sql),
+                                             SQLITE_PREPARE_PERSISTENT, &statement, &sql),
+                          error)) {
+            free_query(query);
+            return NULL;
+        }
+        if (statement)
+            *APPEND(query->statements, query->count) = statement;
+    }
+    query->name = xstrdup(name);
+    HASH_ADD_KEYPTR(hh, database->queries, query->name, strlen(query->name), query);
+    return query;
+}
+
+/* Each is prepared at its first use, since all of them would take nearly 1 MB on each connection. With no
+ * `sql`, it is looked for in the files. */
+static const struct query *find_query(struct database *database, const char *name, const char *sql,
+                                      struct error *error)
+{
+    const char *const files[] = {queries_sql, logs_sql, companions_sql};
+    const struct query *query;
+
+    HASH_FIND_STR(database->queries, name, query);
+    if (query)
+        return query;
+    for (size_t i = 0; !sql && i < ARRAY_LEN(files); i++) {
+        const char *block = strstr(files[i], FORMAT(MARKER "%s\n", name));
+
+        sql = block ? block + strlen(MARKER) + strlen(name) : NULL;
+    }
+    if (sql)
+        return prepare(database, name, sql, error);
+    error_set(error, "there is no query %s", name);
+    return NULL;
+}
+
+static void close_database(struct database *database)
+{
+    struct query *query = database->queries;
+
+    HASH_CLEAR(hh, database->queries);
+    for (struct query *next; query; query = next) {
+        next = query->hh.next;
+        free_query(query);
+    }
+    sqlite3_close(database->connection);
+    if (database->lock >= 0)
+        close(database->lock);
+    free(database);
+}
+
+static struct database *open_database(const char *folder, bool writer, struct error *error)
+{
+    struct database *database = xcalloc(1, sizeof *database);
+
+    database->lock = writer ? sqlite_lock(folder, error) : -1;
+    if (!writer || database->lock >= 0)
+        database->connection = sqlite_connect(folder, writer, error);
+    if (database->connection)
+        return database;
+    close_database(database);
+    return NULL;
+}
+
+static bool begin(struct database *database, bool writes, struct error *error)
+{
+    return sqlite_execute(database->connection, writes ? "BEGIN IMMEDIATE" : "BEGIN", error);
+}
+
+static bool commit(struct database *database, struct error *error)
+{
+    return sqlite_execute(database->connection, "COMMIT", error);
+}
+
+static void roll_back(struct database *database)
+{
+    sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
+}
+
+static int64_t changes(const struct database *database)
+{
+    return sqlite3_total_changes64(database->connection);
+}
+
+static void bind(sqlite3_stmt *statement, struct values parameters)
+{
+    for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++) {
+        const char *name = sqlite3_bind_parameter_name(statement, i) + 1;
+        const struct value *value = parameters.items, *end = value + parameters.count;
+
+        while (value < end && (*value->name != *name || strcmp(value->name, name) != 0))
+            value++;
+        if (value == end || value->type == VALUE_NULL)
+            sqlite3_bind_null(statement, i);
+        else if (value->type == VALUE_TEXT)
+            sqlite3_bind_text(statement, i, value->text, (int)value->length, SQLITE_STATIC);
+        else if (value->type == VALUE_REAL)
+            sqlite3_bind_double(statement, i, value->real);
+        else
+            sqlite3_bind_int64(statement, i, value->integer);
+    }
+}
+
+/* It leaves the name as it is. With no mutex on the connection, a column's value may be read directly. */
+static void read_column(struct value *column, sqlite3_value *value)
+{
+    int type = sqlite3_value_type(value);
+    bool is_text = type == SQLITE_TEXT || type == SQLITE_BLOB;
+
+    column->type = is_text                  ? VALUE_TEXT
+                   : type == SQLITE_INTEGER ? VALUE_INTEGER
+                   : type == SQLITE_FLOAT   ? VALUE_REAL
+                                            : VALUE_NULL;
+    column->integer = type == SQLITE_INTEGER ? sqlite3_value_int64(value) : 0;
+    column->real = type == SQLITE_FLOAT ? sqlite3_value_double(value) : 0;
+    column->text = is_text ? (const char *)sqlite3_value_text(value) : NULL;
+    column->length = is_text ? (size_t)sqlite3_value_bytes(value) : 0;
+}
+
+static int step_through(sqlite3_stmt *statement, row_visitor *visit, void *context)
+{
+    struct value columns[MOST_COLUMNS];
+    int result, count = min_int(sqlite3_column_count(statement), MOST_COLUMNS);
+
+    for (bool first = true; (result = sqlite3_step(statement)) == SQLITE_ROW && visit; first = false) {
+        for (int i = 0; i < count; i++) {
+            columns[i].name = first ? sqlite3_column_name(statement, i) : columns[i].name;
+            read_column(&columns[i], sqlite3_column_value(statement, i));
+        }
+        visit(context, (struct values){columns, (size_t)count});
+    }
+    return result;
+}
+
+static bool run_made(struct database *database, const char *name, const char *sql, struct values parameters,
+                     row_visitor *visit, void *context, struct error *error)
+{
+    const struct query *query = find_query(database, name, sql, error);
+    bool ok = query != NULL;
+
+    for (size_t i = 0; ok && i < query->count; i++) {
+        bind(query->statements[i], parameters);
+        ok = sqlite_check(database->connection, step_through(query->statements[i], visit, context), error);
+        sqlite3_reset(query->statements[i]);
+    }
+    return ok;
+}
+
+static bool run_query(struct database *database, const char *name, struct values parameters,
+                      row_visitor *visit, void *context, struct error *error)
+{
+    return run_made(database, name, NULL, parameters, visit, context, error);
+}
+
+static bool dump(struct database *database, const char *table, row_visitor *visit, void *context,
+                 struct error *error)
+{
+    return run_made(database, FORMAT("dump_%s", table), FORMAT("SELECT * FROM %s", table), (struct values){0},
+                    visit, context, error);
+}
+
+static bool insert(struct database *database, const char *table, struct values row, struct error *error)
+{
+    autofree char *sql = backend_describe_insert(table, row);
+
+    return run_made(database, FORMAT("insert_%s", table), sql, row, NULL, NULL, error);
+}
+
+const struct backend backend_sqlite = {open_database, close_database, begin, commit, roll_back,
+                                       run_query,     changes,        dump,  insert};

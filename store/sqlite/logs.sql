@@ -1,0 +1,111 @@
+-- The queries of store/logs.c. See queries.sql for the form.
+
+-- name: attempt_logs_collected
+SELECT coalesce(logs_collected, 0) AS more, seq FROM jobs LEFT JOIN attempts ON job_id = id AND number = :attempt WHERE id = :job;
+
+-- name: set_logs_collected
+UPDATE attempts SET logs_collected = 1 WHERE job_id = :job AND number = :attempt;
+
+-- name: logs_of_attempt
+SELECT logs.id, key, logs.attempt, round, logs.cluster, node, pod, pod_uid, container, restart, is_main,
+    lines, first_at, last_at, ties, ended_at, exit_code, logs.reason, lossy, complete, last_lines
+FROM logs WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND attempt = :attempt;
+
+-- name: save_log
+INSERT INTO logs (key, job, attempt, round, cluster, node, pod, pod_uid, labels, container, restart, is_main, lines,
+                  first_at, last_at, ties, last_lines, ended_at, exit_code, reason, lossy, complete, saved_at)
+SELECT :key, seq, :attempt, :round, :cluster, :node, :pod, :podUid, :labels, :container, :restart, :isMain, :lines,
+    :firstAt, :lastAt, :ties, CAST(:lastLines AS BLOB), :endedAt, :exitCode, :reason, :lossy, :complete, :now
+FROM jobs WHERE id = :job
+ON CONFLICT DO UPDATE SET lines = :lines, first_at = :firstAt, last_at = :lastAt, ties = :ties, last_lines = excluded.last_lines,
+    ended_at = :endedAt, exit_code = :exitCode, reason = :reason, lossy = :lossy, complete = :complete, saved_at = :now;
+SELECT id AS seq FROM logs WHERE key = :key;
+
+-- A pod past its limit loses its oldest chunks that are not of a log's head.
+-- name: add_log_chunk
+UPDATE log_chunks SET middle = first_line > 0
+WHERE id = (SELECT id FROM log_chunks WHERE log = :log ORDER BY first_line DESC LIMIT 1);
+INSERT OR IGNORE INTO log_chunks (log, pod_uid, first_line, lines, last_at, start, length, size, key)
+VALUES (:log, :podUid, :firstLine, :lines - :firstLine, :lastAt,
+    coalesce((SELECT start + length FROM log_chunks WHERE log = :log ORDER BY first_line DESC LIMIT 1), 0), :length, :size, :blob);
+DELETE FROM log_chunks WHERE id IN (
+    SELECT id FROM (
+        SELECT id, sum(length) OVER (ORDER BY id) - length AS before FROM log_chunks INDEXED BY log_chunks_by_pod
+        WHERE pod_uid = :podUid AND middle AND start >= :podLimit / 4
+            AND (SELECT sum(length) FROM log_chunks WHERE pod_uid = :podUid) > :podLimit
+    ) WHERE before < (SELECT sum(length) FROM log_chunks WHERE pod_uid = :podUid) - :podLimit);
+
+-- name: add_garbage
+INSERT OR IGNORE INTO garbage VALUES (:blob);
+
+-- name: logs_of_job
+SELECT logs.id, key, logs.attempt, round, logs.cluster, node, pod, pod_uid, container, restart, is_main,
+    lines, first_at, last_at, ties, ended_at, exit_code, logs.reason, lossy, complete
+FROM logs INDEXED BY logs_by_job
+WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND id > :after AND (:pod IS NULL OR pod = :pod)
+    AND (:container IS NULL OR container = :container) AND (:role IS NULL OR labels ->> '$."muster.dev/role"' = :role)
+ORDER BY attempt, round, iif(first_at, first_at / 1000000, iif(ended_at, ended_at, saved_at)), restart;
+
+-- The last logs of the newest job's pods of these names.
+-- name: logs_of_pods
+SELECT logs.id, key, logs.attempt, round, logs.cluster, node, pod, pod_uid, container, restart, is_main,
+    lines, first_at, last_at, ties, ended_at, exit_code, logs.reason, lossy, complete, labels,
+    (SELECT id FROM jobs WHERE seq = job) AS job_id
+FROM logs WHERE id IN (
+    SELECT max(id) FROM logs WHERE (:pod IS NULL OR pod = :pod) AND job = iif(:pod IS NULL,
+        (SELECT max(seq) FROM jobs INDEXED BY jobs_by_name WHERE namespace = :namespace AND name = :name),
+        (SELECT max(job) FROM logs CROSS JOIN jobs ON seq = job WHERE pod = :pod AND namespace = :namespace))
+    GROUP BY pod, container)
+ORDER BY pod, is_main DESC, id LIMIT 5000;
+
+-- name: log_end
+SELECT lines, last_lines FROM logs WHERE id = :log;
+
+-- name: log_chunk_from
+SELECT first_line, lines, key FROM log_chunks
+WHERE log = :log AND first_line + lines > :line AND last_at > :since
+    AND first_line >= coalesce((SELECT max(first_line) FROM log_chunks WHERE log = :log AND first_line <= :line), 0)
+ORDER BY first_line LIMIT 1;
+
+-- Of the last gang that had a failure: the container that failed first, and then those of other pods that did not
+-- succeed, by who fell silent first. Each is given by its last run that failed, if any did.
+-- name: failed_logs
+WITH own AS (
+    SELECT * FROM logs WHERE (job, attempt) = (SELECT seq, attempt FROM jobs WHERE id = :job)
+), last AS (
+    SELECT *, row_number() OVER (PARTITION BY pod, container ORDER BY exit_code != 0 DESC, id DESC) AS rank
+    FROM own WHERE round = (SELECT max(round) FROM own WHERE exit_code != 0) AND (exit_code != 0 OR (is_main AND NOT ended_at))
+), first AS (
+    SELECT id AS first_id, pod AS first_pod FROM last WHERE rank = 1 AND exit_code != 0 ORDER BY ended_at, last_at LIMIT 1
+)
+SELECT logs.id, key, logs.attempt, round, logs.cluster, node, pod, pod_uid, container, restart, is_main,
+    lines, first_at, last_at, ties, ended_at, exit_code, logs.reason, lossy, complete, last_lines
+FROM last AS logs, first WHERE rank = 1 AND (id = first_id OR (pod != first_pod AND is_main AND lines))
+ORDER BY id != first_id, last_at LIMIT :limit;
+
+-- name: logs_are_due
+SELECT log_bytes > :totalLimit OR EXISTS (
+        SELECT 1 FROM logs CROSS JOIN jobs ON seq = job WHERE saved_at < :before AND (finished_at < :before OR logs.attempt < jobs.attempt)
+    ) AS more, log_bytes AS seq
+FROM identity;
+
+-- Past the limit for all, the middles of logs go first, and then the oldest logs but for their last lines.
+-- name: trim_logs
+DELETE FROM logs WHERE id IN (
+    SELECT logs.id FROM logs CROSS JOIN jobs ON seq = job
+    WHERE saved_at < :before AND (finished_at < :before OR logs.attempt < jobs.attempt) LIMIT 100);
+DELETE FROM log_chunks WHERE id IN (
+    SELECT id FROM (
+        SELECT id, sum(size) OVER (ORDER BY id) - size AS before
+        FROM (SELECT id, size FROM log_chunks WHERE middle ORDER BY id LIMIT 500)
+    ) WHERE before < (SELECT log_bytes FROM identity) - :totalLimit);
+DELETE FROM log_chunks WHERE NOT EXISTS (SELECT 1 FROM log_chunks WHERE middle) AND id IN (
+    SELECT id FROM (
+        SELECT id, sum(size) OVER (ORDER BY id) - size AS before FROM (SELECT id, size FROM log_chunks ORDER BY id LIMIT 500)
+    ) WHERE before < (SELECT log_bytes FROM identity) - :totalLimit);
+
+-- name: garbage
+SELECT key AS value FROM garbage LIMIT :limit;
+
+-- name: forget_garbage
+DELETE FROM garbage WHERE key IN (SELECT value FROM json_each(:keys));

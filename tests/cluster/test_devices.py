@@ -1,0 +1,112 @@
+"""GPUs by dynamic resource allocation, with slices that no driver stands behind."""
+import json
+
+import pytest
+import yaml
+
+from harness import eventually, shared, steadily
+from harness.jobs import by_claim, is_placeholder, nodes_of, pool, pytorch, template
+from harness.lab import GPU, GPU_DRIVER, device_slice
+
+pytestmark = pytest.mark.patient
+
+NAMED = f"device.attributes['{GPU_DRIVER}'].productName"
+
+
+def used(fleet):
+    return fleet.call("GET", "/v1/queues/default")["gpus"]["used"]
+
+
+def gpus(fleet, lab):
+    return {entry["model"]: (entry["total"], entry["used"]) for entry in fleet.cluster(lab)["gpus"]}
+
+
+def test_a_claim_waits_for_what_it_lacks_and_is_then_charged(fleet, east):
+    claim, manifest = yaml.safe_load_all(shared("cases/device-claim.yaml").read_text())
+    for name in "ab":
+        east.add_node(name)
+    fleet.join(east)
+    job = fleet.submit(manifest)
+
+    def waits_for(words):
+        eventually(lambda: fleet.why(job), lambda why: words in why.get("east", ""))
+
+    waits_for("ResourceClaimTemplate four-gpus does not exist")
+    east.apply(claim)
+    waits_for("DeviceClass gpu.nvidia.com does not exist")
+    east.add_devices(None, 0)
+    waits_for("needs 4 GPUs on one node, the most free is 0")
+    east.add_devices("a", 4)
+    waits_for("has room for 1 of the 2")
+    east.add_devices("b", 6)
+    assert fleet.wait(job, "Running", attempt=1)["gpus"] == 8 == used(fleet)
+    assert sorted(nodes_of(east.pods())) == ["a", "b"]
+    eventually(lambda: gpus(fleet, east) == {"NVIDIA-H100": (10, 8)})
+    steadily(lambda: gpus(fleet, east) == {"NVIDIA-H100": (10, 8)})
+    fleet.post(job, "cancel")
+    eventually(lambda: gpus(fleet, east) == {"NVIDIA-H100": (10, 0)} and not used(fleet))
+    assert "NVIDIA-H100" in json.dumps(fleet.call("GET", "/v1/usage"))
+
+
+def test_claims_count_against_a_cap_and_others_claims_against_the_room(fleet, east):
+    east.add_node("a")
+    east.add_devices("a", 8)
+    east.add_claim_template("two", 2)
+    east.create("pods", "stranger", spec=by_claim("two")["spec"])
+    fleet.join(east)
+    eventually(lambda: gpus(fleet, east) == {"NVIDIA-H100": (8, 2)})
+    assert "has room for 3" in fleet.dry_run(pytorch("probe", 4, pod=by_claim("two")))["clusters"][0]["message"]
+    assert "only to device claims" in fleet.dry_run(pytorch("probe", gpus=1))["clusters"][0]["message"]
+    fleet.queue("default", cap={GPU: 4})
+    first, second = (fleet.submit(pytorch(name, size, pod=by_claim("two"))) for name, size in [("x", 2), ("y", 1)])
+    fleet.wait(first, "Running")
+    steadily(lambda: fleet.job(second)["state"] == "Queued" and used(fleet) == 4)
+
+
+def test_selectors_choose_the_model_and_one_that_cannot_be_evaluated_is_tried_and_charged(fleet, east):
+    for name, model in [("a", "NVIDIA L4"), ("b", "NVIDIA H100")]:
+        east.add_node(name)
+        east.add_devices(name, 2, model)
+    east.add_claim_template("plain", 2, f"{NAMED} == 'NVIDIA H100'")
+    east.add_claim_template("odd", 2, f"{NAMED}.matches('L[0-9]$')")
+    fleet.join(east)
+    assert fleet.dry_run(pytorch("probe", pod=by_claim("odd")))["clusters"][0]["reason"] == "Unproven"
+    created = east.record_pods()
+    for name in ("plain", "odd"):
+        fleet.run(pytorch(name, pod=by_claim(name)))
+    assert list(map(is_placeholder, created())) == [False, True, False]
+    assert nodes_of(east.pods()) == ["a", "b"] and used(fleet) == 4
+
+
+def test_a_job_with_claims_preempts_and_is_preempted(quick, east):
+    east.add_node("a")
+    east.add_devices("a", 4)
+    east.add_claim_template("four", 4)
+    quick.join(east)
+    low = quick.run(pytorch("low", pod=by_claim("four")))
+    quick.run(pytorch("high", pod=by_claim("four"), annotations={"muster.dev/priority": "9"}))
+    quick.wait(low, "Queued")
+
+
+def test_a_pool_grows_for_a_claim(fleet, east):
+    bare = pool(allocatable={"cpu": "16", "memory": "64Gi", "pods": "110"})
+    east.add_devices(None, 0)
+    east.add_claim_template("four", 4)
+    east.autoscale({**bare, "slice": device_slice("", 4)})
+    fleet.join(east, pools=[{**bare, "deviceClasses": {GPU_DRIVER: 4}}])
+    job = fleet.run(pytorch("grown", 2, pod=by_claim("four")))
+    assert (job["attempt"], len(east.all("nodes")), used(fleet)) == (1, 2, 8)
+
+
+def test_an_operator_that_may_not_list_devices_still_runs_other_jobs(fleet, east):
+    role = east.get("clusterroles", "muster-operator")
+    rules = [rule for rule in role["rules"] if "resource.k8s.io" not in rule["apiGroups"]]
+    east.add_node("a", 1)
+    try:
+        east.patch("clusterroles", "muster-operator", {"rules": rules})
+        fleet.join(east)
+        fleet.run(pytorch("plain", pod=template(1)))
+        told = fleet.cli("doctor", status=1).stdout
+        assert "cannot list resourceclaims" in told and "not checked: that takes the cluster's admin" in told
+    finally:
+        east.patch("clusterroles", "muster-operator", {"rules": role["rules"]})

@@ -1,0 +1,23 @@
+"""Released versions of Muster, built from git history."""
+import os
+import subprocess
+
+import pytest
+
+from . import ROOT
+
+# Oldest first.
+COMMITS = ["84beb31"]
+
+
+def build(commit):
+    """Returns the folder of that commit's tree, with `build/muster` in it."""
+    folder = ROOT / "build/releases" / commit
+    if not (folder / "Makefile").exists():
+        if not (ROOT / ".git").exists():
+            pytest.skip("a release is built from git history, and this tree has none")
+        tree = subprocess.run(["git", "-C", ROOT, "archive", commit], check=True, stdout=subprocess.PIPE).stdout
+        folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["tar", "-x", "-C", folder], input=tree, check=True)
+    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "-C", folder], env={"PATH": os.environ["PATH"]}, check=True)
+    return folder
