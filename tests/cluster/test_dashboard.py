@@ -124,12 +124,15 @@ def test_a_job_is_checked_sent_and_steered_by_keyboard(fleet, browser, one):
 
 
 def test_a_failed_job_opens_on_the_failed_pod_and_keeps_apart_from_its_namesake(fleet, browser, one):
-    pod = template(initContainers=[{"name": "fetch", "image": "bash"}])
+    pod = template(initContainers=[{"name": "fetch", "image": "bash", "env": [{"name": "STEP", "value": "init"}]}])
     job = fleet.run(pytorch("oops", 2, pod=pod, runPolicy={"ttlSecondsAfterFinished": 0}))
+    fetched = {"status": {"initContainerStatuses": [{"name": "fetch", "state": {"terminated": {"exitCode": 0}}}]}}
+    one.patch("pods", "oops-worker-0/status", fetched)
     fleet.post(job, "suspend")
     fleet.wait(job, "Suspended")
     fleet.post(job, "resume")
     fleet.wait(job, "Running", attempt=2)
+    one.patch("pods", "oops-worker-0/status", fetched)
     one.end_pod("oops-worker-1", 3)
     fleet.wait(job, "Failed")
     eventually(lambda: not one.pods())
@@ -144,9 +147,10 @@ def test_a_failed_job_opens_on_the_failed_pod_and_keeps_apart_from_its_namesake(
     browser.choose("Run", "Previous run")
     browser.press("Show")
     eventually(browser.log, lambda log: "worker-0 would" in log and "ATTEMPT=1" in log and "[oops" not in log)
+    assert "STEP=init" not in browser.log()
     browser.choose("Container", "fetch (init)")
     browser.press("Show")
-    assert "container=fetch" in browser.driver.current_url
+    eventually(browser.log, lambda log: "STEP=init" in log)
 
 
 def test_a_live_log_follows_and_is_clean(fleet, browser, one):

@@ -85,6 +85,15 @@ static void choose_start(struct reader *reader, const struct evkeyvalq *query)
         min64((since - time_of(reader, 0)) / (time_of(reader, 1) - time_of(reader, 0)), count_lines(reader)));
 }
 
+/* An init container's log has its own variables, and every other has the first container's. */
+static json_t *variables_of(const json_t *pod, const char *path)
+{
+    TREE_EACH(container, tree_get(pod, "spec.initContainers"))
+        if (text_equal(strrchr(path, '/') + 1, tree_text(container, "name")))
+            return tree_get(container, "env");
+    return tree_get(json_array_get(tree_get(pod, "spec.containers"), 0), "env");
+}
+
 void kubelet_serve_logs(struct evhttp_request *request, void *context)
 {
     struct simulator *simulator = context;
@@ -110,7 +119,7 @@ void kubelet_serve_logs(struct evhttp_request *request, void *context)
                                      tree_text(found, "metadata.name"))),
         tree_int(json_object_get(simulator->seen, tree_text(found, "metadata.uid")), "since", clock_now()),
         .timer = timer_new(kube_loop(simulator->kube), send_lines, reader)};
-    TREE_EACH(variable, tree_get(json_array_get(tree_get(found, "spec.containers"), 0), "env"))
+    TREE_EACH(variable, variables_of(found, evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request))))
         json_array_append_new(reader->head, tree_format("(simulated)   %s=%s", tree_text(variable, "name"),
                                                         text_or(tree_text(variable, "value"), "")));
     text_to_int(tree_entry(found, "metadata.annotations", "lab/log-lines"), &reader->padding);
