@@ -131,15 +131,11 @@ def test_an_index_that_waits_for_its_retry_holds_up_no_other(fleet, east):
 
 
 def test_a_disruption_counts_only_if_a_rule_says_so(fleet, one):
-    def evict(name):
-        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
-        one.http.post(one.url("pods", name) + "/eviction", json=body).raise_for_status()
-
     rule = {"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget"}]}
     strict = fleet.run(batch("strict", podFailurePolicy={"rules": [rule]}))
     plain = fleet.run(batch("plain", backoffLimit=0))
-    evict("strict-worker-0")
-    evict("plain-worker-0")
+    one.evict("strict-worker-0")
+    one.evict("plain-worker-0")
     assert "has condition DisruptionTarget" in fleet.wait(strict, "Failed", reason="PodFailurePolicy")["message"]
     fleet.wait(plain, "Running", recoveries=1, restarts=0)
 

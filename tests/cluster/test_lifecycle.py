@@ -49,11 +49,7 @@ def test_a_dead_parameter_server_fails_the_job(fleet, one):
 
 
 def evict(lab, pod):
-    reply = lab.http.post(
-        lab.url("pods", pod["metadata"]["name"] + "/eviction"),
-        json={"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod["metadata"]["name"]}},
-    )
-    assert reply.ok, reply.text
+    lab.evict(pod["metadata"]["name"])
 
 
 def reclaim(lab, pod):

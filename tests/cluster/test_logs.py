@@ -129,14 +129,15 @@ def test_in_a_burst_of_starts_only_logs_that_are_needed_are_read_until_it_ends(f
     submitter.start()
     try:
         eventually(lambda: len(fleet.call("GET", "/v1/jobs?state=Running")["items"]) > 10)
-        names = ("asked", "ended", "restarted", "quiet")
-        asked, *_ = [fleet.run(talker(name, restart="ExitCode")) for name in names]
+        names, slow = ("asked", "ended", "restarted", "evicted", "quiet"), {"evicted": {"lab/stop-for": "30s"}}
+        asked, *_ = [fleet.run(talker(name, notes=slow.get(name), restart="ExitCode")) for name in names]
         steadily(lambda: not any(map(was_read, names)), 1.5)
         assert len(numbers(fleet.job(asked, "/logs"))) == 3
         east.end_pod("ended-worker-0")
         east.end_pod("restarted-worker-0", 137)
+        east.evict("evicted-worker-0")
         fleet.cli("submit", "-f-", "--workdir", tmp_path / "code", input=json.dumps(talker("coded")))
-        for name in ("ended", "restarted", "coded"):
+        for name in ("ended", "restarted", "evicted", "coded"):
             eventually(lambda: was_read(name), timeout=15)
         assert submitter.is_alive() and not was_read("quiet")
     finally:

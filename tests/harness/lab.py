@@ -290,6 +290,11 @@ class Lab:
             {"terminated": {"exitCode": code, "reason": reason if code else "Completed"}},
         )
 
+    def evict(self, name):
+        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        reply = self.http.post(self.url("pods", name + "/eviction"), json=body)
+        assert reply.ok, reply.text
+
     def autoscale(self, *pools):
         (self.folder / "autoscaler.new").write_text(json.dumps({"pools": pools}))
         (self.folder / "autoscaler.new").rename(self.folder / "autoscaler.json")
