@@ -119,6 +119,9 @@ bool pace_has_turn(struct collection *collection);
 void pace_leave(struct collection *collection);
 void pace_note_request(const struct collection *collection);
 
+/* sync.c. Its pods can go at any time with no tail saved, so what is read of them is stored at once. */
+bool collection_is_ending(const struct collection *collection);
+
 /* tails.c. These return whether there is nothing to do for now. */
 bool tails_advance(struct collection *collection);
 bool tails_are_taken(const struct collection *collection);

@@ -62,7 +62,7 @@ static void on_end(void *context, const struct kube_reply *reply)
     }
     if (log->overfull)
         collection->idle_listings = 0;
-    log_write(log, collection->finished || !(goes_on || log->overfull));
+    log_write(log, collection_is_ending(collection) || !(goes_on || log->overfull));
     if (goes_on && collection->load->followed < MOST_FOLLOWED)
         send_request(log, false, true);
     /* Proxies end idle streams. If it was a pod's end, the job's status changes too, and that takes no turn.

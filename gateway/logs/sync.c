@@ -20,11 +20,16 @@ struct log_sync {
     void *context;
 };
 
+bool collection_is_ending(const struct collection *collection)
+{
+    return collection->finished || collection->safe_by;
+}
+
 static void hurry(struct collection *collection)
 {
     collection_want(collection);
     collection_list_within(collection, 0);
-    for (struct log *log = collection->first; log && collection->finished; log = log->next)
+    for (struct log *log = collection->first; log && collection_is_ending(collection); log = log->next)
         log_write(log, true);
 }
 
@@ -38,7 +43,7 @@ static bool is_settled(const struct collection *collection, uint64_t from)
     for (const struct log *log = collection->first; log; log = log->next)
         if ((log->call ? !log->following : log->overfull && log_is_live(log)) || log->changed ||
             log->urgent || (log->writing && !log->call) ||
-            (log->writing && (!log->row.lines || collection->finished)))
+            (log->writing && (!log->row.lines || collection_is_ending(collection))))
             return false;
     return tails_are_taken(collection);
 }

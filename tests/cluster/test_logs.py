@@ -97,6 +97,32 @@ def test_a_follower_that_comes_before_the_gateway_knows_of_the_log_goes_on_acros
     relay.shutdown()
 
 
+def test_a_cancelled_jobs_log_is_stored_before_its_pods_go(fleet, east):
+    """The gateway crashes as it deletes the job, and no operator is there to save a tail."""
+    relay, crashed = Throttle(east), threading.Event()
+
+    def crash(method, path, body):
+        if method == "DELETE" and "/musterjobs/" in path and not crashed.is_set():
+            fleet.gateway.kill()
+            crashed.set()
+
+    relay.before = crash
+    east.add_node("n")
+    operator = fleet.start_operator(east)
+    fleet.add(east, through=relay.url)
+    job = fleet.run(talker("cut"))
+    eventually(lambda: fleet.metric("muster_logs_followed") == 1)
+    operator.stop()
+    fleet.post(job, "cancel")
+    assert crashed.wait(30)
+    east.delete("pods", "cut-worker-0", gracePeriodSeconds=0)
+    fleet.start_gateway()
+    fleet.start_operator(east)
+    fleet.wait(job, "Cancelled")
+    assert numbers(fleet.job(job, "/logs")) == [0, 1, 2]
+    relay.shutdown()
+
+
 def test_a_preempted_job_and_one_past_its_ttl_keep_their_logs(quick, fleet, one):
     low = fleet.run(talker("low", gpus=8))
     brief = {"annotations": {"muster.dev/priority": "5"}, "runPolicy": {"ttlSecondsAfterFinished": 0}}
