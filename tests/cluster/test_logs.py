@@ -267,12 +267,14 @@ def test_past_the_total_the_oldest_logs_go_first(fleet, east):
 
 
 def test_logs_go_after_keep_logs(fleet, east):
-    fleet.config = {"keepLogs": "2s"}
     east.add_node("n")
     fleet.join(east)
     job = fleet.run(talker("old"))
     cancel(fleet, east, job)
     assert blobs(fleet.folder / "data/blobs")
+    fleet.gateway.stop()
+    fleet.config = {"keepLogs": "2s"}
+    fleet.start_gateway()
     eventually(lambda: not blobs(fleet.folder / "data/blobs"))
     assert "keepLogs" in fleet.cli("logs", job["id"], status=1).stderr
 
