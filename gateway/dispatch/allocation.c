@@ -61,9 +61,10 @@ void attempt_describe(struct attempt *attempt, enum job_state state, json_t **de
 
 void attempt_restore_allocation(struct attempt *attempt, const json_t *description)
 {
-    attempt->allocation = allocation_restore(
-        attempt->dispatch->scheduler, intent_workload(attempt->intent), member_candidate(attempt->member),
-        FORMAT("%s.%d", intent_id(attempt->intent), attempt->number), description);
+    attempt->allocation =
+        allocation_restore(attempt->dispatch->uses.scheduler, intent_workload(attempt->intent),
+                           member_candidate(attempt->member),
+                           FORMAT("%s.%d", intent_id(attempt->intent), attempt->number), description);
     attempt->stored.metered = tree_true(description, "metered");
     attempt->cluster_identity = xstrdup(tree_text(description, "clusterIdentity"));
     member_remember_identity(attempt->member, attempt->cluster_identity);
@@ -74,11 +75,11 @@ void attempt_restore_allocation(struct attempt *attempt, const json_t *descripti
 void attempt_restore_reservation(struct attempt *attempt)
 {
     const struct dispatch *dispatch = attempt->dispatch;
-    struct intent *waiting = lifecycle_find(dispatch->lifecycle, attempt->yields_to);
-    const struct member *member = members_find(dispatch->members, attempt->yields_on);
+    struct intent *waiting = lifecycle_find(dispatch->uses.lifecycle, attempt->yields_to);
+    const struct member *member = members_find(dispatch->uses.members, attempt->yields_on);
 
     if (waiting && intent_is_in_line(waiting) && member)
-        reservation_restore(dispatch->scheduler, intent_workload(waiting), member_candidate(member),
+        reservation_restore(dispatch->uses.scheduler, intent_workload(waiting), member_candidate(member),
                             attempt->allocation);
 }
 
@@ -116,14 +117,15 @@ static void follow_sizes(struct attempt *attempt)
 
         /* A restart may bring finished pods back, so the gang's room is kept, unless that is all that it has.
          */
-        allocation_want(attempt->dispatch->scheduler, allocation, i, idle ? useful : max_int(useful, gang));
+        allocation_want(attempt->dispatch->uses.scheduler, allocation, i,
+                        idle ? useful : max_int(useful, gang));
     }
 }
 
 /* A webhook, or an API server that drops a field, can make a pod dearer than its manifest says. */
 static void follow_pods(struct attempt *attempt)
 {
-    struct scheduler *scheduler = attempt->dispatch->scheduler;
+    struct scheduler *scheduler = attempt->dispatch->uses.scheduler;
     struct allocation *allocation = attempt->allocation;
     const struct report *report = &attempt->report;
     bool makes_no_more =
@@ -170,7 +172,7 @@ static void note_facts(struct attempt *attempt)
 
 void attempt_update_allocation(struct attempt *attempt)
 {
-    struct scheduler *scheduler = attempt->dispatch->scheduler;
+    struct scheduler *scheduler = attempt->dispatch->uses.scheduler;
     struct allocation *allocation = attempt->allocation;
     const struct report *report = &attempt->report;
     struct position position = intent_position(attempt->intent);
@@ -246,8 +248,8 @@ static void on_beneficiary(void *context, const struct store_result *result)
 static void store_stop(struct attempt *attempt)
 {
     bool over_cap = attempt->progress.displaced == OVER_CAP;
-    autofree char *shape = over_cap ? shape_learn(attempt->dispatch->scheduler, attempt->allocation, NULL,
-                                                  (struct lessons){.dearer = true})
+    autofree char *shape = over_cap ? shape_learn(attempt->dispatch->uses.scheduler, attempt->allocation,
+                                                  NULL, (struct lessons){.dearer = true})
                                     : NULL;
     struct change change = {over_cap ? EVENT_OVER_CAP : EVENT_EVACUATED,
                             {.cluster = over_cap ? NULL : member_name(attempt->member)},
@@ -268,6 +270,6 @@ void attempt_store_displacement(struct attempt *attempt)
         return;
     }
     attempt->progress.call = CALL_READING;
-    store_find_job(attempt->dispatch->store, &(struct job_key){attempt->yields_to}, JOB_ALONE, on_beneficiary,
-                   attempt);
+    store_find_job(attempt->dispatch->uses.store, &(struct job_key){attempt->yields_to}, JOB_ALONE,
+                   on_beneficiary, attempt);
 }

@@ -7,7 +7,7 @@ static void on_timer(void *context)
 {
     struct attempt *attempt = context;
 
-    intent_act(attempt->dispatch->lifecycle, attempt->intent);
+    intent_act(attempt->dispatch->uses.lifecycle, attempt->intent);
 }
 
 void attempt_touch(struct attempt *attempt)
@@ -17,7 +17,7 @@ void attempt_touch(struct attempt *attempt)
 
 void attempt_change(struct attempt *attempt, const struct change *change, store_done *done)
 {
-    intent_change(attempt->dispatch->lifecycle, attempt->intent, change, done, attempt);
+    intent_change(attempt->dispatch->uses.lifecycle, attempt->intent, change, done, attempt);
 }
 
 static struct attempt *create(struct dispatch *dispatch, struct intent *intent, const char *cluster,
@@ -29,10 +29,10 @@ static struct attempt *create(struct dispatch *dispatch, struct intent *intent, 
     *attempt = (struct attempt){
         .dispatch = dispatch,
         .intent = intent,
-        .member = members_get(dispatch->members, cluster),
+        .member = members_get(dispatch->uses.members, cluster),
         .number = number,
         .progress = progress_begin(shape->lease, shape->grace + dispatch->failover_margin, clock_steady()),
-        .timer = timer_new(dispatch->loop, on_timer, attempt)};
+        .timer = timer_new(dispatch->uses.loop, on_timer, attempt)};
     member_count_attempt(attempt->member, 1);
     DL_APPEND(dispatch->attempts, attempt);
     return attempt;
@@ -54,16 +54,16 @@ void attempt_begin(struct dispatch *dispatch, const struct decision *decision)
     struct intent *intent = intent_of(decision->workload);
     struct attempt *attempt =
         create(dispatch, intent, decision->candidate->name, intent_attempt_count(intent) + 1);
-    json_auto_t *verdicts = scheduler_verdicts(dispatch->scheduler, decision->workload->shape, clock_now(),
-                                               decision->candidate, true);
+    json_auto_t *verdicts = scheduler_verdicts(dispatch->uses.scheduler, decision->workload->shape,
+                                               clock_now(), decision->candidate, true);
 
-    attempt->allocation = allocation_begin(dispatch->scheduler, decision,
+    attempt->allocation = allocation_begin(dispatch->uses.scheduler, decision,
                                            FORMAT("%s.%d", intent_id(intent), attempt->number), clock_now());
     attempt->cluster_identity = xstrdup(member_identity(attempt->member));
     attempt->preferred = xstrdup(attempt->allocation->placement.choice);
     /* It may have more pods to be granted. */
     if (attempt->allocation->shape->reaches)
-        scheduler_wake(dispatch->scheduler);
+        scheduler_wake(dispatch->uses.scheduler);
     store_beginning(attempt, decision->fit->new_nodes ? EVENT_PLACED_ON_NEW_NODES : EVENT_PLACED, verdicts);
 }
 
@@ -80,9 +80,9 @@ void attempt_restore(struct dispatch *dispatch, struct intent *intent, const str
                                                stored->uid != NULL, stored->resize, clock_steady());
     attempt_restore_allocation(attempt, description);
     attempt->stored.revision = attempt->allocation->revision;
-    allocation_set_stopping(dispatch->scheduler, attempt->allocation, stored->goal != GOAL_RUN);
+    allocation_set_stopping(dispatch->uses.scheduler, attempt->allocation, stored->goal != GOAL_RUN);
     if (stored->state >= STATE_SUCCEEDED)
-        allocation_set_leftover(dispatch->scheduler, attempt->allocation);
+        allocation_set_leftover(dispatch->uses.scheduler, attempt->allocation);
     attempt_touch(attempt);
 }
 
@@ -119,9 +119,9 @@ void attempt_destroy(struct attempt *attempt)
         attempt->refusal_word, attempt->refusal_text, attempt->yields_on, attempt->cluster_identity};
 
     delivery_abandon(attempt->delivery);
-    placement_forget(dispatch->scheduler, &attempt->move);
-    allocation_end(dispatch->scheduler, attempt->allocation);
-    scheduler_wake(dispatch->scheduler);
+    placement_forget(dispatch->uses.scheduler, &attempt->move);
+    allocation_end(dispatch->uses.scheduler, attempt->allocation);
+    scheduler_wake(dispatch->uses.scheduler);
     member_count_attempt(attempt->member, -1);
     DL_DELETE(dispatch->attempts, attempt);
     for (size_t i = 0; i < ARRAY_LEN(strings); i++)
@@ -133,7 +133,7 @@ void attempt_destroy(struct attempt *attempt)
 
 void attempt_seek_free_room(struct attempt *attempt, int64_t now)
 {
-    struct scheduler *scheduler = attempt->dispatch->scheduler;
+    struct scheduler *scheduler = attempt->dispatch->uses.scheduler;
     struct shape *shape = intent_workload(attempt->intent)->shape;
     fit_auto fit = {0};
 

@@ -5,13 +5,7 @@
 #include "gateway/dispatch/step.h"
 
 struct dispatch {
-    struct event_base *loop;
-    struct store *store;
-    struct scheduler *scheduler;
-    struct lifecycle *lifecycle;
-    struct members *members;
-    struct companions *companions;
-    struct logs *logs;
+    struct dispatch_options uses;
     int64_t failover_margin;
     const json_t *priority_classes;
     struct attempt *attempts;

@@ -32,8 +32,8 @@ static void rest(const struct check *check, struct intent *intent)
 {
     autofree char *message =
         xasprintf("would not take the job, so it preempts nothing there: %s", check->message);
-    struct rest *rest = workload_rest(check->dispatch->scheduler, intent_workload(intent), check->cluster,
-                                      check->reason, message);
+    struct rest *rest = workload_rest(check->dispatch->uses.scheduler, intent_workload(intent),
+                                      check->cluster, check->reason, message);
 
     rest->until = clock_now() + clock_backoff(rest->count, SECOND, LONGEST_REST);
 }
@@ -42,15 +42,15 @@ static void end(void *context)
 {
     autofree struct check *check = context;
     struct dispatch *dispatch = check->dispatch;
-    struct intent *intent = lifecycle_find(dispatch->lifecycle, check->job_id);
-    struct member *member = members_find(dispatch->members, check->cluster);
+    struct intent *intent = lifecycle_find(dispatch->uses.lifecycle, check->job_id);
+    struct member *member = members_find(dispatch->uses.members, check->cluster);
 
     delivery_abandon(check->delivery);
     if (check->call)
         kube_cancel(check->call);
     if (check->reason && intent && intent_is_in_line(intent))
         rest(check, intent);
-    scheduler_checked(dispatch->scheduler, check->queue, !check->reason, clock_now());
+    scheduler_checked(dispatch->uses.scheduler, check->queue, !check->reason, clock_now());
     DL_DELETE(dispatch->checks, check);
     if (member)
         member_sweep_soon(member);
@@ -92,7 +92,8 @@ static void ask(struct check *check, const struct member *member, struct job *jo
     tree_set(object, "metadata.name", tree_format("check-%s", suffix));
     tree_set(object, "spec.suspend", json_true());
     requests_write_sizes(object, job);
-    tree_set_entry(object, "metadata.labels", LABEL_GATEWAY, members_gateway_id(check->dispatch->members));
+    tree_set_entry(object, "metadata.labels", LABEL_GATEWAY,
+                   members_gateway_id(check->dispatch->uses.members));
     tree_set_entry(object, "metadata.annotations", ANNOTATION_CHECK, job->name);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_REPLACES, replaces ? "true" : NULL);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS, check->delivered ? "true" : NULL);
@@ -122,7 +123,7 @@ static bool begin_delivery(struct check *check, const struct job *job)
 {
     if (!check->delivered)
         check->delivery = companions_deliver(
-            check->dispatch->companions,
+            check->dispatch->uses.companions,
             &(struct delivery_order){check->cluster, check->job_id, job, true, on_delivered, check});
     return check->delivery != NULL;
 }
@@ -130,7 +131,7 @@ static bool begin_delivery(struct check *check, const struct job *job)
 static void on_job(void *context, const struct store_result *result)
 {
     struct check *check = context;
-    const struct member *member = members_find(check->dispatch->members, check->cluster);
+    const struct member *member = members_find(check->dispatch->uses.members, check->cluster);
     job_auto *job = result->job ? job_of_row(result->job) : NULL;
     const struct remote_job *namesake = job ? member_job_named(member, job->namespace, job->name) : NULL;
 
@@ -145,7 +146,8 @@ static void on_job(void *context, const struct store_result *result)
 
 static void read_job(struct check *check)
 {
-    store_find_job(check->dispatch->store, &(struct job_key){check->job_id}, JOB_WITH_INTENT, on_job, check);
+    store_find_job(check->dispatch->uses.store, &(struct job_key){check->job_id}, JOB_WITH_INTENT, on_job,
+                   check);
 }
 
 void check_begin(struct dispatch *dispatch, const struct decision *decision)
@@ -155,7 +157,7 @@ void check_begin(struct dispatch *dispatch, const struct decision *decision)
     *check = (struct check){dispatch,
                             decision->workload->shape->queue,
                             .cluster = xstrdup(decision->candidate->name),
-                            .end = timer_new(dispatch->loop, end, check),
+                            .end = timer_new(dispatch->uses.loop, end, check),
                             .reason = xstrdup("CheckUnanswered"),
                             .message = xstrdup("its operator gave no answer in time")};
     text_copy(check->job_id, sizeof check->job_id, intent_id(intent_of(decision->workload)));

@@ -20,11 +20,11 @@ static void on_decision(void *context, const struct decision *decision)
 static void run_pass(void *context)
 {
     struct dispatch *dispatch = context;
-    int64_t now = clock_now(), next = scheduler_pass(dispatch->scheduler, now, on_decision, dispatch);
+    int64_t now = clock_now(), next = scheduler_pass(dispatch->uses.scheduler, now, on_decision, dispatch);
 
     if (next)
         timer_within(dispatch->pass, next - now);
-    if (next == now || !lifecycle_count(dispatch->lifecycle, STATE_PROVISIONING))
+    if (next == now || !lifecycle_count(dispatch->uses.lifecycle, STATE_PROVISIONING))
         return;
     for (struct attempt *attempt = dispatch->attempts; attempt; attempt = attempt->next)
         attempt_seek_free_room(attempt, now);
@@ -48,7 +48,7 @@ static void on_stored(struct attempt *attempt, enum job_event event, bool resize
 struct attempt *dispatch_attempt_of(const struct dispatch *dispatch, const struct member *member,
                                     const struct remote_job *remote)
 {
-    const struct intent *intent = lifecycle_find(dispatch->lifecycle, remote->job_id);
+    const struct intent *intent = lifecycle_find(dispatch->uses.lifecycle, remote->job_id);
     struct attempt *attempt = intent ? intent_attempt(intent) : NULL;
 
     return attempt && attempt->member == member && attempt->number == remote->attempt &&
@@ -75,7 +75,7 @@ static void on_seen(void *dispatch, struct member *member, const struct remote_j
 {
     struct attempt *attempt = dispatch_attempt_of(dispatch, member, remote);
 
-    logs_notice_job(((struct dispatch *)dispatch)->logs, member, remote, object);
+    logs_notice_job(((struct dispatch *)dispatch)->uses.logs, member, remote, object);
     if (attempt)
         attempt_observe(attempt, object);
     else if (remote->is_check)
@@ -89,9 +89,9 @@ static void on_gone(void *context, struct member *member, const struct remote_jo
 {
     struct dispatch *dispatch = context;
     struct attempt *attempt = dispatch_attempt_of(dispatch, member, remote);
-    const struct intent *waiting = lifecycle_find(dispatch->lifecycle, successor);
+    const struct intent *waiting = lifecycle_find(dispatch->uses.lifecycle, successor);
 
-    logs_notice_job(dispatch->logs, member, remote, NULL);
+    logs_notice_job(dispatch->uses.logs, member, remote, NULL);
     if (attempt && last)
         attempt_observe(attempt, last);
     if (attempt)
@@ -125,12 +125,12 @@ static void on_member_listing(void *context, struct member *member)
 
 static void on_tail(void *dispatch, struct member *member, const struct remote_tail *tail)
 {
-    logs_notice_tail(((struct dispatch *)dispatch)->logs, member, tail);
+    logs_notice_tail(((struct dispatch *)dispatch)->uses.logs, member, tail);
 }
 
 static bool may_delete(void *dispatch, const struct remote_job *remote)
 {
-    return logs_are_safe(((struct dispatch *)dispatch)->logs, remote);
+    return logs_are_safe(((struct dispatch *)dispatch)->uses.logs, remote);
 }
 
 struct dispatch *dispatch_create(const struct dispatch_options *options)
@@ -138,18 +138,11 @@ struct dispatch *dispatch_create(const struct dispatch_options *options)
     static const struct attempt_hooks hooks = {attempt_describe, on_stored, attempt_destroy, attempt_follow};
     struct dispatch *dispatch = xcalloc(1, sizeof *dispatch);
 
-    *dispatch = (struct dispatch){.loop = options->loop,
-                                  .store = options->store,
-                                  .scheduler = options->scheduler,
-                                  .lifecycle = options->lifecycle,
-                                  .members = options->members,
-                                  .companions = options->companions,
-                                  .logs = options->logs,
-                                  .pass = timer_new(options->loop, run_pass, dispatch)};
-    dispatch->scheduler->checks = true;
-    scheduler_on_wake(dispatch->scheduler, ask_for_pass, dispatch);
-    lifecycle_set_hooks(dispatch->lifecycle, &hooks);
-    members_observe(dispatch->members,
+    *dispatch = (struct dispatch){.uses = *options, .pass = timer_new(options->loop, run_pass, dispatch)};
+    dispatch->uses.scheduler->checks = true;
+    scheduler_on_wake(dispatch->uses.scheduler, ask_for_pass, dispatch);
+    lifecycle_set_hooks(dispatch->uses.lifecycle, &hooks);
+    members_observe(dispatch->uses.members,
                     &(struct member_observer){follows, needs, on_seen, on_gone, judge, on_member_changed,
                                               on_member_listing, on_tail, may_delete, dispatch});
     return dispatch;
@@ -158,7 +151,7 @@ struct dispatch *dispatch_create(const struct dispatch_options *options)
 static void restore_job(void *context, const struct stored_job *stored)
 {
     struct dispatch *dispatch = context;
-    struct intent *intent = lifecycle_restore(dispatch->lifecycle, stored);
+    struct intent *intent = lifecycle_restore(dispatch->uses.lifecycle, stored);
 
     if (stored->cluster)
         attempt_restore(dispatch, intent, stored);
@@ -174,8 +167,8 @@ bool dispatch_restore(struct dispatch *dispatch, struct error *error)
 {
     struct attempt *attempt;
 
-    if (!store_load_jobs(dispatch->store, restore_job, dispatch, error) ||
-        !lifecycle_restore_dependencies(dispatch->lifecycle, error))
+    if (!store_load_jobs(dispatch->uses.store, restore_job, dispatch, error) ||
+        !lifecycle_restore_dependencies(dispatch->uses.lifecycle, error))
         return false;
     DL_FOREACH(dispatch->attempts, attempt)
         attempt_restore_reservation(attempt);

@@ -12,7 +12,7 @@ static bool could_move(struct attempt *attempt, struct refusal *refusal)
                     "with " ANNOTATION_VOLUMES "=any-cluster");
         return false;
     }
-    return scheduler_could_hold(attempt->dispatch->scheduler, shape, clock_now(), refusal);
+    return scheduler_could_hold(attempt->dispatch->uses.scheduler, shape, clock_now(), refusal);
 }
 
 void dispatch_evacuate(struct dispatch *dispatch, const struct member *member, evacuee_visitor *visit,

@@ -5,7 +5,7 @@
 static void rest(struct attempt *attempt, const struct reason *reason)
 {
     autofree char *message = xasprintf("gave the job back: %s", reason->text);
-    struct rest *rest = workload_rest(attempt->dispatch->scheduler, intent_workload(attempt->intent),
+    struct rest *rest = workload_rest(attempt->dispatch->uses.scheduler, intent_workload(attempt->intent),
                                       member_name(attempt->member), reason->word, message);
 
     bool tried = text_equal(reason->word, "TrialFailed");
@@ -14,7 +14,8 @@ static void rest(struct attempt *attempt, const struct reason *reason)
     rest->until = clock_now() + (tried ? clock_backoff(rest->count, MINUTE, 30 * MINUTE)
                                        : clock_backoff(attempt->number, SECOND, 2 * MINUTE));
     if (tried)
-        rest->facts = xstrdup(room_digest(attempt->dispatch->scheduler, member_candidate(attempt->member)));
+        rest->facts =
+            xstrdup(room_digest(attempt->dispatch->uses.scheduler, member_candidate(attempt->member)));
 }
 
 static struct reason refusal_of(const struct attempt *attempt)
@@ -50,11 +51,11 @@ static void store_end(struct attempt *attempt, struct reason reason, bool unseen
                                   (attempt->progress.created && !report->status),
                               report->has_run, find_vain_cause(attempt)};
     autofree char *shape = position.goal < GOAL_CANCEL && position.state < STATE_SUCCEEDED
-                               ? shape_learn(attempt->dispatch->scheduler, attempt->allocation,
+                               ? shape_learn(attempt->dispatch->uses.scheduler, attempt->allocation,
                                              attempt->cluster_identity, lessons)
                                : NULL;
 
-    intent_change(attempt->dispatch->lifecycle, attempt->intent,
+    intent_change(attempt->dispatch->uses.lifecycle, attempt->intent,
                   &(struct change){EVENT_GONE, reason, .status = status, .shape = shape}, done,
                   attempt->dispatch);
 }
@@ -114,7 +115,7 @@ static void on_status_stored(void *context, const struct store_result *result)
     attempt->progress.creation_stored = true;
     text_copy(attempt->logged_reason, sizeof attempt->logged_reason, reason_word(&result->job->reason));
     if (result->job->state == STATE_PROVISIONING)
-        scheduler_wake(attempt->dispatch->scheduler);
+        scheduler_wake(attempt->dispatch->uses.scheduler);
 }
 
 static void store_status(struct attempt *attempt)
@@ -140,7 +141,7 @@ static void store_status(struct attempt *attempt)
 
 static void call_off_move(struct attempt *attempt)
 {
-    placement_forget(attempt->dispatch->scheduler, &attempt->move);
+    placement_forget(attempt->dispatch->uses.scheduler, &attempt->move);
     attempt->progress.status_stored = false;
     attempt_change(attempt, &(struct change){EVENT_NODES_CAME}, NULL);
 }

@@ -21,7 +21,7 @@ struct inquiry {
 
 static const struct remote_job *subject_of(const struct inquiry *inquiry, struct member **member)
 {
-    *member = members_find(inquiry->dispatch->members, inquiry->cluster);
+    *member = members_find(inquiry->dispatch->uses.members, inquiry->cluster);
     const struct remote_job *remote = member_job_with_uid(*member, inquiry->uid);
 
     return remote && remote->fate == FATE_ASKING ? remote : NULL;
@@ -60,7 +60,7 @@ static enum fate take_back(struct dispatch *dispatch, struct member *member, con
         return FATE_LEFT_ALONE;
     if (intent_attempt_count(intent) >= remote->attempt)
         return FATE_DISCARDED;
-    intent_hold(dispatch->lifecycle, intent);
+    intent_hold(dispatch->uses.lifecycle, intent);
     /* A later attempt began only once the one that the store knows was gone. */
     if (intent_attempt(intent))
         attempt_end(intent_attempt(intent), (struct reason){CAUSE_FOUND_LATER_ATTEMPT});
@@ -76,7 +76,7 @@ static void supersede(struct dispatch *dispatch, struct intent *holder)
 
     if (is_at_rest(holder) && (!attempt || (member_is_current(attempt->member) &&
                                             !member_job_with_uid(attempt->member, attempt->uid))))
-        intent_change(dispatch->lifecycle, holder, &(struct change){EVENT_SUPERSEDED}, NULL, NULL);
+        intent_change(dispatch->uses.lifecycle, holder, &(struct change){EVENT_SUPERSEDED}, NULL, NULL);
 }
 
 /* A job that was added is held, and its remote job is taken back when that is next asked about. */
@@ -84,7 +84,7 @@ static void on_added(void *context, const struct store_result *result)
 {
     struct inquiry *inquiry = context;
     struct intent *holder =
-        result->job ? lifecycle_find(inquiry->dispatch->lifecycle, result->job->id) : NULL;
+        result->job ? lifecycle_find(inquiry->dispatch->uses.lifecycle, result->job->id) : NULL;
     enum fate fate = FATE_UNJUDGED;
 
     if (result->answer == STORE_ID_KNOWN)
@@ -129,7 +129,7 @@ static void add_job(struct inquiry *inquiry, const struct remote_job *remote, co
     /* The manifest as it was sent is lost, so as an object it is its normal form. */
     autofree char *resource = kinds_resource_name(&kind_musterjob);
     inquiry->finished = tree_get(object, "status.completionTime") != NULL;
-    lifecycle_add(inquiry->dispatch->lifecycle,
+    lifecycle_add(inquiry->dispatch->uses.lifecycle,
                   &(struct new_job){.id = remote->job_id,
                                     .namespace = job->namespace,
                                     .name = job->name,
@@ -157,7 +157,7 @@ static void on_object(void *context, const struct kube_reply *reply)
     struct inquiry *inquiry = context;
     struct member *member;
     const struct remote_job *remote = subject_of(inquiry, &member);
-    struct intent *intent = lifecycle_find(inquiry->dispatch->lifecycle, inquiry->job_id);
+    struct intent *intent = lifecycle_find(inquiry->dispatch->uses.lifecycle, inquiry->job_id);
 
     if (!remote || !reply->ok || !tree_is(reply->body, "metadata.uid", inquiry->uid))
         conclude(inquiry, FATE_UNJUDGED);
@@ -191,21 +191,21 @@ void recovery_judge(struct dispatch *dispatch, struct member *member, const stru
 
     *inquiry = (struct inquiry){dispatch, xstrdup(member_name(member)), xstrdup(remote->uid)};
     text_copy(inquiry->job_id, sizeof inquiry->job_id, remote->job_id);
-    store_find_attempt(dispatch->store, remote->job_id, remote->attempt, on_outcome, inquiry);
+    store_find_attempt(dispatch->uses.store, remote->job_id, remote->attempt, on_outcome, inquiry);
 }
 
 void recovery_notice(struct dispatch *dispatch, const struct remote_job *remote)
 {
-    struct intent *intent = lifecycle_find(dispatch->lifecycle, remote->job_id);
+    struct intent *intent = lifecycle_find(dispatch->uses.lifecycle, remote->job_id);
     const struct attempt *attempt = intent ? intent_attempt(intent) : NULL;
 
     if (intent && remote->attempt > (attempt ? attempt->number : intent_attempt_count(intent)))
-        intent_hold(dispatch->lifecycle, intent);
+        intent_hold(dispatch->uses.lifecycle, intent);
 }
 
 static bool may_end_recovery(const struct dispatch *dispatch)
 {
-    return lifecycle_is_recovering(dispatch->lifecycle) && !members_unheard(dispatch->members);
+    return lifecycle_is_recovering(dispatch->uses.lifecycle) && !members_unheard(dispatch->uses.members);
 }
 
 static void on_recovered(void *context, const struct store_result *result)
@@ -220,11 +220,11 @@ static void on_recovered(void *context, const struct store_result *result)
         if (intent_is_held(attempt->intent))
             attempt->progress.may_be_stale =
                 !member_is_current(attempt->member) || !member_job_with_uid(attempt->member, attempt->uid);
-    lifecycle_end_recovery(dispatch->lifecycle);
+    lifecycle_end_recovery(dispatch->uses.lifecycle);
 }
 
 void dispatch_advance_recovery(struct dispatch *dispatch)
 {
     if (may_end_recovery(dispatch))
-        store_probe(dispatch->store, true, on_recovered, dispatch);
+        store_probe(dispatch->uses.store, true, on_recovered, dispatch);
 }

@@ -55,9 +55,9 @@ static void confirm_placement(struct attempt *attempt)
         return;
     /* After a restart this is later than the version at creation. Even a job that runs may be in no report
      * yet, since reports are spaced out. One whose pods are in the report is not counted twice. */
-    placement_set_version(attempt->dispatch->scheduler, placement, attempt->progress.version);
+    placement_set_version(attempt->dispatch->uses.scheduler, placement, attempt->progress.version);
     if (!placement->candidate)
-        scheduler_wake(attempt->dispatch->scheduler);
+        scheduler_wake(attempt->dispatch->uses.scheduler);
 }
 
 void attempt_observe(struct attempt *attempt, const json_t *object)

@@ -94,7 +94,8 @@ static void add_marks(json_t *object, const struct attempt *attempt, const struc
     for (int i = 0; shape->reaches && i < shape->gang.role_count; i++)
         json_array_append_new(limits, json_integer(shape->reaches[i].limit));
     autofree char *list = tree_dump(limits);
-    tree_set_entry(object, "metadata.labels", LABEL_GATEWAY, members_gateway_id(attempt->dispatch->members));
+    tree_set_entry(object, "metadata.labels", LABEL_GATEWAY,
+                   members_gateway_id(attempt->dispatch->uses.members));
     tree_set_entry(object, "metadata.labels", LABEL_JOB_ID, row->id);
     tree_set_entry(object, "metadata.labels", LABEL_ATTEMPT, FORMAT("%d", attempt->number));
     tree_set_entry(object, "metadata.annotations", ANNOTATION_RESIZE, FORMAT("%d", row->resize));
@@ -107,9 +108,9 @@ static void add_marks(json_t *object, const struct attempt *attempt, const struc
                    member_tail_access(attempt->member) == TAILS_REFUSED ? NULL : "true");
     tree_set_entry(object, "metadata.annotations", ANNOTATION_SUBMITTER, row->submitter);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_READS_CHANGES, "true");
-    if (members_epoch(attempt->dispatch->members))
+    if (members_epoch(attempt->dispatch->uses.members))
         tree_set_entry(object, "metadata.annotations", ANNOTATION_EPOCH,
-                       FORMAT("%lld", (long long)members_epoch(attempt->dispatch->members)));
+                       FORMAT("%lld", (long long)members_epoch(attempt->dispatch->uses.members)));
     if (attempt->progress.lease)
         tree_set_entry(object, "metadata.annotations", ANNOTATION_LEASE, lease_end(attempt).text);
 }
@@ -154,7 +155,7 @@ static void on_delivered(void *context, const struct delivery_result *result)
 static bool begin_delivery(struct attempt *attempt, const struct job *job)
 {
     if (!attempt->delivered)
-        attempt->delivery = companions_deliver(attempt->dispatch->companions,
+        attempt->delivery = companions_deliver(attempt->dispatch->uses.companions,
                                                &(struct delivery_order){member_name(attempt->member),
                                                                         intent_id(attempt->intent), job,
                                                                         .done = on_delivered, attempt});
@@ -276,10 +277,10 @@ void attempt_request(struct attempt *attempt, const struct action *action, const
     if (action->verb == ACTION_CREATE || action->verb == ACTION_RESIZE) {
         attempt->progress.call = CALL_READING;
         attempt->changed_since_read = false;
-        store_find_job(attempt->dispatch->store, &(struct job_key){intent_id(attempt->intent)},
+        store_find_job(attempt->dispatch->uses.store, &(struct job_key){intent_id(attempt->intent)},
                        JOB_WITH_INTENT, action->verb == ACTION_CREATE ? create : resize, attempt);
     } else if (action->foreground && intent_position(attempt->intent).goal != GOAL_DELETE &&
-               !logs_are_safe(attempt->dispatch->logs, remote)) {
+               !logs_are_safe(attempt->dispatch->uses.logs, remote)) {
         /* The garbage collector would not wait for the operator to save anything. */
         timer_within(attempt->timer, SECOND / 100);
     } else if (action->verb == ACTION_DELETE) {
