@@ -134,11 +134,6 @@ void field_bool(struct arena *arena, void *member, const struct value *value)
     *(bool *)member = value->integer != 0;
 }
 
-void field_real(struct arena *arena, void *member, const struct value *value)
-{
-    *(double *)member = value->type == VALUE_REAL ? value->real : (double)value->integer;
-}
-
 void field_tree(struct arena *arena, void *member, const struct value *value)
 {
     *(json_t **)member = arena_keep(arena, tree_parse(value->text));

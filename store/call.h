@@ -54,7 +54,7 @@ int64_t call_number(const struct call *call, const char *name);
 /* How a column gets into a struct. A column that is NULL leaves its member as it is. With no arena, text
  * stays where the back end has it. */
 typedef void field_reader(struct arena *arena, void *member, const struct value *value);
-field_reader field_text, field_int, field_int64, field_bool, field_real, field_tree;
+field_reader field_text, field_int, field_int64, field_bool, field_tree;
 
 struct field {
     const char *column;
@@ -73,7 +73,7 @@ struct layout {
 /* A member with its column's name, and a plain type. */
 #define FIELD(type, member)                                                                        \
     FIELD_BY(_Generic(((type *)0)->member, const char *: field_text, int: field_int,               \
-                      int64_t: field_int64, bool: field_bool, double: field_real, json_t *: field_tree), \
+                      int64_t: field_int64, bool: field_bool, json_t *: field_tree),               \
              #member, type, member)
 #define LAYOUT(name, type, ...)                                \
     static const struct field name##_fields[] = {__VA_ARGS__}; \

@@ -16,7 +16,7 @@ static void read_jobset(struct reader *reader)
 }
 
 /* An invalid one is refused at its own field, and must not be blamed on the job's name too. */
-const char *jobset_subdomain(const struct job *job)
+static const char *jobset_subdomain(const struct job *job)
 {
     const char *own = tree_text(job->options, "subdomain");
 

@@ -8,7 +8,6 @@
 void jobset_read(struct reader *reader, json_t *spec, const char *path);
 
 /* jobset.c */
-const char *jobset_subdomain(const struct job *job);
 char *jobset_hostname(const struct job *job, int role, int index);
 /* The name by which other pods reach this one. */
 char *jobset_address(const struct job *job, int role, int index);
