@@ -42,8 +42,8 @@ static bool is_settled(const struct collection *collection, uint64_t from)
         return false;
     for (const struct log *log = collection->first; log; log = log->next)
         if ((log->call ? !log->following : log->overfull && log_is_live(log)) || log->changed ||
-            log->urgent || (log->writing && !log->call) ||
-            (log->writing && (!log->row.lines || collection_is_ending(collection))))
+            log->urgent ||
+            (log->writing && (!log->call || !log->row.lines || collection_is_ending(collection))))
             return false;
     return tails_are_taken(collection);
 }
