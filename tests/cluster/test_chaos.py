@@ -272,6 +272,8 @@ def end_roamers(fleet, labs):
 
 def queues_of(fleet):
     """A gateway that has been paused answers late, with books that are no longer anybody's."""
+    if not fleet.token:
+        raise requests.RequestException("the gateway is still starting")
     asked = fleet.port
     try:
         status, body = Caller(fleet).send("GET", "/v1/queues")
@@ -307,6 +309,7 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
         # A job that ends where it cannot be seen is taken for stopped once its lease has run out.
         unseen = {name for name in watcher.finished_twice() if "was silent until" in str(events[name])}
         twice, claims_lost = watcher.twice | (watcher.finished_twice() - unseen), claims.lost()
+        assert quotas.is_alive() and claims.is_alive()
         quotas.watching = claims.watching = False
         for job in [*jobs, typo]:
             fleet.call("DELETE", f"/v1/jobs/{job['id']}")
