@@ -1,4 +1,4 @@
-VERSION := 0.1.0
+VERSION := 0.2.0
 PREFIX ?= /usr/local
 SHARE = $(DESTDIR)$(PREFIX)/share
 # SANITIZE=1 builds the same programs under ASan and UBSan, and SANITIZE=thread under TSan, each in its own folder.

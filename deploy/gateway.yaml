@@ -39,7 +39,7 @@ spec:
       volumes: [{name: data, persistentVolumeClaim: {claimName: muster-gateway}}]
       containers:
         - name: gateway
-          image: muster:0.1.0
+          image: muster:0.2.0
           args: [gateway, --data=/data, "--listen=:8443", --tls-name=muster-gateway.muster-system.svc]
           ports: [{name: https, containerPort: 8443}]
           volumeMounts: [{name: data, mountPath: /data}]

@@ -83,7 +83,7 @@ spec:
             - {weight: 1, podAffinityTerm: {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: *labels}}}
       containers:
         - name: operator
-          image: muster:0.1.0
+          image: muster:0.2.0
           ports: [{name: http, containerPort: 8081}]
           args: [operator, "--listen=:8081"]
           readinessProbe: {httpGet: {path: /readyz, port: 8081}, periodSeconds: 2}
