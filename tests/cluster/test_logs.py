@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import eventually, free_port, steadily
+from harness import eventually, files_under, free_port, steadily
 from harness.jobs import pytorch, template
 from harness.lab import programs
 from harness.link import Throttle
@@ -32,10 +32,6 @@ def cancel(fleet, lab, job):
     eventually(lambda: not lab.pods(job["name"]))
 
 
-def blobs(folder):
-    return [path for path in folder.rglob("*") if path.is_file()]
-
-
 def tails(lab):
     return lab.all("configmaps?labelSelector=muster.dev/tail-of", "muster-system")
 
@@ -52,12 +48,12 @@ def test_a_log_is_the_same_live_and_kept_until_its_job_is_deleted(kube, fleet, o
     merged = fleet.cli("logs", "--all", "--timestamps", job["id"]).stdout.splitlines()
     times = [line.split()[0] for line in merged]
     assert times == sorted(times) and {line.split()[1] for line in merged} == {"[said-worker-0]", "[said-worker-1]"}
-    stored = blobs(fleet.folder / "data/blobs")
+    stored = files_under(fleet.folder / "data/blobs")
     assert 0 < sum(path.stat().st_size for path in stored) < len(kept) / 4
     eventually(lambda: not tails(one))
     fleet.call("GET", f"/v1/jobs/{job['id']}/logs", 404, fleet.new_token("other", "user", "elsewhere"))
     fleet.cli("delete", job["id"])
-    eventually(lambda: not blobs(fleet.folder / "data/blobs"))
+    eventually(lambda: not files_under(fleet.folder / "data/blobs"))
 
 
 def test_following_waits_and_goes_on_across_clusters_and_a_restart_of_the_gateway(fleet, east, west):
@@ -262,7 +258,7 @@ def test_past_the_total_the_oldest_logs_go_first(fleet, east):
     for job in jobs:
         cancel(fleet, east, job)
     eventually(lambda: fleet.metric("muster_log_bytes") <= 2**16)
-    eventually(lambda: sum(path.stat().st_size for path in blobs(fleet.folder / "data/blobs")) <= 2**16)
+    eventually(lambda: sum(path.stat().st_size for path in files_under(fleet.folder / "data/blobs")) <= 2**16)
     assert "lines were cut" in fleet.job(jobs[0], "/logs") and noise in fleet.job(jobs[-1], "/logs")
 
 
@@ -271,11 +267,11 @@ def test_logs_go_after_keep_logs(fleet, east):
     fleet.join(east)
     job = fleet.run(talker("old"))
     cancel(fleet, east, job)
-    assert blobs(fleet.folder / "data/blobs")
+    assert files_under(fleet.folder / "data/blobs")
     fleet.gateway.stop()
     fleet.config = {"keepLogs": "2s"}
     fleet.start_gateway()
-    eventually(lambda: not blobs(fleet.folder / "data/blobs"))
+    eventually(lambda: not files_under(fleet.folder / "data/blobs"))
     assert "keepLogs" in fleet.cli("logs", job["id"], status=1).stderr
 
 
@@ -306,9 +302,9 @@ def test_a_bucket_keeps_logs_and_one_that_takes_no_more_stops_no_job(bucket, fle
     fleet.gateway.stop()
     fleet.start_gateway()
     assert numbers(fleet.job(job, "/logs")) == list(range(9000))
-    assert blobs(tmp_path / "s3/logs") and not blobs(fleet.folder / "data/blobs")
+    assert files_under(tmp_path / "s3/logs") and not files_under(fleet.folder / "data/blobs")
     fleet.cli("delete", job["id"])
-    eventually(lambda: not blobs(tmp_path / "s3/logs"))
+    eventually(lambda: not files_under(tmp_path / "s3/logs"))
 
     bucket.kill()
     job = fleet.run(talker("unkept", 9000))

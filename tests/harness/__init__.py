@@ -19,14 +19,24 @@ def shared(path):
 
 
 def eventually(probe, accept=bool, timeout=45):
-    """Returns the first result of `probe` that `accept` takes."""
+    """Returns the first result of `probe` that `accept` takes. A probe may look into an object, a field or a file
+    that is not there yet, or has just gone; that is an error only when the time is up."""
     deadline = time.monotonic() + timeout
     while True:
-        result = probe()
-        if accept(result):
-            return result
-        assert time.monotonic() < deadline, f"still {str(result)[:1500]}"
+        try:
+            result = probe()
+            if accept(result):
+                return result
+            assert time.monotonic() < deadline, f"still {str(result)[:1500]}"
+        except (LookupError, TypeError, StopIteration, FileNotFoundError):
+            if time.monotonic() >= deadline:
+                raise
         time.sleep(0.05)
+
+
+def files_under(folder):
+    """Unlike `rglob`, this passes over a folder that is deleted during the walk."""
+    return [pathlib.Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
 
 
 def steadily(probe, seconds=1.0):
