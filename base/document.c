@@ -35,6 +35,10 @@ static json_t *parse_json_stream(const char *text, size_t length, struct error *
         if (!value) {
             for (size_t i = 0; i < at; i++)
                 fault.line += text[i] == '\n';
+            /* jansson quotes the text near a fault, which may be a Secret's value. */
+            char *quote = text_starts(fault.text, "duplicate") ? NULL : strstr(fault.text, " near '");
+            if (quote)
+                *quote = '\0';
             error_set(error, "line %d: not valid JSON: %s", fault.line, fault.text);
             return NULL;
         }

@@ -24,6 +24,7 @@ static int current_line(const struct reader *reader)
     return (int)reader->event.start_mark.line + 1;
 }
 
+/* The subject is never a value, or what was meant as one, since that may be a Secret's. */
 static json_t *fail(struct reader *reader, const char *problem, const char *subject)
 {
     error_set(reader->error, "line %d: %s%.100s", current_line(reader), problem, subject);
@@ -81,7 +82,10 @@ static json_t *read_alias(struct reader *reader, int depth)
     json_t *value = json_object_get(reader->anchors, name);
 
     if (!value)
-        return fail(reader, "no finished anchor is named &", name);
+        return fail(reader,
+                    "a value that starts with * is an alias, and no finished anchor has its name; if it is "
+                    "text, put it in quotes",
+                    "");
     if (!afford(reader, value, depth))
         return fail(reader, "aliases expand too far, at *", name);
     return json_deep_copy(value);
@@ -107,7 +111,10 @@ static json_t *read_scalar(struct reader *reader)
     bool plain = tag ? text_index(tag, typed, ARRAY_LEN(typed)) >= 0
                      : reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
     if (tag && !plain && !text_equal(tag, YAML_STR_TAG) && !text_equal(tag, "!"))
-        return fail(reader, "remove the unsupported tag ", tag);
+        return fail(reader,
+                    "a value that starts with ! has a tag, which is unsupported; remove it, or if it is "
+                    "text, put it in quotes",
+                    "");
     json_t *value = plain ? yaml_type_scalar(text) : json_string(text);
     return value ? value : fail(reader, "a string is not valid UTF-8", "");
 }

@@ -36,7 +36,7 @@ static void bad_text_is_refused_with_its_line(void **state)
         {"a: \"\\0\"", "NUL"},
         {"a: {{ .Values.x }}", "template"},
         {"a: caf\xe9 x", "save the file as UTF-8"},
-        {"a: !Ref x", "unsupported tag"},
+        {"a: !Ref x", "has a tag, which is unsupported"},
         {"<<: 1", "takes a mapping"},
     };
     text_auto bomb = {0};
