@@ -6,7 +6,7 @@ import { job } from "./job.js";
 import { jobs } from "./jobs.js";
 import { findIssuer, forgetSignIn, leaveForIssuer, resumeSignIn } from "./login.js";
 import { queues } from "./queues.js";
-import { forgetDraft, submit } from "./submit.js";
+import { keepDraftFor, submit } from "./submit.js";
 import { teams } from "./teams.js";
 
 /** @type {Record<string, import("./api.js").View>} */
@@ -85,7 +85,7 @@ function signOut(error) {
   );
   token.set(null);
   forgetSignIn();
-  if (!error) forgetDraft();
+  if (!error) keepDraftFor("");
   document.title = "Sign in · Muster";
   session.abort();
   visit.abort();
@@ -117,6 +117,7 @@ async function signIn() {
     const caller = await call("v1/whoami");
     session.abort();
     session = new AbortController();
+    keepDraftFor(caller.name);
     find("nav").hidden = false;
     show(find("#account"), `${caller.name} (${caller.role}) `, h("button", { click: () => signOut() }, "Sign out"));
     addEventListener("hashchange", () => navigate(caller), { signal: session.signal });

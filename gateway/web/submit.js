@@ -9,12 +9,15 @@ const list = (findings, tone) =>
   );
 
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
-// It outlasts the view, and is only in memory, since it may hold a Secret. The same text is sent under the same key,
-// so that sending it again makes no second job.
-let draft = { manifest: "", namespace: "", key: newKey() };
+/** @param {string} owner */
+const emptyDraft = (owner) => ({ owner, manifest: "", namespace: "", key: newKey() });
+// The draft outlasts the view. It may hold a Secret, so it is only in memory, goes once it is sent, and is shown only to
+// its owner. The same text is sent under the same key, so that sending it again makes no second job.
+let draft = emptyDraft("");
 
-export function forgetDraft() {
-  draft = { manifest: "", namespace: "", key: newKey() };
+/** Forgets the draft unless it is this caller's. @param {string} name */
+export function keepDraftFor(name) {
+  if (draft.owner !== name) draft = emptyDraft(name);
 }
 
 /** @param {unknown} error @param {boolean} dryRun */
@@ -48,7 +51,7 @@ export function submit({ main, caller, signal }) {
   manifest.value = draft.manifest;
   namespace.value = draft.namespace;
   const edit = () => {
-    draft = { manifest: manifest.value, namespace: namespace.value, key: newKey() };
+    draft = { owner: caller.name, manifest: manifest.value, namespace: namespace.value, key: newKey() };
     show(result);
   };
 
@@ -75,7 +78,7 @@ export function submit({ main, caller, signal }) {
           ),
         );
       if (dryRun) return;
-      sent.key = newKey();
+      if (sent === draft) draft = emptyDraft(caller.name);
       if (!signal.aborted) location.hash = `#/jobs/${job.id}`;
     } catch (error) {
       if (!dryRun || sent === draft) show(result, describeFailure(error, dryRun));

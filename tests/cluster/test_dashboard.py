@@ -196,6 +196,26 @@ def test_many_tabs_work_and_nothing_is_done_late(fleet, browser, one):
     steadily(lambda: fleet.job(job)["state"] == "Suspended")
 
 
+def test_a_pasted_secret_goes_once_it_is_sent_and_is_shown_to_no_other_caller(fleet, browser):
+    def draft():
+        browser.press("Submit")
+        return browser.find("textarea").get_property("value")
+
+    text = json.dumps(companion("Secret", "hub", stringData={"k": "hush"})) + json.dumps(pytorch("sent"))
+    browser.sign_in(fleet.new_token("ada", "user", "default")["Authorization"].split()[1], "submit")
+    browser.fill("textarea", text)
+    browser.press("Send")
+    browser.sees("Sent by ada")
+    assert draft() == ""
+    browser.fill("textarea", text)
+    browser.press("Jobs")
+    fleet.call("DELETE", "/v1/tokens/ada")
+    browser.fill("#token", fleet.token)
+    browser.press("Sign in")
+    browser.sees("admin (admin)")
+    assert draft() == ""
+
+
 def test_a_submission_whose_reply_is_lost_is_not_called_refused(fleet, browser):
     browser.sign_in(fleet.token, "submit")
     browser.fill("textarea", json.dumps(pytorch("once")))
