@@ -424,7 +424,7 @@ paths:
         default: *problem
   /metrics:
     get:
-      summary: Prometheus metrics, for a token that has every namespace.
+      summary: Prometheus metrics, for the role metrics or a token that has every namespace.
       responses:
         "200": {description: The metrics., content: {text/plain: {schema: {type: string}}}}
         default: *problem
@@ -451,7 +451,8 @@ paths:
               required: [name, role]
               properties:
                 name: {type: string}
-                role: {enum: [admin, user, viewer]}
+                role: {enum: [admin, user, viewer, metrics]}
+                allNamespaces: {type: boolean, description: A user or a viewer needs either this or namespaces.}
                 namespaces: {type: array, items: {type: string}, description: All if empty.}
                 expiresIn: {type: string, default: 8760h, description: "A duration, or `never`."}
       responses: {"201": *token, default: *problem}
@@ -562,7 +563,7 @@ paths:
   /v1/teams/{name}:
     parameters: *by-name
     delete:
-      summary: Delete a team that has no unfinished job, and its namespace where that is safe.
+      summary: Delete a team that has no unfinished job, and its namespace where that is safe. Tokens lose the namespace.
       responses: {"200": *team, default: *problem}
   /v1/namespaces:
     get:
@@ -970,7 +971,7 @@ components:
       required: [name, role, namespaces, expiresAt]
       properties:
         name: {type: string}
-        role: {enum: [admin, user, viewer]}
+        role: {enum: [admin, user, viewer, metrics]}
         namespaces: {type: array, items: {type: string}}
         createdAt: {type: string, format: date-time}
         expiresAt: *optional-time

@@ -65,7 +65,8 @@ static int run_delete(const struct invocation *invocation)
     if (wants_json(invocation))
         print_json(team);
     else
-        print_line(stdout, "team %s deleted; its members' tokens work until they are revoked",
+        print_line(stdout,
+                   "team %s deleted; tokens have lost its namespace, and those with no other are revoked",
                    invocation->arguments[0]);
     return EXIT_DONE;
 }

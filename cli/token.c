@@ -14,18 +14,19 @@ static int print_secret(const struct invocation *invocation, const json_t *token
 static int run_create(const struct invocation *invocation)
 {
     const char *role = flag_value(invocation, "role");
+    bool all = flag_value(invocation, "all-namespaces"), named = flag_value(invocation, "namespace");
+
+    if (all == named && (all || text_equal(role, "user") || text_equal(role, "viewer")))
+        return fail_usage(invocation, "name the token's namespaces with -n, or else say --all-namespaces");
     json_auto_t *body = json_pack("{s:o,s:o,s:[],s:o*}", "name", tree_string(invocation->arguments[0]),
                                   "role", tree_string(role), "namespaces", "expiresIn",
                                   tree_string(flag_value(invocation, "expires")));
 
     TREE_EACH(namespace, flag_values(invocation, "namespace"))
         json_array_append_new(tree_get(body, "namespaces"), tree_string(json_string_value(namespace)));
+    tree_set(body, "allNamespaces", all ? json_true() : NULL);
     json_auto_t *token = client_call_once("POST", "/v1/tokens", body);
-    if (!token)
-        return EXIT_FAILED;
-    if (text_equal(role, "user") && !flag_value(invocation, "namespace"))
-        print_line(stderr, "warning: with no --namespace, it can run and stop jobs in every namespace");
-    return print_secret(invocation, token);
+    return token ? print_secret(invocation, token) : EXIT_FAILED;
 }
 
 static int run_rotate(const struct invocation *invocation)
@@ -59,7 +60,7 @@ static int show(const struct invocation *invocation, const char *path)
         table_fields(&table, token, "name role");
         table_cell(&table, "%s%s", text_or(tree_text(token, "expiresAt"), "-"),
                    tree_true(token, "expired") ? " (expired)" : "");
-        table_cell(&table, "%s", text_or(namespaces.data, "*"));
+        table_cell(&table, "%s", text_or(namespaces.data, tree_is(token, "role", "metrics") ? "-" : "*"));
         table_end_row(&table);
     }
     table_print(&table);
@@ -104,8 +105,9 @@ const struct command command_token_create = {
     1,
     run_create,
     {
-        {"role", 0, "ROLE", "admin, user or viewer", true},
-        {"namespace", 'n', "NS", "one that it may use; may be repeated; all if unset"},
+        {"role", 0, "ROLE", "admin, user, viewer, or metrics, which reads only /metrics", true},
+        {"namespace", 'n', "NS", "one that it may use; may be repeated"},
+        {"all-namespaces", 'A', NULL, "in place of those, every team's"},
         {"expires", 0, "DURATION", "such as 720h, or never; a year if unset"},
         OUTPUT_FLAG,
     }};

@@ -91,7 +91,7 @@ static bool start_services(struct gateway *gateway, const struct stored_settings
         string_list_add(jobs_privileged_namespaces(services->jobs), stored->privileged[i]);
     services->admin = admin_create(&(struct admin_options){
         gateway->store, gateway->scheduler, gateway->lifecycle, gateway->members, gateway->dispatch,
-        services->jobs, gateway->permits, gateway->key, gateway->logs});
+        services->jobs, gateway->permits, gateway->key, gateway->logs, services->tokens});
     return true;
 }
 

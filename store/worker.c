@@ -90,7 +90,8 @@ static void answer(void *context, struct task *task)
         next = after(member);
         if (call->result.failure)
             member->result = call->result;
-        member->done(member->context, &member->result);
+        if (member->done)
+            member->done(member->context, &member->result);
         call_destroy(member);
     }
     call->result.memory = &call->arena;

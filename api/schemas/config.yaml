@@ -34,7 +34,7 @@ OIDCLogin: {clientId!: string, clientSecret: string, scope: string, token: enum(
 OIDCGroup: {group!: string, role: enum(admin|user|viewer), namespaces: "[]string", team: string}
 LoginGrant: {deviceCode: string, code: string, codeVerifier: string, redirectUri: string, refreshToken: string}
 RotateRequest: {expiresIn: string}
-TokenRequest: {name!: string, role!: enum(admin|user|viewer), namespaces: "[]string", expiresIn: string}
+TokenRequest: {name!: string, role!: enum(admin|user|viewer|metrics), namespaces: "[]string", allNamespaces: bool, expiresIn: string}
 NamespaceSettings: {podSecurity!: enum(baseline|privileged)}
 # `kubeconfig` is a path in the config file, and the text itself in a request.
 ClusterSettings: {name!: string, kubeconfig!: string, context: string, labels: "{}string", preference: int(-1000..1000)}

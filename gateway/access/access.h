@@ -38,6 +38,10 @@ void tokens_rotate(struct tokens *tokens, struct actor actor, const char *name, 
                    token_done *done, void *context);
 void tokens_revoke(struct tokens *tokens, struct actor actor, const char *name, token_done *done,
                    void *context);
+/* These take a namespace from every token that names it, and revoke those that have no other. The first makes
+ * the writes, which belong in a group, and the second follows their commit. */
+void tokens_store_without(struct tokens *tokens, const struct permit *permit, const char *namespace);
+void tokens_drop_namespace(struct tokens *tokens, const char *namespace);
 
 /* secrets.c */
 /* 200 random bits. */

@@ -1,6 +1,6 @@
 #include "gateway/access/caller.h"
 
-const char *const access_names[] = {NULL, "viewer", "user", "admin"};
+const char *const access_names[] = {NULL, "metrics", "viewer", "user", "admin"};
 
 enum access access_named(const char *name)
 {
@@ -27,6 +27,7 @@ void caller_release(struct caller *caller)
         return;
     string_list_clear(&caller->namespaces);
     string_list_clear(&caller->writable);
+    string_list_clear(&caller->teams);
     free(caller->name);
     free(caller);
 }

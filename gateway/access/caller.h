@@ -4,7 +4,7 @@
 #include "api/problem.h"
 #include "base/string_list.h"
 
-enum access { ACCESS_OPEN, ACCESS_VIEWER, ACCESS_USER, ACCESS_ADMIN };
+enum access { ACCESS_OPEN, ACCESS_METRICS, ACCESS_VIEWER, ACCESS_USER, ACCESS_ADMIN };
 
 /* The roles' names; NULL for ACCESS_OPEN, which is no role. */
 extern const char *const access_names[ACCESS_ADMIN + 1];
@@ -15,6 +15,8 @@ struct caller {
     enum access access;
     struct string_list namespaces; /* with none, it has them all */
     struct string_list writable;   /* if there are any, a user may change jobs only in these */
+    /* The caller may change jobs in these namespaces only for as long as each is a team's. */
+    struct string_list teams;
     int64_t created_at, expires_at;
     bool revoked;
     int references;

@@ -143,6 +143,23 @@ static void add_namespaces(struct string_list *namespaces, const struct oidc_con
     }
 }
 
+/* A namespace that another of the caller's groups gives outright does not depend on its team. */
+static void add_teams(struct string_list *teams, const struct oidc_config *config, const json_t *claimed)
+{
+    ARRAY_EACH(group, config->groups, config->group_count)
+        if (is_in(group, claimed))
+            string_list_add(teams, group->team);
+    ARRAY_EACH(group, config->groups, config->group_count) {
+        if (group->access < ACCESS_USER || !is_in(group, claimed))
+            continue;
+        if (!group->namespaces.count)
+            string_list_clear(teams);
+        ARRAY_EACH(namespace, group->namespaces.items, group->namespaces.count)
+            if (!text_equal(*namespace, group->team))
+                string_list_remove(teams, *namespace);
+    }
+}
+
 struct caller *jwt_caller(const json_t *claims, const struct oidc_config *config)
 {
     const json_t *claimed = json_object_get(claims, config->groups_claim);
@@ -154,6 +171,7 @@ struct caller *jwt_caller(const json_t *claims, const struct oidc_config *config
             caller->access = max_int(caller->access, config->groups[i].access);
     add_namespaces(&caller->namespaces, config, claimed, ACCESS_VIEWER);
     add_namespaces(&caller->writable, config, claimed, ACCESS_USER);
+    add_teams(&caller->teams, config, claimed);
     caller->expires_at = moment_of(claims, "exp");
     return caller;
 }

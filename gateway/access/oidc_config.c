@@ -26,7 +26,8 @@ void oidc_config_read(struct oidc_config *config, const json_t *section, struct 
 
         *group = (struct oidc_group){tree_text(mapping, "group"),
                                      access_named(text_or(tree_text(mapping, "role"), "user"))};
-        string_list_add(&group->namespaces, tree_text(mapping, "team"));
+        group->team = tree_text(mapping, "team");
+        string_list_add(&group->namespaces, group->team);
         string_list_read(&group->namespaces, tree_get(mapping, "namespaces"));
         if (!tree_get(mapping, "role") && !tree_get(mapping, "team"))
             findings_missing(findings, FORMAT("oidc.groups[%zu].role", TREE_INDEX(mapping)),

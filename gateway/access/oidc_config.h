@@ -6,6 +6,7 @@
 struct oidc_group {
     const char *name;
     enum access access;
+    const char *team;              /* may be NULL */
     struct string_list namespaces; /* with none, it has them all */
 };
 

@@ -82,11 +82,10 @@ static void settle_admin_file(const struct tokens *tokens, bool revoked)
     file_sync_folder_of(tokens->admin_file);
 }
 
-static void save(const struct tokens *tokens, const struct caller *caller, const char *secret,
+static void save(const struct tokens *tokens, const struct caller *caller, struct digest hash,
                  const struct audit_record *audit, store_done *done, void *context)
 {
     json_auto_t *namespaces = string_list_to_json(&caller->namespaces);
-    struct digest hash = crypto_sha256_text(secret);
 
     store_save_token(tokens->store,
                      &(struct token_row){caller->name, hash.hex, access_names[caller->access], namespaces,
@@ -133,7 +132,7 @@ struct tokens *tokens_load(struct store *store, struct permits *permits, const c
 
         admin->created_at = clock_now();
         add(&own, hash.hex, admin);
-        save(&own, admin, secret, NULL, NULL, NULL);
+        save(&own, admin, hash, NULL, NULL, NULL);
         store_drain(store);
     }
     return memcpy(xcalloc(1, sizeof own), &own, sizeof own);
@@ -189,7 +188,7 @@ static void create(void *context)
         return;
     }
     change->secret = secret_make(TOKEN_PREFIX);
-    save(change->tokens, change->caller, change->secret, &audit, on_created, change);
+    save(change->tokens, change->caller, crypto_sha256_text(change->secret), &audit, on_created, change);
 }
 
 void tokens_create(struct tokens *tokens, struct actor actor, const struct token_request *request,
@@ -298,7 +297,7 @@ static void rotate(void *context)
         !file_write_secret(change->tokens->admin_file, FORMAT("%s\n", change->secret), &error))
         on_rotated(change, &(struct store_result){error.text});
     else
-        save(change->tokens, caller, change->secret, &audit, on_rotated, change);
+        save(change->tokens, caller, crypto_sha256_text(change->secret), &audit, on_rotated, change);
 }
 
 void tokens_rotate(struct tokens *tokens, struct actor actor, const char *name, int64_t life,
@@ -315,4 +314,39 @@ void tokens_revoke(struct tokens *tokens, struct actor actor, const char *name, 
 {
     permit_ask_for_settings(&prepare(tokens, actor, name, revoke_token, done, context)->permit,
                             tokens->permits);
+}
+
+void tokens_store_without(struct tokens *tokens, const struct permit *permit, const char *namespace)
+{
+    for (const struct token *token = tokens->all; token; token = token->hh.next) {
+        struct caller narrowed = *token->caller;
+
+        if (!string_list_has(&narrowed.namespaces, namespace))
+            continue;
+        narrowed.namespaces = (struct string_list){0};
+        string_list_extend(&narrowed.namespaces, &token->caller->namespaces);
+        string_list_remove(&narrowed.namespaces, namespace);
+        struct audit_record audit =
+            permit_audit(permit, narrowed.namespaces.count ? "token.narrow" : "token.revoke", narrowed.name,
+                         FORMAT("with the team %s", namespace));
+        if (narrowed.namespaces.count)
+            save(tokens, &narrowed, token->hash, &audit, NULL, NULL);
+        else
+            store_save_token(tokens->store, &(struct token_row){narrowed.name}, &audit, NULL, NULL);
+        string_list_clear(&narrowed.namespaces);
+    }
+}
+
+void tokens_drop_namespace(struct tokens *tokens, const char *namespace)
+{
+    for (struct token *token = tokens->all, *next; token; token = next) {
+        struct string_list *namespaces = &token->caller->namespaces;
+
+        next = token->hh.next;
+        /* A token with an empty list would have every namespace. */
+        if (namespaces->count == 1 && string_list_has(namespaces, namespace))
+            caller_release(take_out(tokens, token->caller->name));
+        else
+            string_list_remove(namespaces, namespace);
+    }
 }

@@ -19,6 +19,7 @@ struct admin_options {
     struct permits *permits;
     const char *key; /* to clusters' stored credentials */
     const struct logs *logs;
+    struct tokens *tokens;
 };
 
 /* Each call says which of these it fills. Empty if there is a problem. */

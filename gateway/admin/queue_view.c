@@ -72,10 +72,20 @@ void queue_usage_clear(struct queue_usage *usage)
     resources_clear(&usage->used_by_model);
 }
 
-static bool is_shown(const struct queue *queue, const struct caller *caller)
+static bool is_open_to(const struct admin *admin, const struct queue *queue, const char *namespace)
 {
-    for (size_t i = 0; i < caller->namespaces.count; i++)
-        if (queue_takes_namespace(queue, caller->namespaces.items[i]))
+    if (!jobs_may_use_queue(admin->uses.jobs, queue, namespace))
+        return false;
+    for (const struct queue *child = queue->children; child; child = child->sibling)
+        if (is_open_to(admin, child, namespace))
+            return true;
+    return !queue->children;
+}
+
+static bool is_shown(const struct admin *admin, const struct queue *queue, const struct caller *caller)
+{
+    for (size_t i = 0; queue && i < caller->namespaces.count; i++)
+        if (is_open_to(admin, queue, caller->namespaces.items[i]))
             return true;
     return !caller_namespaces(caller);
 }
@@ -85,7 +95,7 @@ const struct queue *admin_find_queue(struct admin *admin, const struct caller *c
 {
     const struct queue *queue = queue_find(&admin->uses.scheduler->queues, name);
 
-    if (queue && is_shown(queue, caller))
+    if (queue && is_shown(admin, queue, caller))
         return queue;
     problem_set(problem, PROBLEM_NOT_FOUND, NULL,
                 "there is no queue \"%.100s\"; `muster queue list` shows them", name);
@@ -94,7 +104,7 @@ const struct queue *admin_find_queue(struct admin *admin, const struct caller *c
 
 bool admin_hides_queue(struct admin *admin, const struct caller *caller, const char *name)
 {
-    return !is_shown(queue_find(&admin->uses.scheduler->queues, name), caller);
+    return !is_shown(admin, queue_find(&admin->uses.scheduler->queues, name), caller);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -102,24 +112,26 @@ static int compare_names(const void *a, const void *b)
     return strcmp((*(const struct queue *const *)a)->name, (*(const struct queue *const *)b)->name);
 }
 
-static void visit_siblings(const struct queue *siblings, const struct caller *caller,
+static void visit_siblings(const struct admin *admin, const struct queue *siblings,
+                           const struct caller *caller,
                            void (*visit)(void *context, const struct queue *queue), void *context)
 {
     autofree const struct queue **sorted = NULL;
     size_t count = 0;
 
     for (; siblings; siblings = siblings->sibling)
-        if (siblings->settings && is_shown(siblings, caller))
+        if (siblings->settings)
             *APPEND(sorted, count) = siblings;
     mem_sort(sorted, count, sizeof *sorted, compare_names);
     for (size_t i = 0; i < count; i++) {
-        visit(context, sorted[i]);
-        visit_siblings(sorted[i]->children, caller, visit, context);
+        if (is_shown(admin, sorted[i], caller))
+            visit(context, sorted[i]);
+        visit_siblings(admin, sorted[i]->children, caller, visit, context);
     }
 }
 
 void admin_each_queue(struct admin *admin, const struct caller *caller,
                       void (*visit)(void *context, const struct queue *queue), void *context)
 {
-    visit_siblings(admin->uses.scheduler->queues.top, caller, visit, context);
+    visit_siblings(admin, admin->uses.scheduler->queues.top, caller, visit, context);
 }

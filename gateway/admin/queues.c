@@ -182,6 +182,11 @@ static bool may_delete(struct queue_turn *own)
                        queue->name, queue->jobs, text_plural(queue->jobs));
 }
 
+static bool deletes_team(const struct queue_turn *own)
+{
+    return own->command.of_team && own->command.verb == QUEUE_DELETE;
+}
+
 static void on_saved(void *context, const struct store_result *result)
 {
     struct queue_turn *own = context;
@@ -193,6 +198,8 @@ static void on_saved(void *context, const struct store_result *result)
         return;
     }
     scheduler_set_queue(scheduler, own->name, own->settings);
+    if (deletes_team(own))
+        tokens_drop_namespace(own->turn.admin->uses.tokens, own->name);
     if (own->command.of_team)
         jobs_review_teams(own->turn.admin->uses.jobs);
     scheduler_wake(scheduler);
@@ -220,8 +227,16 @@ static void carry_out(void *context)
                                              : deletes            ? "queue.delete"
                                                                   : "queue.apply",
                                              own->name, detail);
-    store_save_queue(own->turn.admin->uses.store, &(struct queue_row){own->name, own->settings},
-                     own->command.manifest, &audit, on_saved, own);
+    struct store *store = own->turn.admin->uses.store;
+    const struct queue_row row = {own->name, own->settings};
+    if (!deletes_team(own)) {
+        store_save_queue(store, &row, own->command.manifest, &audit, on_saved, own);
+        return;
+    }
+    store_begin_group(store, on_saved, own);
+    tokens_store_without(own->turn.admin->uses.tokens, &own->turn.permit, own->name);
+    store_save_queue(store, &row, NULL, &audit, NULL, NULL);
+    store_end_group(store);
 }
 
 static void on_read(void *context, const struct store_result *result)

@@ -4,19 +4,30 @@
 #include "api/schema.h"
 #include "gateway/jobs/service.h"
 
-static void refuse_unknown_queue(const struct queues *queues, const struct job *job, const char *field,
-                                 struct findings *findings)
+bool jobs_may_use_queue(const struct jobs *jobs, const struct queue *queue, const char *namespace)
+{
+    return queue_takes_namespace(queue, namespace) &&
+           (queue->namespaces.count || !json_object_get(jobs->teams, namespace));
+}
+
+/* A queue that the namespace may not use gets the same answer as one that does not exist. */
+static void refuse_queue(const struct jobs *jobs, const struct job *job, struct findings *findings)
 {
     json_auto_t *known = json_object();
-    const char *name = job_queue(job);
 
-    for (const struct queue *queue = queues->all; queue; queue = queue->hh.next)
-        if (queue->settings && !queue->children && queue_takes_namespace(queue, job->namespace))
+    for (const struct queue *queue = jobs->uses.scheduler->queues.all; queue; queue = queue->hh.next)
+        if (queue->settings && !queue->children && jobs_may_use_queue(jobs, queue, job->namespace))
             json_object_set_new(known, queue->name, json_true());
-    autofree char *advice = schema_suggest(name, known);
-    findings_error(findings, field,
-                   "there is no queue \"%.80s\", and an admin makes one with `muster queue apply`%s", name,
-                   advice);
+    autofree char *advice = schema_suggest(job_queue(job), known);
+    if (json_object_get(jobs->teams, job->namespace))
+        findings_error(findings, job_queue_field(job),
+                       "team %s may use only its own queue, and those whose namespaces an admin adds it to%s",
+                       job->namespace, advice);
+    else
+        findings_error(findings, job_queue_field(job),
+                       "there is no queue \"%.80s\" that takes jobs from namespace %s, and an admin makes or "
+                       "opens one with `muster queue apply`%s",
+                       job_queue(job), job->namespace, advice);
 }
 
 static void check_queue(const struct jobs *jobs, const struct job *job, struct findings *findings)
@@ -25,26 +36,20 @@ static void check_queue(const struct jobs *jobs, const struct job *job, struct f
     const struct queue *own = queue_find(&jobs->uses.scheduler->queues, job_queue(job));
     int priority = job_priority(job, jobs->priority_classes);
 
-    if (!own)
-        refuse_unknown_queue(&jobs->uses.scheduler->queues, job, field, findings);
-    else if (own->children)
-        findings_error(findings, field, "queue %s only groups other queues; name one of those, such as %s",
-                       own->name, own->children->name);
-    else if (json_object_get(jobs->teams, job->namespace) && !own->namespaces.count)
-        findings_error(findings, field,
-                       "team %s may use only its own queue; remove this, or have an admin add the team to "
-                       "the namespaces of queue %s",
-                       job->namespace, own->name);
+    if (!own || !jobs_may_use_queue(jobs, own, job->namespace)) {
+        refuse_queue(jobs, job, findings);
+        return;
+    }
+    if (own->children)
+        findings_error(
+            findings, field,
+            "queue %s only groups other queues; name one of those, which `muster queue list` shows",
+            own->name);
     for (const struct queue *queue = own; queue; queue = queue->parent) {
         if (queue->closed)
             findings_error(findings, field,
                            "queue %s is closed, and takes no new job; name another, or have an admin open it",
                            queue->name);
-        if (!queue_takes_namespace(queue, job->namespace))
-            findings_error(
-                findings, field,
-                "queue %s takes no job from namespace %s; name another, or have an admin add the namespace",
-                queue->name, job->namespace);
         if (queue->max_run_time && job_annotation(job, ANNOTATION_RUN_TIME) &&
             job_run_time(job) * SECOND > queue->max_run_time)
             findings_error(findings, "metadata.annotations." ANNOTATION_RUN_TIME,
@@ -81,5 +86,10 @@ bool admission_check_namespace(const struct jobs *jobs, const struct caller *cal
     if (jobs_is_reserved(jobs, namespace))
         return problem_set(problem, PROBLEM_FORBIDDEN, "metadata.namespace",
                            "%.100s is a system namespace, and takes no job; use another", namespace);
+    if (string_list_has(&caller->teams, namespace) && !json_object_get(jobs->teams, namespace))
+        return problem_set(problem, PROBLEM_FORBIDDEN, "metadata.namespace",
+                           "your group belongs to team %s, and there is no such team; an admin makes it with "
+                           "`muster team create`",
+                           namespace);
     return caller_may_change(caller, namespace, problem);
 }

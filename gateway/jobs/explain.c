@@ -52,7 +52,9 @@ static char *describe_displacement(const struct reason *reason, const struct cal
     if (reason->cause == CAUSE_OUTSTAYED)
         text_printf(&text, ", since it had borrowed what was reserved, and has outstayed its run time");
     else if (reason->other_id && reason->other_queue)
-        text_printf(&text, ", to restore the guarantee of queue %s", reason->other_queue);
+        text_printf(&text, ", to restore the guarantee of %s",
+                    caller_sees(reader, reason->other_namespace) ? FORMAT("queue %s", reason->other_queue)
+                                                                 : "its queue");
     else if (reason->other_id)
         text_printf(&text, ", which has a higher priority");
     return text_take(&text);

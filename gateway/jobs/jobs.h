@@ -30,6 +30,8 @@ void jobs_configure(struct jobs *jobs, const json_t *priority_classes,
 const json_t *jobs_teams(const struct jobs *jobs);
 /* After a team has come or gone. */
 void jobs_review_teams(struct jobs *jobs);
+/* This is the one rule for whether a namespace's jobs may name a queue, and so for who sees that queue. */
+bool jobs_may_use_queue(const struct jobs *jobs, const struct queue *queue, const char *namespace);
 bool jobs_is_reserved(const struct jobs *jobs, const char *namespace);
 /* Blocks until the manifests that are being read have gone on to the store, and refuses any more. */
 void jobs_stop(struct jobs *jobs);

@@ -23,7 +23,8 @@ void route_metrics(struct request *request)
 
     if (caller_namespaces(request_caller(request))) {
         request_refuse(request, PROBLEM_FORBIDDEN, NULL,
-                       "metrics cover the whole fleet, so they need a token that has every namespace");
+                       "metrics cover the whole fleet; an admin makes a token for them with `muster token "
+                       "create NAME --role metrics`");
         return;
     }
     metrics_add_process(&metrics);

@@ -24,7 +24,7 @@ static const struct route routes[] = {
     {"GET", "/login", route_describe_login, ACCESS_OPEN},
     {"POST", "/login/device", route_begin_device_login, ACCESS_OPEN},
     {"POST", "/login/token", route_redeem_login, ACCESS_OPEN},
-    {"GET", "/metrics", route_metrics, ACCESS_VIEWER},
+    {"GET", "/metrics", route_metrics, ACCESS_METRICS},
     {"POST", "/v1/jobs", route_submit, ACCESS_USER, "namespace dryRun "},
     {"GET", "/v1/jobs", route_list_jobs, ACCESS_VIEWER,
      "limit cursor state namespace queue cluster name search labelSelector submitter "},

@@ -67,6 +67,7 @@ static void on_cleared(void *request, json_t *outcomes)
 
 static void on_deleted(void *request, const struct problem *problem, const struct admin_result *result)
 {
+    server_check_streams(request_server(request));
     if (!reply_problem(request, problem))
         admin_clear_team(request_services(request)->admin, request_subject(request), on_cleared, request);
 }

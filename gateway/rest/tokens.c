@@ -50,6 +50,22 @@ static void read_life(const json_t *body, int64_t *life, struct findings *findin
         findings_error(findings, "expiresIn", "must be a duration such as 720h, or never");
 }
 
+/* No token gets every namespace because its request left them out. */
+static void check_scope(const struct token_request *token, bool all, struct findings *findings)
+{
+    bool is_scoped = token->access == ACCESS_USER || token->access == ACCESS_VIEWER;
+
+    if (!is_scoped && token->namespaces.count)
+        findings_error(findings, "namespaces",
+                       "the role %s covers the whole fleet; remove them, or make the role user",
+                       access_names[token->access]);
+    else if (all && token->namespaces.count)
+        findings_error(findings, "namespaces", "cannot go with allNamespaces; remove one of the two");
+    else if (is_scoped && !all && !token->namespaces.count)
+        findings_missing(findings, "namespaces",
+                         "; name those that the token may use, or set allNamespaces to true");
+}
+
 static void read_token(struct token_request *token, const json_t *body, struct findings *findings)
 {
     *token = (struct token_request){tree_text(body, "name"), access_named(tree_text(body, "role")),
@@ -57,9 +73,7 @@ static void read_token(struct token_request *token, const json_t *body, struct f
     string_list_read(&token->namespaces, tree_get(body, "namespaces"));
     if (!*token->name || !name_is_valid(token->name, NAME_LABEL_VALUE))
         findings_error(findings, "name", "must be %s", name_rule_text(NAME_LABEL_VALUE));
-    if (token->access == ACCESS_ADMIN && token->namespaces.count)
-        findings_error(findings, "namespaces",
-                       "an admin has every namespace; remove them, or make the role user");
+    check_scope(token, tree_true(body, "allNamespaces"), findings);
     TREE_EACH(namespace, tree_get(body, "namespaces"))
         if (!name_is_valid(json_string_value(namespace), NAME_DNS_LABEL))
             findings_error(findings, FORMAT("namespaces[%zu]", TREE_INDEX(namespace)), "must be %s",

@@ -204,7 +204,7 @@ def test_who_may_use_a_queue(fleet):
     assert refusal(labelled).startswith("metadata.labels.kueue.x-k8s.io/queue-name: queue shut is closed")
     unknown = refusal(volcano("a", [{"name": "w", "replicas": 1}], queue="taem"))
     assert unknown.startswith("spec.queue: there is no queue") and 'did you mean "team"' in unknown
-    assert "takes no job from namespace" in refusal(pytorch("a", annotations=into("theirs")))
+    assert 'no queue "theirs" that takes jobs from namespace' in refusal(pytorch("a", annotations=into("theirs")))
     assert "only groups other queues" in refusal(pytorch("a", annotations=into("org")))
     assert "org allows at most 5" in refusal(pytorch("a", annotations=into("team", 6)))
 

@@ -156,7 +156,7 @@ def test_a_queue_that_a_restore_has_lost_shows(fleet, one):
 def test_token_mistakes_show(gateway):
     old = gateway.new_token("brief", "user", "a", expiresIn="1ms")
     assert "(expired)" in gateway.cli("token", "list").stdout
-    assert "has expired" in gateway.cli("token", "create", "brief", "--role", "user", status=1).stderr
+    assert "has expired" in gateway.cli("token", "create", "brief", "--role", "user", "-A", status=1).stderr
     new = {"Authorization": "Bearer " + gateway.cli("token", "rotate", "brief", "--expires", "1h").stdout.strip()}
     assert gateway.call("GET", "/v1/whoami", headers=new)["namespaces"] == ["a"]
     gateway.call("GET", "/v1/whoami", 401, old)

@@ -113,7 +113,7 @@ def test_tokens_expire_are_hashed_and_outlive_a_restart(gateway):
     token = gateway.cli("token", "create", "kept", "--role", "viewer", "--namespace", "a").stdout.strip()
     brief = gateway.new_token("brief", "viewer", expiresIn="1s")
     gateway.call("GET", "/v1/jobs", headers=brief)
-    gateway.call("POST", "/v1/tokens", 409, json={"name": "kept", "role": "user"})
+    gateway.call("POST", "/v1/tokens", 409, json={"name": "kept", "role": "admin"})
     assert (
         len(
             gateway.call(

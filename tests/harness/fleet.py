@@ -205,6 +205,8 @@ class Fleet:
 
     def new_token(self, name, role, *namespaces, **more):
         body = {"name": name, "role": role, "namespaces": namespaces, **more}
+        if not namespaces and role in ("user", "viewer"):
+            body["allNamespaces"] = True
         return {"Authorization": "Bearer " + self.call("POST", "/v1/tokens", 201, json=body)["token"]}
 
     def allow_privilege(self, namespace=None):
