@@ -144,8 +144,12 @@ static int upload(struct copy *copy, const char *local, const char *remote)
     bool into_folder = finish(copy) == EXIT_DONE;
     start(copy, (const char *[]){"tar", "-xmf", "-", "-C", into_folder ? remote : to.folder}, 5, true);
     bool sent = send_tree(copy, local, &status, into_folder ? from.name : to.name, &error);
+    /* If the session has ended, the pod's own complaint is the cause. */
+    bool failed_here = !sent && copy->session.call;
     session_end_input(&copy->session);
-    return finish(copy) != EXIT_DONE ? EXIT_FAILED : sent ? EXIT_DONE : fail("%s", error.text);
+    if (finish(copy) != EXIT_DONE && !failed_here)
+        return EXIT_FAILED;
+    return sent ? EXIT_DONE : fail("%s", error.text);
 }
 
 /* The colon of JOB:PATH, or NULL for a path here. */

@@ -14,13 +14,14 @@ struct tar_writer {
     struct archive *archive;
     tar_sink *sink;
     void *context;
+    bool broken;
 };
 
 static la_ssize_t on_write(struct archive *archive, void *context, const void *bytes, size_t length)
 {
     const struct tar_writer *writer = context;
 
-    return writer->sink(writer->context, bytes, length) ? (la_ssize_t)length : -1;
+    return writer->broken || writer->sink(writer->context, bytes, length) ? (la_ssize_t)length : -1;
 }
 
 struct tar_writer *tar_begin(tar_sink *sink, void *context)
@@ -35,26 +36,28 @@ struct tar_writer *tar_begin(tar_sink *sink, void *context)
     return writer;
 }
 
-static bool add_content(struct tar_writer *writer, const char *source, int64_t size, struct error *error)
+static bool add_content(struct tar_writer *writer, FILE *file, const char *source, int64_t size,
+                        struct error *error)
 {
-    FILE *file = fopen(source, "rbe");
     char block[64 << 10];
 
-    if (!file)
-        return error_set(error, "cannot read %s: %m", source);
     for (size_t length; size > 0 && (length = fread(block, 1, sizeof block, file)) &&
                         archive_write_data(writer->archive, block, length) > 0;)
         size -= (int64_t)length;
-    fclose(file);
+    if (ferror(file))
+        return error_set(error, "cannot read %s: %m", source);
     return !size || error_set(error, "%s changed while it was read, or could not be sent; try again", source);
 }
 
 bool tar_add(struct tar_writer *writer, const struct folder_entry *entry, const char *source,
              struct error *error)
 {
-    struct archive_entry *header = mem_check(archive_entry_new());
+    FILE *file = entry->size ? fopen(source, "rbe") : NULL;
     char target[PATH_MAX] = "";
 
+    if (entry->size && !file)
+        return error_set(error, "cannot read %s: %m", source);
+    struct archive_entry *header = mem_check(archive_entry_new());
     archive_entry_set_pathname(header, entry->path);
     archive_entry_set_mode(header, (entry->mode & S_IFMT) | (entry->mode & S_IXUSR ? 0755 : 0644));
     archive_entry_set_size(header, entry->size);
@@ -64,7 +67,11 @@ bool tar_add(struct tar_writer *writer, const struct folder_entry *entry, const 
               error_set(error, "cannot pack %s: %s", source,
                         text_or(archive_error_string(writer->archive), "the write failed"));
     archive_entry_free(header);
-    ok = ok && (!entry->size || add_content(writer, source, entry->size, error));
+    ok = ok && (!file || add_content(writer, file, source, entry->size, error));
+    if (file)
+        fclose(file);
+    /* libarchive fills a short entry with zeros, which must not pass for the file's content. */
+    writer->broken |= !ok;
     archive_write_finish_entry(writer->archive);
     return ok;
 }

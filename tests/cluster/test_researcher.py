@@ -9,6 +9,7 @@ import re
 import signal
 import socket
 import struct
+import subprocess
 import termios
 
 import pytest
@@ -150,6 +151,14 @@ def test_shells_copies_and_ports_by_muster_and_by_kubectl(user, real, kube, tmp_
     user.cli("cp", "box:/tmp/two", tmp_path / "back")
     assert (tmp_path / "back/deep/a b").read_bytes() == data
     assert "absent" in user.cli("cp", "box:/absent", tmp_path, status=1).stderr
+    (here / "deep/a b").chmod(0)
+    powerless = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", user.programs["cli"]]
+    refused = subprocess.run(
+        [*powerless, "cp", here / "deep/a b", "box:/tmp/one/deep"], env=user.environment(), capture_output=True
+    )
+    assert refused.returncode == 1 and b"Permission denied" in refused.stderr
+    user.cli("cp", "box:/tmp/one/deep/a b", tmp_path / "kept")
+    assert (tmp_path / "kept").read_bytes() == data
 
     echo_through(user.start_cli("port-forward", "box", ":7000").output)
     forwarder, output = kube.follow("forward.log", "port-forward", "box-worker-0", ":7000")
