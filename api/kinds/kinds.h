@@ -41,6 +41,8 @@ struct framework {
     bool needs_groups;     /* see job_needs_groups */
     bool adds_volumes;     /* which the user's containers may mount */
     void (*check)(const struct job *job, struct findings *findings);
+    /* Whether the role's pods only serve the others, and so are meant to be stopped at the end. */
+    bool (*serves)(const struct job *job, int role);
     char *(*hostname)(const struct job *job, int role, int index); /* may return NULL */
     void (*wire)(const struct wiring *wiring);
     void (*add_children)(const struct render *render, json_t *children);

@@ -57,6 +57,11 @@ static bool is_head(const struct role *role)
     return text_equal(role->title, RAY_HEAD);
 }
 
+static bool serves(const struct job *job, int role)
+{
+    return flags_of(job, job->roles[role].title) != NULL;
+}
+
 static const char *group_name(const struct role *role)
 {
     return is_head(role) ? "headgroup" : role->title;
@@ -198,7 +203,7 @@ static void wire(const struct wiring *wiring)
 
     if (flags_of(job, role->title))
         wire_node(wiring, json_array_get(tree_get(wiring->pod, "spec.containers"), 0));
-    if (wiring->role != job->success.role)
+    if (wiring->role != job->success.role && wiring->role != job_lead_role(job))
         return;
     wiring_env_default(wiring, "PYTHONUNBUFFERED", "1");
     wiring_env(wiring, MAIN_CONTAINER, "RAY_DASHBOARD_ADDRESS", "%s:%d", head, dashboard_port(job));
@@ -330,6 +335,7 @@ static const struct framework ray = {
     .needs_groups = true,
     .adds_volumes = true,
     .check = check,
+    .serves = serves,
     .wire = wire,
     .add_children = add_children};
 static const struct family family_ray = {label, write_status, is_ours};

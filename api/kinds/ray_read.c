@@ -193,7 +193,13 @@ static void add_mapping(struct reader *reader, json_t *args, const char *flag, c
     add_flag(args, flag, text);
 }
 
-/* A container that has a command of its own keeps it. */
+static void give_script(json_t *container, json_t *args)
+{
+    tree_set(container, "command",
+             json_pack("[s,s,s,s]", "/bin/bash", "-c", submit_script, RAY_SUBMITTER_CONTAINER));
+    tree_set(container, "args", args);
+}
+
 static void give_command(struct reader *reader, json_t *container)
 {
     static const char *const counts[][2] = {{"entrypoint-num-cpus", "entrypointNumCpus"},
@@ -203,8 +209,6 @@ static void give_command(struct reader *reader, json_t *container)
                                   ? tree_dump(tree_get(reader->from, "metadata"))
                                   : NULL;
 
-    if (!container || json_array_size(tree_get(container, "command")))
-        return;
     text_trim_end(entrypoint);
     if (!*entrypoint && !tree_is(reader->from, "submissionMode", "InteractiveMode"))
         findings_missing(reader->findings, "spec.entrypoint", "; add the command that the job runs");
@@ -215,9 +219,7 @@ static void give_command(struct reader *reader, json_t *container)
     for (size_t i = 0; i < ARRAY_LEN(counts); i++)
         if (as_number(tree_get(reader->from, counts[i][1])) > 0)
             add_flag(args, counts[i][0], FORMAT("%g", as_number(tree_get(reader->from, counts[i][1]))));
-    tree_set(container, "command",
-             json_pack("[s,s,s,s]", "/bin/bash", "-c", submit_script, RAY_SUBMITTER_CONTAINER));
-    tree_set(container, "args", args);
+    give_script(container, args);
 }
 
 static json_t *default_submitter(const json_t *head)
@@ -229,6 +231,49 @@ static json_t *default_submitter(const json_t *head)
                      tree_get(ray, "imagePullPolicy"), "securityContext", tree_get(ray, "securityContext"),
                      "resources", "requests", "cpu", "500m", "memory", "200Mi", "limits", "cpu", "1",
                      "memory", "1Gi");
+}
+
+/* A command of the user's may exit with 0 whatever became of the Ray job. So a pod with the head's image asks
+ * Ray afterwards, from wherever the submitter was allowed to run. */
+static json_t *add_verdict(struct reader *reader, const json_t *head, const json_t *submitter)
+{
+    static const char *const inherited[] = {"metadata",
+                                            "spec.nodeSelector",
+                                            "spec.affinity",
+                                            "spec.tolerations",
+                                            "spec.priorityClassName",
+                                            "spec.schedulerName",
+                                            "spec.securityContext",
+                                            "spec.serviceAccountName"};
+    static const char *const of_container[] = {"env", "envFrom", "volumeMounts"};
+    json_t *container = default_submitter(head);
+    json_auto_t *template = json_pack("{s:{s:[o],s:O*}}", "spec", "containers", container, "imagePullSecrets",
+                                      tree_get(head, "template.spec.imagePullSecrets"));
+
+    for (size_t i = 0; i < ARRAY_LEN(inherited); i++)
+        tree_set(template, inherited[i], json_deep_copy(tree_get(submitter, inherited[i])));
+    /* With the same image, these may be how the submitter finds Ray's program or is let in. */
+    if (tree_is(ray_container(submitter), "image", tree_text(container, "image"))) {
+        tree_set(template, "spec.volumes", json_deep_copy(tree_get(submitter, "spec.volumes")));
+        for (size_t i = 0; i < ARRAY_LEN(of_container); i++)
+            tree_set(container, of_container[i],
+                     json_deep_copy(tree_get(ray_container(submitter), of_container[i])));
+    }
+    give_script(container, NULL);
+    reader_alias(reader, FORMAT("spec.roles[%zu].template", json_array_size(tree_get(reader->to, "roles"))),
+                 "spec.submitterPodTemplate");
+    json_t *role = reader_add_role(reader, RAY_VERDICT, "spec.submitterPodTemplate", template);
+    tree_set(role, "dependsOn.completed", json_pack("[s]", RAY_SUBMITTER));
+    tree_set(role, "container", json_string(RAY_SUBMITTER_CONTAINER));
+    tree_set(role, "restartPolicy", json_string("Never"));
+    tree_set(reader->to, "leadRole", json_string(RAY_SUBMITTER));
+    return role;
+}
+
+/* A job that an earlier release placed has no such role, and an edit cannot add one. */
+static bool may_have_verdict(const struct manifest_options *options)
+{
+    return !options->keeps_roles || tree_find(tree_get(options->previous, "spec.roles"), "name", RAY_VERDICT);
 }
 
 /* Returns the role whose pod decides. Takes the reference to `awaited`. */
@@ -258,11 +303,13 @@ static json_t *add_submitter(struct reader *reader, json_t *head, json_t *awaite
         tree_set(role, "dependsOn.roles", json_incref(roles));
         container = ray_container(template);
     }
-    give_command(reader, container);
+    bool has_command = json_array_size(tree_get(container, "command")) > 0;
+    if (container && !has_command)
+        give_command(reader, container);
     tree_copy(role, "container", container, "name");
     tree_set(role, "restartPolicy", json_string("Never"));
     json_object_del(tree_get(role, "template.spec"), "restartPolicy");
-    return role;
+    return has_command && may_have_verdict(reader->options) ? add_verdict(reader, head, template) : role;
 }
 
 static void read_ending(struct reader *reader)

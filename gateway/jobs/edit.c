@@ -166,7 +166,8 @@ bool draft_edit(struct draft *draft, const struct job_row *row, const json_t *se
                                        .teams = teams,
                                        .converted_name = old->name,
                                        .definitions = draft->definitions,
-                                       .previous = old->object};
+                                       .previous = old->object,
+                                       .keeps_roles = !replaces};
     job_auto *as_today = replaces ? NULL : reread(row, &options);
     edit.reread = as_today ? as_today : old;
     options.admit = replaces ? NULL : check_fixed;

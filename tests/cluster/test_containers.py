@@ -226,3 +226,8 @@ def test_ray_runs_an_entry_point_on_two_workers(fleet, real):
     manifest["metadata"]["name"], manifest["spec"]["entrypoint"] = "bad", "python -c 'raise SystemExit(5)'"
     manifest["spec"]["rayClusterSpec"]["workerGroupSpecs"] = []
     assert "bad-submitter-0 failed" in fleet.wait(fleet.submit(manifest), "Failed", 300)["message"]
+
+    submit = 'ray job submit --address "http://$RAY_DASHBOARD_ADDRESS" --submission-id "$RAY_JOB_SUBMISSION_ID"'
+    manifest["metadata"]["name"] = "own"
+    manifest["spec"]["submitterPodTemplate"] = with_programs("ray", f"{submit} --no-wait -- false", "ray")
+    assert "own-verdict-0 failed" in fleet.wait(fleet.submit(manifest), "Failed", 300)["message"]

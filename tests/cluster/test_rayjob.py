@@ -1,10 +1,11 @@
 """RayJob, on simulated nodes. `make test-ray` runs Ray itself."""
 import json
+import subprocess
 
 import pytest
 import yaml
 
-from harness import eventually, steadily
+from harness import ROOT, eventually, steadily
 from harness.jobs import ray_group, rayjob, template, variables
 from harness.lab import GPU
 
@@ -60,6 +61,29 @@ def test_a_worker_is_replaced_alone_and_the_head_or_the_job_with_all(fleet, one)
     one.await_pods(*names, unlike=pods.values())
     one.end_pod(SUBMITTER, 1)
     fleet.wait(job, "Failed", restarts=1)
+
+
+@pytest.mark.parametrize("code, state", [(0, "Succeeded"), (1, "Failed")])
+def test_after_a_submitter_of_the_users_own_ray_has_the_last_word(fleet, one, code, state):
+    own = template(container="submit", main={"image": "curl", "command": ["submit"]}, restartPolicy="Never")
+    job = fleet.run(rayjob("ray", submitterPodTemplate=own))
+    assert variables(one.await_pods(HEAD, SUBMITTER)[SUBMITTER])["RAY_JOB_SUBMISSION_ID"] == "ray"
+    one.end_pod(SUBMITTER)
+    verdict = eventually(lambda: one.get("pods", "ray-verdict-0"), lambda pod: pod and pod["status"].get("conditions"))
+    assert verdict["spec"]["containers"][0]["image"] == "bash" and variables(verdict)["RAY_JOB_SUBMISSION_ID"] == "ray"
+    assert not fleet.wait(job, "Running")["finishedAt"]
+    one.end_pod("ray-verdict-0", code)
+    fleet.wait(job, state)
+
+
+@pytest.mark.parametrize("arguments", [[], ["python train.py"]], ids=["verdict", "submitter"])
+@pytest.mark.parametrize("ending, code", [("succeeded", 0), ("was stopped", 0), ("failed", 1), (None, 1)])
+def test_the_script_ends_by_rays_status(tmp_path, arguments, ending, code):
+    status = f"echo \"Job 'id' {ending}\"" if ending else "exit 1"
+    (tmp_path / "ray").write_text(f'#!/bin/sh\nif [ "$2" = status ]; then {status}; fi\n')
+    (tmp_path / "ray").chmod(0o755)
+    script = ["/bin/bash", ROOT / "api/scripts/submit-to-ray.sh", *arguments]
+    assert subprocess.run(script, env={"PATH": str(tmp_path), "RAY_JOB_SUBMISSION_ID": "id"}).returncode == code
 
 
 def test_a_cluster_that_is_not_shut_down_stays_charged(fleet, one):
