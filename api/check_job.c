@@ -34,6 +34,11 @@ static bool is_any_cluster(const char *value)
     return text_equal(value, "any-cluster");
 }
 
+static bool is_all_pods(const char *value)
+{
+    return text_equal(value, "all-pods");
+}
+
 static bool is_boolean(const char *value)
 {
     return text_equal(value, "true") || text_equal(value, "false");
@@ -95,6 +100,7 @@ static const struct {
     {ANNOTATION_RUN_TIME, is_duration, "a duration of a second or more, such as 90m or 36h"},
     {ANNOTATION_STALL, is_duration, "a duration of a second or more, such as 15m"},
     {ANNOTATION_GANG, is_boolean, "\"true\" or \"false\""},
+    {ANNOTATION_SUCCESS, is_all_pods, "\"all-pods\""},
     {ANNOTATION_AFTER, is_list_of_jobs,
      "up to 100 jobs' names or ids, with commas, each as NAME or NAME:ended"},
     {ANNOTATION_VOLUMES, is_any_cluster, "\"any-cluster\""},

@@ -130,6 +130,18 @@ static void part_gang(const struct reader *reader)
     tree_set(reader->to, "restartScope", json_string("Pod"));
 }
 
+/* With muster.dev/success: all-pods, no role decides for the others. */
+static void require_all_pods(const struct reader *reader)
+{
+    if (!tree_entry(reader->metadata, "annotations", ANNOTATION_SUCCESS))
+        return;
+    if (tree_is(reader->to, "framework", "pytorch"))
+        tree_set(reader->to, "successPolicy", json_pack("{s:s}", "when", "All"));
+    else
+        findings_error(reader->findings, "metadata.annotations." ANNOTATION_SUCCESS,
+                       "is only for a PyTorchJob; remove it");
+}
+
 struct job *manifest_read(const json_t *document, const struct manifest_options *options,
                           struct findings *findings)
 {
@@ -159,6 +171,7 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
     }
     kind->read(&reader);
     part_gang(&reader);
+    require_all_pods(&reader);
     if (!options->in_cluster)
         definitions_apply_kueue(&reader);
     else if (!options->accepted && tree_entry(reader.metadata, "annotations", ANNOTATION_AFTER))

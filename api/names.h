@@ -28,6 +28,7 @@
 #define ANNOTATION_GROW_POOLS "muster.dev/grow-pools"
 #define ANNOTATION_VOLUMES "muster.dev/volumes"
 #define ANNOTATION_GANG "muster.dev/gang"
+#define ANNOTATION_SUCCESS "muster.dev/success"
 #define ANNOTATION_AFTER "muster.dev/after"
 #define ANNOTATION_RUN_TIME "muster.dev/run-time"
 #define ANNOTATION_STALL "muster.dev/stall-after"

@@ -762,6 +762,7 @@ components:
               running: {type: integer, description: The active pods that have started and are in no crash loop.}
               succeeded: {type: integer}
               failed: {type: integer}
+              stopped: {type: integer, description: "Pods that were stopped before they ended, once the job had succeeded."}
               failedIndexes: {type: string, description: "Such as 2,5-7."}
         restarts: {type: integer, description: Retries spent of its backoff limit.}
         recoveries: {type: integer, description: Restarts that were not its fault.}

@@ -24,6 +24,22 @@ bool phase_is_final(enum phase phase)
     return phase == PHASE_SUCCEEDED || phase == PHASE_FAILED;
 }
 
+bool status_reason_is_of_peers(const char *reason)
+{
+    return text_equal(reason, REASON_PEER_FAILED) || text_equal(reason, REASON_PEER_STOPPED);
+}
+
+int status_count_stopped(const json_t *role)
+{
+    int size = (int)max64(min64(tree_int(role, "replicas", 0), JOB_MOST_PODS), 0), started = 0;
+    autofree uint8_t *marks = xcalloc((size_t)size, sizeof *marks);
+
+    status_mark_indexes(marks, size, tree_text(role, mark_fields[SLOT_STARTED]), SLOT_STARTED);
+    for (int i = 0; i < size; i++)
+        started += marks[i] == SLOT_STARTED;
+    return (int)max64(started - tree_int(role, "active", 0), 0);
+}
+
 void status_resize_role(struct role_status *role, int size)
 {
     role->marks = xrealloc(role->marks, (size_t)size);

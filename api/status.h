@@ -27,6 +27,11 @@ enum phase {
 #define CONDITION_ADMISSIBLE "Admissible"
 #define CONDITION_INADMISSIBLE "Inadmissible"
 
+/* The reasons of a job that has succeeded by its rule, though a pod of it failed or was stopped at its work.
+ */
+#define REASON_PEER_FAILED "PeerFailed"
+#define REASON_PEER_STOPPED "PeerStopped"
+
 /* What is known of one index of a role, whether or not its pod still exists. */
 enum slot_mark { SLOT_NEW, SLOT_STARTED, SLOT_SUCCEEDED, SLOT_FAILED, SLOT_MARKS };
 
@@ -89,6 +94,7 @@ const char *phase_name(enum phase phase);
 /* PHASE_QUEUED for any other word. */
 enum phase phase_named(const char *name);
 bool phase_is_final(enum phase phase);
+bool status_reason_is_of_peers(const char *reason);
 
 /* Takes NULL, for a job with no status yet. Given a job, the roles become the job's, in its order. */
 void status_read(struct status *status, const json_t *object, const struct job *job);
@@ -109,6 +115,8 @@ void status_resize_role(struct role_status *role, int size);
 char *status_indexes(const struct role_status *role, enum slot_mark mark);
 /* Gives that mark to the indexes of such a list that are below `size`. */
 void status_mark_indexes(uint8_t *marks, int size, const char *list, enum slot_mark mark);
+/* Of a role in the status of a job that has succeeded: the pods that were stopped before they ended. */
+int status_count_stopped(const json_t *role);
 int status_index_retries(const struct role_status *role, int index);
 void status_count_index_retry(struct role_status *role, int index);
 /* Forgets what a role has spent under its batch policy. */

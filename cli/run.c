@@ -110,6 +110,7 @@ static json_t *make_documents(const struct invocation *invocation)
     if (nodes > 1) {
         tree_set(job, "spec.pytorchReplicaSpecs.Worker", json_deep_copy(role));
         tree_set(job, "spec.pytorchReplicaSpecs.Worker.replicas", json_integer(nodes - 1));
+        tree_set_entry(job, "metadata.annotations", ANNOTATION_SUCCESS, "all-pods");
     }
     tree_set(job, "spec.runPolicy.activeDeadlineSeconds", time ? json_integer(time / SECOND) : NULL);
     return json_pack("[O*,o]", tree_get(secret, "data") ? secret : NULL, job);

@@ -28,11 +28,15 @@ static int run(const struct invocation *invocation)
                    tree_text(job, "estimatedStart"),
                    clock_format_age(tree_time(job, "estimatedStart") - clock_now()).text);
     TREE_EACH(role, tree_get(job, "roles"))
-        if (tree_int(role, "replicas", 0) > 1 && tree_int(role, "succeeded", 0) + tree_int(role, "failed", 0))
-            print_line(stdout, "Of %lld %s pods, %lld run, %lld have succeeded and %lld have failed%s%s",
+        if (tree_int(role, "replicas", 0) > 1 &&
+            tree_int(role, "succeeded", 0) + tree_int(role, "failed", 0) + tree_int(role, "stopped", 0))
+            print_line(stdout, "Of %lld %s pods, %lld run, %s%lld have succeeded and %lld have failed%s%s",
                        (long long)tree_int(role, "replicas", 0), tree_text(role, "name"),
-                       (long long)tree_int(role, "running", 0), (long long)tree_int(role, "succeeded", 0),
-                       (long long)tree_int(role, "failed", 0),
+                       (long long)tree_int(role, "running", 0),
+                       tree_int(role, "stopped", 0)
+                           ? FORMAT("%lld were stopped, ", (long long)tree_int(role, "stopped", 0))
+                           : "",
+                       (long long)tree_int(role, "succeeded", 0), (long long)tree_int(role, "failed", 0),
                        tree_get(role, "failedIndexes") ? ", with the indexes " : "",
                        text_or(tree_text(role, "failedIndexes"), ""));
     print_failure(stdout, job);

@@ -38,6 +38,11 @@ void mpi_read(struct reader *reader, const struct kubeflow_shape *shape, bool wa
     reader_add_rule(reader, "Worker", "PodFailed", "RestartPod");
 }
 
+bool mpi_serves(const struct job *job, int role)
+{
+    return role == job_role(job, "worker");
+}
+
 void mpi_check(const struct job *job, struct findings *findings)
 {
     kubeflow_require_role(job, "launcher", findings);

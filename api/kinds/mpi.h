@@ -10,6 +10,7 @@
     "the job has the annotation muster.dev/elastic: \"true\""
 
 void mpi_read(struct reader *reader, const struct kubeflow_shape *shape, bool wait_for_workers);
+bool mpi_serves(const struct job *job, int role);
 void mpi_check(const struct job *job, struct findings *findings);
 int mpi_slots(const struct job *job);
 /* "OpenMPI", "Intel" or "MPICH". */

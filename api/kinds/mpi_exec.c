@@ -126,6 +126,7 @@ static const struct framework mpi_exec = {
     .why_fixed = MPI_WHY_FIXED,
     .adds_volumes = true,
     .check = mpi_check,
+    .serves = mpi_serves,
     .wire = wire,
     .add_children = add_children,
 };

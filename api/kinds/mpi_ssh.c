@@ -80,6 +80,7 @@ static const struct framework mpi_ssh = {
     .why_fixed = MPI_WHY_FIXED,
     .adds_volumes = true,
     .check = mpi_check,
+    .serves = mpi_serves,
     .hostname = job_pod_name,
     .wire = wire,
     .add_children = add_children,

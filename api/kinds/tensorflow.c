@@ -86,11 +86,17 @@ static void wire(const struct wiring *wiring)
     wiring_env(wiring, MAIN_CONTAINER, "TF_CONFIG", "%s", text);
 }
 
+static bool serves(const struct job *job, int role)
+{
+    return role == job_role(job, "ps");
+}
+
 static const struct framework tensorflow = {
     .name = "tensorflow",
     .options_type = "TensorFlowOptions",
     .port = 2222,
     .why_fixed = "every pod's TF_CONFIG lists it, and only Worker with enableDynamicWorker: true can change",
+    .serves = serves,
     .wire = wire,
     .add_children = wiring_add_pod_services,
 };

@@ -72,6 +72,11 @@ static bool is_named(const struct job *job, int role, const char *name)
     return text_equal(job->roles[role].title, name);
 }
 
+static bool serves(const struct job *job, int role)
+{
+    return tree_is(job->options, "policy", "mpi") && is_named(job, role, TRAINER_NODE);
+}
+
 static void wire_mpi(const struct wiring *wiring)
 {
     const struct job *job = wiring->job;
@@ -155,6 +160,7 @@ static const struct framework trainer = {.name = "trainer",
                                          .needs_groups = true,
                                          .adds_volumes = true,
                                          .check = jobset_check,
+                                         .serves = serves,
                                          .hostname = jobset_hostname,
                                          .wire = wire,
                                          .add_children = add_children};

@@ -326,12 +326,24 @@ static void check(const struct job *job, struct findings *findings)
     }
 }
 
+static bool serves(const struct job *job, int role)
+{
+    static const char *const servers[][2] = {{"tensorflow", "ps"}, {"mpi", "worker"}, {"ray", "worker"}};
+
+    for (size_t i = 0; i < ARRAY_LEN(servers); i++)
+        if (uses(job, servers[i][0]) &&
+            role == job_role(job, volcano_flag(job, servers[i][0], servers[i][1])))
+            return true;
+    return false;
+}
+
 const struct framework framework_volcano = {
     .name = "volcano",
     .options_type = "VolcanoOptions",
     .adds_volumes = true,
     .why_fixed = "the pytorch, tensorflow and mpi plugins tell pods the job's size when they start",
     .check = check,
+    .serves = serves,
     .hostname = hostname,
     .wire = wire,
     .add_children = add_children,

@@ -69,6 +69,7 @@ static void finish(struct attempt *attempt, enum job_event event, struct reason 
 {
     if (leaves_pods)
         event = event == EVENT_SUCCEEDED ? EVENT_SUCCEEDED_LEAVING_PODS : EVENT_FAILED_LEAVING_PODS;
+    text_copy(attempt->logged_reason, sizeof attempt->logged_reason, reason_word(&reason));
     attempt_change(attempt,
                    &(struct change){event, reason, .status = attempt->report.status,
                                     .ended_at = leaves_pods ? 0 : attempt->report.finished_at},
@@ -113,7 +114,9 @@ static void on_status_stored(void *context, const struct store_result *result)
         return;
     }
     attempt->progress.creation_stored = true;
-    text_copy(attempt->logged_reason, sizeof attempt->logged_reason, reason_word(&result->job->reason));
+    const char *word = result->job->finished_at ? text_or(tree_text(result->job->status, "reason"), "")
+                                                : reason_word(&result->job->reason);
+    text_copy(attempt->logged_reason, sizeof attempt->logged_reason, word);
     if (result->job->state == STATE_PROVISIONING)
         scheduler_wake(attempt->dispatch->uses.scheduler);
 }
@@ -125,14 +128,18 @@ static void store_status(struct attempt *attempt)
     /* What the HPA or kubectl has made of the sizes is taken over, unless a resize of ours is on its way. */
     bool has_sizes = report->settled && progress->resize_applied == progress->resize_asked;
     /* An end comes here only for a job that is being cancelled, or has that end stored. */
-    enum job_event event = phase_is_final(progress->phase) ? EVENT_NOTED : progress_event(progress);
+    enum job_event event = !phase_is_final(progress->phase)                 ? progress_event(progress)
+                           : status_reason_is_of_peers(report->reason.word) ? EVENT_PEER_UNFINISHED
+                                                                            : EVENT_NOTED;
+    /* Of a job's peers, the first to fail or be stopped is an event, and so is the final count. */
+    bool is_old_news = text_equal(report->reason.word, attempt->logged_reason) &&
+                       (event != EVENT_PEER_UNFINISHED || report_holds_room(attempt));
 
     if (event == EVENT_RETURNED && intent_position(attempt->intent).goal == GOAL_RUN)
         rest(attempt, &report->reason);
     progress->status_stored = true;
     attempt_change(attempt,
-                   &(struct change){event, report->reason,
-                                    .is_old_news = text_equal(report->reason.word, attempt->logged_reason),
+                   &(struct change){event, report->reason, .is_old_news = is_old_news,
                                     .status = report->status,
                                     .sizes = has_sizes ? report->sizes : (struct role_sizes){0},
                                     .uid = progress->creation_stored ? NULL : attempt->uid},

@@ -117,8 +117,8 @@ static void add_marks(json_t *object, const struct attempt *attempt, const struc
 
 void requests_strip(const struct member *member, json_t *object)
 {
-    static const char *const for_gateway[] = {ANNOTATION_VOLUMES, ANNOTATION_CODE, ANNOTATION_GANG,
-                                              ANNOTATION_AFTER, ANNOTATION_RUN_TIME};
+    static const char *const for_gateway[] = {ANNOTATION_VOLUMES, ANNOTATION_CODE,     ANNOTATION_GANG,
+                                              ANNOTATION_AFTER,   ANNOTATION_RUN_TIME, ANNOTATION_SUCCESS};
     static const char *const added_with_detail[] = {ANNOTATION_TOPOLOGY_PREFERRED, ANNOTATION_GROW_POOLS};
     json_t *annotations = tree_get(object, "metadata.annotations");
 

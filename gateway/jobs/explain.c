@@ -34,6 +34,12 @@ static const struct {
     [CAUSE_ENDED_AFTER_BACKUP] = {"it ended after the backup was made, and no cluster still shows how"},
 };
 
+/* The reason that a job ends with is stored for good, and its other pods may end later. */
+static bool tells_of_peers(const struct job_row *job)
+{
+    return job->state == STATE_SUCCEEDED && status_reason_is_of_peers(tree_text(job->status, "reason"));
+}
+
 static char *describe_displacement(const struct reason *reason, const struct caller *reader)
 {
     struct text text = {0};
@@ -95,6 +101,9 @@ struct explanation jobs_explain(struct jobs *jobs, const struct caller *reader, 
                             waits && intent_is_held(intent) ? members_unheard(jobs->uses.members) : NULL;
     autofree char *stored = reason_describe(&job->reason, reader);
 
+    if (tells_of_peers(job))
+        return (struct explanation){xstrdup(tree_text(job->status, "reason")),
+                                    xstrdup(text_or(tree_text(job->status, "message"), ""))};
     if (unheard)
         return (struct explanation){
             xstrdup("Recovering"),
@@ -173,6 +182,9 @@ json_t *job_row_warnings(const struct job_row *job)
             json_array_append_new(warnings, json_pack("{s:s,s:s}", "field", field, "message",
                                                       text_or(tree_text(condition, "message"), "")));
     }
+    if (tells_of_peers(job))
+        json_array_append_new(warnings, json_pack("{s:s,s:s}", "field", "pods", "message",
+                                                  text_or(tree_text(job->status, "message"), "")));
     if (job->lingers && job->goal == GOAL_RUN)
         json_array_append_new(
             warnings,

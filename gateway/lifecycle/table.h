@@ -61,8 +61,9 @@ enum job_event {
     EVENT_FAILED,
     EVENT_SUCCEEDED_LEAVING_PODS,
     EVENT_FAILED_LEAVING_PODS,
-    EVENT_NODES_CAME, /* before it could move */
-    EVENT_NOTED,      /* something of the attempt is to be stored, and no more */
+    EVENT_PEER_UNFINISHED, /* A pod of a job that has succeeded has failed, or been stopped. */
+    EVENT_NODES_CAME,      /* before it could move */
+    EVENT_NOTED,           /* something of the attempt is to be stored, and no more */
     EVENT_LEASE_EXPIRED,
     EVENT_GONE, /* nothing of the attempt runs, or ever will */
     /* From recovery, after a restore from a backup. */

@@ -1,5 +1,6 @@
 /* Jobs and their events, as this API names and shows them. */
 #include "api/log_lines.h"
+#include "api/status.h"
 #include "gateway/rest/handlers.h"
 
 struct job_key job_key_of(const struct request *request)
@@ -20,12 +21,14 @@ static json_t *roles_view(const struct job_row *job)
         const json_t *status = json_object_get(statuses, size->name);
         json_int_t active = job->finished_at && !job->lingers ? 0 : tree_int(status, "active", 0);
 
-        json_array_append_new(roles, json_pack("{s:s,s:i,s:I,s:I,s:I,s:I,s:s*}", "name", size->name,
-                                               "replicas", size->replicas, "active", active, "running",
-                                               (json_int_t)min64(tree_int(status, "ready", 0), active),
-                                               "succeeded", (json_int_t)tree_int(status, "succeeded", 0),
-                                               "failed", (json_int_t)tree_int(status, "failed", 0),
-                                               "failedIndexes", tree_text(status, "failedIndexes")));
+        json_array_append_new(roles,
+                              json_pack("{s:s,s:i,s:I,s:I,s:I,s:I,s:i,s:s*}", "name", size->name, "replicas",
+                                        size->replicas, "active", active, "running",
+                                        (json_int_t)min64(tree_int(status, "ready", 0), active), "succeeded",
+                                        (json_int_t)tree_int(status, "succeeded", 0), "failed",
+                                        (json_int_t)tree_int(status, "failed", 0), "stopped",
+                                        job->state == STATE_SUCCEEDED ? status_count_stopped(status) : 0,
+                                        "failedIndexes", tree_text(status, "failedIndexes")));
     }
     return roles;
 }

@@ -6,7 +6,7 @@
  * @typedef {{name: string, fits: boolean, chosen?: boolean, reason: string, message: string,
  *   pools: Verdict[]}} Verdict
  * @typedef {{name: string, replicas: number, active: number, succeeded: number, failed: number,
- *   failedIndexes?: string}} Role
+ *   stopped: number, failedIndexes?: string}} Role
  * @typedef {{id: string, name: string, namespace: string, kind: string, queue: string, state: string, reason: string,
  *   message: string, cluster: string | null, attempt: number, priority: number, gpus: number, restarts: number,
  *   roles: Role[], warnings: Finding[], createdAt: string, finishedAt: string | null, clusters: Verdict[],

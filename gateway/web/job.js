@@ -62,14 +62,15 @@ const logLink = (job, role, index, words) =>
 /** @param {Job} job @param {Parts} parts */
 function roles(job, parts) {
   const groups = new Map(parts.roles.map((role) => [role.name, role.groupOf]));
-  const rows = job.roles.map(({ name, active, replicas, succeeded, failed }) => [
+  const rows = job.roles.map(({ name, active, replicas, succeeded, failed, stopped }) => [
     [name, groups.get(name) && h("span", { class: "muted" }, ` · a group of ${groups.get(name)}`)],
     `${active} of ${replicas}`,
     succeeded,
     failed,
+    stopped,
     logLink(job, name, 0, "Logs"),
   ]);
-  return table(["Role", "Active", "Succeeded", "Failed", "Output"], rows, "");
+  return table(["Role", "Active", "Succeeded", "Failed", "Stopped", "Output"], rows, "");
 }
 
 /** @param {Job} job @param {string} path */

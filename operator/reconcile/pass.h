@@ -63,6 +63,8 @@ void sizes_settle(struct pass *pass);
 /* success.c: records the pods that have succeeded, and ends the job if its rule is met. */
 void success_judge(struct pass *pass);
 void success_judge_last_round(struct pass *pass);
+/* Goes on counting how the pods end once the job has succeeded, and says so if any did not finish. */
+void success_follow_peers(struct pass *pass);
 /* failure.c: acts on pods that were lost or have failed, and on the job's rules. */
 void failure_judge(struct pass *pass);
 /* Counts a restart that is not the user's. Returns false if that was one too many, and the job has failed. */

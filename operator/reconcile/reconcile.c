@@ -142,6 +142,8 @@ void reconcile(const struct reconcile_input *input, struct status *status, struc
         live(&pass);
 
     pass_survey(&pass);
+    if (status->phase == PHASE_SUCCEEDED)
+        success_follow_peers(&pass);
     blame_conclude(&pass);
     cleanup(&pass);
     lease_extend(&pass);

@@ -1,4 +1,5 @@
 #include "api/batch_policy.h"
+#include "api/kinds/kinds.h"
 #include "operator/reconcile/pass.h"
 
 /* A program that exits with 0 when it is told to stop has not finished its work. */
@@ -117,5 +118,67 @@ void success_judge_last_round(struct pass *pass)
     /* Short of the end, the next round starts over. */
     for (size_t i = 0; i < count && !phase_is_final(pass->status->phase); i++)
         *credited[i] = SLOT_NEW;
+    pass_survey(pass);
+}
+
+/* The pods that have not finished in one way, and which of them comes first. */
+struct unfinished {
+    int count, role, index;
+};
+
+static void count_unfinished(struct unfinished *pods, int role, int index)
+{
+    if (!pods->count++)
+        *pods = (struct unfinished){1, role, index};
+}
+
+static void describe_unfinished(struct text *text, const struct job *job, struct unfinished pods,
+                                const char *fate)
+{
+    if (!pods.count)
+        return;
+    autofree char *name = job_pod_name(job, pods.role, pods.index);
+    text_join(text, ", and ", "pod %s%s %s", name,
+              pods.count > 1 ? FORMAT(" and %d more", pods.count - 1) : "", fate);
+}
+
+static enum slot_mark mark_of_peer(const struct observed_pod *pod)
+{
+    return has_done_its_work(pod)                        ? SLOT_SUCCEEDED
+           : pod->phase == POD_FAILED && !pod->disrupted ? SLOT_FAILED
+                                                         : SLOT_STARTED;
+}
+
+void success_follow_peers(struct pass *pass)
+{
+    const struct job *job = pass->job;
+    struct unfinished failed = {0}, stopped = {0};
+    int size = 0, succeeded = 0;
+    text_auto fates = {0};
+
+    for (int role = 0; role < job->role_count; role++) {
+        bool serves = job->framework->serves && job->framework->serves(job, role);
+
+        for (int index = 0; index < pass->sizes[role]; index++, size++) {
+            const struct observed_pod *pod = pass->slots[role][index].pod;
+            uint8_t *mark = &pass->status->roles[role].marks[index];
+
+            if (pod && *mark < SLOT_SUCCEEDED)
+                *mark = mark_of_peer(pod);
+            succeeded += *mark == SLOT_SUCCEEDED;
+            if (*mark == SLOT_FAILED)
+                count_unfinished(&failed, role, index);
+            else if (*mark == SLOT_STARTED && !serves && (!pod || pod->gone || pod_has_ended(pod)))
+                count_unfinished(&stopped, role, index);
+        }
+    }
+    describe_unfinished(&fates, job, failed, "failed");
+    describe_unfinished(&fates, job, stopped,
+                        stopped.count > 1 ? "were stopped before they finished"
+                                          : "was stopped before it finished");
+    if (fates.length)
+        status_explain(pass->status, failed.count ? REASON_PEER_FAILED : REASON_PEER_STOPPED,
+                       "%d of %d pods succeeded, which meets the job's rule, but %s", succeeded, size,
+                       fates.data);
     pass_survey(pass);
 }

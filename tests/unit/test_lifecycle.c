@@ -36,6 +36,7 @@ static const char *const grid[EVENT_COUNT] = {
     [EVENT_FAILED]                 = "..EEEEE.......",
     [EVENT_SUCCEEDED_LEAVING_PODS] = "..LLNNN.......",
     [EVENT_FAILED_LEAVING_PODS]    = "..LLNNN.......",
+    [EVENT_PEER_UNFINISHED]        = "..==========..",
     [EVENT_NODES_CAME]             = "....P.........",
     [EVENT_NOTED]                  = "..==========..",
     [EVENT_LEASE_EXPIRED]          = "..RR..........",
