@@ -11,7 +11,7 @@
 
 #include <unistd.h>
 
-enum { LARGE_FILE = 256 << 10, LARGEST_NAMED = 5 };
+enum { LARGE_FILE = 256 << 10, LARGEST_NAMED = 5, MOST_WITHHELD_NAMED = 30 };
 
 struct code_archive {
     FILE *spool;   /* of the parts, one after the other */
@@ -118,6 +118,21 @@ static bool pack(struct code_archive *archive, const struct folder *folder, stru
                   error_set(error, "cannot write a temporary file: %m"));
 }
 
+static void name_withheld(const struct folder *folder)
+{
+    text_auto names = {0};
+
+    for (size_t i = 0; i < folder->withheld_count && i < MOST_WITHHELD_NAMED; i++)
+        text_join(&names, ", ", "%s", folder->withheld[i]);
+    if (folder->withheld_count > MOST_WITHHELD_NAMED)
+        text_printf(&names, " and %zu more", folder->withheld_count - MOST_WITHHELD_NAMED);
+    if (names.length)
+        print_line(stderr,
+                   "left out as credentials or environments: %s; to send one, add a line such as !%s to "
+                   ".musterignore",
+                   names.data, folder->withheld[0]);
+}
+
 struct code_archive *code_archive_pack(const char *path, struct error *error)
 {
     struct code_archive *archive = xcalloc(1, sizeof *archive);
@@ -131,6 +146,7 @@ struct code_archive *code_archive_pack(const char *path, struct error *error)
         code_archive_destroy(archive);
         return NULL;
     }
+    name_withheld(&folder);
     if (!archive->files)
         print_line(stderr, "warning: %s has no file that .gitignore and .musterignore let through", path);
     TREE_EACH(part, archive->parts)

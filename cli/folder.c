@@ -1,6 +1,7 @@
 #include "cli/folder.h"
 
-#include "cli/ignore.h"
+#include "cli/git.h"
+#include "cli/personal.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -11,15 +12,39 @@ struct walk {
     struct folder *folder;
     bool ignoring;
     size_t most;
-    struct ignore_rules of_git, of_muster;
+    struct ignore_rules of_git, of_muster, personal;
     struct error *error;
 };
 
-static bool is_ignored(const struct walk *walk, const char *path, bool is_folder)
-{
-    int own = ignore_judge(&walk->of_muster, path, is_folder);
+enum verdict {
+    SENT,
+    IGNORED,
+    WITHHELD,     /* It is personal, or inside a folder that is. */
+    BROUGHT_BACK, /* It is personal, and .musterignore names it or a personal folder that it is in. */
+};
 
-    return text_ends(path, "/.git") || (own ? own : ignore_judge(&walk->of_git, path, is_folder)) > 0;
+/* What a folder passes on to its entries. */
+struct scope {
+    const struct git_listing *git; /* It is empty outside a repository. */
+    enum verdict verdict;
+};
+
+static enum verdict judge(const struct walk *walk, struct scope scope, const char *path,
+                          const struct stat *status)
+{
+    bool is_folder = S_ISDIR(status->st_mode);
+    enum ignore_verdict own = ignore_judge(&walk->of_muster, path, is_folder);
+    bool git_ignores = scope.git->ignored ? json_object_get(scope.git->ignored, path) != NULL
+                                          : ignore_judge(&walk->of_git, path, is_folder) == IGNORE_LEFT_OUT;
+
+    if (text_ends(path, "/.git") || own == IGNORE_LEFT_OUT || (own == IGNORE_UNMATCHED && git_ignores))
+        return IGNORED;
+    if (scope.verdict == BROUGHT_BACK)
+        return BROUGHT_BACK;
+    if ((!is_folder && json_object_get(scope.git->tracked, path)) ||
+        (scope.verdict == SENT && !personal_matches(&walk->personal, path, status)))
+        return SENT;
+    return own == IGNORE_NAMED ? BROUGHT_BACK : WITHHELD;
 }
 
 static int is_own_entry(const struct dirent *entry)
@@ -32,9 +57,15 @@ static int compare_names(const struct dirent **a, const struct dirent **b)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-static bool walk_folder(struct walk *walk, const char *path);
+static bool walk_folder(struct walk *walk, struct scope scope, const char *path);
 
-static bool visit(struct walk *walk, const char *parent, const char *name)
+static void drop_withheld(struct folder *folder, size_t kept)
+{
+    while (folder->withheld_count > kept)
+        free(folder->withheld[--folder->withheld_count]);
+}
+
+static bool visit(struct walk *walk, struct scope scope, const char *parent, const char *name)
 {
     struct folder *folder = walk->folder;
     autofree char *path = xasprintf("%s%s", parent, name);
@@ -44,27 +75,46 @@ static bool visit(struct walk *walk, const char *parent, const char *name)
     if (lstat(path, &status) != 0)
         return error_set(walk->error, "cannot read %s: %m", path);
     bool is_folder = S_ISDIR(status.st_mode);
-    if ((walk->ignoring && is_ignored(walk, path, is_folder)) ||
-        !(is_folder || S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))
+    scope.verdict = walk->ignoring ? judge(walk, scope, path, &status) : SENT;
+    if (scope.verdict == IGNORED || !(is_folder || S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))
         return true;
-    int64_t size = S_ISREG(status.st_mode) ? status.st_size : 0;
-    *APPEND(folder->entries, folder->count) =
-        (struct folder_entry){xstrdup(path + strlen(folder->root)), status.st_mode, size};
-    folder->size += size;
-    return !is_folder || walk_folder(walk, inside);
+    struct folder_entry entry = {xstrdup(path + strlen(folder->root)), status.st_mode,
+                                 S_ISREG(status.st_mode) ? status.st_size : 0};
+    *APPEND(folder->entries, folder->count) = entry;
+    size_t entries = folder->count, withheld = folder->withheld_count;
+    /* A personal folder is entered only if something in it may be wanted. */
+    bool enters = is_folder && (scope.verdict != WITHHELD || json_object_get(scope.git->tracked, path) ||
+                                ignore_has_exceptions(&walk->of_muster));
+    if (enters && !walk_folder(walk, scope, inside))
+        return false;
+    if (scope.verdict != WITHHELD || folder->count > entries) {
+        folder->size += entry.size;
+        return true;
+    }
+    drop_withheld(folder, withheld);
+    *APPEND(folder->withheld, folder->withheld_count) = xasprintf("%s%s", entry.path, is_folder ? "/" : "");
+    free(folder->entries[--folder->count].path);
+    return true;
 }
 
-static bool walk_folder(struct walk *walk, const char *path)
+static bool walk_folder(struct walk *walk, struct scope scope, const char *path)
 {
     autofree struct dirent **entries = NULL;
+    git_listing_auto own = {0};
     size_t of_git = walk->of_git.count, of_muster = walk->of_muster.count;
+
+    if (walk->ignoring && git_is_top(path)) {
+        if (!git_list(&own, path, walk->error))
+            return false;
+        scope.git = &own;
+    }
     int count = scandir(path, &entries, is_own_entry, compare_names);
     bool ok = count >= 0 || error_set(walk->error, "cannot read %s: %m", path);
-
-    ignore_read(&walk->of_git, path, ".gitignore");
+    if (!scope.git->ignored)
+        ignore_read(&walk->of_git, path, ".gitignore");
     ignore_read(&walk->of_muster, path, ".musterignore");
     for (int i = 0; i < count; i++) {
-        ok = ok && (walk->folder->count > walk->most || visit(walk, path, entries[i]->d_name));
+        ok = ok && (walk->folder->count > walk->most || visit(walk, scope, path, entries[i]->d_name));
         free(entries[i]);
     }
     ignore_truncate(&walk->of_git, of_git);
@@ -72,41 +122,39 @@ static bool walk_folder(struct walk *walk, const char *path)
     return ok;
 }
 
-/* Within a repository, the folders above have their say too. */
-static void read_rules_above(struct walk *walk, const char *root)
+/* Below the top of a repository, git and the .musterignore files above have their say too. */
+static bool look_above(struct walk *walk, const char *root, struct git_listing *git)
 {
-    size_t length = strlen(root);
-    const char *top = NULL;
+    const char *end = root + strlen(root) - 1, *top = NULL;
 
-    for (const char *slash = root + length; !top && (slash = memrchr(root, '/', (size_t)(slash - root)));) {
-        autofree char *git = xasprintf("%.*s/.git", (int)(slash - root), root);
-
-        top = access(git, F_OK) == 0 ? slash : NULL;
-    }
-    for (const char *slash = top; slash; slash = strchr(slash + 1, '/')) {
+    for (const char *slash = end + 1; !top && (slash = memrchr(root, '/', (size_t)(slash - root)));) {
         autofree char *folder = xstrndup(root, (size_t)(slash + 1 - root));
 
-        if (slash == top)
-            ignore_read(&walk->of_git, folder, ".git/info/exclude");
-        if (!slash[1])
-            break;
-        ignore_read(&walk->of_git, folder, ".gitignore");
+        top = git_is_top(folder) ? slash : NULL;
+    }
+    for (const char *slash = top; slash && slash < end; slash = strchr(slash + 1, '/')) {
+        autofree char *folder = xstrndup(root, (size_t)(slash + 1 - root));
+
         ignore_read(&walk->of_muster, folder, ".musterignore");
     }
+    return !top || top == end || git_list(git, root, walk->error);
 }
 
 bool folder_read(struct folder *folder, const char *path, bool ignoring, size_t most, struct error *error)
 {
     autofree char *real = realpath(path, NULL);
     struct walk walk = {folder, ignoring, most, .error = error};
+    git_listing_auto git = {0};
 
     if (!real)
         return error_set(error, "cannot read %s: %m", path);
     folder->root = xasprintf("%s%s", real, text_ends(real, "/") ? "" : "/");
-    read_rules_above(&walk, folder->root);
-    bool ok = walk_folder(&walk, folder->root);
+    personal_add_rules(&walk.personal, folder->root);
+    bool ok = (!ignoring || look_above(&walk, folder->root, &git)) &&
+              walk_folder(&walk, (struct scope){&git, SENT}, folder->root);
     ignore_truncate(&walk.of_git, 0);
     ignore_truncate(&walk.of_muster, 0);
+    ignore_truncate(&walk.personal, 0);
     return ok;
 }
 
@@ -114,6 +162,8 @@ void folder_clear(struct folder *folder)
 {
     for (size_t i = 0; i < folder->count; i++)
         free(folder->entries[i].path);
+    drop_withheld(folder, 0);
+    free(folder->withheld);
     free(folder->entries);
     free(folder->root);
 }

@@ -16,11 +16,14 @@ struct folder {
     struct folder_entry *entries;
     size_t count;
     int64_t size;
+    /* These credentials and environments were left out. A folder's path ends in a slash. */
+    char **withheld;
+    size_t withheld_count;
 };
 
 #define folder_auto CLEANUP(folder_clear) struct folder
 
-/* Its files, folders and symbolic links, which are not followed. With `ignoring`, not .git, nor what
- * .gitignore and .musterignore files leave out. It stops once it has more than `most`. */
+/* Reads its files, folders and symbolic links, which are not followed. With `ignoring`, it takes only what is
+ * a job's code, as docs/code.md says. It stops once it has more than `most`. */
 bool folder_read(struct folder *folder, const char *path, bool ignoring, size_t most, struct error *error);
 void folder_clear(struct folder *folder);

@@ -30,15 +30,21 @@ static void add_rule(struct ignore_rules *rules, char *line, size_t base)
     *APPEND(rules->items, rules->count) = rule;
 }
 
-void ignore_read(struct ignore_rules *rules, const char *folder, const char *name)
+void ignore_add(struct ignore_rules *rules, const char *folder, const char *text)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
+    autofree char *copy = xstrdup(text_starts(text, byte_order_mark) ? text + strlen(byte_order_mark) : text);
+
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+        add_rule(rules, line, strlen(folder));
+}
+
+void ignore_read(struct ignore_rules *rules, const char *folder, const char *name)
+{
     autofree char *path = xasprintf("%s%s", folder, name);
     autofree char *text = file_read_text(path, &(struct error){0});
-    char *rest = text_starts(text, byte_order_mark) ? text + strlen(byte_order_mark) : text;
 
-    for (char *line; (line = strsep(&rest, "\n"));)
-        add_rule(rules, line, strlen(folder));
+    ignore_add(rules, folder, text);
 }
 
 /* fnmatch has all but **, so it is given one part of the path at a time. */
@@ -56,16 +62,31 @@ static bool matches(const char *pattern, const char *path)
            (next_pattern && next_path ? matches(next_pattern, next_path) : !next_pattern && !next_path);
 }
 
-int ignore_judge(const struct ignore_rules *rules, const char *path, bool is_folder)
+static enum ignore_verdict verdict_of(const struct ignore_rule *rule)
+{
+    const char *slash = strrchr(rule->pattern, '/'), *last = slash ? slash + 1 : rule->pattern;
+
+    return !rule->takes_in ? IGNORE_LEFT_OUT : last[strspn(last, "*")] ? IGNORE_NAMED : IGNORE_TAKEN_IN;
+}
+
+enum ignore_verdict ignore_judge(const struct ignore_rules *rules, const char *path, bool is_folder)
 {
     for (size_t i = rules->count; i-- > 0;) {
         const struct ignore_rule *rule = &rules->items[i];
 
         if ((is_folder || !rule->only_folders) &&
             matches(rule->pattern, rule->anchored ? path + rule->base : strrchr(path, '/') + 1))
-            return rule->takes_in ? -1 : 1;
+            return verdict_of(rule);
     }
-    return 0;
+    return IGNORE_UNMATCHED;
+}
+
+bool ignore_has_exceptions(const struct ignore_rules *rules)
+{
+    ARRAY_EACH(rule, rules->items, rules->count)
+        if (rule->takes_in)
+            return true;
+    return false;
 }
 
 void ignore_truncate(struct ignore_rules *rules, size_t count)

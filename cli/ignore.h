@@ -1,4 +1,5 @@
-/* The patterns of .gitignore files, as gitignore(5) has them. */
+/* Patterns in the form of gitignore(5), for where git has no say: .musterignore files, Muster's own list, and
+ * .gitignore files outside a repository. */
 #pragma once
 
 #include "base/text.h"
@@ -8,11 +9,20 @@ struct ignore_rules {
     size_t count;
 };
 
-/* Adds a file's patterns, if it exists, after those there are. They hold below `folder`, which ends in a
- * slash. */
+enum ignore_verdict {
+    IGNORE_UNMATCHED,
+    IGNORE_LEFT_OUT,
+    IGNORE_TAKEN_IN, /* A pattern that ends in a bare * takes it in, with all that is beside it. */
+    IGNORE_NAMED,    /* Any other pattern takes it in. */
+};
+
+/* These add the patterns of a text, or of a file if it exists, after those there are. The patterns hold below
+ * `folder`, which ends in a slash. */
+void ignore_add(struct ignore_rules *rules, const char *folder, const char *text);
 void ignore_read(struct ignore_rules *rules, const char *folder, const char *name);
-/* The last pattern that matches decides. Returns 1 if it leaves the path out, -1 if it takes it in, and 0 for
- * none. */
-int ignore_judge(const struct ignore_rules *rules, const char *path, bool is_folder);
+/* The last pattern that matches decides. */
+enum ignore_verdict ignore_judge(const struct ignore_rules *rules, const char *path, bool is_folder);
+/* Whether any pattern takes something in. */
+bool ignore_has_exceptions(const struct ignore_rules *rules);
 /* Keeps the first `count`. */
 void ignore_truncate(struct ignore_rules *rules, size_t count);

@@ -1,0 +1,46 @@
+#include "cli/personal.h"
+
+#include "base/embed.h"
+#include "base/file.h"
+
+#include <unistd.h>
+
+EMBED(personal_patterns, "cli/personal.ignore");
+
+enum { LARGEST_KEY_FILE = 16 << 10, SHORTEST_KEY_LINE = 40 };
+
+void personal_add_rules(struct ignore_rules *rules, const char *folder)
+{
+    ignore_add(rules, folder, personal_patterns);
+}
+
+static bool has_entry(const char *folder, const char *name)
+{
+    autofree char *path = xasprintf("%s/%s", folder, name);
+
+    return access(path, F_OK) == 0;
+}
+
+/* A cloud's key file has any name. Code that only mentions the header has no line of base64 after it. */
+static bool holds_private_key(const char *path)
+{
+    static const char header[] = "PRIVATE KEY-----";
+    static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    autofree char *text = file_read_text(path, &(struct error){0});
+
+    for (const char *at = text; at && (at = strstr(at, header));) {
+        at += strlen(header);
+        if (strspn(at + strspn(at, "\r\n\\ "), base64) >= SHORTEST_KEY_LINE)
+            return true;
+    }
+    return false;
+}
+
+bool personal_matches(const struct ignore_rules *rules, const char *path, const struct stat *status)
+{
+    if (ignore_judge(rules, path, S_ISDIR(status->st_mode)) == IGNORE_LEFT_OUT)
+        return true;
+    if (S_ISDIR(status->st_mode))
+        return has_entry(path, "pyvenv.cfg") || has_entry(path, "conda-meta");
+    return S_ISREG(status->st_mode) && status->st_size <= LARGEST_KEY_FILE && holds_private_key(path);
+}
