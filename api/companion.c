@@ -16,12 +16,12 @@
 enum { LARGEST_DATA = 1 << 20, LONGEST_KEY = 253 };
 
 const struct companion_kind companion_kinds[] = {
-    {"v1", "ConfigMap", "configmaps", "cm"},
-    {"v1", KIND_SECRET, "secrets"},
+    {"v1", "ConfigMap", "configmaps", "cm", .has_editions = true},
+    {"v1", KIND_SECRET, "secrets", .has_editions = true},
     {"v1", "Service", "services", "svc"},
     {"v1", KIND_CLAIM, "persistentvolumeclaims", "pvc", .is_fixed = true},
     {"v1", KIND_ACCOUNT, "serviceaccounts", "sa"},
-    {"resource.k8s.io/v1", KIND_CLAIM_TEMPLATE, "resourceclaimtemplates"},
+    {"resource.k8s.io/v1", KIND_CLAIM_TEMPLATE, "resourceclaimtemplates", .has_editions = true},
     {"resource.nvidia.com/v1beta1", KIND_COMPUTE_DOMAIN, "computedomains", .is_fixed = true},
     {TRAINER_API_VERSION, KIND_RUNTIME, "trainingruntimes", .is_definition = true},
     {TRAINER_API_VERSION, KIND_CLUSTER_RUNTIME, "clustertrainingruntimes", .is_definition = true,
@@ -50,6 +50,11 @@ const char *companion_shown_namespace(const char *kind, const char *namespace)
     return companion_kind_named(kind) && companion_kind_named(kind)->cluster_scoped ? "" : namespace;
 }
 
+bool companion_is_temporary(const json_t *object)
+{
+    return text_equal(tree_entry(object, "metadata.annotations", ANNOTATION_TEMPORARY), "true");
+}
+
 static void check_name(const json_t *object, struct findings *findings)
 {
     const char *name = text_or(tree_text(object, "metadata.name"), "");
@@ -59,6 +64,8 @@ static void check_name(const json_t *object, struct findings *findings)
         findings_missing(findings, "metadata.name", ", since jobs find it by its name; add it");
     else if (!name_is_valid(name, rule))
         findings_error(findings, "metadata.name", "\"%.80s\" must be %s", name, name_rule_text(rule));
+    else if (companion_is_edition_name(name))
+        findings_error(findings, "metadata.name", "ends as the names of Muster's own copies do; use another");
     else if (tree_is(object, "kind", KIND_ACCOUNT)
                  ? text_equal(name, "default")
                  : tree_is(object, "kind", "ConfigMap") &&
@@ -233,6 +240,9 @@ void companion_check_change(json_t *object, const json_t *old, struct findings *
                             json_object_get(tree_get(old, "data"), entry.key)) != 0)
             findings_error(findings, FORMAT("data.%s", entry.key),
                            "is the placeholder for a hidden value; give the value itself");
+    if (old && companion_is_temporary(object) != companion_is_temporary(old))
+        findings_error(findings, "metadata.annotations." ANNOTATION_TEMPORARY,
+                       "cannot change, since it says whose the Secret is; use another name");
     for (size_t i = 0; tree_true(old, "immutable") && i < ARRAY_LEN(of_immutable); i++)
         if (differs(object, old, of_immutable[i]))
             findings_error(findings, of_immutable[i],

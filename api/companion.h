@@ -14,9 +14,10 @@ struct companion_kind {
     const char *api_version, *name, *plural;
     const char *short_name; /* may be NULL */
     bool is_fixed;          /* its spec cannot change, and its copy is never updated */
-    bool is_definition;     /* see definitions.h */
-    bool for_admins;        /* to change */
-    bool cluster_scoped;    /* it is stored in Muster's own namespace, and shown in none */
+    bool has_editions;   /* A job keeps the content that it was sent with, if need be under another name. */
+    bool is_definition;  /* see definitions.h */
+    bool for_admins;     /* to change */
+    bool cluster_scoped; /* it is stored in Muster's own namespace, and shown in none */
 };
 
 extern const struct companion_kind companion_kinds[];
@@ -28,6 +29,9 @@ const struct companion_kind *companion_kind_of(const json_t *document);
 
 /* "" for a kind that has none. */
 const char *companion_shown_namespace(const char *kind, const char *namespace);
+
+/* Such a Secret belongs to whoever made it, and goes with its last job. */
+bool companion_is_temporary(const json_t *object);
 
 /* The object as it is stored, or NULL if `findings` gained an error. `asked` is the request's namespace,
  * which may be NULL, and `home` the one for a document that has none then. No finding quotes a Secret's
@@ -50,5 +54,11 @@ json_t *companion_facts(const json_t *object);
 const char *companion_for_claim_template(const json_t *known, const char *name);
 /* Of `known`, the keys of those that the job uses, as an object. */
 json_t *companions_of_job(const struct job *job, const json_t *known);
+/* What is to stay for as long as the job does: an object whose keys are KIND/NAME and code/DIGEST. A value
+ * says whether the job came with that companion, which is so if `brought` has the key. That may be NULL. */
+json_t *companions_held_by(const struct job *job, const json_t *brought);
+/* A copy has this name in a cluster where the companion's own is in use for other content. */
+char *companion_edition_name(const char *name, int64_t version);
+bool companion_is_edition_name(const char *name);
 /* The object as a member is to have it. */
 json_t *companion_copy(const json_t *object, const char *gateway);

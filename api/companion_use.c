@@ -5,6 +5,8 @@
 #include "api/references.h"
 #include "api/render.h"
 
+#define EDITION_MARK ".muster-"
+
 struct choice {
     const json_t *known;
     json_t *used;
@@ -74,6 +76,45 @@ json_t *companions_of_job(const struct job *job, const json_t *known)
                 json_object_set_new(choice.used, each.key, json_true());
     }
     return choice.used;
+}
+
+static void hold(void *context, const char *kind, const char *name, bool required)
+{
+    const struct choice *choice = context;
+    const struct companion_kind *known = companion_kind_named(kind);
+    const char *key = FORMAT("%s/%.253s", kind, name);
+
+    if (known && (known->has_editions || text_equal(kind, KIND_CLAIM)))
+        json_object_set_new(choice->used, key, json_boolean(json_object_get(choice->known, key)));
+}
+
+json_t *companions_held_by(const struct job *job, const json_t *brought)
+{
+    struct choice choice = {brought, json_object()};
+
+    references_each(job, hold, &choice);
+    if (job_annotation(job, ANNOTATION_CODE))
+        json_object_set_new(choice.used, FORMAT("code/%s", job_annotation(job, ANNOTATION_CODE)),
+                            json_false());
+    return choice.used;
+}
+
+char *companion_edition_name(const char *name, int64_t version)
+{
+    enum { LONGEST_STEM = 220 };
+    size_t length = strnlen(name, LONGEST_STEM);
+
+    while (length && strchr(".-", name[length - 1]))
+        length--;
+    return xasprintf("%.*s" EDITION_MARK "%lld", (int)length, name, (long long)version);
+}
+
+bool companion_is_edition_name(const char *name)
+{
+    const char *end = strrchr(name, '.');
+    int64_t version;
+
+    return text_starts(end, EDITION_MARK) && text_to_int(end + strlen(EDITION_MARK), &version);
 }
 
 json_t *companion_copy(const json_t *object, const char *gateway)

@@ -33,6 +33,7 @@ paths:
       parameters:
         - {name: namespace, in: query, schema: {type: string}, description: For a manifest that names none.}
         - {name: dryRun, in: query, schema: {type: boolean}, description: Store nothing; say where it would go.}
+        - {name: rerunOf, in: query, schema: {type: string}, description: A job's id. The new job gets the ConfigMaps and Secrets as that one has them.}
         - name: Idempotency-Key
           in: header
           schema: {type: string, maxLength: 255}
@@ -250,6 +251,7 @@ paths:
       summary: Submit a file of jobs and companions, which is taken whole or not at all.
       parameters:
         - {name: namespace, in: query, schema: {type: string}, description: For the documents that name none.}
+        - {name: forJobs, in: query, schema: {type: boolean}, description: The companions are for jobs in a later request. Earlier jobs keep what they have.}
         - {name: dryRun, in: query, schema: {type: boolean}}
         - {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 255}}
       requestBody:
@@ -275,10 +277,11 @@ paths:
         default: *problem
   /v1/companions/{name}:
     delete:
-      summary: Delete a companion. Its copies go once no job uses them.
+      summary: Delete a companion. Its copies go once no job uses them. A claim that an unfinished job uses gives 409.
       parameters:
         - {name: name, in: path, required: true, schema: {type: string}}
         - {name: kind, in: query, required: true, schema: {type: string}}
+        - {name: dryRun, in: query, schema: {type: boolean}}
         - *namespace-query
       responses: {"204": {description: It is deleted.}, default: *problem}
   /v1/code:

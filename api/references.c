@@ -7,18 +7,24 @@ struct site {
 };
 
 struct walk {
-    reference_visitor *visit;
+    reference_visitor *visit; /* If it is NULL, the walk renames. */
     void *context;
+    const json_t *names;
 };
 
 static void look(const struct walk *walk, const json_t *part, struct site site)
 {
-    const json_t *reference = site.path ? tree_get(part, site.path) : part;
+    json_t *reference = site.path ? tree_get(part, site.path) : (json_t *)part;
     const char *name = tree_text(reference, site.field);
 
-    if (name && *name)
+    if (!name || !*name)
+        return;
+    if (walk->visit)
         walk->visit(walk->context, site.kind, name,
                     !site.can_do_without && !tree_true(reference, "optional"));
+    else
+        tree_set(reference, site.field,
+                 json_incref(json_object_get(walk->names, FORMAT("%s/%s", site.kind, name))));
 }
 
 static void walk_volume(const struct walk *walk, const json_t *volume)
@@ -45,31 +51,39 @@ static void walk_container(const struct walk *walk, const json_t *container)
     }
 }
 
-void references_each(const struct job *job, reference_visitor *visit, void *context)
+static void walk_job(const struct walk *walk, const struct job *job)
 {
-    const struct walk walk = {visit, context};
-
     JOB_EACH_ENTRY(i, job) {
         const json_t *spec = tree_get(job->roles[i].template, "spec");
 
-        look(&walk, spec, (struct site){"PriorityClass", NULL, "priorityClassName"});
-        look(&walk, spec,
+        look(walk, spec, (struct site){"PriorityClass", NULL, "priorityClassName"});
+        look(walk, spec,
              (struct site){"ServiceAccount", NULL,
                            tree_get(spec, "serviceAccountName") ? "serviceAccountName" : "serviceAccount"});
-        look(&walk, spec, (struct site){"Service", NULL, "subdomain", true});
+        look(walk, spec, (struct site){"Service", NULL, "subdomain", true});
         TREE_EACH(secret, tree_get(spec, "imagePullSecrets"))
-            look(&walk, secret, (struct site){"Secret", NULL, "name", true});
+            look(walk, secret, (struct site){"Secret", NULL, "name", true});
         /* The fit has its own account of these. */
         TREE_EACH(claim, tree_get(spec, "resourceClaims"))
-            look(&walk, claim,
+            look(walk, claim,
                  (struct site){"ResourceClaimTemplate", NULL, "resourceClaimTemplateName", true});
         TREE_EACH(volume, tree_get(spec, "volumes"))
-            walk_volume(&walk, volume);
+            walk_volume(walk, volume);
         TREE_EACH(container, tree_get(spec, "initContainers"))
-            walk_container(&walk, container);
+            walk_container(walk, container);
         TREE_EACH(container, tree_get(spec, "containers"))
-            walk_container(&walk, container);
+            walk_container(walk, container);
     }
     TREE_EACH(volume, tree_get(job->options, "volumes"))
-        look(&walk, volume, (struct site){"PersistentVolumeClaim", NULL, "volumeClaimName"});
+        look(walk, volume, (struct site){"PersistentVolumeClaim", NULL, "volumeClaimName"});
+}
+
+void references_each(const struct job *job, reference_visitor *visit, void *context)
+{
+    walk_job(&(struct walk){visit, context}, job);
+}
+
+void references_rename(const struct job *job, const json_t *names)
+{
+    walk_job(&(struct walk){.names = names}, job);
 }

@@ -8,3 +8,5 @@ typedef void reference_visitor(void *context, const char *kind, const char *name
 
 /* One may come more than once. */
 void references_each(const struct job *job, reference_visitor *visit, void *context);
+/* Changes the job's templates. `names` has a new name for each KIND/NAME that gets one, and may be NULL. */
+void references_rename(const struct job *job, const json_t *names);

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 
 #include <strings.h>
+#include <unistd.h>
 
 static int run_list(const struct invocation *invocation)
 {
@@ -25,6 +26,24 @@ static const char *kind_named(const char *word)
     return word;
 }
 
+/* The gateway is asked first, so that nobody confirms what it would refuse. */
+static bool confirm_loss(const char *path, const char *name)
+{
+    autofree char *trial = xasprintf("%s&dryRun=true", path);
+    json_auto_t *reply = client_call_once("DELETE", trial, NULL);
+    char answer[TEXT_SHORT] = "";
+
+    if (!reply)
+        return false;
+    if (!isatty(STDIN_FILENO))
+        return !fail("deleting claim %s deletes its data, which may be a teammate's; add --yes to do so",
+                     name);
+    print_line(stderr, "Deleting claim %s deletes its data, which may be a teammate's. Go on? [y/N]", name);
+    return (fgets(answer, sizeof answer, stdin) &&
+            (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0)) ||
+           !fail("claim %s is kept", name);
+}
+
 static int run_delete(const struct invocation *invocation)
 {
     const char *given = invocation->arguments[0], *slash = strchr(given, '/');
@@ -37,6 +56,9 @@ static int run_delete(const struct invocation *invocation)
     text_printf(&path, "/v1/companions/%s", name);
     text_add_query(&path, "kind", kind_named(word));
     text_add_query(&path, "namespace", flag_value(invocation, "namespace"));
+    if (text_equal(kind_named(word), KIND_CLAIM) && !flag_value(invocation, "yes") &&
+        !confirm_loss(path.data, slash + 1))
+        return EXIT_FAILED;
     json_auto_t *reply = client_call_once("DELETE", path.data, NULL);
     if (reply)
         print_line(stdout, "%s %s is deleted; its copies go once no job uses them", kind_named(word),
@@ -53,5 +75,10 @@ const struct command command_companion_list = {
     run_list,
     {NAMESPACE_FLAG, OUTPUT_FLAG}};
 const struct command command_companion_delete = {
-    "companion delete", "KIND/NAME",     "Delete one; a claim's data goes with it", 1, 1,
-    run_delete,         {NAMESPACE_FLAG}};
+    "companion delete",
+    "KIND/NAME",
+    "Delete one; a claim's data goes with it",
+    1,
+    1,
+    run_delete,
+    {{"yes", 'y', NULL, "do not ask before a claim is deleted"}, NAMESPACE_FLAG}};

@@ -88,19 +88,50 @@ void inputs_load(struct inputs *inputs, const struct invocation *invocation, jso
     inputs->definitions = gather_definitions(inputs, invocation);
 }
 
-static bool visit(const struct inputs *inputs, input_visitor *visitor, void *context, bool by_file)
+bool inputs_visit(const struct inputs *inputs, input_visitor *visitor, void *context)
 {
     bool ok = true;
 
     ARRAY_EACH(file, inputs->files, inputs->file_count)
-        for (size_t i = 0; i < file->list.count && !(by_file && i); i++)
+        for (size_t i = 0; i < file->list.count; i++)
             ok &= visitor(&(struct input){file->name, &file->list, i, inputs->definitions}, context);
     return ok;
 }
 
-bool inputs_visit(const struct inputs *inputs, input_visitor *visitor, void *context)
+static bool has_job(const struct input_file *file)
 {
-    return visit(inputs, visitor, context, false);
+    ARRAY_EACH(entry, file->list.items, file->list.count)
+        if (!companion_kind_of(entry->document) && !kueue_is_object(entry->document))
+            return true;
+    return false;
+}
+
+bool inputs_have_jobs(const struct inputs *inputs)
+{
+    ARRAY_EACH(file, inputs->files, inputs->file_count)
+        if (has_job(file))
+            return true;
+    return false;
+}
+
+static bool visit_files(const struct inputs *inputs, bool with_jobs, input_visitor *visitor, void *context)
+{
+    bool ok = true;
+
+    ARRAY_EACH(file, inputs->files, inputs->file_count)
+        if (file->list.count && has_job(file) == with_jobs)
+            ok &= visitor(&(struct input){file->name, &file->list, 0, inputs->definitions}, context);
+    return ok;
+}
+
+bool inputs_visit_files(const struct inputs *inputs, input_visitor *visitor, void *context)
+{
+    if (visit_files(inputs, false, visitor, context))
+        return visit_files(inputs, true, visitor, context);
+    /* A job whose ConfigMap was refused would run with an earlier one of that name. */
+    if (inputs_have_jobs(inputs))
+        print_line(stderr, "no job was sent, since the jobs may need what was refused");
+    return false;
 }
 
 void inputs_clear(struct inputs *inputs)
@@ -120,15 +151,7 @@ bool inputs_each(const struct invocation *invocation, input_visitor *visitor, vo
     inputs_auto inputs = {0};
 
     inputs_load(&inputs, invocation, unreadable);
-    return visit(&inputs, visitor, context, false) && inputs.all_read;
-}
-
-bool inputs_each_file(const struct invocation *invocation, input_visitor *visitor, void *context)
-{
-    inputs_auto inputs = {0};
-
-    inputs_load(&inputs, invocation, NULL);
-    return visit(&inputs, visitor, context, true) && inputs.all_read;
+    return inputs_visit(&inputs, visitor, context) && inputs.all_read;
 }
 
 static bool collect_kueue(const struct input *input, void *context)

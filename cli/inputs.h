@@ -33,8 +33,10 @@ void inputs_clear(struct inputs *inputs);
 /* Those three, with whether all went well. */
 bool inputs_each(const struct invocation *invocation, input_visitor *visit, void *context,
                  json_t *unreadable);
-/* The same, with one visit for each file, at its first manifest. */
-bool inputs_each_file(const struct invocation *invocation, input_visitor *visit, void *context);
+/* Visits each file once, at its first manifest. Those with no job come first, since the jobs may need them.
+ */
+bool inputs_visit_files(const struct inputs *inputs, input_visitor *visit, void *context);
+bool inputs_have_jobs(const struct inputs *inputs);
 /* Adds Kueue's objects, in the order in which they are visited. */
 void inputs_collect_kueue(const struct inputs *inputs, struct kueue_batch *batch);
 /* Takes Kueue's objects out of the input's file, and says so. Recipes often have a job's queue beside it. */

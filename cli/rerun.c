@@ -107,6 +107,7 @@ static int run(const struct invocation *invocation)
         if (!set(manifest, json_string_value(assignment)))
             return EXIT_USAGE;
     json_auto_t *documents = json_pack("[O]", manifest);
+    submission.rerun_of = tree_text(job, "id");
     if (!flag_value(invocation, "dry-run"))
         return submission_end(&submission, submission_send_documents(&submission, documents));
     submission_annotate(&submission, manifest);
@@ -117,7 +118,7 @@ static int run(const struct invocation *invocation)
 const struct command command_rerun = {
     "rerun",
     "JOB",
-    "Submit a job's manifest and code again",
+    "Submit a job again, with its code, ConfigMaps and Secrets",
     1,
     1,
     run,

@@ -66,6 +66,8 @@ static json_t *post(struct submission *submission, const struct input *input, si
         json_array_append(tree_get(file, "items"), input->list->items[i].document);
     text_printf(&path, "/v1/%s?dryRun=%s", one_job ? "jobs" : "files", dry_run ? "true" : "false");
     text_add_query(&path, "namespace", flag_value(submission->invocation, "namespace"));
+    text_add_query(&path, "rerunOf", one_job ? submission->rerun_of : NULL);
+    text_add_query(&path, "forJobs", !one_job && submission->has_jobs ? "true" : NULL);
     /* With a key, sending it again after a lost reply cannot make a second job. */
     crypto_random_text(key, KEY_LENGTH);
     struct call call = {
@@ -181,6 +183,21 @@ static bool rehearse(struct submission *submission, const struct input *input, b
     return ok;
 }
 
+/* In a file that is sent in parts, no job may arrive before its companions. */
+static void put_companions_first(struct manifest_list *list)
+{
+    autofree struct manifest_entry *jobs = NULL;
+    size_t companions = 0, job_count = 0;
+
+    ARRAY_EACH(entry, list->items, list->count)
+        if (companion_kind_of(entry->document))
+            list->items[companions++] = *entry;
+        else
+            *APPEND(jobs, job_count) = *entry;
+    ARRAY_EACH(job, jobs, job_count)
+        list->items[companions++] = *job;
+}
+
 bool submission_send(const struct input *input, void *context)
 {
     struct submission *submission = context;
@@ -193,6 +210,8 @@ bool submission_send(const struct input *input, void *context)
         return !fail("%s: it holds nothing to submit", input->file);
     for (size_t i = 0; i < list->count; i++)
         submission_annotate(submission, list->items[i].document);
+    if (end_of_request(list, 0) < list->count)
+        put_companions_first(input->list);
     if (!dry_run && (replaces || submission->code || end_of_request(list, 0) < list->count))
         ok = rehearse(submission, input, replaces);
     for (size_t i = 0; ok && submission->code && !dry_run && i < list->count; i++)

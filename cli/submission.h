@@ -26,6 +26,8 @@ struct submission {
     struct client client;
     struct code_archive *code; /* of --workdir */
     json_t *jobs;              /* that have been taken */
+    bool has_jobs;             /* Some file of the command has a job, so its companions are no mere edits. */
+    const char *rerun_of;      /* This is a job's id, and may be NULL. */
     FILE *report;              /* for what has been */
 };
 

@@ -10,7 +10,11 @@ static int run(const struct invocation *invocation)
         return status;
     if (!client_open(&submission.client))
         return EXIT_FAILED;
-    return submission_end(&submission, inputs_each_file(invocation, submission_send, &submission));
+    inputs_auto inputs = {0};
+    inputs_load(&inputs, invocation, NULL);
+    submission.has_jobs = inputs_have_jobs(&inputs);
+    return submission_end(&submission,
+                          inputs_visit_files(&inputs, submission_send, &submission) && inputs.all_read);
 }
 
 /* clang-format off */

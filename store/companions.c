@@ -12,9 +12,10 @@ enum { MOST_BYTES_A_PAGE = 16 << 20 };
 
 LAYOUT(companion_layout, struct companion_row, COMPANION(namespace), COMPANION(kind), COMPANION(name),
        COMPANION(version), COMPANION(born), COMPANION(created_at), COMPANION(body), COMPANION(facts),
-       COMPANION(home));
-LAYOUT(copy_layout, struct copy_row, COPY(cluster), COPY(namespace), COPY(kind), COPY(name), COPY(uid),
-       COPY(version), COPY(checked_at), COPY(wanted_version), COPY(body), COPY(used));
+       COMPANION(home), COMPANION(used_by));
+LAYOUT(copy_layout, struct copy_row, COPY(cluster), COPY(namespace), COPY(kind), COPY(name), COPY(source),
+       COPY(edition), COPY(uid), COPY(version), COPY(checked_at), COPY(wanted_version), COPY(body),
+       COPY(used));
 
 static void read_companions(struct call *call)
 {
@@ -68,16 +69,24 @@ static void set_name(struct call *call, const char *namespace, const char *kind,
     call_set_text(call, "name", name);
 }
 
+static void save_companion(struct call *call)
+{
+    if (call_number(call, "keepsEdition"))
+        call_run(call, "keep_edition");
+    read_companions(call);
+}
+
 void store_save_companion(struct store *store, const struct companion_row *row,
                           const struct audit_record *audit, store_done *done, void *context)
 {
-    struct call *call = call_write(read_companions, audit, done, context);
+    struct call *call = call_write(save_companion, audit, done, context);
 
     call_set_text(call, "query", row->body ? "save_companion" : "remove_companion");
     set_name(call, row->namespace, row->kind, row->name);
     call_set_text(call, "body", row->body);
     call_set_tree(call, "facts", row->facts);
     call_set_number(call, "temporary", row->temporary);
+    call_set_number(call, "keepsEdition", row->keeps_edition);
     worker_submit(&store->writer, call);
 }
 
@@ -90,6 +99,7 @@ static void purge(struct call *call)
         set_name(call, row->namespace, row->kind, row->name);
         call_run(call, "remove_companion");
     }
+    call_run(call, "purge_editions");
 }
 
 void store_purge_companions(struct store *store, store_done *done, void *context)
@@ -100,11 +110,25 @@ void store_purge_companions(struct store *store, store_done *done, void *context
     worker_submit(&store->writer, call);
 }
 
+static bool use_copy(struct call *call)
+{
+    struct copy_row wanted = {0};
+
+    call_row(call, "edition_of_job", &copy_layout, &wanted);
+    call->result.version = wanted.edition ? wanted.edition : wanted.wanted_version;
+    call_set_number(call, "edition", wanted.edition);
+    call_set_number(call, "version", call->result.version);
+    if (call_value(call, "copy_is_taken"))
+        call->result.answer = STORE_NAME_TAKEN;
+    else
+        call_run(call, "use_copy");
+    return call->result.answer == STORE_DONE;
+}
+
 static void find_copy(struct call *call)
 {
-    if (call->writes)
-        call_run(call, "use_copy");
-    call->result.copies = call_rows(call, "copy", &copy_layout, &call->result.count);
+    if (!call->writes || use_copy(call))
+        call->result.copies = call_rows(call, "copy", &copy_layout, &call->result.count);
 }
 
 static void submit_for_copy(struct store *store, struct call *call, const struct copy_key *key)
@@ -114,14 +138,15 @@ static void submit_for_copy(struct store *store, struct call *call, const struct
     worker_submit(&store->writer, call);
 }
 
-void store_find_copy(struct store *store, const struct copy_key *key, const char *job, int64_t until,
+void store_find_copy(struct store *store, const struct copy_key *key, const struct copy_use *use,
                      store_done *done, void *context)
 {
     struct call *call =
-        job ? call_write(find_copy, NULL, done, context) : call_read(find_copy, done, context);
+        use->job ? call_write(find_copy, NULL, done, context) : call_read(find_copy, done, context);
 
-    call_set_text(call, "job", job);
-    call_set_number(call, "until", until);
+    call_set_text(call, "job", use->job);
+    call_set_text(call, "source", use->source);
+    call_set_number(call, "until", use->until);
     submit_for_copy(store, call, key);
 }
 

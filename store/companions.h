@@ -9,7 +9,9 @@ struct companion_row {
     json_t *facts;    /* with the `size` of the body */
     bool temporary;   /* it goes when no job holds it */
     int64_t version, born, created_at;
-    const char *home; /* of a claim, at a start: the cluster that it was first made in */
+    const char *home;    /* of a claim, at a start: the cluster that it was first made in */
+    const char *used_by; /* A claim that is read by name has the name of one unfinished job that uses it. */
+    bool keeps_edition;  /* In a save, the jobs that have the companion keep what it has held until now. */
 };
 
 struct copy_key {
@@ -18,9 +20,10 @@ struct copy_key {
 
 struct copy_row {
     const char *cluster, *namespace, *kind, *name; /* only in a list */
+    const char *source;                            /* This is its companion's name. */
     const char *uid;                               /* NULL until it is known to exist */
-    int64_t version, checked_at;
-    int64_t wanted_version; /* its companion's, as is the body; 0 if there is none */
+    int64_t edition, version, checked_at;
+    int64_t wanted_version; /* its companion's or its edition's, as is the body; 0 if there is none */
     const char *body;
     bool used;
 };
@@ -31,15 +34,25 @@ bool store_load_companions(struct store *store, void (*visit)(void *context, con
 /* Gives `companions` of the filter's `resource`, which is a kind, in order of namespace and name. */
 void store_list_companions(struct store *store, const struct object_filter *filter, store_done *done,
                            void *context);
-/* Gives it as the one of `companions`, with no body. One that has no body is removed. */
+/* Gives it as the one of `companions`, with no body. One that has no body is removed, and is given only if
+ * editions of it stay, with the facts `kept` and `owner`. A start loads those too. */
 void store_save_companion(struct store *store, const struct companion_row *row,
                           const struct audit_record *audit, store_done *done, void *context);
-/* Removes the temporary ones that no job holds, and gives them as `companions`. */
+/* Removes the editions and the temporary companions that no job holds. Gives as `companions` those of which
+ * nothing is left. */
 void store_purge_companions(struct store *store, store_done *done, void *context);
 
-/* Gives it as the one of `copies`, in order with the writes. Given a `job`, first notes that this uses the
- * copy while it is placed there, and in any case `until` then. */
-void store_find_copy(struct store *store, const struct copy_key *key, const char *job, int64_t until,
+/* A job uses a copy of the companion `source` while it is placed in that cluster, and in any case `until`
+ * then. */
+struct copy_use {
+    const char *job, *source;
+    int64_t until;
+};
+
+/* Gives it as the one of `copies`, in order with the writes. If the use has a job, this first notes it. The
+ * answer is STORE_NAME_TAKEN if the copy must go on holding other content, and `version` is then the job's.
+ */
+void store_find_copy(struct store *store, const struct copy_key *key, const struct copy_use *use,
                      store_done *done, void *context);
 /* With no `uid`, it is removed. */
 void store_save_copy(struct store *store, const struct copy_key *key, const char *uid, int64_t version,

@@ -8,7 +8,7 @@ static const char *const tables[] = {"jobs",    "intents",    "dependencies", "a
                                      "audit",   "queues",     "tombstones",   "usage",
                                      "garbage", "logs",       "log_chunks",   "companions",
                                      "copies",  "copy_users", "archives",     "archive_parts",
-                                     "parts",   "holds",      "identity"};
+                                     "parts",   "holds",      "editions",     "identity"};
 
 struct side {
     const struct backend *backend;

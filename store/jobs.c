@@ -119,6 +119,8 @@ static void add_job(struct call *call)
     call_set_text(call, "job", call_text(call, "id"));
     if (call_text(call, "holds"))
         call_run(call, "hold");
+    if (call_text(call, "original"))
+        call_run(call, "inherit_holds");
     if (call_number(call, "asObject"))
         call->result.job = job_rows_read(call, call_text(call, "id"), JOB_WITH_MANIFEST);
 }
@@ -149,6 +151,7 @@ void store_add_job(struct store *store, const struct new_job *job, const struct 
     call_set_number(call, "adopted", job->adopted);
     call_set_text(call, "archive", job->code);
     call_set_tree(call, "holds", job->holds);
+    call_set_text(call, "original", job->original);
     call_set_tree(call, "awaited", job->after);
     call_set_number(call, "runTime", job->run_time);
     call_set_text(call, "submitter", job->submitter);
@@ -244,6 +247,9 @@ static void remove_job(struct call *call)
 {
     if (!is_as_expected(call))
         return;
+    call_set_text(call, "namespace", call_value(call, "release_code"));
+    if (call_text(call, "namespace"))
+        call_run(call, "release_parts");
     call_run(call, "add_tombstone");
     call_run(call, "remove_job");
 }

@@ -75,7 +75,8 @@ struct new_job {
     const json_t *warnings;
     const char *key, *fingerprint; /* for idempotency; may be NULL */
     const char *code;              /* the digest of an archive that must be whole; may be NULL */
-    const json_t *holds;           /* what is to stay for as long as the job does; may be NULL */
+    const json_t *holds;           /* from companions_held_by; may be NULL */
+    const char *original;          /* It gets the editions that the job of this id has; may be NULL. */
     const json_t *after;           /* from after_parse; may be NULL */
     int run_time;                  /* in seconds; 0 if it is not known */
     bool as_object; /* a finished job of its resource still holds the name, and the job is read back */

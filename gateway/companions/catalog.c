@@ -82,6 +82,12 @@ const json_t *companions_catalog(const struct companions *companions)
     return companions->catalog;
 }
 
+const char *companions_owner(const struct companions *companions, const char *namespace, const char *kind,
+                             const char *name)
+{
+    return tree_text(catalog_find(companions, namespace, kind, name), "owner");
+}
+
 json_t *companions_definitions(struct companions *companions)
 {
     if (!companions->published)
@@ -109,18 +115,22 @@ static void on_stored(void *context, const struct store_result *result)
     autofree struct saving *saving = context;
     json_auto_t *entry = saving->entry;
     struct companion_row row = row_of(entry, tree_get(entry, "facts"));
+    bool removes = !row.facts;
 
+    if (removes && result->count)
+        row.facts = result->companions->facts;
     if (!result->failure) {
         enter(saving->companions, &row);
         tell_scheduler(saving->companions);
     }
-    saving->done(saving->context, result);
+    saving->done(saving->context, removes ? &(struct store_result){result->failure} : result);
 }
 
-void companions_store(struct companions *companions, const json_t *object, bool removes,
+void companions_store(struct companions *companions, const json_t *object, enum companion_change change,
                       const struct audit_record *audit, store_done *done, void *context)
 {
     struct saving *saving = xcalloc(1, sizeof *saving);
+    bool removes = change == CHANGE_REMOVE;
     struct companion_row row = row_of(object, removes ? NULL : companion_facts(object));
     autofree char *text = removes ? NULL : tree_dump(object);
     autofree char *sealed =
@@ -129,7 +139,13 @@ void companions_store(struct companions *companions, const json_t *object, bool 
             : NULL;
 
     row.body = text_or(sealed, text);
-    row.temporary = text_equal(tree_entry(object, "metadata.annotations", ANNOTATION_TEMPORARY), "true");
+    row.temporary = companion_is_temporary(object);
+    row.keeps_edition = change != CHANGE_EDIT && companion_kind_named(row.kind)->has_editions;
+    const json_t *before = catalog_find(companions, row.namespace, row.kind, row.name);
+    if (row.body && row.temporary)
+        tree_set(
+            row.facts, "owner",
+            tree_string(before && !tree_get(before, "kept") ? tree_text(before, "owner") : audit->actor));
     if (row.body)
         tree_set(row.facts, "size", json_integer((json_int_t)strlen(row.body)));
     *saving = (struct saving){companions,

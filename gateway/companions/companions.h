@@ -21,16 +21,27 @@ struct companions_options {
 
 /* catalog.c. This one blocks. */
 struct companions *companions_load(const struct companions_options *options, struct error *error);
-/* Facts by namespace, and then by KIND/NAME. */
+/* Facts by namespace, and then by KIND/NAME. One that is `kept` has been deleted, and is there only for the
+ * unfinished jobs that have editions of it. */
 const json_t *companions_catalog(const struct companions *companions);
 /* The definitions as they are now: a new reference to a set that never changes, so that other threads may
  * read it. */
 json_t *companions_definitions(struct companions *companions);
 /* The object, with a Secret's values. NULL if it was sealed with another key. */
 json_t *companions_open(const struct companions *companions, const struct companion_row *row);
+/* The only submitter whose jobs may use it, or NULL if it is for the whole namespace. */
+const char *companions_owner(const struct companions *companions, const char *namespace, const char *kind,
+                             const char *name);
+
+enum companion_change {
+    CHANGE_EDIT,    /* The jobs that follow the companion get the new content. */
+    CHANGE_REPLACE, /* The new content came with other jobs, so those that are there keep the old. */
+    CHANGE_REMOVE,
+};
+
 /* As store_save_companion. The object is one from companion_read; to be removed, it needs only its kind and
- * names. */
-void companions_store(struct companions *companions, const json_t *object, bool removes,
+ * names. A new temporary Secret belongs to the audit record's actor. */
+void companions_store(struct companions *companions, const json_t *object, enum companion_change change,
                       const struct audit_record *audit, store_done *done, void *context);
 /* Has placement count on these objects, for a dry run, until the result is given to
  * companions_stop_supposing. */
@@ -43,11 +54,12 @@ struct delivery;
 struct delivery_result {
     enum { DELIVERED, DELIVERY_FAILED, DELIVERY_REFUSED, DELIVERY_IMPOSSIBLE } outcome;
     const char *reason, *message;
-    int pieces; /* for code_wire */
+    int pieces;    /* for code_wire */
+    json_t *names; /* for references_rename */
 };
 
 struct delivery_order {
-    const char *cluster, *job_id;
+    const char *cluster, *job_id, *submitter;
     const struct job *job;
     bool only_to_check; /* the job is not placed there, so its code stays behind */
     void (*done)(void *context, const struct delivery_result *result);

@@ -32,7 +32,7 @@ struct copy {
     json_t *object;
     const char *uid;
     int64_t version;
-    bool removing, identified;
+    bool removing, identified, taken;
     int requests;
     size_t parts_read;
     struct text piece;
@@ -55,7 +55,10 @@ static void finish(struct copy *copy)
 {
     lock_release(&copy->lock->lock);
     leave(copy->companions, copy->lock);
-    copy->order.done(copy->order.context, &copy->result);
+    if (copy->taken && copy->order.taken)
+        copy->order.taken(copy->order.context, copy->version);
+    else
+        copy->order.done(copy->order.context, &copy->result);
     json_decref(copy->object);
     text_clear(&copy->piece);
     arena_clear(&copy->arena);
@@ -194,8 +197,9 @@ static void on_identified(void *context, const struct kube_reply *reply)
         /* A job may use any account of its namespace, and an admin makes one to give it rights. */
         if (!copy->removing && !is_kind(copy, KIND_ACCOUNT))
             note(copy, DELIVERY_REFUSED, "NameInUse",
-                 "the cluster has one of that name that Muster did not make; rename yours, or delete it at "
-                 "the gateway to use the cluster's");
+                 "the cluster has one of that name that Muster did not make; rename yours, or to use the "
+                 "cluster's, delete yours at "
+                 "the gateway and send the job alone");
         save(copy, NULL);
     }
 }
@@ -349,22 +353,27 @@ static void on_row(void *context, const struct store_result *result)
     const struct copy_key *key = &copy->order.key;
     const struct copy_row *row = result->copies;
 
+    copy->taken = result->answer == STORE_NAME_TAKEN;
+    copy->version = result->version;
+    if (copy->taken)
+        note(copy, DELIVERY_REFUSED, "NameInUse", "another job there has other content under that name");
     if (!row) {
         on_saved(copy, result);
         return;
     }
     json_auto_t *wanted =
-        row->body ? companions_open(copy->companions,
-                                    &(struct companion_row){key->namespace, key->kind, key->name, row->body})
+        row->body ? companions_open(copy->companions, &(struct companion_row){key->namespace, key->kind,
+                                                                              row->source, row->body})
                   : NULL;
     json_auto_t *bare = json_pack("{s:s,s:s,s:{s:s}}", "apiVersion", copy->kind->api_version, "kind",
                                   key->kind, "metadata", "name", key->name);
     bool fresh = row->uid && row->version == row->wanted_version && clock_now() < row->checked_at + FRESH;
 
     copy->object = companion_copy(wanted ? wanted : bare, gateway_id(copy));
+    tree_set(copy->object, "metadata.name", json_string(key->name));
     copy->uid = arena_text(&copy->arena, row->uid);
     copy->version = row->wanted_version;
-    copy->removing = !copy->order.job_id && !row->used && !(is_kind(copy, KIND_CLAIM) && row->body);
+    copy->removing = !copy->order.use.job && !row->used && !(is_kind(copy, KIND_CLAIM) && row->body);
     if (row->body && !wanted && !copy->removing)
         note(copy, DELIVERY_REFUSED, "SecretUnreadable",
              "the gateway lacks the key that it was sealed with; send it again");
@@ -372,7 +381,7 @@ static void on_row(void *context, const struct store_result *result)
         (copy->uid ? delete_own : identify)(copy);
     else if (copy->order.parts && !fresh)
         read_piece(copy);
-    else if (fresh || !wanted || (!copy->order.job_id && !row->used))
+    else if (fresh || !wanted || (!copy->order.use.job && !row->used))
         finish(copy);
     else if (is_kind(copy, KIND_ACCOUNT))
         ask(copy, "GET", "/apis/rbac.authorization.k8s.io/v1/rolebindings", NULL, on_bindings);
@@ -384,8 +393,7 @@ static void on_turn(void *context)
 {
     struct copy *copy = context;
 
-    store_find_copy(copy->companions->uses.store, &copy->order.key, copy->order.job_id, copy->order.until,
-                    on_row, copy);
+    store_find_copy(copy->companions->uses.store, &copy->order.key, &copy->order.use, on_row, copy);
 }
 
 void copy_settle(struct companions *companions, const struct copy_order *order)

@@ -17,7 +17,8 @@ struct delivery {
     struct arena arena;
     const char *namespace, *code;
     bool roams;
-    json_t *left; /* by KIND/NAME */
+    json_t *left, *names;    /* by KIND/NAME */
+    const char *kind, *name; /* These are of the copy that is being made. */
     struct part_row *parts;
     size_t part_count, parts_sent;
     int pieces;
@@ -31,25 +32,46 @@ static void go_on(void *context, const struct delivery_result *last);
 static void finish(struct delivery *delivery, struct delivery_result result)
 {
     result.pieces = delivery->pieces;
+    result.names = delivery->names;
     if (delivery->order.done)
         delivery->order.done(delivery->order.context, &result);
     json_decref(delivery->left);
+    json_decref(delivery->names);
     timer_free(delivery->timer);
     arena_clear(&delivery->arena);
     free(delivery);
 }
 
+static struct copy_order order_copy(struct delivery *delivery, const char *name)
+{
+    int64_t until = delivery->order.only_to_check ? clock_now() + KEPT_FOR_CHECK : 0;
+
+    return (struct copy_order){.key = {delivery->order.cluster, delivery->namespace, delivery->kind, name},
+                               .use = {delivery->order.job_id, delivery->name, until},
+                               .done = go_on,
+                               .context = delivery};
+}
+
+static void settle_under_other_name(void *context, int64_t version)
+{
+    struct delivery *delivery = context;
+    autofree char *name = companion_edition_name(delivery->name, version);
+    struct copy_order order = order_copy(delivery, name);
+
+    json_object_set_new(delivery->names, FORMAT("%s/%s", delivery->kind, delivery->name), json_string(name));
+    copy_settle(delivery->companions, &order);
+}
+
 static void settle(struct delivery *delivery, const char *kind, const char *name,
                    const struct part_row *parts, size_t count)
 {
-    copy_settle(delivery->companions,
-                &(struct copy_order){{delivery->order.cluster, delivery->namespace, kind, name},
-                                     delivery->order.job_id,
-                                     delivery->order.only_to_check ? clock_now() + KEPT_FOR_CHECK : 0,
-                                     parts,
-                                     count,
-                                     go_on,
-                                     delivery});
+    delivery->kind = kind;
+    delivery->name = arena_text(&delivery->arena, name);
+    struct copy_order order = order_copy(delivery, name);
+    order.parts = parts;
+    order.part_count = count;
+    order.taken = settle_under_other_name;
+    copy_settle(delivery->companions, &order);
 }
 
 static void on_template(void *context, const struct kube_reply *reply)
@@ -108,7 +130,14 @@ static void send_companion(struct delivery *delivery)
     *name++ = '\0';
     json_t *facts = catalog_find(delivery->companions, delivery->namespace, kind, name),
            *claim = text_equal(kind, KIND_CLAIM) ? facts : NULL;
-    const char *home = tree_text(claim, "home");
+    const char *home = tree_text(claim, "home"), *owner = tree_text(facts, "owner");
+    /* The job may have been taken before the Secret was, or may name it through an account. */
+    if (owner && !text_equal(owner, delivery->order.submitter)) {
+        finish(delivery,
+               (struct delivery_result){DELIVERY_REFUSED, "SecretOfAnother",
+                                        FORMAT("Secret %s is for the jobs of %s alone", name, owner)});
+        return;
+    }
     /* Two jobs that share a new claim can be placed at once. The first decides where its data is. */
     if (home && !delivery->roams && !text_equal(home, delivery->order.cluster)) {
         finish(delivery, (struct delivery_result){DELIVERY_REFUSED, "VolumesElsewhere",
@@ -186,6 +215,7 @@ struct delivery *companions_deliver(struct companions *companions, const struct 
     delivery->companions = companions;
     delivery->order = (struct delivery_order){arena_text(arena, order->cluster),
                                               arena_text(arena, order->job_id),
+                                              arena_text(arena, order->submitter),
                                               NULL,
                                               order->only_to_check,
                                               order->done,
@@ -194,6 +224,7 @@ struct delivery *companions_deliver(struct companions *companions, const struct 
     delivery->code = arena_text(arena, code);
     delivery->roams = job_annotation(job, ANNOTATION_VOLUMES) != NULL;
     delivery->left = json_incref(used);
+    delivery->names = json_object();
     store_find_archive(companions->uses.store, job->namespace, text_or(code, ""), on_archive, delivery);
     return delivery;
 }

@@ -26,12 +26,13 @@ void catalog_forget(struct companions *companions, const struct companion_row *r
 /* copy.c: makes one copy what it should be, which may be gone. Work on one copy takes turns. */
 struct copy_order {
     struct copy_key key;
-    const char *job_id; /* of a job that is to use it; NULL for a review */
-    int64_t until;
+    struct copy_use use;          /* It has no job for a review. */
     const struct part_row *parts; /* of a piece of code; they must last */
     size_t part_count;
     void (*done)(void *context, const struct delivery_result *result);
     void *context;
+    /* This is called in place of `done` if the name is in use for other content. It may be NULL. */
+    void (*taken)(void *context, int64_t version);
 };
 
 void copy_settle(struct companions *companions, const struct copy_order *order);

@@ -126,6 +126,7 @@ void attempt_destroy(struct attempt *attempt)
     DL_DELETE(dispatch->attempts, attempt);
     for (size_t i = 0; i < ARRAY_LEN(strings); i++)
         free(strings[i]);
+    json_decref(attempt->copy_names);
     report_clear(&attempt->report);
     timer_free(attempt->timer);
     free(attempt);

@@ -61,6 +61,7 @@ struct attempt {
     struct delivery *delivery; /* under way */
     bool delivered;
     int code_pieces;
+    json_t *copy_names;
 
     struct allocation *allocation;
     struct allocation_record stored, storing;

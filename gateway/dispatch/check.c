@@ -2,6 +2,7 @@
  * operator can see a Secret, and only its API server knows what admission allows. The question is a MusterJob
  * that never runs. */
 #include "api/names.h"
+#include "api/references.h"
 #include "base/crypto.h"
 #include "gateway/dispatch/attempt.h"
 
@@ -21,6 +22,7 @@ struct check {
     char *key;                 /* of its remote job; NULL until that is being made */
     struct delivery *delivery; /* under way */
     bool delivered;
+    json_t *copy_names;
     struct kube_call *call;
     struct timer *end;
     bool answered;
@@ -55,6 +57,7 @@ static void end(void *context)
     if (member)
         member_sweep_soon(member);
     timer_free(check->end);
+    json_decref(check->copy_names);
     char *strings[] = {check->cluster, check->key, check->reason, check->message};
     for (size_t i = 0; i < ARRAY_LEN(strings); i++)
         free(strings[i]);
@@ -82,6 +85,7 @@ static void on_created(void *context, const struct kube_reply *reply)
 
 static void ask(struct check *check, const struct member *member, struct job *job, bool replaces)
 {
+    references_rename(job, check->copy_names);
     json_auto_t *object = json_deep_copy(job->object);
     autofree char *path = kube_path(MUSTER_API_VERSION, "musterjobs", job->namespace, NULL);
     char suffix[SUFFIX_LENGTH + 1];
@@ -112,6 +116,7 @@ static void on_delivered(void *context, const struct delivery_result *result)
 
     check->delivery = NULL;
     check->delivered = true;
+    check->copy_names = json_incref(result->names);
     if (result->outcome == DELIVERED)
         read_job(check);
     else
@@ -119,12 +124,13 @@ static void on_delivered(void *context, const struct delivery_result *result)
 }
 
 /* Returns whether the job's companions must go first, since the cluster would miss them. */
-static bool begin_delivery(struct check *check, const struct job *job)
+static bool begin_delivery(struct check *check, const struct job *job, const char *submitter)
 {
     if (!check->delivered)
-        check->delivery = companions_deliver(
-            check->dispatch->uses.companions,
-            &(struct delivery_order){check->cluster, check->job_id, job, true, on_delivered, check});
+        check->delivery =
+            companions_deliver(check->dispatch->uses.companions,
+                               &(struct delivery_order){check->cluster, check->job_id, submitter, job, true,
+                                                        on_delivered, check});
     return check->delivery != NULL;
 }
 
@@ -140,7 +146,7 @@ static void on_job(void *context, const struct store_result *result)
     else if (namesake && (!*namesake->job_id || namesake->fate == FATE_LEFT_ALONE))
         answer(check, "NameInUse",
                FORMAT("a MusterJob %s that is not this gateway's is in the way", namesake->key));
-    else if (!begin_delivery(check, job))
+    else if (!begin_delivery(check, job, result->job->submitter))
         ask(check, member, job, namesake != NULL);
 }
 

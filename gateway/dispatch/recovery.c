@@ -126,6 +126,7 @@ static void add_job(struct inquiry *inquiry, const struct remote_job *remote, co
         shape_describe(job, sizes, job_priority(job, inquiry->dispatch->priority_classes), submitter);
     role_sizes_auto by_role = role_sizes_of(job, sizes);
     json_auto_t *warnings = json_array();
+    json_auto_t *holds = companions_held_by(job, NULL);
     /* The manifest as it was sent is lost, so as an object it is its normal form. */
     autofree char *resource = kinds_resource_name(&kind_musterjob);
     inquiry->finished = tree_get(object, "status.completionTime") != NULL;
@@ -145,6 +146,7 @@ static void add_job(struct inquiry *inquiry, const struct remote_job *remote, co
                                     .shape = shape,
                                     .sizes = by_role,
                                     .warnings = warnings,
+                                    .holds = holds,
                                     .run_time = job_run_time(job),
                                     .adopted = true,
                                     .submitter = submitter},

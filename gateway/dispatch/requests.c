@@ -2,6 +2,7 @@
  * it. */
 #include "api/code.h"
 #include "api/names.h"
+#include "api/references.h"
 #include "base/log.h"
 #include "gateway/dispatch/attempt.h"
 
@@ -144,6 +145,8 @@ static void on_delivered(void *context, const struct delivery_result *result)
     attempt->delivery = NULL;
     attempt->delivered = result->outcome == DELIVERED;
     attempt->code_pieces = result->pieces;
+    json_decref(attempt->copy_names);
+    attempt->copy_names = json_incref(result->names);
     if (result->outcome == DELIVERY_REFUSED || result->outcome == DELIVERY_IMPOSSIBLE)
         attempt_refuse(attempt, result->outcome == DELIVERY_REFUSED ? ANSWER_REFUSED : ANSWER_INVALID,
                        result->reason, result->message);
@@ -152,13 +155,13 @@ static void on_delivered(void *context, const struct delivery_result *result)
 }
 
 /* Returns whether the job's companions must go first. The step then comes to the create again. */
-static bool begin_delivery(struct attempt *attempt, const struct job *job)
+static bool begin_delivery(struct attempt *attempt, const struct job *job, const char *submitter)
 {
     if (!attempt->delivered)
         attempt->delivery = companions_deliver(attempt->dispatch->uses.companions,
                                                &(struct delivery_order){member_name(attempt->member),
-                                                                        intent_id(attempt->intent), job,
-                                                                        .done = on_delivered, attempt});
+                                                                        intent_id(attempt->intent), submitter,
+                                                                        job, .done = on_delivered, attempt});
     return attempt->delivery != NULL;
 }
 
@@ -188,8 +191,9 @@ static void create(void *context, const struct store_result *result)
         end_call(attempt, ANSWER_DONE, NULL);
         return;
     }
-    if (begin_delivery(attempt, job))
+    if (begin_delivery(attempt, job, result->job->submitter))
         return;
+    references_rename(job, attempt->copy_names);
     if (job_annotation(job, ANNOTATION_CODE))
         code_wire(job, job_annotation(job, ANNOTATION_CODE), attempt->code_pieces);
     requests_strip(attempt->member, job->object);

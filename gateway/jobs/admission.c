@@ -1,6 +1,7 @@
 /* Whether this gateway takes a job that is valid in itself. */
 #include "api/names.h"
 #include "api/pod_security.h"
+#include "api/references.h"
 #include "api/schema.h"
 #include "gateway/jobs/service.h"
 
@@ -66,10 +67,43 @@ static void check_queue(const struct jobs *jobs, const struct job *job, struct f
     }
 }
 
-void admission_check(void *context, const struct job *job, struct findings *findings)
-{
-    const struct jobs *jobs = context;
+struct use {
+    const struct jobs *jobs;
+    const char *namespace, *person, *advice;
+    struct findings *findings;
+};
 
+static void check_owner(void *context, const char *kind, const char *name, bool required)
+{
+    const struct use *use = context;
+    const char *owner = companions_owner(use->jobs->uses.companions, use->namespace, kind, name);
+
+    if (owner && !text_equal(owner, use->person))
+        findings_error(use->findings, "spec", "uses Secret %s, which belongs to %s; %s", name, owner,
+                       use->advice);
+}
+
+void admission_check_secrets(const struct jobs *jobs, const struct job *job, const char *person,
+                             const char *advice, struct findings *findings)
+{
+    references_each(job, check_owner, &(struct use){jobs, job->namespace, person, advice, findings});
+}
+
+static void check_copy_name(void *findings, const char *kind, const char *name, bool required)
+{
+    if (companion_is_edition_name(name))
+        findings_error(findings, "spec",
+                       "names %s %.253s, which is Muster's copy for another job; name the companion itself",
+                       kind, name);
+}
+
+void admission_check(const struct jobs *jobs, const struct job *job, const char *submitter,
+                     struct findings *findings)
+{
+    references_each(job, check_copy_name, findings);
+    admission_check_secrets(jobs, job, submitter,
+                            "name a Secret of your own, or pass your value with `muster run --secret`",
+                            findings);
     check_queue(jobs, job, findings);
     if (!string_list_has(&jobs->privileged, job->namespace))
         pod_security_check(job, false, findings);

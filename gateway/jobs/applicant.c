@@ -27,7 +27,8 @@ static struct new_job new_job_of(const struct applicant *applicant)
                             .as_object = applicant->submission->as_object,
                             .code =
                                 applicant->submission->dry_run ? NULL : job_annotation(job, ANNOTATION_CODE),
-                            .holds = json_array_size(intake->holds) ? intake->holds : NULL,
+                            .holds = json_object_size(intake->holds) ? intake->holds : NULL,
+                            .original = applicant->submission->rerun_of,
                             .after = intake->after,
                             .submitter = intake->submitter,
                             .run_time = job_run_time(job)};
@@ -71,7 +72,7 @@ bool applicant_admit(struct applicant *applicant)
 
     intake->problem.findings.aliases = intake->aliases;
     if (intake->job)
-        admission_check(applicant->jobs, intake->job, &intake->problem.findings);
+        admission_check(applicant->jobs, intake->job, intake->submitter, &intake->problem.findings);
     if (!problem_check(&intake->problem, PROBLEM_INVALID))
         manifest_list_locate(&intake->list, 0, &intake->problem.findings);
     else if (strlen(intake->normal) > LARGEST_MANIFEST)

@@ -135,11 +135,16 @@ static void decide(void *context)
 static bool admit(struct commanding *commanding, const struct draft *draft)
 {
     struct findings *findings = &commanding->problem.findings;
+    const struct caller *caller = commanding->permit.actor.caller;
 
     if (commanding->problem.kind || !draft->applicant)
         return !commanding->problem.kind;
     findings->aliases = draft->aliases;
-    admission_check(commanding->jobs, draft->applicant, findings);
+    admission_check(commanding->jobs, draft->applicant, commanding->row->submitter, findings);
+    /* Whoever can change a job's command can read its Secrets. */
+    if (commanding->command.verb == JOB_EDIT && caller->access < ACCESS_ADMIN)
+        admission_check_secrets(commanding->jobs, draft->applicant, caller->name,
+                                "only they or an admin may edit the job", findings);
     findings->aliases = NULL;
     return problem_check(&commanding->problem, PROBLEM_INVALID);
 }

@@ -46,11 +46,16 @@ bool caller_may_read_companions(const struct caller *caller, const struct compan
 }
 
 bool caller_may_change_companions(const struct jobs *jobs, const struct caller *caller,
-                                  const struct companion_kind *kind, const char *namespace,
-                                  struct problem *problem)
+                                  struct companion_key key, struct problem *problem)
 {
-    return (!kind->for_admins || caller_has_role(caller, ACCESS_ADMIN, problem)) &&
-           (kind->cluster_scoped || admission_check_namespace(jobs, caller, namespace, problem));
+    const char *owner = companions_owner(jobs->uses.companions, key.namespace, key.kind->name, key.name);
+
+    return (!key.kind->for_admins || caller_has_role(caller, ACCESS_ADMIN, problem)) &&
+           (key.kind->cluster_scoped || admission_check_namespace(jobs, caller, key.namespace, problem)) &&
+           (!owner || text_equal(owner, caller->name) || caller->access == ACCESS_ADMIN ||
+            problem_set(problem, PROBLEM_FORBIDDEN, "metadata.name",
+                        "Secret %s belongs to %s, and only they or an admin may change it; use another name",
+                        key.name, owner));
 }
 
 void jobs_list_companions(struct jobs *jobs, const struct caller *caller, struct object_filter filter,
@@ -86,7 +91,7 @@ json_t *jobs_name_companions(const struct jobs *jobs, const struct caller *calle
                                              (!namespace || text_equal(namespace, own.key)))
                                   ? own.value
                                   : NULL)
-            if (secrets || !text_starts(each.key, KIND_SECRET "/"))
+            if (!tree_get(each.value, "kept") && (secrets || !text_starts(each.key, KIND_SECRET "/")))
                 json_array_append_new(
                     items, json_pack("{s:s%,s:s,s:s,s:O*}", "kind", each.key, strcspn(each.key, "/"),
                                      "namespace", everywhere ? "" : own.key, "name",
@@ -131,14 +136,14 @@ bool admission_check_companion(const struct jobs *jobs, json_t *object, const st
 }
 
 void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, const json_t *object,
-                          bool removes, store_done *done, void *context)
+                          enum companion_change change, store_done *done, void *context)
 {
     const char *subject = FORMAT("%s %s/%s", tree_text(object, "kind"),
                                  tree_text(object, "metadata.namespace"), tree_text(object, "metadata.name"));
     struct audit_record audit =
-        permit_audit(permit, removes ? "companion.delete" : "companion.apply", subject, "");
+        permit_audit(permit, change == CHANGE_REMOVE ? "companion.delete" : "companion.apply", subject, "");
 
-    companions_store(jobs->uses.companions, object, removes, &audit, done, context);
+    companions_store(jobs->uses.companions, object, change, &audit, done, context);
 }
 
 static void finish(void *context)
@@ -170,10 +175,15 @@ static void on_read(void *context, const struct store_result *result)
 
     turn->object = row ? jobs_show_companion(turn->jobs, row) : NULL;
     bool changes = problem_check_store(problem, result->failure) &&
+                   caller_may_change_companions(turn->jobs, turn->permit.actor.caller, turn->key, problem) &&
                    turn->plan(turn->context, turn->object, &command, problem) &&
                    (!row || precondition_check(command.expected, tree_text(turn->object, "metadata.uid"),
                                                row->version, problem)) &&
                    command.verb != COMPANION_KEEP;
+    if (changes && command.verb == COMPANION_DELETE && row && row->used_by)
+        changes = problem_set(problem, PROBLEM_CONFLICT, NULL,
+                              "the unfinished job %s uses claim %s; wait for it to end, or cancel it",
+                              row->used_by, row->name);
     if (changes && command.verb == COMPANION_SAVE) {
         json_decref(turn->object);
         turn->object = companion_read(command.manifest, turn->key.namespace, NULL, &problem->findings);
@@ -183,8 +193,8 @@ static void on_read(void *context, const struct store_result *result)
     }
     if (changes && !command.dry_run) {
         tree_set(turn->object, "metadata.namespace", json_string(turn->key.namespace));
-        jobs_store_companion(turn->jobs, &turn->permit, turn->object, command.verb == COMPANION_DELETE,
-                             on_stored, turn);
+        jobs_store_companion(turn->jobs, &turn->permit, turn->object,
+                             command.verb == COMPANION_DELETE ? CHANGE_REMOVE : CHANGE_EDIT, on_stored, turn);
         return;
     }
     if (turn->object)
@@ -211,7 +221,7 @@ void jobs_plan_companion(struct jobs *jobs, struct actor actor, struct companion
         key.namespace = MUSTER_NAMESPACE;
     *turn = (struct turn){jobs,         key,  {actor, read_companion, finish, &turn->problem, turn},
                           .plan = plan, done, context};
-    if (caller_may_change_companions(jobs, actor.caller, key.kind, key.namespace, &turn->problem))
+    if (caller_may_change_companions(jobs, actor.caller, key, &turn->problem))
         permit_ask_for_job(&turn->permit, jobs->uses.permits, key.namespace,
                            FORMAT("%s/%.253s", key.kind->name, key.name));
     else

@@ -124,7 +124,7 @@ static bool add_manifest(struct draft *draft, const struct job *job, const struc
                               arena_keep(arena, findings_to_json(&problem->findings, false)),
                               draft->change.resizes ||
                                   !json_equal(tree_get(job->object, "spec"), tree_get(old->object, "spec")),
-                              arena_keep(arena, job_holds(job))};
+                              arena_keep(arena, companions_held_by(job, NULL))};
     draft->change.edit = edit;
     return true;
 }

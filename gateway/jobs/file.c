@@ -20,6 +20,7 @@ struct file {
     struct manifest_list list;
     struct document *documents;
     struct applicant **in_order; /* its valid jobs, and then NULL */
+    json_t *brought;             /* This has the KIND/NAME of each of its companions. */
     size_t pending;
     struct permit permit;
     struct problem problem;
@@ -70,6 +71,7 @@ static void finish(void *context)
     problem_clear(&file->problem);
     free(file->documents);
     free(file->in_order);
+    json_decref(file->brought);
     free(file);
 }
 
@@ -126,7 +128,8 @@ static void write_all(struct file *file)
     /* A job gets in line when it is answered, and by then its companions must be known. */
     ARRAY_EACH(each, file->documents, file->list.count)
         if (each->is_new && each->companion)
-            jobs_store_companion(file->jobs, &file->permit, each->companion, false, on_written, each);
+            jobs_store_companion(file->jobs, &file->permit, each->companion,
+                                 file->submission.for_jobs ? CHANGE_REPLACE : CHANGE_EDIT, on_written, each);
     for (struct applicant **job = file->in_order; *job; job++)
         if (((struct document *)*job)->is_new)
             add_job((struct document *)*job, false, on_written);
@@ -180,12 +183,24 @@ static void on_job_checked(void *context, const struct store_result *result)
     end_check(document->file);
 }
 
+/* This is asked again under the permit, since a Secret may have got an owner meanwhile. */
+static bool may_change(struct document *document)
+{
+    const json_t *companion = document->companion;
+
+    return caller_may_change_companions(document->file->jobs, document->file->permit.actor.caller,
+                                        (struct companion_key){companion_kind_of(companion),
+                                                               tree_text(companion, "metadata.namespace"),
+                                                               tree_text(companion, "metadata.name")},
+                                        problem_of(document));
+}
+
 static void on_companion_read(void *context, const struct store_result *result)
 {
     struct document *document = context;
     struct problem *problem = problem_of(document);
 
-    if (problem_check_store(problem, result->failure)) {
+    if (problem_check_store(problem, result->failure) && may_change(document)) {
         document->is_new = admission_check_companion(document->file->jobs, document->companion,
                                                      result->companions, &problem->findings);
         problem_check(problem, PROBLEM_INVALID);
@@ -266,10 +281,12 @@ static void read_companion(struct file *file, struct document *document, const j
 
     document->companion =
         companion_read(tree, file->submission.namespace, caller_home(caller), &problem->findings);
-    if (problem_check(problem, PROBLEM_INVALID) &&
-        caller_may_change_companions(file->jobs, caller, companion_kind_of(tree),
-                                     tree_text(document->companion, "metadata.namespace"), problem))
-        definitions_add(definitions, document->companion);
+    if (!problem_check(problem, PROBLEM_INVALID) || !may_change(document))
+        return;
+    definitions_add(definitions, document->companion);
+    json_object_set_new(file->brought,
+                        FORMAT("%s/%s", tree_text(tree, "kind"), tree_text(tree, "metadata.name")),
+                        json_true());
 }
 
 static void read_job(struct file *file, struct document *document, const json_t *tree, json_t *definitions)
@@ -287,6 +304,7 @@ static void read_job(struct file *file, struct document *document, const json_t 
                                                  .definitions = json_incref(definitions),
                                                  .teams = json_incref(file->jobs->teams),
                                                  .submitter = file->permit.actor.caller->name,
+                                                 .brought = file->brought,
                                                  .done = on_job_read};
     file->pending++;
     intake_submit(file->jobs, &document->applicant.intake);
@@ -298,6 +316,7 @@ static void read_documents(struct file *file)
     json_auto_t *stored = companions_definitions(file->jobs->uses.companions);
     json_auto_t *definitions = definitions_copy(stored);
 
+    file->brought = json_object();
     file->documents = xcalloc(file->list.count, sizeof *file->documents);
     for (size_t i = 0; i < file->list.count; i++) {
         file->documents[i] = (struct document){{.jobs = file->jobs, .submission = &file->submission}, file};
@@ -323,6 +342,7 @@ void file_submit(struct jobs *jobs, struct actor actor, const struct job_submiss
     for (size_t i = 0; i < file->list.count; i++)
         job_count += kinds_find(tree_text(file->list.items[i].document, "apiVersion"),
                                 tree_text(file->list.items[i].document, "kind")) != NULL;
+    file->submission.for_jobs |= job_count > 0;
     if (file->list.count > MOST_DOCUMENTS)
         problem_set(&file->problem, PROBLEM_TOO_LARGE, NULL,
                     "the file has %zu documents, and the most is %d; split it", file->list.count,

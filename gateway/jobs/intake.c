@@ -3,7 +3,6 @@
 #include "api/after.h"
 #include "api/kinds/kinds.h"
 #include "api/names.h"
-#include "api/references.h"
 #include "api/schema_types.h"
 #include "base/crypto.h"
 #include "gateway/jobs/service.h"
@@ -25,22 +24,6 @@ static bool parse(struct intake *intake)
                            "the body holds no manifest; send one job as JSON or YAML");
     intake->is_file = list->count > 1 || companion_kind_of(list->items[0].document);
     return !intake->is_file;
-}
-
-static void hold_secret(void *holds, const char *kind, const char *name, bool required)
-{
-    if (text_equal(kind, KIND_SECRET))
-        json_array_append_new(holds, tree_format(KIND_SECRET "/%s", name));
-}
-
-json_t *job_holds(const struct job *job)
-{
-    json_t *holds = json_array();
-
-    references_each(job, hold_secret, holds);
-    if (job_annotation(job, ANNOTATION_CODE))
-        json_array_append_new(holds, tree_format("code/%s", job_annotation(job, ANNOTATION_CODE)));
-    return holds;
 }
 
 static void read_job(struct intake *intake)
@@ -68,7 +51,7 @@ static void read_job(struct intake *intake)
     intake->shape = shape_describe(job, sizes, intake->priority, intake->submitter);
     intake->resource = kinds_resource_name(kinds_identify(document, &intake->problem.findings));
     intake->sizes = role_sizes_of(job, sizes);
-    intake->holds = job_holds(job);
+    intake->holds = companions_held_by(job, intake->brought);
     intake->after =
         job_annotation(job, ANNOTATION_AFTER) ? after_parse(job_annotation(job, ANNOTATION_AFTER)) : NULL;
     intake->warnings = findings_to_json(&intake->problem.findings, false);

@@ -78,7 +78,9 @@ struct job_submission {
     /* If set, the text may be a file of jobs and companions, which is taken whole or not at all. Each is
      * given to this, and then `done` gets an empty result; with a problem, none of them counts. */
     void (*each)(void *context, const struct job_result *result);
-    bool one_job; /* the file must have */
+    bool one_job;         /* the file must have */
+    bool for_jobs;        /* The file's companions come with jobs, even if those are in a later request. */
+    const char *rerun_of; /* The job gets the editions of companions that this one has; may be NULL. */
 };
 
 void jobs_submit(struct jobs *jobs, struct actor actor, const struct job_submission *submission,
@@ -276,7 +278,7 @@ void jobs_list_past_pods(struct jobs *jobs, const struct pod_query *query, store
  * agree on. */
 struct tunnel_target {
     const char *cluster, *namespace, *pod, *subresource;
-    const char *job_id; /* may be NULL */
+    const char *job_id;
     const char *method, *query, *upgrade;
     const char *summary; /* for the audit log */
 };

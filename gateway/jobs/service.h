@@ -29,8 +29,12 @@ bool jobs_check_found(const struct caller *caller, const struct job_key *key,
 /* The job at its present sizes. */
 struct job *jobs_load(const struct job_row *row, struct problem *problem);
 
-/* admission.c: what this gateway asks of a valid job. The context is the `struct jobs`. */
-void admission_check(void *context, const struct job *job, struct findings *findings);
+/* admission.c: what this gateway asks of a valid job. */
+void admission_check(const struct jobs *jobs, const struct job *job, const char *submitter,
+                     struct findings *findings);
+/* Reports a Secret of the job's that belongs to someone else than `person`. `advice` ends the message. */
+void admission_check_secrets(const struct jobs *jobs, const struct job *job, const char *person,
+                             const char *advice, struct findings *findings);
 bool admission_check_namespace(const struct jobs *jobs, const struct caller *caller, const char *namespace,
                                struct problem *problem);
 
@@ -39,10 +43,7 @@ bool admission_check_namespace(const struct jobs *jobs, const struct caller *cal
 bool admission_check_companion(const struct jobs *jobs, json_t *object, const struct companion_row *old,
                                struct findings *findings);
 void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, const json_t *object,
-                          bool removes, store_done *done, void *context);
-
-/* intake.c: for a new_job. */
-json_t *job_holds(const struct job *job);
+                          enum companion_change change, store_done *done, void *context);
 
 /* A change that a command comes to, with all that it points to in the arena. */
 struct draft {
@@ -70,5 +71,4 @@ void draft_set_sizes(struct draft *draft, const struct job *job, const int *size
 void retention_start(struct jobs *jobs);
 
 bool caller_may_change_companions(const struct jobs *jobs, const struct caller *caller,
-                                  const struct companion_kind *kind, const char *namespace,
-                                  struct problem *problem);
+                                  struct companion_key key, struct problem *problem);

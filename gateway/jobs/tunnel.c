@@ -10,18 +10,21 @@ struct tunnel {
     struct kube_call *call;
     struct timer *refusal;
     struct problem problem;
-    bool recording, open;
+    struct arena arena;
+    struct audit_record audit;
+    bool is_admin, in_store, open;
 };
 
 void tunnel_cancel(struct tunnel *tunnel)
 {
     tunnel->handlers = NULL;
-    if (tunnel->recording)
+    if (tunnel->in_store)
         return;
     if (tunnel->call)
         kube_cancel(tunnel->call);
     timer_free(tunnel->refusal);
     problem_clear(&tunnel->problem);
+    arena_clear(&tunnel->arena);
     free(tunnel->cluster);
     free(tunnel->path);
     free(tunnel->upgrade);
@@ -82,7 +85,7 @@ static void on_recorded(void *context, const struct store_result *result)
     struct tunnel *tunnel = context;
     const struct member *member = members_find(tunnel->jobs->uses.members, tunnel->cluster);
 
-    tunnel->recording = false;
+    tunnel->in_store = false;
     if (problem_check_store(&tunnel->problem, result->failure) && (!member || !member_kube(member)))
         problem_set(&tunnel->problem, PROBLEM_NOT_FOUND, NULL, "cluster %s has been removed",
                     tunnel->cluster);
@@ -102,6 +105,25 @@ static void on_recorded(void *context, const struct store_result *result)
                                                                               .context = tunnel});
 }
 
+static void on_job(void *context, const struct store_result *result)
+{
+    struct tunnel *tunnel = context;
+    struct problem *problem = &tunnel->problem;
+    job_auto *job = result->job ? jobs_load(result->job, problem) : NULL;
+
+    if (problem_check_store(problem, result->failure) && !result->job)
+        problem_set(problem, PROBLEM_NOT_FOUND, NULL, "the pod's job has been deleted");
+    if (job && !tunnel->is_admin)
+        admission_check_secrets(tunnel->jobs, job, tunnel->audit.actor,
+                                "only they or an admin may enter its pods", &problem->findings);
+    if (job && problem_check(problem, PROBLEM_FORBIDDEN)) {
+        store_add_audit(tunnel->jobs->uses.store, &tunnel->audit, on_recorded, tunnel);
+        return;
+    }
+    tunnel->in_store = false;
+    end(tunnel);
+}
+
 struct tunnel *jobs_open_tunnel(struct jobs *jobs, struct actor actor, const struct tunnel_target *target,
                                 const struct tunnel_handlers *handlers, void *context)
 {
@@ -116,16 +138,19 @@ struct tunnel *jobs_open_tunnel(struct jobs *jobs, struct actor actor, const str
                               xstrdup(target->upgrade),
                               text_equal(target->method, "POST") ? "POST" : "GET",
                               .refusal = timer_new(jobs->uses.loop, end, tunnel)};
-    tunnel->recording = caller_has_role(actor.caller, ACCESS_USER, &tunnel->problem) &&
-                        caller_may_change(actor.caller, target->namespace, &tunnel->problem);
-    if (tunnel->recording)
-        store_add_audit(jobs->uses.store,
-                        &(struct audit_record){actor.caller->name, actor.address,
-                                               FORMAT("job.%s", target->subresource),
-                                               text_or(target->job_id, ""),
-                                               FORMAT("%s/%s on %s: %.200s", target->namespace, target->pod,
-                                                      target->cluster, target->summary)},
-                        on_recorded, tunnel);
+    struct arena *arena = &tunnel->arena;
+    tunnel->audit = (struct audit_record){
+        .actor = arena_text(arena, actor.caller->name),
+        .address = arena_text(arena, actor.address),
+        .action = arena_text(arena, FORMAT("job.%s", target->subresource)),
+        .subject = arena_text(arena, target->job_id),
+        .detail = arena_text(arena, FORMAT("%s/%s on %s: %.200s", target->namespace, target->pod,
+                                           target->cluster, target->summary))};
+    tunnel->is_admin = actor.caller->access == ACCESS_ADMIN;
+    tunnel->in_store = caller_has_role(actor.caller, ACCESS_USER, &tunnel->problem) &&
+                       caller_may_change(actor.caller, target->namespace, &tunnel->problem);
+    if (tunnel->in_store)
+        store_find_job(jobs->uses.store, &(struct job_key){target->job_id}, JOB_WITH_INTENT, on_job, tunnel);
     else
         timer_set(tunnel->refusal, 0);
     return tunnel;

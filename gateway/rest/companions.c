@@ -18,6 +18,7 @@ static bool plan_deletion(void *request, const json_t *current, struct companion
                           struct problem *problem)
 {
     command->verb = COMPANION_DELETE;
+    request_flag(request, "dryRun", &command->dry_run);
     return current ||
            problem_set(problem, PROBLEM_NOT_FOUND, NULL, "namespace %.63s has no %s \"%.100s\"",
                        namespace_of(request), request_query(request, "kind"), request_subject(request));
@@ -33,7 +34,10 @@ void route_delete_companion(struct request *request)
 {
     const struct companion_kind *kind = companion_kind_named(request_query(request, "kind"));
     text_auto kinds = {0};
+    bool dry_run;
 
+    if (!request_flag(request, "dryRun", &dry_run))
+        return;
     for (size_t i = 0; i < companion_kind_count; i++)
         text_join(&kinds, ", ", "%s", companion_kinds[i].name);
     if (kind)

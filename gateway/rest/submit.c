@@ -75,10 +75,12 @@ static void submit(struct request *request, bool one_job)
     struct job_submission submission = {.namespace = request_query(request, "namespace"),
                                         .idempotency_key = request_header(request, "Idempotency-Key"),
                                         .each = on_each,
-                                        .one_job = one_job};
+                                        .one_job = one_job,
+                                        .rerun_of = request_query(request, "rerunOf")};
 
     submission.manifest = request_body(request, &submission.length);
-    if (request_flag(request, "dryRun", &submission.dry_run))
+    if (request_flag(request, "dryRun", &submission.dry_run) &&
+        request_flag(request, "forJobs", &submission.for_jobs))
         jobs_submit(request_services(request)->jobs, request_actor(request), &submission,
                     one_job ? on_job : on_file, request);
 }

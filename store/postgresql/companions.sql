@@ -4,10 +4,15 @@
 SELECT namespace, kind, name, facts, CASE kind WHEN 'PersistentVolumeClaim' THEN (
         SELECT cluster FROM copies WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name)
         ORDER BY checked_at LIMIT 1) END AS home
-FROM companions AS own;
+FROM companions AS own
+UNION ALL SELECT namespace, kind, name, json_build_object('kept', 1, 'owner', max(owner))::text, NULL FROM editions AS own
+WHERE NOT EXISTS (SELECT 1 FROM companions WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name)) GROUP BY namespace, kind, name;
 
 -- name: companions
-SELECT namespace, kind, name, version, born, created_at, body FROM (
+SELECT namespace, kind, name, version, born, created_at, body, CASE WHEN kind = 'PersistentVolumeClaim' AND name = :name THEN (
+        SELECT job_name FROM live_holds WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1)
+    END AS used_by
+FROM (
     SELECT *, sum(size) OVER (ORDER BY namespace, name) - size AS before FROM (
         SELECT *, (facts::json ->> 'size')::bigint AS size FROM companions
         WHERE namespace BETWEEN coalesce(:namespace, '') AND coalesce(:namespace, chr(127)) AND kind = :kind
@@ -23,25 +28,56 @@ INSERT INTO companions SELECT :namespace, :kind, :name, :facts, :temporary, vers
 ON CONFLICT (namespace, kind, name) DO UPDATE SET facts = :facts, temporary = :temporary, body = :body, version = excluded.version
 RETURNING namespace, kind, name, version, born, created_at;
 
+-- name: keep_edition
+UPDATE holds SET edition = own.version FROM companions AS own
+WHERE (own.namespace, kind, name) = (:namespace, :kind, :name) AND (holds.namespace, held, edition) = (:namespace, :kind || '/' || :name, 0)
+    AND (:body IS NOT NULL OR (brought + temporary > 0 AND (SELECT finished_at IS NULL OR lingers = 1 FROM jobs WHERE seq = job)));
+INSERT INTO editions SELECT version, namespace, kind, name, facts::json ->> 'owner', body FROM companions AS own
+WHERE (namespace, kind, name) = (:namespace, :kind, :name)
+    AND EXISTS (SELECT 1 FROM holds WHERE (namespace, held, edition) = (:namespace, :kind || '/' || :name, own.version));
+UPDATE copies SET edition = own.version FROM companions AS own JOIN editions USING (version)
+WHERE (own.namespace, own.kind, own.name) = (:namespace, :kind, :name) AND (copies.namespace, copies.kind, source, edition) = (:namespace, :kind, :name, 0);
+
 -- name: remove_companion
 DELETE FROM companions WHERE (namespace, kind, name) = (:namespace, :kind, :name);
+DELETE FROM editions WHERE (namespace, kind, name) = (:namespace, :kind, :name)
+    AND NOT EXISTS (SELECT 1 FROM live_holds WHERE (namespace, held, edition) = (:namespace, :kind || '/' || :name, editions.version));
+SELECT json_build_object('kept', 1, 'owner', max(owner))::text AS facts FROM editions WHERE (namespace, kind, name) = (:namespace, :kind, :name) GROUP BY name;
 
 -- name: unheld_companions
 SELECT namespace, kind, name FROM companions AS own
-WHERE temporary = 1 AND NOT EXISTS (SELECT FROM holds WHERE namespace = own.namespace AND held = own.kind || '/' || own.name)
+WHERE temporary = 1 AND NOT EXISTS (SELECT 1 FROM holds WHERE namespace = own.namespace AND held = own.kind || '/' || own.name)
+UNION ALL SELECT namespace, kind, name FROM editions AS own WHERE NOT EXISTS (SELECT 1 FROM companions WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name))
+GROUP BY namespace, kind, name
+HAVING NOT EXISTS (SELECT 1 FROM live_holds WHERE namespace = own.namespace AND held = own.kind || '/' || own.name AND edition > 0)
 LIMIT 100;
 
+-- name: purge_editions
+DELETE FROM editions AS own WHERE EXISTS (SELECT 1 FROM companions WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name))
+    AND NOT EXISTS (SELECT 1 FROM holds WHERE (namespace, held, edition) = (own.namespace, own.kind || '/' || own.name, own.version));
+
+-- name: edition_of_job
+SELECT (SELECT edition FROM holds WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND held = :kind || '/' || :source) AS edition,
+    (SELECT version FROM companions WHERE (namespace, kind, name) = (:namespace, :kind, :source)) AS wanted_version;
+
+-- name: copy_is_taken
+SELECT 'yes' AS value FROM copies WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)
+    AND (source, edition) != (:source, :edition)
+    AND (:version = 0 OR EXISTS (SELECT 1 FROM present_copy_users(:now) WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)));
+
 -- name: use_copy
-INSERT INTO copies (cluster, namespace, kind, name) VALUES (:cluster, :namespace, :kind, :name) ON CONFLICT DO NOTHING;
 DELETE FROM copy_users WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)
-    AND (SELECT finished_at IS NOT NULL AND lingers = 0 FROM jobs WHERE seq = job);
+    AND ((SELECT finished_at IS NOT NULL AND lingers = 0 FROM jobs WHERE seq = job)
+        OR (SELECT (source, edition) != (:source, :edition) FROM copies WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)));
+INSERT INTO copies (cluster, namespace, kind, name, source, edition) VALUES (:cluster, :namespace, :kind, :name, :source, :edition)
+ON CONFLICT (cluster, namespace, kind, name) DO UPDATE SET source = :source, edition = :edition;
 INSERT INTO copy_users SELECT :cluster, :namespace, :kind, :name, seq, :until FROM jobs WHERE id = :job
 ON CONFLICT (cluster, namespace, kind, name, job) DO UPDATE SET until = :until;
 
 -- name: copy
-SELECT uid, copies.version, checked_at, companions.version AS wanted_version, body,
-    EXISTS (SELECT FROM present_copy_users(:now) WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)) AS used
-FROM copies LEFT JOIN companions USING (namespace, kind, name) WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name);
+SELECT source, uid, version, checked_at, wanted_version, body,
+    EXISTS (SELECT 1 FROM present_copy_users(:now) WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)) AS used
+FROM wanted_copies WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name);
 
 -- name: save_copy
 UPDATE copies SET uid = :uid, version = :version, checked_at = :now WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name);
@@ -50,18 +86,34 @@ UPDATE copies SET uid = :uid, version = :version, checked_at = :now WHERE (clust
 DELETE FROM copies WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name);
 
 -- name: stale_copies
-SELECT cluster, namespace, kind, name FROM copies LEFT JOIN companions USING (namespace, kind, name)
+SELECT cluster, namespace, kind, name FROM wanted_copies AS copies
 WHERE cluster = ANY (ARRAY(SELECT json_array_elements_text(:clusters::json))) AND CASE
     WHEN EXISTS (SELECT FROM present_copy_users(:now) AS users
         WHERE (users.cluster, users.namespace, users.kind, users.name) = (copies.cluster, copies.namespace, copies.kind, copies.name))
-    THEN copies.version != companions.version AND kind != 'PersistentVolumeClaim'
-    ELSE kind != 'PersistentVolumeClaim' OR companions.version IS NULL END
+    THEN version != wanted_version AND kind != 'PersistentVolumeClaim'
+    ELSE kind != 'PersistentVolumeClaim' OR wanted_version IS NULL END
 ORDER BY random() LIMIT 100;
 
 -- name: hold
-DELETE FROM holds WHERE job = (SELECT seq FROM jobs WHERE id = :job);
-INSERT INTO holds SELECT seq, namespace, held FROM jobs, json_array_elements_text(:holds::json) AS held WHERE id = :job
+DELETE FROM holds WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND held NOT IN (SELECT key FROM json_each_text(:holds::json));
+INSERT INTO holds (job, namespace, held, brought) SELECT seq, namespace, key, value::boolean::int FROM jobs, json_each_text(:holds::json) WHERE jobs.id = :job
 ON CONFLICT DO NOTHING;
+UPDATE archives SET offered_at = 0 WHERE (namespace, digest) = (:namespace, :archive);
+
+-- name: inherit_holds
+UPDATE holds SET brought = earlier.brought, edition = coalesce(editions.version, 0)
+FROM holds AS earlier LEFT JOIN editions ON editions.version = earlier.edition AND coalesce(owner, :submitter) = :submitter
+WHERE holds.job = (SELECT seq FROM jobs WHERE id = :job) AND earlier.job = (SELECT seq FROM jobs WHERE id = :original)
+    AND (holds.namespace, holds.held, holds.brought) = (earlier.namespace, earlier.held, 0);
+
+-- name: release_code
+DELETE FROM archives WHERE offered_at < :now - 3600000 AND (namespace, digest) IN (
+    SELECT namespace, substr(held, 6) FROM holds AS own WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND held LIKE 'code/%'
+        AND NOT EXISTS (SELECT 1 FROM holds WHERE (namespace, held) = (own.namespace, own.held) AND job != own.job))
+RETURNING namespace AS value;
+
+-- name: release_parts
+DELETE FROM parts WHERE namespace = :namespace AND NOT EXISTS (SELECT 1 FROM archive_parts WHERE namespace = :namespace AND part = parts.digest);
 
 -- name: code_size
 SELECT ((SELECT coalesce(sum(size), 0) FROM parts WHERE namespace = :namespace) + coalesce(sum((value ->> 'size')::bigint), 0))::bigint AS seq

@@ -9,9 +9,10 @@
 #include <unistd.h>
 
 EMBED(postgresql_migration_1, "store/postgresql/migrations/001.sql");
+EMBED(postgresql_migration_2, "store/postgresql/migrations/002.sql");
 
 /* The schema version is how many of these a database has had. A released one is never edited. */
-static const char *const migrations[] = {postgresql_migration_1};
+static const char *const migrations[] = {postgresql_migration_1, postgresql_migration_2};
 
 /* For how long a commit that got no answer is asked about, before its callers are told that it failed. */
 #define DOUBT (5 * SECOND)

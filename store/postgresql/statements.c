@@ -15,15 +15,16 @@ EMBED(postgresql_companions_sql, "store/postgresql/companions.sql");
 enum { BYTEA_OID = 17, INT8_OID = 20, TEXT_OID = 25 };
 
 /* A parameter of any other name is text. Those of a row that is copied have their columns' names. */
-static const char numbers[] = " after anyEnd attempt before begins byCluster byJob byModel byNamespace "
-                              "byQueue bySubmitter complete createdAt "
-                              "deletionsBefore endedAt epoch exitCode expiresAt finishes firstAt firstLine "
-                              "from generation isMain jobsBefore "
-                              "lastAt length limit line lines lingers log lossy mostBytes now number pid "
-                              "placed podLimit preference privileged "
-                              "recordsBefore recovered resizes respecifies restart round runTime schema seq "
-                              "since size standing temporary ties "
-                              "timeout to tombstone totalLimit until version ";
+static const char numbers[] =
+    " after anyEnd attempt before begins byCluster byJob byModel byNamespace "
+    "byQueue bySubmitter complete createdAt "
+    "deletionsBefore edition endedAt epoch exitCode expiresAt finishes firstAt firstLine "
+    "from generation isMain jobsBefore "
+    "lastAt length limit line lines lingers log lossy mostBytes now number pid "
+    "placed podLimit preference privileged "
+    "recordsBefore recovered resizes respecifies restart round runTime schema seq "
+    "since size standing temporary ties "
+    "timeout to tombstone totalLimit until version ";
 static const char *const bytes[] = {"manifest", "lastLines", "last_lines"};
 
 struct statement {

@@ -3,14 +3,16 @@ import hashlib
 import io
 import json
 import os
+import pathlib
 import random
 import subprocess
 import tarfile
+import tempfile
 
 import pytest
 import yaml
 
-from harness import MUSTER, eventually
+from harness import MUSTER, eventually, files_under
 from harness.jobs import batch, pytorch
 
 IGNORED = "*.log\r\n!keep.log\r\n/top\nbuild/\ndocs/**/*.tmp\n**/cache\n"
@@ -33,7 +35,38 @@ def files_in(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
 
 
-def test_what_reaches_a_cluster_is_what_git_would_add(fleet, one, code, tmp_path):
+def git(folder, *words):
+    who = ("-c", "user.name=t", "-c", "user.email=t@example.invalid", "-c", "protocol.file.allow=always")
+    return subprocess.run(["git", "-C", folder, *who, *words], check=True, capture_output=True, text=True).stdout
+
+
+def write(folder, *names, text=""):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+@pytest.fixture
+def deliver(fleet, one, tmp_path, monkeypatch):
+    """Sends a folder to a cluster, and returns where that has been unpacked and what the command said."""
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+
+    def deliver(folder):
+        said = upload(fleet, folder, "-n", fleet.namespace).stderr
+        assert "muster-code" in str(one.await_pods(*eventually(one.pods)))
+        (piece,) = [each for name, each in one.all("configmaps").items() if name.startswith("muster-code-")]
+        target = pathlib.Path(tempfile.mkdtemp(dir=tmp_path))
+        (tmp_path / "piece").write_bytes(yaml.safe_load("!!binary " + piece["binaryData"]["piece"]))
+        fleet.cli("unpack", target, tmp_path / "piece")
+        fleet.cli("delete", "j", "-n", fleet.namespace)
+        eventually(lambda: list(one.all("configmaps")) == ["kube-root-ca.crt"] and not one.pods())
+        return target, said
+
+    return deliver
+
+
+def test_what_reaches_a_cluster_is_what_git_would_add_in_a_repository_or_outside_one(deliver, code):
     draw = random.Random(3)
     for _ in range(1200):
         path = code.joinpath(*draw.choices(NAMES, k=draw.randint(1, 4)))
@@ -45,21 +78,66 @@ def test_what_reaches_a_cluster_is_what_git_would_add(fleet, one, code, tmp_path
     for name, text in {".gitignore": "!a.log\n/z.bin\n", "a.log": "", "z.bin": "", "data.npy": ""}.items():
         (code / "nested" / name).write_text(text)
     (code / ".musterignore").write_text("*.npy\n")
-    git = {"cwd": code, "env": {"PATH": os.environ["PATH"]}, "check": True, "capture_output": True, "text": True}
-    subprocess.run(["git", "init"], **git)
-    listed = subprocess.run(["git", "ls-files", "-zo", "--exclude-standard"], **git).stdout
-    expected = set(listed.strip("\0").split("\0")) - {"nested/data.npy"}
+    outside, count = files_in(deliver(code)[0]), len(files_in(code))
+    git(code, "init")
+    expected = set(git(code, "ls-files", "-zo", "--exclude-standard").strip("\0").split("\0")) - {"nested/data.npy"}
+    assert files_in(deliver(code)[0]) == outside == expected and 20 < len(expected) < count / 2
 
-    upload(fleet, code, "-n", fleet.namespace)
-    pod = one.await_pods(*eventually(one.pods))
-    assert "muster-code" in str(pod)
-    (piece,) = [each for name, each in one.all("configmaps").items() if name.startswith("muster-code-")]
-    (tmp_path / "piece").write_bytes(yaml.safe_load("!!binary " + piece["binaryData"]["piece"]))
-    (tmp_path / "unpacked").mkdir()
-    fleet.cli("unpack", tmp_path / "unpacked", tmp_path / "piece")
-    assert files_in(tmp_path / "unpacked") == expected and 20 < len(expected) < len(files_in(code)) / 2
-    fleet.cli("delete", "j", "-n", fleet.namespace)
-    eventually(lambda: list(one.all("configmaps")) == ["kube-root-ca.crt"])
+
+def test_git_decides_by_what_it_tracks_and_by_all_its_ignore_files(deliver, code, tmp_path):
+    library = tmp_path / "library"
+    for folder in (code, library):
+        write(folder, "model/data/loader.py", "model/data/set.bin", "data/raw/set.bin", "logs/a.log", "notes.swp")
+        write(folder, ".gitignore", text="data/\n*.log\n")
+        git(folder, "init")
+        git(folder, "add", "-f", ".gitignore", "model/data/loader.py")
+        git(folder, "commit", "-m", "first")
+    git(code, "submodule", "add", library, "library")
+    write(code, "library/data/set.bin", "new.py")
+    write(tmp_path, "git/ignore", text="*.swp\n")
+    own = {".gitignore", "model/data/loader.py"}
+    sent = deliver(code)[0]
+    assert files_in(sent) == {*own, *(f"library/{name}" for name in own), ".gitmodules", "new.py"}
+    assert (sent / "logs").is_dir() and not (sent / "data").exists()
+    assert files_in(deliver(code / "model")[0]) == {"data/loader.py"}
+    assert files_in(deliver(code / "data/raw")[0]) == {"set.bin"}
+
+
+def test_a_repository_that_git_cannot_read_is_refused(gateway, code):
+    write(code, ".git", text="gitdir: gone\n")
+    assert "make `git status` work there" in upload(gateway, code, status=1).stderr
+
+
+def test_credentials_and_environments_stay_behind_unless_they_are_tracked_or_named(deliver, code):
+    personal = [".env", "src/.env.local", ".ssh/id_ed25519", ".aws/credentials", "key.pem", ".venv/lib/a.py"]
+    write(code, *personal, "py311/pyvenv.cfg", "env/maze.py", ".env.example", ".aws/config", "tests/fake.pem")
+    write(code, "project-1a2b.json", text=json.dumps({"key": "-----BEGIN PRIVATE KEY-----\n" + "A" * 64}))
+    write(code, "parse.py", text='HEADER = "-----BEGIN PRIVATE KEY-----"')
+    ordinary = {"env/maze.py", ".env.example", "parse.py"}
+    sent, said = deliver(code)
+    assert files_in(sent) == ordinary
+    assert ": .aws/, .env, .ssh/, .venv/, key.pem, project-1a2b.json, py311/, src/.env.local, tests/fake.pem;" in said
+
+    git(code, "init")
+    git(code, "add", ".aws/config", "tests/fake.pem")
+    write(code, ".musterignore", text="!*\r\n!src/\r\n!key.pem\r\n!.ssh/id_ed25519\r\n!.venv/\r\n")
+    sent, said = deliver(code)
+    tracked, named = {".aws/config", "tests/fake.pem"}, {"key.pem", ".ssh/id_ed25519", ".venv/lib/a.py"}
+    assert files_in(sent) == {*ordinary, *tracked, *named, ".musterignore"}
+    assert ": .aws/credentials, .env, project-1a2b.json, py311/, src/.env.local;" in said
+
+
+def test_code_goes_with_the_last_job_that_has_it(gateway, code):
+    write(code, "train.py", text="private")
+    for name in ("first", "second"):
+        upload(gateway, code, name=name)
+    notes = gateway.call("GET", "/v1/jobs/first/manifest")["metadata"]["annotations"]
+    gateway.cli("delete", "first")
+    gateway.call("POST", "/v1/jobs", 201, json=pytorch("third", annotations=notes))
+    gateway.cli("delete", "second", "third")
+    eventually(lambda: not gateway.call("GET", "/v1/jobs")["items"])
+    assert "names no code" in gateway.call("POST", "/v1/jobs", 422, json=pytorch("late", annotations=notes))["detail"]
+    eventually(lambda: not files_under(gateway.folder / "data/blobs"))
 
 
 def test_only_what_has_changed_is_sent_and_no_tenant_detects_anothers(gateway, code):

@@ -1,6 +1,7 @@
 """The ConfigMaps, Secrets and other objects that go with jobs."""
 import base64
 import json
+import os
 
 import pytest
 
@@ -158,12 +159,20 @@ def test_a_claim_keeps_its_jobs_to_its_data_and_outlasts_them(fleet, east, west)
     fleet.join(west, "--preference", "9")
     second = fleet.submit(pytorch("second", pod=pod))
     assert "east" in fleet.why(second)["west"]
+    delete = ("companion", "delete", "pvc/data", "-n", fleet.namespace)
     fleet.cli("delete", "first", "-n", fleet.namespace)
+    assert "unfinished job second" in fleet.cli(*delete, "--yes", status=1).stderr
     fleet.wait(second, "Running", cluster="east")
     fleet.cli("delete", second["id"])
     eventually(lambda: not east.pods())
+    assert "add --yes" in fleet.cli(*delete, input="y\n", status=1).stderr
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"\ny\n")
+    assert fleet.start_cli(*delete, stdin=terminal).wait(30) == 1
     steadily(lambda: east.claims() == made, 1.5)
-    fleet.cli("companion", "delete", "pvc/data", "-n", fleet.namespace)
+    assert fleet.start_cli(*delete, stdin=terminal).wait(30) == 0
+    os.close(keyboard)
+    os.close(terminal)
     eventually(lambda: not east.claims())
 
 

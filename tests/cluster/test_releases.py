@@ -8,8 +8,10 @@ import yaml
 
 from harness import MUSTER, ROOT, SHARED, eventually, releases
 from harness.jobs import batch, companion, elastic, jobset, keeper, lingerer, mpi, needing_secret, pytorch, replicated
-from harness.jobs import template, volcano
+from harness.jobs import mounting, template, volcano
 from harness.lab import GPU
+from test_companions import CLAIM
+from test_editions import rates, send, trainer, waiting
 
 pytestmark = [pytest.mark.release, pytest.mark.sqlite]
 
@@ -19,6 +21,12 @@ PROSE = {"description", "summary", "title", "info"}
 @pytest.fixture(scope="module", params=releases.COMMITS)
 def release(request):
     return releases.build(request.param)
+
+
+@pytest.fixture(scope="module")
+def first_release():
+    """Some tests are about what only the first release lacks."""
+    return releases.build(releases.COMMITS[0])
 
 
 def drive(fleet, lab, running, waiting):
@@ -65,8 +73,8 @@ def test_todays_gateway_takes_over_its_store_operator_and_cli(fleet, east, relea
     drive(fleet, east, *jobs)
 
 
-def test_its_gateway_works_on_with_todays_operator(fleet, east, release):
-    fleet.programs = dict.fromkeys(fleet.programs, release / "build/muster")
+def test_its_gateway_works_on_with_todays_operator(fleet, east, first_release):
+    fleet.programs = dict.fromkeys(fleet.programs, first_release / "build/muster")
     jobs = start_jobs(fleet, east)
     created = east.record_pods()
     fleet.operators["east"].stop()
@@ -76,8 +84,8 @@ def test_its_gateway_works_on_with_todays_operator(fleet, east, release):
     drive(fleet, east, *jobs)
 
 
-def test_its_jobs_keep_their_data_and_are_charged_in_full_after_an_upgrade(fleet, east, west, release):
-    fleet.programs = dict.fromkeys(fleet.programs, release / "build/muster")
+def test_its_jobs_keep_their_data_and_are_charged_in_full_after_an_upgrade(fleet, east, west, first_release):
+    fleet.programs = dict.fromkeys(fleet.programs, first_release / "build/muster")
     for lab, preference in ((east, 1), (west, 0)):
         lab.add_node("n", 8)
         lab.add_volumes(2)
@@ -104,9 +112,9 @@ def test_its_jobs_keep_their_data_and_are_charged_in_full_after_an_upgrade(fleet
     assert east.claims()["running-pvc-0"] == claim
 
 
-def test_todays_gateway_preempts_and_stops_leftovers_through_its_operator(quick, east, release):
+def test_todays_gateway_preempts_and_stops_leftovers_through_its_operator(quick, east, first_release):
     fleet = quick
-    fleet.programs["operator"] = release / "build/muster"
+    fleet.programs["operator"] = first_release / "build/muster"
     east.add_node("n", 16)
     fleet.join(east)
     fleet.queue("default", cap={GPU: 8})
@@ -118,9 +126,9 @@ def test_todays_gateway_preempts_and_stops_leftovers_through_its_operator(quick,
     eventually(lambda: set(east.all("musterjobs")) == {"done", "urgent"})
 
 
-def test_a_member_with_its_roles_and_operator_runs_plain_jobs_and_doctor_says_what_it_lacks(fleet, east, release):
-    fleet.programs["operator"] = release / "build/muster"
-    roles = subprocess.check_output([release / "build/muster", "manifests", "gateway"], text=True)
+def test_a_member_with_its_roles_runs_plain_jobs_and_doctor_says_what_it_lacks(fleet, east, first_release):
+    fleet.programs["operator"] = first_release / "build/muster"
+    roles = subprocess.check_output([first_release / "build/muster", "manifests", "gateway"], text=True)
     east.kubectl("apply", "--server-side", "--force-conflicts", "-f-", input=roles)
     east.kubectl("delete", "role", "muster-gateway", "-n", "muster-system")
     try:
@@ -139,8 +147,8 @@ def test_a_member_with_its_roles_and_operator_runs_plain_jobs_and_doctor_says_wh
         east.install_accounts()
 
 
-def test_who_displaced_a_job_in_its_store_stays_hidden_from_other_tenants(fleet, east, release):
-    fleet.config, fleet.programs["gateway"] = {"minRunTime": "1ms"}, release / "build/muster"
+def test_who_displaced_a_job_in_its_store_stays_hidden_from_other_tenants(fleet, east, first_release):
+    fleet.config, fleet.programs["gateway"] = {"minRunTime": "1ms"}, first_release / "build/muster"
     east.add_node("n", 2)
     east.add_namespace(fleet.namespace + "-b")
     fleet.join(east)
@@ -165,8 +173,8 @@ def test_who_displaced_a_job_in_its_store_stays_hidden_from_other_tenants(fleet,
     east.clear(fleet.namespace + "-b")
 
 
-def test_its_operator_runs_a_plain_batch_job_and_is_sent_no_groups(fleet, east, west, release):
-    fleet.programs["operator"] = release / "build/muster"
+def test_its_operator_runs_a_plain_batch_job_and_is_sent_no_groups(fleet, east, west, first_release):
+    fleet.programs["operator"] = first_release / "build/muster"
     for lab in (east, west):
         lab.add_node("n", 8)
     fleet.join(east)
@@ -179,6 +187,32 @@ def test_its_operator_runs_a_plain_batch_job_and_is_sent_no_groups(fleet, east, 
     fleet.programs["operator"] = MUSTER
     fleet.join(west)
     fleet.wait(grouped, "Running", cluster="west")
+
+
+@pytest.mark.parametrize("store", ["SQLite", "PostgreSQL"])
+def test_its_jobs_keep_their_settings_claims_and_secrets_after_an_upgrade(fleet, east, store, request, monkeypatch):
+    monkeypatch.setenv("HUB", "not-a-real-token")
+    fleet.store = request.getfixturevalue("postgres").new_database() if store == "PostgreSQL" else None
+    fleet.programs["gateway"], here = releases.build("d35af14") / "build/muster", ("-n", fleet.namespace)
+    east.add_node("n", 8)
+    fleet.join(east)
+    running = fleet.wait(send(fleet, "0.1", trainer("running")), "Running")
+    held = send(fleet, "0.1", waiting("held"))
+    saver = pytorch("saver", pod=template(volumes=mounting("data")), runPolicy={"suspend": True})
+    fleet.send_file(companion("PersistentVolumeClaim", "data", spec=CLAIM), saver)
+    everywhere = fleet.call("POST", "/v1/tokens", 201, json={"name": "ada", "role": "user"})["token"]
+    admin, fleet.token = fleet.token, everywhere
+    fleet.cli("run", "--image", "i", "--name", "mine", "--secret", "HUB", "-d", *here, "--", "env")
+    fleet.gateway.stop()
+    fleet.programs["gateway"] = MUSTER
+    fleet.start_gateway()
+
+    send(fleet, "0.9", trainer("new"))
+    fleet.post(held, "resume")
+    assert [rates(east, job["name"]) for job in (running, held)] == [{"0.1"}] * 2 and rates(east, "new") == {"0.9"}
+    assert "job saver" in fleet.cli("companion", "delete", "pvc/data", "--yes", *here, status=1).stderr
+    for fleet.token, status in ((admin, 1), (everywhere, 0)):
+        fleet.cli("rerun", "mine", "--name", "again", *here, status=status)
 
 
 def test_what_it_stored_renders_the_same_objects(release):
@@ -236,9 +270,16 @@ def flags(program):
 
 
 def config_keys(tree):
-    """A key that was required may become optional, so the mark is set aside."""
+    """A key that was required may become optional, so the mark is set aside. An enum may gain values."""
+
+    def values(kind):
+        return kind[5:-1].split("|") if str(kind).startswith("enum(") else kind
+
     types = yaml.safe_load((tree / "api/schemas/config.yaml").read_text())
-    return {name: {"properties": {key.rstrip("!"): kind for key, kind in keys.items()}} for name, keys in types.items()}
+    return {
+        name: {"properties": {key.rstrip("!"): values(kind) for key, kind in keys.items()}}
+        for name, keys in types.items()
+    }
 
 
 def crds(program):

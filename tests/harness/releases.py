@@ -7,7 +7,7 @@ import pytest
 from . import ROOT
 
 # Oldest first.
-COMMITS = ["84beb31"]
+COMMITS = ["84beb31", "d35af14"]
 
 
 def build(commit):

@@ -1,0 +1,43 @@
+-- An edition is what a companion held before it was replaced or deleted, kept for the jobs that were sent with that.
+CREATE TABLE editions (
+    version INTEGER PRIMARY KEY, -- This was the companion's version, and names the edition.
+    namespace TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    owner TEXT,
+    body TEXT NOT NULL
+);
+CREATE INDEX editions_by_name ON editions (namespace, kind, name);
+
+-- A hold or a copy whose edition is 0 follows its companion.
+ALTER TABLE holds ADD COLUMN edition INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE holds ADD COLUMN brought INTEGER NOT NULL DEFAULT 0;
+DROP INDEX holds_by_held;
+CREATE INDEX holds_by_held ON holds (namespace, held, edition);
+ALTER TABLE copies ADD COLUMN edition INTEGER NOT NULL DEFAULT 0;
+-- This is its companion's name. The copy has another while that one is in use for another edition.
+ALTER TABLE copies ADD COLUMN source TEXT;
+UPDATE copies SET source = name;
+
+CREATE VIEW live_holds AS
+SELECT holds.*, jobs.name AS job_name, goal FROM holds CROSS JOIN jobs ON seq = job WHERE finished_at IS NULL OR lingers = 1;
+CREATE VIEW wanted_copies AS
+SELECT copies.*, coalesce(companions.version, editions.version) AS wanted_version, coalesce(companions.body, editions.body) AS body
+FROM copies LEFT JOIN editions ON editions.version = edition
+    LEFT JOIN companions ON edition = 0 AND (companions.namespace, companions.kind, companions.name) = (copies.namespace, copies.kind, source);
+
+-- Jobs now also hold the ConfigMaps, claims and claim templates that their pods name.
+INSERT OR IGNORE INTO holds (job, namespace, held)
+SELECT seq, namespace, CASE
+    WHEN key IN ('claimName', 'volumeClaimName') THEN 'PersistentVolumeClaim/'
+    WHEN key = 'name' THEN 'ConfigMap/' ELSE 'ResourceClaimTemplate/' END || atom
+FROM jobs CROSS JOIN intents ON job = seq CROSS JOIN json_tree(normal, '$.spec')
+WHERE namespace IN (SELECT namespace FROM companions WHERE kind != 'Secret') AND type = 'text'
+    AND (key IN ('claimName', 'volumeClaimName', 'resourceClaimTemplateName')
+        OR (key = 'name' AND (path GLOB '*.configMap' OR path GLOB '*.configMapRef' OR path GLOB '*.configMapKeyRef')));
+
+-- A temporary Secret belongs to whoever sent its first job.
+UPDATE companions SET facts = json_set(facts, '$.owner', (
+    SELECT submitter FROM holds CROSS JOIN jobs ON seq = job
+    WHERE holds.namespace = companions.namespace AND held = 'Secret/' || companions.name ORDER BY seq LIMIT 1))
+WHERE temporary;
