@@ -14,6 +14,8 @@ void check_mounts(const struct job *job, int role, bool may_render, struct findi
 void check_additions(const struct job *job, int role, struct findings *findings);
 /* What Kubernetes asks of `resources` for a pod as a whole. */
 void check_pod_resources(const json_t *spec, const char *path, struct findings *findings);
+/* Of a config file's key `accelerators`. */
+void check_accelerators(const json_t *config, struct findings *findings);
 void check_labels(const json_t *labels, const char *path, bool with_values, struct findings *findings);
 /* Every role's size against its bounds. */
 void check_sizes(const struct job *job, struct findings *findings);

@@ -218,3 +218,12 @@ void check_additions(const struct job *job, int role, struct findings *findings)
                            "is the name of a volume that this kind of job adds; use another, or remove this "
                            "one and keep its mounts");
 }
+
+void check_accelerators(const json_t *config, struct findings *findings)
+{
+    TREE_EACH(name, tree_get(config, "accelerators"))
+        if (json_is_string(name) && (!resource_is_extended(json_string_value(name)) ||
+                                     !name_is_valid(json_string_value(name), NAME_LABEL_KEY)))
+            findings_error(findings, FORMAT("accelerators[%zu]", TREE_INDEX(name)),
+                           "must be the name of an extended resource, such as example.com/npu");
+}

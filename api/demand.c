@@ -95,7 +95,7 @@ void demand_total(const struct demand *demand, struct demand_defaults defaults, 
     for (size_t i = 0; i < requests->count; i++) {
         struct amount *amount = &requests->items[i];
         if (!text_equal(amount->name, "cpu"))
-            amount->value = quantity_add(amount->value, QUANTITY_ONE - 1) / QUANTITY_ONE * QUANTITY_ONE;
+            amount->value = quantity_ceiling(amount->value) * QUANTITY_ONE;
     }
     resources_set(requests, "pods", QUANTITY_ONE);
     if (!limits)

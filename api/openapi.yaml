@@ -737,7 +737,7 @@ components:
         cluster: {type: [string, "null"]}
         attempt: {type: integer, description: How many times it has been placed.}
         priority: {type: integer}
-        gpus: {type: integer, description: The accelerators of all its replicas.}
+        gpus: {type: integer, description: "The accelerators of the pods that run at once, rounded up."}
         growth:
           type: object
           description: From `why`, while it runs with fewer pods than it wants.

@@ -118,3 +118,8 @@ int64_t quantity_times(int64_t quantity, int64_t count)
 {
     return clamp((__int128)quantity * count);
 }
+
+int64_t quantity_ceiling(int64_t value)
+{
+    return quantity_add(value, QUANTITY_ONE - 1) / QUANTITY_ONE;
+}

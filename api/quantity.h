@@ -18,5 +18,7 @@ bool quantity_parse(const char *text, int64_t *thousandths);
 struct quantity_text quantity_format(int64_t thousandths);
 
 /* These stop at QUANTITY_MAX, either way. */
+/* In whole units, rounded up. */
+int64_t quantity_ceiling(int64_t value);
 int64_t quantity_add(int64_t a, int64_t b);
 int64_t quantity_times(int64_t quantity, int64_t count);

@@ -35,8 +35,18 @@ json_t *resources_to_json(const struct resources *resources);
 #define RESOURCE_CLAIMED "claimed:"
 /* A device such as nvidia.com/gpu: whole units, never overcommitted. */
 bool resource_is_extended(const char *name);
-/* A GPU, a slice of one or another chip for training, as against a network device. */
+/* Accelerators are known by name. This adds to the names, and must come before any thread starts. It takes
+ * NULL, and borrows the list. */
+void resources_know_accelerators(const json_t *names);
 bool resource_is_accelerator(const char *name);
+/* The accelerator that this is a slice or a share of, or else `name` itself. NULL if it is no accelerator. */
+const char *resource_whole(const char *name);
+/* A slice counts as the part of an accelerator that it is where its name tells that, and else as one. */
 int64_t resources_accelerators(const struct resources *resources);
+/* What `times` these come to under a limit on `name`. A limit on an accelerator covers its slices and shares.
+ */
+int64_t resources_counted(const struct resources *resources, const char *name, int64_t times);
+/* For messages. Part of an accelerator is a decimal, and not a quantity in thousandths. */
+struct quantity_text resource_format(const char *name, int64_t value);
 /* For messages: "4 GPUs", "500m cpu", "2 google.com/tpu". */
 char *resource_describe(const char *name, int64_t value);

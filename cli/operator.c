@@ -48,6 +48,7 @@ static int run(const struct invocation *invocation)
         !(path ? kubeconfig_load(&kubeconfig, path, flag_value(invocation, "context"), &error)
                : kubeconfig_in_cluster(&kubeconfig, &error)))
         return fail("%s", error.text);
+    resources_know_accelerators(tree_get(running.config.document, "accelerators"));
     choose_log_format(invocation);
     struct event_base *loop = loop_create();
     running.kube = kube_create(loop, &kubeconfig);

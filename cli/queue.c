@@ -171,14 +171,17 @@ static int run_apply(const struct invocation *invocation)
 static void add_other_caps(struct table *table, const json_t *queue)
 {
     text_auto caps = {0};
+    resources_auto used = {0};
 
+    resources_read(&used, tree_get(queue, "used"));
     TREE_EACH_FIELD(model, tree_get(queue, "modelCaps"))
         text_join(&caps, ", ", "%s %lld/%lld", model.key,
                   (long long)json_integer_value(json_object_get(tree_get(queue, "usedByModel"), model.key)),
                   (long long)json_integer_value(model.value));
     TREE_EACH_FIELD(cap, tree_get(queue, "cap"))
         if (!resource_is_accelerator(cap.key) || json_is_null(tree_get(queue, "gpus.cap")))
-            text_join(&caps, ", ", "%s %s/%s", cap.key, text_or(tree_entry(queue, "used", cap.key), "0"),
+            text_join(&caps, ", ", "%s %s/%s", cap.key,
+                      resource_format(cap.key, resources_counted(&used, cap.key, 1)).text,
                       json_string_value(cap.value));
     table_cell(table, "%s", text_get(&caps));
 }

@@ -1,5 +1,6 @@
 #include "gateway/config.h"
 
+#include "api/check.h"
 #include "api/quantity.h"
 #include "api/schema.h"
 #include "base/document.h"
@@ -155,6 +156,7 @@ static bool read_config(struct gateway_config *config, const char *path, struct 
     string_list_read(&config->reserved_namespaces, tree_get(document, "reservedNamespaces"));
     oidc_config_read(&config->oidc, tree_get(document, "oidc"), &findings);
     read_clusters(config, path, &findings);
+    check_accelerators(document, &findings);
     if (!findings.errors)
         return read_oidc_authority(config, path, error) && load_kubeconfigs(config, error);
     autofree char *summary = findings_summary(&findings);

@@ -237,6 +237,7 @@ bool gateway_run(const struct gateway_options *options, struct error *error)
     if (!gateway.config ||
         !(options->store ? file_make_folder(options->folder, error) : is_not_emptied(options->folder, error)))
         return false;
+    resources_know_accelerators(tree_get(gateway.config->document, "accelerators"));
     gateway.loop = loop_create();
     hang_up = mem_check(evsignal_new(gateway.loop, SIGHUP, on_hang_up, &gateway));
     event_add(hang_up, NULL);

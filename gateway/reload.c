@@ -44,7 +44,8 @@ void reload_apply(struct gateway *gateway)
 static bool may_follow(const struct gateway *gateway, const struct gateway_config *config,
                        struct error *error)
 {
-    static const char *const fixed[] = {"blobs", "limits.connections", "limits.requestTimeout"};
+    static const char *const fixed[] = {"accelerators", "blobs", "limits.connections",
+                                        "limits.requestTimeout"};
     const struct gateway_config *old = gateway->config;
 
     for (size_t i = 0; i < ARRAY_LEN(fixed); i++) {

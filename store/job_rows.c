@@ -1,5 +1,7 @@
 #include "store/job_rows.h"
 
+#include "api/demand.h"
+
 void field_state(struct arena *arena, void *member, const struct value *value)
 {
     *(enum job_state *)member = max_int(text_index(value->text, job_state_names, STATE_COUNT), 0);
@@ -38,13 +40,23 @@ static void field_sizes(struct arena *arena, void *member, const struct value *v
 }
 
 /* This column comes after `sizes`. */
-static void field_devices(struct arena *arena, void *member, const struct value *value)
+static void field_demands(struct arena *arena, void *member, const struct value *value)
 {
-    json_auto_t *by_role = tree_parse(value->text);
-    const struct role_sizes *sizes = member;
+    json_auto_t *roles = tree_parse(value->text);
 
-    for (int i = 0; i < sizes->count; i++)
-        sizes->items[i].accelerators = json_integer_value(json_object_get(by_role, sizes->items[i].name));
+    TREE_EACH(role, roles) {
+        struct role_size *size = (struct role_size *)role_sizes_find(
+            *(struct role_sizes *)member, text_or(tree_text(role, "name"), ""), (int)TREE_INDEX(role));
+        demand_auto demand = {0};
+        resources_auto requests = {0};
+
+        if (!size)
+            continue;
+        demand_read(&demand, tree_get(role, "pod"));
+        demand_total(&demand, (struct demand_defaults){0}, &requests, NULL);
+        size->accelerators = resources_accelerators(&requests);
+        size->at_once = (int)tree_int(role, "limit", tree_int(role, "count", 0));
+    }
 }
 
 #define REASON_FIELDS(type)                                                                           \
@@ -57,7 +69,7 @@ LAYOUT(job_layout, struct job_row, JOB(seq), JOB(id), JOB(namespace), JOB(name),
        FIELD_BY(field_state, "state", struct job_row, state),
        FIELD_BY(field_goal, "goal", struct job_row, goal), REASON_FIELDS(struct job_row), JOB(cluster),
        JOB(attempt), JOB(priority), JOB(resize), FIELD_BY(field_sizes, "sizes", struct job_row, sizes),
-       FIELD_BY(field_devices, "devices", struct job_row, sizes), JOB(status), JOB(warnings), JOB(created_at),
+       FIELD_BY(field_demands, "demands", struct job_row, sizes), JOB(status), JOB(warnings), JOB(created_at),
        JOB(changed_at), JOB(finished_at), JOB(lingers), JOB(version), JOB(born), JOB(edited), JOB(generation),
        JOB(submitter), JOB(normal), JOB(verdicts), JOB(manifest), JOB(labels));
 LAYOUT(event_layout, struct event_row, EVENT(seq), EVENT(at),

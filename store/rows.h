@@ -9,7 +9,9 @@
 struct role_size {
     const char *name;
     int replicas;
-    int64_t accelerators; /* of one pod; only in what the store gives */
+    /* Only what the store gives has these two. */
+    int64_t accelerators; /* of one pod, in thousandths */
+    int at_once;          /* the most pods that run together */
 };
 
 struct role_sizes {

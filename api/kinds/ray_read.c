@@ -22,7 +22,7 @@ static json_t *in_whole_units(const json_t *quantity)
     int64_t amount = 0;
 
     quantity_parse(json_string_value(quantity), &amount);
-    return tree_format("%lld", (long long)(quantity_add(amount, QUANTITY_ONE - 1) / QUANTITY_ONE));
+    return tree_format("%lld", (long long)quantity_ceiling(amount));
 }
 
 static double as_number(const json_t *quantity)

@@ -2,6 +2,7 @@
 GatewayConfig:
   clusters: "[]ClusterSettings"
   priorityClasses: "{}int(-2147483648..)"
+  accelerators: "[]string"
   reserveAfter: duration
   minRunTime: duration
   failoverMargin: duration
@@ -56,6 +57,7 @@ OperatorConfig:
   maxRecoveries: int(0..)
   coschedulingName: string
   poolLabel: string
+  accelerators: "[]string"
   extendedResourceToleration: bool
   images: HelperImages
   pools: "[]PoolConfig"

@@ -18,9 +18,13 @@ static json_t *survey(struct scheduler *scheduler)
             const struct node_class *class = snapshot->classes[j];
 
             json_object_set_new(tree_get(known, "model"), text_or(class->model, ""), json_true());
-            for (size_t k = 0; k < class->allocatable.count; k++)
-                json_object_set_new(tree_get(known, "resource"), class->allocatable.items[k].name,
+            for (size_t k = 0; k < class->allocatable.count; k++) {
+                const char *name = class->allocatable.items[k].name;
+
+                json_object_set_new(tree_get(known, "resource"), name, json_true());
+                json_object_set_new(tree_get(known, "resource"), text_or(resource_whole(name), name),
                                     json_true());
+            }
         }
     }
     for (size_t i = 0; known && i < scheduler->candidate_count; i++)

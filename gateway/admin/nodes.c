@@ -41,8 +41,9 @@ bool admin_each_node(const struct member *member,
             row.state = "Unschedulable";
         row.pool = class->pool;
         row.model = class->model;
-        row.gpus = resources_accelerators(&class->allocatable) / QUANTITY_ONE;
-        row.used = row.gpus - max64(resources_accelerators(&snapshot.groups[i]->free), 0) / QUANTITY_ONE;
+        row.gpus = quantity_ceiling(resources_accelerators(&class->allocatable));
+        row.used = quantity_ceiling(resources_accelerators(&class->allocatable) -
+                                    max64(resources_accelerators(&snapshot.groups[i]->free), 0));
         visit(context, &row);
     }
     TREE_EACH_FIELD(record, named ? NULL : records) {

@@ -3,7 +3,21 @@
 
 static int64_t whole_accelerators(const struct resources *resources)
 {
-    return resources_accelerators(resources) / QUANTITY_ONE;
+    return quantity_ceiling(resources_accelerators(resources));
+}
+
+/* A limit on slices adds nothing to one on their accelerator, which covers them. */
+static int64_t accelerator_limit(const struct resources *limits)
+{
+    resources_auto outermost = {0};
+
+    ARRAY_EACH(limit, limits->items, limits->count) {
+        const char *whole = resource_whole(limit->name);
+
+        if (whole && (text_equal(whole, limit->name) || !resources_has(limits, whole)))
+            resources_set(&outermost, limit->name, limit->value);
+    }
+    return whole_accelerators(&outermost);
 }
 
 /* `by_model` may be NULL. */
@@ -33,30 +47,33 @@ static int64_t guaranteed_use(const struct queue *queue, const char *resource)
 
     for (const struct queue *child = queue->children; child; child = child->sibling)
         below = quantity_add(below, guaranteed_use(child, resource));
-    return min64(resources_get(&queue->used, resource),
+    return min64(resources_counted(&queue->used, resource, 1),
                  max64(resources_get(&queue->guarantee, resource), below));
 }
 
 struct queue_usage queue_usage_of(const struct queue *queue)
 {
-    struct queue_usage usage = {.gpus_guaranteed = whole_accelerators(&queue->guarantee), .gpus_cap = -1};
+    struct queue_usage usage = {.gpus_guaranteed = accelerator_limit(&queue->guarantee), .gpus_cap = -1};
 
     split_amounts(&queue->used, &usage.used, &usage.used_by_model);
     split_amounts(&queue->reserved, &usage.reserved, NULL);
     for (size_t i = 0; i < usage.used.count; i++) {
-        const struct amount *used = &usage.used.items[i];
-        int64_t over = used->value - guaranteed_use(queue, used->name);
+        const char *name = usage.used.items[i].name;
 
+        if (!resources_has(&queue->guarantee, name))
+            name = text_or(resource_whole(name), name);
+        int64_t over = resources_counted(&queue->used, name, 1) - guaranteed_use(queue, name);
         if (over > 0)
-            resources_set(&usage.borrowed, used->name, over);
+            resources_set(&usage.borrowed, name, over);
     }
     for (size_t i = 0; i < queue->cap.count; i++)
         if (resource_is_accelerator(queue->cap.items[i].name))
-            usage.gpus_cap = whole_accelerators(&queue->cap);
+            usage.gpus_cap = accelerator_limit(&queue->cap);
     /* A cap on one kind is none on the sum. */
     for (size_t i = 0; i < usage.used.count; i++)
         if (resource_is_accelerator(usage.used.items[i].name) &&
-            !resources_has(&queue->cap, usage.used.items[i].name))
+            !resources_has(&queue->cap, usage.used.items[i].name) &&
+            !resources_has(&queue->cap, resource_whole(usage.used.items[i].name)))
             usage.gpus_cap = -1;
     usage.gpus_used = whole_accelerators(&usage.used);
     usage.gpus_borrowed = whole_accelerators(&usage.borrowed);

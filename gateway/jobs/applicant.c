@@ -39,8 +39,10 @@ static struct job_row row_of(const struct applicant *applicant, const struct sha
 {
     struct new_job job = new_job_of(applicant);
 
-    for (int i = 0; i < job.sizes.count; i++)
+    for (int i = 0; i < job.sizes.count; i++) {
         job.sizes.items[i].accelerators = shape->accelerators[i];
+        job.sizes.items[i].at_once = shape->reaches ? shape->reaches[i].limit : shape->gang.roles[i].count;
+    }
     return (struct job_row){.id = job.id,
                             .namespace = job.namespace,
                             .name = job.name,

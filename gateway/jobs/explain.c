@@ -203,8 +203,8 @@ int64_t job_row_accelerators(const struct job_row *job)
 
         resources_read(&real,
                        tree_get(json_object_get(tree_get(job->status, "roles"), size->name), "requests"));
-        count += size->replicas *
-                 min64(max64(size->accelerators, resources_accelerators(&real) / QUANTITY_ONE), INT32_MAX);
+        count = quantity_add(count, quantity_times(max64(size->accelerators, resources_accelerators(&real)),
+                                                   min_int(size->replicas, size->at_once)));
     }
-    return count;
+    return quantity_ceiling(count);
 }

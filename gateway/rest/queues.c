@@ -10,7 +10,7 @@ static json_t *view_with(const struct queue *queue, json_t *settings)
 
     for (size_t i = 0; i < usage.used_by_model.count; i++)
         json_object_set_new(by_model, usage.used_by_model.items[i].name,
-                            json_integer(usage.used_by_model.items[i].value / QUANTITY_ONE));
+                            json_integer(quantity_ceiling(usage.used_by_model.items[i].value)));
     json_t *gpus = json_pack("{s:I,s:I,s:I,s:o?}", "used", (json_int_t)usage.gpus_used, "guaranteed",
                              (json_int_t)usage.gpus_guaranteed, "borrowed", (json_int_t)usage.gpus_borrowed,
                              "cap", usage.gpus_cap < 0 ? NULL : json_integer(usage.gpus_cap));

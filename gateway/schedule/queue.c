@@ -147,18 +147,18 @@ bool queue_takes_namespace(const struct queue *queue, const char *namespace)
 
 static int64_t count(const struct queue *queue, const char *name, enum counting counting)
 {
-    int64_t amount = counting < COUNT_RESERVED ? resources_get(&queue->used, name) : 0;
+    int64_t amount = counting < COUNT_RESERVED ? resources_counted(&queue->used, name, 1) : 0;
 
     if (counting == COUNT_STAYING || counting == COUNT_USED_STAYING)
-        amount -= resources_get(&queue->leaving, name);
+        amount -= resources_counted(&queue->leaving, name, 1);
     return counting <= COUNT_STAYING || counting == COUNT_RESERVED
-               ? quantity_add(amount, resources_get(&queue->reserved, name))
+               ? quantity_add(amount, resources_counted(&queue->reserved, name, 1))
                : amount;
 }
 
 static char *describe(const char *name, int64_t value)
 {
-    return *name == *MODEL_PREFIX ? xasprintf("%s %s", quantity_format(value).text, name + 1)
+    return *name == *MODEL_PREFIX ? xasprintf("%s %s", resource_format(name, value).text, name + 1)
                                   : resource_describe(name, value);
 }
 
@@ -166,16 +166,19 @@ static void explain_cap(const struct queue *queue, const struct amount *cap, int
                         struct refusal *refusal)
 {
     autofree char *needs = describe(cap->name, asked);
-    int64_t reserved = resources_get(&queue->reserved, cap->name);
+    int64_t reserved = resources_counted(&queue->reserved, cap->name, 1);
 
     if (asked > cap->value)
         refusal_set(refusal, "LargerThanCap", "needs %s, and the cap of queue %s is %s", needs, queue->name,
                     quantity_format(cap->value).text);
     else
-        refusal_set(
-            refusal, "QueueFull", "needs %s, and queue %s uses %s of its cap of %s%s", needs, queue->name,
-            quantity_format(resources_get(&queue->used, cap->name)).text, quantity_format(cap->value).text,
-            reserved ? FORMAT(", with %s reserved for waiting jobs", quantity_format(reserved).text) : "");
+        refusal_set(refusal, "QueueFull", "needs %s, and queue %s uses %s of its cap of %s%s", needs,
+                    queue->name,
+                    resource_format(cap->name, resources_counted(&queue->used, cap->name, 1)).text,
+                    quantity_format(cap->value).text,
+                    reserved ? FORMAT(", with %s reserved for waiting jobs",
+                                      resource_format(cap->name, reserved).text)
+                             : "");
 }
 
 int queue_room(const struct queue *queue, const struct resources *charge, enum counting counting,
@@ -186,10 +189,13 @@ int queue_room(const struct queue *queue, const struct resources *charge, enum c
     for (; queue; queue = queue->parent)
         for (size_t i = 0; i < queue->cap.count; i++) {
             const struct amount *cap = &queue->cap.items[i];
-            int64_t asked = resources_get(charge, cap->name);
+            int64_t asked = resources_counted(charge, cap->name, 1);
+            int64_t room = asked > 0 ? cap->value - count(queue, cap->name, counting) : INT64_MAX;
 
-            if (asked > 0)
-                times = min64(times, (cap->value - count(queue, cap->name, counting)) / asked);
+            times = min64(times, room / max64(asked, 1));
+            /* One charge of slices has been rounded down. */
+            while (times > 1 && times <= JOB_MOST_PODS && resources_counted(charge, cap->name, times) > room)
+                times--;
             if (times > 0)
                 continue;
             if (refusal)
@@ -202,7 +208,8 @@ int queue_room(const struct queue *queue, const struct resources *charge, enum c
 static bool speaks_of(const struct queue *queue, const struct resources *demand)
 {
     for (size_t i = 0; i < queue->guarantee.count; i++)
-        if (queue->guarantee.items[i].value > 0 && resources_get(demand, queue->guarantee.items[i].name) > 0)
+        if (queue->guarantee.items[i].value > 0 &&
+            resources_counted(demand, queue->guarantee.items[i].name, 1) > 0)
             return true;
     return false;
 }
@@ -211,7 +218,7 @@ static bool covers(const struct queue *queue, const struct resources *demand)
 {
     for (size_t i = 0; i < queue->guarantee.count; i++) {
         const struct amount *sure = &queue->guarantee.items[i];
-        int64_t asked = resources_get(demand, sure->name);
+        int64_t asked = resources_counted(demand, sure->name, 1);
 
         if (asked > 0 && quantity_add(count(queue, sure->name, COUNT_ALL), asked) > sure->value)
             return false;
@@ -248,11 +255,11 @@ bool queue_borrows_from(const struct queue *other, const struct queue *queue, co
 
     for (size_t i = 0; owner && i < owner->guarantee.count; i++) {
         const char *name = owner->guarantee.items[i].name;
-        bool borrows = resources_get(demand, name) > 0 && resources_get(held, name) > 0;
+        bool borrows = resources_counted(demand, name, 1) > 0 && resources_counted(held, name, 1) > 0;
 
         for (const struct queue *level = other; borrows && level && !queue_is_within(queue, level);
              level = level->parent)
-            borrows = count(level, name, counting) - resources_get(&level->leaving, name) >
+            borrows = count(level, name, counting) - resources_counted(&level->leaving, name, 1) >
                       resources_get(&level->guarantee, name);
         if (borrows)
             return true;
@@ -278,8 +285,8 @@ static double dominant_share(const struct queue *queue, const struct resources *
     for (size_t i = 0; i < of->count; i++) {
         const struct amount *whole = &of->items[i];
         double held = (double)count(queue, whole->name, COUNT_ALL) +
-                      (next ? (double)resources_get(next, whole->name) / 2 : 0),
-               part = whole->value > 0 ? held / (double)whole->value : 0;
+                      (next ? (double)resources_counted(next, whole->name, 1) / 2 : 0),
+               part = whole->value > 0 ? held / (double)resources_counted(of, whole->name, 1) : 0;
 
         share = part > share ? part : share;
     }

@@ -57,7 +57,7 @@ struct shape {
     struct reach *reaches;    /* by role; NULL unless it may run more pods than its gang */
     bool shrinks;             /* it survives losing those */
     int64_t lease, grace;     /* for failover; 0 if it waits for a silent cluster */
-    int64_t *accelerators;    /* of one pod, by role */
+    int64_t *accelerators;    /* of one pod, by role, in thousandths */
     struct selector clusters;
     struct home home;
     struct bar bar;

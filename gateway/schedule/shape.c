@@ -57,16 +57,6 @@ char *shape_describe(const struct job *job, const int *sizes, int priority, cons
     tree_set(description, "roams", job_annotation(job, ANNOTATION_VOLUMES) ? json_true() : NULL);
     tree_set(description, "submitter", tree_string(submitter));
     describe_failover(description, job);
-    TREE_EACH(role, tree_get(description, "roles")) {
-        demand_auto demand = {0};
-        resources_auto requests = {0};
-
-        demand_read(&demand, tree_get(role, "pod"));
-        demand_total(&demand, (struct demand_defaults){0}, &requests, NULL);
-        /* For lists of jobs, which read nothing else of it. */
-        json_object_set_new(tree_object(description, "devices"), tree_text(role, "name"),
-                            json_integer(resources_accelerators(&requests) / QUANTITY_ONE));
-    }
     describe_reach(description, job, sizes);
     return tree_dump_sorted(description);
 }
@@ -88,7 +78,7 @@ static void read_demand(struct shape *shape, const json_t *description)
         claims_devices |= role->also.device_claims != NULL;
         if (role->count)
             resources_raise_to(&shape->largest, &requests);
-        shape->accelerators[TREE_INDEX(item)] = resources_accelerators(&requests) / QUANTITY_ONE;
+        shape->accelerators[TREE_INDEX(item)] = resources_accelerators(&requests);
         if (shape->reaches)
             shape->reaches[TREE_INDEX(item)] = (struct reach){(int)tree_int(item, "most", role->count),
                                                               (int)tree_int(item, "limit", JOB_MOST_PODS)};

@@ -53,9 +53,12 @@ static const json_t *find_bad_condition(const json_t *node, const struct operato
 static int64_t count_devices(const json_t *node, const char *path)
 {
     resources_auto amounts = {0};
+    int64_t devices = 0;
 
     resources_read(&amounts, tree_get(node, path));
-    return resources_accelerators(&amounts) / QUANTITY_ONE;
+    ARRAY_EACH(amount, amounts.items, amounts.count)
+        devices = quantity_add(devices, resource_is_accelerator(amount->name) ? amount->value : 0);
+    return devices / QUANTITY_ONE;
 }
 
 bool node_signs_read(struct node_signs *signs, const json_t *node, const struct operator_config *config)

@@ -54,6 +54,7 @@ bool operator_config_load(struct operator_config *config, const char *path, stru
         return false;
     schema_check(document, "OperatorConfig", "", &findings);
     check_pools(document, &findings);
+    check_accelerators(document, &findings);
     check_gke(tree_get(document, "gke"), &findings);
     if (findings.errors) {
         autofree char *summary = findings_summary(&findings);

@@ -163,7 +163,7 @@ SELECT outcome AS value FROM attempts WHERE job_id = :job AND number = :number;
 
 -- name: job
 SELECT seq, id, namespace, name, kind, queue, state, goal, reason, message, cause, facts, cluster, attempt,
-    (shape::json ->> 'priority')::bigint AS priority, resize, sizes, shape::json -> 'devices' AS devices, status, warnings,
+    (shape::json ->> 'priority')::bigint AS priority, resize, sizes, shape::json -> 'roles' AS demands, status, warnings,
     created_at, changed_at, finished_at, lingers, version, born, edited, generation, submitter
 FROM jobs WHERE id = :job;
 

@@ -37,7 +37,7 @@ def test_workers_that_run_on_stay_charged_and_can_be_cancelled(fleet, east):
     after = fleet.job(job)
     assert all(after[key] == job[key] for key in ("state", "finishedAt"))
     assert list(east.pods(job["name"])) == [f"{job['name']}-chief-0"] and fleet.job(job, "/logs")
-    assert after["warnings"] == job["warnings"][:-1]
+    assert after["reason"] == "PeerStopped" and [each["field"] for each in after["warnings"]] == ["pods"]
     fleet.post(job, "cancel", 409)
 
 

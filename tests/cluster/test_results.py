@@ -2,7 +2,8 @@
 import pytest
 
 from harness import eventually, steadily
-from harness.jobs import mpi, pytorch, template
+from harness.jobs import batch, mpi, pytorch, template
+from harness.lab import GPU
 
 
 def counts(job, role):
@@ -50,3 +51,37 @@ def test_a_worker_that_is_cut_short_shows_and_one_that_only_serves_does_not(flee
     assert "PeerStopped" in reasons(fleet, cut)
     eventually(lambda: fleet.job(served), lambda job: counts(job, "worker") == (0, 0, 1))
     steadily(lambda: fleet.job(served)["reason"] == "Succeeded", 0.5)
+
+
+def asking(limits, **spec):
+    return template(main={"resources": {"limits": limits}}, **spec)
+
+
+def test_a_jobs_gpus_are_the_accelerators_of_the_pods_that_run_at_once(fleet):
+    fleet.config = {"accelerators": ["example.com/npu"]}
+    fleet.start_gateway()
+    sweep = batch("sweep", completions=250, parallelism=2, template=template(1, restartPolicy="Never"))
+    for manifest, gpus in [
+        (sweep, 2),
+        (pytorch("fabric", 2, pod=asking({GPU: 8, "nvidia.com/roce_gdr": 2})), 16),
+        (pytorch("configured", pod=asking({"example.com/npu": 3, "example.com/nic": 1})), 3),
+        (pytorch("slices", 8, pod=asking({"nvidia.com/mig-1g.10gb": 1})), 2),
+    ]:
+        job = fleet.submit(manifest)
+        assert job["gpus"] == fleet.job(job)["gpus"] == gpus
+
+
+@pytest.mark.parametrize("name, pods", [("mig-7g.80gb", 2), ("gpu.shared", 2), ("mig-1g.10gb", 14)])
+def test_slices_and_shares_count_towards_a_cap_on_gpus(fleet, east, name, pods):
+    limits = {f"nvidia.com/{name}": "1"}
+    east.add_node("n", allocatable=dict.fromkeys(limits, "24"))
+    fleet.join(east)
+    fleet.queue("default", cap={GPU: 2})
+    pod = asking(limits, restartPolicy="Never")
+    sweep = batch("sweep", completions=24, parallelism=24, template=pod)
+    sweep["metadata"]["annotations"] = {"muster.dev/gang": "false"}
+    fleet.run(sweep)
+    eventually(east.pods, lambda now: len(now) == pods)
+    waiting = fleet.wait(fleet.submit(pytorch("more", pod=pod)), "Queued", reason="QueueFull")
+    assert "uses 2 of its cap of 2" in waiting["message"] and len(east.pods()) == pods
+    assert fleet.call("GET", "/v1/queues/default")["gpus"] == {"used": 2, "guaranteed": 0, "borrowed": 2, "cap": 2}

@@ -99,10 +99,40 @@ static void demand_is_what_the_scheduler_computes(void **state)
                   "", "{cpu: '2', nvidia.com/gpu: '8'}");
 }
 
+static void accelerators_are_known_by_name(void **state)
+{
+    static const struct {
+        const char *list;
+        int64_t all, under_gpu_cap;
+    } cases[] = {
+        {"{nvidia.com/gpu: '8', nvidia.com/roce_gdr: '2', rdma/ib: '1'}", 8000, 8000},
+        {"{nvidia.com/gpu: '1', nvidia.com/gpumem: '3000', nvidia.com/gpucores: '30'}", 1000, 1000},
+        {"{smarter-devices/fuse: '1', volcano.sh/vgpu-memory: '4096', koordinator.sh/gpu: '100'}", 0, 0},
+        {"{amd.com/gpu: '1', gpu.intel.com/xe: '1', habana.ai/gaudi: '1', google.com/tpu: '1'}", 4000, 0},
+        {"{aws.amazon.com/neuron: '1', huawei.com/Ascend910B: '1', huawei.com/Ascend910B-memory: '9'}", 2000,
+         0},
+        {"{nvidia.com/gpu.shared: '3', nvidia.com/mig-7g.80gb: '2'}", 5000, 5000},
+        {"{nvidia.com/mig-1g.10gb: '4', nvidia.com/mig-3g.40gb: '1'}", 1000, 1000},
+        {"{nvidia.com/mig-1c.3g.40gb: '7'}", 1000, 1000},
+        {"{nvidia.com/mig-2g.12gb: '1'}", 500, 500},
+        {"{nvidia.com/mig-renamed: '1'}", 1000, 1000},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        json_auto_t *list = yaml("%s", cases[i].list);
+        resources_auto resources = {0};
+
+        resources_read(&resources, list);
+        assert_int_equal(resources_accelerators(&resources), cases[i].all);
+        assert_int_equal(resources_counted(&resources, "nvidia.com/gpu", 1), cases[i].under_gpu_cap);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_spelling_has_its_exact_value),
                                        cmocka_unit_test(formatting_loses_nothing),
+                                       cmocka_unit_test(accelerators_are_known_by_name),
                                        cmocka_unit_test(demand_is_what_the_scheduler_computes)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
