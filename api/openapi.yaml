@@ -643,7 +643,7 @@ paths:
         - {name: to, in: query, schema: {type: string}, description: Now if unset.}
         - {name: step, in: query, schema: {type: string}, description: A duration; each such part gets its own rows.}
         - {name: by, in: query, schema: {type: string, default: "queue,namespace,model"}, description: "Also cluster, submitter and job."}
-        - {name: queue, in: query, schema: {type: string}, description: With those below it.}
+        - {name: queue, in: query, schema: {type: string}, description: With those that were below it at the time.}
         - {name: submitter, in: query, schema: {type: string}}
         - {name: namespace, in: query, schema: {type: string}}
         - {name: format, in: query, schema: {enum: [json, csv]}}
@@ -941,7 +941,7 @@ components:
               message: {type: string, description: "Why it lacks it; or after a deletion, why it keeps it."}
     Usage:
       type: object
-      required: [gpuHours, cost, jobs]
+      required: [gpuHours, cost, unpricedGpuHours, jobs]
       properties:
         queue: {type: string}
         namespace: {type: string}
@@ -953,6 +953,7 @@ components:
         time: {type: string, format: date-time, description: The start of its step.}
         gpuHours: {type: number}
         cost: {type: number, description: Where pools have a costPerHour.}
+        unpricedGpuHours: {type: number, description: The part of `gpuHours` that `cost` leaves out.}
         jobs: {type: integer}
     Checks:
       type: object

@@ -29,6 +29,13 @@ bool status_reason_is_of_peers(const char *reason)
     return text_equal(reason, REASON_PEER_FAILED) || text_equal(reason, REASON_PEER_STOPPED);
 }
 
+int64_t status_priced_share(const json_t *role)
+{
+    return tree_get(role, "podCost")
+               ? max64(min64(tree_int(role, "pricedShare", QUANTITY_ONE), QUANTITY_ONE), 0)
+               : 0;
+}
+
 int status_count_stopped(const json_t *role)
 {
     int size = (int)max64(min64(tree_int(role, "replicas", 0), JOB_MOST_PODS), 0), started = 0;
@@ -140,6 +147,7 @@ static void read_role(struct status *status, const char *name, const json_t *obj
     *role = (struct role_status){.name = xstrdup(name),
                                  .model = xstrdup(tree_text(object, "model")),
                                  .pod_cost = tree_int(object, "podCost", 0),
+                                 .priced = status_priced_share(object),
                                  .active = count_at(object, "active", 0),
                                  .ready = count_at(object, "ready", 0),
                                  .succeeded = count_at(object, "succeeded", 0),
@@ -217,7 +225,8 @@ static json_t *role_to_json(const struct role_status *role)
     tree_set(object, "stuck", unless_zero(role->stuck));
     tree_set(object, "requests", role->requests.count ? resources_to_json(&role->requests) : NULL);
     tree_set(object, "model", tree_string(role->model));
-    tree_set(object, "podCost", unless_zero(role->pod_cost));
+    tree_set(object, "podCost", role->priced ? json_integer(role->pod_cost) : NULL);
+    tree_set(object, "pricedShare", unless_zero(role->priced % QUANTITY_ONE));
     tree_set(object, "retries", unless_zero(role->retries));
     tree_set(object, "failuresInARow", unless_zero(role->streak));
     tree_set(object, "restarts", unless_zero(role->restarts));

@@ -41,7 +41,8 @@ enum slot_mark { SLOT_NEW, SLOT_STARTED, SLOT_SUCCEEDED, SLOT_FAILED, SLOT_MARKS
 struct role_status {
     char *name;
     char *model;      /* of its pods' accelerators; may be NULL */
-    int64_t pod_cost; /* of one pod for an hour */
+    int64_t pod_cost; /* of one pod for an hour, on average */
+    int64_t priced;   /* the thousandths of its pods whose nodes have a cost */
     int size;         /* the size in force, which a refused edit does not change */
     int active, ready, succeeded, failed;
     int holding;               /* pods that hold room, whatever the job makes of them */
@@ -117,6 +118,8 @@ char *status_indexes(const struct role_status *role, enum slot_mark mark);
 void status_mark_indexes(uint8_t *marks, int size, const char *list, enum slot_mark mark);
 /* Of a role in the status of a job that has succeeded: the pods that were stopped before they ended. */
 int status_count_stopped(const json_t *role);
+/* Of a role in a status: see role_status.priced. */
+int64_t status_priced_share(const json_t *role);
 int status_index_retries(const struct role_status *role, int index);
 void status_count_index_retry(struct role_status *role, int index);
 /* Forgets what a role has spent under its batch policy. */

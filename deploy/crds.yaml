@@ -100,6 +100,7 @@ spec:
                         additionalProperties: {type: string}
                       model: {type: string, description: Of its pods' accelerators.}
                       podCost: {type: integer, description: "Of one pod for an hour, in millionths."}
+                      pricedShare: {type: integer, description: "The thousandths of its pods that have a cost, if not all."}
                       startedIndexes: {type: string}
                       succeededIndexes: {type: string}
                       failedIndexes: {type: string}

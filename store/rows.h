@@ -92,7 +92,7 @@ enum usage_key { BY_QUEUE, BY_NAMESPACE, BY_MODEL, BY_CLUSTER, BY_SUBMITTER, BY_
 struct usage_row {
     int64_t at;                              /* the start of its step, if there are steps */
     const char *keys[USAGE_KEYS], *job_name; /* NULL where it is not summed by that, or that is not known */
-    double gpu_hours, cost;
+    double gpu_hours, unpriced_hours, cost;
     int64_t jobs;
 };
 

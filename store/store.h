@@ -117,7 +117,7 @@ struct job_update {
     const json_t *verdicts;
     const char *uid;
     const json_t *allocation;
-    const json_t *usage;  /* from now on: {gpus, cost} by model */
+    const json_t *usage;  /* from now on: {gpus, unpriced, cost} by model, the first two in thousandths */
     enum outcome outcome; /* ends the attempt */
     int64_t ended_at;     /* if that was before now */
     bool leaves_cluster;
@@ -203,7 +203,8 @@ struct usage_filter {
     int64_t from, to;
     int64_t step; /* if set, each part of the period has rows of its own */
     const char *namespace, *submitter;
-    const struct string_list *queues, *visible;
+    const char *queue; /* with those that were below it at the time */
+    const struct string_list *visible;
     bool by[USAGE_KEYS];
 };
 

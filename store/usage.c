@@ -7,16 +7,19 @@
 
 #define HOUR (60.0 * MINUTE)
 
+/* What is summed over time. GPUs are in thousandths, and the cost of an hour in millionths. */
+enum measure { GPUS, UNPRICED_GPUS, COST, MEASURES };
+
 /* A stretch of time in which a job held the same. */
 struct record {
     const char *job_id, *job_name, *keys[USAGE_KEYS];
-    int64_t gpus, cost, started_at, ended_at;
+    int64_t started_at, ended_at;
 };
 
 /* What is kept of one. Its times count from the period's start. */
 struct stretch {
     char job_id[JOB_ID_LENGTH];
-    int64_t gpus, cost, start, end;
+    int64_t held[MEASURES], start, end;
 };
 
 /* The records with the same keys. */
@@ -28,9 +31,9 @@ struct group {
 };
 
 struct step {
-    double gpu_time, cost_time; /* of stretches that begin or end in it */
-    int64_t gpus, cost,
-        jobs; /* what it has more than the step before; the first two, of those that span it */
+    double partial[MEASURES]; /* of stretches that begin or end in it */
+    int64_t held[MEASURES],
+        jobs; /* what it has more than the step before; the first, of those that span it */
     struct usage_row *rows;
     size_t count;
 };
@@ -77,13 +80,13 @@ static void collect(void *context, struct values columns)
         in[0].text,
         in[5].text,
         {in[6].text, in[7].text, in[8].text, in[9].text, in[10].text, summing->by_job ? in[0].text : NULL},
-        in[1].integer,
-        in[2].integer,
         in[3].integer,
         in[4].integer};
-    struct stretch stretch = {"", record.gpus, record.cost,
-                              max64(record.started_at, summing->from) - summing->from,
-                              min64(record.ended_at, summing->to) - summing->from};
+    struct stretch stretch = {
+        "",
+        {[GPUS] = in[1].integer, [UNPRICED_GPUS] = in[11].integer, [COST] = in[2].integer},
+        max64(record.started_at, summing->from) - summing->from,
+        min64(record.ended_at, summing->to) - summing->from};
     if (stretch.end <= stretch.start)
         return;
     memcpy(stretch.job_id, record.job_id, strnlen(record.job_id, sizeof stretch.job_id));
@@ -110,8 +113,8 @@ static int compare_groups(const struct group *a, const struct group *b)
 
 static void add_part(struct step *step, const struct stretch *stretch, int64_t time)
 {
-    step->gpu_time += (double)stretch->gpus * (double)time;
-    step->cost_time += (double)stretch->cost * (double)time;
+    for (int i = 0; i < MEASURES; i++)
+        step->partial[i] += (double)stretch->held[i] * (double)time;
 }
 
 /* `counted` is the first step that its job is not yet counted in, and the next such one is returned. */
@@ -123,10 +126,10 @@ static int64_t add_stretch(struct summing *summing, const struct stretch *stretc
     add_part(&steps[first], stretch, min64(stretch->end - stretch->start, length - stretch->start % length));
     if (last > first) {
         add_part(&steps[last], stretch, stretch->end - last * length);
-        steps[first + 1].gpus += stretch->gpus;
-        steps[first + 1].cost += stretch->cost;
-        steps[last].gpus -= stretch->gpus;
-        steps[last].cost -= stretch->cost;
+        for (int i = 0; i < MEASURES; i++) {
+            steps[first + 1].held[i] += stretch->held[i];
+            steps[last].held[i] -= stretch->held[i];
+        }
     }
     if (last < counted)
         return counted;
@@ -138,7 +141,7 @@ static int64_t add_stretch(struct summing *summing, const struct stretch *stretc
 static void sum_group(struct summing *summing, struct group *group)
 {
     int64_t first = INT64_MAX, end = 0, counted = 0;
-    struct step held = {0};
+    struct step sum = {0};
 
     mem_sort(group->stretches, group->count, sizeof *group->stretches, compare_stretches);
     ARRAY_EACH(each, group->stretches, group->count) {
@@ -152,12 +155,17 @@ static void sum_group(struct summing *summing, struct group *group)
     for (int64_t at = first; at <= end; at++) {
         struct step *step = &summing->steps[at];
         struct usage_row row = group->row;
+        double hours[MEASURES];
 
-        held = (struct step){.gpus = held.gpus + step->gpus, held.cost + step->cost, held.jobs + step->jobs};
+        for (int i = 0; i < MEASURES; i++) {
+            sum.held[i] += step->held[i];
+            hours[i] = (step->partial[i] + (double)sum.held[i] * (double)summing->length) / HOUR;
+        }
         row.at = call_number(summing->call, "step") ? summing->from + at * summing->length : 0;
-        row.gpu_hours = (step->gpu_time + (double)held.gpus * (double)summing->length) / HOUR;
-        row.cost = (step->cost_time + (double)held.cost * (double)summing->length) / HOUR / 1e6;
-        row.jobs = held.jobs;
+        row.gpu_hours = hours[GPUS] / 1e3;
+        row.unpriced_hours = hours[UNPRICED_GPUS] / 1e3;
+        row.cost = hours[COST] / 1e6;
+        row.jobs = sum.jobs += step->jobs;
         *step = (struct step){.rows = step->rows, step->count};
         if (row.jobs)
             *APPEND(step->rows, step->count) = row;
@@ -200,7 +208,7 @@ void store_sum_usage(struct store *store, const struct usage_filter *filter, sto
     call_set_number(call, "from", filter->from);
     call_set_number(call, "to", filter->to);
     call_set_number(call, "step", filter->step);
-    call_set_list(call, "queues", filter->queues);
+    call_set_text(call, "queue", filter->queue);
     call_set_text(call, "submitter", filter->submitter);
     for (int key = 0; key < USAGE_KEYS; key++)
         call_set_number(call, groupings[key], filter->by[key]);

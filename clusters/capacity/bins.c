@@ -60,6 +60,8 @@ int offers_compare(const void *left, const void *right)
         return a->suspect - b->suspect;
     if (a->turn != b->turn)
         return compare64(a->turn, b->turn);
+    if (a->unpriced != b->unpriced)
+        return a->unpriced - b->unpriced;
     if (a->cost != b->cost)
         return compare_doubles(a->cost, b->cost);
     if (a->price != b->price)
@@ -95,6 +97,7 @@ struct offer offer_make(const struct packing *packing, size_t index, int role, i
                           rank / pods,
                           .wear = group->class->wear,
                           .suspect = group->class->suspect,
+                          .unpriced = !group->class->priced,
                           .turn = group->class->invented ? INT32_MAX : 0};
 }
 
@@ -191,6 +194,7 @@ size_t offer_accept(struct packing *packing, int role, const struct offer *offer
         *APPEND(fit->spots, fit->spot_count) = (struct spot){role, offer->pods, group, bin->node, bin->hash};
     fit->new_nodes += group->class->invented ? offer->pods : offer->fresh;
     fit->cost += offer->cost * offer->pods;
+    fit->unpriced += group->class->priced ? 0 : offer->pods;
     fit->on_suspects += group->class->suspect * offer->pods;
     fit->price += offer->price * offer->pods;
     return (size_t)(bin - packing->bins);

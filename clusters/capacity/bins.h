@@ -21,7 +21,7 @@ struct offer {
     double cost, price; /* for each pod */
     uint32_t hash;      /* of the node, if it must be that one */
     int turn, wear;
-    bool suspect;
+    bool suspect, unpriced;
 };
 
 struct packing {

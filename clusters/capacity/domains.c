@@ -190,6 +190,8 @@ static int compare_turns(const void *left, const void *right, void *snapshot)
         return fresh ? fresh : first->suspect - second->suspect;
     if (a->turn != b->turn)
         return a->turn - b->turn;
+    if (first->priced != second->priced)
+        return second->priced - first->priced;
     return first->cost != second->cost ? first->cost > second->cost ? 1 : -1
                                        : compare64((int64_t)a->group, (int64_t)b->group);
 }

@@ -27,7 +27,8 @@ static void open_bins(struct packing *packing)
                                                  : fit_best_fit(NULL, group, room, &packing->least, 1),
                 .turn = group->class->invented ? INT32_MAX : at.turn,
                 .wear = group->class->wear,
-                .suspect = group->class->suspect};
+                .suspect = group->class->suspect,
+                .unpriced = !group->class->priced};
     }
     mem_sort(offers, count, sizeof *offers, offers_compare);
     while (count)

@@ -177,6 +177,8 @@ int fit_compare(const struct fit *a, const struct fit *b)
         return fit_pod_count(b) - fit_pod_count(a);
     if (a->on_suspects != b->on_suspects)
         return a->on_suspects - b->on_suspects;
+    if (a->unpriced != b->unpriced)
+        return a->unpriced - b->unpriced;
     /* Equal costs can differ in their rounding. */
     if (fabs(a->cost - b->cost) > 1e-9 * a->cost)
         return a->cost > b->cost ? 1 : -1;

@@ -48,13 +48,14 @@ struct fit {
     int on_suspects; /* pods on suspect nodes */
     int wishes_met;
     int shortfall; /* for whoever compares clusters: pods beyond the gang that would find no room */
+    int unpriced;  /* pods on nodes whose cost is not known, which `cost` leaves out */
     double cost;   /* an hour, of the gang's share of its nodes, or of new nodes whole */
     double price;
 };
 #define fit_auto CLEANUP(fit_clear) struct fit
 
-/* Free nodes come before new ones, then sound before suspect ones, then the lower cost, then the lower price.
- * The gang must outlive the fit.
+/* Free nodes come before new ones, then sound before suspect ones, then priced before unpriced ones, then the
+ * lower cost, then the lower price. The gang must outlive the fit.
  */
 bool fit_gang(struct fit *fit, const struct snapshot *snapshot, const struct gang *gang,
               const struct fit_options *options);

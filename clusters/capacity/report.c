@@ -207,7 +207,7 @@ static json_t *write_class(const struct node_class *class, json_t *omitted)
     tree_set(object, "invented", class->invented ? json_true() : NULL);
     TREE_EACH(key, node_state_is_real(class->state) ? omitted : NULL)
         json_object_del(tree_get(object, "labels"), json_string_value(key));
-    if (class->cost > 0)
+    if (class->priced)
         tree_set(object, "costPerHour", json_real(class->cost));
     tree_set(object, "restingUntil", tree_moment(class->resting_until));
     return object;

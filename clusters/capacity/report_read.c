@@ -212,6 +212,7 @@ static void read_class(struct snapshot *snapshot, const json_t *object)
     class->pool = xstrdup(text_or(tree_text(object, "pool"), ""));
     class->state = state < 0 ? NODE_NOT_READY : state;
     class->cost = json_number_value(tree_get(object, "costPerHour"));
+    class->priced = tree_get(object, "costPerHour") != NULL;
     class->resting_until = tree_time(object, "restingUntil");
     class->shares_limit = tree_true(object, "sharesLimit");
     class->suspect = tree_true(object, "suspect");

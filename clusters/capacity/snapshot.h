@@ -27,7 +27,8 @@ struct node_class {
     struct resources allocatable;
     const char *model;       /* of its accelerators, or "" */
     const char *model_label; /* the one that names the model, or NULL */
-    double cost;             /* of one node for an hour; 0 if unknown */
+    double cost;             /* of one node for an hour */
+    bool priced;             /* Its pool has a cost, which may be 0. */
     int64_t resting_until;
     bool suspect;      /* it has had a fault of late, and is used last */
     bool left_out;     /* it counts as cordoned, for its faults */

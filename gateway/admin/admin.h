@@ -168,6 +168,7 @@ struct node_count {
     const char *pool;
     int64_t nodes, obtainable_nodes;
     double cost;
+    bool priced;
     int64_t resting_until;
     struct accelerator_count *accelerators;
     size_t accelerator_count;

@@ -24,7 +24,8 @@ static void count_group(struct node_count *nodes, const struct node_group *group
 
     nodes->nodes += real ? group->count : 0;
     nodes->obtainable_nodes += obtainable ? group->count : 0;
-    nodes->cost = class->cost > 0 ? class->cost : nodes->cost;
+    nodes->cost = class->priced ? class->cost : nodes->cost;
+    nodes->priced |= class->priced;
     nodes->resting_until = max64(nodes->resting_until, class->resting_until);
     for (size_t i = 0; i < class->allocatable.count; i++) {
         const char *resource = class->allocatable.items[i].name;

@@ -26,12 +26,14 @@ static json_t *describe_usage(const struct allocation *allocation)
         /* A launcher's cost goes with the model that its workers are on. */
         const char *model = text_or(own->model, main_model);
         const json_t *before = json_object_get(usage, model);
-        json_int_t gpus = resources_accelerators(&own->requests) / QUANTITY_ONE * own->held,
+        json_int_t gpus = quantity_times(resources_accelerators(&own->requests), own->held),
+                   unpriced = quantity_times(gpus, QUANTITY_ONE - own->priced) / QUANTITY_ONE,
                    cost = (json_int_t)(own->cost * own->held * COST_ONE);
 
         if (gpus || cost)
             json_object_set_new(usage, model,
-                                json_pack("{s:I,s:I}", "gpus", gpus + tree_int(before, "gpus", 0), "cost",
+                                json_pack("{s:I,s:I,s:I}", "gpus", gpus + tree_int(before, "gpus", 0),
+                                          "unpriced", unpriced + tree_int(before, "unpriced", 0), "cost",
                                           cost + tree_int(before, "cost", 0)));
     }
     return usage;
@@ -136,7 +138,9 @@ static void follow_pods(struct attempt *attempt)
         resources_auto requests = {0};
 
         resources_read(&requests, role->requests);
-        allocation_locate(scheduler, allocation, i, role->model, role->cost);
+        allocation_locate(scheduler, allocation, i, role->model);
+        if (role->knows_cost)
+            allocation_set_cost(allocation, i, role->cost, role->priced);
         allocation_set_stuck(scheduler, allocation, i, role->stuck);
         if (makes_no_more)
             allocation_wind_down(scheduler, allocation, i, role->holding);

@@ -20,7 +20,9 @@ struct role_report {
     int holding, stuck;     /* pods that hold room, and those of them that will not stop */
     const json_t *requests; /* of one pod; may be NULL */
     const char *model;
+    bool knows_cost; /* Its pods have had nodes, so the next two hold. */
     double cost;
+    int64_t priced;
 };
 
 /* What the MusterJob last said. The strings point into the status. */

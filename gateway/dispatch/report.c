@@ -38,7 +38,9 @@ static void read_status(struct report *report, json_t *status, const struct gang
             .stuck = (int)min64(tree_int(role, "stuck", 0), JOB_MOST_PODS),
             .requests = tree_get(role, "requests"),
             .model = tree_text(role, "model"),
-            .cost = (double)tree_int(role, "podCost", 0) / COST_ONE};
+            .knows_cost = tree_get(role, "podCost") || tree_int(role, "ready", 0),
+            .cost = (double)tree_int(role, "podCost", 0) / COST_ONE,
+            .priced = status_priced_share(role)};
     }
     free(report->sizes.items);
     report->sizes = (struct role_sizes){xcalloc(json_object_size(roles), sizeof *report->sizes.items)};

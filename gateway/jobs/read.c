@@ -129,9 +129,7 @@ void jobs_list_object_events(struct jobs *jobs, const struct caller *caller, str
 void jobs_sum_usage(struct jobs *jobs, const struct caller *caller, struct usage_filter filter,
                     const char *queue, store_done *done, void *context)
 {
-    string_list_auto queues = {0};
-
-    filter.queues = list_queues_within(jobs, queue, &queues);
+    filter.queue = queue;
     filter.visible = caller_namespaces(caller);
     store_sum_usage(jobs->uses.store, &filter, done, context);
 }

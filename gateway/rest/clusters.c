@@ -27,7 +27,7 @@ static json_t *pools_view(const struct cluster_view *view)
                               json_pack("{s:s,s:I,s:I,s:o,s:o*,s:o*}", "name", pool->pool, "nodes",
                                         (json_int_t)pool->nodes, "obtainableNodes",
                                         (json_int_t)pool->obtainable_nodes, "gpus", accelerators_view(pool),
-                                        "costPerHour", pool->cost > 0 ? json_real(pool->cost) : NULL,
+                                        "costPerHour", pool->priced ? json_real(pool->cost) : NULL,
                                         "restingUntil", tree_moment(pool->resting_until)));
     }
     return pools;

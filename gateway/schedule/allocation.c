@@ -78,6 +78,7 @@ static void hold_to_class(struct role_allocation *own, const struct node_class *
                           const struct queue *queue)
 {
     own->cost = class->cost * node_class_share(class, &own->requests, 1);
+    own->priced = class->priced ? QUANTITY_ONE : 0;
     if (!resources_accelerators(&own->requests))
         return;
     text_replace(&own->model, class->model);
@@ -195,10 +196,11 @@ json_t *allocation_describe(const struct allocation *allocation)
     json_t *roles = json_array();
 
     ARRAY_EACH(own, allocation->roles, allocation->shape->gang.role_count)
-        json_array_append_new(roles, json_pack("{s:i,s:i,s:o,s:o*,s:s*,s:f}", "pods", own->pods, "held",
-                                               own->held, "requests", resources_to_json(&own->requests),
-                                               "model", tree_string(own->model), "modelLabel",
-                                               own->model_label, "cost", own->cost));
+        json_array_append_new(roles,
+                              json_pack("{s:i,s:i,s:o,s:o*,s:s*,s:f,s:I}", "pods", own->pods, "held",
+                                        own->held, "requests", resources_to_json(&own->requests), "model",
+                                        tree_string(own->model), "modelLabel", own->model_label, "cost",
+                                        own->cost, "priced", (json_int_t)own->priced));
     return json_pack("{s:I,s:o,s:o*,s:o*}", "since", (json_int_t)allocation->since, "roles", roles,
                      "preemptedOthers", allocation->preempted_others ? json_true() : NULL, "backfilled",
                      allocation->backfilled ? json_true() : NULL);
@@ -223,6 +225,7 @@ struct allocation *allocation_restore(struct scheduler *scheduler, struct worklo
         own->model = xstrdup(tree_text(role, "model"));
         own->model_label = xstrdup(tree_text(role, "modelLabel"));
         own->cost = json_number_value(tree_get(role, "cost"));
+        own->priced = tree_int(role, "priced", own->cost > 0 ? QUANTITY_ONE : 0);
         resources_auto charged = {0};
         resources_read(&charged, tree_get(role, "requests"));
         resources_raise_to(&own->requests, &charged);
@@ -289,16 +292,23 @@ void allocation_settle(struct scheduler *scheduler, struct allocation *allocatio
     ease(scheduler, allocation);
 }
 
-void allocation_locate(struct scheduler *scheduler, struct allocation *allocation, int role,
-                       const char *model, double cost)
+void allocation_set_cost(struct allocation *allocation, int role, double cost, int64_t priced)
 {
     const double tolerance = 1e-5;
     struct role_allocation *own = &allocation->roles[role];
 
-    if (cost > 0 && (cost > own->cost + tolerance || cost < own->cost - tolerance)) {
-        own->cost = cost;
-        allocation->revision++;
-    }
+    if (priced == own->priced && cost <= own->cost + tolerance && cost >= own->cost - tolerance)
+        return;
+    own->cost = cost;
+    own->priced = priced;
+    allocation->revision++;
+}
+
+void allocation_locate(struct scheduler *scheduler, struct allocation *allocation, int role,
+                       const char *model)
+{
+    struct role_allocation *own = &allocation->roles[role];
+
     if (!model || text_equal(model, own->model))
         return;
     text_replace(&own->model, model);

@@ -191,12 +191,14 @@ static bool may_outdo(const struct entrant *entrant, const struct candidate *cho
 {
     struct fit hope = {.new_nodes = entrant->hope.new_nodes,
                        .shortfall = entrant->hope.shortfall,
+                       .unpriced = entrant->hope.unpriced,
                        .cost = entrant->hope.cost};
 
     return choose_is_better(entrant->candidate, &hope, chosen,
                             &(struct fit){.new_nodes = best->new_nodes,
                                           .on_suspects = best->on_suspects,
                                           .shortfall = best->shortfall,
+                                          .unpriced = best->unpriced,
                                           .cost = best->cost});
 }
 

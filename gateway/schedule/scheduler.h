@@ -114,6 +114,7 @@ struct role_allocation {
     struct resources requests; /* of one pod */
     char *model, *model_label; /* the label is NULL unless the pods are held to the model */
     double cost;               /* of one pod for an hour */
+    int64_t priced;            /* the thousandths of its pods that this cost covers */
     struct node_assignment assignment;
     int present;  /* pods that the snapshot has */
     int unplaced; /* pods that it had no room for */
@@ -345,7 +346,8 @@ void allocation_want(struct scheduler *scheduler, struct allocation *allocation,
 void allocation_settle(struct scheduler *scheduler, struct allocation *allocation);
 /* Where the role's pods have turned out to be. `model` may be NULL. */
 void allocation_locate(struct scheduler *scheduler, struct allocation *allocation, int role,
-                       const char *model, double cost);
+                       const char *model);
+void allocation_set_cost(struct allocation *allocation, int role, double cost, int64_t priced);
 /* What one pod of the role has turned out to ask for. Returns false if its queue's caps have no room for the
  * excess. */
 bool allocation_raise(struct allocation *allocation, int role, const struct resources *requests);

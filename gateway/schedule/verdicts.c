@@ -39,7 +39,9 @@ static bool judge(const struct candidate *candidate, struct shape *shape, const 
                         refusal->message);
         return false;
     }
-    const char *cost = fit.cost > 0 ? FORMAT(", at %.2f an hour", fit.cost) : "";
+    const char *cost = fit.cost > 0 ? FORMAT(", at %.2f an hour%s", fit.cost,
+                                             fit.unpriced ? ", without its pods in unpriced pools" : "")
+                                    : "";
     if (fit.unproven)
         refusal_set(refusal, UNPROVEN, "may fit, which a trial with placeholders will tell: %s",
                     fit.unproven);

@@ -22,10 +22,11 @@ static void check_pools(const json_t *document, struct findings *findings)
         const char *path = FORMAT("pools[%zu]", TREE_INDEX(pool));
         /* Beside `gke`, an entry with no labels only adds to what GKE says of the pool. */
         bool adds = tree_get(document, "gke") && !tree_get(pool, "labels");
+        bool only_prices = tree_get(pool, "costPerHour") && json_object_size(pool) == 2;
 
         if (tree_text(pool, "name") && tree_find(pools, "name", tree_text(pool, "name")) != pool)
             findings_error(findings, FORMAT("%s.name", path), "duplicate name; give each pool its own");
-        for (size_t i = 0; i < ARRAY_LEN(needed) && !adds; i++) {
+        for (size_t i = 0; i < ARRAY_LEN(needed) && !adds && !only_prices; i++) {
             const json_t *value = tree_get(pool, needed[i]);
             if (!json_is_integer(value) && !json_object_size(value))
                 findings_error(findings, FORMAT("%s.%s", path, needed[i]), "is required; add it");

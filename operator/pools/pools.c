@@ -113,12 +113,14 @@ static bool is_member(const json_t *pool, const struct node_class *class)
     return true;
 }
 
-static double cost_of(const json_t *pool)
+/* A pool's name is enough to price it, wherever that name comes from. */
+static void set_cost(const struct pools *pools, struct node_class *class)
 {
+    const json_t *pool = tree_find(pools->cache->config->pools, "name", class->pool);
     int64_t thousandths = 0;
 
-    quantity_parse(tree_text(pool, "costPerHour"), &thousandths);
-    return (double)thousandths / QUANTITY_ONE;
+    class->priced = quantity_parse(tree_text(pool, "costPerHour"), &thousandths);
+    class->cost = (double)thousandths / QUANTITY_ONE;
 }
 
 static void name_pool(const struct pools *pools, struct node_class *class)
@@ -127,15 +129,13 @@ static void name_pool(const struct pools *pools, struct node_class *class)
                                 "eks.amazonaws.com/nodegroup", "karpenter.sh/nodepool"};
     const char *name = NULL;
 
-    class->cost = 0;
     TREE_EACH(pool, pools->known)
-        if (!name && is_member(pool, class)) {
+        if (!name && is_member(pool, class))
             name = tree_text(pool, "name");
-            class->cost = cost_of(pool);
-        }
     for (size_t i = 0; i < ARRAY_LEN(keys) && !name; i++)
         name = keys[i] ? labels_get(&class->labels, keys[i]) : NULL;
     text_replace(&class->pool, text_or(name, "default"));
+    set_cost(pools, class);
 }
 
 /* Ready, past the taints of a node's first moments, and with its devices announced. */
@@ -246,12 +246,12 @@ static void add_headroom(struct pools *pools, const json_t *pool, const char *zo
     *class = (struct node_class){.name = xasprintf("%s/%s", name, text_or(zone, "")),
                                  .pool = xstrdup(name),
                                  .state = NODE_OBTAINABLE,
-                                 .cost = cost_of(pool),
                                  .shares_limit = tree_true(pool, "sharesLimit"),
                                  .alone = tree_is(pool, "provisioningClass", QUEUED_PROVISIONING),
                                  .arriving = arriving,
                                  .pool_selector = tree_get(pool, "selector"),
                                  .provisioning_class = tree_text(pool, "provisioningClass")};
+    set_cost(pools, class);
     labels_read(&class->labels, labels);
     taints_read(&class->taints, tree_get(pool, "taints"));
     resources_set(&class->allocatable, "pods", DEFAULT_MAX_PODS * QUANTITY_ONE);

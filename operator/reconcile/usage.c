@@ -7,7 +7,7 @@ static void write_nodes(struct pass *pass, int index)
     struct role_status *role = &pass->status->roles[index];
     const char *model = NULL;
     double cost = 0;
-    int pods = 0;
+    int pods = 0, priced = 0;
 
     for (int i = 0; i < role->size; i++) {
         const struct observed_pod *pod = pass->slots[index][i].pod;
@@ -17,12 +17,15 @@ static void write_nodes(struct pass *pass, int index)
         if (!model && resources_accelerators(pod->requests))
             model = pod->node->class->model;
         cost += pod->node->class->cost * node_class_share(pod->node->class, pod->requests, 1);
+        priced += pod->node->class->priced;
         pods++;
     }
     if (model)
         text_replace(&role->model, model);
-    if (pods)
-        role->pod_cost = (int64_t)(cost / pods * COST_ONE + 1e-3);
+    if (!pods)
+        return;
+    role->pod_cost = (int64_t)(cost / pods * COST_ONE + 1e-3);
+    role->priced = max64(priced * QUANTITY_ONE / pods, priced > 0);
 }
 
 static void note_stuck(struct pass *pass)

@@ -105,21 +105,22 @@ WHERE ended_at IS NULL AND job_id = :job;
 
 -- name: begin_usage
 INSERT INTO usage
-SELECT jobs.id, queue, namespace, key, value ->> 'gpus', value ->> 'cost', :now, NULL, submitter, cluster, name
+SELECT jobs.id, queue, namespace, key, value ->> 'gpus', value ->> 'cost', :now, NULL, submitter, cluster, name,
+    value ->> 'unpriced', (SELECT lineage FROM lineages WHERE queue = jobs.queue)
 FROM jobs, json_each(:usage) WHERE jobs.id = :job;
 
 -- The stretches that reach into a period, with only the keys that are asked for. The columns are read by position.
 -- Reading on from the first is quicker than looking each up.
 -- name: usage
-SELECT job_id, gpus, cost, started_at, coalesce(ended_at, :now) AS ended_at, iif(:byJob, job_name, NULL) AS job_name,
+SELECT job_id, milli_gpus, cost, started_at, coalesce(ended_at, :now) AS ended_at, iif(:byJob, job_name, NULL) AS job_name,
     iif(:byQueue, queue, NULL) AS queue, iif(:byNamespace, namespace, NULL) AS namespace, iif(:byModel, model, NULL) AS model,
-    iif(:byCluster, cluster, NULL) AS cluster, iif(:bySubmitter, submitter, NULL) AS submitter
+    iif(:byCluster, cluster, NULL) AS cluster, iif(:bySubmitter, submitter, NULL) AS submitter, unpriced
 FROM (
     SELECT * FROM usage WHERE ended_at IS NULL
     UNION ALL SELECT * FROM usage
     WHERE rowid >= (SELECT min(+rowid) FROM usage INDEXED BY usage_by_end WHERE ended_at > :from) AND +ended_at > :from
 )
-WHERE started_at < :to AND (:queues IS NULL OR queue IN (SELECT value FROM json_each(:queues)))
+WHERE started_at < :to AND (:queue IS NULL OR queue = :queue OR instr(lineage, ' ' || :queue || ' ') > 0)
     AND (:submitter IS NULL OR submitter = :submitter)
     AND (:scope IS NULL OR namespace IN (SELECT value FROM json_each(:scope)));
 
@@ -312,10 +313,16 @@ DELETE FROM clusters WHERE name = :name;
 -- name: queues
 SELECT name, settings FROM queues ORDER BY name;
 
+-- If the queue has moved, what runs below it is recorded under its new parents from now on.
 -- name: save_queue
 UPDATE identity SET version = version + 1;
 INSERT INTO queues SELECT :name, :settings, :manifest, version, version, :now FROM identity WHERE true
 ON CONFLICT DO UPDATE SET settings = :settings, manifest = :manifest, version = excluded.version;
+INSERT INTO usage
+SELECT job_id, queue, namespace, model, milli_gpus, cost, :now, NULL, submitter, cluster, job_name, unpriced, lineages.lineage
+FROM usage JOIN lineages USING (queue) WHERE ended_at IS NULL AND usage.lineage IS NOT lineages.lineage;
+UPDATE usage SET ended_at = max(started_at, :now)
+WHERE ended_at IS NULL AND lineage IS NOT coalesce((SELECT lineage FROM lineages WHERE queue = usage.queue), lineage);
 
 -- name: remove_queue
 UPDATE identity SET version = version + 1;

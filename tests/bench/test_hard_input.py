@@ -183,13 +183,13 @@ def test_usage(tmp_path, size):
 
     def record(number):
         start, team = now - 720 * HOUR + 716 * HOUR * number // size, f"team-{number // 2 % 20}"
-        return f"{number // 2:016x}", team, team, "H100", 8, 0, start, start + draw.randrange(1, 4 * HOUR)
+        return f"{number // 2:016x}", team, team, "H100", 8000, 0, start, start + draw.randrange(1, 4 * HOUR)
 
     with simulated_fleet(tmp_path / "fleet", 0, 0) as fleet:
         viewer = fleet.new_token("viewer", "viewer")["Authorization"].split()[1]
         fleet.gateway.stop()
         with sqlite3.connect(fleet.folder / "data/muster.db") as store:
-            columns = "job_id, queue, namespace, model, gpus, cost, started_at, ended_at"
+            columns = "job_id, queue, namespace, model, milli_gpus, cost, started_at, ended_at"
             store.executemany(f"INSERT INTO usage ({columns}) VALUES (?,?,?,?,?,?,?,?)", map(record, range(size)))
         store.close()
         fleet.start_secure_gateway()

@@ -87,8 +87,8 @@ def test_use_is_summed_as_its_records_say(gateway):
         records.append((f"j{draw.randrange(40)}", draw.choice("abc"), draw.randrange(9), begin, end))
     gateway.gateway.stop()
     with sqlite3.connect(gateway.folder / "data/muster.db") as store:
-        columns = "job_id, queue, gpus, started_at, ended_at, namespace, model, cost"
-        store.executemany(f"INSERT INTO usage ({columns}) VALUES (?, ?, ?, ?, ?, 'n', 'm', 1500000)", records)
+        columns = "job_id, queue, milli_gpus, started_at, ended_at, namespace, model, cost"
+        store.executemany(f"INSERT INTO usage ({columns}) VALUES (?, ?, 1000 * ?, ?, ?, 'n', 'm', 1500000)", records)
     store.close()
     gateway.start_gateway()
     hours, jobs = collections.Counter(), collections.defaultdict(set)

@@ -1,4 +1,7 @@
 """A success is true of every pod that the user waited for, and a number is right or says what it leaves out."""
+import csv
+import time
+
 import pytest
 
 from harness import eventually, steadily
@@ -85,3 +88,48 @@ def test_slices_and_shares_count_towards_a_cap_on_gpus(fleet, east, name, pods):
     waiting = fleet.wait(fleet.submit(pytorch("more", pod=pod)), "Queued", reason="QueueFull")
     assert "uses 2 of its cap of 2" in waiting["message"] and len(east.pods()) == pods
     assert fleet.call("GET", "/v1/queues/default")["gpus"] == {"used": 2, "guaranteed": 0, "borrowed": 2, "cap": 2}
+
+
+def usage(fleet, query):
+    return fleet.call("GET", f"/v1/usage?{query}")["items"]
+
+
+def test_an_unpriced_pool_is_not_free_and_its_hours_are_told(fleet, east):
+    for name in ("bare", "dear", "owned"):
+        east.add_node(name, 4, {"pool": name})
+    costs = [{"name": "dear", "costPerHour": 8}, {"name": "owned", "costPerHour": 0}]
+    fleet.join(east, poolLabel="pool", pools=costs)
+    fleet.run(pytorch("free", gpus=4))
+    probe = fleet.run(pytorch("paid", gpus=4))
+    assert [east.get("pods", f"{name}-worker-0")["spec"]["nodeName"] for name in ("free", "paid")] == ["owned", "dear"]
+    fleet.post(probe, "cancel")
+    fleet.wait(probe, "Cancelled")
+    fleet.run(pytorch("mixed", 2, gpus=4))
+
+    since = time.strftime("%FT%TZ", time.gmtime(time.time() + 1))
+    eventually(lambda: time.strftime("%FT%TZ", time.gmtime(time.time() - 0.1)) >= since)
+    rows = {row["jobName"]: row for row in usage(fleet, f"by=job&from={since}")}
+    assert (rows["free"]["cost"], rows["free"]["unpricedGpuHours"]) == (0, 0)
+    assert rows["mixed"]["unpricedGpuHours"] == pytest.approx(rows["mixed"]["gpuHours"] / 2)
+    assert rows["mixed"]["cost"] == pytest.approx(rows["mixed"]["gpuHours"])
+    (total,) = csv.DictReader(fleet.cli("usage", "-o", "csv").stdout.splitlines())
+    assert 0 < float(total["unpricedGpuHours"]) < float(total["gpuHours"])
+    assert "UNPRICED-HOURS" in fleet.cli("usage").stdout
+
+
+def test_moving_or_deleting_a_queue_leaves_its_parents_past(fleet, one):
+    def hours(queue):
+        return sum(row["gpuHours"] for row in usage(fleet, f"queue={queue}"))
+
+    for name, parent in [("old", None), ("new", None), ("group", "old"), ("leaf", "group")]:
+        fleet.queue(name, parent=parent)
+    job = fleet.run(pytorch("j", gpus=1, annotations={"muster.dev/queue": "leaf"}))
+    assert eventually(lambda: hours("old")) and not hours("new")
+    fleet.queue("group", parent="new")
+    before = hours("old")
+    eventually(lambda: hours("new"))
+    one.end_pod("j-worker-0")
+    fleet.wait(job, "Succeeded")
+    fleet.call("DELETE", "/v1/queues/leaf")
+    assert hours("old") == before > 0
+    assert hours("old") + hours("new") == pytest.approx(hours("group")) == hours("leaf")

@@ -110,7 +110,7 @@ static void admit(struct sim *sim, struct sim_job *job)
         return;
     }
     allocation_locate(sim->scheduler, job->allocation, 0,
-                      cluster->snapshot.groups[job->nodes[0]]->class->model, 0);
+                      cluster->snapshot.groups[job->nodes[0]]->class->model);
     job->started_at = sim->now;
     if (!job->first_start)
         job->first_start = sim->now;

@@ -516,6 +516,9 @@ spec:
                     podCost:
                       type: integer
                       description: Of one pod for an hour, in millionths.
+                    pricedShare:
+                      type: integer
+                      description: The thousandths of its pods that have a cost, if not all.
                     startedIndexes:
                       type: string
                     succeededIndexes:

@@ -36,3 +36,16 @@ UPDATE companions SET facts = (facts::jsonb || jsonb_build_object('owner', (
     SELECT submitter FROM holds JOIN jobs ON seq = job
     WHERE holds.namespace = companions.namespace AND held = 'Secret/' || companions.name ORDER BY seq LIMIT 1)))::text
 WHERE temporary = 1;
+
+ALTER TABLE usage RENAME COLUMN gpus TO milli_gpus;
+ALTER TABLE usage ADD COLUMN unpriced bigint NOT NULL DEFAULT 0;
+
+CREATE VIEW lineages AS SELECT name AS queue, (
+    WITH RECURSIVE above (name) AS (
+        SELECT own.name UNION SELECT (settings::json ->> 'parent')::word FROM queues JOIN above USING (name))
+    SELECT ' ' || string_agg(name, ' ') || ' ' FROM above) AS lineage
+FROM queues AS own;
+ALTER TABLE usage ADD COLUMN lineage word;
+
+UPDATE usage SET milli_gpus = milli_gpus * 1000, unpriced = CASE WHEN cost = 0 THEN milli_gpus * 1000 ELSE 0 END,
+    lineage = (SELECT lineage FROM lineages WHERE queue = usage.queue);

@@ -41,3 +41,18 @@ UPDATE companions SET facts = json_set(facts, '$.owner', (
     SELECT submitter FROM holds CROSS JOIN jobs ON seq = job
     WHERE holds.namespace = companions.namespace AND held = 'Secret/' || companions.name ORDER BY seq LIMIT 1))
 WHERE temporary;
+
+-- A slice is a part of a GPU, so usage is kept in thousandths, with how many of those have no price.
+ALTER TABLE usage RENAME COLUMN gpus TO milli_gpus;
+ALTER TABLE usage ADD COLUMN unpriced INTEGER NOT NULL DEFAULT 0;
+
+-- A record names its queue and those that were above it at the time, with a space around each name.
+CREATE VIEW lineages AS SELECT name AS queue, (
+    WITH RECURSIVE above (name) AS (
+        SELECT own.name UNION SELECT settings ->> 'parent' FROM queues JOIN above USING (name))
+    SELECT ' ' || group_concat(name, ' ') || ' ' FROM above) AS lineage
+FROM queues AS own;
+ALTER TABLE usage ADD COLUMN lineage TEXT;
+
+UPDATE usage SET milli_gpus = milli_gpus * 1000, unpriced = iif(cost = 0, milli_gpus * 1000, 0),
+    lineage = (SELECT lineage FROM lineages WHERE queue = usage.queue);
