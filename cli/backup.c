@@ -11,6 +11,7 @@ static bool pour(int from, struct error *error)
     char block[1 << 16];
     ssize_t length;
 
+    output_make_private();
     while ((length = read(from, block, sizeof block)) > 0)
         if (fwrite(block, 1, (size_t)length, stdout) != (size_t)length)
             break;

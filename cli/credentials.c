@@ -14,6 +14,8 @@ static int run(const struct invocation *invocation)
         return fail_usage(invocation, "expected token, ca or key");
     autofree char *path = xasprintf("%s/%s", flag_value(invocation, "data"), files[which]);
     autofree char *text = file_read_text(path, &error);
+    if (!text_equal(names[which], "ca"))
+        output_make_private();
     return text ? fputs(text, stdout) < 0 : fail("%s", error.text);
 }
 

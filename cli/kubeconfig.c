@@ -38,6 +38,7 @@ static int run(const struct invocation *invocation)
         tree_string(client.server), "certificate-authority-data", authority, "users", "name", "muster",
         "user", user_of(&client), "contexts", "name", "muster", "context", "cluster", "muster", "user",
         "muster", "namespace", tree_string(text_or(flag_value(invocation, "namespace"), home)));
+    output_make_private();
     if (wants_json(invocation))
         print_json(json_array_get(documents, 0));
     else

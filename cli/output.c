@@ -2,6 +2,17 @@
 
 #include "base/yaml.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+void output_make_private(void)
+{
+    struct stat status;
+
+    if (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) && !status.st_size)
+        fchmod(STDOUT_FILENO, status.st_mode & S_IRWXU);
+}
+
 void print_line(FILE *stream, const char *format, ...)
 {
     va_list args;

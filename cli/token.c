@@ -4,6 +4,7 @@
 
 static int print_secret(const struct invocation *invocation, const json_t *token)
 {
+    output_make_private();
     if (wants_json(invocation))
         print_json(token);
     else

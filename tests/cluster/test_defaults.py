@@ -1,4 +1,6 @@
 """What a token may see and do when nobody has said more."""
+import os
+
 import pytest
 
 from harness.jobs import pytorch
@@ -30,6 +32,16 @@ def test_the_role_metrics_reads_nothing_else(kube, fleet):
         fleet.call("GET", path, 403)
     kube.call("GET", "/api/v1/pods", 403)
     fleet.submit(pytorch("mine"), 403)
+
+
+def test_a_credential_that_is_sent_to_a_new_file_is_its_owners_alone(kube, fleet, tmp_path):
+    data = ("--data", tmp_path / "data")
+    commands = [("token", "create", "t", "--role", "metrics"), ("kubeconfig",), ("credentials", *data, "key")]
+    for number, command in enumerate([*commands, ("backup", *data, "-")]):
+        with open(tmp_path / str(number), "w") as output:
+            os.fchmod(output.fileno(), 0o644)
+            assert fleet.start_cli(*command, stdout=output).wait(30) == 0
+            assert os.fstat(output.fileno()).st_mode & 0o777 == 0o600, command
 
 
 def test_a_deleted_team_takes_no_more_jobs_from_its_tokens_or_its_group(fleet):
