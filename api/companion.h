@@ -55,7 +55,8 @@ const char *companion_for_claim_template(const json_t *known, const char *name);
 /* Of `known`, the keys of those that the job uses, as an object. */
 json_t *companions_of_job(const struct job *job, const json_t *known);
 /* What is to stay for as long as the job does: an object whose keys are KIND/NAME and code/DIGEST. A value
- * says whether the job came with that companion, which is so if `brought` has the key. That may be NULL. */
+ * says whether the job came with that companion, which is so if it uses one of `brought`. That has facts by
+ * KIND/NAME, and may be NULL. */
 json_t *companions_held_by(const struct job *job, const json_t *brought);
 /* A copy has this name in a cluster where the companion's own is in use for other content. */
 char *companion_edition_name(const char *name, int64_t version);

@@ -78,25 +78,22 @@ json_t *companions_of_job(const struct job *job, const json_t *known)
     return choice.used;
 }
 
-static void hold(void *context, const char *kind, const char *name, bool required)
+static void hold(void *holds, const char *kind, const char *name, bool required)
 {
-    const struct choice *choice = context;
-    const struct companion_kind *known = companion_kind_named(kind);
     const char *key = FORMAT("%s/%.253s", kind, name);
 
-    if (known && (known->has_editions || text_equal(kind, KIND_CLAIM)))
-        json_object_set_new(choice->used, key, json_boolean(json_object_get(choice->known, key)));
+    if (companion_kind_named(kind) && !json_object_get(holds, key))
+        json_object_set_new(holds, key, json_false());
 }
 
 json_t *companions_held_by(const struct job *job, const json_t *brought)
 {
-    struct choice choice = {brought, json_object()};
+    json_t *holds = companions_of_job(job, brought);
 
-    references_each(job, hold, &choice);
+    references_each(job, hold, holds);
     if (job_annotation(job, ANNOTATION_CODE))
-        json_object_set_new(choice.used, FORMAT("code/%s", job_annotation(job, ANNOTATION_CODE)),
-                            json_false());
-    return choice.used;
+        json_object_set_new(holds, FORMAT("code/%s", job_annotation(job, ANNOTATION_CODE)), json_false());
+    return holds;
 }
 
 char *companion_edition_name(const char *name, int64_t version)

@@ -10,7 +10,8 @@ struct companion_row {
     bool temporary;   /* it goes when no job holds it */
     int64_t version, born, created_at;
     const char *home;    /* of a claim, at a start: the cluster that it was first made in */
-    const char *used_by; /* A claim that is read by name has the name of one unfinished job that uses it. */
+    const char *used_by; /* A claim, a Service or an account that is read by name has one unfinished job that
+                            uses it. */
     bool keeps_edition;  /* In a save, the jobs that have the companion keep what it has held until now. */
 };
 

@@ -180,7 +180,8 @@ static void on_read(void *context, const struct store_result *result)
                    (!row || precondition_check(command.expected, tree_text(turn->object, "metadata.uid"),
                                                row->version, problem)) &&
                    command.verb != COMPANION_KEEP;
-    if (changes && command.verb == COMPANION_DELETE && row && row->used_by)
+    if (changes && command.verb == COMPANION_DELETE && row && row->used_by &&
+        text_equal(row->kind, KIND_CLAIM))
         changes = problem_set(problem, PROBLEM_CONFLICT, NULL,
                               "the unfinished job %s uses claim %s; wait for it to end, or cancel it",
                               row->used_by, row->name);

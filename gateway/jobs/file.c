@@ -20,7 +20,7 @@ struct file {
     struct manifest_list list;
     struct document *documents;
     struct applicant **in_order; /* its valid jobs, and then NULL */
-    json_t *brought;             /* This has the KIND/NAME of each of its companions. */
+    json_t *brought;             /* This has its companions' facts, as the catalog would. */
     size_t pending;
     struct permit permit;
     struct problem problem;
@@ -195,6 +195,22 @@ static bool may_change(struct document *document)
                                         problem_of(document));
 }
 
+/* A Service or an account has one name in a cluster, so an earlier job cannot keep an edition of it. */
+static void check_unused(const struct document *document, const struct companion_row *old,
+                         struct problem *problem)
+{
+    json_auto_t *before = companions_open(document->file->jobs->uses.companions, old);
+    json_auto_t *after = json_copy(document->companion);
+
+    json_object_del(before, "metadata");
+    json_object_del(after, "metadata");
+    if (!json_equal(before, after))
+        problem_set(problem, PROBLEM_CONFLICT, "metadata.name",
+                    "the unfinished job %s uses another %s of this name; rename yours, or send it with no "
+                    "job to change it for both",
+                    old->used_by, old->kind);
+}
+
 static void on_companion_read(void *context, const struct store_result *result)
 {
     struct document *document = context;
@@ -203,7 +219,9 @@ static void on_companion_read(void *context, const struct store_result *result)
     if (problem_check_store(problem, result->failure) && may_change(document)) {
         document->is_new = admission_check_companion(document->file->jobs, document->companion,
                                                      result->companions, &problem->findings);
-        problem_check(problem, PROBLEM_INVALID);
+        if (problem_check(problem, PROBLEM_INVALID) && document->file->submission.for_jobs && result->count &&
+            result->companions->used_by)
+            check_unused(document, result->companions, problem);
     }
     end_check(document->file);
 }
@@ -284,9 +302,10 @@ static void read_companion(struct file *file, struct document *document, const j
     if (!problem_check(problem, PROBLEM_INVALID) || !may_change(document))
         return;
     definitions_add(definitions, document->companion);
-    json_object_set_new(file->brought,
+    /* A namespace's name has no dot, so it can stand as a path. */
+    json_object_set_new(tree_object(file->brought, tree_text(document->companion, "metadata.namespace")),
                         FORMAT("%s/%s", tree_text(tree, "kind"), tree_text(tree, "metadata.name")),
-                        json_true());
+                        companion_facts(document->companion));
 }
 
 static void read_job(struct file *file, struct document *document, const json_t *tree, json_t *definitions)

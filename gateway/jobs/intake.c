@@ -51,7 +51,7 @@ static void read_job(struct intake *intake)
     intake->shape = shape_describe(job, sizes, intake->priority, intake->submitter);
     intake->resource = kinds_resource_name(kinds_identify(document, &intake->problem.findings));
     intake->sizes = role_sizes_of(job, sizes);
-    intake->holds = companions_held_by(job, intake->brought);
+    intake->holds = companions_held_by(job, json_object_get(intake->brought, job->namespace));
     intake->after =
         job_annotation(job, ANNOTATION_AFTER) ? after_parse(job_annotation(job, ANNOTATION_AFTER)) : NULL;
     intake->warnings = findings_to_json(&intake->problem.findings, false);

@@ -15,7 +15,8 @@ struct intake {
     const char *asked, *home; /* namespaces: the request's, which may be NULL, and the caller's */
     const json_t *priority_classes;
     const char *submitter;
-    const json_t *brought;       /* This has the KIND/NAME of each companion in its file, and may be NULL. */
+    const json_t *brought; /* This has the facts of its file's companions by namespace and KIND/NAME, and may
+                              be NULL. */
     json_t *definitions, *teams; /* references of its own */
     void (*done)(struct intake *intake);
 

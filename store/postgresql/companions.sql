@@ -9,8 +9,11 @@ UNION ALL SELECT namespace, kind, name, json_build_object('kept', 1, 'owner', ma
 WHERE NOT EXISTS (SELECT 1 FROM companions WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name)) GROUP BY namespace, kind, name;
 
 -- name: companions
-SELECT namespace, kind, name, version, born, created_at, body, CASE WHEN kind = 'PersistentVolumeClaim' AND name = :name THEN (
-        SELECT job_name FROM live_holds WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1)
+SELECT namespace, kind, name, version, born, created_at, body,
+    CASE WHEN name = :name AND kind IN ('PersistentVolumeClaim', 'Service', 'ServiceAccount') THEN coalesce(
+        (SELECT job_name FROM live_holds WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1),
+        (SELECT jobs.name FROM present_copy_users(:now) AS users JOIN jobs ON seq = job
+        WHERE (users.namespace, users.kind, users.name) = (:namespace, :kind, :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1))
     END AS used_by
 FROM (
     SELECT *, sum(size) OVER (ORDER BY namespace, name) - size AS before FROM (
@@ -95,7 +98,8 @@ WHERE cluster = ANY (ARRAY(SELECT json_array_elements_text(:clusters::json))) AN
 ORDER BY random() LIMIT 100;
 
 -- name: hold
-DELETE FROM holds WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND held NOT IN (SELECT key FROM json_each_text(:holds::json));
+DELETE FROM holds WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND held NOT LIKE 'Service/%'
+    AND held NOT IN (SELECT key FROM json_each_text(:holds::json));
 INSERT INTO holds (job, namespace, held, brought) SELECT seq, namespace, key, value::boolean::int FROM jobs, json_each_text(:holds::json) WHERE jobs.id = :job
 ON CONFLICT DO NOTHING;
 UPDATE archives SET offered_at = 0 WHERE (namespace, digest) = (:namespace, :archive);

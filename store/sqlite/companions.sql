@@ -9,8 +9,11 @@ UNION ALL SELECT namespace, kind, name, json_object('kept', 1, 'owner', max(owne
 WHERE NOT EXISTS (SELECT 1 FROM companions WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name)) GROUP BY namespace, kind, name;
 
 -- name: companions
-SELECT namespace, kind, name, version, born, created_at, body, CASE WHEN kind = 'PersistentVolumeClaim' AND name = :name THEN (
-        SELECT job_name FROM live_holds WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1)
+SELECT namespace, kind, name, version, born, created_at, body,
+    CASE WHEN name = :name AND kind IN ('PersistentVolumeClaim', 'Service', 'ServiceAccount') THEN coalesce(
+        (SELECT job_name FROM live_holds WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1),
+        (SELECT jobs.name FROM present_copy_users AS users JOIN jobs ON seq = job
+        WHERE (users.namespace, users.kind, users.name) = (:namespace, :kind, :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1))
     END AS used_by
 FROM companions WHERE rowid IN (
     SELECT id FROM (
@@ -99,9 +102,11 @@ WHERE cluster IN (SELECT value FROM json_each(:clusters)) AND iif(
     kind != 'PersistentVolumeClaim' OR wanted_version IS NULL)
 ORDER BY random() LIMIT 100;
 
--- A job that is edited keeps its editions. An archive that a job has taken is no longer on offer.
+-- A job that is edited keeps its editions, and its Services, which its manifest need not name.
+-- An archive that a job has taken is no longer on offer.
 -- name: hold
-DELETE FROM holds WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND held NOT IN (SELECT key FROM json_each(:holds));
+DELETE FROM holds WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND held NOT LIKE 'Service/%'
+    AND held NOT IN (SELECT key FROM json_each(:holds));
 INSERT INTO holds (job, namespace, held, brought) SELECT seq, namespace, key, value FROM jobs, json_each(:holds) WHERE jobs.id = :job
 ON CONFLICT DO NOTHING;
 UPDATE archives SET offered_at = 0 WHERE (namespace, digest) = (:namespace, :archive);

@@ -34,6 +34,7 @@ def test_the_role_metrics_reads_nothing_else(kube, fleet):
     fleet.submit(pytorch("mine"), 403)
 
 
+@pytest.mark.sqlite
 def test_a_credential_that_is_sent_to_a_new_file_is_its_owners_alone(kube, fleet, tmp_path):
     data = ("--data", tmp_path / "data")
     commands = [("token", "create", "t", "--role", "metrics"), ("kubeconfig",), ("credentials", *data, "key")]

@@ -111,6 +111,25 @@ def test_what_one_command_sends_in_several_requests_belongs_together(fleet, one,
     assert "no job was sent" in fleet.cli("submit", "-f", folder, "-n", fleet.namespace, status=1).stderr
 
 
+def test_no_other_jobs_file_changes_a_service_or_an_account_that_is_in_use(gateway):
+    def documents(name, port=1, mounts=True):
+        pod = template(serviceAccountName="trainer")
+        pod["metadata"]["labels"] = {"app": "train"}
+        service = companion("Service", "board", spec={"selector": {"app": "train"}, "ports": [{"port": port}]})
+        account = companion("ServiceAccount", "trainer", {"labels": {"by": name}}, automountServiceAccountToken=mounts)
+        return [service, account, pytorch(name, pod=pod)]
+
+    (first,) = gateway.send_file(*documents("first"))["items"]
+    gateway.post(first, "move", priority=1)
+    for change in ({"port": 2}, {"mounts": False}):
+        (error,) = gateway.send_file(*documents("second", **change), expect=409)["errors"]
+        assert "unfinished job first" in error["message"]
+    changed = "".join(map(json.dumps, documents("first", 2, False)))
+    gateway.cli("submit", "-f-", "--replace", "-n", gateway.namespace, input=changed)
+    gateway.send_file(*documents("second", 2, False))
+    gateway.send_file(*documents("third", 3)[:2])
+
+
 def test_a_secret_of_run_is_its_submitters_alone(kube, fleet, one, monkeypatch):
     monkeypatch.setenv("HUB", "not-a-real-token")
     here = ("-n", fleet.namespace)

@@ -14,6 +14,7 @@ DROP INDEX holds_by_held;
 CREATE INDEX holds_by_held ON holds (namespace, held, edition);
 ALTER TABLE copies ADD COLUMN edition bigint NOT NULL DEFAULT 0, ADD COLUMN source word;
 UPDATE copies SET source = name;
+CREATE INDEX copy_users_by_name ON copy_users (namespace, kind, name);
 
 CREATE VIEW live_holds AS
 SELECT holds.*, jobs.name AS job_name, goal FROM holds JOIN jobs ON seq = job WHERE finished_at IS NULL OR lingers = 1;

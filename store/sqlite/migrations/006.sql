@@ -18,6 +18,7 @@ ALTER TABLE copies ADD COLUMN edition INTEGER NOT NULL DEFAULT 0;
 -- This is its companion's name. The copy has another while that one is in use for another edition.
 ALTER TABLE copies ADD COLUMN source TEXT;
 UPDATE copies SET source = name;
+CREATE INDEX copy_users_by_name ON copy_users (namespace, kind, name);
 
 CREATE VIEW live_holds AS
 SELECT holds.*, jobs.name AS job_name, goal FROM holds CROSS JOIN jobs ON seq = job WHERE finished_at IS NULL OR lingers = 1;
