@@ -110,9 +110,9 @@ static bool walk_folder(struct walk *walk, struct scope scope, const char *path)
     }
     int count = scandir(path, &entries, is_own_entry, compare_names);
     bool ok = count >= 0 || error_set(walk->error, "cannot read %s: %m", path);
-    if (!scope.git->ignored)
-        ignore_read(&walk->of_git, path, ".gitignore");
-    ignore_read(&walk->of_muster, path, ".musterignore");
+    if (ok && walk->ignoring)
+        ok = (scope.git->ignored || ignore_read(&walk->of_git, path, ".gitignore", walk->error)) &&
+             ignore_read(&walk->of_muster, path, ".musterignore", walk->error);
     for (int i = 0; i < count; i++) {
         ok = ok && (walk->folder->count > walk->most || visit(walk, scope, path, entries[i]->d_name));
         free(entries[i]);
@@ -135,7 +135,8 @@ static bool look_above(struct walk *walk, const char *root, struct git_listing *
     for (const char *slash = top; slash && slash < end; slash = strchr(slash + 1, '/')) {
         autofree char *folder = xstrndup(root, (size_t)(slash + 1 - root));
 
-        ignore_read(&walk->of_muster, folder, ".musterignore");
+        if (!ignore_read(&walk->of_muster, folder, ".musterignore", walk->error))
+            return false;
     }
     return !top || top == end || git_list(git, root, walk->error);
 }

@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct ignore_rule {
     char *pattern;
@@ -14,7 +15,7 @@ struct ignore_rule {
 
 static void add_rule(struct ignore_rules *rules, char *line, size_t base)
 {
-    size_t length = strcspn(line, "\r");
+    size_t length = strlen(line);
 
     while (length && line[length - 1] == ' ' && !(length > 1 && line[length - 2] == '\\'))
         length--;
@@ -25,6 +26,7 @@ static void add_rule(struct ignore_rules *rules, char *line, size_t base)
         .base = base, .takes_in = *line == '!', .only_folders = line[length - 1] == '/'};
     line[length - rule.only_folders] = '\0';
     line += rule.takes_in;
+    line += text_starts(line, "./");
     rule.anchored = strchr(line, '/') != NULL;
     rule.pattern = xstrdup(line + (*line == '/'));
     *APPEND(rules->items, rules->count) = rule;
@@ -35,16 +37,24 @@ void ignore_add(struct ignore_rules *rules, const char *folder, const char *text
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     autofree char *copy = xstrdup(text_starts(text, byte_order_mark) ? text + strlen(byte_order_mark) : text);
 
-    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+    for (char *rest = copy, *line; (line = strsep(&rest, "\r\n"));)
         add_rule(rules, line, strlen(folder));
 }
 
-void ignore_read(struct ignore_rules *rules, const char *folder, const char *name)
+/* A file that is passed over would let through what its owner meant to keep back. */
+bool ignore_read(struct ignore_rules *rules, const char *folder, const char *name, struct error *error)
 {
     autofree char *path = xasprintf("%s%s", folder, name);
-    autofree char *text = file_read_text(path, &(struct error){0});
+    text_auto text = {0};
 
-    ignore_add(rules, folder, text);
+    if (access(path, F_OK) != 0)
+        return true;
+    if (!file_read(path, &text, error))
+        return false;
+    if (strlen(text_get(&text)) != text.length)
+        return error_set(error, "%s is not text, or is in UTF-16; save it as UTF-8", path);
+    ignore_add(rules, folder, text_get(&text));
+    return true;
 }
 
 /* fnmatch has all but **, so it is given one part of the path at a time. */

@@ -2,6 +2,7 @@
  * .gitignore files outside a repository. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
 
 struct ignore_rules {
@@ -19,7 +20,7 @@ enum ignore_verdict {
 /* These add the patterns of a text, or of a file if it exists, after those there are. The patterns hold below
  * `folder`, which ends in a slash. */
 void ignore_add(struct ignore_rules *rules, const char *folder, const char *text);
-void ignore_read(struct ignore_rules *rules, const char *folder, const char *name);
+bool ignore_read(struct ignore_rules *rules, const char *folder, const char *name, struct error *error);
 /* The last pattern that matches decides. */
 enum ignore_verdict ignore_judge(const struct ignore_rules *rules, const char *path, bool is_folder);
 /* Whether any pattern takes something in. */

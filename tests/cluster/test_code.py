@@ -108,6 +108,15 @@ def test_a_repository_that_git_cannot_read_is_refused(gateway, code):
     assert "make `git status` work there" in upload(gateway, code, status=1).stderr
 
 
+def test_an_ignore_file_counts_however_it_is_saved_or_else_is_refused(gateway, code):
+    write(code, "a.py", "private/notes", "draft")
+    for text in ("private/\ndraft", "./private\r./draft \r", "\ufeff/private/\r\ndraft\r\n"):
+        (code / ".musterignore").write_bytes(text.encode())
+        assert "code: 2 files" in upload(gateway, code, "--replace").stderr
+    (code / ".musterignore").write_text("draft", "utf-16")
+    assert "save it as UTF-8" in upload(gateway, code, status=1).stderr
+
+
 def test_credentials_and_environments_stay_behind_unless_they_are_tracked_or_named(deliver, code):
     personal = [".env", "src/.env.local", ".ssh/id_ed25519", ".aws/credentials", "key.pem", ".venv/lib/a.py"]
     write(code, *personal, "py311/pyvenv.cfg", "env/maze.py", ".env.example", ".aws/config", "tests/fake.pem")
