@@ -114,9 +114,11 @@ static void report_taken(const struct submission *submission, const json_t *repl
     TREE_EACH(job, submission->report ? tree_get(reply, "items") : NULL) {
         print_line(submission->report, "%s %s/%s %s", tree_text(job, "kind"), tree_text(job, "namespace"),
                    tree_text(job, "name"),
-                   !dry_run                    ? FORMAT("submitted as %s", tree_text(job, "id"))
-                   : tree_text(job, "cluster") ? tree_text(job, "message")
-                                               : "would wait");
+                   !dry_run ? FORMAT("submitted as %s", tree_text(job, "id"))
+                   : tree_text(job, "cluster")
+                       ? tree_text(job, "message")
+                       : FORMAT("would %s: %s", tree_is(job, "reason", "DependencyFailed") ? "fail" : "wait",
+                                tree_text(job, "message")));
         print_verdicts(tree_get(job, "clusters"));
     }
 }

@@ -107,6 +107,12 @@ bool applicant_check_answer(struct applicant *applicant, const struct store_resu
         return problem_set(problem, PROBLEM_INVALID, "metadata.annotations." ANNOTATION_AFTER,
                            "namespace %s has no job \"%s\"; submit that one first, or put both in one file",
                            applicant->intake.job->namespace, result->dependencies->other_name);
+    for (size_t i = 0; applicant->submission->dry_run && i < result->count; i++) {
+        if (!applicant->intake.endings)
+            applicant->intake.endings = json_object();
+        tree_set_entry(applicant->intake.endings, "", result->dependencies[i].other_name,
+                       result->dependencies[i].ending);
+    }
     return problem_check_store(problem, result->failure);
 }
 
@@ -148,39 +154,21 @@ static json_t *warnings_now(const struct applicant *applicant, const struct shap
     return warnings;
 }
 
-static void tell_forecast(struct applicant *applicant, int64_t now,
-                          void (*tell)(void *context, const struct job_result *result), void *context)
+void applicant_tell(struct applicant *applicant, int64_t at, const struct shape *shape,
+                    const struct forecast *forecast,
+                    void (*tell)(void *context, const struct job_result *result), void *context)
 {
-    struct scheduler *scheduler = applicant->jobs->uses.scheduler;
-    struct workload workload = {0};
-    fit_auto fit = {0};
-    refusal_auto why_not = {0};
+    struct job_row row = row_of(applicant, shape, at);
+    json_auto_t *warnings = row.warnings = warnings_now(applicant, shape);
 
-    workload_set_shape(scheduler, &workload, applicant->intake.shape);
-    workload_heed_needs(scheduler, &workload);
-    const struct candidate *chosen = scheduler_choose(scheduler, &(struct wish){workload.shape, now}, &fit);
-    const struct refusal *summary = chosen ? NULL : scheduler_summary(scheduler, &workload, now);
-    if (summary)
-        refusal_set(&why_not, summary->reason, "%s", summary->message);
-    json_auto_t *verdicts = scheduler_verdicts(scheduler, workload.shape, now, chosen, false);
-    struct job_row row = row_of(applicant, workload.shape, now);
-    json_auto_t *warnings = row.warnings = warnings_now(applicant, workload.shape);
-    workload_set_shape(scheduler, &workload, NULL);
-    tell(context, &(struct job_result){&row, true,
-                                       &(struct forecast){chosen ? chosen->name : NULL, &why_not, verdicts}});
+    tell(context, &(struct job_result){&row, true, forecast});
 }
 
 /* A stored job is not in line yet, so that the answer costs no fit. */
-void applicant_tell(struct applicant *applicant, int64_t at,
-                    void (*tell)(void *context, const struct job_result *result), void *context)
+void applicant_tell_stored(struct applicant *applicant, int64_t at,
+                           void (*tell)(void *context, const struct job_result *result), void *context)
 {
-    if (applicant->submission->dry_run) {
-        tell_forecast(applicant, at, tell, context);
-        return;
-    }
-    const struct shape *shape =
-        intent_workload(lifecycle_find(applicant->jobs->uses.lifecycle, applicant->id))->shape;
-    struct job_row row = row_of(applicant, shape, at);
-    json_auto_t *warnings = row.warnings = warnings_now(applicant, shape);
-    tell(context, &(struct job_result){&row, true});
+    struct intent *intent = lifecycle_find(applicant->jobs->uses.lifecycle, applicant->id);
+
+    applicant_tell(applicant, at, intent_workload(intent)->shape, NULL, tell, context);
 }

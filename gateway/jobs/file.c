@@ -110,8 +110,8 @@ static void on_written(void *context, const struct store_result *result)
     struct document *document = context;
 
     if (!result->failure && document->text)
-        applicant_tell(&document->applicant, result->at, document->file->submission.each,
-                       document->file->context);
+        applicant_tell_stored(&document->applicant, result->at, document->file->submission.each,
+                              document->file->context);
 }
 
 static void on_committed(void *context, const struct store_result *result)
@@ -139,15 +139,17 @@ static void write_all(struct file *file)
 static void forecast_all(struct file *file)
 {
     json_auto_t *companions = json_array();
+    autofree struct applicant **jobs = NULL;
+    size_t count = 0;
 
-    for (size_t i = 0; i < file->list.count; i++)
-        json_array_append(companions, file->documents[i].companion);
-    json_t *supposed = companions_suppose(file->jobs->uses.companions, companions);
-    ARRAY_EACH(each, file->documents, file->list.count)
+    ARRAY_EACH(each, file->documents, file->list.count) {
+        json_array_append(companions, each->companion);
         if (each->text)
-            applicant_tell(&each->applicant, clock_now(), file->submission.each, file->context);
-    companions_stop_supposing(file->jobs->uses.companions, supposed);
-    finish(file);
+            *APPEND(jobs, count) = &each->applicant;
+    }
+    permit_release(&file->permit);
+    forecast_begin(file->jobs, &(struct forecast_order){jobs, count, companions, file->submission.each,
+                                                        file->context, finish, file});
 }
 
 static void end_check(struct file *file)

@@ -111,6 +111,7 @@ void intake_clear(struct intake *intake)
     json_decref(intake->warnings);
     json_decref(intake->holds);
     json_decref(intake->after);
+    json_decref(intake->endings);
     free(intake->normal);
     free(intake->shape);
     free(intake->resource);

@@ -30,7 +30,8 @@ struct intake {
     char *normal, *shape, *resource;
     struct role_sizes sizes;
     json_t *warnings, *holds;
-    json_t *after; /* from after_parse */
+    json_t *after;   /* from after_parse */
+    json_t *endings; /* In a dry run, this has how each of those jobs ended, if it has. */
     int priority;
 };
 

@@ -48,7 +48,7 @@ void jobs_work(struct jobs *jobs, size_t bytes, void (*work)(void *context), voi
 /* Where a job would go now. */
 struct forecast {
     const char *cluster; /* NULL if it would wait */
-    const struct refusal *why_not;
+    const struct refusal *outcome;
     json_t *verdicts;
 };
 

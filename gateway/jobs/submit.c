@@ -40,6 +40,14 @@ static void on_opened(void *submitting, const struct store_result *result)
     finish(submitting, &(struct job_result){result->job, result->answer == STORE_DONE});
 }
 
+static void forecast(struct submitting *submitting)
+{
+    struct applicant *applicant = &submitting->applicant;
+
+    permit_release(&submitting->permit);
+    forecast_begin(applicant->jobs, &(struct forecast_order){&applicant, 1, .tell = finish, submitting});
+}
+
 static void on_added(void *context, const struct store_result *result)
 {
     struct submitting *submitting = context;
@@ -48,8 +56,10 @@ static void on_added(void *context, const struct store_result *result)
         refuse(submitting);
     else if (result->job)
         jobs_open(submitting->applicant.jobs, result, on_opened, submitting);
+    else if (submitting->submission.dry_run)
+        forecast(submitting);
     else
-        applicant_tell(&submitting->applicant, result->at, finish, submitting);
+        applicant_tell_stored(&submitting->applicant, result->at, finish, submitting);
 }
 
 static void admit(void *context)

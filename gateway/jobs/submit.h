@@ -19,9 +19,25 @@ bool applicant_check_answer(struct applicant *applicant, const struct store_resu
 /* With `dry_run` it only asks the store. `key` is for idempotency, and may be NULL. */
 void applicant_add(struct applicant *applicant, const struct permit *permit, const char *key, bool dry_run,
                    store_done *done, void *context);
-/* Gives the job as it has been stored at that moment, or as it would be. */
-void applicant_tell(struct applicant *applicant, int64_t at,
+/* Gives the job as it would be at that moment, and the second as it has been stored then. */
+void applicant_tell(struct applicant *applicant, int64_t at, const struct shape *shape,
+                    const struct forecast *forecast,
                     void (*tell)(void *context, const struct job_result *result), void *context);
+void applicant_tell_stored(struct applicant *applicant, int64_t at,
+                           void (*tell)(void *context, const struct job_result *result), void *context);
+
+/* forecast.c: gives each job to `tell`, and then calls `done` unless that is NULL. It may wait for clusters,
+ * so its caller holds no permit. */
+struct forecast_order {
+    struct applicant **applicants;
+    size_t count;
+    json_t *companions; /* of their file; may be NULL */
+    void (*tell)(void *context, const struct job_result *result);
+    void *tell_context;
+    void (*done)(void *context);
+    void *context;
+};
+void forecast_begin(struct jobs *jobs, const struct forecast_order *order);
 
 /* order.c: returns them in a new array that ends in NULL. A cycle is a problem of one of its jobs. */
 struct applicant **applicants_order(struct applicant **jobs, size_t count);

@@ -3,10 +3,8 @@
 
 static void add_forecast(json_t *view, const struct forecast *forecast)
 {
-    tree_set(view, "reason", json_string(forecast->cluster ? "DryRun" : forecast->why_not->reason));
-    tree_set(view, "message",
-             forecast->cluster ? tree_format("would be placed on %s", forecast->cluster)
-                               : tree_string(forecast->why_not->message));
+    tree_set(view, "reason", json_string(forecast->outcome->reason));
+    tree_set(view, "message", tree_string(forecast->outcome->message));
     tree_set(view, "cluster", tree_string(forecast->cluster));
     tree_set(view, "clusters", json_incref(forecast->verdicts));
 }

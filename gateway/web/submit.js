@@ -71,7 +71,7 @@ export function submit({ main, caller, signal }) {
         show(
           result,
           card(
-            `${job.kind} ${job.namespace}/${job.name} ${job.cluster ? job.message : "would wait"}`,
+            `${job.kind} ${job.namespace}/${job.name} ${job.cluster ? job.message : "would not start now"}`,
             !job.cluster && h("p", {}, job.message),
             list(job.warnings, "warn"),
             verdicts(job.clusters),

@@ -36,11 +36,10 @@ INSERT INTO events (job, at, state, reason, message, cause, attempt)
 SELECT seq, :now, :state, :reason, :message, :cause, 0 FROM added RETURNING job AS seq;
 
 -- name: awaited_jobs
-SELECT coalesce(
-        (SELECT id FROM jobs WHERE id = key AND namespace || '' = :namespace),
-        (SELECT id FROM jobs WHERE namespace = :namespace AND name = key ORDER BY seq + 0 DESC LIMIT 1)) AS other_id,
-    key AS other_name, value::boolean AS any_end
-FROM json_each_text(:awaited::json);
+SELECT id AS other_id, key AS other_name, value::boolean AS any_end, CASE WHEN finished_at IS NOT NULL THEN state END AS ending
+FROM json_each_text(:awaited::json) LEFT JOIN jobs ON id = coalesce(
+    (SELECT id FROM jobs WHERE id = key AND namespace || '' = :namespace),
+    (SELECT id FROM jobs WHERE namespace = :namespace AND name = key ORDER BY seq + 0 DESC LIMIT 1));
 
 -- name: add_dependency
 INSERT INTO dependencies

@@ -37,7 +37,7 @@ VALUES (last_insert_rowid(), :now, :state, :reason, :message, :cause, 0);
 
 -- Each that `:awaited` names: by its id, or else the newest of that name. Its id is NULL if there is none.
 -- name: awaited_jobs
-SELECT id AS other_id, key AS other_name, value AS any_end
+SELECT id AS other_id, key AS other_name, value AS any_end, iif(finished_at IS NULL, NULL, state) AS ending
 FROM (SELECT key, value FROM json_each(:awaited)) LEFT JOIN jobs ON seq = coalesce(
     (SELECT seq FROM jobs WHERE id = key AND namespace = :namespace),
     (SELECT max(seq) FROM jobs INDEXED BY jobs_by_name WHERE namespace = :namespace AND name = key));

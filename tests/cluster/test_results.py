@@ -1,11 +1,12 @@
 """A success is true of every pod that the user waited for, and a number is right or says what it leaves out."""
 import csv
+import json
 import time
 
 import pytest
 
 from harness import eventually, steadily
-from harness.jobs import batch, mpi, pytorch, template
+from harness.jobs import batch, companion, mpi, needing_secret, pytorch, template
 from harness.lab import GPU
 
 
@@ -133,3 +134,31 @@ def test_moving_or_deleting_a_queue_leaves_its_parents_past(fleet, one):
     fleet.call("DELETE", "/v1/queues/leaf")
     assert hours("old") == before > 0
     assert hours("old") + hours("new") == pytest.approx(hours("group")) == hours("leaf")
+
+
+def test_a_dry_run_places_only_what_would_start(fleet, one):
+    def outcome(**more):
+        job = fleet.dry_run(pytorch("probe", **more))
+        return job["reason"], job["cluster"]
+
+    assert outcome(runPolicy={"suspend": True}) == ("Suspended", None)
+    first = fleet.run(pytorch("first"))
+    assert outcome(annotations={"muster.dev/after": "first:ended"}) == ("WaitingForJobs", None)
+    one.end_pod("first-worker-0", 1)
+    fleet.wait(first, "Failed")
+    assert outcome(annotations={"muster.dev/after": "first:ended"}) == ("DryRun", "east")
+    assert outcome(annotations={"muster.dev/after": "first"}) == ("DependencyFailed", None)
+    assert outcome(pod=needing_secret("key", 0)) == ("MissingObject", None)
+    one.create("secrets", "key")
+    assert fleet.dry_run(pytorch("probe", pod=needing_secret("key", 0)))["message"] == "would be placed on east"
+
+
+def test_a_dry_run_of_a_file_promises_room_once(fleet, one):
+    brought = companion("Secret", "key", stringData={"a": "b"})
+    after = pytorch("c", annotations={"muster.dev/after": "a"})
+    jobs = [pytorch("a", pod=needing_secret("key", 8)), pytorch("b", gpus=8), after]
+    text = "\n---\n".join(map(json.dumps, [brought, *jobs]))
+    told = fleet.call("POST", f"/v1/files?namespace={fleet.namespace}&dryRun=true", 200, data=text)["items"]
+    assert [job["reason"] for job in told] == ["DryRun", "NoRoom", "WaitingForJobs"]
+    assert fleet.call("GET", "/v1/queues/default")["used"] == {}
+    fleet.run(pytorch("real", gpus=8))
