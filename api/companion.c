@@ -7,6 +7,7 @@
 #include "api/names.h"
 #include "api/schema.h"
 #include "base/crypto.h"
+#include "base/patch.h"
 
 #include <string.h>
 
@@ -215,12 +216,24 @@ json_t *companion_read(const json_t *document, const char *asked, const char *ho
     return findings->errors == errors ? json_incref(object) : NULL;
 }
 
+bool companion_is_release(const json_t *object)
+{
+    return tree_is(object, "kind", KIND_SECRET) && tree_is(object, "type", "helm.sh/release.v1");
+}
+
 void companion_hide(json_t *object)
 {
     if (tree_is(object, "kind", KIND_SECRET))
         hide_values(object);
     if (companion_kind_of(object) && companion_kind_of(object)->cluster_scoped)
         json_object_del(tree_get(object, "metadata"), "namespace");
+}
+
+void companion_hide_unchanged(json_t *object, const json_t *old)
+{
+    TREE_EACH_FIELD(entry, tree_is(old, "kind", KIND_SECRET) ? tree_get(object, "data") : NULL)
+        if (json_equal(entry.value, json_object_get(tree_get(old, "data"), entry.key)))
+            json_object_set_new(entry.object, entry.key, json_string(HIDDEN));
 }
 
 static bool differs(const json_t *object, const json_t *old, const char *path)
@@ -243,6 +256,9 @@ void companion_check_change(json_t *object, const json_t *old, struct findings *
     if (old && companion_is_temporary(object) != companion_is_temporary(old))
         findings_error(findings, "metadata.annotations." ANNOTATION_TEMPORARY,
                        "cannot change, since it says whose the Secret is; use another name");
+    /* Who may read a Secret depends on its type, so values must not be carried into another. */
+    if (old && secret && differs(object, old, "type"))
+        findings_error(findings, "type", "cannot change; delete the Secret and create it again");
     for (size_t i = 0; tree_true(old, "immutable") && i < ARRAY_LEN(of_immutable); i++)
         if (differs(object, old, of_immutable[i]))
             findings_error(findings, of_immutable[i],

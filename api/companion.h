@@ -43,9 +43,15 @@ void companion_check_rights(const json_t *object, bool only_warn, struct finding
 /* Takes a Secret's values from `old`, which may be NULL, where they are as companion_hide left them; and
  * reports what Kubernetes would not let change. */
 void companion_check_change(json_t *object, const json_t *old, struct findings *findings);
+/* Helm keeps each revision of a release in a Secret, with the chart's values and all that it rendered. It
+ * belongs to whoever made it. */
+bool companion_is_release(const json_t *object);
 /* Puts a placeholder in place of each of a Secret's values, and takes the namespace from a kind that has
  * none. */
 void companion_hide(json_t *object);
+/* Hides only the values that `old` has too, so that the object can be compared with what a caller sees of
+ * that. */
+void companion_hide_unchanged(json_t *object, const json_t *old);
 
 /* What companions_of_job needs to know of it. */
 json_t *companion_facts(const json_t *object);

@@ -4,6 +4,7 @@
 #include "api/names.h"
 #include "api/references.h"
 #include "api/render.h"
+#include "base/patch.h"
 
 #define EDITION_MARK ".muster-"
 
@@ -119,6 +120,7 @@ json_t *companion_copy(const json_t *object, const char *gateway)
     json_t *copy = json_deep_copy(object);
 
     json_object_del(tree_get(copy, "metadata.annotations"), ANNOTATION_LAST_APPLIED);
+    json_object_del(tree_get(copy, "metadata"), "managedFields");
     json_object_del(copy, "immutable");
     tree_set_entry(copy, "metadata.labels", LABEL_GATEWAY, gateway);
     return copy;

@@ -80,7 +80,6 @@
 /* On one there whose `epoch` is that of this gateway's present leader. */
 #define LABEL_EPOCH_OF "muster.dev/epoch-of"
 #define ANNOTATION_DEFAULT_CONTAINER "kubectl.kubernetes.io/default-container"
-#define ANNOTATION_LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
 
 #define QUEUED_PROVISIONING "queued-provisioning.gke.io" /* a class of ProvisioningRequest */
 
@@ -91,6 +90,7 @@
 #define KUEUE_REQUIRED_TOPOLOGY "kueue.x-k8s.io/podset-required-topology"
 #define KUEUE_PREFERRED_TOPOLOGY "kueue.x-k8s.io/podset-preferred-topology"
 
+#define LABEL_CONTROLLER_UID "batch.kubernetes.io/controller-uid"
 /* On a pod: the same for all of one group. */
 #define JOBSET_JOB_KEY "jobset.sigs.k8s.io/job-key"
 

@@ -115,13 +115,15 @@ static void override(struct reading *reading, const char *name, const char *name
                      const char *pod_path)
 {
     json_t *job = tree_find(reading->jobs, "name", name);
+    struct error error;
 
     if (++reading->overrides > MOST_OVERRIDES) {
         findings_error(reading->reader->findings, name_path,
                        "a job may change its runtime's jobs %d times; join some", MOST_OVERRIDES);
     } else if (job) {
         check_containers(reading, job, tree_get(patch, "spec.template.spec"), pod_path);
-        patch_merge(tree_object(job, "template"), patch, true);
+        if (!patch_strategic(tree_object(job, "template"), "template", patch, &error))
+            findings_error(reading->reader->findings, pod_path, "%s", error.text);
     } else {
         findings_error(reading->reader->findings, name_path,
                        "the runtime has no replicated job \"%.80s\"; name one of its own", text_or(name, ""));
@@ -196,7 +198,7 @@ static json_t *find_container(const json_t *job, const char *name)
 static void merge(json_t *container, json_t *patch)
 {
     if (container)
-        patch_merge(container, patch, true);
+        patch_merge(container, patch);
     json_decref(patch);
 }
 

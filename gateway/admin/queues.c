@@ -111,7 +111,7 @@ static bool apply_patch(struct queue_turn *own)
         return false;
     own->patched = json_deep_copy(queue->settings);
     json_object_del(own->patched, "team");
-    patch_merge(own->patched, own->command.manifest, false);
+    patch_merge(own->patched, own->command.manifest);
     own->command.manifest = own->patched;
     return true;
 }

@@ -142,7 +142,7 @@ void companions_store(struct companions *companions, const json_t *object, enum 
     row.temporary = companion_is_temporary(object);
     row.keeps_edition = change != CHANGE_EDIT && companion_kind_named(row.kind)->has_editions;
     const json_t *before = catalog_find(companions, row.namespace, row.kind, row.name);
-    if (row.body && row.temporary)
+    if (row.body && (row.temporary || companion_is_release(object)))
         tree_set(
             row.facts, "owner",
             tree_string(before && !tree_get(before, "kept") ? tree_text(before, "owner") : audit->actor));

@@ -1,5 +1,6 @@
 /* What a caller can do with one companion, and what this gateway asks of any. */
 #include "api/names.h"
+#include "base/patch.h"
 #include "gateway/jobs/service.h"
 
 enum { MOST_IN_NAMESPACE = 2000, MOST_BYTES_IN_NAMESPACE = 64 << 20 };
@@ -26,14 +27,29 @@ static void show(json_t *object, const struct companion_row *row)
                       tree_moment(row->created_at / SECOND * SECOND)));
 }
 
-json_t *jobs_show_companion(const struct jobs *jobs, const struct companion_row *row)
+/* A release that was stored with no owner may once have been any other Secret, so nobody reads it. */
+static bool may_read_release(const struct caller *reader, const struct companion_row *row)
+{
+    const char *owner = tree_text(row->facts, "owner");
+
+    return reader && owner && (reader->access == ACCESS_ADMIN || text_equal(reader->name, owner));
+}
+
+json_t *jobs_show_companion(const struct jobs *jobs, const struct companion_row *row,
+                            const struct caller *reader, bool *withheld)
 {
     json_t *object = companions_open(jobs->uses.companions, row);
+    json_t *values = companion_is_release(object) && may_read_release(reader, row)
+                         ? json_copy(tree_get(object, "data"))
+                         : NULL;
 
     if (!object)
         object = json_pack("{s:s,s:s,s:{s:s,s:s}}", "apiVersion", "v1", "kind", row->kind, "metadata",
                            "namespace", row->namespace, "name", row->name);
+    if (withheld)
+        *withheld = companion_is_release(object) && !values;
     show(object, row);
+    tree_set(object, "data", values);
     return object;
 }
 
@@ -111,7 +127,7 @@ struct companions *jobs_code_store(const struct jobs *jobs, const struct caller 
 }
 
 bool admission_check_companion(const struct jobs *jobs, json_t *object, const struct companion_row *old,
-                               struct findings *findings)
+                               const char *manager, struct findings *findings)
 {
     const char *namespace = tree_text(object, "metadata.namespace");
     const json_t *others = json_object_get(companions_catalog(jobs->uses.companions), namespace);
@@ -119,6 +135,8 @@ bool admission_check_companion(const struct jobs *jobs, json_t *object, const st
     int64_t bytes = 0;
 
     companion_check_change(object, before, findings);
+    if (manager)
+        patch_record(object, before, manager);
     if (json_equal(object, before))
         return false;
     if (!string_list_has(&jobs->privileged, namespace))
@@ -172,11 +190,12 @@ static void on_read(void *context, const struct store_result *result)
     struct problem *problem = &turn->problem;
     const struct companion_row *row = result->companions;
     struct companion_command command = {0};
+    json_auto_t *stored = row ? companions_open(turn->jobs->uses.companions, row) : NULL;
 
-    turn->object = row ? jobs_show_companion(turn->jobs, row) : NULL;
+    turn->object = row ? jobs_show_companion(turn->jobs, row, NULL, NULL) : NULL;
     bool changes = problem_check_store(problem, result->failure) &&
                    caller_may_change_companions(turn->jobs, turn->permit.actor.caller, turn->key, problem) &&
-                   turn->plan(turn->context, turn->object, &command, problem) &&
+                   turn->plan(turn->context, turn->object, stored, &command, problem) &&
                    (!row || precondition_check(command.expected, tree_text(turn->object, "metadata.uid"),
                                                row->version, problem)) &&
                    command.verb != COMPANION_KEEP;
@@ -188,8 +207,10 @@ static void on_read(void *context, const struct store_result *result)
     if (changes && command.verb == COMPANION_SAVE) {
         json_decref(turn->object);
         turn->object = companion_read(command.manifest, turn->key.namespace, NULL, &problem->findings);
-        changes =
-            turn->object && admission_check_companion(turn->jobs, turn->object, row, &problem->findings);
+        if (turn->object)
+            tree_copy(turn->object, MANAGED_FIELDS, command.manifest, MANAGED_FIELDS);
+        changes = turn->object && admission_check_companion(turn->jobs, turn->object, row, command.manager,
+                                                            &problem->findings);
         changes &= problem_check(problem, PROBLEM_INVALID);
     }
     if (changes && !command.dry_run) {

@@ -219,8 +219,9 @@ static void on_companion_read(void *context, const struct store_result *result)
     struct problem *problem = problem_of(document);
 
     if (problem_check_store(problem, result->failure) && may_change(document)) {
-        document->is_new = admission_check_companion(document->file->jobs, document->companion,
-                                                     result->companions, &problem->findings);
+        document->is_new =
+            admission_check_companion(document->file->jobs, document->companion, result->companions,
+                                      result->companions ? "muster" : NULL, &problem->findings);
         if (problem_check(problem, PROBLEM_INVALID) && document->file->submission.for_jobs && result->count &&
             result->companions->used_by)
             check_unused(document, result->companions, problem);

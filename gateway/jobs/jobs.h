@@ -33,6 +33,9 @@ void jobs_review_teams(struct jobs *jobs);
 /* This is the one rule for whether a namespace's jobs may name a queue, and so for who sees that queue. */
 bool jobs_may_use_queue(const struct jobs *jobs, const struct queue *queue, const char *namespace);
 bool jobs_is_reserved(const struct jobs *jobs, const char *namespace);
+/* Whether the caller may bring anything new to that namespace. */
+bool admission_check_namespace(const struct jobs *jobs, const struct caller *caller, const char *namespace,
+                               struct problem *problem);
 /* Blocks until the manifests that are being read have gone on to the store, and refuses any more. */
 void jobs_stop(struct jobs *jobs);
 /* The namespaces whose jobs may go beyond the baseline Pod Security Standard. */
@@ -119,7 +122,7 @@ json_t *job_row_manifest(const struct job_row *row);
 /* The first document of a stored text, or an empty object. */
 json_t *stored_manifest(const char *text);
 
-/* companions.c: a Secret's values are hidden in all that these give. */
+/* companions.c: a Secret's values are hidden in all that these give, but for a Helm release's. */
 struct companion_key {
     const struct companion_kind *kind;
     const char *namespace, *name;
@@ -130,11 +133,13 @@ struct companion_command {
     const json_t *manifest;
     struct precondition expected;
     bool dry_run;
+    /* The changed fields become this manager's. It is NULL if the manifest's managedFields are up to date. */
+    const char *manager;
 };
 
-/* `current` is NULL if there is none. */
-typedef bool companion_planner(void *context, const json_t *current, struct companion_command *command,
-                               struct problem *problem);
+/* `current` is NULL if there is none. `stored` has a Secret's values, which must reach no caller. */
+typedef bool companion_planner(void *context, const json_t *current, const json_t *stored,
+                               struct companion_command *command, struct problem *problem);
 /* `object` is as it is now; or as it was, if it has been deleted. */
 typedef void companion_done(void *context, const struct problem *problem, const json_t *object);
 
@@ -145,7 +150,10 @@ bool caller_may_read_companions(const struct caller *caller, const struct compan
 /* As store_list_companions. */
 void jobs_list_companions(struct jobs *jobs, const struct caller *caller, struct object_filter filter,
                           store_done *done, void *context);
-json_t *jobs_show_companion(const struct jobs *jobs, const struct companion_row *row);
+/* A Helm release keeps its values if `reader` is its owner or an admin, and is else `withheld`. Both may be
+ * NULL. */
+json_t *jobs_show_companion(const struct jobs *jobs, const struct companion_row *row,
+                            const struct caller *reader, bool *withheld);
 /* `key` is KIND/NAME. */
 bool jobs_has_companion(const struct jobs *jobs, const char *namespace, const char *key);
 /* [{kind, namespace, name, cluster?}] */
@@ -227,6 +235,9 @@ struct pod_list {
     int64_t next;  /* 0 if there are no more */
     char *failure; /* why some may be missing */
 };
+
+/* In a cluster, a Job's pod is labelled with the UID of its MusterJob. A caller knows the job by its id. */
+void jobs_relabel_pod(json_t *pod, const char *job_id);
 
 typedef void pods_done(void *context, const struct pod_list *pods);
 struct pod_gathering;

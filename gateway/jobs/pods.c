@@ -70,6 +70,13 @@ void pod_gathering_cancel(struct pod_gathering *gathering)
     free(gathering);
 }
 
+void jobs_relabel_pod(json_t *pod, const char *job_id)
+{
+    json_auto_t *labels = json_pack("{s:s,s:s}", LABEL_CONTROLLER_UID, job_id, "controller-uid", job_id);
+
+    json_object_update_existing(tree_get(pod, "metadata.labels"), labels);
+}
+
 static void take_pod(const struct fetch *fetch, json_t *pod)
 {
     struct pod_list *list = &fetch->gathering->list;
@@ -83,6 +90,7 @@ static void take_pod(const struct fetch *fetch, json_t *pod)
         members_find(fetch->gathering->jobs->uses.members, fetch->cluster), kube_controller(pod));
     *found = (struct found_pod){json_incref(pod), xstrdup(fetch->cluster)};
     text_copy(found->job_id, sizeof found->job_id, owner ? owner->job_id : "");
+    jobs_relabel_pod(pod, found->job_id);
 }
 
 static void ask(struct fetch *fetch);

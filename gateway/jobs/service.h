@@ -35,13 +35,11 @@ void admission_check(const struct jobs *jobs, const struct job *job, const char 
 /* Reports a Secret of the job's that belongs to someone else than `person`. `advice` ends the message. */
 void admission_check_secrets(const struct jobs *jobs, const struct job *job, const char *person,
                              const char *advice, struct findings *findings);
-bool admission_check_namespace(const struct jobs *jobs, const struct caller *caller, const char *namespace,
-                               struct problem *problem);
 
 /* companions.c. The first completes the object from the one that is stored, and returns whether they differ.
- */
+ * The changes become those of `manager`, unless that is NULL. */
 bool admission_check_companion(const struct jobs *jobs, json_t *object, const struct companion_row *old,
-                               struct findings *findings);
+                               const char *manager, struct findings *findings);
 void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, const json_t *object,
                           enum companion_change change, store_done *done, void *context);
 

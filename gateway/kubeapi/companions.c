@@ -3,6 +3,20 @@
 
 enum { LARGEST_PAGE = 2000 };
 
+/* Helm passes over a release that it cannot read, so its user is told why. */
+static json_t *show(struct exchange *exchange, const struct companion_row *row)
+{
+    bool withheld;
+    json_t *object = jobs_show_companion(exchange->jobs, row, request_caller(exchange->request), &withheld);
+
+    if (withheld && text_starts(request_header(exchange->request, "User-Agent"), "Helm/") &&
+        exchange_selects(exchange, object))
+        exchange_warn(exchange,
+                      json_pack("[{s:s,s:s}]", "field", row->name, "message",
+                                "is left out, since only whoever made a release, or an admin, may read it"));
+    return object;
+}
+
 static void on_rows(void *context, const struct store_result *result)
 {
     struct exchange *exchange = context;
@@ -11,7 +25,7 @@ static void on_rows(void *context, const struct store_result *result)
     if (reply_store_failure(request, result->failure))
         return;
     if (exchange->name) {
-        json_auto_t *object = result->count ? jobs_show_companion(exchange->jobs, result->companions) : NULL;
+        json_auto_t *object = result->count ? show(exchange, result->companions) : NULL;
 
         if (object)
             reply_json(request, 200, table_present(exchange, object, (struct table_source){0}));
@@ -26,7 +40,7 @@ static void on_rows(void *context, const struct store_result *result)
     json_t *list = table_list(exchange, 0);
     for (size_t i = 0; i < result->count; i++) {
         const struct companion_row *row = &result->companions[i];
-        json_auto_t *object = jobs_show_companion(exchange->jobs, row);
+        json_auto_t *object = show(exchange, row);
 
         table_add(exchange, list, object, (struct table_source){0});
         if (result->more)
@@ -65,11 +79,6 @@ void companions_write(struct exchange *exchange)
 {
     const char *name = text_or(exchange->name, text_or(tree_text(exchange->write.sent, "metadata.name"), ""));
 
-    /* Kubernetes's typed clients leave these out. */
-    if (!exchange_is(exchange, "PATCH") && json_is_object(exchange->write.sent))
-        json_object_update_missing_new(
-            exchange->write.sent,
-            json_pack("{s:s,s:s}", "apiVersion", exchange->api_version, "kind", exchange->kind_name));
     jobs_plan_companion(exchange->jobs, request_actor(exchange->request),
                         (struct companion_key){exchange->companion, exchange->namespace, name},
                         patch_plan_companion, on_written, exchange);

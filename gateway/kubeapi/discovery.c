@@ -103,6 +103,27 @@ static json_t *type_of(const struct kind *kind)
                      slash ? slash + 1 : kind->api_version, "kind", kind->name);
 }
 
+json_t *discovery_resources(void)
+{
+    json_auto_t *seen = json_object();
+    json_t *all = json_array();
+    struct kind each, *kind = &each;
+
+    for (size_t i = 0; served(i, kind); i++) {
+        json_auto_t *list =
+            json_object_get(seen, kind->api_version) ? NULL : list_resources(kind->api_version);
+        json_auto_t *type = type_of(kind);
+
+        json_object_set_new(seen, kind->api_version, json_true());
+        TREE_EACH(resource, tree_get(list, "resources")) {
+            tree_copy(resource, "apiGroup", type, "group");
+            tree_copy(resource, "groupVersion", list, "groupVersion");
+            json_array_append(all, resource);
+        }
+    }
+    return all;
+}
+
 static json_t *list_groups(void)
 {
     json_t *list = json_pack("{s:s,s:s,s:[]}", "kind", "APIGroupList", "apiVersion", "v1", "groups"),

@@ -3,15 +3,19 @@
 
 #include "api/queue.h"
 
-static void find_target(struct exchange *exchange)
+void exchange_find_target(struct exchange *exchange)
 {
     static const struct {
         const char *api_version, *plural, *kind;
         enum target target;
-    } others[] = {{"v1", "pods", "Pod", TARGET_PODS},
-                  {"v1", "events", "Event", TARGET_EVENTS},
-                  {"v1", "namespaces", "Namespace", TARGET_NAMESPACES},
-                  {VOLCANO_QUEUE_API_VERSION, "queues", "Queue", TARGET_QUEUES}};
+    } others[] = {
+        {"v1", "pods", "Pod", TARGET_PODS},
+        {"v1", "events", "Event", TARGET_EVENTS},
+        {"v1", "namespaces", "Namespace", TARGET_NAMESPACES},
+        {VOLCANO_QUEUE_API_VERSION, "queues", "Queue", TARGET_QUEUES},
+        {"authorization.k8s.io/v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview", TARGET_REVIEWS},
+        {"authorization.k8s.io/v1", "selfsubjectrulesreviews", "SelfSubjectRulesReview", TARGET_REVIEWS},
+        {"authentication.k8s.io/v1", "selfsubjectreviews", "SelfSubjectReview", TARGET_REVIEWS}};
 
     for (size_t i = 0; i < kind_count; i++) {
         if (!text_equal(kinds[i]->api_version, exchange->api_version) ||
@@ -44,6 +48,13 @@ static void find_target(struct exchange *exchange)
     }
 }
 
+bool exchange_is_namespaced(const struct exchange *exchange)
+{
+    return exchange->target != TARGET_QUEUES && exchange->target != TARGET_NAMESPACES &&
+           exchange->target != TARGET_REVIEWS &&
+           !(exchange->companion && exchange->companion->cluster_scoped);
+}
+
 /* /api/VERSION or /apis/GROUP/VERSION, then [/namespaces/NAMESPACE]/PLURAL[/NAME[/SUBRESOURCE]]. */
 static void read_path(struct exchange *exchange)
 {
@@ -62,16 +73,15 @@ static void read_path(struct exchange *exchange)
     exchange->subresource = rest;
     exchange->api_version = xasprintf("%s%s%s", text_or(exchange->group, ""), exchange->group ? "/" : "",
                                       text_or(exchange->version, ""));
-    find_target(exchange);
-    bool namespaced = exchange->target != TARGET_QUEUES && exchange->target != TARGET_NAMESPACES &&
-                      !(exchange->companion && exchange->companion->cluster_scoped);
+    exchange_find_target(exchange);
     bool has_subresource =
         exchange->target == TARGET_PODS
             ? text_equal(rest, "log") || text_equal(rest, "exec") || text_equal(rest, "portforward")
             : (text_equal(rest, "status") && exchange->group && !exchange->companion) ||
                   (text_equal(rest, "scale") && exchange->kind);
     if ((rest && !has_subresource) ||
-        (namespaced ? exchange->name && !exchange->namespace : exchange->namespace != NULL))
+        (exchange_is_namespaced(exchange) ? exchange->name && !exchange->namespace
+                                          : exchange->namespace != NULL))
         exchange->target = TARGET_NONE;
 }
 
@@ -91,6 +101,7 @@ static void release(void *state)
     json_decref(exchange->write.wanted);
     json_decref(exchange->write.manifest);
     free(exchange->write.text);
+    free(exchange->write.manager);
     free(exchange->write.role);
 }
 
@@ -101,7 +112,8 @@ struct exchange *exchange_of(struct request *request)
     if (exchange)
         return exchange;
     exchange = xcalloc(1, sizeof *exchange);
-    *exchange = (struct exchange){request, request_services(request)->jobs, request_services(request)->admin};
+    *exchange = (struct exchange){request, request_services(request)->jobs, request_services(request)->admin,
+                                  request_method(request)};
     request_set_state(request, exchange, release);
     read_path(exchange);
     return exchange;
@@ -175,7 +187,7 @@ bool exchange_flag(const struct exchange *exchange, const char *name)
 
 bool exchange_is(const struct exchange *exchange, const char *method)
 {
-    return text_equal(request_method(exchange->request), method);
+    return text_equal(exchange->method, method);
 }
 
 struct object_filter exchange_filter(const struct exchange *exchange, int limit)

@@ -11,7 +11,8 @@ enum target {
     TARGET_PODS,
     TARGET_EVENTS,
     TARGET_NAMESPACES,
-    TARGET_COMPANIONS
+    TARGET_COMPANIONS,
+    TARGET_REVIEWS
 };
 
 struct field_term {
@@ -35,7 +36,7 @@ struct write {
     json_t *sent;
     json_t *wanted;   /* the object that the request asks for */
     json_t *manifest; /* that, as it is to be stored */
-    char *text;
+    char *text, *manager;
     char *role; /* that a Scale is of */
     bool dry_run, creates, retried;
 };
@@ -44,6 +45,7 @@ struct exchange {
     struct request *request;
     struct jobs *jobs;
     struct admin *admin;
+    const char *method;
     char *path;                                                            /* cut into the strings below */
     const char *group, *version, *namespace, *plural, *name, *subresource; /* NULL where the path has none */
     char *api_version, *resource;
@@ -68,6 +70,9 @@ struct exchange {
 /* exchange.c */
 /* The request's own, which is made at the first call. */
 struct exchange *exchange_of(struct request *request);
+/* From the method, the API version and the parts of the path. */
+void exchange_find_target(struct exchange *exchange);
+bool exchange_is_namespaced(const struct exchange *exchange);
 /* Replies, and returns false, if the query is bad. */
 bool exchange_read_query(struct exchange *exchange);
 bool exchange_selects(const struct exchange *exchange, const json_t *object);
@@ -76,6 +81,12 @@ const char *exchange_field(const struct exchange *exchange, const char *path);
 bool exchange_flag(const struct exchange *exchange, const char *name);
 bool exchange_is(const struct exchange *exchange, const char *method);
 struct object_filter exchange_filter(const struct exchange *exchange, int limit);
+
+/* router.c: whether the caller may make this request. */
+bool router_allows(const struct exchange *exchange, struct problem *problem);
+
+/* reviews.c: for a request whose body has been read. */
+void reviews_answer(struct exchange *exchange);
 
 /* status.c */
 void status_reply(struct request *request, const struct problem *problem);
@@ -86,6 +97,8 @@ void exchange_warn(struct exchange *exchange, json_t *warnings);
 
 /* discovery.c: returns false if the path is none of its own. */
 bool discovery_serve(struct exchange *exchange, const char *path);
+/* Every resource and subresource as discovery lists it, with its `apiGroup` and `groupVersion`. */
+json_t *discovery_resources(void);
 
 /* objects.c */
 /* NULL if the caller may not see it. With `as_stored` it keeps the API version that it was sent in. */
@@ -95,6 +108,8 @@ json_t *object_from_row(const struct exchange *exchange, const struct object_row
 json_t *object_from_job(const struct exchange *exchange, const struct object_row *row,
                         const struct explanation *why);
 json_t *object_scale(const json_t *object, const struct job_row *row);
+/* Takes out what object_from_job has put into the spec. */
+void object_remove_defaults(json_t *object);
 
 /* tables.c */
 /* What a Table shows beside an object. */
@@ -129,6 +144,8 @@ job_planner patch_plan_job;
 queue_planner patch_plan_queue;
 companion_planner patch_plan_companion;
 bool patch_is_apply(const struct exchange *exchange);
+/* Replies, and returns false, if the request is a patch of a type that its resource does not take. */
+bool patch_check_type(const struct exchange *exchange);
 
 /* watch.c */
 void watch_objects(struct exchange *exchange);
@@ -144,7 +161,7 @@ void write_object(struct exchange *exchange);
 void companions_read(struct exchange *exchange);
 void companions_write(struct exchange *exchange);
 
-/* protobuf.c: NULL, unless it is an object of a kind that `kubectl create` makes companions of. */
+/* protobuf.c: NULL, unless it is of a kind that is known there. */
 json_t *protobuf_read(const char *bytes, size_t length);
 
 /* pods.c */

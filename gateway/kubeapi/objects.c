@@ -33,12 +33,45 @@ static void add_job_status(json_t *object, const struct kind *kind, const struct
     json_object_del(tree_get(object, "status"), "selector");
 }
 
+static bool gets_selector(const json_t *object)
+{
+    return tree_is(object, "apiVersion", kind_batch.api_version) &&
+           !(tree_true(object, "spec.manualSelector") && tree_get(object, "spec.selector"));
+}
+
+static bool gets_run_policy(const json_t *object)
+{
+    return text_starts(tree_text(object, "apiVersion"), "kubeflow.org/") &&
+           !json_object_size(tree_get(object, "spec.runPolicy"));
+}
+
+/* Clients rely on these: kubectl finds a Job's pods by its selector, and Kubeflow's SDK reads no job without
+ * a run policy. The name in the selector spares a look at every other job's pods. */
+static void add_defaults(json_t *object, const struct job_row *row)
+{
+    if (gets_selector(object))
+        tree_set(object, "spec.selector",
+                 json_pack("{s:{s:s,s:s}}", "matchLabels", LABEL_CONTROLLER_UID, row->id, LABEL_JOB_NAME,
+                           row->name));
+    if (gets_run_policy(object))
+        tree_set(object, "spec.runPolicy", json_object());
+}
+
+void object_remove_defaults(json_t *object)
+{
+    if (gets_selector(object) && json_is_object(tree_get(object, "spec.selector")))
+        json_object_del(tree_get(object, "spec"), "selector");
+    if (gets_run_policy(object) && json_is_object(tree_get(object, "spec.runPolicy")))
+        json_object_del(tree_get(object, "spec"), "runPolicy");
+}
+
 static void complete_job(json_t *object, const struct job_row *row, const struct explanation *why)
 {
     const struct kind *kind = kinds_find(tree_text(object, "apiVersion"), tree_text(object, "kind"));
     job_auto *own = row->loaded ? NULL : job_load(row->normal);
     struct job *job = row->loaded ? row->loaded : own;
 
+    add_defaults(object, row);
     if (!job || !kind)
         return;
     for (int i = 0; i < job->role_count; i++) {

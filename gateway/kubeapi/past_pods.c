@@ -13,6 +13,7 @@ static size_t describe_pod(json_t *pod, const struct exchange *exchange, const s
                                           "kind", "Pod", "metadata", "name", rows->pod, "namespace",
                                           exchange->namespace, "uid", rows->pod_uid, "labels",
                                           tree_parse(rows->labels), "spec", "nodeName", rows->node));
+    jobs_relabel_pod(pod, rows->job_id);
     tree_set_entry(pod, "metadata.annotations", ANNOTATION_DEFAULT_CONTAINER, rows->container);
     tree_set(pod, "status.phase", json_string(rows->ended_at && !rows->exit_code ? "Succeeded" : "Failed"));
     for (; used < count && text_equal(rows[used].pod, rows->pod); used++)

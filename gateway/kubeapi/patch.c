@@ -3,6 +3,9 @@
 #include "api/schema.h"
 #include "gateway/kubeapi/exchange.h"
 
+#define MERGE_PATCH "application/merge-patch+json"
+#define JSON_PATCH "application/json-patch+json"
+#define STRATEGIC_PATCH "application/strategic-merge-patch+json"
 #define APPLY_PATCH "application/apply-patch+yaml"
 
 static bool has_type(const struct exchange *exchange, const char *type)
@@ -15,49 +18,76 @@ bool patch_is_apply(const struct exchange *exchange)
     return exchange_is(exchange, "PATCH") && has_type(exchange, APPLY_PATCH) && !exchange->subresource;
 }
 
-static void replace(json_t *object, const json_t *sent)
+bool patch_check_type(const struct exchange *exchange)
 {
-    json_auto_t *managers = json_incref(tree_get(object, "metadata.managedFields"));
+    bool is_built_in = !exchange->group || text_equal(exchange->group, "batch") ||
+                       text_equal(exchange->group, "resource.k8s.io") || exchange->subresource;
 
-    json_object_clear(object);
-    json_object_update_new(object, json_deep_copy(sent));
-    if (managers)
-        tree_set(object, "metadata.managedFields", json_incref(managers));
+    if (!exchange_is(exchange, "PATCH") || has_type(exchange, MERGE_PATCH) ||
+        has_type(exchange, JSON_PATCH) || (has_type(exchange, STRATEGIC_PATCH) && is_built_in))
+        return true;
+    if (!has_type(exchange, APPLY_PATCH))
+        return request_refuse(exchange->request, PROBLEM_WRONG_MEDIA_TYPE, NULL,
+                              "the patch must be " MERGE_PATCH ", " JSON_PATCH " or " APPLY_PATCH);
+    return request_query(exchange->request, "fieldManager") ||
+           request_refuse(exchange->request, PROBLEM_INVALID, NULL, "fieldManager is required for apply");
+}
+
+/* Without a fieldManager, Kubernetes takes the client's name. */
+static const char *manager_of(struct exchange *exchange)
+{
+    const char *agent = text_or(request_header(exchange->request, "User-Agent"), "unknown");
+
+    text_replace(&exchange->write.manager, text_or(request_query(exchange->request, "fieldManager"),
+                                                   FORMAT("%.*s", (int)strcspn(agent, "/"), agent)));
+    return exchange->write.manager;
 }
 
 /* Takes the reference to `object`, and turns it into the write's `wanted`. */
 static bool change(struct exchange *exchange, json_t *object, struct problem *problem)
 {
     json_t *sent = exchange->write.sent;
-    const char *manager = request_query(exchange->request, "fieldManager");
-    bool strategic = has_type(exchange, "application/strategic-merge-patch+json") &&
-                     (text_equal(exchange->group, "batch") || exchange->kind == &kind_pod ||
-                      exchange->subresource || exchange->companion);
     struct error error;
 
     json_decref(exchange->write.wanted);
     exchange->write.wanted = object;
     if (!exchange_is(exchange, "PATCH")) {
-        replace(object, sent);
-        return true;
+        json_object_clear(object);
+        json_object_update_new(object, json_deep_copy(sent));
+        /* Kubernetes's typed clients leave these out. */
+        json_object_update_missing_new(
+            object, json_pack("{s:s,s:s}", "apiVersion", exchange->api_version, "kind", exchange->kind_name));
+        return json_is_object(sent) ||
+               problem_set(problem, PROBLEM_MALFORMED, NULL, "the body must be an object");
     }
-    if (has_type(exchange, "application/json-patch+json"))
+    if (has_type(exchange, JSON_PATCH))
         return patch_operations(object, sent, &error) ||
                problem_set(problem, PROBLEM_INVALID, NULL, "%s", error.text);
     if (!json_is_object(sent))
         return problem_set(problem, PROBLEM_MALFORMED, NULL, "the patch must be an object");
-    if (strategic || has_type(exchange, "application/merge-patch+json")) {
-        patch_merge(object, sent, strategic);
+    if (has_type(exchange, STRATEGIC_PATCH))
+        return patch_strategic(object, exchange->kind_name, sent, &error) ||
+               problem_set(problem, PROBLEM_INVALID, NULL, "%s", error.text);
+    if (has_type(exchange, MERGE_PATCH)) {
+        patch_merge(object, sent);
         return true;
     }
-    if (!has_type(exchange, APPLY_PATCH))
-        return problem_set(
-            problem, PROBLEM_WRONG_MEDIA_TYPE, NULL,
-            "the patch must be application/merge-patch+json, application/json-patch+json or " APPLY_PATCH);
-    if (!manager)
-        return problem_set(problem, PROBLEM_INVALID, NULL, "fieldManager is required for apply");
-    return patch_apply(object, sent, manager, exchange_flag(exchange, "force"), &error) ||
-           problem_set(problem, PROBLEM_CONFLICT, NULL, "Apply failed with 1 conflict: %s", error.text);
+    return patch_apply(object, sent, manager_of(exchange), exchange_flag(exchange, "force"), &error) ||
+           problem_set(problem, PROBLEM_CONFLICT, NULL, "%s", error.text);
+}
+
+/* A companion's change is recorded later, once a Secret's values can be compared. */
+static bool change_and_record(struct exchange *exchange, const json_t *current, struct problem *problem)
+{
+    json_t *object = current ? json_deep_copy(current) : json_object();
+
+    if (current)
+        tree_set(object, "apiVersion", json_string(exchange->api_version));
+    if (!change(exchange, object, problem))
+        return false;
+    if (!patch_is_apply(exchange) && !exchange->companion)
+        patch_record(object, current, manager_of(exchange));
+    return true;
 }
 
 /* What is stored is what was sent, without what a server adds. */
@@ -70,6 +100,7 @@ static json_t *as_manifest(const json_t *object)
     for (size_t i = 0; i < ARRAY_LEN(added); i++)
         json_object_del(tree_get(manifest, "metadata"), added[i]);
     json_object_del(manifest, "status");
+    object_remove_defaults(manifest);
     return manifest;
 }
 
@@ -101,7 +132,7 @@ bool patch_for_creation(struct exchange *exchange, struct problem *problem)
 {
     struct write *write = &exchange->write;
 
-    if (!change(exchange, json_object(), problem) || !make_manifest(exchange, problem))
+    if (!change_and_record(exchange, NULL, problem) || !make_manifest(exchange, problem))
         return false;
     if (!exchange->kind)
         tree_copy(write->manifest, "status.state", write->wanted, "status.state");
@@ -133,7 +164,8 @@ static enum plan plan_deletion(struct exchange *exchange, const struct object_ro
                               "metadata", "status", "Success", "details", "name", exchange->name, "group",
                               exchange->group, "kind", exchange->plural, "uid", row->id);
     *expected = precondition_of(tree_get(write->sent, "preconditions"));
-    if (!tree_is(write->sent, "propagationPolicy", "Orphan"))
+    if (!tree_is(write->sent, "propagationPolicy", "Orphan") && !tree_true(write->sent, "orphanDependents") &&
+        !text_equal(request_query(exchange->request, "propagationPolicy"), "Orphan"))
         return PLAN_DELETE;
     problem_set(problem, PROBLEM_MALFORMED, NULL,
                 "a job's pods cannot be orphaned, since they count against its queue");
@@ -151,10 +183,9 @@ static enum plan plan_change(struct exchange *exchange, const struct object_row 
         return plan_deletion(exchange, row, expected, problem);
     json_auto_t *current = why ? object_from_job(exchange, row, why) : object_from_row(exchange, row, true);
     json_auto_t *before = as_manifest(current);
-    json_t *object = json_deep_copy(current);
-    tree_set(object, "apiVersion", json_string(exchange->api_version));
-    if (!change(exchange, object, problem) || !make_manifest(exchange, problem))
+    if (!change_and_record(exchange, current, problem) || !make_manifest(exchange, problem))
         return PLAN_REFUSED;
+    json_t *object = write->wanted;
     if (!*text_or(tree_text(object, "metadata.uid"), ""))
         tree_copy(object, "metadata.uid", current, "metadata.uid");
     *expected = precondition_of(tree_get(object, "metadata"));
@@ -221,16 +252,19 @@ bool patch_plan_queue(void *context, const struct object_row *queue, struct queu
     return plan != PLAN_REFUSED;
 }
 
-bool patch_plan_companion(void *context, const json_t *current, struct companion_command *command,
-                          struct problem *problem)
+bool patch_plan_companion(void *context, const json_t *current, const json_t *stored,
+                          struct companion_command *command, struct problem *problem)
 {
     struct exchange *exchange = context;
     struct write *write = &exchange->write;
 
+    /* Kubernetes lets an update create a Service, though no other kind of companion. */
+    bool update_creates = exchange_is(exchange, "PUT") && text_equal(exchange->kind_name, "Service");
+
     write->creates = !current;
     if (current && !exchange->name)
         return problem_set(problem, PROBLEM_NAME_TAKEN, NULL, "it exists");
-    if (!current && exchange->name && !patch_is_apply(exchange))
+    if (!current && exchange->name && !patch_is_apply(exchange) && !update_creates)
         return problem_set(problem, PROBLEM_NOT_FOUND, NULL, "%s \"%.253s\" not found", exchange->plural,
                            exchange->name);
     if (exchange_is(exchange, "DELETE")) {
@@ -238,11 +272,12 @@ bool patch_plan_companion(void *context, const json_t *current, struct companion
             COMPANION_DELETE, NULL, precondition_of(tree_get(write->sent, "preconditions")), write->dry_run};
         return true;
     }
-    if (!change(exchange, current ? json_deep_copy(current) : json_object(), problem) ||
-        !make_manifest(exchange, problem))
+    if (patch_is_apply(exchange))
+        companion_hide_unchanged(write->sent, stored);
+    if (!change_and_record(exchange, current, problem) || !make_manifest(exchange, problem))
         return false;
-    *command =
-        (struct companion_command){COMPANION_SAVE, write->manifest,
-                                   precondition_of(tree_get(write->wanted, "metadata")), write->dry_run};
+    *command = (struct companion_command){
+        COMPANION_SAVE, write->manifest, precondition_of(tree_get(write->wanted, "metadata")), write->dry_run,
+        patch_is_apply(exchange) ? NULL : manager_of(exchange)};
     return true;
 }

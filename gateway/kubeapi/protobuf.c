@@ -1,6 +1,6 @@
-/* `kubectl create secret`, `configmap`, `serviceaccount` and `service` send protocol buffers. The field
- * numbers are those of Kubernetes's core/v1 and meta/v1. An object with any other field set is not read, so
- * nothing is dropped. */
+/* `kubectl create`, `kubectl auth`, Helm and k9s send protocol buffers. The field numbers are those of
+ * Kubernetes's core/v1, meta/v1, authorization/v1 and authentication/v1. An object with any other field set
+ * is not read, so nothing is dropped. */
 #include "base/crypto.h"
 #include "gateway/kubeapi/exchange.h"
 
@@ -33,6 +33,7 @@ static const struct field metadata[] = {{1, "name", STRING},
                                         {8, "creationTimestamp", SKIPPED},
                                         {11, "labels", MAP, text_entry},
                                         {12, "annotations", MAP, text_entry},
+                                        {17, "managedFields", SKIPPED},
                                         {0}};
 static const struct field port[] = {{1, "name", STRING},     {2, "protocol", STRING},
                                     {3, "port", NUMBER},     {4, "targetPort", INT_OR_STRING, int_or_string},
@@ -40,6 +41,15 @@ static const struct field port[] = {{1, "name", STRING},     {2, "protocol", STR
 static const struct field service_spec[] = {{1, "ports", LIST, port},     {2, "selector", MAP, text_entry},
                                             {3, "clusterIP", STRING},     {4, "type", STRING},
                                             {10, "externalName", STRING}, {0}};
+static const struct field preconditions[] = {{1, "uid", STRING}, {2, "resourceVersion", STRING}, {0}};
+static const struct field resource_attributes[] = {
+    {1, "namespace", STRING}, {2, "verb", STRING},        {3, "group", STRING}, {4, "version", STRING},
+    {5, "resource", STRING},  {6, "subresource", STRING}, {7, "name", STRING},  {0}};
+static const struct field path_attributes[] = {{1, "path", STRING}, {2, "verb", STRING}, {0}};
+static const struct field access_spec[] = {{1, "resourceAttributes", MESSAGE, resource_attributes},
+                                           {2, "nonResourceAttributes", MESSAGE, path_attributes},
+                                           {0}};
+static const struct field rules_spec[] = {{1, "namespace", STRING}, {0}};
 
 static const struct {
     const char *kind;
@@ -59,6 +69,17 @@ static const struct {
     {"ServiceAccount", {{1, "metadata", MESSAGE, metadata}, {4, "automountServiceAccountToken", FLAG}}},
     {"Service",
      {{1, "metadata", MESSAGE, metadata}, {2, "spec", MESSAGE, service_spec}, {3, "status", SKIPPED}}},
+    {"DeleteOptions",
+     {{1, "gracePeriodSeconds", NUMBER},
+      {2, "preconditions", MESSAGE, preconditions},
+      {3, "orphanDependents", FLAG},
+      {4, "propagationPolicy", STRING},
+      {5, "dryRun", LIST}}},
+    {"SelfSubjectAccessReview",
+     {{1, "metadata", SKIPPED}, {2, "spec", MESSAGE, access_spec}, {3, "status", SKIPPED}}},
+    {"SelfSubjectRulesReview",
+     {{1, "metadata", SKIPPED}, {2, "spec", MESSAGE, rules_spec}, {3, "status", SKIPPED}}},
+    {"SelfSubjectReview", {{1, "metadata", SKIPPED}, {2, "status", SKIPPED}}},
 };
 
 static bool read_number(struct span *in, uint64_t *number)
@@ -94,14 +115,15 @@ static json_t *read_message(struct span in, const struct field *fields);
 
 static bool add_field(json_t *object, const struct field *field, uint64_t number, struct span bytes)
 {
+    bool is_text = field->type == STRING || (field->type == LIST && !field->fields);
     autofree char *encoded = field->type == BYTES ? crypto_base64(bytes.bytes, bytes.length) : NULL;
-    json_auto_t *value = field->fields           ? read_message(bytes, field->fields)
-                         : encoded               ? json_string(encoded)
-                         : field->type == STRING ? json_stringn(bytes.bytes, bytes.length)
-                         : field->type == FLAG   ? json_boolean(number)
-                                                 : json_integer((int32_t)number);
+    json_auto_t *value = field->fields         ? read_message(bytes, field->fields)
+                         : encoded             ? json_string(encoded)
+                         : is_text             ? json_stringn(bytes.bytes, bytes.length)
+                         : field->type == FLAG ? json_boolean(number)
+                                               : json_integer((int32_t)number);
 
-    if (!value || (field->type == STRING && memchr(bytes.bytes, 0, bytes.length)))
+    if (!value || (is_text && memchr(bytes.bytes, 0, bytes.length)))
         return false;
     if (field->type == MAP)
         tree_set_entry(object, field->name, text_or(tree_text(value, "key"), ""),

@@ -35,17 +35,23 @@ static bool enters_pod(const struct exchange *exchange)
            !text_equal(exchange->subresource, "log");
 }
 
-static bool may_serve(const struct exchange *exchange, const struct caller *caller, struct problem *problem)
+bool router_allows(const struct exchange *exchange, struct problem *problem)
 {
+    const struct caller *caller = request_caller(exchange->request);
+    const char *namespace = exchange->target == TARGET_NAMESPACES ? exchange->name : exchange->namespace;
+
     if (!exchange->target)
         return problem_set(
             problem, PROBLEM_NOT_FOUND, NULL,
             "Muster's gateway does not serve this; it has jobs and queues, jobs' pods, logs and events, and "
             "the ConfigMaps, Secrets, Services, claims and accounts that they need");
-    if (exchange->namespace && !caller_sees(caller, exchange->namespace))
+    if (exchange->target == TARGET_REVIEWS)
+        return (exchange_is(exchange, "POST") && !exchange->name) ||
+               problem_set(problem, PROBLEM_WRONG_METHOD, NULL, "%s can only be created", exchange->plural);
+    if (namespace && !caller_sees(caller, namespace))
         return problem_set(problem, PROBLEM_FORBIDDEN, NULL,
                            "the token does not have the namespace %.63s; `muster whoami` shows its own",
-                           exchange->namespace);
+                           namespace);
     if (enters_pod(exchange))
         return caller_has_role(caller, ACCESS_USER, problem) &&
                caller_may_change(caller, exchange->namespace, problem);
@@ -56,9 +62,13 @@ static bool may_serve(const struct exchange *exchange, const struct caller *call
         return problem_set(problem, PROBLEM_WRONG_METHOD, NULL,
                            "%s can only be read through Muster's gateway; change the job instead",
                            exchange->plural);
-    return caller_has_role(caller, exchange->kind || exchange->companion ? ACCESS_USER : ACCESS_ADMIN,
-                           problem) &&
-           (!exchange->namespace || caller_may_change(caller, exchange->namespace, problem));
+    if (!exchange->kind && (!exchange->companion || exchange->companion->for_admins) &&
+        !caller_has_role(caller, ACCESS_ADMIN, problem))
+        return false;
+    return caller_has_role(caller, ACCESS_USER, problem) &&
+           (!namespace || (exchange_is(exchange, "POST")
+                               ? admission_check_namespace(exchange->jobs, caller, namespace, problem)
+                               : caller_may_change(caller, namespace, problem)));
 }
 
 static void handle(struct request *request)
@@ -70,7 +80,7 @@ static void handle(struct request *request)
     if (!request_authenticate(request) || !request_require(request, ACCESS_VIEWER) ||
         (reads && discovery_serve(exchange, request_path(request))) || !exchange_read_query(exchange))
         return;
-    if (!may_serve(exchange, request_caller(request), &problem))
+    if (!router_allows(exchange, &problem))
         reply_problem(request, &problem);
     else if (enters_pod(exchange))
         pods_serve(exchange);

@@ -103,9 +103,7 @@ static void update(struct exchange *exchange)
 static bool is_allowed(const struct exchange *exchange)
 {
     if (!exchange->name)
-        return exchange_is(exchange, "POST") &&
-               (exchange->namespace || exchange->target == TARGET_QUEUES ||
-                (exchange->companion && exchange->companion->cluster_scoped));
+        return exchange_is(exchange, "POST") && (exchange->namespace || !exchange_is_namespaced(exchange));
     if (exchange_is(exchange, "DELETE"))
         return !exchange->subresource;
     return (exchange_is(exchange, "PUT") || exchange_is(exchange, "PATCH")) &&
@@ -121,10 +119,8 @@ static void parse_body(void *context)
 {
     struct exchange *exchange = context;
     struct write *write = &exchange->write;
-    json_auto_t *documents =
-        is_binary(exchange)
-            ? json_pack("[o*]", exchange->companion ? protobuf_read(write->body, write->size) : NULL)
-            : document_parse(write->body, write->size, &write->fault);
+    json_auto_t *documents = is_binary(exchange) ? json_pack("[o*]", protobuf_read(write->body, write->size))
+                                                 : document_parse(write->body, write->size, &write->fault);
 
     write->sent = json_incref(json_array_get(documents, 0));
     write->malformed =
@@ -147,6 +143,8 @@ static void on_parsed(void *context)
                        "yaml and apply that");
     else if (write->malformed)
         request_refuse(request, PROBLEM_MALFORMED, NULL, "%s", write->fault.text);
+    else if (exchange->target == TARGET_REVIEWS)
+        reviews_answer(exchange);
     else if (exchange->companion)
         companions_write(exchange);
     else if (exchange->name)
@@ -160,9 +158,9 @@ void write_object(struct exchange *exchange)
     struct write *write = &exchange->write;
 
     write->body = request_body(exchange->request, &write->size);
-    if (is_allowed(exchange))
-        jobs_work(exchange->jobs, write->size, parse_body, on_parsed, exchange);
-    else
+    if (!is_allowed(exchange))
         request_refuse(exchange->request, PROBLEM_WRONG_METHOD, NULL,
                        "Muster's gateway does not take this method here");
+    else if (patch_check_type(exchange))
+        jobs_work(exchange->jobs, write->size, parse_body, on_parsed, exchange);
 }

@@ -14,8 +14,8 @@ void route_list_companions(struct request *request)
                                               request_query(request, "namespace"))));
 }
 
-static bool plan_deletion(void *request, const json_t *current, struct companion_command *command,
-                          struct problem *problem)
+static bool plan_deletion(void *request, const json_t *current, const json_t *stored,
+                          struct companion_command *command, struct problem *problem)
 {
     command->verb = COMPANION_DELETE;
     request_flag(request, "dryRun", &command->dry_run);

@@ -59,8 +59,11 @@ void route_job_why(struct request *request)
 
 static void on_manifest(void *request, const struct problem *problem, const struct job_result *result)
 {
-    if (!reply_problem(request, problem))
-        reply_json(request, 200, job_row_manifest(result->job));
+    if (reply_problem(request, problem))
+        return;
+    json_t *manifest = job_row_manifest(result->job);
+    json_object_del(tree_get(manifest, "metadata"), "managedFields");
+    reply_json(request, 200, manifest);
 }
 
 void route_job_manifest(struct request *request)

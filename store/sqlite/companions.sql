@@ -9,7 +9,7 @@ UNION ALL SELECT namespace, kind, name, json_object('kept', 1, 'owner', max(owne
 WHERE NOT EXISTS (SELECT 1 FROM companions WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name)) GROUP BY namespace, kind, name;
 
 -- name: companions
-SELECT namespace, kind, name, version, born, created_at, body,
+SELECT namespace, kind, name, version, born, created_at, facts, body,
     CASE WHEN name = :name AND kind IN ('PersistentVolumeClaim', 'Service', 'ServiceAccount') THEN coalesce(
         (SELECT job_name FROM live_holds WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1),
         (SELECT jobs.name FROM present_copy_users AS users JOIN jobs ON seq = job

@@ -1,10 +1,16 @@
-"""kubectl, TorchX and the Python client, pointed at the gateway and otherwise unchanged."""
+"""kubectl, Helm, TorchX and the Python client, pointed at the gateway and otherwise unchanged."""
 import json
 import re
 
+import pytest
+
 from harness import ROOT, eventually
-from harness.jobs import batch, elastic, pytorch, template, volcano, workers
+from harness.jobs import batch, elastic, needing_secret, pytorch, template, volcano, workers
+from harness.kubeapi import MERGE, as_sent
 from harness.lab import programs
+
+CHART = ROOT / "tests/cluster/charts/train"
+HIDDEN = "PGhpZGRlbj4="
 
 
 def test_kubectl_takes_a_job_through_its_life(fleet, kube, one):
@@ -22,7 +28,7 @@ def test_kubectl_takes_a_job_through_its_life(fleet, kube, one):
         job["spec"]["pytorchReplicaSpecs"]["Worker"]["replicas"] = 3
         assert kube.apply(job).stdout == "pytorchjob.kubeflow.org/train configured\n"
         one.await_pods(*workers("train", 3))
-        assert kube.get("pytorchjob", "train")["spec"] == job["spec"]
+        assert as_sent(kube.get("pytorchjob", "train")) == job["spec"]
         eventually(
             lambda: kube.kubectl("get", "pytorchjobs", "-l", "team=vision").stdout.split(),
             lambda words: words[:11] == "NAME STATE CLUSTER GPUS QUEUE AGE train Running east 3 default".split(),
@@ -66,7 +72,7 @@ def test_kubectl_applies_on_the_server_side(fleet, kube):
     assert "+      replicas: 3" in kube.kubectl("diff", "--server-side", "-f-", input=job, status=1).stdout
     kube.apply(job, "--server-side")
     stored = kube.get("pytorchjob", "train")
-    assert stored["spec"] == job["spec"] and "note" not in stored["metadata"].get("annotations", {})
+    assert as_sent(stored) == job["spec"] and "note" not in stored["metadata"].get("annotations", {})
 
     rival = ("--server-side", "--field-manager=rival")
     assert 'conflict with "kubectl": .spec.pytorch' in kube.apply(pytorch("train", 4), *rival, status=1).stderr
@@ -89,7 +95,7 @@ def test_kubectl_knows_every_kind_and_says_what_is_not_served(fleet, kube):
 
     both[0]["spec"]["template"]["spec"]["containers"][0]["image"] = "other"
     kube.apply(both[0])
-    assert kube.get("job", "plain")["spec"] == both[0]["spec"]
+    assert as_sent(kube.get("job", "plain")) == both[0]["spec"]
     kube.kubectl("label", "job", "plain", "a=b")
     kube.kubectl("patch", "job", "plain", "-p", '{"spec": {"suspend": true}}')
     assert fleet.call("GET", "/v1/jobs?name=plain")["items"][0]["state"] == "Suspended"
@@ -124,4 +130,97 @@ def test_the_python_client_creates_and_watches(fleet, kube, one):
     script = ROOT / "tests/cluster/scripts/kubernetes_client.py"
     lines = kube.run(programs("clients") / "python", script, fleet.namespace, input=json.dumps(job)).stdout.splitlines()
     assert lines[0].startswith("ADDED") and "MODIFIED Created Running" in lines
-    assert lines[-2:] == ["MODIFIED Created Succeeded", "1"]
+    assert lines[-3:] == ["MODIFIED Created Succeeded", "1", "Job typed other"]
+
+
+def test_kubeflows_sdk_finds_a_run_policy_that_is_not_stored(fleet, kube):
+    job = fleet.submit(pytorch("bare"))
+    assert kube.call("GET", kube.jobs)["items"][0]["spec"]["runPolicy"] == {}
+    kube.kubectl("label", "pytorchjob", "bare", "a=b")
+    assert fleet.job(job, "/manifest")["spec"] == pytorch("bare")["spec"]
+
+
+def test_kubectl_finds_a_jobs_own_pods(fleet, kube, one):
+    for name in ("first", "second"):
+        kube.apply(batch(name))
+    one.await_pods("first-worker-0", "second-worker-0")
+    for name in ("first", "second"):
+        assert f"pod {name}-worker-0" in kube.kubectl("logs", f"job/{name}").stdout
+        assert f"/pods/{name}-worker-0/exec" in kube.kubectl("exec", "-v6", f"job/{name}", "--", "id", status=1).stderr
+    exported = kube.get("job", "first")
+    by_uid = f"-lcontroller-uid={exported['metadata']['uid']}"
+    assert kube.kubectl("get", "pods", by_uid, "-oname").stdout == "pod/first-worker-0\n"
+
+    kube.apply({**batch("copy"), "spec": exported["spec"]})
+    one.await_pods("first-worker-0", "second-worker-0", "copy-worker-0")
+    assert "pod copy-worker-0" in kube.kubectl("logs", "job/copy").stdout
+
+    one.end_pod("first-worker-0")
+    kube.kubectl("wait", "--for=condition=Complete", "job/first")
+    fleet.wait({"id": exported["metadata"]["uid"]}, "Succeeded")
+    eventually(lambda: kube.kubectl("logs", "job/first", status=None).stdout, lambda text: "ended as Succeeded" in text)
+
+
+def test_kubectl_is_told_what_a_token_may_do(fleet, kube):
+    def allowed(*questions):
+        answers = {each: kube.kubectl("auth", "can-i", *each.split(), status=None).stdout for each in questions}
+        assert all(re.match("yes|no", answer) for answer in answers.values()), answers
+        return {each for each in questions if answers[each] == "yes\n"}
+
+    of_viewer = {"list pods", "list jobs -A", "get pods --subresource=log"}
+    of_user = of_viewer | {"create pytorchjobs", "get secrets", "create pods --subresource=exec"}
+    of_admin = of_user | {"get jobs -n other", "delete queues", "create localqueues"}
+    questions = of_admin | {"list nodes", "delete events", "create jobs -n kube-system"}
+    assert allowed(*questions) == of_admin
+    admin = fleet.token
+    for role, expected in (("user", of_user), ("viewer", of_viewer)):
+        fleet.token = admin
+        fleet.become(role, role, fleet.namespace)
+        kube.sign_in()
+        assert allowed(*questions) == expected
+    rules = kube.kubectl("auth", "can-i", "--list").stdout
+    assert re.search(r"jobs.batch .*\[get list watch\]", rules) and "secrets" not in rules
+    assert "viewer" in kube.kubectl("auth", "whoami").stdout
+
+
+@pytest.fixture
+def helm(fleet, kube):
+    program = programs("helm") / "helm"
+    fleet.admin = fleet.become("ann", "user", fleet.namespace)
+    kube.sign_in()
+    return lambda *arguments, **more: kube.run(program, *arguments, **more)
+
+
+@pytest.mark.parametrize("server_side", ["true", "false"])
+def test_helm_takes_a_chart_through_its_life(fleet, kube, helm, server_side):
+    helm("install", "run", CHART, f"--server-side={server_side}", "--set", "settings.OLD=1")
+    (release,) = json.loads(helm("list", "-ojson").stdout)
+    assert (release["name"], release["status"]) == ("run", "deployed")
+    helm("upgrade", "run", CHART, "--set", "settings.NEW=2,image=other")
+    assert kube.get("configmap", "run")["data"] == {"NEW": "2"}
+    assert kube.get("job", "run")["spec"]["template"]["spec"]["containers"][0]["image"] == "other"
+    helm("rollback", "run")
+    assert kube.get("configmap", "run")["data"] == {"OLD": "1"}
+    helm("uninstall", "run", "--wait")
+    assert not kube.get("jobs,configmaps,secrets")["items"]
+
+
+def test_only_its_owner_reads_a_helm_release(fleet, kube, helm):
+    helm("install", "run", CHART, "--set", "token=hunter2")
+    assert "hunter2" in helm("get", "manifest", "run").stdout
+    assert kube.get("secret", "run")["data"] == {"token": HIDDEN}
+    secrets = f"/api/v1/namespaces/{fleet.namespace}/secrets/"
+    refusal = kube.call("PATCH", secrets + "run", 422, json={"type": "helm.sh/release.v1"}, headers=MERGE)
+    assert "type: cannot change" in refusal["message"]
+
+    fleet.token = fleet.admin
+    release = secrets + "sh.helm.release.v1.run.v1"
+    assert kube.call("GET", release)["data"] != {"release": HIDDEN}
+    fleet.become("bob", "user", fleet.namespace)
+    kube.sign_in()
+    listed = helm("list", "-ojson")
+    assert json.loads(listed.stdout) == [] and "only whoever made a release" in listed.stderr
+    assert kube.call("GET", release)["data"] == {"release": HIDDEN}
+    kube.call("PATCH", release, 403, json={"stringData": {"more": "mine"}}, headers=MERGE)
+    reader = pytorch("reader", pod=needing_secret("sh.helm.release.v1.run.v1", 0))
+    assert "belongs to ann" in kube.call("POST", kube.jobs, 422, json=reader)["message"]

@@ -6,7 +6,7 @@ import yaml
 
 from harness import eventually, shared
 from harness.jobs import batch, condition, elastic, manifest, mpi, pytorch, template, volcano, workers
-from harness.kubeapi import MERGE, QUEUES, TORCH
+from harness.kubeapi import MERGE, QUEUES, TORCH, as_sent
 
 TABLE = {"Accept": "application/json;as=Table;v=v1;g=meta.k8s.io"}
 
@@ -26,13 +26,14 @@ def outline(reply):
     body = reply.json()
     metadata = set(body.get("metadata", {})) - {"managedFields", "remainingItemCount", "annotations"}
     details = body.get("details") or {}
+    spec = body.get("spec") and as_sent(body)
     return {
         "code": reply.status_code,
         "type": (body["kind"], body["apiVersion"]),
         "fields": sorted(set(body) - {"status", "details"}),
         "metadata": sorted(metadata),
         "labels": body.get("metadata", {}).get("labels"),
-        "spec": body.get("spec"),
+        "spec": spec,
         "reason": body.get("reason"),
         # Kubernetes names the kind in some refusals, and its plural in others.
         "subject": [details.get("name"), details.get("group"), details.get("kind", "").lower().rstrip("s")]
@@ -127,10 +128,10 @@ def test_every_kind_reads_back_as_sent_with_its_own_status(fleet, kube, one):
     ]
     paths = [f"/apis/{job['apiVersion']}/namespaces/{fleet.namespace}/{job['kind'].lower()}s" for job in jobs]
     for job, path in zip(jobs, paths):
-        assert kube.call("POST", path, 201, json=job)["spec"] == job["spec"]
+        assert as_sent(kube.call("POST", path, 201, json=job)) == job["spec"]
     eventually(lambda: len(fleet.call("GET", "/v1/jobs?state=Running")["items"]) == len(jobs))
     stored = [kube.call("GET", path)["items"] for path in paths]
-    assert [[item["spec"] for item in items] for items in stored] == [[job["spec"]] for job in jobs]
+    assert [[as_sent(item) for item in items] for items in stored] == [[job["spec"]] for job in jobs]
     assert all(condition(items[0], "Running") and items[0]["status"]["replicaStatuses"] for items in stored[:-2])
     assert stored[-2][0]["status"]["state"]["phase"] == "Running" and stored[-2][0]["status"]["running"] == 2
     assert stored[-1][0]["status"]["active"] == 1

@@ -137,8 +137,12 @@ static void fuzz_patch(const char *text, size_t length)
             patch_operations(target, patch, &error);
         else if (tree_text(patch, "manager"))
             patch_apply(target, patch, tree_text(patch, "manager"), tree_true(patch, "force"), &error);
+        else if (tree_true(patch, "strategic"))
+            patch_strategic(target, "Job", patch, &error);
         else
-            patch_merge(target, patch, tree_true(patch, "strategic"));
+            patch_merge(target, patch);
+        if (!tree_text(patch, "manager"))
+            patch_record(target, json_array_get(documents, 0), "editor");
     }
 }
 

@@ -10,6 +10,11 @@ QUEUES = "/apis/scheduling.volcano.sh/v1beta1/queues"
 MERGE = {"Content-Type": "application/merge-patch+json"}
 
 
+def as_sent(job):
+    """Its spec, without what the gateway adds for clients' sake."""
+    return {key: value for key, value in job["spec"].items() if key != "selector" and (key, value) != ("runPolicy", {})}
+
+
 class KubeApi:
     def __init__(self, fleet):
         self.fleet, self.jobs = fleet, TORCH.format(fleet.namespace)
@@ -25,7 +30,7 @@ class KubeApi:
     def run(self, *command, input=None, status=0):
         text = input if input is None or isinstance(input, str) else json.dumps(input)
         result = subprocess.run(command, env=self.environment, input=text, capture_output=True, text=True, timeout=120)
-        assert result.returncode == status, result.stdout + result.stderr
+        assert status in (None, result.returncode), result.stdout + result.stderr
         return result
 
     def kubectl(self, *arguments, **more):

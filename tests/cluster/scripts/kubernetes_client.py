@@ -1,4 +1,7 @@
-"""Creates the job on standard input with the Python client, and prints what a watch says of it until it succeeds."""
+"""Creates the job on standard input with the Python client, and prints what a watch says of it until it succeeds.
+
+Then it creates and replaces a typed Job, which says nothing of its kind.
+"""
 import json
 import sys
 
@@ -15,3 +18,11 @@ for event in watch.Watch().stream(api.list_namespaced_custom_object, *where, res
     if "Succeeded" in conditions:
         break
 print(client.VersionApi().get_code().major)
+
+pod = client.V1PodSpec(containers=[client.V1Container(name="main", image="bash")], restart_policy="Never")
+spec = client.V1JobSpec(template=client.V1PodTemplateSpec(spec=pod), suspend=True)
+typed = client.V1Job(metadata=client.V1ObjectMeta(name="typed"), spec=spec)
+client.BatchV1Api().create_namespaced_job(sys.argv[1], typed)
+pod.containers[0].image = "other"
+stored = client.BatchV1Api().replace_namespaced_job("typed", sys.argv[1], typed)
+print(stored.kind, stored.metadata.name, stored.spec.template.spec.containers[0].image)

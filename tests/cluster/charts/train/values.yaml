@@ -1,0 +1,3 @@
+image: bash
+token: none
+settings: {}
