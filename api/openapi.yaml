@@ -883,6 +883,7 @@ components:
         used: {type: integer}
         free: {type: integer}
         obtainable: {type: integer, description: What pools could add.}
+        part: {type: number, description: "For slices, the part of an accelerator that each is."}
     Queue:
       type: object
       required: [name, parent, state, weight, reclaimable, cap, modelCaps, guarantee, namespaces, maxPriority,

@@ -244,6 +244,11 @@ int64_t resources_accelerators(const struct resources *resources)
     return sum_accelerators(resources, NULL, 1);
 }
 
+int64_t resource_accelerators(const char *name, int64_t value)
+{
+    return resources_accelerators(&(struct resources){&(struct amount){name, value}, 1});
+}
+
 int64_t resources_counted(const struct resources *resources, const char *name, int64_t times)
 {
     return text_equal(resource_whole(name), name) ? sum_accelerators(resources, name, times)

@@ -84,20 +84,33 @@ struct quotas {
     bool models_unknown;        /* so that a cap on the known ones would be too low */
 };
 
-static void add_quota(struct quotas *quotas, const json_t *quota, const char *model, bool borrows)
+static void add_limits(struct quotas *quotas, const char *name, int64_t nominal, int64_t limit, bool limited)
 {
-    const char *name = text_or(tree_text(quota, "name"), "");
-    int64_t nominal = 0, limit = 0;
-
-    quantity_parse(tree_text(quota, "nominalQuota"), &nominal);
-    bool limited = !borrows || quantity_parse(tree_text(quota, "borrowingLimit"), &limit);
     add_to(&quotas->nominal, name, nominal);
     add_to(&quotas->limits, name, limit);
     if (!limited)
         add_to(&quotas->unlimited, name, 1);
-    if (resource_is_accelerator(name) && limited && model && *model)
+}
+
+static void add_quota(struct quotas *quotas, const json_t *quota, const char *model, bool borrows)
+{
+    const char *name = text_or(tree_text(quota, "name"), ""), *whole = resource_whole(name);
+    int64_t nominal = 0, limit = 0;
+
+    quantity_parse(tree_text(quota, "nominalQuota"), &nominal);
+    bool limited = !borrows || quantity_parse(tree_text(quota, "borrowingLimit"), &limit);
+    add_limits(quotas, name, nominal, limit, limited);
+    if (!whole)
+        return;
+    /* Kueue's quota of slices is beside that of whole accelerators, while a cap on those covers both. */
+    if (!text_equal(whole, name)) {
+        nominal = quantity_ceiling(resource_accelerators(name, nominal)) * QUANTITY_ONE;
+        limit = quantity_ceiling(resource_accelerators(name, limit)) * QUANTITY_ONE;
+        add_limits(quotas, whole, nominal, limit, limited);
+    }
+    if (limited && model && *model)
         add_to(&quotas->by_model, model, quantity_add(nominal, limit));
-    else if (resource_is_accelerator(name))
+    else
         quotas->models_unknown = true;
 }
 

@@ -273,7 +273,8 @@ static void apply_trainer(const struct reading *reading, json_t *job)
         set_size(nodes, max64(count - tree_true(policy, "mpi.runLauncherAsNode"), 1));
 }
 
-/* In whole units. A request counts before a limit, and a GPU is any resource with that word in its name. */
+/* In whole units. A request counts before a limit, and a GPU is any accelerator with that word in its name.
+ */
 static int64_t count_of(const json_t *resources, const char *word)
 {
     static const char *const lists[] = {"requests", "limits"};
@@ -282,9 +283,10 @@ static int64_t count_of(const json_t *resources, const char *word)
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         TREE_EACH_FIELD(each, tree_get(resources, lists[i]))
             if (!amount &&
-                (text_equal(word, "cpu") ? text_equal(each.key, word) : strcasestr(each.key, word) != NULL))
+                (text_equal(word, "cpu") ? text_equal(each.key, word)
+                                         : strcasestr(each.key, word) && resource_is_accelerator(each.key)))
                 quantity_parse(json_string_value(each.value), &amount);
-    return quantity_add(amount, QUANTITY_ONE - 1) / QUANTITY_ONE;
+    return quantity_ceiling(amount);
 }
 
 /* How many processes each node runs. */

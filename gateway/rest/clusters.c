@@ -7,11 +7,13 @@ static json_t *accelerators_view(const struct node_count *nodes)
 
     for (size_t i = 0; i < nodes->accelerator_count; i++) {
         const struct accelerator_count *count = &nodes->accelerators[i];
+        double part = (double)resource_accelerators(count->resource, QUANTITY_ONE) / QUANTITY_ONE;
 
-        json_array_append_new(list, json_pack("{s:s,s:s,s:I,s:I,s:I,s:I}", "model", count->model, "resource",
-                                              count->resource, "total", (json_int_t)count->total, "used",
-                                              (json_int_t)count->used, "free", (json_int_t)count->free,
-                                              "obtainable", (json_int_t)count->obtainable));
+        json_array_append_new(
+            list, json_pack("{s:s,s:s,s:I,s:I,s:I,s:I,s:o*}", "model", count->model, "resource",
+                            count->resource, "total", (json_int_t)count->total, "used",
+                            (json_int_t)count->used, "free", (json_int_t)count->free, "obtainable",
+                            (json_int_t)count->obtainable, "part", part < 1 ? json_real(part) : NULL));
     }
     return list;
 }

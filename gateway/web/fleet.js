@@ -3,7 +3,8 @@ import { call } from "./api.js";
 import { badge, card, h, note, show } from "./dom.js";
 
 /**
- * @typedef {{model: string, resource: string, total: number, used: number, free: number, obtainable: number}} Gpus
+ * @typedef {{model: string, resource: string, total: number, used: number, free: number, obtainable: number,
+ *   part?: number}} Gpus
  * @typedef {{name: string, nodes: number, obtainableNodes: number, costPerHour?: number, restingUntil?: string, gpus: Gpus[]}} Pool
  * @typedef {{name: string, ready: boolean, draining: boolean, lost: boolean, message: string, jobs: number, nodes: number,
  *   gpus: Gpus[], pools: Pool[], warnings: string[], markedNodes: MarkedNode[]}} Cluster
@@ -115,11 +116,7 @@ export function fleet({ main }) {
         { class: "figure" },
         h("span", { class: `gpu ${kind}` }),
         " ",
-        h(
-          "b",
-          {},
-          gpus.reduce((sum, model) => sum + model[kind], 0),
-        ),
+        h("b", {}, Math.round(gpus.reduce((sum, model) => sum + model[kind] * (model.part ?? 1), 0))),
         ` GPUs ${kind}`,
       ),
     );

@@ -106,3 +106,11 @@ def test_a_recipe_with_its_queue_is_for_an_admin_first_and_then_for_its_user(gat
     gateway.send_file(local, expect=403)
     assert "ClusterQueue nccl is left out" in gateway.cli("submit", "-f-", input=recipe).stderr
     assert [(job["queue"], job["state"]) for job in gateway.call("GET", "/v1/jobs")["items"]] == [("nccl", "Queued")]
+
+
+def test_a_quota_of_slices_is_added_to_that_of_gpus(gateway):
+    queue = cluster_queue("mixed", 4)
+    slices = {"name": "nvidia.com/mig-1g.10gb", "nominalQuota": 14}
+    queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"].append(slices)
+    apply(gateway, queue)
+    assert gateway.call("GET", "/v1/queues/mixed")["cap"] == {GPU: "6", slices["name"]: "14"}

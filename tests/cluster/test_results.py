@@ -89,6 +89,8 @@ def test_slices_and_shares_count_towards_a_cap_on_gpus(fleet, east, name, pods):
     waiting = fleet.wait(fleet.submit(pytorch("more", pod=pod)), "Queued", reason="QueueFull")
     assert "uses 2 of its cap of 2" in waiting["message"] and len(east.pods()) == pods
     assert fleet.call("GET", "/v1/queues/default")["gpus"] == {"used": 2, "guaranteed": 0, "borrowed": 2, "cap": 2}
+    (offered,) = (each for each in fleet.cluster(east)["gpus"] if each["resource"] in limits)
+    assert round(offered["used"] * offered.get("part", 1)) == 2
 
 
 def usage(fleet, query):
