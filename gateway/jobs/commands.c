@@ -214,9 +214,8 @@ static void on_read(void *context, const struct store_result *result)
 static void read_job(void *context)
 {
     struct commanding *commanding = context;
-    enum job_detail detail = commanding->plan || commanding->command.verb == JOB_MOVE ? JOB_WITH_MANIFEST
-                             : commanding->command.verb >= JOB_SCALE                  ? JOB_WITH_INTENT
-                                                                                      : JOB_ALONE;
+    enum job_detail detail =
+        commanding->plan || commanding->command.verb >= JOB_SCALE ? JOB_WITH_MANIFEST : JOB_ALONE;
 
     lifecycle_read(commanding->jobs->uses.lifecycle, &commanding->key, detail, on_read, commanding);
 }

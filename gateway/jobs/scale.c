@@ -1,6 +1,8 @@
 /* Gives one role of a job a new size. */
 #include "api/check.h"
+#include "api/manifest.h"
 #include "api/schema.h"
+#include "base/patch.h"
 #include "gateway/jobs/service.h"
 
 void draft_set_sizes(struct draft *draft, const struct job *job, const int *sizes, int priority,
@@ -33,6 +35,26 @@ static int choose_role(const struct job *job, const char *name, struct problem *
     return -1;
 }
 
+/* The size is taken from whoever applied it, so that their next server-side apply does not undo it unasked.
+ */
+static void record_size(struct draft *draft, const struct job_row *row, const struct job *job, int role,
+                        int replicas)
+{
+    json_auto_t *stored = stored_manifest(row->manifest);
+
+    if (!tree_find(tree_get(stored, MANAGED_FIELDS), "operation", "Apply"))
+        return;
+    json_auto_t *before = job_row_manifest(row);
+    json_auto_t *after = json_deep_copy(before);
+    tree_set(manifest_role(after, job, role), manifest_size_field(after), json_integer(replicas));
+    patch_record(after, before, "muster");
+    tree_copy(stored, MANAGED_FIELDS, after, MANAGED_FIELDS);
+    autofree char *text = tree_dump(stored);
+    struct job_edit *edit = arena_alloc(&draft->arena, sizeof *edit);
+    *edit = (struct job_edit){arena_text(&draft->arena, text), row->normal, row->queue, row->warnings};
+    draft->change.edit = edit;
+}
+
 bool draft_scale(struct draft *draft, const struct job_row *row, const char *role_name, int replicas,
                  struct problem *problem)
 {
@@ -51,5 +73,6 @@ bool draft_scale(struct draft *draft, const struct job_row *row, const char *rol
     draft->change.resizes = true;
     sizes[role] = replicas;
     draft_set_sizes(draft, job, sizes, row->priority, row->submitter);
+    record_size(draft, row, job, role, replicas);
     return true;
 }
