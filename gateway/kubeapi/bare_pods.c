@@ -21,6 +21,9 @@ static void on_jobs(void *context, const struct store_result *result)
 
     if (reply_store_failure(exchange->request, result->failure))
         return;
+    if (result->more && !exchange->name)
+        exchange_warn(exchange, json_pack("[{s:s,s:s}]", "field", "some waiting Pods may be missing",
+                                          "message", "`muster get` shows them"));
     ARRAY_EACH(row, result->objects, result->count) {
         json_auto_t *pod = object_from_row(exchange, row, false);
         struct table_source source = {.cluster = text_or(row->job ? row->job->cluster : NULL, "")};

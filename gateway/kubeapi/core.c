@@ -38,6 +38,9 @@ static void on_events(void *context, const struct store_result *result)
 
     if (reply_store_failure(exchange->request, result->failure))
         return;
+    if (result->count == MOST_EVENTS)
+        exchange_warn(exchange, json_pack("[{s:s,s:s}]", "field", "older events are left out", "message",
+                                          "`kubectl describe` shows those of one job"));
     json_t *list = table_list(exchange, result->seq + 1);
     for (size_t i = result->count; i-- > 0;) {
         json_auto_t *event = event_of(exchange, &result->events[i]);
@@ -94,6 +97,9 @@ void core_serve_events(struct exchange *exchange)
     if (exchange->name)
         request_refuse(exchange->request, PROBLEM_WRONG_METHOD, NULL,
                        "Muster's gateway lists events, but does not get them by name");
+    else if (exchange_flag(exchange, "sendInitialEvents"))
+        request_refuse(exchange->request, PROBLEM_INVALID, "sendInitialEvents",
+                       "is not served for events; list them, and then watch");
     else if (exchange_flag(exchange, "watch"))
         watch_events(exchange);
     else
@@ -121,6 +127,17 @@ static void list_namespaces(struct exchange *exchange)
     TREE_EACH_FIELD(each, by_name)
         table_add(exchange, list, each.value, (struct table_source){0});
     reply_json(exchange->request, 200, list);
+}
+
+/* Helm's --create-namespace goes on if it is told that the namespace exists. */
+void core_refuse_namespace(struct exchange *exchange)
+{
+    const char *name = text_or(tree_text(exchange->write.sent, "metadata.name"), "");
+
+    if (caller_sees(request_caller(exchange->request), name))
+        request_refuse(exchange->request, PROBLEM_NAME_TAKEN, NULL, "it exists");
+    else
+        request_refuse(exchange->request, PROBLEM_FORBIDDEN, NULL, "the token does not have that namespace");
 }
 
 /* A job may name a namespace that no cluster has yet, so any that the caller has is said to exist. */

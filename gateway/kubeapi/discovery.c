@@ -73,8 +73,7 @@ static json_t *list_resources(const char *api_version)
         if (!text_equal(kind->api_version, api_version) || kind->read == kind_pod.read)
             continue;
         json_t *resource = add_resource(list, kind->plural, kind->name, is_namespaced(kind),
-                                        kind->spec_type ? "create delete get list patch update watch"
-                                                        : "create delete get list patch update");
+                                        "create delete get list patch update watch");
         if (!kind->spec_type) {
             tree_set(resource, "shortNames",
                      words(text_or(companion_kind_named(kind->name)->short_name, "")));

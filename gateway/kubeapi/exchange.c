@@ -96,7 +96,7 @@ static void release(void *state)
     free(exchange->api_version);
     free(exchange->resource);
     json_decref(exchange->write.sent);
-    json_decref(exchange->pods_seen);
+    json_decref(exchange->seen);
     json_decref(exchange->pod_list);
     json_decref(exchange->write.wanted);
     json_decref(exchange->write.manifest);

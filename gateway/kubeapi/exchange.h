@@ -62,8 +62,9 @@ struct exchange {
 
     struct watch_place watch;
     struct poll *poll;
-    json_t *pod_list;  /* while bare Pods are added to it */
-    json_t *pods_seen; /* by a watch of pods, by UID; NULL before its first look */
+    json_t *pod_list; /* while bare Pods are added to it */
+    /* A polled watch has told its client of these, by UID. It is NULL before the first look. */
+    json_t *seen;
     struct write write;
 };
 
@@ -137,6 +138,7 @@ void read_list(struct exchange *exchange);
 /* core.c */
 void core_serve_events(struct exchange *exchange);
 void core_serve_namespaces(struct exchange *exchange);
+void core_refuse_namespace(struct exchange *exchange);
 
 /* patch.c: these fill the write's `wanted` and `manifest`. */
 bool patch_for_creation(struct exchange *exchange, struct problem *problem);
@@ -151,14 +153,17 @@ bool patch_check_type(const struct exchange *exchange);
 void watch_objects(struct exchange *exchange);
 /* Takes the reference to `object`. */
 void watch_add_event(struct text *out, const char *type, json_t *object);
+/* Adds the bookmark that a client which asked for initial events waits for. */
+void watch_end_initial_events(struct exchange *exchange, int64_t version, struct text *out);
 /* Replies, and returns false, if the query's `resourceVersion` or `timeoutSeconds` is bad. */
 bool watch_read_query(struct exchange *exchange, int64_t *version, int64_t *timeout);
 
 /* write.c */
 void write_object(struct exchange *exchange);
 
-/* companions.c: the second is for a write whose body has been read. */
+/* companions.c: the last is for a write whose body has been read. */
 void companions_read(struct exchange *exchange);
+void companions_serve_watch(struct exchange *exchange);
 void companions_write(struct exchange *exchange);
 
 /* protobuf.c: NULL, unless it is of a kind that is known there. */
@@ -167,11 +172,17 @@ json_t *protobuf_read(const char *bytes, size_t length);
 /* pods.c */
 void pods_serve(struct exchange *exchange);
 struct pod_query pods_query(const struct exchange *exchange);
+void pods_serve_watch(struct exchange *exchange);
 /* past_pods.c: answers from the kept logs. */
 void past_pods_serve(struct exchange *exchange);
-/* pod_watch.c. A list of pods has a hash of what is in it for its version. */
-int64_t pod_watch_version(const struct exchange *exchange, const struct pod_list *pods);
-void pod_watch_serve(struct exchange *exchange);
+
+/* polled_watch.c. A census is an object that has what the request selects, by UID. `cluster` may be NULL. */
+void census_add(const struct exchange *exchange, json_t *census, json_t *object, const char *cluster);
+/* A list has this hash of what is in it for its version. */
+int64_t census_version(const json_t *census);
+void polled_watch_serve(struct exchange *exchange, const struct poll_source *source);
+/* Tells the client what has changed. Nothing that a partial census lacks is taken for gone. */
+void polled_watch_send(struct exchange *exchange, const json_t *census, bool is_partial);
 
 /* bare_pods.c: replies with the list and the Pods that no cluster has, or with no list, with the one that was
  * asked for. Takes the list's reference. */

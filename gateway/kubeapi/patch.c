@@ -122,6 +122,9 @@ static bool make_manifest(struct exchange *exchange, struct problem *problem)
     json_decref(write->manifest);
     free(write->text);
     write->manifest = as_manifest(write->wanted);
+    /* As in Kubernetes, the record of managers gives way where the object would not fit with it. */
+    if (json_dumpb(write->manifest, NULL, 0, JSON_COMPACT) > LARGEST_MANIFEST)
+        json_object_del(tree_get(write->manifest, "metadata"), "managedFields");
     write->text = tree_dump(write->manifest);
     return strlen(write->text) <= LARGEST_MANIFEST ||
            problem_set(problem, PROBLEM_TOO_LARGE, NULL, "the object is larger than %d KiB",

@@ -1,103 +1,102 @@
-/* A watch of pods lists them again and again, since the gateway follows no cluster's pods. */
+/* A watch of pods or companions lists them again and again, since the gateway keeps no history of either. */
 #include "base/crypto.h"
 #include "gateway/kubeapi/exchange.h"
 
-int64_t pod_watch_version(const struct exchange *exchange, const struct pod_list *pods)
+void census_add(const struct exchange *exchange, json_t *census, json_t *object, const char *cluster)
+{
+    if (exchange_selects(exchange, object))
+        json_object_set_new(census, tree_text(object, "metadata.uid"),
+                            json_pack("{s:O,s:s*}", "object", object, "cluster", cluster));
+}
+
+int64_t census_version(const json_t *census)
 {
     uint64_t hash = 0;
 
-    for (size_t i = 0; i < pods->count; i++) {
-        const json_t *pod = pods->items[i].object;
+    TREE_EACH_FIELD(entry, census) {
         struct digest own = crypto_sha256_text(
-            FORMAT("%s %s", tree_text(pod, "metadata.uid"), tree_text(pod, "metadata.resourceVersion")));
+            FORMAT("%s %s", entry.key, tree_text(entry.value, "object.metadata.resourceVersion")));
 
         own.hex[12] = '\0';
-        hash ^= exchange_selects(exchange, pod) ? strtoull(own.hex, NULL, 16) : 0;
+        hash ^= strtoull(own.hex, NULL, 16);
     }
     return (int64_t)hash + 1;
 }
 
-static void add_event(const struct exchange *exchange, struct text *out, const char *type, const json_t *seen)
+static void add_event(const struct exchange *exchange, struct text *out, const char *type,
+                      const json_t *entry)
 {
     watch_add_event(out, type,
-                    table_present(exchange, tree_get(seen, "pod"),
-                                  (struct table_source){.cluster = tree_text(seen, "cluster")}));
+                    table_present(exchange, tree_get(entry, "object"),
+                                  (struct table_source){.cluster = tree_text(entry, "cluster")}));
 }
 
-/* All that a deletion needs. */
-static json_t *remember(const struct found_pod *found)
+/* This keeps only what a deletion needs. */
+static json_t *remember(const json_t *entry)
 {
-    static const char *const kept[] = {"apiVersion",
-                                       "kind",
-                                       "metadata.name",
-                                       "metadata.namespace",
-                                       "metadata.uid",
-                                       "metadata.resourceVersion",
-                                       "metadata.creationTimestamp",
-                                       "metadata.labels",
-                                       "spec.nodeName",
-                                       "status.phase"};
-    json_t *pod = json_object();
+    static const char *const kept[] = {"cluster",
+                                       "object.apiVersion",
+                                       "object.kind",
+                                       "object.metadata.name",
+                                       "object.metadata.namespace",
+                                       "object.metadata.uid",
+                                       "object.metadata.resourceVersion",
+                                       "object.metadata.creationTimestamp",
+                                       "object.metadata.labels",
+                                       "object.spec.nodeName",
+                                       "object.status.phase"};
+    json_t *memory = json_object();
 
     for (size_t i = 0; i < ARRAY_LEN(kept); i++)
-        tree_copy(pod, kept[i], found->object, kept[i]);
-    return json_pack("{s:o,s:s}", "pod", pod, "cluster", found->cluster);
+        tree_copy(memory, kept[i], entry, kept[i]);
+    return memory;
 }
 
-static void on_pods(void *context, const struct pod_list *pods)
+/* A client that waits for one object must learn that it went between their list and their watch. */
+static void add_missed_deletion(const struct exchange *exchange, struct text *out)
 {
-    struct exchange *exchange = context;
-    json_auto_t *before = exchange->pods_seen;
+    const char *name = exchange_filter(exchange, 0).name;
+    json_auto_t *entry =
+        json_pack("{s:{s:s,s:s,s:{s:o*,s:o*,s:s}}}", "object", "apiVersion", exchange->api_version, "kind",
+                  exchange->kind_name, "metadata", "name", tree_string(name), "namespace",
+                  tree_string(exchange->namespace), "resourceVersion", "1");
 
+    if (name)
+        add_event(exchange, out, "DELETED", entry);
+}
+
+void polled_watch_send(struct exchange *exchange, const json_t *census, bool is_partial)
+{
+    json_auto_t *before = exchange->seen;
     text_auto out = {0};
     /* If they have changed since the client's list, it is told of them all. */
-    bool has_all = !before && exchange->watch.after == pod_watch_version(exchange, pods);
+    bool has_all = !before && exchange->watch.after == census_version(census);
 
-    exchange->pods_seen = json_object();
-    ARRAY_EACH(found, pods->items, pods->count)
-        if (exchange_selects(exchange, found->object))
-            json_object_set_new(exchange->pods_seen, tree_text(found->object, "metadata.uid"),
-                                remember(found));
-    /* While a cluster cannot be asked, none of its pods is taken for gone. */
-    if (pods->failure)
-        json_object_update_missing(exchange->pods_seen, before);
+    exchange->seen = json_object();
+    TREE_EACH_FIELD(entry, census)
+        json_object_set_new(exchange->seen, entry.key, remember(entry.value));
+    if (is_partial)
+        json_object_update_missing(exchange->seen, before);
     TREE_EACH_FIELD(old, before)
-        if (!json_object_get(exchange->pods_seen, old.key))
+        if (!json_object_get(exchange->seen, old.key))
             add_event(exchange, &out, "DELETED", old.value);
-    ARRAY_EACH(found, pods->items, has_all ? 0 : pods->count) {
-        const char *uid = tree_text(found->object, "metadata.uid");
-        const json_t *old = json_object_get(before, uid), *now = json_object_get(exchange->pods_seen, uid);
-        json_auto_t *whole = json_pack("{s:O,s:s}", "pod", found->object, "cluster", found->cluster);
+    TREE_EACH_FIELD(entry, has_all ? NULL : census) {
+        const json_t *old = json_object_get(before, entry.key);
 
-        if (now && !json_equal(old, now))
-            add_event(exchange, &out, old ? "MODIFIED" : "ADDED", whole);
+        if (!json_equal(old, json_object_get(exchange->seen, entry.key)))
+            add_event(exchange, &out, old ? "MODIFIED" : "ADDED", entry.value);
     }
+    if (!before && exchange->watch.after && !has_all && !is_partial && !json_object_size(census))
+        add_missed_deletion(exchange, &out);
+    if (!before)
+        watch_end_initial_events(exchange, census_version(census), &out);
     poll_send(exchange->poll, &out);
 }
 
-static void *start(struct request *request, struct poll *poll)
+void polled_watch_serve(struct exchange *exchange, const struct poll_source *source)
 {
-    struct exchange *exchange = exchange_of(request);
-    struct pod_query query = pods_query(exchange);
-
-    query.limit = 0;
-    exchange->poll = poll;
-    return jobs_list_pods(exchange->jobs, request_caller(request), &query, on_pods, exchange);
-}
-
-static void abandon(void *gathering)
-{
-    pod_gathering_cancel(gathering);
-}
-
-void pod_watch_serve(struct exchange *exchange)
-{
-    static const struct poll_source source = {start, abandon};
     int64_t timeout;
 
-    if (exchange_flag(exchange, "sendInitialEvents"))
-        request_refuse(exchange->request, PROBLEM_INVALID, "sendInitialEvents",
-                       "is not served for pods; list them, and then watch");
-    else if (watch_read_query(exchange, &exchange->watch.after, &timeout))
-        reply_poll(exchange->request, &source, timeout);
+    if (watch_read_query(exchange, &exchange->watch.after, &timeout))
+        reply_poll(exchange->request, source, timeout);
 }

@@ -8,13 +8,15 @@ static void read_resource(struct exchange *exchange)
 
     exchange->as_table = strstr(text_or(request_header(exchange->request, "Accept"), ""), "as=Table") &&
                          !text_equal(exchange->subresource, "scale");
-    if (watches && (exchange->companion || exchange->target == TARGET_NAMESPACES))
+    if (watches && exchange->target == TARGET_NAMESPACES)
         request_refuse(exchange->request, PROBLEM_WRONG_METHOD, NULL,
                        "Muster's gateway lists %s, but does not watch them", exchange->plural);
+    else if (exchange->companion && watches)
+        companions_serve_watch(exchange);
     else if (exchange->companion)
         companions_read(exchange);
     else if (exchange->target == TARGET_PODS && watches)
-        pod_watch_serve(exchange);
+        pods_serve_watch(exchange);
     else if (exchange->target == TARGET_PODS)
         pods_serve(exchange);
     else if (exchange->target == TARGET_EVENTS)
@@ -58,6 +60,8 @@ bool router_allows(const struct exchange *exchange, struct problem *problem)
     if (exchange_is(exchange, "GET"))
         return !exchange->companion ||
                caller_may_read_companions(caller, exchange->companion, exchange->namespace, problem);
+    if (exchange->target == TARGET_NAMESPACES && (exchange_is(exchange, "POST") || patch_is_apply(exchange)))
+        return true;
     if (!exchange->group && !exchange->companion && !exchange->kind)
         return problem_set(problem, PROBLEM_WRONG_METHOD, NULL,
                            "%s can only be read through Muster's gateway; change the job instead",

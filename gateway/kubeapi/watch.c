@@ -45,17 +45,23 @@ static void add_change(const struct exchange *exchange, const struct object_row 
                         table_present(exchange, object, (struct table_source){row}));
 }
 
+void watch_end_initial_events(struct exchange *exchange, int64_t version, struct text *out)
+{
+    exchange->watch.after = version;
+    if (!exchange_flag(exchange, "sendInitialEvents"))
+        return;
+    json_t *mark = bookmark(exchange);
+    tree_set_entry(mark, "metadata.annotations", "k8s.io/initial-events-end", "true");
+    watch_add_event(out, "BOOKMARK", mark);
+}
+
 static void catch_up(struct exchange *exchange, int64_t version, struct text *out)
 {
     struct watch_place *place = &exchange->watch;
 
     place->known = place->after = version;
-    if (place->initial && exchange_flag(exchange, "sendInitialEvents")) {
-        json_t *mark = bookmark(exchange);
-
-        tree_set_entry(mark, "metadata.annotations", "k8s.io/initial-events-end", "true");
-        watch_add_event(out, "BOOKMARK", mark);
-    }
+    if (place->initial)
+        watch_end_initial_events(exchange, version, out);
     place->initial = false;
 }
 
@@ -101,6 +107,8 @@ bool watch_read_query(struct exchange *exchange, int64_t *version, int64_t *time
     bool read = request_number(exchange->request, "resourceVersion", 0, INT64_MAX, version) &&
                 request_number(exchange->request, "timeoutSeconds", 0, INT64_MAX, &seconds);
 
+    if (read && exchange_flag(exchange, "sendInitialEvents"))
+        *version = 0;
     *timeout = (seconds ? min64(seconds, LONGEST_SECONDS) : LONGEST_SECONDS) * SECOND;
     return read;
 }
@@ -112,8 +120,6 @@ void watch_objects(struct exchange *exchange)
 
     if (!watch_read_query(exchange, &after, &timeout))
         return;
-    if (exchange_flag(exchange, "sendInitialEvents"))
-        after = 0;
     exchange->watch = (struct watch_place){after, after, .initial = !after};
     reply_feed(exchange->request, &source, timeout);
 }

@@ -145,6 +145,8 @@ static void on_parsed(void *context)
         request_refuse(request, PROBLEM_MALFORMED, NULL, "%s", write->fault.text);
     else if (exchange->target == TARGET_REVIEWS)
         reviews_answer(exchange);
+    else if (exchange->target == TARGET_NAMESPACES)
+        core_refuse_namespace(exchange);
     else if (exchange->companion)
         companions_write(exchange);
     else if (exchange->name)

@@ -6,11 +6,10 @@ import pytest
 
 from harness import ROOT, eventually
 from harness.jobs import batch, elastic, needing_secret, pytorch, template, volcano, workers
-from harness.kubeapi import MERGE, as_sent
+from harness.kubeapi import HIDDEN, MERGE, as_sent
 from harness.lab import programs
 
 CHART = ROOT / "tests/cluster/charts/train"
-HIDDEN = "PGhpZGRlbj4="
 
 
 def test_kubectl_takes_a_job_through_its_life(fleet, kube, one):
@@ -78,6 +77,21 @@ def test_kubectl_applies_on_the_server_side(fleet, kube):
     assert 'conflict with "kubectl": .spec.pytorch' in kube.apply(pytorch("train", 4), *rival, status=1).stderr
     kube.apply(pytorch("train", 4), *rival, "--force-conflicts")
     assert fleet.call("GET", "/v1/jobs")["items"][0]["roles"][0]["replicas"] == 4
+
+
+@pytest.mark.parametrize("by_kubectl", [True, False])
+def test_an_apply_on_the_server_side_does_not_undo_a_resize(fleet, kube, by_kubectl):
+    job = elastic("train", 2, 1, 4)
+    kube.apply(job, "--server-side")
+    if by_kubectl:
+        kube.kubectl("scale", "pytorchjob/train", "--replicas=3")
+    else:
+        fleet.post({"id": kube.get("pytorchjob", "train")["metadata"]["uid"]}, "scale", replicas=3)
+    refusal = kube.apply(job, "--server-side", status=1).stderr
+    assert 'conflict with "muster": .spec.pytorchReplicaSpecs.Worker.replicas' in refusal
+    del job["spec"]["pytorchReplicaSpecs"]["Worker"]["replicas"]
+    kube.apply(job, "--server-side")
+    assert kube.get("pytorchjob", "train")["spec"]["pytorchReplicaSpecs"]["Worker"]["replicas"] == 3
 
 
 def test_kubectl_knows_every_kind_and_says_what_is_not_served(fleet, kube):
@@ -193,7 +207,7 @@ def helm(fleet, kube):
 
 @pytest.mark.parametrize("server_side", ["true", "false"])
 def test_helm_takes_a_chart_through_its_life(fleet, kube, helm, server_side):
-    helm("install", "run", CHART, f"--server-side={server_side}", "--set", "settings.OLD=1")
+    helm("install", "run", CHART, f"--server-side={server_side}", "--create-namespace", "--set", "settings.OLD=1")
     (release,) = json.loads(helm("list", "-ojson").stdout)
     assert (release["name"], release["status"]) == ("run", "deployed")
     helm("upgrade", "run", CHART, "--set", "settings.NEW=2,image=other")
@@ -201,7 +215,7 @@ def test_helm_takes_a_chart_through_its_life(fleet, kube, helm, server_side):
     assert kube.get("job", "run")["spec"]["template"]["spec"]["containers"][0]["image"] == "other"
     helm("rollback", "run")
     assert kube.get("configmap", "run")["data"] == {"OLD": "1"}
-    helm("uninstall", "run", "--wait")
+    assert not helm("uninstall", "run", "--wait").stderr
     assert not kube.get("jobs,configmaps,secrets")["items"]
 
 

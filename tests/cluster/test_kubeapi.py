@@ -6,7 +6,7 @@ import yaml
 
 from harness import eventually, shared
 from harness.jobs import batch, condition, elastic, manifest, mpi, pytorch, template, volcano, workers
-from harness.kubeapi import MERGE, QUEUES, TORCH, as_sent
+from harness.kubeapi import HIDDEN, MERGE, QUEUES, TORCH, as_sent
 
 TABLE = {"Accept": "application/json;as=Table;v=v1;g=meta.k8s.io"}
 
@@ -178,6 +178,24 @@ def test_a_watch_resumes_across_a_restart_and_expires(fleet, kube):
     assert seen(resourceVersion=kube.call("GET", kube.jobs)["metadata"]["resourceVersion"]) == []
 
 
+def test_a_watch_of_secrets_tells_of_each_change_and_of_no_value(fleet, kube):
+    def seen():
+        event = next(events)
+        return event["type"], event["object"]["metadata"].get("name"), list(event["object"].get("data", {}).values())
+
+    secrets = f"/api/v1/namespaces/{fleet.namespace}/secrets"
+    kube.call("POST", secrets, json={"metadata": {"name": "a"}, "stringData": {"token": "x"}})
+    events = kube.watch(secrets, sendInitialEvents="true")
+    assert [seen(), seen()] == [("ADDED", "a", [HIDDEN]), ("BOOKMARK", None, [])]
+    kube.call("PATCH", secrets + "/a", json={"stringData": {"token": "y"}}, headers=MERGE)
+    assert seen() == ("MODIFIED", "a", [HIDDEN])
+    version = kube.call("GET", secrets)["metadata"]["resourceVersion"]
+    kube.call("DELETE", secrets + "/a")
+    assert seen() == ("DELETED", "a", [])
+    events = kube.watch(secrets, fieldSelector="metadata.name=a", resourceVersion=version)
+    assert seen() == ("DELETED", "a", [])
+
+
 def test_refusals_have_causes_and_lint_has_warnings(fleet, kube):
     bad = kube.call("POST", kube.jobs, 422, json=pytorch("bad", workers=-1))
     assert [cause["field"] for cause in bad["details"]["causes"]] == ["spec.pytorchReplicaSpecs.Worker.replicas"]
@@ -185,7 +203,7 @@ def test_refusals_have_causes_and_lint_has_warnings(fleet, kube):
     warnings = fleet.dry_run(odd)["warnings"]
     header = kube.send("POST", kube.jobs, json=odd).headers["Warning"]
     assert warnings and header.startswith(f'299 - "{warnings[0]["field"]}: ')
-    kube.call("GET", "/api/v1/configmaps?watch=1", 405)
+    kube.call("GET", "/api/v1/namespaces?watch=1", 405)
     kube.call("DELETE", f"/api/v1/namespaces/{fleet.namespace}/pods", 405)
     kube.call("PUT", kube.jobs + "/odd/status", 405, json=odd)
     kube.call("GET", f"/api/v1/namespaces/{fleet.namespace}/endpoints", 404)

@@ -7,6 +7,7 @@ from .lab import programs
 
 TORCH = "/apis/kubeflow.org/v1/namespaces/{}/pytorchjobs"
 QUEUES = "/apis/scheduling.volcano.sh/v1beta1/queues"
+HIDDEN = "PGhpZGRlbj4="
 MERGE = {"Content-Type": "application/merge-patch+json"}
 
 
