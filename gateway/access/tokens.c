@@ -339,14 +339,17 @@ void tokens_store_without(struct tokens *tokens, const struct permit *permit, co
 
 void tokens_drop_namespace(struct tokens *tokens, const char *namespace)
 {
-    for (struct token *token = tokens->all, *next; token; token = next) {
+    string_list_auto ended = {0};
+
+    for (const struct token *token = tokens->all; token; token = token->hh.next) {
         struct string_list *namespaces = &token->caller->namespaces;
 
-        next = token->hh.next;
         /* A token with an empty list would have every namespace. */
         if (namespaces->count == 1 && string_list_has(namespaces, namespace))
-            caller_release(take_out(tokens, token->caller->name));
+            string_list_add(&ended, token->caller->name);
         else
             string_list_remove(namespaces, namespace);
     }
+    for (size_t i = 0; i < ended.count; i++)
+        caller_release(take_out(tokens, ended.items[i]));
 }

@@ -222,8 +222,8 @@ static void on_companion_read(void *context, const struct store_result *result)
         document->is_new =
             admission_check_companion(document->file->jobs, document->companion, result->companions,
                                       result->companions ? "muster" : NULL, &problem->findings);
-        if (problem_check(problem, PROBLEM_INVALID) && document->file->submission.for_jobs && result->count &&
-            result->companions->used_by)
+        if (problem_check(problem, PROBLEM_INVALID) && document->file->submission.for_jobs &&
+            result->companions && result->companions->used_by)
             check_unused(document, result->companions, problem);
     }
     end_check(document->file);
