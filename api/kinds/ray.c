@@ -159,6 +159,12 @@ static void wait_for_head(const struct wiring *wiring, const json_t *container, 
         tree_set(helper, inherited[i], json_copy(tree_get(container, inherited[i])));
 }
 
+/* A submitter with a command of its own does not wait for the dashboard, which comes up after the rest. */
+static int head_port(const struct job *job)
+{
+    return job_entry_role(job, RAY_VERDICT) >= 0 ? dashboard_port(job) : gcs_port(job);
+}
+
 static void wire_node(const struct wiring *wiring, json_t *container)
 {
     const struct job *job = wiring->job;
@@ -191,7 +197,7 @@ static void wire_node(const struct wiring *wiring, json_t *container)
     if (!tree_get(container, "readinessProbe") &&
         !tree_get(flags_of(job, role->title), "dashboard-agent-listen-port"))
         tree_set(container, "readinessProbe",
-                 json_pack("{s:{s:i},s:i}", "tcpSocket", "port", is_head(role) ? gcs_port(job) : 52365,
+                 json_pack("{s:{s:i},s:i}", "tcpSocket", "port", is_head(role) ? head_port(job) : 52365,
                            "periodSeconds", 2));
 }
 

@@ -230,4 +230,6 @@ def test_ray_runs_an_entry_point_on_two_workers(fleet, real):
     submit = 'ray job submit --address "http://$RAY_DASHBOARD_ADDRESS" --submission-id "$RAY_JOB_SUBMISSION_ID"'
     manifest["metadata"]["name"] = "own"
     manifest["spec"]["submitterPodTemplate"] = with_programs("ray", f"{submit} --no-wait -- false", "ray")
-    assert "own-verdict-0 failed" in fleet.wait(fleet.submit(manifest), "Failed", 300)["message"]
+    failed = fleet.wait(fleet.submit(manifest), "Failed", 300)
+    logs = fleet.cli("logs", "--all", failed["id"]).stdout
+    assert "own-verdict-0 failed" in failed["message"] and "Job 'own' failed" in logs, logs

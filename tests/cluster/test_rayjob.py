@@ -67,7 +67,9 @@ def test_a_worker_is_replaced_alone_and_the_head_or_the_job_with_all(fleet, one)
 def test_after_a_submitter_of_the_users_own_ray_has_the_last_word(fleet, one, code, state):
     own = template(container="submit", main={"image": "curl", "command": ["submit"]}, restartPolicy="Never")
     job = fleet.run(rayjob("ray", submitterPodTemplate=own))
-    assert variables(one.await_pods(HEAD, SUBMITTER)[SUBMITTER])["RAY_JOB_SUBMISSION_ID"] == "ray"
+    pods = one.await_pods(HEAD, SUBMITTER)
+    assert variables(pods[SUBMITTER])["RAY_JOB_SUBMISSION_ID"] == "ray"
+    assert pods[HEAD]["spec"]["containers"][0]["readinessProbe"]["tcpSocket"]["port"] == 8265
     one.end_pod(SUBMITTER)
     verdict = eventually(lambda: one.get("pods", "ray-verdict-0"), lambda pod: pod and pod["status"].get("conditions"))
     assert verdict["spec"]["containers"][0]["image"] == "bash" and variables(verdict)["RAY_JOB_SUBMISSION_ID"] == "ray"
