@@ -119,6 +119,34 @@ struct exchange *exchange_of(struct request *request)
     return exchange;
 }
 
+/* A misspelt field must be refused, or `!=` would select everything. */
+static bool is_selectable(const struct exchange *exchange, const char *path)
+{
+    static const char *const fields[][2] = {{NULL, "metadata.name"},
+                                            {NULL, "metadata.namespace"},
+                                            {"pods", "spec.nodeName"},
+                                            {"pods", "spec.restartPolicy"},
+                                            {"pods", "spec.schedulerName"},
+                                            {"pods", "spec.serviceAccountName"},
+                                            {"pods", "status.phase"},
+                                            {"pods", "status.podIP"},
+                                            {"pods", "status.nominatedNodeName"},
+                                            {"events", "involvedObject.apiVersion"},
+                                            {"events", "involvedObject.kind"},
+                                            {"events", "involvedObject.namespace"},
+                                            {"events", "involvedObject.name"},
+                                            {"events", "involvedObject.uid"},
+                                            {"events", "reason"},
+                                            {"events", "type"},
+                                            {"secrets", "type"},
+                                            {"namespaces", "status.phase"}};
+
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        if ((!fields[i][0] || text_equal(fields[i][0], exchange->plural)) && text_equal(fields[i][1], path))
+            return true;
+    return false;
+}
+
 static bool read_fields(struct exchange *exchange, const char *selector)
 {
     for (char *rest = exchange->field_selector = xstrdup(selector), *term; (term = strsep(&rest, ","));) {
@@ -128,7 +156,7 @@ static bool read_fields(struct exchange *exchange, const char *selector)
         if (!*value)
             return false;
         *value++ = '\0';
-        if (exchange->group && !text_equal(term, "metadata.name") && !text_equal(term, "metadata.namespace"))
+        if (!is_selectable(exchange, term))
             return false;
         *APPEND(exchange->fields, exchange->field_count) =
             (struct field_term){term, value + (*value == '='), negated};
@@ -146,8 +174,9 @@ bool exchange_read_query(struct exchange *exchange)
     if (!selector_parse(&exchange->labels, text_or(request_query(request, "labelSelector"), ""), &error))
         error_wrap(&error, "labelSelector");
     else if (!read_fields(exchange, request_query(request, "fieldSelector")))
-        error_set(&error, "fieldSelector: write FIELD=VALUE or FIELD!=VALUE; jobs and queues take "
-                          "metadata.name and metadata.namespace");
+        error_set(&error, "fieldSelector: write FIELD=VALUE or FIELD!=VALUE, with a field that this resource "
+                          "can be selected by, "
+                          "such as metadata.name");
     else if (request_query(request, "dryRun") && !text_equal(request_query(request, "dryRun"), "All"))
         error_set(&error, "dryRun must be All");
     else

@@ -74,6 +74,7 @@ def test_replies_match_a_real_api_servers(fleet, kube, upstream):
         ("GET", jobs + "?labelSelector=a in"),
         ("GET", jobs + "?fieldSelector=metadata.name!=a"),
         ("GET", jobs + "?fieldSelector=spec.nothing=a"),
+        ("GET", f"/api/v1/namespaces/{fleet.namespace}/secrets?fieldSelector=tipe!=Opaque"),
         ("GET", jobs + "?limit=1&continue=nonsense"),
         ("PUT", a, stale),
         ("PUT", a, pytorch("other")),
