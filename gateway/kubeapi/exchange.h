@@ -109,8 +109,8 @@ json_t *object_from_row(const struct exchange *exchange, const struct object_row
 json_t *object_from_job(const struct exchange *exchange, const struct object_row *row,
                         const struct explanation *why);
 json_t *object_scale(const json_t *object, const struct job_row *row);
-/* Takes out what object_from_job has put into the spec. */
-void object_remove_defaults(json_t *object);
+/* Takes out what object_from_job has put into the spec of the manifest `stored`. */
+void object_remove_defaults(json_t *object, const json_t *stored);
 
 /* tables.c */
 /* What a Table shows beside an object. */

@@ -39,30 +39,50 @@ static bool gets_selector(const json_t *object)
            !(tree_true(object, "spec.manualSelector") && tree_get(object, "spec.selector"));
 }
 
-static bool gets_run_policy(const json_t *object)
+/* Clients rely on these: Helm takes a Job with no completions for complete, and Kubeflow's SDK reads no job
+ * without a run policy. */
+static json_t *spec_defaults(const json_t *object)
 {
-    return text_starts(tree_text(object, "apiVersion"), "kubeflow.org/") &&
-           !json_object_size(tree_get(object, "spec.runPolicy"));
+    if (tree_is(object, "apiVersion", kind_batch.api_version))
+        return json_pack("{s:i,s:o*}", "backoffLimit",
+                         tree_get(object, "spec.backoffLimitPerIndex") ? INT32_MAX
+                                                                       : JOB_DEFAULT_BACKOFF_LIMIT,
+                         "completions", tree_get(object, "spec.parallelism") ? NULL : json_integer(1));
+    return text_starts(tree_text(object, "apiVersion"), "kubeflow.org/") ? json_pack("{s:{}}", "runPolicy")
+                                                                         : NULL;
 }
 
-/* Clients rely on these: kubectl finds a Job's pods by its selector, and Kubeflow's SDK reads no job without
- * a run policy. The name in the selector spares a look at every other job's pods. */
+static bool is_unset(const json_t *object, const char *field)
+{
+    const json_t *value = tree_get(tree_get(object, "spec"), field);
+
+    return !value || json_is_null(value);
+}
+
 static void add_defaults(json_t *object, const struct job_row *row)
 {
+    json_auto_t *defaults = spec_defaults(object);
+
+    TREE_EACH_FIELD(field, defaults)
+        if (is_unset(object, field.key))
+            json_object_set(tree_get(object, "spec"), field.key, field.value);
+    /* kubectl finds a Job's pods by this. The name in it spares a look at every other job's pods. */
     if (gets_selector(object))
         tree_set(object, "spec.selector",
                  json_pack("{s:{s:s,s:s}}", "matchLabels", LABEL_CONTROLLER_UID, row->id, LABEL_JOB_NAME,
                            row->name));
-    if (gets_run_policy(object))
-        tree_set(object, "spec.runPolicy", json_object());
 }
 
-void object_remove_defaults(json_t *object)
+void object_remove_defaults(json_t *object, const json_t *stored)
 {
-    if (gets_selector(object) && json_is_object(tree_get(object, "spec.selector")))
-        json_object_del(tree_get(object, "spec"), "selector");
-    if (gets_run_policy(object) && json_is_object(tree_get(object, "spec.runPolicy")))
-        json_object_del(tree_get(object, "spec"), "runPolicy");
+    json_auto_t *defaults = spec_defaults(object);
+    json_t *spec = tree_get(object, "spec");
+
+    TREE_EACH_FIELD(field, defaults)
+        if (is_unset(stored, field.key) && json_equal(tree_get(spec, field.key), field.value))
+            json_object_del(spec, field.key);
+    if (gets_selector(object))
+        json_object_del(spec, "selector");
 }
 
 static void complete_job(json_t *object, const struct job_row *row, const struct explanation *why)

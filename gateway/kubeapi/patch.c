@@ -100,7 +100,6 @@ static json_t *as_manifest(const json_t *object)
     for (size_t i = 0; i < ARRAY_LEN(added); i++)
         json_object_del(tree_get(manifest, "metadata"), added[i]);
     json_object_del(manifest, "status");
-    object_remove_defaults(manifest);
     return manifest;
 }
 
@@ -194,6 +193,9 @@ static enum plan plan_change(struct exchange *exchange, const struct object_row 
     *expected = precondition_of(tree_get(object, "metadata"));
     tree_copy(write->manifest, "apiVersion", current, "apiVersion");
     tree_copy(write->manifest, "metadata.namespace", current, "metadata.namespace");
+    json_auto_t *stored = row->job ? stored_manifest(row->job->manifest) : NULL;
+    object_remove_defaults(write->manifest, stored);
+    object_remove_defaults(before, stored);
     if (json_equal(write->manifest, before))
         return PLAN_KEEP;
     if (!exchange->kind)

@@ -219,6 +219,15 @@ def test_helm_takes_a_chart_through_its_life(fleet, kube, helm, server_side):
     assert not kube.get("jobs,configmaps,secrets")["items"]
 
 
+def test_helm_waits_for_a_job_to_end(fleet, kube, one, helm):
+    waited = helm("install", "run", CHART, "--wait=legacy", "--wait-for-jobs", "--timeout=1s", status=1)
+    assert "deadline exceeded" in waited.stderr
+    one.await_pods("run-worker-0")
+    one.end_pod("run-worker-0")
+    helm("upgrade", "run", CHART, "--wait=legacy", "--wait-for-jobs", "--timeout=45s")
+    kube.kubectl("label", "job", "run", "a=b")
+
+
 def test_only_its_owner_reads_a_helm_release(fleet, kube, helm):
     helm("install", "run", CHART, "--set", "token=hunter2")
     assert "hunter2" in helm("get", "manifest", "run").stdout

@@ -13,7 +13,8 @@ MERGE = {"Content-Type": "application/merge-patch+json"}
 
 def as_sent(job):
     """Its spec, without what the gateway adds for clients' sake."""
-    return {key: value for key, value in job["spec"].items() if key != "selector" and (key, value) != ("runPolicy", {})}
+    added = [("runPolicy", {}), ("completions", 1), ("backoffLimit", 6), ("selector", job["spec"].get("selector"))]
+    return dict(field for field in job["spec"].items() if field not in added)
 
 
 class KubeApi:
