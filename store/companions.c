@@ -12,7 +12,7 @@ enum { MOST_BYTES_A_PAGE = 16 << 20 };
 
 LAYOUT(companion_layout, struct companion_row, COMPANION(namespace), COMPANION(kind), COMPANION(name),
        COMPANION(version), COMPANION(born), COMPANION(created_at), COMPANION(body), COMPANION(facts),
-       COMPANION(home), COMPANION(used_by));
+       COMPANION(home), COMPANION(used_by), COMPANION(used_outside_release));
 LAYOUT(copy_layout, struct copy_row, COPY(cluster), COPY(namespace), COPY(kind), COPY(name), COPY(source),
        COPY(edition), COPY(uid), COPY(version), COPY(checked_at), COPY(wanted_version), COPY(body),
        COPY(used));

@@ -9,10 +9,12 @@ struct companion_row {
     json_t *facts;    /* with the `size` of the body */
     bool temporary;   /* it goes when no job holds it */
     int64_t version, born, created_at;
-    const char *home;    /* of a claim, at a start: the cluster that it was first made in */
-    const char *used_by; /* A claim, a Service or an account that is read by name has one unfinished job that
-                            uses it. */
-    bool keeps_edition;  /* In a save, the jobs that have the companion keep what it has held until now. */
+    const char *home; /* of a claim, at a start: the cluster that it was first made in */
+    /* A claim, a Service or an account that is read by name has one unfinished job that uses it. A claim also
+     * has one that is not of its own Helm release. */
+    const char *used_by, *used_outside_release;
+    /* In a save, the jobs that have the companion keep what it has held until now. */
+    bool keeps_edition;
 };
 
 struct copy_key {

@@ -184,6 +184,17 @@ static void on_stored(void *context, const struct store_result *result)
     finish(turn);
 }
 
+static bool may_delete(const struct companion_row *row, const struct companion_command *command,
+                       struct problem *problem)
+{
+    const char *user = command->with_release ? row->used_outside_release : row->used_by;
+
+    return !user || !text_equal(row->kind, KIND_CLAIM) ||
+           problem_set(problem, PROBLEM_CONFLICT, NULL,
+                       "the unfinished job %s uses claim %s; wait for it to end, or cancel it", user,
+                       row->name);
+}
+
 static void on_read(void *context, const struct store_result *result)
 {
     struct turn *turn = context;
@@ -199,11 +210,8 @@ static void on_read(void *context, const struct store_result *result)
                    (!row || precondition_check(command.expected, tree_text(turn->object, "metadata.uid"),
                                                row->version, problem)) &&
                    command.verb != COMPANION_KEEP;
-    if (changes && command.verb == COMPANION_DELETE && row && row->used_by &&
-        text_equal(row->kind, KIND_CLAIM))
-        changes = problem_set(problem, PROBLEM_CONFLICT, NULL,
-                              "the unfinished job %s uses claim %s; wait for it to end, or cancel it",
-                              row->used_by, row->name);
+    if (changes && command.verb == COMPANION_DELETE && row)
+        changes = may_delete(row, &command, problem);
     if (changes && command.verb == COMPANION_SAVE) {
         json_decref(turn->object);
         turn->object = companion_read(command.manifest, turn->key.namespace, NULL, &problem->findings);

@@ -135,6 +135,8 @@ struct companion_command {
     bool dry_run;
     /* The changed fields become this manager's. It is NULL if the manifest's managedFields are up to date. */
     const char *manager;
+    /* The jobs of the same Helm release are being deleted too, so they do not keep a claim. */
+    bool with_release;
 };
 
 /* `current` is NULL if there is none. `stored` has a Secret's values, which must reach no caller. */

@@ -9,8 +9,7 @@ static json_t *show(struct exchange *exchange, const struct companion_row *row)
     bool withheld;
     json_t *object = jobs_show_companion(exchange->jobs, row, request_caller(exchange->request), &withheld);
 
-    if (withheld && text_starts(request_header(exchange->request, "User-Agent"), "Helm/") &&
-        exchange_selects(exchange, object))
+    if (withheld && exchange_is_from_helm(exchange) && exchange_selects(exchange, object))
         exchange_warn(exchange,
                       json_pack("[{s:s,s:s}]", "field", row->name, "message",
                                 "is left out, since only whoever made a release, or an admin, may read it"));
@@ -128,6 +127,10 @@ static void on_written(void *context, const struct problem *problem, const json_
 {
     struct exchange *exchange = context;
 
+    /* Helm does not print why a deletion failed, but it does print warnings. */
+    if (problem->kind == PROBLEM_CONFLICT && exchange_is(exchange, "DELETE") &&
+        exchange_is_from_helm(exchange))
+        exchange_warn(exchange, findings_to_json(&problem->findings, true));
     if (reply_problem(exchange->request, problem))
         return;
     exchange_warn(exchange, findings_to_json(&problem->findings, false));

@@ -219,6 +219,11 @@ bool exchange_is(const struct exchange *exchange, const char *method)
     return text_equal(exchange->method, method);
 }
 
+bool exchange_is_from_helm(const struct exchange *exchange)
+{
+    return text_starts(request_header(exchange->request, "User-Agent"), "Helm/");
+}
+
 struct object_filter exchange_filter(const struct exchange *exchange, int limit)
 {
     return (struct object_filter){.resource = exchange->resource,

@@ -81,6 +81,7 @@ bool exchange_selects(const struct exchange *exchange, const json_t *object);
 const char *exchange_field(const struct exchange *exchange, const char *path);
 bool exchange_flag(const struct exchange *exchange, const char *name);
 bool exchange_is(const struct exchange *exchange, const char *method);
+bool exchange_is_from_helm(const struct exchange *exchange);
 struct object_filter exchange_filter(const struct exchange *exchange, int limit);
 
 /* router.c: whether the caller may make this request. */

@@ -274,7 +274,8 @@ bool patch_plan_companion(void *context, const json_t *current, const json_t *st
                            exchange->name);
     if (exchange_is(exchange, "DELETE")) {
         *command = (struct companion_command){
-            COMPANION_DELETE, NULL, precondition_of(tree_get(write->sent, "preconditions")), write->dry_run};
+            COMPANION_DELETE, NULL, precondition_of(tree_get(write->sent, "preconditions")), write->dry_run,
+            .with_release = exchange_is_from_helm(exchange)};
         return true;
     }
     if (patch_is_apply(exchange))

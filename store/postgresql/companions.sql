@@ -14,7 +14,13 @@ SELECT namespace, kind, name, version, born, created_at, facts, body,
         (SELECT job_name FROM live_holds WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1),
         (SELECT jobs.name FROM present_copy_users(:now) AS users JOIN jobs ON seq = job
         WHERE (users.namespace, users.kind, users.name) = (:namespace, :kind, :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1))
-    END AS used_by
+    END AS used_by,
+    CASE WHEN name = :name AND kind = 'PersistentVolumeClaim' THEN (
+        SELECT job_name FROM live_holds JOIN intents USING (job)
+        WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND goal NOT IN ('cancel', 'delete') AND coalesce(
+            normal::json #>> '{metadata,annotations,meta.helm.sh/release-name}' != body::json #>> '{metadata,annotations,meta.helm.sh/release-name}', true)
+        LIMIT 1)
+    END AS used_outside_release
 FROM (
     SELECT *, sum(size) OVER (ORDER BY namespace, name) - size AS before FROM (
         SELECT *, (facts::json ->> 'size')::bigint AS size FROM companions

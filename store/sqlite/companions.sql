@@ -14,7 +14,13 @@ SELECT namespace, kind, name, version, born, created_at, facts, body,
         (SELECT job_name FROM live_holds WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1),
         (SELECT jobs.name FROM present_copy_users AS users JOIN jobs ON seq = job
         WHERE (users.namespace, users.kind, users.name) = (:namespace, :kind, :name) AND goal NOT IN ('cancel', 'delete') LIMIT 1))
-    END AS used_by
+    END AS used_by,
+    CASE WHEN name = :name AND kind = 'PersistentVolumeClaim' THEN (
+        SELECT job_name FROM live_holds JOIN intents USING (job)
+        WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND goal NOT IN ('cancel', 'delete') AND coalesce(
+            normal ->> '$.metadata.annotations."meta.helm.sh/release-name"' != body ->> '$.metadata.annotations."meta.helm.sh/release-name"', true)
+        LIMIT 1)
+    END AS used_outside_release
 FROM companions WHERE rowid IN (
     SELECT id FROM (
         SELECT rowid AS id, sum(facts ->> 'size') OVER (ORDER BY namespace, name) - (facts ->> 'size') AS before FROM companions

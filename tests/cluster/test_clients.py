@@ -5,9 +5,10 @@ import re
 import pytest
 
 from harness import ROOT, eventually
-from harness.jobs import batch, elastic, needing_secret, pytorch, template, volcano, workers
+from harness.jobs import batch, companion, elastic, mounting, needing_secret, pytorch, template, volcano, workers
 from harness.kubeapi import HIDDEN, MERGE, as_sent
 from harness.lab import programs
+from test_companions import CLAIM
 
 CHART = ROOT / "tests/cluster/charts/train"
 
@@ -217,6 +218,22 @@ def test_helm_takes_a_chart_through_its_life(fleet, kube, helm, server_side):
     assert kube.get("configmap", "run")["data"] == {"OLD": "1"}
     assert not helm("uninstall", "run", "--wait").stderr
     assert not kube.get("jobs,configmaps,secrets")["items"]
+
+
+def test_helm_uninstalls_a_claim_that_only_its_own_release_uses(fleet, kube, helm, tmp_path):
+    """Helm deletes a claim before it deletes a job of a kind that it does not know."""
+    chart, pod = tmp_path / "chart", template(volumes=mounting("data"))
+    (chart / "templates").mkdir(parents=True)
+    (chart / "Chart.yaml").write_text("{apiVersion: v2, name: saver, version: 1.0.0}")
+    (chart / "templates/job.yaml").write_text(json.dumps(pytorch("saver", pod=pod)))
+    (chart / "templates/claim.yaml").write_text(json.dumps(companion("PersistentVolumeClaim", "data", spec=CLAIM)))
+    helm("install", "run", chart)
+    assert "unfinished job saver" in kube.kubectl("delete", "pvc", "data", status=1).stderr
+    helm("uninstall", "run")
+    assert not kube.get("pvc,pytorchjobs")["items"]
+    helm("install", "run", chart)
+    fleet.submit(pytorch("reader", pod=pod))
+    assert "unfinished job reader" in helm("uninstall", "run", status=1).stderr
 
 
 def test_helm_waits_for_a_job_to_end(fleet, kube, one, helm):
