@@ -10,7 +10,7 @@ from harness.lab import GPU
 pytestmark = pytest.mark.patient
 
 # Every pod takes one, so the gateway's count of them tells when its view has caught up.
-TALLY = "lab.example/tally"
+TALLY = "tally.example/gpu"
 
 
 def random_node(draw, name):

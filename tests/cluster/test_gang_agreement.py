@@ -20,7 +20,7 @@ GANGS_A_WORLD = 25
 NODES = [f"n{number}" for number in range(6)]
 CLAIMS = {"any": (None, ()), "more": (None, ()), "zonal": (ZONE, "xy"), "local": (HOST, NODES[:2])}
 # Every pod takes one, so the gateway's count of them tells when its view has caught up.
-TALLY = "lab.example/tally"
+TALLY = "tally.example/gpu"
 
 
 def random_pod(draw, job):
