@@ -76,13 +76,27 @@ static json_t *pool_names(const struct pass *pass)
     return names;
 }
 
+/* kube-scheduler has put all the placeholders on such a node that their rules about each other allow. */
+static bool has_placeholder(const struct pass *pass, const struct node_class *class)
+{
+    for (size_t i = 0; node_state_is_real(class->state) && i < pass->input->pod_count; i++) {
+        const struct observed_pod *pod = pass->input->pods[i];
+
+        if (pod->placeholder && pod->node && pod->node->class == class && pass_is_current(pass, pod))
+            return true;
+    }
+    return false;
+}
+
 static bool is_asked_for(const void *context, int role, const struct node_class *class)
 {
     const struct pass *pass = context;
 
     if (tree_has_text(tree_get(pass->status->growth, "failedZones"), class->name))
         return false;
-    return tree_find(parts_of(pass), "pool", class->pool) || tree_find(parts_of(pass), "node", class->name);
+    return (tree_find(parts_of(pass), "pool", class->pool) ||
+            tree_find(parts_of(pass), "node", class->name)) &&
+           !has_placeholder(pass, class);
 }
 
 /* Room in a growing pool is the placeholders' to find, ours or another job's. */

@@ -37,6 +37,7 @@ def test_one_per_node_asks_for_the_second_node_before_any_worker_starts(fleet, e
     fleet.wait(job, "Provisioning", message="0 of 1 nodes ready in pool quad")
     eventually(lambda: len(east.pods()) == 2)
     steadily(lambda: all(map(is_placeholder, east.pods().values())))
+    assert fleet.job(job)["message"] == "0 of 1 nodes ready in pool quad"
     east.autoscale(pool())
     fleet.wait(job, "Running", attempt=1, recoveries=0)
     pods = east.await_pods(*workers("apart", 2))
