@@ -1,5 +1,6 @@
 #include "cli/personal.h"
 
+#include "base/crypto.h"
 #include "base/embed.h"
 #include "base/file.h"
 
@@ -21,18 +22,21 @@ static bool has_entry(const char *folder, const char *name)
     return access(path, F_OK) == 0;
 }
 
-/* A cloud's key file has any name. Code that only mentions the header has no line of base64 after it. */
-static bool holds_private_key(const char *path)
+/* A cloud's key file, a kubeconfig or a saved token can have any name. Each has a mark and then a long run of
+ * letters and digits, which code that only mentions the mark lacks. */
+static bool holds_credential(const char *path)
 {
-    static const char header[] = "PRIVATE KEY-----";
+    static const char *const marks[] = {"PRIVATE KEY-----", "client-key-data:", "muster_"};
     static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     autofree char *text = file_read_text(path, &(struct error){0});
 
-    for (const char *at = text; at && (at = strstr(at, header));) {
-        at += strlen(header);
-        if (strspn(at + strspn(at, "\r\n\\ "), base64) >= SHORTEST_KEY_LINE)
-            return true;
-    }
+    for (size_t i = 0; i < ARRAY_LEN(marks); i++)
+        for (const char *at = text; at && (at = strstr(at, marks[i]));) {
+            at += strlen(marks[i]);
+            if (strspn(at + strspn(at, "\r\n\\ "),
+                       text_equal(marks[i], "muster_") ? CRYPTO_ALPHABET : base64) >= SHORTEST_KEY_LINE)
+                return true;
+        }
     return false;
 }
 
@@ -42,5 +46,5 @@ bool personal_matches(const struct ignore_rules *rules, const char *path, const 
         return true;
     if (S_ISDIR(status->st_mode))
         return has_entry(path, "pyvenv.cfg") || has_entry(path, "conda-meta");
-    return S_ISREG(status->st_mode) && status->st_size <= LARGEST_KEY_FILE && holds_private_key(path);
+    return S_ISREG(status->st_mode) && status->st_size <= LARGEST_KEY_FILE && holds_credential(path);
 }

@@ -50,6 +50,11 @@ static bool add_variables(const struct invocation *invocation, json_t *container
                                            "history; export the variable");
         if (!value)
             return !fail_usage(invocation, "--secret %s: that variable is not set here; export it", name);
+        json_auto_t *text = json_string(value);
+        if (!text)
+            return !fail_usage(
+                invocation,
+                "--secret %s: its value is not UTF-8, so no container could start with it; encode it", name);
         autofree char *encoded = crypto_base64(value, strlen(value));
         tree_set_entry(secret, "data", name, encoded);
         json_array_append_new(tree_array(container, "env"),

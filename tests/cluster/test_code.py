@@ -136,6 +136,13 @@ def test_credentials_and_environments_stay_behind_unless_they_are_tracked_or_nam
     assert ": .aws/credentials, .env, project-1a2b.json, py311/, src/.env.local;" in said
 
 
+def test_a_saved_token_stays_behind_whatever_its_name(kube, fleet, code):
+    write(code, "muster.yaml", text=fleet.cli("kubeconfig").stdout)
+    write(code, "mine", text=fleet.token)
+    write(code, ".env~", ".env-prod", "#.env#", ".environment.yml", text="muster_jobs")
+    assert ": #.env#, .env-prod, .env~, mine, muster.yaml;" in upload(fleet, code).stderr
+
+
 def test_code_goes_with_the_last_job_that_has_it(gateway, code):
     write(code, "train.py", text="private")
     for name in ("first", "second"):
