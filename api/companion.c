@@ -5,6 +5,7 @@
 #include "api/definitions.h"
 #include "api/kinds/trainer.h"
 #include "api/names.h"
+#include "api/quantity.h"
 #include "api/schema.h"
 #include "base/crypto.h"
 #include "base/patch.h"
@@ -13,6 +14,9 @@
 
 /* "<hidden>" */
 #define HIDDEN "PGhpZGRlbj4="
+/* "<changed>" */
+#define CHANGED "PGNoYW5nZWQ+"
+#define CLAIM_SIZE "spec.resources.requests.storage"
 /* Kubernetes's own limit. */
 enum { LARGEST_DATA = 1 << 20, LONGEST_KEY = 253 };
 
@@ -188,8 +192,11 @@ json_t *companion_read(const json_t *document, const char *asked, const char *ho
     if (!tree_is(object, "apiVersion", kind->api_version))
         findings_error(findings, "apiVersion", "must be %s for a %s", kind->api_version, kind->name);
     for (const char *const *map = (const char *const[]){"data", "stringData", NULL}; *map; map++)
-        if (json_is_string(json_object_get(object, *map)) || json_is_number(json_object_get(object, *map)))
-            tree_set(object, *map, json_array());
+        if (json_is_string(json_object_get(object, *map)) || json_is_number(json_object_get(object, *map))) {
+            /* The schema's own message would quote the value. */
+            findings_error(findings, *map, "must be a mapping; write each entry as KEY: VALUE");
+            json_object_del(object, *map);
+        }
     schema_check(object, kind->name, "", findings);
     if (kind->cluster_scoped)
         tree_set(object, "metadata.namespace", json_string(MUSTER_NAMESPACE));
@@ -208,8 +215,8 @@ json_t *companion_read(const json_t *document, const char *asked, const char *ho
         size = check_data(object, "data", false, findings) + check_data(object, "binaryData", true, findings);
     if (text_equal(kind->name, "Service"))
         check_service(tree_get(object, "spec"), findings);
-    if (text_equal(kind->name, KIND_CLAIM) && !tree_get(object, "spec.resources.requests.storage"))
-        findings_missing(findings, "spec.resources.requests.storage", "; add a size, such as 10Gi");
+    if (text_equal(kind->name, KIND_CLAIM) && !tree_get(object, CLAIM_SIZE))
+        findings_missing(findings, CLAIM_SIZE, "; add a size, such as 10Gi");
     if (size > LARGEST_DATA)
         findings_error(findings, "data",
                        "has more than 1 MiB; send files with --workdir, or put them on a volume");
@@ -229,6 +236,13 @@ void companion_hide(json_t *object)
         json_object_del(tree_get(object, "metadata"), "namespace");
 }
 
+void companion_mark_changed(json_t *hidden, const json_t *whole, const json_t *old)
+{
+    TREE_EACH_FIELD(entry, tree_is(old, "kind", KIND_SECRET) ? tree_get(whole, "data") : NULL)
+        if (!json_equal(entry.value, json_object_get(tree_get(old, "data"), entry.key)))
+            tree_set_entry(hidden, "data", entry.key, CHANGED);
+}
+
 void companion_hide_unchanged(json_t *object, const json_t *old)
 {
     TREE_EACH_FIELD(entry, tree_is(old, "kind", KIND_SECRET) ? tree_get(object, "data") : NULL)
@@ -240,6 +254,14 @@ static bool differs(const json_t *object, const json_t *old, const char *path)
 {
     return (tree_get(object, path) || tree_get(old, path)) &&
            !json_equal(tree_get(object, path), tree_get(old, path));
+}
+
+static bool has_same_size(const json_t *claim, const json_t *old)
+{
+    int64_t size, old_size;
+
+    return quantity_parse(tree_text(claim, CLAIM_SIZE), &size) &&
+           quantity_parse(tree_text(old, CLAIM_SIZE), &old_size) && size == old_size;
 }
 
 void companion_check_change(json_t *object, const json_t *old, struct findings *findings)
@@ -263,6 +285,8 @@ void companion_check_change(json_t *object, const json_t *old, struct findings *
         if (differs(object, old, of_immutable[i]))
             findings_error(findings, of_immutable[i],
                            "cannot change while immutable is set; delete the object and create it again");
+    if (claim && old && has_same_size(object, old))
+        tree_copy(object, CLAIM_SIZE, old, CLAIM_SIZE);
     if (old && companion_kind_of(object)->is_fixed && differs(object, old, "spec"))
         findings_error(findings, "spec", "cannot change; use another name, or delete %s first",
                        claim ? "the claim and its data" : "this one");

@@ -49,6 +49,9 @@ bool companion_is_release(const json_t *object);
 /* Puts a placeholder in place of each of a Secret's values, and takes the namespace from a kind that has
  * none. */
 void companion_hide(json_t *object);
+/* Of a Secret that has been hidden, marks the values in which `whole`, its unhidden form, differs from `old`.
+ */
+void companion_mark_changed(json_t *hidden, const json_t *whole, const json_t *old);
 /* Hides only the values that `old` has too, so that the object can be compared with what a caller sees of
  * that. */
 void companion_hide_unchanged(json_t *object, const json_t *old);

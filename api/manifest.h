@@ -13,7 +13,8 @@ struct manifest_options {
     const json_t
         *previous;    /* the normal form that this is an edit of, which keeps the definitions that it had */
     bool keeps_roles; /* The edit is of a job that has been placed. */
-    bool offline;     /* a gateway may have definitions that these lack */
+    const json_t *original; /* This is a rerun of that normal form, and keeps its runtime. */
+    bool offline;           /* a gateway may have definitions that these lack */
     /* Optional: the caller's own rules for a valid job. Its findings take the normal form's paths too. */
     void (*admit)(void *context, const struct job *job, struct findings *findings);
     void *context;

@@ -955,6 +955,7 @@ components:
         gpuHours: {type: number}
         cost: {type: number, description: Where pools have a costPerHour.}
         unpricedGpuHours: {type: number, description: The part of `gpuHours` that `cost` leaves out.}
+        unpricedCpuPodHours: {type: number, description: The hours of pods with no accelerator that `cost` leaves out.}
         jobs: {type: integer}
     Checks:
       type: object

@@ -4,6 +4,7 @@
 #include "api/names.h"
 #include "base/crypto.h"
 #include "cli/archive.h"
+#include "cli/belongings.h"
 #include "cli/output.h"
 
 /* What a gateway takes in one request. */
@@ -52,18 +53,58 @@ static const char *namespace_of(const struct submission *submission, const json_
     return text_or(flag_value(submission->invocation, "namespace"), written);
 }
 
-/* Documents `first` up to `end` of the file, as one request. `status` gets the reply's. */
-static json_t *post(struct submission *submission, const struct input *input, size_t first, size_t end,
+static size_t size_of(const json_t *document)
+{
+    return json_dumpb(document, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) + 1;
+}
+
+/* Returns where the request that starts at `first` ends. `extras`, which may be NULL, gets its jobs'
+ * belongings. A job that does not fit in one request with all of its own goes with as many as do. */
+static size_t plan_request(const struct submission *submission, const struct input *input, size_t first,
+                           json_t *extras)
+{
+    json_auto_t *taken = extras ? json_incref(extras) : json_object();
+    size_t end = first;
+
+    for (size_t size = 64; end < input->list->count; end++) {
+        json_auto_t *wanted = json_object();
+        size_t more = 0;
+
+        size += size_of(input->list->items[end].document);
+        belongings_find(submission->belongings, &(struct input){.list = input->list, .index = end}, first,
+                        flag_value(submission->invocation, "namespace"), wanted);
+        TREE_EACH_FIELD(each, wanted)
+            if (json_object_get(taken, each.key) ||
+                (end == first && size + more + size_of(each.value) > LARGEST_BODY))
+                json_object_del(wanted, each.key);
+            else
+                more += size_of(each.value);
+        size += more;
+        if (end > first &&
+            (size > LARGEST_BODY ||
+             end - first + json_object_size(taken) + json_object_size(wanted) >= MOST_DOCUMENTS))
+            break;
+        json_object_update(taken, wanted);
+    }
+    return end;
+}
+
+/* Sends the request that starts at document `first`. `end` gets where it ends, and `status` the reply's. */
+static json_t *post(struct submission *submission, const struct input *input, size_t first, size_t *end,
                     bool dry_run, int *status)
 {
     json_auto_t *file = json_pack("{s:s,s:s,s:[]}", "apiVersion", "v1", "kind", "List", "items");
     json_t *only = input->list->items[first].document;
-    bool one_job = end - first == 1 && !companion_kind_of(only);
+    json_auto_t *extras = json_object();
+    size_t count = (*end = plan_request(submission, input, first, extras)) - first;
+    bool one_job = count + json_object_size(extras) == 1 && !companion_kind_of(only);
     char key[KEY_LENGTH + 1];
     text_auto path = {0};
 
-    for (size_t i = first; i < end; i++)
+    for (size_t i = first; i < *end; i++)
         json_array_append(tree_get(file, "items"), input->list->items[i].document);
+    TREE_EACH_FIELD(extra, extras)
+        json_array_append(tree_get(file, "items"), extra.value);
     text_printf(&path, "/v1/%s?dryRun=%s", one_job ? "jobs" : "files", dry_run ? "true" : "false");
     text_add_query(&path, "namespace", flag_value(submission->invocation, "namespace"));
     text_add_query(&path, "rerunOf", one_job ? submission->rerun_of : NULL);
@@ -78,7 +119,12 @@ static json_t *post(struct submission *submission, const struct input *input, si
         return json_pack("{s:[O],s:O}", "items", reply, "warnings", tree_get(reply, "warnings"));
     for (const char *const *list = (const char *const[]){"errors", "warnings", NULL}; *list; list++)
         TREE_EACH(finding, tree_get(reply, *list))
-            tree_set(finding, "document", json_integer((json_int_t)first + tree_int(finding, "document", 1)));
+            tree_set(
+                finding, "document",
+                json_integer((json_int_t)first + min64(tree_int(finding, "document", 1), (int64_t)count)));
+    /* The extras are reported with their own files. */
+    for (size_t i = 0; i < json_object_size(extras); i++)
+        json_array_remove(tree_get(reply, "companions"), json_array_size(tree_get(reply, "companions")) - 1);
     return json_incref(reply);
 }
 
@@ -147,19 +193,6 @@ static bool stop_namesake(struct submission *submission, const json_t *manifest)
     return last != NULL;
 }
 
-/* Where the request that starts at `first` ends. */
-static size_t end_of_request(const struct manifest_list *list, size_t first)
-{
-    size_t end = first;
-
-    for (size_t size = 64; end < list->count && end - first < MOST_DOCUMENTS; end++)
-        if ((size += json_dumpb(list->items[end].document, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) + 1) >
-                LARGEST_BODY &&
-            end > first)
-            break;
-    return end;
-}
-
 /* Whether a refusal is only that a name is taken: a file's status is that of its first fault. */
 static bool has_only_names_taken(const json_t *reply, int status)
 {
@@ -176,8 +209,7 @@ static bool rehearse(struct submission *submission, const struct input *input, b
 
     for (size_t first = 0, end; first < input->list->count; first = end) {
         int status;
-        json_auto_t *reply =
-            post(submission, input, first, end = end_of_request(input->list, first), true, &status);
+        json_auto_t *reply = post(submission, input, first, &end, true, &status);
 
         if (status != 200 && !(replaces && has_only_names_taken(reply, status)))
             ok &= report_findings(input, first, reply, status);
@@ -200,6 +232,23 @@ static void put_companions_first(struct manifest_list *list)
         list->items[companions++] = *job;
 }
 
+static bool is_unambiguous(const struct submission *submission, const struct input *input)
+{
+    json_auto_t *unused = json_object();
+
+    for (size_t i = 0; i < input->list->count; i++) {
+        const char *name =
+            belongings_find(submission->belongings, &(struct input){.list = input->list, .index = i}, 0,
+                            flag_value(submission->invocation, "namespace"), unused);
+
+        if (name)
+            return !fail("%s: a job names %s, and other files of this command hold different ones of that "
+                         "name; submit each with its own job, in a command or a file of their own",
+                         input->file, name);
+    }
+    return true;
+}
+
 bool submission_send(const struct input *input, void *context)
 {
     struct submission *submission = context;
@@ -212,9 +261,12 @@ bool submission_send(const struct input *input, void *context)
         return !fail("%s: it holds nothing to submit", input->file);
     for (size_t i = 0; i < list->count; i++)
         submission_annotate(submission, list->items[i].document);
-    if (end_of_request(list, 0) < list->count)
+    if (!is_unambiguous(submission, input))
+        return false;
+    bool in_parts = plan_request(submission, input, 0, NULL) < list->count;
+    if (in_parts)
         put_companions_first(input->list);
-    if (!dry_run && (replaces || submission->code || end_of_request(list, 0) < list->count))
+    if (!dry_run && (replaces || submission->code || in_parts))
         ok = rehearse(submission, input, replaces);
     for (size_t i = 0; ok && submission->code && !dry_run && i < list->count; i++)
         ok = companion_kind_of(list->items[i].document) ||
@@ -224,13 +276,12 @@ bool submission_send(const struct input *input, void *context)
         ok = stop_namesake(submission, list->items[i].document);
     for (size_t first = 0, end; ok && first < list->count; first = end) {
         int status;
-        json_auto_t *reply =
-            post(submission, input, first, end = end_of_request(list, first), dry_run, &status);
+        json_auto_t *reply = post(submission, input, first, &end, dry_run, &status);
 
         ok = report_findings(input, first, reply, status);
         report_taken(submission, reply, dry_run);
     }
-    if (!ok && list->count > 1 && end_of_request(list, 0) == list->count)
+    if (!ok && list->count > 1 && !in_parts)
         print_line(stderr, "%s: nothing of the file was taken", input->file);
     return ok;
 }
@@ -261,4 +312,5 @@ void submission_clear(struct submission *submission)
     client_close(&submission->client);
     code_archive_destroy(submission->code);
     json_decref(submission->jobs);
+    json_decref(submission->belongings);
 }

@@ -28,6 +28,7 @@ struct submission {
     json_t *jobs;              /* that have been taken */
     bool has_jobs;             /* Some file of the command has a job, so its companions are no mere edits. */
     const char *rerun_of;      /* This is a job's id, and may be NULL. */
+    json_t *belongings;        /* This is from belongings_index, and may be NULL. */
     FILE *report;              /* for what has been */
 };
 

@@ -1,3 +1,4 @@
+#include "cli/belongings.h"
 #include "cli/commands.h"
 #include "cli/submission.h"
 
@@ -12,6 +13,7 @@ static int run(const struct invocation *invocation)
         return EXIT_FAILED;
     inputs_auto inputs = {0};
     inputs_load(&inputs, invocation, NULL);
+    submission.belongings = belongings_index(&inputs);
     submission.has_jobs = inputs_have_jobs(&inputs);
     return submission_end(&submission,
                           inputs_visit_files(&inputs, submission_send, &submission) && inputs.all_read);

@@ -20,8 +20,8 @@ static void print_table(const json_t *usage, const char *by, bool has_steps)
             text_printf(&fields, "%s ", columns[i][1]);
             text_printf(&header, "%s ", columns[i][2]);
         }
-    table_header(&table, FORMAT("%s%sJOBS GPU-HOURS COST UNPRICED-HOURS", has_steps ? "TIME " : "",
-                                text_get(&header)));
+    table_header(&table, FORMAT("%s%sJOBS GPU-HOURS COST UNPRICED-GPU-HOURS UNPRICED-CPU-POD-HOURS",
+                                has_steps ? "TIME " : "", text_get(&header)));
     TREE_EACH(row, tree_get(usage, "items")) {
         double cost = json_number_value(tree_get(row, "cost")),
                hours = json_number_value(tree_get(row, "gpuHours")),
@@ -31,6 +31,7 @@ static void print_table(const json_t *usage, const char *by, bool has_steps)
         table_cell(&table, "%.2f", hours);
         table_cell(&table, "%s", cost > 0 || unpriced < hours ? FORMAT("%.2f", cost) : "-");
         table_cell(&table, "%.2f", unpriced);
+        table_cell(&table, "%.2f", json_number_value(tree_get(row, "unpricedCpuPodHours")));
         table_end_row(&table);
     }
     print_line(stderr, "from %s to %s", tree_text(usage, "from"), tree_text(usage, "to"));

@@ -1,5 +1,6 @@
 #include "store/companions.h"
 
+#include "api/companion.h"
 #include "store/lists.h"
 #include "store/worker.h"
 
@@ -12,7 +13,7 @@ enum { MOST_BYTES_A_PAGE = 16 << 20 };
 
 LAYOUT(companion_layout, struct companion_row, COMPANION(namespace), COMPANION(kind), COMPANION(name),
        COMPANION(version), COMPANION(born), COMPANION(created_at), COMPANION(body), COMPANION(facts),
-       COMPANION(home), COMPANION(used_by), COMPANION(used_outside_release));
+       COMPANION(home), COMPANION(used_by), COMPANION(used_outside_release), COMPANION(kept_by));
 LAYOUT(copy_layout, struct copy_row, COPY(cluster), COPY(namespace), COPY(kind), COPY(name), COPY(source),
        COPY(edition), COPY(uid), COPY(version), COPY(checked_at), COPY(wanted_version), COPY(body),
        COPY(used));
@@ -71,14 +72,16 @@ static void set_name(struct call *call, const char *namespace, const char *kind,
 
 static void save_companion(struct call *call)
 {
-    if (call_number(call, "keepsEdition"))
+    if (call_text(call, "change"))
         call_run(call, "keep_edition");
     read_companions(call);
 }
 
 void store_save_companion(struct store *store, const struct companion_row *row,
-                          const struct audit_record *audit, store_done *done, void *context)
+                          struct companion_change change, const struct audit_record *audit, store_done *done,
+                          void *context)
 {
+    static const char *const changes[] = {"edit", "replace", "remove"};
     struct call *call = call_write(save_companion, audit, done, context);
 
     call_set_text(call, "query", row->body ? "save_companion" : "remove_companion");
@@ -86,7 +89,8 @@ void store_save_companion(struct store *store, const struct companion_row *row,
     call_set_text(call, "body", row->body);
     call_set_tree(call, "facts", row->facts);
     call_set_number(call, "temporary", row->temporary);
-    call_set_number(call, "keepsEdition", row->keeps_edition);
+    call_set_text(call, "change", companion_kind_named(row->kind)->has_editions ? changes[change.how] : NULL);
+    call_set_text(call, "editor", change.editor);
     worker_submit(&store->writer, call);
 }
 

@@ -13,8 +13,15 @@ struct companion_row {
     /* A claim, a Service or an account that is read by name has one unfinished job that uses it. A claim also
      * has one that is not of its own Helm release. */
     const char *used_by, *used_outside_release;
-    /* In a save, the jobs that have the companion keep what it has held until now. */
-    bool keeps_edition;
+    /* Any companion that is read by name has one unfinished job that has an edition of it. */
+    const char *kept_by;
+};
+
+/* How a companion changes, which decides the jobs that keep what it has held as an edition. */
+struct companion_change {
+    enum { CHANGE_EDIT, CHANGE_REPLACE, CHANGE_REMOVE } how; /* A replacement comes with other jobs. */
+    /* Other people's jobs keep what they brought. With NULL, an edit reaches those too. */
+    const char *editor;
 };
 
 struct copy_key {
@@ -40,7 +47,8 @@ void store_list_companions(struct store *store, const struct object_filter *filt
 /* Gives it as the one of `companions`, with no body. One that has no body is removed, and is given only if
  * editions of it stay, with the facts `kept` and `owner`. A start loads those too. */
 void store_save_companion(struct store *store, const struct companion_row *row,
-                          const struct audit_record *audit, store_done *done, void *context);
+                          struct companion_change change, const struct audit_record *audit, store_done *done,
+                          void *context);
 /* Removes the editions and the temporary companions that no job holds. Gives as `companions` those of which
  * nothing is left. */
 void store_purge_companions(struct store *store, store_done *done, void *context);

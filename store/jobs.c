@@ -74,9 +74,21 @@ static bool take_name(struct call *call)
 
 static bool has_code(struct call *call)
 {
-    if (call_text(call, "archive") && !call_value(call, "archive_is_whole"))
+    call->result.lacks_code = call_text(call, "archive") && !call_value(call, "archive_is_whole");
+    if (call->result.lacks_code && !call_number(call, "codeMayFollow"))
         call->result.answer = STORE_CODE_MISSING;
     return call->result.answer == STORE_DONE;
+}
+
+static bool has_editions(struct call *call)
+{
+    size_t lost = 0;
+
+    if (call_text(call, "original") && call_text(call, "holds"))
+        call->result.keys = call_values(call, "lost_edition", &lost);
+    if (lost)
+        call->result.answer = STORE_EDITION_LOST;
+    return !lost;
 }
 
 static bool find_awaited(struct call *call)
@@ -110,8 +122,8 @@ static void add_dependencies(struct call *call)
 static void add_job(struct call *call)
 {
     call->result.at = call_number(call, "now");
-    if (!is_first_request(call) || !has_code(call) || !find_awaited(call) || !take_name(call) ||
-        !call->writes)
+    if (!is_first_request(call) || !has_code(call) || !has_editions(call) || !find_awaited(call) ||
+        !take_name(call) || !call->writes)
         return;
     hash_shape(call);
     call_row(call, "add_job", &seq_layout, &call->result);
@@ -151,6 +163,7 @@ void store_add_job(struct store *store, const struct new_job *job, const struct 
     call_set_number(call, "adopted", job->adopted);
     call_set_text(call, "archive", job->code);
     call_set_tree(call, "holds", job->holds);
+    call_set_number(call, "codeMayFollow", job->code_may_follow);
     call_set_text(call, "original", job->original);
     call_set_tree(call, "awaited", job->after);
     call_set_number(call, "runTime", job->run_time);

@@ -92,7 +92,7 @@ enum usage_key { BY_QUEUE, BY_NAMESPACE, BY_MODEL, BY_CLUSTER, BY_SUBMITTER, BY_
 struct usage_row {
     int64_t at;                              /* the start of its step, if there are steps */
     const char *keys[USAGE_KEYS], *job_name; /* NULL where it is not summed by that, or that is not known */
-    double gpu_hours, unpriced_hours, cost;
+    double gpu_hours, unpriced_hours, unpriced_pod_hours, cost;
     int64_t jobs;
 };
 
@@ -164,6 +164,7 @@ enum store_answer {
     STORE_ID_KNOWN,
     STORE_CODE_MISSING,    /* for a new job */
     STORE_AWAITED_UNKNOWN, /* and comes with that one of `dependencies` */
+    STORE_EDITION_LOST,    /* A rerun's original had other content, whose KIND/NAME is the one of `keys`. */
     STORE_TOO_LARGE,
 };
 
@@ -188,6 +189,7 @@ struct store_result {
     size_t count; /* of whichever of those lists it has */
     bool more;    /* the list was cut at its limit */
 
+    bool lacks_code; /* A dry run of a new job says this, and is not refused for it. */
     enum outcome outcome;
     int64_t seq, at;
     int64_t version;   /* of the store, when it was read */

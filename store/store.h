@@ -81,7 +81,7 @@ struct new_job {
     int run_time;                  /* in seconds; 0 if it is not known */
     bool as_object; /* a finished job of its resource still holds the name, and the job is read back */
     bool adopted;   /* its id is not new */
-    bool dry_run;
+    bool dry_run, code_may_follow;
     const char *submitter; /* may be NULL */
 };
 

@@ -7,8 +7,8 @@
 
 #define HOUR (60.0 * MINUTE)
 
-/* What is summed over time. GPUs are in thousandths, and the cost of an hour in millionths. */
-enum measure { GPUS, UNPRICED_GPUS, COST, MEASURES };
+/* What is summed over time. GPUs and pods are in thousandths, and the cost of an hour in millionths. */
+enum measure { GPUS, UNPRICED_GPUS, UNPRICED_PODS, COST, MEASURES };
 
 /* A stretch of time in which a job held the same. */
 struct record {
@@ -82,11 +82,13 @@ static void collect(void *context, struct values columns)
         {in[6].text, in[7].text, in[8].text, in[9].text, in[10].text, summing->by_job ? in[0].text : NULL},
         in[3].integer,
         in[4].integer};
-    struct stretch stretch = {
-        "",
-        {[GPUS] = in[1].integer, [UNPRICED_GPUS] = in[11].integer, [COST] = in[2].integer},
-        max64(record.started_at, summing->from) - summing->from,
-        min64(record.ended_at, summing->to) - summing->from};
+    struct stretch stretch = {"",
+                              {[GPUS] = in[1].integer,
+                               [UNPRICED_GPUS] = in[11].integer,
+                               [UNPRICED_PODS] = in[12].integer,
+                               [COST] = in[2].integer},
+                              max64(record.started_at, summing->from) - summing->from,
+                              min64(record.ended_at, summing->to) - summing->from};
     if (stretch.end <= stretch.start)
         return;
     memcpy(stretch.job_id, record.job_id, strnlen(record.job_id, sizeof stretch.job_id));
@@ -164,6 +166,7 @@ static void sum_group(struct summing *summing, struct group *group)
         row.at = call_number(summing->call, "step") ? summing->from + at * summing->length : 0;
         row.gpu_hours = hours[GPUS] / 1e3;
         row.unpriced_hours = hours[UNPRICED_GPUS] / 1e3;
+        row.unpriced_pod_hours = hours[UNPRICED_PODS] / 1e3;
         row.cost = hours[COST] / 1e6;
         row.jobs = sum.jobs += step->jobs;
         *step = (struct step){.rows = step->rows, step->count};

@@ -64,7 +64,8 @@ static json_t *find_runtime(struct reader *reader)
 {
     const char *kind = text_or(tree_text(reader->from, "runtimeRef.kind"), KIND_CLUSTER_RUNTIME),
                *name = tree_text(reader->from, "runtimeRef.name");
-    const json_t *kept = tree_get(reader->options->previous, "spec.options.runtime"),
+    const json_t *earlier = reader->options->previous ? reader->options->previous : reader->options->original;
+    const json_t *kept = tree_get(earlier, "spec.options.runtime"),
                  *found = tree_is(kept, "kind", kind) && tree_is(kept, "name", name)
                               ? tree_get(kept, "spec")
                               : definitions_find(reader->options->definitions, kind,

@@ -85,7 +85,7 @@ struct offer offer_make(const struct packing *packing, size_t index, int role, i
         (fresh && group->class->alone && !problem->options->partial && (int64_t)pods * bin->count < wanted))
         return (struct offer){0};
     double paid = fresh                            ? 1
-                  : real && group->class->cost > 0 ? node_class_share(group->class, requests, pods)
+                  : real && group->class->cost > 0 ? node_class_paid_share(group->class, requests, pods)
                                                    : 0;
     /* Of new nodes that cost the same, or whose cost is unknown, the one that wastes least is best. */
     double rank = (fresh || !price ? fit_best_fit : price)(problem->options->context, group,

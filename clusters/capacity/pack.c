@@ -70,7 +70,7 @@ static int meet_wishes(struct packing *packing, int role, int first, int wanted)
             pods = offer_accept_allowed(
                 packing, role,
                 (struct offer){(size_t)(bin - packing->bins), pods,
-                               .cost = class->cost * node_class_share(class, &pod->requests, 1),
+                               .cost = class->cost * node_class_paid_share(class, &pod->requests, 1),
                                .hash = hash});
         packing->fit->wishes_met += pods;
         wanted -= pods;

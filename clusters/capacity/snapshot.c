@@ -64,6 +64,21 @@ double node_class_share(const struct node_class *class, const struct resources *
     return share;
 }
 
+double node_class_paid_share(const struct node_class *class, const struct resources *requests, int pods)
+{
+    int64_t accelerators = resources_accelerators(&class->allocatable);
+    double share = accelerators ? (double)resources_accelerators(requests) * pods / (double)accelerators : 0;
+
+    ARRAY_EACH(amount, requests->items, requests->count) {
+        double part = resource_is_extended(amount->name)
+                          ? 0
+                          : node_class_share(class, &(struct resources){(struct amount *)amount, 1}, pods);
+
+        share = part > share ? part : share;
+    }
+    return share;
+}
+
 uint32_t node_hash(const char *name)
 {
     uint32_t hash = 0x811c9dc5;

@@ -132,6 +132,9 @@ const struct amount *node_class_device(const struct node_class *class);
 bool node_state_is_real(enum node_state state);
 /* The largest part of any one of a node's resources that these pods take. */
 double node_class_share(const struct node_class *class, const struct resources *requests, int pods);
+/* The part of a node's cost that these pods bear. Slices count as their part of its accelerators, and other
+ * devices, such as a network card, not at all. */
+double node_class_paid_share(const struct node_class *class, const struct resources *requests, int pods);
 /* A hash of a node's name, by which a gateway and an operator agree on it. Never 0. */
 uint32_t node_hash(const char *name);
 /* Hands one of its nodes' hashes to another group. */

@@ -126,11 +126,11 @@ static void on_stored(void *context, const struct store_result *result)
     saving->done(saving->context, removes ? &(struct store_result){result->failure} : result);
 }
 
-void companions_store(struct companions *companions, const json_t *object, enum companion_change change,
+void companions_store(struct companions *companions, const json_t *object, struct companion_change change,
                       const struct audit_record *audit, store_done *done, void *context)
 {
     struct saving *saving = xcalloc(1, sizeof *saving);
-    bool removes = change == CHANGE_REMOVE;
+    bool removes = change.how == CHANGE_REMOVE;
     struct companion_row row = row_of(object, removes ? NULL : companion_facts(object));
     autofree char *text = removes ? NULL : tree_dump(object);
     autofree char *sealed =
@@ -140,7 +140,6 @@ void companions_store(struct companions *companions, const json_t *object, enum 
 
     row.body = text_or(sealed, text);
     row.temporary = companion_is_temporary(object);
-    row.keeps_edition = change != CHANGE_EDIT && companion_kind_named(row.kind)->has_editions;
     const json_t *before = catalog_find(companions, row.namespace, row.kind, row.name);
     if (row.body && (row.temporary || companion_is_release(object)))
         tree_set(
@@ -152,7 +151,7 @@ void companions_store(struct companions *companions, const json_t *object, enum 
                               json_pack("{s:s,s:{s:s,s:s},s:o*}", "kind", row.kind, "metadata", "namespace",
                                         row.namespace, "name", row.name, "facts", row.facts),
                               done, context};
-    store_save_companion(companions->uses.store, &row, audit, on_stored, saving);
+    store_save_companion(companions->uses.store, &row, change, audit, on_stored, saving);
 }
 
 json_t *companions_suppose(struct companions *companions, json_t *objects)

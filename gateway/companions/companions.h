@@ -33,15 +33,9 @@ json_t *companions_open(const struct companions *companions, const struct compan
 const char *companions_owner(const struct companions *companions, const char *namespace, const char *kind,
                              const char *name);
 
-enum companion_change {
-    CHANGE_EDIT,    /* The jobs that follow the companion get the new content. */
-    CHANGE_REPLACE, /* The new content came with other jobs, so those that are there keep the old. */
-    CHANGE_REMOVE,
-};
-
 /* As store_save_companion. The object is one from companion_read; to be removed, it needs only its kind and
  * names. A new temporary Secret belongs to the audit record's actor. */
-void companions_store(struct companions *companions, const json_t *object, enum companion_change change,
+void companions_store(struct companions *companions, const json_t *object, struct companion_change change,
                       const struct audit_record *audit, store_done *done, void *context);
 /* Has placement count on these objects, for a dry run, until the result is given to
  * companions_stop_supposing. */

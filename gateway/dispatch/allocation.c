@@ -28,12 +28,15 @@ static json_t *describe_usage(const struct allocation *allocation)
         const json_t *before = json_object_get(usage, model);
         json_int_t gpus = quantity_times(resources_accelerators(&own->requests), own->held),
                    unpriced = quantity_times(gpus, QUANTITY_ONE - own->priced) / QUANTITY_ONE,
+                   unpriced_pods = gpus ? 0 : own->held * (QUANTITY_ONE - own->priced),
                    cost = (json_int_t)(own->cost * own->held * COST_ONE);
 
-        if (gpus || cost)
+        if (gpus || cost || unpriced_pods)
             json_object_set_new(usage, model,
-                                json_pack("{s:I,s:I,s:I}", "gpus", gpus + tree_int(before, "gpus", 0),
-                                          "unpriced", unpriced + tree_int(before, "unpriced", 0), "cost",
+                                json_pack("{s:I,s:I,s:I,s:I}", "unpricedPods",
+                                          unpriced_pods + tree_int(before, "unpricedPods", 0), "gpus",
+                                          gpus + tree_int(before, "gpus", 0), "unpriced",
+                                          unpriced + tree_int(before, "unpriced", 0), "cost",
                                           cost + tree_int(before, "cost", 0)));
     }
     return usage;

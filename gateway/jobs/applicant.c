@@ -25,8 +25,8 @@ static struct new_job new_job_of(const struct applicant *applicant)
                             .sizes = intake->sizes,
                             .warnings = intake->warnings,
                             .as_object = applicant->submission->as_object,
-                            .code =
-                                applicant->submission->dry_run ? NULL : job_annotation(job, ANNOTATION_CODE),
+                            .code = job_annotation(job, ANNOTATION_CODE),
+                            .code_may_follow = applicant->submission->dry_run,
                             .holds = json_object_size(intake->holds) ? intake->holds : NULL,
                             .original = applicant->submission->rerun_of,
                             .after = intake->after,
@@ -103,6 +103,12 @@ bool applicant_check_answer(struct applicant *applicant, const struct store_resu
     if (result->answer == STORE_CODE_MISSING)
         return problem_set(problem, PROBLEM_INVALID, "metadata.annotations." ANNOTATION_CODE,
                            "names no code that this namespace has; upload it with --workdir");
+    if (result->answer == STORE_EDITION_LOST)
+        return problem_set(
+            problem, PROBLEM_CONFLICT, NULL,
+            "the %s that the earlier job had has been deleted since; submit the job again, with its own",
+            *result->keys);
+    applicant->lacks_code = result->lacks_code;
     if (result->answer == STORE_AWAITED_UNKNOWN)
         return problem_set(problem, PROBLEM_INVALID, "metadata.annotations." ANNOTATION_AFTER,
                            "namespace %s has no job \"%s\"; submit that one first, or put both in one file",

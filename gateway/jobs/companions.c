@@ -153,14 +153,26 @@ bool admission_check_companion(const struct jobs *jobs, json_t *object, const st
     return true;
 }
 
+void warn_of_editions(const struct companion_row *old, struct findings *findings)
+{
+    if (old && old->kept_by)
+        findings_warn(findings, "metadata.name",
+                      "job %s keeps the %s %s that it was sent with, and does not get this change; to change "
+                      "that too, send the two again together",
+                      old->kept_by, old->kind, old->name);
+}
+
 void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, const json_t *object,
-                          enum companion_change change, store_done *done, void *context)
+                          struct companion_change change, store_done *done, void *context)
 {
     const char *subject = FORMAT("%s %s/%s", tree_text(object, "kind"),
                                  tree_text(object, "metadata.namespace"), tree_text(object, "metadata.name"));
-    struct audit_record audit =
-        permit_audit(permit, change == CHANGE_REMOVE ? "companion.delete" : "companion.apply", subject, "");
+    struct audit_record audit = permit_audit(
+        permit, change.how == CHANGE_REMOVE ? "companion.delete" : "companion.apply", subject, "");
 
+    /* An admin's edit reaches every job that follows the companion, so that a key can be rotated. */
+    if (permit->actor.caller->access < ACCESS_ADMIN || change.how != CHANGE_EDIT)
+        change.editor = permit->actor.caller->name;
     companions_store(jobs->uses.companions, object, change, &audit, done, context);
 }
 
@@ -220,15 +232,21 @@ static void on_read(void *context, const struct store_result *result)
         changes = turn->object && admission_check_companion(turn->jobs, turn->object, row, command.manager,
                                                             &problem->findings);
         changes &= problem_check(problem, PROBLEM_INVALID);
+        warn_of_editions(changes ? row : NULL, &problem->findings);
     }
     if (changes && !command.dry_run) {
         tree_set(turn->object, "metadata.namespace", json_string(turn->key.namespace));
-        jobs_store_companion(turn->jobs, &turn->permit, turn->object,
-                             command.verb == COMPANION_DELETE ? CHANGE_REMOVE : CHANGE_EDIT, on_stored, turn);
+        jobs_store_companion(
+            turn->jobs, &turn->permit, turn->object,
+            (struct companion_change){command.verb == COMPANION_DELETE ? CHANGE_REMOVE : CHANGE_EDIT},
+            on_stored, turn);
         return;
     }
+    json_auto_t *whole = changes && command.verb == COMPANION_SAVE ? json_deep_copy(turn->object) : NULL;
     if (turn->object)
         show(turn->object, row);
+    /* `kubectl diff` compares this with the stored one. */
+    companion_mark_changed(turn->object, whole, stored);
     finish(turn);
 }
 

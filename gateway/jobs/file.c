@@ -128,8 +128,10 @@ static void write_all(struct file *file)
     /* A job gets in line when it is answered, and by then its companions must be known. */
     ARRAY_EACH(each, file->documents, file->list.count)
         if (each->is_new && each->companion)
-            jobs_store_companion(file->jobs, &file->permit, each->companion,
-                                 file->submission.for_jobs ? CHANGE_REPLACE : CHANGE_EDIT, on_written, each);
+            jobs_store_companion(
+                file->jobs, &file->permit, each->companion,
+                (struct companion_change){file->submission.for_jobs ? CHANGE_REPLACE : CHANGE_EDIT},
+                on_written, each);
     for (struct applicant **job = file->in_order; *job; job++)
         if (((struct document *)*job)->is_new)
             add_job((struct document *)*job, false, on_written);
@@ -225,6 +227,8 @@ static void on_companion_read(void *context, const struct store_result *result)
         if (problem_check(problem, PROBLEM_INVALID) && document->file->submission.for_jobs &&
             result->companions && result->companions->used_by)
             check_unused(document, result->companions, problem);
+        if (document->is_new && !document->file->submission.for_jobs)
+            warn_of_editions(result->companions, &problem->findings);
     }
     end_check(document->file);
 }

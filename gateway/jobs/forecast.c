@@ -101,7 +101,8 @@ static struct candidate *choose(struct forecasting *own, struct supposed_job *jo
         return NULL;
     }
     const char *unsure = find_missing(own, job, chosen->name, true);
-    refusal_set(outcome, "DryRun", "would be placed on %s%s", chosen->name,
+    refusal_set(outcome, "DryRun", "would be placed on %s%s%s", chosen->name,
+                job->applicant->lacks_code ? " once its code is uploaded" : "",
                 unsure ? FORMAT(" if that has Secret %s, which could not be checked", unsure) : "");
     return chosen;
 }

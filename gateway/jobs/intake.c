@@ -30,6 +30,7 @@ static void read_job(struct intake *intake)
 {
     const json_t *document = intake->list.items[0].document;
     const char *written = text_or(tree_text(document, "metadata.namespace"), "");
+    json_auto_t *original = tree_parse(intake->original);
     char suffix[SUFFIX_LENGTH + 1];
 
     crypto_random_text(suffix, SUFFIX_LENGTH);
@@ -40,6 +41,7 @@ static void read_job(struct intake *intake)
                            &(struct manifest_options){.namespace = text_or(intake->asked, intake->namespace),
                                                       .suffix = suffix,
                                                       .definitions = intake->definitions,
+                                                      .original = original,
                                                       .teams = intake->teams,
                                                       .aliases = intake->aliases},
                            &intake->problem.findings);
@@ -112,6 +114,7 @@ void intake_clear(struct intake *intake)
     json_decref(intake->holds);
     json_decref(intake->after);
     json_decref(intake->endings);
+    free(intake->original);
     free(intake->normal);
     free(intake->shape);
     free(intake->resource);

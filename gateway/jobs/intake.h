@@ -17,6 +17,7 @@ struct intake {
     const char *submitter;
     const json_t *brought; /* This has the facts of its file's companions by namespace and KIND/NAME, and may
                               be NULL. */
+    char *original;        /* For a rerun, it owns the earlier job's normal form. */
     json_t *definitions, *teams; /* references of its own */
     void (*done)(struct intake *intake);
 

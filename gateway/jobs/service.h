@@ -40,8 +40,10 @@ void admission_check_secrets(const struct jobs *jobs, const struct job *job, con
  * The changes become those of `manager`, unless that is NULL. */
 bool admission_check_companion(const struct jobs *jobs, json_t *object, const struct companion_row *old,
                                const char *manager, struct findings *findings);
+/* This is for an edit, which does not reach the jobs that have editions. `old` may be NULL. */
+void warn_of_editions(const struct companion_row *old, struct findings *findings);
 void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, const json_t *object,
-                          enum companion_change change, store_done *done, void *context);
+                          struct companion_change change, store_done *done, void *context);
 
 /* A change that a command comes to, with all that it points to in the arena. */
 struct draft {

@@ -111,6 +111,30 @@ static bool may_begin(const struct jobs *jobs, const struct job_submission *subm
                        LONGEST_KEY);
 }
 
+static void begin(struct submitting *submitting)
+{
+    struct applicant *applicant = &submitting->applicant;
+
+    if (may_begin(applicant->jobs, &submitting->submission, &applicant->intake.problem))
+        intake_submit(applicant->jobs, &applicant->intake);
+    else
+        refuse(submitting);
+}
+
+static void on_original(void *context, const struct store_result *result)
+{
+    struct submitting *submitting = context;
+    struct intake *intake = &submitting->applicant.intake;
+
+    if (!jobs_check_found(submitting->permit.actor.caller, &(struct job_key){submitting->submission.rerun_of},
+                          result, &intake->problem)) {
+        refuse(submitting);
+        return;
+    }
+    intake->original = xstrdup(result->job->normal);
+    begin(submitting);
+}
+
 void jobs_submit(struct jobs *jobs, struct actor actor, const struct job_submission *submission,
                  job_done *done, void *context)
 {
@@ -132,8 +156,9 @@ void jobs_submit(struct jobs *jobs, struct actor actor, const struct job_submiss
                                       {actor, admit, refuse, &intake->problem, submitting},
                                       done,
                                       context};
-    if (may_begin(jobs, submission, &intake->problem))
-        intake_submit(jobs, intake);
+    if (submission->rerun_of)
+        store_find_job(jobs->uses.store, &(struct job_key){submission->rerun_of}, JOB_WITH_INTENT,
+                       on_original, submitting);
     else
-        refuse(submitting);
+        begin(submitting);
 }

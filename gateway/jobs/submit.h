@@ -10,6 +10,7 @@ struct applicant {
     struct jobs *jobs;
     const struct job_submission *submission;
     char id[JOB_ID_LENGTH + 1];
+    bool lacks_code; /* This can be so only in a dry run, which comes before an upload. */
     json_t *outside; /* in a file: of the jobs that it waits for, those that are not in it */
 };
 

@@ -26,9 +26,9 @@ static void add_csv_row(struct text *csv, const struct question *question, const
     }
     if (question->by[BY_JOB])
         text_printf(csv, "%s,", text_or(row->job_name, ""));
-    text_printf(csv, "%.6f,%s,%lld,%.6f\r\n", row->gpu_hours,
+    text_printf(csv, "%.6f,%s,%lld,%.6f,%.6f\r\n", row->gpu_hours,
                 row->cost > 0 || row->unpriced_hours < row->gpu_hours ? FORMAT("%.6f", row->cost) : "",
-                (long long)row->jobs, row->unpriced_hours);
+                (long long)row->jobs, row->unpriced_hours, row->unpriced_pod_hours);
 }
 
 /* A reply may have millions of rows. */
@@ -49,7 +49,7 @@ static void write_csv(struct answer *answer)
     for (size_t i = 0; i < ARRAY_LEN(groupings); i++)
         if (question->by[i])
             text_printf(&answer->text, "%s,", groupings[i]);
-    text_printf(&answer->text, "%sgpuHours,cost,jobs,unpricedGpuHours\r\n",
+    text_printf(&answer->text, "%sgpuHours,cost,jobs,unpricedGpuHours,unpricedCpuPodHours\r\n",
                 question->by[BY_JOB] ? "jobName," : "");
     for (size_t i = 0; i < answer->count; i++)
         add_csv_row(&answer->text, question, &answer->rows[i]);
@@ -68,6 +68,7 @@ static void write_json(struct answer *answer)
         tree_set(item, "gpuHours", json_real(row->gpu_hours));
         tree_set(item, "cost", json_real(row->cost));
         tree_set(item, "unpricedGpuHours", json_real(row->unpriced_hours));
+        tree_set(item, "unpricedCpuPodHours", json_real(row->unpriced_pod_hours));
         tree_set(item, "jobs", json_integer(row->jobs));
         tree_set(item, "time", tree_moment(row->at));
         autofree char *text = tree_dump(item);

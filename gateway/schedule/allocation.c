@@ -77,7 +77,7 @@ void allocation_defer_count(struct allocation *allocation, bool defers)
 static void hold_to_class(struct role_allocation *own, const struct node_class *class,
                           const struct queue *queue)
 {
-    own->cost = class->cost * node_class_share(class, &own->requests, 1);
+    own->cost = class->cost * node_class_paid_share(class, &own->requests, 1);
     own->priced = class->priced ? QUANTITY_ONE : 0;
     if (!resources_accelerators(&own->requests))
         return;

@@ -16,6 +16,14 @@ static void record_success(struct pass *pass, struct role_status *role, int inde
     role->marks[index] = SLOT_SUCCEEDED;
 }
 
+/* The slot stays marked as started, so that the pod counts as stopped once the job has succeeded. */
+static void cut_short(struct pass *pass, struct role_status *role, const struct observed_pod *pod)
+{
+    pass_discard(pass, pod);
+    if (pod->bound)
+        role->marks[pod->index] = SLOT_STARTED;
+}
+
 static void record_successes(struct pass *pass)
 {
     for (int role = 0; role < pass->job->role_count; role++) {
@@ -27,7 +35,7 @@ static void record_successes(struct pass *pass)
         for (int index = batch_meets_success_rule(&pass->job->roles[role], own) ? 0 : own->size;
              index < own->size; index++)
             if (pass->slots[role][index].pod && own->marks[index] < SLOT_SUCCEEDED)
-                pass_discard(pass, pass->slots[role][index].pod);
+                cut_short(pass, own, pass->slots[role][index].pod);
     }
     pass_survey(pass);
 }

@@ -16,7 +16,7 @@ static void write_nodes(struct pass *pass, int index)
             continue;
         if (!model && resources_accelerators(pod->requests))
             model = pod->node->class->model;
-        cost += pod->node->class->cost * node_class_share(pod->node->class, pod->requests, 1);
+        cost += pod->node->class->cost * node_class_paid_share(pod->node->class, pod->requests, 1);
         priced += pod->node->class->priced;
         pods++;
     }

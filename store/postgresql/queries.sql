@@ -104,14 +104,14 @@ UPDATE usage SET ended_at = greatest(started_at, least(:now, :endedAt)) WHERE en
 -- name: begin_usage
 INSERT INTO usage
 SELECT id, queue, namespace, key, (value ->> 'gpus')::bigint, (value ->> 'cost')::bigint, :now, NULL, submitter, cluster, name,
-    (value ->> 'unpriced')::bigint, (SELECT lineage FROM lineages WHERE queue = jobs.queue)
+    (value ->> 'unpriced')::bigint, (SELECT lineage FROM lineages WHERE queue = jobs.queue), (value ->> 'unpricedPods')::bigint
 FROM jobs, json_each(:usage::json) WHERE id = :job;
 
 -- name: usage
 SELECT job_id, milli_gpus, cost, started_at, coalesce(ended_at, :now) AS ended_at, CASE WHEN :byJob = 1 THEN job_name END AS job_name,
     CASE WHEN :byQueue = 1 THEN queue END AS queue, CASE WHEN :byNamespace = 1 THEN namespace END AS namespace,
     CASE WHEN :byModel = 1 THEN model END AS model, CASE WHEN :byCluster = 1 THEN cluster END AS cluster,
-    CASE WHEN :bySubmitter = 1 THEN submitter END AS submitter, unpriced
+    CASE WHEN :bySubmitter = 1 THEN submitter END AS submitter, unpriced, unpriced_pods
 FROM (SELECT * FROM usage WHERE ended_at IS NULL UNION ALL SELECT * FROM usage WHERE ended_at > :from) AS recent
 WHERE started_at < :to AND (:queue IS NULL OR queue = :queue OR strpos(lineage, ' ' || :queue || ' ') > 0)
     AND (:submitter IS NULL OR submitter = :submitter)
@@ -296,7 +296,7 @@ UPDATE identity SET version = version + 1;
 INSERT INTO queues SELECT :name, :settings, :manifest, version, version, :now FROM identity
 ON CONFLICT (name) DO UPDATE SET settings = :settings, manifest = :manifest, version = excluded.version;
 INSERT INTO usage
-SELECT job_id, queue, namespace, model, milli_gpus, cost, :now, NULL, submitter, cluster, job_name, unpriced, lineages.lineage
+SELECT job_id, queue, namespace, model, milli_gpus, cost, :now, NULL, submitter, cluster, job_name, unpriced, lineages.lineage, unpriced_pods
 FROM usage JOIN lineages USING (queue) WHERE ended_at IS NULL AND usage.lineage IS DISTINCT FROM lineages.lineage;
 UPDATE usage SET ended_at = greatest(started_at, :now)
 WHERE ended_at IS NULL AND lineage IS DISTINCT FROM coalesce((SELECT lineage FROM lineages WHERE queue = usage.queue), lineage);

@@ -20,7 +20,10 @@ SELECT namespace, kind, name, version, born, created_at, facts, body,
         WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND goal NOT IN ('cancel', 'delete') AND coalesce(
             normal ->> '$.metadata.annotations."meta.helm.sh/release-name"' != body ->> '$.metadata.annotations."meta.helm.sh/release-name"', true)
         LIMIT 1)
-    END AS used_outside_release
+    END AS used_outside_release,
+    CASE WHEN name = :name THEN (
+        SELECT job_name FROM live_holds WHERE (namespace, held) = (:namespace, :kind || '/' || :name) AND edition > 0 LIMIT 1)
+    END AS kept_by
 FROM companions WHERE rowid IN (
     SELECT id FROM (
         SELECT rowid AS id, sum(facts ->> 'size') OVER (ORDER BY namespace, name) - (facts ->> 'size') AS before FROM companions
@@ -37,17 +40,21 @@ INSERT INTO companions SELECT :namespace, :kind, :name, :facts, :temporary, vers
 ON CONFLICT DO UPDATE SET facts = :facts, temporary = :temporary, body = :body, version = excluded.version;
 SELECT namespace, kind, name, version, born, created_at FROM companions WHERE (namespace, kind, name) = (:namespace, :kind, :name);
 
--- Before a companion is replaced, all its jobs are given what it holds. Before it is deleted, when there is no `:body`, only the
--- unfinished ones that brought it are.
+-- Before a companion is replaced, all its jobs are given what it holds. Before it is edited or removed, those are that brought it
+-- and are not the editor's own. Before it is removed, so are the editor's own, if they are unfinished.
 -- name: keep_edition
 UPDATE holds SET edition = own.version FROM companions AS own
 WHERE (own.namespace, kind, name) = (:namespace, :kind, :name) AND (holds.namespace, held, edition) = (:namespace, :kind || '/' || :name, 0)
-    AND (:body IS NOT NULL OR (brought + temporary > 0 AND (SELECT finished_at IS NULL OR lingers = 1 FROM jobs WHERE seq = job)));
+    AND (:change = 'replace' OR (brought + temporary > 0 AND (
+        SELECT submitter != :editor OR (:change = 'remove' AND (finished_at IS NULL OR lingers = 1)) FROM jobs WHERE seq = job)));
 INSERT INTO editions SELECT version, namespace, kind, name, facts ->> 'owner', body FROM companions AS own
 WHERE (namespace, kind, name) = (:namespace, :kind, :name)
     AND EXISTS (SELECT 1 FROM holds WHERE (namespace, held, edition) = (:namespace, :kind || '/' || :name, own.version));
 UPDATE copies SET edition = own.version FROM companions AS own JOIN editions USING (version)
-WHERE (own.namespace, own.kind, own.name) = (:namespace, :kind, :name) AND (copies.namespace, copies.kind, source, edition) = (:namespace, :kind, :name, 0);
+WHERE (own.namespace, own.kind, own.name) = (:namespace, :kind, :name) AND (copies.namespace, copies.kind, source, edition) = (:namespace, :kind, :name, 0)
+    AND EXISTS (SELECT 1 FROM copy_users AS users JOIN holds USING (job)
+        WHERE (users.cluster, users.namespace, users.kind, users.name) = (copies.cluster, :namespace, :kind, copies.name)
+            AND (held, holds.edition) = (:kind || '/' || :name, own.version));
 
 -- It gives the facts that stand for the companion while unfinished jobs have editions of it.
 -- name: remove_companion
@@ -72,11 +79,14 @@ DELETE FROM editions AS own WHERE EXISTS (SELECT 1 FROM companions WHERE (namesp
 SELECT (SELECT edition FROM holds WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND held = :kind || '/' || :source) AS edition,
     (SELECT version FROM companions WHERE (namespace, kind, name) = (:namespace, :kind, :source)) AS wanted_version;
 
--- A copy of other content can be written over only if no job uses it, and if there is something to write.
+-- A copy of other content can be written over only if no job uses it, and if there is something to write. A personal Secret
+-- does not take a name that another person's job is waiting for.
 -- name: copy_is_taken
 SELECT 'yes' AS value FROM copies WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)
     AND (source, edition) != (:source, :edition)
-    AND (:version = 0 OR EXISTS (SELECT 1 FROM present_copy_users WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)));
+    AND (:version = 0 OR EXISTS (SELECT 1 FROM present_copy_users WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)))
+UNION SELECT 'yes' FROM companions JOIN live_holds ON (live_holds.namespace, held) = (:namespace, :kind || '/' || :name)
+WHERE (companions.namespace, kind, name) = (:namespace, :kind, :name) AND facts ->> 'owner' IS NOT NULL AND facts ->> 'owner' != coalesce(submitter, '');
 
 -- name: use_copy
 DELETE FROM copy_users WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)
@@ -117,9 +127,14 @@ INSERT INTO holds (job, namespace, held, brought) SELECT seq, namespace, key, va
 ON CONFLICT DO NOTHING;
 UPDATE archives SET offered_at = 0 WHERE (namespace, digest) = (:namespace, :archive);
 
+-- It gives a companion that the original had an edition of, which is gone or is another person's.
+-- name: lost_edition
+SELECT held AS value FROM holds WHERE job = (SELECT seq FROM jobs WHERE id = :original) AND namespace = :namespace AND edition > 0
+    AND held IN (SELECT key FROM json_each(:holds) WHERE NOT value)
+    AND NOT EXISTS (SELECT 1 FROM editions WHERE version = edition AND coalesce(owner, :submitter) = :submitter) LIMIT 1;
+
 -- name: inherit_holds
-UPDATE holds SET brought = earlier.brought, edition = coalesce(editions.version, 0)
-FROM holds AS earlier LEFT JOIN editions ON editions.version = earlier.edition AND coalesce(owner, :submitter) = :submitter
+UPDATE holds SET brought = earlier.brought, edition = earlier.edition FROM holds AS earlier
 WHERE holds.job = (SELECT seq FROM jobs WHERE id = :job) AND earlier.job = (SELECT seq FROM jobs WHERE id = :original)
     AND (holds.namespace, holds.held, holds.brought) = (earlier.namespace, earlier.held, 0);
 

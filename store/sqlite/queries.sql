@@ -106,7 +106,7 @@ WHERE ended_at IS NULL AND job_id = :job;
 -- name: begin_usage
 INSERT INTO usage
 SELECT jobs.id, queue, namespace, key, value ->> 'gpus', value ->> 'cost', :now, NULL, submitter, cluster, name,
-    value ->> 'unpriced', (SELECT lineage FROM lineages WHERE queue = jobs.queue)
+    value ->> 'unpriced', (SELECT lineage FROM lineages WHERE queue = jobs.queue), value ->> 'unpricedPods'
 FROM jobs, json_each(:usage) WHERE jobs.id = :job;
 
 -- The stretches that reach into a period, with only the keys that are asked for. The columns are read by position.
@@ -114,7 +114,7 @@ FROM jobs, json_each(:usage) WHERE jobs.id = :job;
 -- name: usage
 SELECT job_id, milli_gpus, cost, started_at, coalesce(ended_at, :now) AS ended_at, iif(:byJob, job_name, NULL) AS job_name,
     iif(:byQueue, queue, NULL) AS queue, iif(:byNamespace, namespace, NULL) AS namespace, iif(:byModel, model, NULL) AS model,
-    iif(:byCluster, cluster, NULL) AS cluster, iif(:bySubmitter, submitter, NULL) AS submitter, unpriced
+    iif(:byCluster, cluster, NULL) AS cluster, iif(:bySubmitter, submitter, NULL) AS submitter, unpriced, unpriced_pods
 FROM (
     SELECT * FROM usage WHERE ended_at IS NULL
     UNION ALL SELECT * FROM usage
@@ -319,7 +319,7 @@ UPDATE identity SET version = version + 1;
 INSERT INTO queues SELECT :name, :settings, :manifest, version, version, :now FROM identity WHERE true
 ON CONFLICT DO UPDATE SET settings = :settings, manifest = :manifest, version = excluded.version;
 INSERT INTO usage
-SELECT job_id, queue, namespace, model, milli_gpus, cost, :now, NULL, submitter, cluster, job_name, unpriced, lineages.lineage
+SELECT job_id, queue, namespace, model, milli_gpus, cost, :now, NULL, submitter, cluster, job_name, unpriced, lineages.lineage, unpriced_pods
 FROM usage JOIN lineages USING (queue) WHERE ended_at IS NULL AND usage.lineage IS NOT lineages.lineage;
 UPDATE usage SET ended_at = max(started_at, :now)
 WHERE ended_at IS NULL AND lineage IS NOT coalesce((SELECT lineage FROM lineages WHERE queue = usage.queue), lineage);

@@ -3,8 +3,9 @@ import base64
 import json
 
 import pytest
+import yaml
 
-from harness import eventually, steadily
+from harness import ROOT, eventually, steadily
 from harness.jobs import companion, needing_secret, pytorch, template
 from harness.kubeapi import MERGE
 
@@ -111,6 +112,49 @@ def test_what_one_command_sends_in_several_requests_belongs_together(fleet, one,
     assert "no job was sent" in fleet.cli("submit", "-f", folder, "-n", fleet.namespace, status=1).stderr
 
 
+def test_commands_that_run_at_once_each_keep_their_own(fleet, one, tmp_path):
+    for number in range(6):
+        (tmp_path / f"x{number}").mkdir()
+        for document in (*settings(str(number)), trainer(f"j{number}")):
+            (tmp_path / f"x{number}/{document['kind']}.json").write_text(json.dumps(document))
+    here = ("-n", fleet.namespace)
+    both = ("-f", tmp_path / "x0", "-f", tmp_path / "x1")
+    assert "hold different ones" in fleet.cli("submit", *both, *here, status=1).stderr
+    commands = [fleet.start_cli("submit", "-f", tmp_path / f"x{number}", *here) for number in range(6)]
+    assert [command.wait(30) for command in commands] == [0] * 6
+    assert commands[0].output().count("ConfigMap") == 1
+    assert [rates(one, f"j{number}") for number in range(6)] == [{str(number)} for number in range(6)]
+
+
+def test_a_teammates_edit_or_deletion_does_not_reach_what_a_job_came_with(kube, fleet, one):
+    bob = fleet.new_token("bob", "user", fleet.namespace)
+    fleet.become("ada", "user", fleet.namespace)
+    first = fleet.wait(send(fleet, "0.1", trainer("first")), "Running")
+    fleet.send_file(*settings("0.2"), headers=bob)
+    fleet.run(trainer("follower"))
+    assert (rates(one, "first"), rates(one, "follower")) == ({"0.1"}, {"0.2"})
+    kube.sign_in()
+    assert kube.kubectl("diff", "-f-", input=settings("0.3")[1], status=1).stdout
+    assert "job first keeps the ConfigMap" in kube.apply(settings("0.3")[0]).stderr
+
+    one.end_pod("first-worker-0")
+    eventually(lambda: fleet.call("GET", "/v1/queues/default")["running"] == 1)
+    fleet.call("DELETE", f"/v1/companions/hparams?kind=ConfigMap&namespace={fleet.namespace}", headers=bob)
+    fleet.send_file(*settings("0.9"), waiting("bobs"), headers=bob)
+    assert "ConfigMap/hparams that the earlier job had" in fleet.cli("rerun", first["id"], status=1).stderr
+
+
+def test_a_rerun_keeps_its_runtime(fleet, one):
+    runtime, job = yaml.safe_load_all((ROOT / "examples/kinds/trainjob.yaml").read_text())
+    job["spec"]["suspend"] = True
+    (first,) = fleet.send_file(runtime, job)["items"]
+    runtime["spec"]["template"]["spec"]["replicatedJobs"].pop(0)
+    runtime["spec"]["template"]["spec"]["replicatedJobs"][-1].pop("dependsOn")
+    fleet.send_file(runtime)
+    again = json.loads(fleet.cli("rerun", first["id"], "--name", "again", "-ojson").stdout)
+    assert [role["name"] for role in again["roles"]] == [role["name"] for role in first["roles"]]
+
+
 def test_no_other_jobs_file_changes_a_service_or_an_account_that_is_in_use(gateway):
     def documents(name, port=1, mounts=True):
         pod = template(serviceAccountName="trainer")
@@ -175,6 +219,7 @@ def test_a_job_that_named_a_personal_secret_before_it_existed_does_not_get_it(fl
     early = fleet.submit(pytorch("early", pod=needing_secret("own", 1), runPolicy={"suspend": True}), headers=bob)
     own = companion("Secret", "own", {"annotations": {"muster.dev/temporary": "true"}}, stringData={"token": "t"})
     fleet.wait(fleet.send_file(own, pytorch("mine", pod=needing_secret("own", 1)))["items"][0], "Running")
+    assert "own" not in one.all("secrets"), "a pod that runs already would get it under that name"
     fleet.post(early, "resume")
     eventually(lambda: "for the jobs of admin alone" in str(fleet.job(early, "/events")))
     steadily(lambda: not one.pods("early"), 0.5)

@@ -117,7 +117,29 @@ def test_an_unpriced_pool_is_not_free_and_its_hours_are_told(fleet, east):
     assert rows["mixed"]["cost"] == pytest.approx(rows["mixed"]["gpuHours"])
     (total,) = csv.DictReader(fleet.cli("usage", "-o", "csv").stdout.splitlines())
     assert 0 < float(total["unpricedGpuHours"]) < float(total["gpuHours"])
-    assert "UNPRICED-HOURS" in fleet.cli("usage").stdout
+    assert "UNPRICED-GPU-HOURS" in fleet.cli("usage").stdout
+
+
+def test_a_slice_costs_its_part_of_a_gpu_and_a_network_card_nothing(fleet, east):
+    east.add_node("n", 3, allocatable={"nvidia.com/mig-1g.10gb": "7", "nvidia.com/roce_gdr": "1"})
+    fleet.join(east, pools=[{"name": "default", "costPerHour": 400}])
+    for limits in ({GPU: 1}, {"nvidia.com/mig-1g.10gb": 7}, {GPU: 1, "nvidia.com/roce_gdr": 1}):
+        job = pytorch("j", pod=template(main={"resources": {"limits": limits}}))
+        assert "at 100.00 an hour" in fleet.dry_run(job)["clusters"][0]["message"]
+
+
+def test_usage_tells_of_unpriced_pods_that_have_no_gpu(fleet, one):
+    fleet.run(pytorch("loader", 2, gpus=0))
+    (row,) = eventually(lambda: usage(fleet, "by=job"))
+    assert row["unpricedCpuPodHours"] > 0 == row["gpuHours"] == row["cost"]
+
+
+def test_pods_that_a_success_policy_cuts_short_are_told_of(fleet, one):
+    policy = {"rules": [{"succeededIndexes": "0"}]}
+    job = fleet.run(batch("led", completions=3, parallelism=3, completionMode="Indexed", successPolicy=policy))
+    one.end_pod("led-worker-0")
+    eventually(lambda: fleet.job(job)["roles"][0]["stopped"] == 2)
+    fleet.wait(job, "Succeeded", reason="PeerStopped")
 
 
 def test_moving_or_deleting_a_queue_leaves_its_parents_past(fleet, one):

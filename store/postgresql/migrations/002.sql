@@ -17,7 +17,7 @@ UPDATE copies SET source = name;
 CREATE INDEX copy_users_by_name ON copy_users (namespace, kind, name);
 
 CREATE VIEW live_holds AS
-SELECT holds.*, jobs.name AS job_name, goal FROM holds JOIN jobs ON seq = job WHERE finished_at IS NULL OR lingers = 1;
+SELECT holds.*, jobs.name AS job_name, goal, submitter FROM holds JOIN jobs ON seq = job WHERE finished_at IS NULL OR lingers = 1;
 CREATE VIEW wanted_copies AS
 SELECT copies.*, coalesce(companions.version, editions.version) AS wanted_version, coalesce(companions.body, editions.body) AS body
 FROM copies LEFT JOIN editions ON editions.version = edition
@@ -46,7 +46,7 @@ CREATE VIEW lineages AS SELECT name AS queue, (
         SELECT own.name UNION SELECT (settings::json ->> 'parent')::word FROM queues JOIN above USING (name))
     SELECT ' ' || string_agg(name, ' ') || ' ' FROM above) AS lineage
 FROM queues AS own;
-ALTER TABLE usage ADD COLUMN lineage word;
+ALTER TABLE usage ADD COLUMN lineage word, ADD COLUMN unpriced_pods bigint NOT NULL DEFAULT 0;
 
 UPDATE usage SET milli_gpus = milli_gpus * 1000, unpriced = CASE WHEN cost = 0 THEN milli_gpus * 1000 ELSE 0 END,
     lineage = (SELECT lineage FROM lineages WHERE queue = usage.queue);

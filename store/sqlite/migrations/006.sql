@@ -21,7 +21,7 @@ UPDATE copies SET source = name;
 CREATE INDEX copy_users_by_name ON copy_users (namespace, kind, name);
 
 CREATE VIEW live_holds AS
-SELECT holds.*, jobs.name AS job_name, goal FROM holds CROSS JOIN jobs ON seq = job WHERE finished_at IS NULL OR lingers = 1;
+SELECT holds.*, jobs.name AS job_name, goal, submitter FROM holds CROSS JOIN jobs ON seq = job WHERE finished_at IS NULL OR lingers = 1;
 CREATE VIEW wanted_copies AS
 SELECT copies.*, coalesce(companions.version, editions.version) AS wanted_version, coalesce(companions.body, editions.body) AS body
 FROM copies LEFT JOIN editions ON editions.version = edition
@@ -54,6 +54,8 @@ CREATE VIEW lineages AS SELECT name AS queue, (
     SELECT ' ' || group_concat(name, ' ') || ' ' FROM above) AS lineage
 FROM queues AS own;
 ALTER TABLE usage ADD COLUMN lineage TEXT;
+-- These are the pods that have neither a GPU nor a price, in thousandths.
+ALTER TABLE usage ADD COLUMN unpriced_pods INTEGER NOT NULL DEFAULT 0;
 
 UPDATE usage SET milli_gpus = milli_gpus * 1000, unpriced = iif(cost = 0, milli_gpus * 1000, 0),
     lineage = (SELECT lineage FROM lineages WHERE queue = usage.queue);
