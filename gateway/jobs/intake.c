@@ -101,14 +101,19 @@ struct thread_pool *intake_start(struct event_base *loop)
                                             MOST_AT_ONCE, work, answer});
 }
 
+void intake_release_shared(struct intake *intake)
+{
+    json_decrefp(&intake->definitions);
+    json_decrefp(&intake->teams);
+}
+
 void intake_clear(struct intake *intake)
 {
     manifest_list_clear(&intake->list);
     problem_clear(&intake->problem);
     job_destroy(intake->job);
     json_decref(intake->aliases);
-    json_decref(intake->definitions);
-    json_decref(intake->teams);
+    intake_release_shared(intake);
     role_sizes_clear(&intake->sizes);
     json_decref(intake->warnings);
     json_decref(intake->holds);

@@ -39,4 +39,7 @@ struct intake {
 struct jobs;
 struct thread_pool *intake_start(struct event_base *loop);
 void intake_submit(struct jobs *jobs, struct intake *intake);
+/* jansson reads a count of references without a lock, so those that the loop shares are dropped on the loop.
+ * The rest can then be cleared on any thread. */
+void intake_release_shared(struct intake *intake);
 void intake_clear(struct intake *intake);
