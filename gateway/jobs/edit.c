@@ -161,9 +161,9 @@ bool draft_edit(struct draft *draft, const struct job_row *row, const json_t *se
     if (!replaces)
         set_sizes_aside(&edit, manifest, row);
     /* One that has been placed keeps its queue, whichever teams have come or gone. */
-    json_auto_t *teams = replaces ? json_incref(draft->teams) : json_pack("{s:b}", row->queue, true);
+    json_auto_t *own_queue = json_pack("{s:b}", row->queue, true);
     struct manifest_options options = {.namespace = old->namespace,
-                                       .teams = teams,
+                                       .teams = replaces ? draft->teams : own_queue,
                                        .converted_name = old->name,
                                        .definitions = draft->definitions,
                                        .previous = old->object,

@@ -19,6 +19,7 @@ static void clear(void *intake)
 static void destroy(struct submitting *submitting)
 {
     permit_release(&submitting->permit);
+    intake_release_shared(&submitting->applicant.intake);
     jobs_work(submitting->applicant.jobs, submitting->submission.length, clear, free, submitting);
 }
 
