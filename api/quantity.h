@@ -17,8 +17,9 @@ bool quantity_parse(const char *text, int64_t *thousandths);
 /* Exact: parses back to the same value. */
 struct quantity_text quantity_format(int64_t thousandths);
 
-/* These stop at QUANTITY_MAX, either way. */
 /* In whole units, rounded up. */
 int64_t quantity_ceiling(int64_t value);
+
+/* These stop at QUANTITY_MAX, either way. */
 int64_t quantity_add(int64_t a, int64_t b);
 int64_t quantity_times(int64_t quantity, int64_t count);

@@ -32,11 +32,6 @@ json_t *belongings_index(const struct inputs *inputs)
     return index;
 }
 
-static const char *namespace_of(const json_t *document, const char *asked)
-{
-    return text_or(asked, text_or(tree_text(document, "metadata.namespace"), ""));
-}
-
 /* Returns the list's length if it lacks the document. */
 static size_t position_in(const struct manifest_list *list, const json_t *document)
 {
@@ -54,7 +49,8 @@ static void choose(struct search *search, json_t *namesakes, const char *kind)
     bool differ = false;
 
     TREE_EACH(each, namesakes) {
-        if (!tree_is(each, "kind", kind) || !text_equal(namespace_of(each, search->asked), search->namespace))
+        if (!tree_is(each, "kind", kind) ||
+            !text_equal(inputs_namespace(each, search->asked), search->namespace))
             continue;
         size_t at = position_in(list, each);
         if (at < list->count) {
@@ -94,7 +90,7 @@ const char *belongings_find(const json_t *index, const struct input *input, size
                             const char *namespace, json_t *found)
 {
     const json_t *document = input->list->items[input->index].document;
-    struct search search = {index, input, first, namespace, namespace_of(document, namespace), found};
+    struct search search = {index, input, first, namespace, inputs_namespace(document, namespace), found};
 
     if (json_object_size(index) && !companion_kind_of(document))
         search_in(&search, tree_get(document, "spec"));

@@ -134,6 +134,11 @@ bool inputs_visit_files(const struct inputs *inputs, input_visitor *visitor, voi
     return false;
 }
 
+const char *inputs_namespace(const json_t *document, const char *asked)
+{
+    return text_or(asked, text_or(tree_text(document, "metadata.namespace"), ""));
+}
+
 void inputs_clear(struct inputs *inputs)
 {
     for (size_t i = 0; i < inputs->file_count; i++) {

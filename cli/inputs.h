@@ -37,6 +37,8 @@ bool inputs_each(const struct invocation *invocation, input_visitor *visit, void
  */
 bool inputs_visit_files(const struct inputs *inputs, input_visitor *visit, void *context);
 bool inputs_have_jobs(const struct inputs *inputs);
+/* Returns `asked`, or else the namespace that the document names, or else "". */
+const char *inputs_namespace(const json_t *document, const char *asked);
 /* Adds Kueue's objects, in the order in which they are visited. */
 void inputs_collect_kueue(const struct inputs *inputs, struct kueue_batch *batch);
 /* Takes Kueue's objects out of the input's file, and says so. Recipes often have a job's queue beside it. */

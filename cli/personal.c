@@ -26,15 +26,16 @@ static bool has_entry(const char *folder, const char *name)
  * letters and digits, which code that only mentions the mark lacks. */
 static bool holds_credential(const char *path)
 {
-    static const char *const marks[] = {"PRIVATE KEY-----", "client-key-data:", "muster_"};
     static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    static const struct {
+        const char *mark, *alphabet;
+    } kinds[] = {{"PRIVATE KEY-----", base64}, {"client-key-data:", base64}, {"muster_", CRYPTO_ALPHABET}};
     autofree char *text = file_read_text(path, &(struct error){0});
 
-    for (size_t i = 0; i < ARRAY_LEN(marks); i++)
-        for (const char *at = text; at && (at = strstr(at, marks[i]));) {
-            at += strlen(marks[i]);
-            if (strspn(at + strspn(at, "\r\n\\ "),
-                       text_equal(marks[i], "muster_") ? CRYPTO_ALPHABET : base64) >= SHORTEST_KEY_LINE)
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+        for (const char *at = text; at && (at = strstr(at, kinds[i].mark));) {
+            at += strlen(kinds[i].mark);
+            if (strspn(at + strspn(at, "\r\n\\ "), kinds[i].alphabet) >= SHORTEST_KEY_LINE)
                 return true;
         }
     return false;

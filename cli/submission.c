@@ -46,13 +46,6 @@ void submission_annotate(const struct submission *submission, json_t *manifest)
                    submission->code ? code_archive_digest(submission->code) : NULL);
 }
 
-static const char *namespace_of(const struct submission *submission, const json_t *manifest)
-{
-    const char *written = text_or(tree_text(manifest, "metadata.namespace"), "");
-
-    return text_or(flag_value(submission->invocation, "namespace"), written);
-}
-
 static size_t size_of(const json_t *document)
 {
     return json_dumpb(document, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) + 1;
@@ -176,7 +169,8 @@ static bool stop_namesake(struct submission *submission, const json_t *manifest)
     text_auto path = {0};
 
     text_printf(&path, "/v1/jobs/%s", name);
-    text_add_query(&path, "namespace", namespace_of(submission, manifest));
+    text_add_query(&path, "namespace",
+                   inputs_namespace(manifest, flag_value(submission->invocation, "namespace")));
     struct call call = {.method = "GET", .path = path.data};
     json_auto_t *old = *name && !companion_kind_of(manifest) ? client_try(&submission->client, &call) : NULL;
     if (call.status != 200 || job_has_ended(old))
@@ -270,8 +264,9 @@ bool submission_send(const struct input *input, void *context)
         ok = rehearse(submission, input, replaces);
     for (size_t i = 0; ok && submission->code && !dry_run && i < list->count; i++)
         ok = companion_kind_of(list->items[i].document) ||
-             code_archive_upload(submission->code, &submission->client,
-                                 namespace_of(submission, list->items[i].document));
+             code_archive_upload(
+                 submission->code, &submission->client,
+                 inputs_namespace(list->items[i].document, flag_value(submission->invocation, "namespace")));
     for (size_t i = 0; ok && replaces && i < list->count; i++)
         ok = stop_namesake(submission, list->items[i].document);
     for (size_t first = 0, end; ok && first < list->count; first = end) {

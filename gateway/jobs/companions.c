@@ -127,11 +127,10 @@ struct companions *jobs_code_store(const struct jobs *jobs, const struct caller 
 }
 
 bool admission_check_companion(const struct jobs *jobs, json_t *object, const struct companion_row *old,
-                               const char *manager, struct findings *findings)
+                               const json_t *before, const char *manager, struct findings *findings)
 {
     const char *namespace = tree_text(object, "metadata.namespace");
     const json_t *others = json_object_get(companions_catalog(jobs->uses.companions), namespace);
-    json_auto_t *before = old ? companions_open(jobs->uses.companions, old) : NULL;
     int64_t bytes = 0;
 
     companion_check_change(object, before, findings);
@@ -229,8 +228,8 @@ static void on_read(void *context, const struct store_result *result)
         turn->object = companion_read(command.manifest, turn->key.namespace, NULL, &problem->findings);
         if (turn->object)
             tree_copy(turn->object, MANAGED_FIELDS, command.manifest, MANAGED_FIELDS);
-        changes = turn->object && admission_check_companion(turn->jobs, turn->object, row, command.manager,
-                                                            &problem->findings);
+        changes = turn->object && admission_check_companion(turn->jobs, turn->object, row, stored,
+                                                            command.manager, &problem->findings);
         changes &= problem_check(problem, PROBLEM_INVALID);
         warn_of_editions(changes ? row : NULL, &problem->findings);
     }

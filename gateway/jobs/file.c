@@ -200,10 +200,10 @@ static bool may_change(struct document *document)
 }
 
 /* A Service or an account has one name in a cluster, so an earlier job cannot keep an edition of it. */
-static void check_unused(const struct document *document, const struct companion_row *old,
+static void check_unused(const struct document *document, const struct companion_row *old, json_t *stored,
                          struct problem *problem)
 {
-    json_auto_t *before = companions_open(document->file->jobs->uses.companions, old);
+    json_auto_t *before = json_copy(stored);
     json_auto_t *after = json_copy(document->companion);
 
     json_object_del(before, "metadata");
@@ -215,21 +215,26 @@ static void check_unused(const struct document *document, const struct companion
                     old->used_by, old->kind);
 }
 
+static void check_companion(struct document *document, const struct companion_row *old)
+{
+    const struct file *file = document->file;
+    struct problem *problem = problem_of(document);
+    json_auto_t *stored = old ? companions_open(file->jobs->uses.companions, old) : NULL;
+
+    document->is_new = admission_check_companion(file->jobs, document->companion, old, stored,
+                                                 old ? "muster" : NULL, &problem->findings);
+    if (problem_check(problem, PROBLEM_INVALID) && file->submission.for_jobs && old && old->used_by)
+        check_unused(document, old, stored, problem);
+    if (document->is_new && !file->submission.for_jobs)
+        warn_of_editions(old, &problem->findings);
+}
+
 static void on_companion_read(void *context, const struct store_result *result)
 {
     struct document *document = context;
-    struct problem *problem = problem_of(document);
 
-    if (problem_check_store(problem, result->failure) && may_change(document)) {
-        document->is_new =
-            admission_check_companion(document->file->jobs, document->companion, result->companions,
-                                      result->companions ? "muster" : NULL, &problem->findings);
-        if (problem_check(problem, PROBLEM_INVALID) && document->file->submission.for_jobs &&
-            result->companions && result->companions->used_by)
-            check_unused(document, result->companions, problem);
-        if (document->is_new && !document->file->submission.for_jobs)
-            warn_of_editions(result->companions, &problem->findings);
-    }
+    if (problem_check_store(problem_of(document), result->failure) && may_change(document))
+        check_companion(document, result->companions);
     end_check(document->file);
 }
 

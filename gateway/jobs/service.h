@@ -37,9 +37,9 @@ void admission_check_secrets(const struct jobs *jobs, const struct job *job, con
                              const char *advice, struct findings *findings);
 
 /* companions.c. The first completes the object from the one that is stored, and returns whether they differ.
- * The changes become those of `manager`, unless that is NULL. */
+ * `before` is what `old` opens to. The changes become those of `manager`, unless that is NULL. */
 bool admission_check_companion(const struct jobs *jobs, json_t *object, const struct companion_row *old,
-                               const char *manager, struct findings *findings);
+                               const json_t *before, const char *manager, struct findings *findings);
 /* This is for an edit, which does not reach the jobs that have editions. `old` may be NULL. */
 void warn_of_editions(const struct companion_row *old, struct findings *findings);
 void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, const json_t *object,
