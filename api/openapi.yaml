@@ -456,7 +456,7 @@ paths:
                 name: {type: string}
                 role: {enum: [admin, user, viewer, metrics]}
                 allNamespaces: {type: boolean, description: A user or a viewer needs either this or namespaces.}
-                namespaces: {type: array, items: {type: string}, description: All if empty.}
+                namespaces: {type: array, items: {type: string}, description: The namespaces that the token is limited to.}
                 expiresIn: {type: string, default: 8760h, description: "A duration, or `never`."}
       responses: {"201": *token, default: *problem}
   /v1/tokens/{name}:
