@@ -11,22 +11,27 @@ static const struct {
     double length;
 } units[] = {{"ns", 1e-6}, {"us", 1e-3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
 
-static int64_t read_clock(clockid_t id)
+static int64_t read_nanos(clockid_t id)
 {
     struct timespec now;
 
     clock_gettime(id, &now);
-    return now.tv_sec * SECOND + now.tv_nsec / 1000000;
+    return now.tv_sec * SECOND * NANOS_A_MILLISECOND + now.tv_nsec;
 }
 
 int64_t clock_now(void)
 {
-    return read_clock(CLOCK_REALTIME);
+    return read_nanos(CLOCK_REALTIME) / NANOS_A_MILLISECOND;
 }
 
 int64_t clock_steady(void)
 {
-    return read_clock(CLOCK_MONOTONIC);
+    return clock_steady_nanos() / NANOS_A_MILLISECOND;
+}
+
+int64_t clock_steady_nanos(void)
+{
+    return read_nanos(CLOCK_MONOTONIC);
 }
 
 struct clock_text clock_format(int64_t moment)

@@ -14,6 +14,7 @@ struct clock_text {
 int64_t clock_now(void);
 /* For intervals within one process: never steps back. */
 int64_t clock_steady(void);
+int64_t clock_steady_nanos(void);
 /* RFC 3339, in UTC. */
 struct clock_text clock_format(int64_t moment);
 /* 0 if the text is no RFC 3339 time. */

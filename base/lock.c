@@ -1,5 +1,7 @@
 #include "base/lock.h"
 
+#include "base/payer.h"
+
 #include <stddef.h>
 #include <utlist.h>
 
@@ -16,6 +18,7 @@ static void grant(struct lock *lock)
         DL_DELETE(lock->waiting, request);
         lock->holders++;
         lock->exclusive = request->exclusive;
+        ON_BEHALF_OF(request->payer);
         request->granted(request->context);
     }
     lock->granting = false;
@@ -23,6 +26,7 @@ static void grant(struct lock *lock)
 
 void lock_acquire(struct lock *lock, struct lock_request *request)
 {
+    request->payer = payer_current();
     DL_APPEND(lock->waiting, request);
     grant(lock);
 }

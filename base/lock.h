@@ -8,6 +8,7 @@ struct lock_request {
     bool exclusive;
     void (*granted)(void *context);
     void *context;
+    struct payer *payer;
     struct lock_request *prev, *next;
 };
 

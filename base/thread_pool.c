@@ -1,6 +1,6 @@
 #include "base/thread_pool.h"
 
-#include "base/mem.h"
+#include "base/payer.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -70,6 +70,9 @@ static void answer(evutil_socket_t fd, short what, void *context)
     pool->finished = NULL;
     pthread_mutex_unlock(&pool->lock);
     DL_FOREACH_SAFE(finished, task, next) {
+        ON_BEHALF_OF(task->payer);
+
+        payer_charge(task->payer, task->nanos);
         pool->backlog--;
         pool->options.answer(pool->options.context, task);
     }
@@ -99,6 +102,7 @@ struct thread_pool *thread_pool_start(struct event_base *loop, const struct thre
 
 void thread_pool_submit(struct thread_pool *pool, struct task *task)
 {
+    *task = (struct task){.payer = payer_current()};
     pool->backlog++;
     pthread_mutex_lock(&pool->lock);
     DL_APPEND(pool->queued, task);

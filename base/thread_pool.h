@@ -11,6 +11,8 @@ struct thread_pool;
 /* The first member of whatever is to be done. */
 struct task {
     struct task *prev, *next;
+    struct payer *payer; /* The task is answered as the work of whoever submitted it. */
+    int64_t nanos;       /* Its work adds the time that it took, which that payer is charged. */
 };
 
 struct thread_pool_options {

@@ -15,7 +15,7 @@ static void fail(struct call *call, const char *failure)
 
 static bool run(const struct worker *worker, struct call *call)
 {
-    int64_t before = worker->backend->changes(worker->database);
+    int64_t before = worker->backend->changes(worker->database), began_at = clock_steady_nanos();
 
     call->backend = worker->backend;
     call->database = worker->database;
@@ -31,6 +31,7 @@ static bool run(const struct worker *worker, struct call *call)
         call_run(call, "add_audit");
     if (call->result.failure)
         fail(call, call->result.failure);
+    call->task.nanos += clock_steady_nanos() - began_at;
     return !call->result.failure;
 }
 

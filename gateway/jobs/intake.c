@@ -72,8 +72,12 @@ static void tell(void *intake)
 
 static void work(void *context, struct task *first)
 {
-    for (struct task *task = first; task; task = task->next)
+    for (struct task *task = first; task; task = task->next) {
+        int64_t began_at = clock_steady_nanos();
+
         read_text(task);
+        task->nanos = clock_steady_nanos() - began_at;
+    }
 }
 
 static void answer(void *context, struct task *task)

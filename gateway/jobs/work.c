@@ -16,7 +16,10 @@ struct work {
 
 static void run(void *context, struct task *task)
 {
+    int64_t began_at = clock_steady_nanos();
+
     ((struct work *)task)->work(((struct work *)task)->context);
+    task->nanos = clock_steady_nanos() - began_at;
 }
 
 static void answer(void *context, struct task *task)
