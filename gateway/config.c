@@ -65,6 +65,12 @@ static void read_bucket_keys(struct blob_settings *settings, json_t *blobs, cons
     tree_set(blobs, "keys", keys);
     settings->access_key = file ? tree_text(keys, "accessKeyId") : getenv("AWS_ACCESS_KEY_ID");
     settings->secret_key = file ? tree_text(keys, "secretAccessKey") : getenv("AWS_SECRET_ACCESS_KEY");
+    settings->session_token = file ? tree_text(keys, "sessionToken") : getenv("AWS_SESSION_TOKEN");
+    if (text_equal(settings->session_token, ""))
+        settings->session_token = NULL;
+    if (strpbrk(text_or(settings->session_token, ""), "\r\n"))
+        findings_error(findings, file ? "blobs.credentialsFile.sessionToken" : "AWS_SESSION_TOKEN",
+                       "has a line break; remove it");
     if (file && !keys)
         findings_error(findings, "blobs.credentialsFile", "%s", error.text);
     else if (!file && !(settings->access_key && settings->secret_key))
@@ -78,22 +84,28 @@ static bool is_plain_path(const char *text)
            *text && *text != '/' && !text_ends(text, "/");
 }
 
+static const char *without_last_slash(json_t *blobs, const char *key)
+{
+    const char *text = tree_text(blobs, key);
+
+    if (text && text_ends(text, "/"))
+        tree_set(blobs, key, json_stringn(text, strlen(text) - 1));
+    return tree_text(blobs, key);
+}
+
 static void read_blobs(struct blob_settings *settings, json_t *blobs, const char *path,
                        struct findings *findings)
 {
-    const char *endpoint = text_or(tree_text(blobs, "endpoint"), "");
-
     if (json_object_size(blobs) <= (tree_get(blobs, "folder") != NULL)) {
         settings->folder = path_at(blobs, "folder", path);
         return;
     }
-    tree_set(blobs, "endpoint", json_stringn(endpoint, strlen(endpoint) - text_ends(endpoint, "/")));
     *settings = (struct blob_settings){NULL,
-                                       tree_text(blobs, "endpoint"),
+                                       text_or(without_last_slash(blobs, "endpoint"), ""),
                                        tree_text(blobs, "bucket"),
                                        text_or(tree_text(blobs, "region"), "us-east-1"),
                                        .ca_file = path_at(blobs, "caFile", path),
-                                       .prefix = tree_text(blobs, "prefix")};
+                                       .prefix = without_last_slash(blobs, "prefix")};
     if (tree_get(blobs, "folder"))
         findings_error(findings, "blobs.folder",
                        "cannot go with the settings of a bucket; remove one or the other");
@@ -104,7 +116,7 @@ static void read_blobs(struct blob_settings *settings, json_t *blobs, const char
         findings_error(findings, "blobs.bucket", "must be the bucket's name alone, such as muster-blobs");
     if (settings->prefix && !is_plain_path(settings->prefix))
         findings_error(findings, "blobs.prefix",
-                       "must be letters, digits, -, _ and ., with / only between them");
+                       "must be letters, digits, -, _, . and /, and not begin with /, such as gateway-1/");
     read_bucket_keys(settings, blobs, path, findings);
 }
 

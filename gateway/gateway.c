@@ -50,19 +50,6 @@ static void start_scheduler(struct gateway *gateway, const struct stored_setting
         scheduler_set_queue(gateway->scheduler, stored->queues[i].name, stored->queues[i].settings);
 }
 
-static void open_blobs(struct gateway *gateway, const char *folder, const char *id)
-{
-    struct blob_settings settings = gateway->config->blobs;
-
-    /* By default, gateways that share a bucket keep apart in it. */
-    gateway->blob_folder = settings.bucket ? xasprintf("muster-%s", id) : xasprintf("%s/blobs", folder);
-    if (settings.bucket)
-        settings.prefix = text_or(settings.prefix, gateway->blob_folder);
-    else
-        settings.folder = text_or(settings.folder, gateway->blob_folder);
-    gateway->blobs = blobs_open(gateway->loop, &settings);
-}
-
 static bool start_services(struct gateway *gateway, const struct stored_settings *stored, struct error *error)
 {
     struct services *services = &gateway->services;
@@ -101,10 +88,8 @@ static bool restore(struct gateway *gateway, struct error *error)
     struct stored_settings stored;
 
     if (!store_load_settings(gateway->store, &arena, &stored, error) ||
-        !start_access(gateway, &stored, error))
-        return false;
-    open_blobs(gateway, gateway->options->folder, stored.gateway);
-    if (!start_services(gateway, &stored, error))
+        !blob_store_claim(gateway, &stored, error) || !start_access(gateway, &stored, error) ||
+        !start_services(gateway, &stored, error))
         return false;
     reload_apply(gateway);
     admin_restore_clusters(gateway->services.admin, &stored);

@@ -7,7 +7,7 @@
 
 #define ASK_AGAIN (SECOND / 5)
 #define RENEWAL SECOND
-/* It stops writing to clusters this long before the store would give the lead to another. */
+/* It stops writing to clusters and blobs this long before the store would give the lead to another. */
 #define MARGIN (2 * SECOND)
 
 static bool owns(const char *path)
@@ -74,7 +74,7 @@ bool lead_share_secrets(struct gateway *gateway, struct error *error)
     autofree char *proof = share(gateway, "key", "the same", error);
 
     if (!gateway->config->blobs.bucket && !gateway->config->blobs.folder)
-        log_warn("logs and code are kept in this gateway's own folder, where no other finds them; set "
+        log_warn("logs and code are kept in this gateway's own folder, where no standby finds them; set "
                  "`blobs` to a bucket");
     return proof && (!json_array_size(gateway->options->tls_names) || share_authority(gateway, error));
 }
@@ -82,9 +82,12 @@ bool lead_share_secrets(struct gateway *gateway, struct error *error)
 static void on_kept(void *context, const struct store_result *result)
 {
     struct gateway *gateway = context;
+    int64_t until = result->failure ? 0 : gateway->lead.asked_at + STORE_LEAD_TIMEOUT - MARGIN;
 
-    members_set_lead(gateway->members, gateway->lead.epoch,
-                     result->failure ? 0 : gateway->lead.asked_at + STORE_LEAD_TIMEOUT - MARGIN);
+    members_set_lead(gateway->members, gateway->lead.epoch, until);
+    blobs_fence(gateway->blobs, until);
+    if (!result->failure)
+        blob_store_note_mark(gateway);
     if (!store_is_deposed(gateway->store)) {
         timer_set(gateway->lead.timer, result->failure ? ASK_AGAIN : RENEWAL);
         return;
@@ -108,6 +111,12 @@ static void on_sought(void *context, const struct store_result *result)
     timer_set(gateway->lead.timer, result->failure ? ASK_AGAIN : 0);
 }
 
+static void seek(struct gateway *gateway)
+{
+    if (gateway->lead.take_over)
+        store_seek_lead(gateway->store, gateway->options->generation, on_sought, gateway);
+}
+
 /* On the loop, so that a gateway whose loop hangs loses the lead. */
 static void tick(void *context)
 {
@@ -116,7 +125,7 @@ static void tick(void *context)
     if (!gateway->members && !gateway->lead.take_over)
         return;
     if (!gateway->lead.epoch) {
-        store_seek_lead(gateway->store, gateway->options->generation, on_sought, gateway);
+        blob_store_compare(gateway, seek);
         return;
     }
     if (!gateway->members)

@@ -40,6 +40,30 @@ void store_seek_lead(struct store *store, int64_t generation, store_done *done, 
     worker_submit(&store->writer, call);
 }
 
+static void find_blob_mark(struct call *call)
+{
+    call->result.keys = call_values(call, "blob_mark", &call->result.count);
+    /* A store that has had a leader has its schema. */
+    if (call->result.count && call_value(call, "is_backup"))
+        call->result.count = 0;
+}
+
+void store_find_blob_mark(struct store *store, store_done *done, void *context)
+{
+    struct call *call = call_read(find_blob_mark, done, context);
+
+    call->bare = true;
+    worker_submit(&store->writer, call);
+}
+
+void store_note_blob_mark(struct store *store, const char *store_id, store_done *done, void *context)
+{
+    struct call *call = call_write_query("note_blob_mark", NULL, done, context);
+
+    call_set_text(call, "value", store_id);
+    worker_submit(&store->writer, call);
+}
+
 void store_keep_lead(struct store *store, store_done *done, void *context)
 {
     worker_submit(&store->writer, call_write(NULL, NULL, done, context));

@@ -194,3 +194,19 @@ void store_forget_garbage(struct store *store, const struct string_list *keys, s
     call_set_list(call, "keys", keys);
     worker_submit(&store->writer, call);
 }
+
+static void sample_blobs(struct call *call)
+{
+    call->result.keys = call_values(call, "some_blobs", &call->result.count);
+}
+
+bool store_sample_blobs(struct store *store, struct string_list *keys, struct error *error)
+{
+    struct call *call = call_read(sample_blobs, NULL, NULL);
+    bool ok = worker_run_here(&store->writer, call, error);
+
+    for (size_t i = 0; i < call->result.count; i++)
+        string_list_add(keys, call->result.keys[i]);
+    call_destroy(call);
+    return ok;
+}

@@ -11,6 +11,7 @@ import subprocess
 import pytest
 
 from harness import ROOT, SHARED, shared
+from harness.bucket import Bucket
 from harness.fleet import Fleet
 from harness.kubeapi import KubeApi
 from harness.lab import SERVED, Lab, manifests
@@ -104,6 +105,12 @@ def west(west_lab, fleet):
 @pytest.fixture
 def north(north_lab, fleet):
     yield from lend(north_lab, fleet)
+
+
+@pytest.fixture
+def bucket(tmp_path):
+    with Bucket(tmp_path) as bucket:
+        yield bucket
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ GatewayConfig:
   oidc: OIDCConfig
 LogLimits: {pod: quantity, total: quantity}
 BlobSettings: {folder: string, endpoint: string, bucket: string, region: string, prefix: string, caFile: string, credentialsFile: string}
-BucketCredentials: {accessKeyId!: string, secretAccessKey!: string}
+BucketCredentials: {accessKeyId!: string, secretAccessKey!: string, sessionToken: string}
 GatewayLimits:
   connections: int(1..)
   requestTimeout: duration

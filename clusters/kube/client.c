@@ -171,7 +171,7 @@ static void pump_lane(struct kube *kube, struct lane *lane)
         if (lane->under_way >= lane->most && !call->request.urgent)
             break;
         if (clock_steady() >= kube->fence && !call->request.unfenced &&
-            !text_equal(call->request.method, "GET")) {
+            (call->upgrade || !text_equal(call->request.method, "GET"))) {
             timer_within(kube->pump, 0);
             finish(call, &(struct kube_reply){.message = "this process does not lead"});
             return;

@@ -52,7 +52,7 @@ void kube_reconnect(struct kube *kube);
 const char *kube_strain(const struct kube *kube);
 /* Whether any request but a stream is under way. */
 bool kube_is_busy(const struct kube *kube);
-/* From this moment of clock_steady on, writes fail without being sent. */
+/* From this moment of clock_steady on, writes and upgrades, such as an exec, fail without being sent. */
 void kube_fence(struct kube *kube, int64_t moment);
 
 struct kube_call *kube_start(struct kube *kube, const struct kube_request *request);

@@ -142,6 +142,7 @@ static void on_saved(void *context, const struct store_result *result)
     }
     if (result->answer == STORE_STALE)
         log->collection->state = CLOSED;
+    log->row.id = result->seq;
     log->row.lines = writing->row.lines;
     log->row.first_at = writing->row.first_at;
     log->row.last_at = writing->row.last_at;
@@ -199,7 +200,7 @@ void log_write(struct log *log, bool all)
     size_t size = (size_t)max64(min64(LARGEST_CHUNK, logs->uses.pod_limit / CHUNKS_IN_A_POD), 1);
 
     log->urgent = (log->urgent || all) && log->buffer.length;
-    bool has_chunk = log->urgent || log->buffer.length >= size;
+    bool has_chunk = log->row.id && (log->urgent || log->buffer.length >= size);
     if (log->writing || log->collection->state == CLOSED || !(has_chunk || log->changed))
         return;
     struct writing *writing = log->writing = xcalloc(1, sizeof *writing);
@@ -213,8 +214,11 @@ void log_write(struct log *log, bool all)
         save(log, false);
         return;
     }
-    text_printf(&writing->key, "logs/%.2s/%s-%lld", log->row.key, log->row.key,
-                (long long)writing->chunk.first_line);
+    /* The digest keeps other bytes from this key. The row's id, which is never given out again, keeps it from
+     * being used once it has been garbage. */
+    text_printf(&writing->key, "logs/%.2s/%lld-%lld-%.*s", log->row.key, (long long)log->row.id,
+                (long long)writing->chunk.first_line, KEY_LENGTH,
+                crypto_sha256(log->buffer.data, (size_t)writing->chunk.length).hex);
     writing->chunk.key = writing->key.data;
     blobs_put(logs->uses.blobs, writing->key.data, log->buffer.data, (size_t)writing->chunk.length, true,
               on_put, log);

@@ -25,8 +25,12 @@ static void on_written(void *context, const struct kube_reply *reply)
     bool is_absent = reply->status == 404 && !member->epoch.creates;
 
     member->epoch.call = NULL;
-    /* The roles of the first release do not allow it, and its operator would not look. */
-    member->epoch.written = reply->ok || reply->status == 403 || (reply->status == 404 && !is_absent);
+    member->epoch.written = reply->ok;
+    if (!reply->ok && !is_absent)
+        error_set(&member->epoch.failure,
+                  "the gateway cannot write its epoch to a ConfigMap in " MUSTER_NAMESPACE
+                  "; let it, as `muster manifests gateway` does, and exempt it from quotas and policies: %s",
+                  reply->message);
     member->epoch.creates = is_absent;
     member->epoch.retry_at = is_absent ? 0 : clock_steady() + ASK_AGAIN;
     member_review(member);

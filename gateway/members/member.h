@@ -32,6 +32,7 @@ struct member {
         bool written, creates;
         struct kube_call *call;
         int64_t retry_at;
+        struct error failure;
     } epoch;
     json_t *stuck_pods, *node_health;
     bool reports_detail;

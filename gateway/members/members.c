@@ -62,7 +62,7 @@ static const char *find_trouble(const struct member *member)
     if (!member->identification.done)
         return text_or(member->identification.failure, "connecting");
     if (!epoch_is_written(member))
-        return "connecting";
+        return *member->epoch.failure.text ? member->epoch.failure.text : "connecting";
     if (!member->heartbeat)
         return "no operator has reported; start `muster operator` there";
     return clock_steady() < member->heard_until ? kube_strain(member->kube)

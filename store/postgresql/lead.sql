@@ -1,4 +1,4 @@
--- The queries of lead.c. Their two tables are outside the migrations, since a gateway needs them before it leads.
+-- The queries of lead.c and ../lead.c. Their two tables are outside the migrations, since a gateway needs them before it leads.
 -- The lead is the advisory lock 1297306706 ("MSTR"), which ends with its holder's session.
 
 -- name: set_up
@@ -20,6 +20,15 @@ SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('sync
 -- name: share
 INSERT INTO shared VALUES (:name, :value) ON CONFLICT DO NOTHING;
 SELECT value FROM shared WHERE name = :name;
+
+-- name: blob_mark
+SELECT value FROM shared WHERE name = 'blobs';
+
+-- name: note_blob_mark
+INSERT INTO shared VALUES ('blobs', :value) ON CONFLICT (name) DO UPDATE SET value = :value;
+
+-- name: is_backup
+SELECT gateway AS value FROM identity WHERE restored != 0;
 
 -- name: leader
 SELECT epoch, commits, generation, schema, now() - pg_postmaster_start_time() < '3s' AS just_started FROM leader;

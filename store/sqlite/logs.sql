@@ -104,6 +104,11 @@ DELETE FROM log_chunks WHERE NOT EXISTS (SELECT 1 FROM log_chunks WHERE middle) 
         SELECT id, sum(size) OVER (ORDER BY id) - size AS before FROM (SELECT id, size FROM log_chunks ORDER BY id LIMIT 500)
     ) WHERE before < (SELECT log_bytes FROM identity) - :totalLimit);
 
+-- name: some_blobs
+SELECT key AS value FROM (SELECT key FROM log_chunks ORDER BY id DESC LIMIT 4) AS newest
+UNION ALL SELECT key FROM (SELECT key FROM log_chunks ORDER BY id LIMIT 4) AS oldest
+UNION ALL SELECT key FROM (SELECT key FROM parts WHERE key IS NOT NULL LIMIT 4) AS code;
+
 -- name: garbage
 SELECT key AS value FROM garbage LIMIT :limit;
 

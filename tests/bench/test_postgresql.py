@@ -14,7 +14,7 @@ ROUNDS, JOBS = 5, 20_000
 def test_postgresql(fleet, postgres, tmp_path):
     (tmp_path / "sqlite").mkdir()
     plain, jobs = Fleet(tmp_path / "sqlite", fleet.namespace), [training_job(gpus) for gpus in (1, 2, 4, 8)]
-    fleet.store = postgres.new_database()
+    fleet.store, fleet.config = postgres.new_database(), {"blobs": {"folder": str(fleet.folder / "blobs")}}
     for each in (plain, fleet):
         each.start_secure_gateway()
     servers = [Server.of_gateway(each) for each in (plain, fleet)]

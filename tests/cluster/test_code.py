@@ -12,7 +12,8 @@ import tempfile
 import pytest
 import yaml
 
-from harness import MUSTER, eventually, files_under
+from harness import MUSTER, eventually
+from harness.bucket import blobs_under
 from harness.jobs import batch, pytorch
 
 IGNORED = "*.log\r\n!keep.log\r\n/top\nbuild/\ndocs/**/*.tmp\n**/cache\n"
@@ -153,7 +154,7 @@ def test_code_goes_with_the_last_job_that_has_it(gateway, code):
     gateway.cli("delete", "second", "third")
     eventually(lambda: not gateway.call("GET", "/v1/jobs")["items"])
     assert "names no code" in gateway.call("POST", "/v1/jobs", 422, json=pytorch("late", annotations=notes))["detail"]
-    eventually(lambda: not files_under(gateway.folder / "data/blobs"))
+    eventually(lambda: not blobs_under(gateway.folder / "data/blobs"))
 
 
 def test_only_what_has_changed_is_sent_and_no_tenant_detects_anothers(gateway, code):

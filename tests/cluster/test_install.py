@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from harness import MUSTER, ROOT, eventually, free_port
+from harness.bucket import KEYS
 from harness.fleet import Process
 from harness.jobs import condition, pytorch
 from harness.lab import manifests, programs
@@ -134,7 +135,7 @@ def test_the_chart_runs_the_operator_and_the_gateway_from_the_image(fleet, real,
 
 
 @pytest.mark.rollout
-def test_the_chart_upgrades_two_gateways_one_at_a_time(real, helm, postgres):
+def test_the_chart_upgrades_two_gateways_one_at_a_time(real, helm, postgres, bucket):
     def pods():
         found = real.all("pods?labelSelector=app.kubernetes.io/name=muster-gateway", "muster-system").values()
         return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
@@ -144,17 +145,19 @@ def test_the_chart_upgrades_two_gateways_one_at_a_time(real, helm, postgres):
         assert now, "both were replaced at once"
         return sorted((pod["spec"]["containers"][0]["args"][-1][-1], bool(condition(pod, "Ready"))) for pod in now)
 
-    # The lab has no route out, so its node's address is joined to the server through a socket file.
-    url, path = postgres.new_database(), real.folder / "store.sock"
+    # The lab has no route out, so its node's address is joined to the servers through socket files.
+    url, relays = postgres.new_database(), []
     inside = ["nsenter", f"--net=/proc/{real.pid('node')}/ns/net"]
-    relays = [
-        subprocess.Popen(["socat", f"UNIX-LISTEN:{path},fork", f"TCP:127.0.0.1:{postgres.port}"]),
-        subprocess.Popen([*inside, "socat", f"TCP-LISTEN:{postgres.port},fork", f"UNIX-CONNECT:{path}"]),
-    ]
+    for port in (postgres.port, bucket.port):
+        path = real.folder / f"{port}.sock"
+        relays.append(subprocess.Popen(["socat", f"UNIX-LISTEN:{path},fork", f"TCP:127.0.0.1:{port}"]))
+        relays.append(subprocess.Popen([*inside, "socat", f"TCP-LISTEN:{port},fork", f"UNIX-CONNECT:{path}"]))
     secret = {"STORE_URL": url.replace("127.0.0.1", "10.96.0.1"), "key": "k" * 32}
+    secret.update(AWS_ACCESS_KEY_ID=KEYS["accessKeyId"], AWS_SECRET_ACCESS_KEY=KEYS["secretAccessKey"])
     real.create("secrets", "store", "muster-system", stringData=secret)
     values = "operator.enabled=false,gateway.enabled=true,gateway.storeSecret=store,gateway.keySecret=store"
-    arguments = ("muster", "./chart", "--set", values + ",gateway.config.blobs.folder=/data/blobs")
+    values += f",gateway.config.blobs.endpoint=http://10.96.0.1:{bucket.port},gateway.config.blobs.bucket=muster"
+    arguments = ("muster", "./chart", "--set", values)
     try:
         helm("install", *arguments, "--wait=legacy", "--timeout=90s")
         eventually(generations, lambda now: now == [("1", False), ("1", True)])

@@ -1,17 +1,15 @@
 """Logs that outlast their pods. The kubelets are simulated, and so are the lines."""
 import base64
 import json
-import os
 import random
-import subprocess
 import threading
 import time
 
 import pytest
 
-from harness import eventually, files_under, free_port, steadily
+from harness import eventually, steadily
+from harness.bucket import blobs_under
 from harness.jobs import pytorch, template
-from harness.lab import programs
 from harness.link import Throttle
 
 FIRST = "(simulated) no container ran; pod {} would have been given:"
@@ -48,12 +46,12 @@ def test_a_log_is_the_same_live_and_kept_until_its_job_is_deleted(kube, fleet, o
     merged = fleet.cli("logs", "--all", "--timestamps", job["id"]).stdout.splitlines()
     times = [line.split()[0] for line in merged]
     assert times == sorted(times) and {line.split()[1] for line in merged} == {"[said-worker-0]", "[said-worker-1]"}
-    stored = files_under(fleet.folder / "data/blobs")
+    stored = blobs_under(fleet.folder / "data/blobs")
     assert 0 < sum(path.stat().st_size for path in stored) < len(kept) / 4
     eventually(lambda: not tails(one))
     fleet.call("GET", f"/v1/jobs/{job['id']}/logs", 404, fleet.new_token("other", "user", "elsewhere"))
     fleet.cli("delete", job["id"])
-    eventually(lambda: not files_under(fleet.folder / "data/blobs"))
+    eventually(lambda: not blobs_under(fleet.folder / "data/blobs"))
 
 
 def test_following_waits_and_goes_on_across_clusters_and_a_restart_of_the_gateway(fleet, east, west):
@@ -258,7 +256,7 @@ def test_past_the_total_the_oldest_logs_go_first(fleet, east):
     for job in jobs:
         cancel(fleet, east, job)
     eventually(lambda: fleet.metric("muster_log_bytes") <= 2**16)
-    eventually(lambda: sum(path.stat().st_size for path in files_under(fleet.folder / "data/blobs")) <= 2**16)
+    eventually(lambda: sum(path.stat().st_size for path in blobs_under(fleet.folder / "data/blobs")) <= 2**16)
     assert "lines were cut" in fleet.job(jobs[0], "/logs") and noise in fleet.job(jobs[-1], "/logs")
 
 
@@ -267,50 +265,33 @@ def test_logs_go_after_keep_logs(fleet, east):
     fleet.join(east)
     job = fleet.run(talker("old"))
     cancel(fleet, east, job)
-    assert files_under(fleet.folder / "data/blobs")
+    assert blobs_under(fleet.folder / "data/blobs")
     fleet.gateway.stop()
     fleet.config = {"keepLogs": "2s"}
     fleet.start_gateway()
-    eventually(lambda: not files_under(fleet.folder / "data/blobs"))
+    eventually(lambda: not blobs_under(fleet.folder / "data/blobs"))
     assert "keepLogs" in fleet.cli("logs", job["id"], status=1).stderr
 
 
-@pytest.fixture
-def bucket(fleet, tmp_path):
-    port, keys = free_port(), {"accessKeyId": "tester", "secretAccessKey": "not-a-real-key"}
-    (tmp_path / "s3/logs").mkdir(parents=True)
-    (tmp_path / "keys.json").write_text(json.dumps(keys))
-    settings = {"MINIO_ROOT_USER": "tester", "MINIO_ROOT_PASSWORD": "not-a-real-key", "MINIO_UPDATE": "off"}
-    server = subprocess.Popen(
-        [programs("s3") / "minio", "server", "--quiet", "--address", f"127.0.0.1:{port}", tmp_path / "s3"],
-        env={"HOME": str(tmp_path), "PATH": os.environ["PATH"], "MINIO_BROWSER": "off", **settings},
-    )
-    endpoint = f"http://127.0.0.1:{port}"
-    fleet.config = {"blobs": {"endpoint": endpoint, "bucket": "logs", "credentialsFile": str(tmp_path / "keys.json")}}
-    try:
-        eventually(lambda: fleet.answers(endpoint + "/minio/health/cluster"))
-        yield server
-    finally:
-        server.kill()
-        server.wait()
-
-
 @pytest.mark.threads
-def test_a_bucket_keeps_logs_and_one_that_takes_no_more_stops_no_job(bucket, fleet, one, tmp_path):
+def test_a_bucket_keeps_logs_and_one_that_takes_no_more_stops_no_job(bucket, fleet, east):
+    fleet.config = {"blobs": bucket.settings}
+    east.add_node("n")
+    fleet.join(east)
     job = fleet.run(talker("kept", 9000))
-    cancel(fleet, one, job)
+    cancel(fleet, east, job)
     fleet.gateway.stop()
     fleet.start_gateway()
     assert numbers(fleet.job(job, "/logs")) == list(range(9000))
-    assert files_under(tmp_path / "s3/logs") and not files_under(fleet.folder / "data/blobs")
+    assert blobs_under(bucket.folder) and not blobs_under(fleet.folder / "data/blobs")
     fleet.cli("delete", job["id"])
-    eventually(lambda: not files_under(tmp_path / "s3/logs"))
+    eventually(lambda: not blobs_under(bucket.folder))
 
-    bucket.kill()
+    bucket.server.kill()
     job = fleet.run(talker("unkept", 9000))
     assert numbers(fleet.job(job, "/logs")) == list(range(9000))
-    one.end_pod("unkept-worker-0", 9)
+    east.end_pod("unkept-worker-0", 9)
     fleet.wait(job, "Failed")
     eventually(lambda: fleet.job(job, "/why")["failure"]["lines"][-1:] == ["(simulated) ended as Failed"])
     assert fleet.metric("muster_blobs_writable") == 0
-    cancel(fleet, one, fleet.run(talker("next")))
+    cancel(fleet, east, fleet.run(talker("next")))

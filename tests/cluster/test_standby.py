@@ -10,11 +10,12 @@ import types
 import pytest
 import requests
 
-from harness import MUSTER, ROOT, eventually, steadily
+from harness import MUSTER, ROOT, eventually, files_under, steadily
 from harness.jobs import companion, needing_secret, pytorch
 from harness.kubeapi import TORCH
 from harness.link import Link
 from harness.postgres import second_gateway
+from test_logs import cancel, numbers, tails, talker
 
 pytestmark = pytest.mark.patient
 
@@ -96,6 +97,60 @@ def test_a_leader_that_was_paused_acknowledges_nothing_and_starts_nothing(leader
     one.create("musterjobs", "stale", metadata=marks, **{key: sent[key] for key in ("apiVersion", "kind", "spec")})
     eventually(lambda: one.get("musterjobs", "stale").get("status", {}).get("reason") == "FormerLeader")
     assert not created()
+
+
+def test_a_leader_that_was_paused_changes_no_blob(leader, standby, one):
+    def blobs():
+        return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files_under(leader.folder / "blobs")}
+
+    job = leader.run(talker("long", notes={"lab/log-rate": "100"}))
+    eventually(lambda: numbers(leader.job(job, "/logs")))
+    leader.gateway.process.send_signal(signal.SIGSTOP)
+    await_lead(standby)
+    eventually(lambda: standby.cluster(one)["ready"])
+    cancel(standby, one, job)
+    eventually(lambda: not tails(one))
+    whole = numbers(standby.job(job, "/logs"))
+    standby.gateway.stop()
+    before = blobs()
+    leader.gateway.process.send_signal(signal.SIGCONT)
+    await_exit(leader)
+    standby.gateway.start()
+    await_lead(standby)
+    assert numbers(standby.job(job, "/logs")) == whole == list(range(len(whole))) and len(whole) > 500
+    assert blobs() == before
+
+
+@pytest.mark.parametrize("place", ["its own folder", "another prefix", "no such bucket"])
+def test_a_gateway_whose_blobs_are_not_the_leaders_is_refused_before_it_leads(leader, postgres, place, request):
+    eventually(lambda: postgres.execute(leader.store, "SELECT value FROM shared WHERE name = 'blobs'"), timeout=10)
+    leader.config = {}
+    if place != "its own folder":
+        wrong = {"bucket": "absent"} if place == "no such bucket" else {}
+        leader.config = {"blobs": {**request.getfixturevalue("bucket").settings, **wrong}}
+    other = second_gateway(leader, "--generation", "2")
+    try:
+        assert other.gateway.process.wait(30) == 1
+    finally:
+        other.gateway.process.kill()
+    assert "same bucket or shared folder in `blobs`" in other.gateway.log.read_text()
+    leader.submit(pytorch("still-leads"))
+
+
+def test_a_cluster_that_refuses_the_epoch_gets_no_job_until_it_takes_it(leader, east):
+    quota = ("resourcequotas", leader.namespace, "muster-system")
+    east.create(*quota, spec={"hard": {"configmaps": "0"}})
+    try:
+        eventually(lambda: east.get(*quota)["status"]["used"])
+        east.add_node("n")
+        leader.start_operator(east)
+        leader.cli("cluster", "add", "east", "--kubeconfig", east.folder / "muster-gateway.kubeconfig")
+        job = leader.submit(pytorch("held"))
+        eventually(lambda: str(leader.cluster(east)), lambda said: "epoch" in said and "exceeded quota" in said, 15)
+        assert not leader.cluster(east)["ready"] and not east.all("musterjobs")
+    finally:
+        east.delete(*quota)
+    leader.wait(job, "Running")
 
 
 def test_a_newer_generation_takes_the_lead_and_another_key_is_refused(leader, tmp_path):
