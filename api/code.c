@@ -16,7 +16,7 @@ bool code_is_digest(const char *text)
 
 char *code_piece_name(const char *digest, int piece)
 {
-    return xasprintf("muster-code-%.32s-%d", digest, piece);
+    return xasprintf(CODE_PIECE_PREFIX "%.32s-%d", digest, piece);
 }
 
 static void check_containers(json_t *containers, const char *path, struct findings *findings)

@@ -5,6 +5,7 @@
 #include "api/job.h"
 
 #define CODE_CONTAINER "muster-code"
+#define CODE_PIECE_PREFIX "muster-code-"
 #define CODE_FOLDER "/workdir"
 #define MUSTER_IMAGE "muster:" MUSTER_VERSION
 

@@ -68,6 +68,8 @@
 #define ANNOTATION_KEEP_LOGS "gateway.muster.dev/keep-logs"
 /* Objects that it needs were made a moment before it. */
 #define ANNOTATION_COMPANIONS "gateway.muster.dev/companions"
+/* The copies that were made for it, as the keys KIND/NAME of a JSON object. */
+#define ANNOTATION_COPIES "gateway.muster.dev/copies"
 /* Its gateway reads a report's changes. */
 #define ANNOTATION_READS_CHANGES "gateway.muster.dev/reads-changes"
 #define ANNOTATION_SUBMITTER "gateway.muster.dev/submitter"
@@ -75,6 +77,8 @@
 #define ANNOTATION_EPOCH "gateway.muster.dev/epoch"
 /* On a ConfigMap in Muster's own namespace that holds the tails of one pod's logs: that pod's UID. */
 #define LABEL_TAIL_OF "muster.dev/tail-of"
+/* On one there that names a copy of a companion: the id of the gateway that has made the copy. */
+#define LABEL_RECEIPT_OF "muster.dev/receipt-of"
 /* On one there whose data, `node` and `cordoned`, are an admin's last word on that node. */
 #define LABEL_NODE_ORDER "muster.dev/node-order"
 /* On one there whose `epoch` is that of this gateway's present leader. */

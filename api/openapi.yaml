@@ -580,6 +580,16 @@ paths:
       summary: Set the Pod Security Standard of the namespace's new jobs.
       requestBody: &namespace {content: {application/json: {schema: {$ref: "#/components/schemas/Namespace"}}}}
       responses: {"200": {<<: *namespace, description: The namespace.}, default: *problem}
+  /v1/restore:
+    get:
+      summary: What a gateway that was restored from a backup holds back.
+      responses: &restore
+        "200": {description: What is held back now., content: {application/json: {schema: {$ref: "#/components/schemas/Restore"}}}}
+        default: *problem
+  /v1/restore/release:
+    post:
+      summary: Let a restored gateway start jobs and admit every token. It is safe to repeat.
+      responses: *restore
   /v1/audit:
     get:
       summary: A page of changes, newest first.
@@ -991,6 +1001,17 @@ components:
       type: object
       required: [items]
       properties: {items: {type: array, items: {$ref: "#/components/schemas/Namespace"}}}
+    Restore:
+      type: object
+      required: [awaitsRelease, jobs, tokens, unheardCluster]
+      properties:
+        awaitsRelease: {type: boolean}
+        jobs:
+          description: Those that the release lets start.
+          type: array
+          items: {type: object, required: [id, namespace, name], properties: {id: {type: string}, namespace: {type: string}, name: {type: string}}}
+        tokens: {description: Those that work again after it., type: array, items: {$ref: "#/components/schemas/Token"}}
+        unheardCluster: {description: One that jobs from the backup still wait to hear from., type: [string, "null"]}
     Audit:
       type: object
       required: [items, next]

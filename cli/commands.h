@@ -14,9 +14,12 @@ extern const struct command command_submit, command_get, command_why, command_ev
     command_port_forward, command_copy, command_companion_list, command_companion_delete, command_unpack,
     command_node_list, command_node_cordon, command_node_uncordon, command_login, command_logout,
     command_token_print, command_token_rotate, command_queue_set, command_queue_export, command_cluster_set,
-    command_team_create, command_team_list, command_team_delete, command_store_copy;
+    command_team_create, command_team_list, command_team_delete, command_store_copy, command_restore;
 /* All of them, and then NULL. */
 extern const struct command *const commands[];
+
+/* release.c: `muster restore --release`. */
+int release_restored(const struct invocation *invocation);
 
 /* served.c */
 struct kind;

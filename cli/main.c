@@ -62,6 +62,7 @@ const struct command *const commands[] = {
     &command_audit,
     &command_doctor,
     &command_backup,
+    &command_restore,
     &command_store_copy,
     &command_credentials,
     &command_gateway,

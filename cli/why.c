@@ -21,6 +21,8 @@ static int run(const struct invocation *invocation)
                    (long long)tree_int(job, "line.position", 0), (long long)tree_int(job, "line.waiting", 0),
                    tree_text(job, "queue"), (long long)tree_int(job, "priority", 0),
                    tree_text(job, tree_is(job, "reason", "Preempted") ? "message" : "line.message"));
+    else if (in_table)
+        print_line(stdout, "It is in no line: %s", tree_text(job, "message"));
     if (tree_get(job, "growth"))
         print_line(stdout, "It cannot grow now: %s", tree_text(job, "growth.message"));
     if (tree_text(job, "estimatedStart"))

@@ -65,5 +65,15 @@ extern const struct backend backend_sqlite, backend_postgresql;
 const struct backend *backend_at(const char *location);
 /* SQL that inserts such a row, with a named parameter for each column. */
 char *backend_describe_insert(const char *table, struct values row);
-/* Writes all that is committed in SQLite to an empty file, marked as a backup. */
+
+/* The rest is for backups. A store in SQLite is these files of a folder, with the store itself first. */
+enum { SQLITE_FILE_COUNT = 3 };
+extern const char *const sqlite_files[SQLITE_FILE_COUNT];
+/* Keeps gateways out of the folder. Returns a descriptor that holds the lock, or -1. */
+int sqlite_lock_folder(const char *folder, struct error *error);
+/* Writes all that is committed in SQLite to a new file, marked as a backup. */
 bool sqlite_copy(const char *folder, const char *target, struct error *error);
+/* Checks every page, however large the store is. */
+bool sqlite_verify(const char *folder, struct error *error);
+/* Whether its schema is just this build's, so that a copy of the tables that this build knows is whole. */
+bool postgresql_is_current(struct database *database, struct error *error);

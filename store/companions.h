@@ -68,6 +68,10 @@ void store_find_copy(struct store *store, const struct copy_key *key, const stru
 /* With no `uid`, it is removed. */
 void store_save_copy(struct store *store, const struct copy_key *key, const char *uid, int64_t version,
                      store_done *done, void *context);
+/* Adds a copy to the ledger unless that has it, and notes that the job uses it if the store has that job.
+ * `job` may be NULL. With `keeps_content`, no other content is written over it while a job uses it. */
+void store_enter_stray_copy(struct store *store, const struct copy_key *key, bool keeps_content,
+                            const char *job);
 /* Gives `copies` in these clusters that are unused or out of date. */
 void store_list_stale_copies(struct store *store, const struct string_list *clusters, store_done *done,
                              void *context);

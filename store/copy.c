@@ -107,20 +107,46 @@ static bool copy_all(struct side from, struct side to, int64_t *rows, struct err
            !counters.failed && to.backend->commit(to.database, error);
 }
 
+static void close_side(struct side *side)
+{
+    if (side->database)
+        side->backend->close(side->database);
+}
+#define side_auto CLEANUP(close_side) struct side
+
+static bool open_unused(struct side *side, const char *location, struct error *error)
+{
+    int64_t contents = 0;
+
+    return open_side(side, location, "to", &contents, error) &&
+           (!contents ||
+            error_set(error, "the store to copy to has been used; name a new folder or database"));
+}
+
+bool store_is_unused(const char *location, struct error *error)
+{
+    side_auto side = {0};
+
+    return open_unused(&side, location, error);
+}
+
 bool store_copy(const char *source, const char *target, int64_t *rows, struct error *error)
 {
-    struct side from = {0}, to = {0};
+    side_auto from = {0};
+    side_auto to = {0};
     int64_t contents = 0;
-    bool ok = open_side(&from, source, "from", &contents, error) &&
-              (contents || error_set(error, "the store to copy from is empty")) &&
-              open_side(&to, target, "to", &contents, error) &&
-              (!contents ||
-               error_set(error, "the store to copy to has been used; name a new folder or database")) &&
-              copy_all(from, to, rows, error);
 
-    if (from.database)
-        from.backend->close(from.database);
-    if (to.database)
-        to.backend->close(to.database);
-    return ok;
+    return open_side(&from, source, "from", &contents, error) &&
+           (contents || error_set(error, "the store to copy from is empty")) &&
+           open_unused(&to, target, error) && copy_all(from, to, rows, error);
+}
+
+bool store_copy_live(const char *source, const char *target, struct error *error)
+{
+    side_auto from = {backend_at(source), backend_at(source)->open(source, false, error)};
+    side_auto to = {0};
+
+    return from.database && from.backend->begin(from.database, false, error) &&
+           (!store_is_url(source) || postgresql_is_current(from.database, error)) &&
+           open_unused(&to, target, error) && copy_all(from, to, &(int64_t){0}, error);
 }

@@ -73,3 +73,16 @@ bool store_load_jobs(struct store *store, void (*visit)(void *context, const str
     call_destroy(call);
     return loaded;
 }
+
+LAYOUT(names_layout, struct job_row, FIELD(struct job_row, id), FIELD(struct job_row, namespace),
+       FIELD(struct job_row, name));
+
+static void list_unfinished(struct call *call)
+{
+    call->result.jobs = call_rows(call, "unfinished_names", &names_layout, &call->result.count);
+}
+
+void store_list_unfinished(struct store *store, store_done *done, void *context)
+{
+    worker_submit(&store->scanner, call_read(list_unfinished, done, context));
+}

@@ -124,6 +124,7 @@ struct queue_row {
 struct stored_settings {
     const char *gateway; /* its id */
     bool restored;       /* from a backup, and not every cluster has been heard since */
+    bool awaits_release;
     struct cluster_row *clusters;
     struct queue_row *queues;
     struct token_row *tokens;

@@ -4,7 +4,7 @@
 #define CLUSTER(member) FIELD(struct cluster_row, member)
 #define TOKEN(member) FIELD(struct token_row, member)
 LAYOUT(identity_layout, struct stored_settings, FIELD(struct stored_settings, gateway),
-       FIELD(struct stored_settings, restored));
+       FIELD(struct stored_settings, restored), FIELD(struct stored_settings, awaits_release));
 LAYOUT(cluster_layout, struct cluster_row, CLUSTER(name), CLUSTER(standing), CLUSTER(kubeconfig),
        CLUSTER(labels), CLUSTER(preference));
 LAYOUT(queue_layout, struct queue_row, FIELD(struct queue_row, name), FIELD(struct queue_row, settings));
@@ -30,7 +30,36 @@ bool store_load_settings(struct store *store, struct arena *arena, struct stored
     *settings = (struct stored_settings){0};
     bool loaded = worker_run_here(&store->writer, call, error);
     *arena = call->arena;
+    store->awaits_release = settings->awaits_release;
     return loaded && (settings->gateway || error_set(error, "the store is damaged: it has no identity"));
+}
+
+bool store_awaits_release(const struct store *store)
+{
+    return store->awaits_release;
+}
+
+struct release {
+    struct store *store;
+    store_done *done;
+    void *context;
+};
+
+static void on_released(void *context, const struct store_result *result)
+{
+    autofree struct release *release = context;
+
+    if (!result->failure)
+        release->store->awaits_release = false;
+    release->done(release->context, result);
+}
+
+void store_release(struct store *store, const struct audit_record *audit, store_done *done, void *context)
+{
+    struct release *release = xcalloc(1, sizeof *release);
+
+    *release = (struct release){store, done, context};
+    worker_submit(&store->writer, call_write_query("release", audit, on_released, release));
 }
 
 /* A write of one query, about the thing with this name. */

@@ -1,4 +1,4 @@
-/* Opening, closing and copying the store. */
+/* Opening and closing the store. */
 #include "store/worker.h"
 
 bool store_is_url(const char *location)
@@ -80,9 +80,4 @@ void store_probe(struct store *store, bool recovered, store_done *done, void *co
 
     call_set_number(call, "recovered", recovered);
     worker_submit(&store->writer, call);
-}
-
-bool store_back_up(const char *folder, const char *target, struct error *error)
-{
-    return sqlite_copy(folder, target, error);
 }

@@ -31,11 +31,17 @@ void store_probe(struct store *store, bool recovered, store_done *done, void *co
 /* The writes between these two all succeed or all fail. `done` is called after each has been answered. */
 void store_begin_group(struct store *store, store_done *done, void *context);
 void store_end_group(struct store *store);
-/* Copies the store in `folder`, which a gateway may be using, to an empty file. It blocks. */
-bool store_back_up(const char *folder, const char *target, struct error *error);
+
+/* Whether `muster restore` has made this store, and no admin has let its gateway go on since. */
+bool store_awaits_release(const struct store *store);
+void store_release(struct store *store, const struct audit_record *audit, store_done *done, void *context);
 
 /* Copies a store that no gateway uses into a new one, reads that back, and counts the rows. It blocks. */
 bool store_copy(const char *source, const char *target, int64_t *rows, struct error *error);
+/* The same for one moment of a store of this version, which a gateway may be using. */
+bool store_copy_live(const char *source, const char *target, struct error *error);
+/* Whether a store can be copied to it. */
+bool store_is_unused(const char *location, struct error *error);
 
 /* A shared store takes no call but these until its lead has been had. */
 bool store_is_shared(const struct store *store);
@@ -181,6 +187,8 @@ struct job_filter {
 
 /* Gives `jobs`, newest first. A page of jobs with very many roles has fewer than its limit. */
 void store_list_jobs(struct store *store, const struct job_filter *filter, store_done *done, void *context);
+/* Gives every unfinished job as one of `jobs`, oldest first, with only its id and names. */
+void store_list_unfinished(struct store *store, store_done *done, void *context);
 /* Gives the `events` after that seq, and the last `seq` that there is. A negative `after` gives only that. */
 void store_list_events(struct store *store, int64_t after, int limit, store_done *done, void *context);
 

@@ -18,6 +18,7 @@ struct worker {
 struct store {
     struct worker writer, reader;
     struct worker scanner; /* for reads that may go through many rows, so that no other waits for those */
+    bool awaits_release;
 };
 
 bool worker_start(struct worker *worker, struct event_base *loop, const struct backend *backend,

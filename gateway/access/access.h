@@ -29,6 +29,8 @@ struct tokens *tokens_load(struct store *store, struct permits *permits, const c
                            const struct stored_settings *stored, struct error *error);
 /* Borrowed; NULL if there is none. */
 struct caller *tokens_find(const struct tokens *tokens, const char *secret);
+/* Whether the caller, who may have signed in elsewhere, is kept out until a restored gateway is released. */
+bool tokens_hold_back(const struct tokens *tokens, const struct caller *caller);
 /* Yields each in turn. `*cursor` starts as NULL. */
 const struct caller *tokens_next(const struct tokens *tokens, const void **cursor);
 void tokens_create(struct tokens *tokens, struct actor actor, const struct token_request *request,

@@ -107,7 +107,11 @@ struct caller *authenticator_admit(struct authenticator *authenticator, const ch
 {
     struct caller *caller = identify(authenticator, token, wait, problem);
 
-    if (!caller || is_within_rate(authenticator, caller, problem))
+    if (caller && tokens_hold_back(authenticator->tokens, caller))
+        problem_set(problem, PROBLEM_FORBIDDEN, NULL,
+                    "the gateway was restored from a backup, and admits only admins until one of them runs "
+                    "`muster restore --release`; jobs that run are not disturbed");
+    else if (!caller || is_within_rate(authenticator, caller, problem))
         return caller;
     caller_release(caller);
     return NULL;

@@ -63,6 +63,11 @@ struct caller *tokens_find(const struct tokens *tokens, const char *secret)
     return token ? token->caller : NULL;
 }
 
+bool tokens_hold_back(const struct tokens *tokens, const struct caller *caller)
+{
+    return caller->access != ACCESS_ADMIN && store_awaits_release(tokens->store);
+}
+
 const struct caller *tokens_next(const struct tokens *tokens, const void **cursor)
 {
     const struct token *token = *cursor ? ((const struct token *)*cursor)->hh.next : tokens->all;

@@ -93,6 +93,16 @@ void admin_clear_team(struct admin *admin, const char *team, void (*done)(void *
 /* checks.c: as checkup_add makes them. */
 json_t *admin_check_settings(struct admin *admin, const struct caller *caller);
 
+/* restore.c */
+bool admin_awaits_release(const struct admin *admin);
+/* One that jobs from a backup are waiting to hear from, or NULL. */
+const struct member *admin_unheard_cluster(const struct admin *admin);
+/* As store_list_unfinished. */
+void admin_list_unfinished(struct admin *admin, store_done *done, void *context);
+/* Whether the release would let that job start. */
+bool admin_holds_back(const struct admin *admin, const char *job_id);
+void admin_release(struct admin *admin, struct actor actor, admin_done *done, void *context);
+
 /* history.c */
 void admin_recall_use(struct admin *admin);
 

@@ -105,5 +105,11 @@ json_t *admin_check_settings(struct admin *admin, const struct caller *caller)
     }
     if (!json_array_size(checks))
         checkup_add(checks, "queues", NULL, "all that they name exists");
+    if (admin_awaits_release(admin))
+        checkup_add(
+            checks, "restore",
+            "see what `muster restore --release --dry-run` lists, cancel and revoke what should not go "
+            "on, and run `muster restore --release`",
+            "the gateway was restored from a backup, so it starts no job and admits only admins");
     return checks;
 }

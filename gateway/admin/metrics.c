@@ -102,4 +102,6 @@ void admin_add_metrics(struct admin *admin, struct metrics *metrics)
                    (double)store_backlog(admin->uses.store));
     metrics_single(metrics, "recovering", "Whether jobs from a backup are held until every cluster is heard.",
                    lifecycle_is_recovering(admin->uses.lifecycle));
+    metrics_single(metrics, "awaiting_release", "Whether a restored gateway waits for an admin's release.",
+                   admin_awaits_release(admin));
 }

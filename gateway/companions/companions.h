@@ -48,8 +48,9 @@ struct delivery;
 struct delivery_result {
     enum { DELIVERED, DELIVERY_FAILED, DELIVERY_REFUSED, DELIVERY_IMPOSSIBLE } outcome;
     const char *reason, *message;
-    int pieces;    /* for code_wire */
-    json_t *names; /* for references_rename */
+    int pieces;     /* for code_wire */
+    json_t *names;  /* for references_rename */
+    json_t *copies; /* for ANNOTATION_COPIES */
 };
 
 struct delivery_order {
@@ -64,6 +65,11 @@ struct delivery_order {
 struct delivery *companions_deliver(struct companions *companions, const struct delivery_order *order);
 /* Takes NULL. `done` is then not called. */
 void delivery_abandon(struct delivery *delivery);
+
+/* strays.c: enters in the ledger the copies that a MusterJob uses, which the store may know nothing of. `job`
+ * is its normal form, or NULL. */
+void companions_enter_strays(struct companions *companions, const char *cluster, const json_t *object,
+                             const struct job *job, store_done *done, void *context);
 
 /* upload.c. `reply` is {digest, missing} after an offer. The arguments must last until then. */
 typedef void upload_done(void *context, const struct problem *problem, const json_t *reply);

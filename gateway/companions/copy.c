@@ -13,7 +13,9 @@
 #define TIMEOUT (10 * SECOND)
 /* For this long, jobs that share a copy take it to be still there. */
 #define FRESH (10 * SECOND)
-enum { MOST_REQUESTS = 10 };
+/* The reply to a deletion can have the whole object, and the gateway is to read no Secret. */
+#define METADATA_ONLY "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+enum { MOST_REQUESTS = 12 };
 
 struct copy_lock {
     char *key;
@@ -32,7 +34,7 @@ struct copy {
     json_t *object;
     const char *uid;
     int64_t version;
-    bool removing, identified, taken;
+    bool removing, identified, taken, has_receipt;
     int requests;
     size_t parts_read;
     struct text piece;
@@ -41,6 +43,8 @@ struct copy {
 
 static void create(struct copy *copy);
 static void act_on_own(struct copy *copy);
+static void identify(struct copy *copy);
+static void withdraw_receipt(struct copy *copy);
 
 static void leave(struct companions *companions, struct copy_lock *lock)
 {
@@ -95,7 +99,10 @@ static void save(struct copy *copy, const char *uid)
 
     if (!uid && tree_is(facts, "home", key->cluster))
         catalog_set_home(copy->companions, facts, NULL);
-    store_save_copy(copy->companions->uses.store, key, uid, copy->version, on_saved, copy);
+    if (!uid && !text_equal(key->kind, KIND_CLAIM))
+        withdraw_receipt(copy);
+    else
+        store_save_copy(copy->companions->uses.store, key, uid, copy->version, on_saved, copy);
 }
 
 static bool is_kind(const struct copy *copy, const char *kind)
@@ -115,12 +122,14 @@ static void ask(struct copy *copy, const char *method, const char *path, const j
     if (!member || !member_is_current(member) || ++copy->requests > MOST_REQUESTS)
         fail(copy, "the cluster is not ready, or the object keeps changing");
     else
-        kube_start(member_kube(member), &(struct kube_request){.method = method,
-                                                               .path = path,
-                                                               .body = body,
-                                                               .timeout = TIMEOUT,
-                                                               .on_done = done,
-                                                               .context = copy});
+        kube_start(member_kube(member),
+                   &(struct kube_request){.method = method,
+                                          .path = path,
+                                          .body = body,
+                                          .accept = text_equal(method, "DELETE") ? METADATA_ONLY : NULL,
+                                          .timeout = TIMEOUT,
+                                          .on_done = done,
+                                          .context = copy});
 }
 
 static void ask_of_object(struct copy *copy, const char *method, const char *query, const json_t *body,
@@ -154,6 +163,41 @@ static void give_up(struct copy *copy, const struct kube_reply *reply)
         finish(copy);
 }
 
+/* A receipt that stays is found at the next start. */
+static void on_receipt_withdrawn(void *context, const struct kube_reply *reply)
+{
+    struct copy *copy = context;
+
+    store_save_copy(copy->companions->uses.store, &copy->order.key, NULL, 0, on_saved, copy);
+}
+
+static void withdraw_receipt(struct copy *copy)
+{
+    json_auto_t *receipt = receipt_for(gateway_id(copy), &copy->order.key);
+
+    ask(copy, "DELETE", FORMAT(RECEIPTS_PATH "/%s", tree_text(receipt, "metadata.name")), NULL,
+        on_receipt_withdrawn);
+}
+
+/* A cluster that refuses receipts still runs jobs, and their MusterJobs then tell of their copies. */
+static void on_receipt_left(void *context, const struct kube_reply *reply)
+{
+    struct copy *copy = context;
+
+    copy->has_receipt = reply->ok || is_refusal(reply);
+    if (copy->has_receipt)
+        create(copy);
+    else
+        give_up(copy, reply);
+}
+
+static void leave_receipt(struct copy *copy)
+{
+    json_auto_t *receipt = receipt_for(gateway_id(copy), &copy->order.key);
+
+    ask(copy, "POST", RECEIPTS_PATH, receipt, on_receipt_left);
+}
+
 static void on_deleted(void *context, const struct kube_reply *reply)
 {
     struct copy *copy = context;
@@ -163,7 +207,10 @@ static void on_deleted(void *context, const struct kube_reply *reply)
         return;
     }
     copy->uid = NULL;
-    if (copy->removing)
+    /* A ledger from a backup has the UID of a copy that may have been made again since. */
+    if (copy->removing && reply->status == 409 && !copy->identified && !is_kind(copy, KIND_CLAIM))
+        identify(copy);
+    else if (copy->removing)
         save(copy, NULL);
     else
         create(copy);
@@ -211,6 +258,10 @@ static void identify(struct copy *copy)
     if (copy->kind->is_fixed)
         ask_of_object(copy, "GET", FORMAT("fieldSelector=metadata.name%%3D%s", copy->order.key.name), NULL,
                       on_identified);
+    /* What it holds may not be known, and an update would then be invalid. This deletion changes nothing, and
+     * gives the object's metadata because it would add a finalizer. */
+    else if (copy->removing)
+        ask_of_object(copy, "DELETE", "dryRun=All&propagationPolicy=Orphan", NULL, on_identified);
     else
         ask_of_object(copy, "PUT", "dryRun=All&fieldManager=muster-probe", copy->object, on_identified);
 }
@@ -260,6 +311,10 @@ static void on_created(void *context, const struct kube_reply *reply)
 
 static void create(struct copy *copy)
 {
+    if (!copy->has_receipt) {
+        leave_receipt(copy);
+        return;
+    }
     json_object_del(tree_get(copy->object, "metadata"), "uid");
     ask_of_object(copy, "POST", FORMAT("fieldManager=muster-%s", gateway_id(copy)), copy->object, on_created);
 }
@@ -372,6 +427,7 @@ static void on_row(void *context, const struct store_result *result)
     copy->object = companion_copy(wanted ? wanted : bare, gateway_id(copy));
     tree_set(copy->object, "metadata.name", json_string(key->name));
     copy->uid = arena_text(&copy->arena, row->uid);
+    copy->has_receipt = row->uid || is_kind(copy, KIND_CLAIM);
     copy->version = row->wanted_version;
     copy->removing = !copy->order.use.job && !row->used && !(is_kind(copy, KIND_CLAIM) && row->body);
     if (row->body && !wanted && !copy->removing)

@@ -17,8 +17,8 @@ struct delivery {
     struct arena arena;
     const char *namespace, *code;
     bool roams;
-    json_t *left, *names;    /* by KIND/NAME */
-    const char *kind, *name; /* These are of the copy that is being made. */
+    json_t *left, *names, *copies; /* by KIND/NAME */
+    const char *kind, *name;       /* These are of the copy that is being made. */
     struct part_row *parts;
     size_t part_count, parts_sent;
     int pieces;
@@ -33,10 +33,12 @@ static void finish(struct delivery *delivery, struct delivery_result result)
 {
     result.pieces = delivery->pieces;
     result.names = delivery->names;
+    result.copies = delivery->copies;
     if (delivery->order.done)
         delivery->order.done(delivery->order.context, &result);
     json_decref(delivery->left);
     json_decref(delivery->names);
+    json_decref(delivery->copies);
     timer_free(delivery->timer);
     arena_clear(&delivery->arena);
     free(delivery);
@@ -46,6 +48,8 @@ static struct copy_order order_copy(struct delivery *delivery, const char *name)
 {
     int64_t until = delivery->order.only_to_check ? clock_now() + KEPT_FOR_CHECK : 0;
 
+    json_object_del(delivery->copies, FORMAT("%s/%s", delivery->kind, delivery->name));
+    json_object_set_new(delivery->copies, FORMAT("%s/%s", delivery->kind, name), json_true());
     return (struct copy_order){.key = {delivery->order.cluster, delivery->namespace, delivery->kind, name},
                                .use = {delivery->order.job_id, delivery->name, until},
                                .done = go_on,
@@ -225,6 +229,7 @@ struct delivery *companions_deliver(struct companions *companions, const struct 
     delivery->roams = job_annotation(job, ANNOTATION_VOLUMES) != NULL;
     delivery->left = json_incref(used);
     delivery->names = json_object();
+    delivery->copies = json_object();
     store_find_archive(companions->uses.store, job->namespace, text_or(code, ""), on_archive, delivery);
     return delivery;
 }

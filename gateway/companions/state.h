@@ -1,6 +1,7 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include "api/names.h"
 #include "gateway/companions/companions.h"
 #include "store/code.h"
 
@@ -13,7 +14,8 @@ struct companions {
     int sweeping;
     bool sweep_failed;
     int64_t purge_at;
-    struct push *pushes; /* by pod, oldest first */
+    json_t *receipts_due; /* by member, when its receipts are to be read; may be NULL */
+    struct push *pushes;  /* by pod, oldest first */
 };
 
 /* catalog.c. The facts of one, or NULL. */
@@ -36,6 +38,12 @@ struct copy_order {
 };
 
 void copy_settle(struct companions *companions, const struct copy_order *order);
+
+/* strays.c */
+#define RECEIPTS_PATH "/api/v1/namespaces/" MUSTER_NAMESPACE "/configmaps"
+json_t *receipt_for(const char *gateway, const struct copy_key *key);
+/* Enters in the ledger what the member has receipts for, once after each start. */
+void receipts_read(struct companions *companions, const struct member *member);
 
 /* sweep.c */
 void sweep_start(struct companions *companions);

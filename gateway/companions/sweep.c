@@ -47,9 +47,13 @@ static void sweep(void *context)
         store_purge_companions(store, on_purged, companions);
         store_purge_archives(store, clock_now() - KEEP_UNUSED_CODE);
     }
-    for (const struct member *member = NULL; (member = members_next(companions->uses.members, member));)
-        if (member_is_current(member))
-            *APPEND(clusters.items, clusters.count) = xstrdup(member_name(member));
+    for (const struct member *member = NULL; (member = members_next(companions->uses.members, member));) {
+        /* A job there that the store does not know may be using any copy. */
+        if (!member_is_heard(member))
+            continue;
+        receipts_read(companions, member);
+        *APPEND(clusters.items, clusters.count) = xstrdup(member_name(member));
+    }
     store_list_stale_copies(store, &clusters, on_stale, companions);
 }
 

@@ -116,7 +116,8 @@ void attempt_destroy(struct attempt *attempt)
     struct dispatch *dispatch = attempt->dispatch;
     char *strings[] = {
         attempt->namespace,    attempt->name,         attempt->preferred, attempt->uid,
-        attempt->refusal_word, attempt->refusal_text, attempt->yields_on, attempt->cluster_identity};
+        attempt->refusal_word, attempt->refusal_text, attempt->yields_on, attempt->cluster_identity,
+        attempt->copies};
 
     delivery_abandon(attempt->delivery);
     placement_forget(dispatch->uses.scheduler, &attempt->move);

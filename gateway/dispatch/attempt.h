@@ -64,6 +64,7 @@ struct attempt {
     bool delivered;
     int code_pieces;
     json_t *copy_names;
+    char *copies; /* for ANNOTATION_COPIES */
 
     struct allocation *allocation;
     struct allocation_record stored, storing;
@@ -136,6 +137,10 @@ void check_observe(struct dispatch *dispatch, struct member *member, const struc
 void recovery_judge(struct dispatch *dispatch, struct member *member, const struct remote_job *remote);
 /* Holds the remote job's job if it is of a later attempt than the store knows. */
 void recovery_notice(struct dispatch *dispatch, const struct remote_job *remote);
+/* A backup may have an attempt from before its copies were made. Call this before attempt_observe. */
+void recovery_notice_creation(struct attempt *attempt, const json_t *object);
+/* Whether the attempt is to wait if it has no remote job. */
+bool recovery_holds(const struct attempt *attempt);
 /* dispatch.c: the attempt that has this remote job, or NULL. */
 struct attempt *dispatch_attempt_of(const struct dispatch *dispatch, const struct member *member,
                                     const struct remote_job *remote);

@@ -1,4 +1,5 @@
 /* Ties the attempts to the scheduler, the life cycle and the members. */
+#include "base/log.h"
 #include "gateway/dispatch/attempt.h"
 
 #include <utlist.h>
@@ -76,12 +77,14 @@ static void on_seen(void *dispatch, struct member *member, const struct remote_j
     struct attempt *attempt = dispatch_attempt_of(dispatch, member, remote);
 
     logs_notice_job(((struct dispatch *)dispatch)->uses.logs, member, remote, object);
-    if (attempt)
+    if (attempt) {
+        recovery_notice_creation(attempt, object);
         attempt_observe(attempt, object);
-    else if (remote->is_check)
+    } else if (remote->is_check) {
         check_observe(dispatch, member, remote, object);
-    else if (is_new)
+    } else if (is_new) {
         recovery_notice(dispatch, remote);
+    }
 }
 
 static void on_gone(void *context, struct member *member, const struct remote_job *remote, const json_t *last,
@@ -172,6 +175,8 @@ bool dispatch_restore(struct dispatch *dispatch, struct error *error)
         return false;
     DL_FOREACH(dispatch->attempts, attempt)
         attempt_restore_reservation(attempt);
+    if (store_awaits_release(dispatch->uses.store))
+        log_warn("no job starts, and only admins are admitted, until `muster restore --release`");
     ask_for_pass(dispatch);
     return true;
 }

@@ -31,6 +31,8 @@ struct dispatch *dispatch_create(const struct dispatch_options *options);
 bool dispatch_restore(struct dispatch *dispatch, struct error *error);
 /* After a restore from a backup: lets the held jobs go on, if every cluster has been heard. */
 void dispatch_advance_recovery(struct dispatch *dispatch);
+/* Whether the job is to run, and is not known to be in any cluster. */
+bool dispatch_would_start(const struct intent *intent);
 /* Deletes the claims of jobs that have been deleted, or whose TTL has ended. */
 void dispatch_sweep_claims(struct dispatch *dispatch);
 struct evacuee {

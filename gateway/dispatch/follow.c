@@ -169,7 +169,7 @@ static struct observed observe(const struct attempt *attempt, const struct remot
 
     *remote = own ? own : other;
     return (struct observed){.position = intent_position(attempt->intent),
-                             .held = intent_is_held(attempt->intent),
+                             .held = recovery_holds(attempt),
                              .cluster_lost = member_is_lost(member) || attempt_cluster_is_replaced(attempt),
                              .cluster_current = member_is_current(member),
                              .cluster_ready = !member_health(member).trouble,

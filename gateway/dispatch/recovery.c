@@ -16,7 +16,9 @@ struct inquiry {
     struct dispatch *dispatch;
     char *cluster, *uid;
     char job_id[JOB_ID_LENGTH + 1];
-    bool finished; /* the remote job has */
+    bool finished;     /* the remote job has */
+    bool was_in_store; /* when its copies were entered */
+    json_t *object;
 };
 
 static const struct remote_job *subject_of(const struct inquiry *inquiry, struct member **member)
@@ -36,6 +38,7 @@ static void conclude_after(struct inquiry *inquiry, enum fate fate, int64_t dela
         member_set_fate(member, remote, fate, delay);
     free(inquiry->cluster);
     free(inquiry->uid);
+    json_decref(inquiry->object);
     free(inquiry);
 }
 
@@ -154,19 +157,51 @@ static void add_job(struct inquiry *inquiry, const struct remote_job *remote, co
                   on_added, inquiry);
 }
 
-static void on_object(void *context, const struct kube_reply *reply)
+static void on_copies_entered(void *context, const struct store_result *result)
 {
     struct inquiry *inquiry = context;
     struct member *member;
     const struct remote_job *remote = subject_of(inquiry, &member);
     struct intent *intent = lifecycle_find(inquiry->dispatch->uses.lifecycle, inquiry->job_id);
 
-    if (!remote || !reply->ok || !tree_is(reply->body, "metadata.uid", inquiry->uid))
+    if (result->failure)
+        conclude_after(inquiry, FATE_UNJUDGED, ASK_AFTER_FAILURE);
+    else if (!remote || (intent && !inquiry->was_in_store))
         conclude(inquiry, FATE_UNJUDGED);
     else if (intent)
-        conclude(inquiry, take_back(inquiry->dispatch, member, remote, intent, reply->body));
+        conclude(inquiry, take_back(inquiry->dispatch, member, remote, intent, inquiry->object));
     else
-        add_job(inquiry, remote, reply->body);
+        add_job(inquiry, remote, inquiry->object);
+}
+
+static void enter_copies(struct dispatch *dispatch, const struct member *member, const json_t *object,
+                         store_done *done, void *context)
+{
+    job_auto *job = read_original(object);
+
+    companions_enter_strays(dispatch->uses.companions, member_name(member), object, job, done, context);
+}
+
+/* A job that has yet to be added comes by here again, and only then becomes the user of its copies. */
+static void on_object(void *context, const struct kube_reply *reply)
+{
+    struct inquiry *inquiry = context;
+    struct member *member;
+
+    if (!subject_of(inquiry, &member) || !reply->ok || !tree_is(reply->body, "metadata.uid", inquiry->uid)) {
+        conclude(inquiry, FATE_UNJUDGED);
+        return;
+    }
+    inquiry->object = json_deep_copy(reply->body);
+    inquiry->was_in_store = lifecycle_find(inquiry->dispatch->uses.lifecycle, inquiry->job_id) != NULL;
+    enter_copies(inquiry->dispatch, member, inquiry->object, on_copies_entered, inquiry);
+}
+
+void recovery_notice_creation(struct attempt *attempt, const json_t *object)
+{
+    if (!attempt->uid && !attempt->delivered &&
+        tree_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS))
+        enter_copies(attempt->dispatch, attempt->member, object, NULL, NULL);
 }
 
 static void on_outcome(void *context, const struct store_result *result)
@@ -205,6 +240,23 @@ void recovery_notice(struct dispatch *dispatch, const struct remote_job *remote)
         intent_hold(dispatch->uses.lifecycle, intent);
 }
 
+bool recovery_holds(const struct attempt *attempt)
+{
+    return intent_is_held(attempt->intent) ||
+           (store_awaits_release(attempt->dispatch->uses.store) && !attempt->progress.created &&
+            intent_position(attempt->intent).goal == GOAL_RUN);
+}
+
+bool dispatch_would_start(const struct intent *intent)
+{
+    const struct attempt *attempt = intent_attempt(intent);
+    struct position position = intent_position(intent);
+
+    return position.state < STATE_SUCCEEDED &&
+           (position.goal == GOAL_REQUEUE ||
+            (position.goal == GOAL_RUN && !(attempt && member_job_with_uid(attempt->member, attempt->uid))));
+}
+
 static bool may_end_recovery(const struct dispatch *dispatch)
 {
     return lifecycle_is_recovering(dispatch->uses.lifecycle) && !members_unheard(dispatch->uses.members);
@@ -217,7 +269,7 @@ static void on_recovered(void *context, const struct store_result *result)
 
     if (result->failure || !may_end_recovery(dispatch))
         return;
-    log_info("every cluster has been heard, and the restored jobs go on");
+    log_info("every cluster has been heard");
     DL_FOREACH(dispatch->attempts, attempt)
         if (intent_is_held(attempt->intent))
             attempt->progress.may_be_stale =

@@ -105,6 +105,7 @@ static void add_marks(json_t *object, const struct attempt *attempt, const struc
     tree_set_entry(object, "metadata.annotations", ANNOTATION_ASSIGNMENT, assignment);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_LIMITS, list);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS, attempt->delivered ? "true" : NULL);
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_COPIES, attempt->copies);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_KEEP_LOGS,
                    member_tail_access(attempt->member) == TAILS_REFUSED ? NULL : "true");
     tree_set_entry(object, "metadata.annotations", ANNOTATION_SUBMITTER, row->submitter);
@@ -147,6 +148,8 @@ static void on_delivered(void *context, const struct delivery_result *result)
     attempt->code_pieces = result->pieces;
     json_decref(attempt->copy_names);
     attempt->copy_names = json_incref(result->names);
+    free(attempt->copies);
+    attempt->copies = tree_dump(result->copies);
     if (result->outcome == DELIVERY_REFUSED || result->outcome == DELIVERY_IMPOSSIBLE)
         attempt_refuse(attempt, result->outcome == DELIVERY_REFUSED ? ANSWER_REFUSED : ANSWER_INVALID,
                        result->reason, result->message);

@@ -110,6 +110,11 @@ struct explanation jobs_explain(struct jobs *jobs, const struct caller *reader, 
             xasprintf("it is from a backup and may have run since, so it waits until %s is heard from or "
                       "declared lost",
                       member_name(unheard))};
+    if (waits && store_awaits_release(jobs->uses.store))
+        return (struct explanation){
+            xstrdup("AwaitingRelease"),
+            xstrdup("the gateway was restored from a backup, and starts no job until an admin runs `muster "
+                    "restore --release`")};
     if (member && member_health(member).trouble)
         return (struct explanation){xstrdup("ClusterNotReady"),
                                     xasprintf("%s is not ready: %s; last heard: %s", job->cluster,

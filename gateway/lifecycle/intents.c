@@ -73,6 +73,11 @@ void intent_destroy(struct lifecycle *lifecycle, struct intent *intent)
     free(intent);
 }
 
+static bool may_get_in_line(const struct lifecycle *lifecycle, const struct intent *intent)
+{
+    return intent->state == STATE_QUEUED && !intent->held && !store_awaits_release(lifecycle->store);
+}
+
 struct intent *lifecycle_restore(struct lifecycle *lifecycle, const struct stored_job *stored)
 {
     struct intent *intent = xcalloc(1, sizeof *intent);
@@ -89,7 +94,7 @@ struct intent *lifecycle_restore(struct lifecycle *lifecycle, const struct store
         workload_set_shape(lifecycle->scheduler, &intent->workload, stored->shape);
     *stored->shape_memo = &intent->workload;
     intent_list(lifecycle, intent);
-    if (!stored->cluster && intent->state == STATE_QUEUED && !intent->held)
+    if (!stored->cluster && may_get_in_line(lifecycle, intent))
         workload_wait(&intent->workload);
     return intent;
 }
@@ -108,7 +113,7 @@ void intent_act(struct lifecycle *lifecycle, struct intent *intent)
         lifecycle->hooks->follow(intent->attempt);
     } else if (intent->awaits_others) {
         dependencies_act(lifecycle, intent);
-    } else if (intent->state == STATE_QUEUED && !intent->held) {
+    } else if (may_get_in_line(lifecycle, intent)) {
         workload_wait(&intent->workload);
         scheduler_wake(lifecycle->scheduler);
     }
@@ -170,13 +175,18 @@ bool lifecycle_is_recovering(const struct lifecycle *lifecycle)
     return lifecycle->recovering;
 }
 
-void lifecycle_end_recovery(struct lifecycle *lifecycle)
+void lifecycle_act_on_all(struct lifecycle *lifecycle)
 {
     struct intent *intent, *next;
 
-    lifecycle->recovering = false;
     HASH_ITER(hh, lifecycle->intents, intent, next) {
-        intent->held = false;
+        intent->held &= lifecycle->recovering;
         intent_act(lifecycle, intent);
     }
+}
+
+void lifecycle_end_recovery(struct lifecycle *lifecycle)
+{
+    lifecycle->recovering = false;
+    lifecycle_act_on_all(lifecycle);
 }

@@ -93,3 +93,5 @@ void intent_hold(struct lifecycle *lifecycle, struct intent *intent);
 bool intent_is_held(const struct intent *intent);
 bool lifecycle_is_recovering(const struct lifecycle *lifecycle);
 void lifecycle_end_recovery(struct lifecycle *lifecycle);
+/* No job gets in line while the store awaits release, so this must follow that. */
+void lifecycle_act_on_all(struct lifecycle *lifecycle);

@@ -40,10 +40,15 @@ struct member *members_next(const struct members *members, const struct member *
     return member ? member->hh.next : members->all;
 }
 
+bool member_is_heard(const struct member *member)
+{
+    return member_is_current(member) && remote_jobs_are_judged(member);
+}
+
 const struct member *members_unheard(const struct members *members)
 {
     for (const struct member *member = members->all; member; member = member->hh.next)
-        if (!member->lost && !(member_is_current(member) && remote_jobs_are_judged(member)))
+        if (!member->lost && !member_is_heard(member))
             return member;
     return NULL;
 }

@@ -127,6 +127,8 @@ bool member_reports_detail(const struct member *member);
 bool member_is_lost(const struct member *member);
 /* Whether what it holds of the cluster's MusterJobs is up to date. */
 bool member_is_current(const struct member *member);
+/* Whether it is current, and every job of ours that it has is accounted for. */
+bool member_is_heard(const struct member *member);
 
 /* identity.c: a cluster is known by the UID of its kube-system namespace. NULL if that is not known. */
 const char *member_identity(const struct member *member);

@@ -30,6 +30,9 @@ route_handler route_list_teams, route_create_team, route_delete_team;
 route_handler route_describe_login, route_begin_device_login, route_redeem_login;
 /* tokens.c */
 route_handler route_whoami, route_list_tokens, route_create_token, route_rotate_token, route_revoke_token;
+json_t *caller_view(const struct caller *caller);
+/* restore.c */
+route_handler route_get_restore, route_release;
 /* namespaces.c */
 route_handler route_list_namespaces, route_set_namespace;
 /* health.c */

@@ -4,7 +4,7 @@
 
 #define DEFAULT_LIFE (MINUTE * 60 * 24 * 365)
 
-static json_t *caller_view(const struct caller *caller)
+json_t *caller_view(const struct caller *caller)
 {
     return json_pack("{s:o,s:s?,s:o,s:o*,s:o?,s:b}", "name", tree_string(caller->name), "role",
                      access_names[caller->access], "namespaces", string_list_to_json(&caller->namespaces),

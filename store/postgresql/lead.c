@@ -60,6 +60,15 @@ bool postgresql_check_schema(struct database *database, struct error *error)
     return read_leader(database, &(struct leader){0}, error);
 }
 
+bool postgresql_is_current(struct database *database, struct error *error)
+{
+    struct leader leader = {0};
+
+    return read_leader(database, &leader, error) &&
+           (leader.schema == (int64_t)ARRAY_LEN(migrations) ||
+            error_set(error, "the store is of an earlier version; use its gateway's program, or pg_dump"));
+}
+
 /* The row is read after the lock is tried: whoever had that has then ended, and so has its last commit. */
 static bool try_lock(struct database *database, struct leader *leader, struct error *error)
 {

@@ -1,11 +1,15 @@
 -- The queries of store/sqlite/queries.sql, which says what they are for. A statement ends at a line that ends in a
 -- semicolon. statements.c has the parameters' types.
 
+-- The bits of `restored` are 1 until every cluster has been heard, 2 until an admin's release, and 4 in a file that has blobs after the store.
 -- name: identity
-SELECT gateway, restored FROM identity;
+SELECT gateway, restored & 1 AS restored, (restored & 2) / 2 AS awaits_release FROM identity;
+
+-- name: release
+UPDATE identity SET restored = restored - 2 WHERE restored & 2 > 0;
 
 -- name: probe
-UPDATE identity SET probed_at = :now, restored = restored * (1 - :recovered);
+UPDATE identity SET probed_at = :now, restored = restored - (restored & 5) * :recovered;
 
 -- name: job_by_key
 SELECT id, fingerprint FROM jobs WHERE idempotency_key = :key;
@@ -266,6 +270,14 @@ FROM jobs LEFT JOIN attempts ON job_id = id AND number = attempt AND outcome IS 
 WHERE finished_at IS NULL AND jobs.cluster IS NOT NULL ORDER BY seq + 0;
 SELECT seq, id, created_at, state, goal, attempt, shape_hash, run_time, namespace, name, resize, attempts.cluster, uid, allocation
 FROM jobs JOIN attempts ON job_id = id AND number = attempt WHERE lingers = 1 AND finished_at IS NOT NULL ORDER BY seq + 0;
+
+-- name: unfinished_names
+SELECT id, namespace, name FROM jobs WHERE finished_at IS NULL ORDER BY seq;
+
+-- name: enter_stray_copy
+INSERT INTO copies (cluster, namespace, kind, name, source, edition) VALUES (:cluster, :namespace, :kind, :name, :name, :edition)
+ON CONFLICT DO NOTHING;
+INSERT INTO copy_users SELECT :cluster, :namespace, :kind, :name, seq, 0 FROM jobs WHERE id = :job ON CONFLICT DO NOTHING;
 
 -- name: shape_of_job
 SELECT shape AS value FROM jobs WHERE seq = :seq;

@@ -21,11 +21,13 @@ static const char *const migrations[] = {migration_1, migration_2, migration_3,
 
 enum { APPLICATION_ID = 0x4d535452 /* "MSTR" */, BUSY_WAIT = 5000 };
 
-#define DAMAGED "the store is damaged (%.200s); move it aside, and put a backup in its place"
+#define DAMAGED "the store is damaged (%.200s); put a backup in its place with `muster restore`"
+
+const char *const sqlite_files[] = {"muster.db", "muster.db-shm", "muster.db-wal"};
 
 static char *path_in(const char *folder)
 {
-    return xasprintf("%s/muster.db", folder);
+    return xasprintf("%s/%s", folder, sqlite_files[0]);
 }
 
 bool sqlite_check(sqlite3 *connection, int result, struct error *error)
@@ -42,21 +44,13 @@ bool sqlite_execute(sqlite3 *connection, const char *sql, struct error *error)
 }
 
 /* The kernel drops the lock when its holder dies, so a crash leaves nothing to clean up. */
-int sqlite_lock(const char *folder, struct error *error)
+int sqlite_lock_folder(const char *folder, struct error *error)
 {
-    autofree char *path = path_in(folder);
-
     if (!file_make_folder(folder, error))
         return -1;
     int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0) {
-        /* It will hold credentials. SQLite gives its other files this one's mode. */
-        int made = open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
-
-        if (made >= 0)
-            close(made);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
         return lock;
-    }
     if (errno == EWOULDBLOCK)
         error_set(error, "another gateway is using %s; stop it, or give this one a folder of its own",
                   folder);
@@ -65,6 +59,18 @@ int sqlite_lock(const char *folder, struct error *error)
     if (lock >= 0)
         close(lock);
     return -1;
+}
+
+int sqlite_lock(const char *folder, struct error *error)
+{
+    autofree char *path = path_in(folder);
+    int lock = sqlite_lock_folder(folder, error);
+    /* It will hold credentials. SQLite gives its other files this one's mode. */
+    int made = lock >= 0 ? open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600) : -1;
+
+    if (made >= 0)
+        close(made);
+    return lock;
 }
 
 static bool read_number(sqlite3 *connection, const char *sql, int *number, struct error *error)
@@ -141,8 +147,9 @@ sqlite3 *sqlite_connect(const char *folder, bool writer, struct error *error)
 bool sqlite_copy(const char *folder, const char *target, struct error *error)
 {
     /* Versions that came after the backup must never be given out again, nor watched from. */
-    static const char mark[] = "UPDATE identity SET restored = 1, version = version + 1000000000000, "
-                               "forgotten = version + 1000000000000";
+    static const char mark[] =
+        "UPDATE identity SET restored = restored | 5, version = version + 1000000000000, "
+        "forgotten = version + 1000000000000";
     autofree char *path = path_in(folder);
     char *vacuum = mem_check(sqlite3_mprintf("VACUUM INTO %Q", target));
     sqlite3 *source = NULL, *copy = NULL;
@@ -154,4 +161,17 @@ bool sqlite_copy(const char *folder, const char *target, struct error *error)
     sqlite3_close(source);
     sqlite3_close(copy);
     return ok || error_wrap(error, "cannot copy %s", path);
+}
+
+bool sqlite_verify(const char *folder, struct error *error)
+{
+    sqlite3 *connection = sqlite_connect(folder, false, error);
+    int sound = 0;
+    bool ok = connection &&
+              read_number(connection, "SELECT integrity_check = 'ok' FROM pragma_integrity_check(1)", &sound,
+                          error) &&
+              (sound || error_set(error, DAMAGED, "it fails SQLite's check"));
+
+    sqlite3_close(connection);
+    return ok;
 }

@@ -1,11 +1,15 @@
 -- Each block is one or more statements, run in order with the same named parameters.
 -- Columns have the names of the members that they fill. `:job` is the id of a job that is there already.
 
+-- The bits of `restored` are 1 until every cluster has been heard, 2 until an admin's release, and 4 in a file that has blobs after the store.
 -- name: identity
-SELECT gateway, restored FROM identity;
+SELECT gateway, restored & 1 AS restored, (restored & 2) / 2 AS awaits_release FROM identity;
+
+-- name: release
+UPDATE identity SET restored = restored - 2 WHERE restored & 2 > 0;
 
 -- name: probe
-UPDATE identity SET probed_at = :now, restored = restored AND NOT :recovered;
+UPDATE identity SET probed_at = :now, restored = iif(:recovered, restored & 2, restored);
 
 -- name: job_by_key
 SELECT id, fingerprint FROM jobs WHERE idempotency_key = :key;
@@ -289,6 +293,14 @@ SELECT seq, id, created_at, state, goal, attempt, shape_hash, run_time, namespac
 FROM jobs INDEXED BY jobs_lingering JOIN attempts ON job_id = id AND number = attempt
 WHERE lingers ORDER BY seq;
 
+-- name: unfinished_names
+SELECT id, namespace, name FROM jobs WHERE finished_at IS NULL ORDER BY seq;
+
+-- name: enter_stray_copy
+INSERT INTO copies (cluster, namespace, kind, name, source, edition) VALUES (:cluster, :namespace, :kind, :name, :name, :edition)
+ON CONFLICT DO NOTHING;
+INSERT INTO copy_users SELECT :cluster, :namespace, :kind, :name, seq, 0 FROM jobs WHERE id = :job ON CONFLICT DO NOTHING;
+
 -- name: shape_of_job
 SELECT shape AS value FROM jobs WHERE seq = :seq;
 
@@ -436,6 +448,17 @@ ORDER BY events.seq DESC LIMIT :limit;
 -- For store/copy.c. A store that any gateway has started on has a token.
 -- name: contents
 SELECT (SELECT count(*) FROM tokens) + (SELECT count(*) FROM audit) + (SELECT count(*) FROM jobs) AS seq;
+
+-- A restore works on SQLite whichever store it is for, so PostgreSQL lacks these two.
+-- name: names_blobs
+SELECT EXISTS (SELECT 1 FROM log_chunks) OR EXISTS (SELECT 1 FROM parts WHERE key IS NOT NULL);
+
+-- The admin's token may have been replaced since the backup, so the one in the gateway's folder counts.
+-- name: mark_restored
+SELECT restored & 4 FROM identity;
+UPDATE identity SET restored = 3, version = version + 1000000000000, forgotten = version + 1000000000000;
+DELETE FROM tokens WHERE name = 'admin' AND :hash IS NULL;
+UPDATE tokens SET hash = :hash WHERE name = 'admin';
 
 -- name: make_way
 DELETE FROM identity;

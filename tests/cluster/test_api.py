@@ -64,6 +64,7 @@ def test_every_route_answers_as_described(fleet, one):
     for path in ("/v1/tokens", "/v1/whoami", "/v1/namespaces", "/v1/audit", "/metrics", "/v1/clusters/east/checks"):
         fleet.call("GET", path)
     fleet.call("DELETE", "/v1/tokens/t", 204)
+    assert fleet.call("POST", "/v1/restore/release") == fleet.call("GET", "/v1/restore")
     assert [event["reason"] for _, event in itertools.islice(fleet.events("?after=0"), 1)] == ["Deleted"]
     one.delete("clusterreports")
     eventually(lambda: not fleet.cluster(one)["ready"])

@@ -353,7 +353,7 @@ class Lab:
             self.delete(resource, "", namespace)
         self.delete("pods", "", namespace, gracePeriodSeconds=0)
         self.delete("persistentvolumeclaims", "", namespace)
-        for label in ("tail-of", "node-order", "epoch-of"):
+        for label in ("tail-of", "node-order", "epoch-of", "receipt-of"):
             self.delete(f"configmaps?labelSelector=muster.dev/{label}", "", "muster-system")
         for resource in ("resourceclaims", "resourceclaimtemplates"):
             self.delete(resource, "", namespace)
