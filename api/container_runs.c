@@ -61,10 +61,14 @@ char *container_run_key(const struct container_run *run)
 
 json_t *container_runs_trim_pod(const json_t *pod)
 {
-    static const char *const kept[] = {
-        "metadata.name",           "metadata.uid", "metadata.labels",
-        "spec.nodeName",           "status.phase", "status.initContainerStatuses",
-        "status.containerStatuses"};
+    static const char *const kept[] = {"metadata.name",
+                                       "metadata.namespace",
+                                       "metadata.uid",
+                                       "metadata.labels",
+                                       "spec.nodeName",
+                                       "status.phase",
+                                       "status.initContainerStatuses",
+                                       "status.containerStatuses"};
     static const char *const notes[] = {ANNOTATION_ROUND, ANNOTATION_DEFAULT_CONTAINER};
     json_t *trimmed = json_object();
 

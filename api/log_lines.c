@@ -66,8 +66,9 @@ void log_splitter_begin(struct log_splitter *splitter, bool cut)
 static int emit(struct log_splitter *splitter, struct log_line line, struct text *out)
 {
     static const char gap[] = "[muster: lines before this one were lost]";
-    bool marks = splitter->has_gap;
+    bool marks = splitter->has_gap && line.at > splitter->last_at;
 
+    splitter->has_error = !line.at;
     if (!line.at)
         return 0;
     splitter->has_gap = false;
@@ -123,10 +124,11 @@ int64_t log_splitter_feed(struct log_splitter *splitter, const char *bytes, size
 
 int64_t log_splitter_end(struct log_splitter *splitter, bool for_good, struct text *out)
 {
-    struct log_line line = for_good && splitter->rest.length ? next_line(splitter, 0) : (struct log_line){0};
-
+    if (!splitter->rest.length)
+        return 0;
+    struct log_line line = next_line(splitter, 0);
     line.unended = true;
-    int lines = emit(splitter, line, out);
+    int lines = for_good || !line.at ? emit(splitter, line, out) : 0;
     text_clear(&splitter->rest);
     return lines;
 }

@@ -29,6 +29,8 @@ struct log_splitter {
     int64_t continued_at; /* the time of a long line that goes on */
     int ties_to_skip;
     bool resuming, has_gap;
+    /* The reply ends in text with no timestamp, which is how a kubelet tells of an error after status 200. */
+    bool has_error;
 };
 
 /* Call before each reply. `cut` says that it does not begin where the log does. */

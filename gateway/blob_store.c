@@ -17,18 +17,22 @@ static void open_blobs(struct gateway *gateway, const char *store_id)
         settings.prefix = text_or(settings.prefix, gateway->blob_folder);
     else
         settings.folder = text_or(settings.folder, gateway->blob_folder);
+    gateway->blob_place = settings.bucket
+                              ? xasprintf("%s/%s/%s", settings.endpoint, settings.bucket, settings.prefix)
+                              : xstrdup(settings.folder);
     gateway->blobs = blobs_open(gateway->loop, &settings, store_id);
 }
 
 bool blob_store_claim(struct gateway *gateway, const struct stored_settings *stored, struct error *error)
 {
     string_list_auto keys = {0};
+    bool was_marked;
 
-    /* A backup may have come without its blobs, and then starts afresh. */
-    if (!stored->restored && !store_sample_blobs(gateway->store, &keys, error))
-        return false;
     open_blobs(gateway, stored->gateway);
-    blobs_claim(gateway->blobs, &keys);
+    if (!store_sample_blobs(gateway->store, gateway->blob_place, &keys, &was_marked, error))
+        return false;
+    /* A backup may have come without its blobs. */
+    blobs_claim(gateway->blobs, &keys, stored->restored || !(keys.count || was_marked));
     if (!store_is_shared(gateway->store))
         blobs_fence(gateway->blobs, INT64_MAX);
     return true;
@@ -36,15 +40,15 @@ bool blob_store_claim(struct gateway *gateway, const struct stored_settings *sto
 
 static void on_noted(void *context, const struct store_result *result)
 {
-    ((struct gateway *)context)->lead.has_noted_mark = !result->failure;
+    ((struct gateway *)context)->has_noted_mark = !result->failure;
 }
 
 void blob_store_note_mark(struct gateway *gateway)
 {
-    if (gateway->lead.has_noted_mark || !blobs_are_marked(gateway->blobs))
+    if (gateway->has_noted_mark || !blobs_are_marked(gateway->blobs))
         return;
-    gateway->lead.has_noted_mark = true;
-    store_note_blob_mark(gateway->store, members_gateway_id(gateway->members), on_noted, gateway);
+    gateway->has_noted_mark = true;
+    store_note_blob_mark(gateway->store, gateway->blob_place, on_noted, gateway);
 }
 
 static void go_on(struct gateway *gateway)

@@ -141,6 +141,7 @@ static void keep_up(void *context)
     dispatch_advance_recovery(gateway->dispatch);
     dispatch_sweep_claims(gateway->dispatch);
     admin_keep_teams(gateway->services.admin);
+    blob_store_note_mark(gateway);
 }
 
 static void begin_service(struct gateway *gateway)

@@ -86,8 +86,6 @@ static void on_kept(void *context, const struct store_result *result)
 
     members_set_lead(gateway->members, gateway->lead.epoch, until);
     blobs_fence(gateway->blobs, until);
-    if (!result->failure)
-        blob_store_note_mark(gateway);
     if (!store_is_deposed(gateway->store)) {
         timer_set(gateway->lead.timer, result->failure ? ASK_AGAIN : RENEWAL);
         return;

@@ -8,10 +8,11 @@
 struct gateway {
     const struct gateway_options *options;
     struct gateway_config *config;
-    char *key, *blob_folder, *certificate_file, *key_file;
+    char *key, *blob_folder, *blob_place, *certificate_file, *key_file;
     struct event_base *loop;
     struct store *store;
     struct blobs *blobs;
+    bool has_noted_mark;
     struct permits *permits;
     struct scheduler *scheduler;
     struct lifecycle *lifecycle;
@@ -29,7 +30,6 @@ struct gateway {
         int64_t asked_at;
         struct timer *timer;
         void (*take_over)(struct gateway *gateway); /* NULL once it is stopping */
-        bool has_noted_mark;
         struct timer *comparison; /* NULL until a leader is known to have marked its blobs */
         void (*after_comparing)(struct gateway *gateway);
     } lead;
@@ -39,7 +39,7 @@ struct gateway {
 /* blob_store.c */
 /* Opens the blobs for a gateway that has its store to itself, or has taken the lead. */
 bool blob_store_claim(struct gateway *gateway, const struct stored_settings *stored, struct error *error);
-/* A leader tells its standbys, once, that its blobs have their mark. */
+/* Tells the store, and so any standby, once the blobs have their mark. */
 void blob_store_note_mark(struct gateway *gateway);
 /* A standby ends its loop if its blobs lack that mark, and else calls `then`. */
 void blob_store_compare(struct gateway *gateway, void (*then)(struct gateway *gateway));

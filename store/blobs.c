@@ -16,6 +16,7 @@ enum { THREADS = 4 };
 struct blobs {
     struct blob_place place;
     struct string_list witnesses; /* see blobs_claim */
+    bool afresh;
     atomic_bool marked;
     struct event_base *loop;
     struct thread_pool *threads; /* NULL until they are needed */
@@ -71,7 +72,7 @@ static bool has_witness(const struct blobs *blobs)
         if (found || look.unreachable)
             return found;
     }
-    return !blobs->witnesses.count;
+    return false;
 }
 
 /* A bucket that may not be listed refuses to say that a key is absent, so any answer leads on to the claim.
@@ -82,7 +83,7 @@ static bool find_or_make_mark(struct blobs *blobs, struct blob_operation *operat
     bool found = run(&blobs->place, &mark);
 
     text_clear(&mark.bytes);
-    if (!found && !mark.unreachable && has_witness(blobs)) {
+    if (!found && !mark.unreachable && (blobs->afresh || has_witness(blobs))) {
         mark = (struct blob_operation){BLOB_PUT, blobs->place.mark};
         found = run(&blobs->place, &mark);
     }
@@ -209,8 +210,9 @@ struct blobs *blobs_open(struct event_base *loop, const struct blob_settings *se
     return blobs;
 }
 
-void blobs_claim(struct blobs *blobs, const struct string_list *keys)
+void blobs_claim(struct blobs *blobs, const struct string_list *keys, bool afresh)
 {
+    blobs->afresh = afresh;
     for (size_t i = 0; i < keys->count; i++)
         string_list_add(&blobs->witnesses, keys->items[i]);
 }

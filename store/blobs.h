@@ -34,8 +34,8 @@ typedef void blob_done(void *context, const struct blob_result *result);
 
 /* It writes nothing until blobs_fence lets it, which must come after blobs_claim. */
 struct blobs *blobs_open(struct event_base *loop, const struct blob_settings *settings, const char *store_id);
-/* Lets a missing mark be made if the place has one of these blobs, or in any case if there are none. */
-void blobs_claim(struct blobs *blobs, const struct string_list *keys);
+/* Lets a missing mark be made if the place has one of these blobs, or in any case with `afresh`. */
+void blobs_claim(struct blobs *blobs, const struct string_list *keys, bool afresh);
 /* From this moment of clock_steady on, writes and removals fail without being made. */
 void blobs_fence(struct blobs *blobs, int64_t moment);
 /* The answer is `absent` if the place is known to lack the mark. */

@@ -56,14 +56,6 @@ void store_find_blob_mark(struct store *store, store_done *done, void *context)
     worker_submit(&store->writer, call);
 }
 
-void store_note_blob_mark(struct store *store, const char *store_id, store_done *done, void *context)
-{
-    struct call *call = call_write_query("note_blob_mark", NULL, done, context);
-
-    call_set_text(call, "value", store_id);
-    worker_submit(&store->writer, call);
-}
-
 void store_keep_lead(struct store *store, store_done *done, void *context)
 {
     worker_submit(&store->writer, call_write(NULL, NULL, done, context));

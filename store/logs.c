@@ -3,7 +3,7 @@
 #include "store/job_rows.h"
 #include "store/worker.h"
 
-enum { GARBAGE_A_BATCH = 64 };
+enum { GARBAGE_A_BATCH = 64, TRIMS_A_BATCH = 100 };
 
 #define LOG(member) FIELD(struct log_row, member)
 #define CHUNK(member) FIELD(struct log_chunk_row, member)
@@ -11,7 +11,7 @@ enum { GARBAGE_A_BATCH = 64 };
 LAYOUT(log_layout, struct log_row, LOG(id), LOG(key), LOG(attempt), LOG(round), LOG(cluster), LOG(node),
        LOG(pod), LOG(pod_uid), LOG(container), LOG(restart), LOG(is_main), LOG(lines), LOG(first_at),
        LOG(last_at), LOG(ties), LOG(ended_at), LOG(exit_code), LOG(reason), LOG(lossy), LOG(complete),
-       LOG(last_lines), LOG(labels), LOG(job_id));
+       LOG(last_lines), LOG(labels), LOG(job_id), LOG(open_ended), LOG(unkept), LOG(kept_at), LOG(kept_ties));
 LAYOUT(chunk_layout, struct log_chunk_row, CHUNK(first_line), CHUNK(lines), CHUNK(key));
 LAYOUT(result_layout, struct store_result, FIELD(struct store_result, more), FIELD(struct store_result, seq));
 
@@ -22,10 +22,12 @@ static void read_logs(struct call *call, const char *query)
 
 static void open_logs(struct call *call)
 {
-    if (call_row(call, "attempt_logs_collected", &result_layout, &call->result) && !call->result.more)
-        read_logs(call, "logs_of_attempt");
-    else
+    if (!call_row(call, "attempt_logs_collected", &result_layout, &call->result) || call->result.more) {
         call->result.answer = STORE_STALE;
+        return;
+    }
+    call->result.keys = call_values(call, "namespace_of_logs", &call->result.count);
+    read_logs(call, "logs_of_attempt");
 }
 
 void store_open_logs(struct store *store, const char *job, int attempt, store_done *done, void *context)
@@ -83,6 +85,10 @@ void store_save_log(struct store *store, const struct log_row *log, const struct
     call_set_text(call, "reason", log->reason);
     call_set_number(call, "lossy", log->lossy);
     call_set_number(call, "complete", log->complete);
+    call_set_number(call, "openEnded", log->open_ended);
+    call_set_number(call, "unkept", log->unkept);
+    call_set_number(call, "keptAt", log->kept_at);
+    call_set_number(call, "keptTies", log->kept_ties);
     if (chunk) {
         call_set_text(call, "blob", chunk->key);
         call_set_number(call, "firstLine", chunk->first_line);
@@ -132,6 +138,8 @@ static void find_chunk(struct call *call)
     size_t found;
 
     call->result.chunk = call_rows(call, "log_chunk_from", &chunk_layout, &found);
+    if (call_number(call, "since"))
+        call_row(call, "log_line_since", &result_layout, &call->result);
     read_logs(call, "log_end");
 }
 
@@ -177,9 +185,17 @@ void store_survey_logs(struct store *store, int64_t before, int64_t total_limit,
     worker_submit(&store->reader, call);
 }
 
+/* Chunks go one at a time, since each may change which namespace has the most. */
+static void trim(struct call *call)
+{
+    call_run(call, "expire_logs");
+    for (int i = 0; i < TRIMS_A_BATCH && call_value(call, "trim_log_chunk"); i++)
+        ;
+}
+
 void store_trim_logs(struct store *store, int64_t before, int64_t total_limit)
 {
-    struct call *call = call_write_query("trim_logs", NULL, NULL, NULL);
+    struct call *call = call_write(trim, NULL, NULL, NULL);
 
     call_set_number(call, "before", before);
     call_set_number(call, "totalLimit", total_limit);
@@ -197,16 +213,28 @@ void store_forget_garbage(struct store *store, const struct string_list *keys, s
 
 static void sample_blobs(struct call *call)
 {
+    call->result.more = call_value(call, "was_marked") != NULL;
     call->result.keys = call_values(call, "some_blobs", &call->result.count);
 }
 
-bool store_sample_blobs(struct store *store, struct string_list *keys, struct error *error)
+bool store_sample_blobs(struct store *store, const char *place, struct string_list *keys, bool *was_marked,
+                        struct error *error)
 {
     struct call *call = call_read(sample_blobs, NULL, NULL);
-    bool ok = worker_run_here(&store->writer, call, error);
 
+    call_set_text(call, "place", place);
+    bool ok = worker_run_here(&store->writer, call, error);
     for (size_t i = 0; i < call->result.count; i++)
         string_list_add(keys, call->result.keys[i]);
+    *was_marked = call->result.more;
     call_destroy(call);
     return ok;
+}
+
+void store_note_blob_mark(struct store *store, const char *place, store_done *done, void *context)
+{
+    struct call *call = call_write_query("note_blob_mark", NULL, done, context);
+
+    call_set_text(call, "place", place);
+    worker_submit(&store->writer, call);
 }

@@ -18,8 +18,13 @@ struct log_row {
     int64_t ended_at;       /* 0 if it is not known to have ended */
     int exit_code;
     const char *reason;
-    bool lossy; /* the blob store refused some of it */
-    bool complete;
+    bool lossy;      /* The blob store has refused some of it, or the kubelet its end. */
+    bool complete;   /* Its kubelet is asked no more. */
+    bool open_ended; /* The container may have written more than these lines. */
+    /* The blob store has refused the last `unkept` lines. The others are `last_at` and `ties` before those.
+     */
+    int64_t unkept, kept_at;
+    int kept_ties;
 };
 
 struct log_chunk_row {
@@ -28,8 +33,8 @@ struct log_chunk_row {
     int64_t length, size; /* before compression and after; only for writing */
 };
 
-/* Gives the attempt's `logs` with their last lines. It is STORE_STALE if the job is gone, or they are
- * collected. */
+/* Gives the attempt's `logs` with their last lines, and its namespace in `keys`. It is STORE_STALE if the job
+ * is gone, or they are collected. */
 void store_open_logs(struct store *store, const char *job, int attempt, store_done *done, void *context);
 void store_close_logs(struct store *store, const char *job, int attempt);
 /* With the chunk that ends at the log's last line, which may be NULL. It is STORE_STALE if the job is gone.
@@ -50,7 +55,7 @@ void store_list_logs(struct store *store, const struct log_filter *filter, store
 void store_list_logs_of_pods(struct store *store, const char *namespace, const char *pod,
                              const char *job_name, store_done *done, void *context);
 /* Gives the first `chunk` that has a line from `line` on and after `since`, if there is one; and in `logs`,
- * if it is still kept, the log's number of lines and its last ones. */
+ * if it is still kept, the log's end. `seq` is the line after the chunks that are too early. */
 void store_find_log_chunk(struct store *store, int64_t log, int64_t line, int64_t since, store_done *done,
                           void *context);
 /* Gives `logs` with their last lines: the container that failed first, and then those of other pods. */
@@ -63,3 +68,9 @@ void store_survey_logs(struct store *store, int64_t before, int64_t total_limit,
 void store_trim_logs(struct store *store, int64_t before, int64_t total_limit);
 void store_forget_garbage(struct store *store, const struct string_list *keys, store_done *done,
                           void *context);
+
+/* Adds the keys of a few of the blobs that the store names, and tells whether their mark has been seen in
+ * this place. It blocks, and is for when no other call is under way. */
+bool store_sample_blobs(struct store *store, const char *place, struct string_list *keys, bool *was_marked,
+                        struct error *error);
+void store_note_blob_mark(struct store *store, const char *place, store_done *done, void *context);

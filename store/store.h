@@ -49,10 +49,9 @@ bool store_is_shared(const struct store *store);
 char *store_share(struct store *store, const char *name, const char *value, struct error *error);
 /* Gives the new epoch in `seq`, or fails with why not. It unseats a leader of a lower generation. */
 void store_seek_lead(struct store *store, int64_t generation, store_done *done, void *context);
-/* Gives the store's id as the one of `keys`, once a leader has marked its blobs, unless it is a backup that
- * may lack them. No other call may be under way. */
+/* Gives the store's id as the one of `keys` if its blobs have been marked and another gateway leads, unless
+ * it is a backup that may lack them. No other call may be under way. */
 void store_find_blob_mark(struct store *store, store_done *done, void *context);
-void store_note_blob_mark(struct store *store, const char *store_id, store_done *done, void *context);
 /* A write of nothing. A leader that makes no call for this long loses the lead. */
 #define STORE_LEAD_TIMEOUT (10 * SECOND)
 void store_keep_lead(struct store *store, store_done *done, void *context);
@@ -63,8 +62,6 @@ bool store_is_deposed(const struct store *store);
 struct arena;
 bool store_load_settings(struct store *store, struct arena *arena, struct stored_settings *settings,
                          struct error *error);
-/* Adds the keys of a few of the blobs that the store names. */
-bool store_sample_blobs(struct store *store, struct string_list *keys, struct error *error);
 bool store_load_jobs(struct store *store, void (*visit)(void *context, const struct stored_job *job),
                      void *context, struct error *error);
 /* Those that still keep a job from starting. */

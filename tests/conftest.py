@@ -108,6 +108,16 @@ def north(north_lab, fleet):
 
 
 @pytest.fixture
+def neighbour(fleet, east):
+    """Runs a job in another namespace."""
+    name = fleet.namespace + "-b"
+    east.add_namespace(name)
+    yield lambda manifest: fleet.wait(fleet.call("POST", f"/v1/jobs?namespace={name}", json=manifest), "Running")
+    fleet.gateway.stop()
+    east.clear(name)
+
+
+@pytest.fixture
 def bucket(tmp_path):
     with Bucket(tmp_path) as bucket:
         yield bucket

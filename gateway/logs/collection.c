@@ -13,8 +13,12 @@
 #define PATIENCE_IN_A_BURST MINUTE
 /* How often, at most, a container is read if its cluster has too many to follow. */
 #define POLL (30 * SECOND)
-/* A page is asked for only while its cluster has fewer requests than that under way. */
-enum { PODS_A_PAGE = 50, MOST_REQUESTS = 32, MILLISECONDS_A_POD = 5, MOST_PODS_FROM_CACHE = 256 };
+enum { PODS_A_PAGE = 50, MILLISECONDS_A_POD = 5, MOST_PODS_FROM_CACHE = 256 };
+
+/* These are for each cluster. A page or a tail is asked for only while its namespace has room for a request.
+ * The reads that a page leads to cannot wait and may be many, so they count against no other namespace. */
+static const struct share_limits requests = {.tenant = 32}, streams = {.total = 1000},
+                                 turns = {.total = 16, .tenant = 1};
 
 struct collection *collection_find(const struct logs *logs, const char *job_id, int attempt)
 {
@@ -40,6 +44,30 @@ struct kube *collection_kube(const struct collection *collection)
 void collection_touch(struct collection *collection)
 {
     timer_set(collection->timer, 0);
+}
+
+static void on_held(void *collection)
+{
+    collection_touch(collection);
+}
+
+struct share_holder collection_holder(const struct collection *collection)
+{
+    return (struct share_holder){text_or(collection->namespace, "")};
+}
+
+bool collection_holds(struct collection *collection, struct shares *shares, struct charge *charge)
+{
+    if (charge->account)
+        return charge->is_held;
+    *charge = (struct charge){on_held, .context = collection};
+    return shares_ask(shares, collection_holder(collection), 1, charge);
+}
+
+static void leave_lines(struct collection *collection)
+{
+    charge_end(&collection->turn);
+    charge_end(&collection->request);
 }
 
 void collection_want(struct collection *collection)
@@ -118,7 +146,7 @@ static void end_listing(struct collection *collection, const struct kube_reply *
     if (reply->ok || collection->refused)
         collection->listed = collection->listing;
     collection->listing = 0;
-    pace_leave(collection);
+    charge_end(&collection->turn);
     collection->idle_listings++;
     collection->failures = reply->ok ? 0 : collection->failures + 1;
     text_replace(&collection->page, NULL);
@@ -136,7 +164,7 @@ static void on_page(void *context, const struct kube_reply *reply)
     json_t *pods = reply->ok ? tree_get(reply->body, "items") : NULL;
 
     collection->call = NULL;
-    collection->load->requests--;
+    charge_end(&collection->request);
     collection->pods += (int)json_array_size(pods);
     TREE_EACH(pod, pods)
         if (text_equal(kube_controller(pod), collection->uid))
@@ -160,6 +188,8 @@ static void list_page(struct collection *collection, struct kube *kube)
 
     if (!collection->listing) {
         collection->is_paced = needs_turn(collection);
+        if (!collection->is_paced)
+            charge_end(&collection->turn);
         collection->listing = ++collection->logs->turn;
         collection->list_at = collection->poll_at = collection->patient_until = collection->pods = 0;
         collection->more_to_come = false;
@@ -168,7 +198,6 @@ static void list_page(struct collection *collection, struct kube *kube)
     text_add_query(&path, "labelSelector", FORMAT(LABEL_JOB_UID "=%s,!" LABEL_PLACEHOLDER, collection->uid));
     text_add_query(&path, "continue", collection->page);
     text_add_query(&path, "resourceVersion", !collection->page && lists_from_cache(collection) ? "0" : NULL);
-    collection->load->requests++;
     pace_note_request(collection);
     collection->call = kube_start(kube, &(struct kube_request){.method = "GET",
                                                                .path = path.data,
@@ -198,15 +227,14 @@ static void advance_listing(struct collection *collection)
         return;
     collection->met_burst |= pace_is_in_burst(collection->load);
     if (wait > 0 || !kube) {
-        pace_leave(collection);
+        leave_lines(collection);
         timer_set(collection->timer, wait > 0 ? wait : SECOND);
-    } else if (!collection->listing && needs_turn(collection) && !pace_has_turn(collection)) {
+    } else if (!collection->listing && needs_turn(collection) &&
+               !collection_holds(collection, collection->load->turns, &collection->turn)) {
+        charge_end(&collection->request);
         if (!collection->patient_until && collection->list_at)
             timer_set(collection->timer, collection->list_at - clock_steady());
-    } else if (collection->load->requests >= MOST_REQUESTS) {
-        timer_set(collection->timer,
-                  SECOND / 50 + random() % max64(HASH_COUNT(collection->logs->collections), 1));
-    } else {
+    } else if (collection_holds(collection, collection->load->requests, &collection->request)) {
         list_page(collection, kube);
     }
 }
@@ -215,11 +243,10 @@ static void destroy(struct collection *collection)
 {
     for (struct log *log; (log = collection->first); log_destroy(log))
         collection->first = log->next;
-    if (collection->call) {
+    if (collection->call)
         kube_cancel(collection->call);
-        collection->load->requests--;
-    }
-    pace_leave(collection);
+    charge_end(&collection->tail_request);
+    leave_lines(collection);
     HASH_DEL(collection->logs->collections, collection);
     timer_free(collection->timer);
     json_decref(collection->tails);
@@ -233,6 +260,8 @@ static void on_opened(void *context, const struct store_result *result)
 {
     struct collection *collection = context;
 
+    if (result->keys && !collection->namespace)
+        collection->namespace = xstrdup(result->keys[0]);
     for (size_t i = 0; i < result->count; i++)
         log_restore(collection, &result->logs[i]);
     collection->state = result->failure ? UNREAD : result->answer == STORE_STALE ? CLOSED : OPEN;
@@ -247,9 +276,27 @@ static bool is_over(const struct collection *collection, bool has_member)
         return false;
     for (const struct log *log = collection->first; log; log = log->next)
         if (log->writing || (collection->state == OPEN && (!log_is_written(log) || log->buffer.length)) ||
-            (waits && log_is_live(log)))
+            (waits && (log_is_live(log) || (log->row.unkept && log_is_present(log)))))
             return false;
     return true;
+}
+
+/* What the blob store has refused is read again once that is back, if the kubelet still has the pod. */
+static void read_unkept(struct collection *collection)
+{
+    bool refuses = blobs_failure(collection->logs->uses.blobs), waits = json_object_size(collection->tails);
+
+    for (struct log *log = collection->first; log; log = log->next) {
+        if (!log->row.unkept || !log_is_present(log))
+            continue;
+        waits = true;
+        if (refuses || log->writing)
+            continue;
+        log_rewind(log);
+        collection_poll(collection, true);
+    }
+    if (waits && refuses)
+        timer_within(collection->timer, SECOND);
 }
 
 static void advance(void *context)
@@ -264,10 +311,12 @@ static void advance(void *context)
     }
     if (collection->state == READING)
         return;
-    if (collection->state == OPEN && member)
+    if (collection->state == OPEN && member) {
         advance_listing(collection);
-    else
-        pace_leave(collection);
+        read_unkept(collection);
+    } else {
+        leave_lines(collection);
+    }
     if (!tails_advance(collection) || !is_over(collection, member))
         return;
     if (member && collection->state == OPEN &&
@@ -293,7 +342,9 @@ static struct collection *collection_get(struct logs *logs, const struct member 
     HASH_FIND_STR(logs->loads, member_name(member), load);
     if (!load) {
         load = xcalloc(1, sizeof *load);
-        load->name = xstrdup(member_name(member));
+        *load = (struct cluster_load){xstrdup(member_name(member)), shares_create(logs->uses.loop, requests),
+                                      shares_create(logs->uses.loop, streams),
+                                      shares_create(logs->uses.loop, turns)};
         HASH_ADD_KEYPTR(hh, logs->loads, load->name, strlen(load->name), load);
     }
     collection = xcalloc(1, sizeof *collection);

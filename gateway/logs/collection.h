@@ -4,20 +4,24 @@
 #include "api/container_runs.h"
 #include "api/log_lines.h"
 #include "base/arena.h"
+#include "base/shares.h"
 #include "gateway/logs/logs.h"
 
 #include <uthash.h>
 
-/* What is being asked of one cluster. */
+/* A write of a row takes one of the writers, and one with a chunk takes more. They are enough to fill commits
+ * and to keep the blobs' threads busy, and so few that no other call waits long behind them. */
+enum { MOST_WRITERS = 64, WRITERS_A_CHUNK = 8 };
+
+/* What is being asked of one cluster. Each of its shares, and of those below, is charged to a namespace. */
 struct cluster_load {
     char *name;
-    int requests; /* that will end soon */
-    int followed;
-    int burst;                          /* jobs that have begun to run, each soon after the last */
-    int64_t burst_until;                /* unless another does */
-    struct collection *line, *has_turn; /* see pace.c */
-    int64_t rested_at;
-    struct timer *timer;
+    struct shares *requests; /* These will end soon. */
+    struct shares *streams;
+    struct shares *turns; /* See pace.c. */
+    struct namespace_rest *rests;
+    int burst;           /* jobs that have begun to run, each soon after the last */
+    int64_t burst_until; /* unless another does */
     UT_hash_handle hh;
 };
 
@@ -26,7 +30,7 @@ struct logs {
     struct collection *collections; /* by ID.ATTEMPT */
     struct log *open;               /* by key */
     struct cluster_load *loads;
-    size_t buffered;
+    struct shares *buffers, *writers;
     uint64_t turn; /* orders what is asked for and the listings that answer it */
     struct timer *retention;
     int64_t bytes;
@@ -40,7 +44,7 @@ struct collection {
     char *key;
     char job_id[JOB_ID_LENGTH + 1];
     int attempt;
-    char *namespace, *uid; /* of its remote job; NULL if only tails of it have been seen */
+    char *namespace, *uid; /* The UID is its remote job's, and NULL if only tails have been seen. */
     enum { UNREAD, READING, OPEN, CLOSED /* its job is gone, or all was collected before */ } state;
     bool finished, gone;
     int64_t active; /* its pods, as its status has them */
@@ -56,15 +60,17 @@ struct collection {
     char *page;
     int pods, idle_listings, failures;
     bool more_to_come, refused;
-    bool met_burst;                 /* which matters until its first listing */
-    bool is_paced;                  /* its last listing had a turn */
-    struct collection *prev, *next; /* in the line for one */
+    bool met_burst; /* which matters until its first listing */
+    bool is_paced;  /* its last listing had a turn */
+    struct charge turn, request;
 
     bool asks_for_tails; /* its remote job does */
     json_t *tails;       /* that are left to take, by UID */
     char *tail;          /* the UID of the one that is being taken */
     struct kube_call *tail_call;
-    int64_t tails_at; /* after a failure */
+    struct charge tail_request;
+    bool has_given_up; /* The blob store has refused lines since that tail was asked for. */
+    int64_t tails_at;  /* after a failure */
 
     uint64_t safe_from; /* see logs_are_safe */
     int64_t safe_by;
@@ -79,15 +85,20 @@ struct log {
     struct log_splitter splitter;
     struct text buffer, last_lines;
     int64_t lines;
-    uint64_t listed; /* the turn of the last listing that had it */
+    struct charge memory;
+    int rewinds;
+    int64_t rewound_to; /* The last rewind went back to this line. */
+    uint64_t listed;    /* the turn of the last listing that had it */
 
     struct kube_call *call;
+    struct charge slot; /* It is one of its cluster's streams or requests. */
     bool following, is_last_request, overfull;
     bool caught_up;
     int failures;
 
     bool changed; /* its row has */
     bool urgent;  /* all of the buffer is to be written */
+    struct charge writer;
     struct writing *writing;
     struct timer *timer;
     struct log *next;
@@ -98,6 +109,9 @@ struct log {
 struct collection *collection_find(const struct logs *logs, const char *job_id, int attempt);
 /* NULL unless it can be asked. */
 struct kube *collection_kube(const struct collection *collection);
+struct share_holder collection_holder(const struct collection *collection);
+/* Returns whether the charge is held. If it is not, it waits, and the collection is touched once it is. */
+bool collection_holds(struct collection *collection, struct shares *shares, struct charge *charge);
 void collection_touch(struct collection *collection);
 /* Someone needs its logs, so it waits for no burst. It may be NULL. */
 void collection_want(struct collection *collection);
@@ -113,10 +127,6 @@ void collection_poll_soon(struct collection *collection);
 /* pace.c */
 bool pace_is_in_burst(const struct cluster_load *load);
 void pace_note_start(struct cluster_load *load);
-/* If it has none, it joins the line, and is touched when it has. */
-bool pace_has_turn(struct collection *collection);
-/* Gives up its turn, or its place in the line. */
-void pace_leave(struct collection *collection);
 void pace_note_request(const struct collection *collection);
 
 /* sync.c. Its pods can go at any time with no tail saved, so what is read of them is stored at once. */
@@ -141,9 +151,18 @@ bool log_is_live(const struct log *log);
 bool log_is_written(const struct log *log);
 void log_take(struct log *log, const char *bytes, size_t length);
 void log_end_reply(struct log *log, bool for_good);
+void log_set_open_ended(struct log *log, bool open_ended);
+void log_destroy(struct log *log);
+
+/* chunks.c */
+/* Call this whenever the buffer's length has changed. */
+void log_note_buffer(struct log *log);
 /* With `all`, not only whole chunks. */
 void log_write(struct log *log, bool all);
-void log_destroy(struct log *log);
+/* This is for the log's timer, and for the gateway's end. */
+void log_flush(void *log);
+/* Forgets the unkept lines, so that they are taken again. It does nothing during a write. */
+void log_rewind(struct log *log);
 
 /* fetch.c */
 void fetch_start(struct log *log, const struct container_run *run);

@@ -29,7 +29,7 @@ static void skip_to(struct cursor *cursor, int64_t line, int64_t at)
     const char *mark = FORMAT("[muster: %lld line%s cut here]", (long long)(line - cursor->line),
                               line - cursor->line == 1 ? " was" : "s were");
 
-    if (line > cursor->line && !cursor->since)
+    if (line > cursor->line && at > cursor->since)
         log_line_write(&(struct log_line){at, mark, strlen(mark)}, &cursor->slice);
     cursor->line = max64(cursor->line, line);
 }
@@ -49,6 +49,7 @@ static void take(struct cursor *cursor, int64_t first, const char *bytes, size_t
         if (line.at <= cursor->since)
             continue;
         cursor->since = 0;
+        cursor->last_at = line.at;
         text_add(&cursor->slice, bytes + at, line.size);
     }
     read_next(cursor);
@@ -67,6 +68,31 @@ static void take_buffered(struct cursor *cursor, const struct log *log, size_t s
     take(cursor, cursor->line, start, log->buffer.length - (size_t)(start - log->buffer.data), size);
 }
 
+static int64_t moment_after(int64_t last_at)
+{
+    return last_at ? last_at + 1 : clock_now() * NANOS_A_MILLISECOND;
+}
+
+void cursor_mark_end(struct cursor *cursor, int64_t since)
+{
+    static const char mark[] = "[muster: the end of this log could not be read]";
+
+    if (cursor->broken_at > since)
+        log_line_write(&(struct log_line){cursor->broken_at, mark, sizeof mark - 1}, &cursor->slice);
+    read_next(cursor);
+}
+
+/* Lines that are read again get other numbers if some have been rotated away, so the place is found by time.
+ */
+static void follow_rewinds(struct cursor *cursor, const struct log *log)
+{
+    if (log->rewinds > cursor->rewinds && cursor->line > log->rewound_to) {
+        cursor->line = log->rewound_to;
+        cursor->since = max64(cursor->since, cursor->last_at);
+    }
+    cursor->rewinds = log->rewinds;
+}
+
 enum cursor_state cursor_fill(struct cursor *cursor, size_t size, bool follow)
 {
     if (cursor->next.size)
@@ -74,6 +100,12 @@ enum cursor_state cursor_fill(struct cursor *cursor, size_t size, bool follow)
     const struct log *log = log_find(cursor->logs, cursor->key);
     bool live = log && log_is_live(log) && collection_kube(log->collection),
          behind = live && !log->caught_up && !log->failures;
+    if (log) {
+        bool is_broken = log->row.open_ended && (!live || (log->row.ended_at && log->failures));
+
+        cursor->broken_at = is_broken ? moment_after(log->splitter.last_at) : 0;
+        follow_rewinds(cursor, log);
+    }
     if (log && !follow && !behind)
         cursor->end = min64(cursor->end, log->lines);
     if (follow && live && !log->call)
@@ -101,7 +133,7 @@ static void on_blob(void *context, const struct blob_result *result)
 
     take(cursor, load->first_line, result->bytes, result->failure ? 0 : result->length, load->size);
     if (cursor->line == before && (result->absent || !result->failure)) {
-        skip_to(cursor, load->first_line + load->lines, 1);
+        skip_to(cursor, load->first_line + load->lines, max64(cursor->last_at, cursor->since) + 1);
         read_next(cursor);
     }
     load->done(load->context, result->absent ? NULL : result->failure);
@@ -112,6 +144,8 @@ static void on_chunk(void *context, const struct store_result *result)
     struct load *load = context;
     struct cursor *cursor = load->cursor;
 
+    /* The lines that are too early to be wanted are no gap. */
+    cursor->line = max64(cursor->line, result->seq);
     if (result->chunk && !result->failure) {
         load->first_line = result->chunk->first_line;
         load->lines = result->chunk->lines;
@@ -123,7 +157,11 @@ static void on_chunk(void *context, const struct store_result *result)
     for (const char *newline = last; (newline = strchr(newline, '\n')); newline++)
         first--;
     take(cursor, first, last, strlen(last), SIZE_MAX);
-    cursor->line = max64(cursor->line, lines);
+    if (result->logs) {
+        skip_to(cursor, min64(lines, cursor->end), result->logs->last_at);
+        read_next(cursor);
+        cursor->broken_at = result->logs->open_ended ? moment_after(result->logs->last_at) : 0;
+    }
     cursor->exhausted = true;
     /* It has been removed, so what memory says of it leads nowhere. */
     if (!result->logs)

@@ -14,6 +14,9 @@ struct cursor {
     struct text slice;
     size_t at;
     struct log_line next; /* the one at `at`, if its size is not 0 */
+    int64_t last_at;      /* This is the time of the slice's last line. */
+    int rewinds;          /* The log has had this many, as far as the cursor knows. */
+    int64_t broken_at;    /* If the log's end could not be read, this is the time of the line that says so. */
     bool exhausted;       /* the store has no more */
 };
 
@@ -27,6 +30,8 @@ enum cursor_state {
 
 /* Makes `next` a line, if that takes no I/O. A slice is about `size` bytes. */
 enum cursor_state cursor_fill(struct cursor *cursor, size_t size, bool follow);
+/* Once a cursor has ended for good, this makes `next` a line that says so if its log's end is missing. */
+void cursor_mark_end(struct cursor *cursor, int64_t since);
 void cursor_advance(struct cursor *cursor);
 /* The cursor must stay where it is until `done`, which gets a failure or NULL. */
 void cursor_load(struct cursor *cursor, size_t size, void (*done)(void *context, const char *failure),

@@ -9,29 +9,45 @@
 #define LONGEST_BACKOFF (30 * SECOND)
 
 enum {
-    MOST_FOLLOWED = 1000, /* in one cluster */
-    MOST_TRIES = 8,       /* for a container that has ended */
-    /* A log that comes faster than it is stored is broken off, and goes on later. */
-    LARGEST_BUFFER = 8 << 20,
+    MOST_TRIES = 8, /* for a container that has ended */
     SMALL_BUFFER = 512 << 10,
-    MOST_BUFFERED = 32 << 20, /* in all, past which only small buffers grow */
+    /* A namespace with less than this in its buffers never has to give way. */
+    SMALL_SHARE = 2 << 20,
 };
+
+/* A log that comes faster than it is stored is broken off, and goes on later. The more that all buffers hold,
+ * the sooner those of a namespace with a large share are written, and are broken off. */
+static const struct buffer_limits {
+    int64_t in_all;
+    size_t written_at, broken_off_at;
+} buffer_limits[] = {{0, SIZE_MAX, 8 << 20}, {32 << 20, 32 << 10, SMALL_BUFFER}, {96 << 20, 0, 0}};
+
+static const struct buffer_limits *limits_of(const struct log *log)
+{
+    const struct shares *buffers = log->collection->logs->buffers;
+    const struct buffer_limits *limits = &buffer_limits[ARRAY_LEN(buffer_limits) - 1];
+    const char *namespace = collection_holder(log->collection).tenant;
+
+    while (limits->in_all > shares_held(buffers, NULL))
+        limits--;
+    return limits->in_all && (shares_held(buffers, namespace) > SMALL_SHARE ||
+                              text_equal(shares_greatest(buffers), namespace))
+               ? limits
+               : buffer_limits;
+}
 
 static void send_request(struct log *log, bool previous, bool follow);
 
 static void note_end(struct log *log)
 {
-    struct cluster_load *load = log->collection->load;
-
     log->call = NULL;
-    *(log->following ? &load->followed : &load->requests) -= 1;
+    charge_end(&log->slot);
 }
 
 void fetch_cancel(struct log *log)
 {
-    if (!log->call)
-        return;
-    kube_cancel(log->call);
+    if (log->call)
+        kube_cancel(log->call);
     note_end(log);
 }
 
@@ -40,30 +56,51 @@ static bool on_data(void *context, const char *bytes, size_t length)
     struct log *log = context;
 
     log_take(log, bytes, length);
-    log->overfull = log->buffer.length >
-                    (log->collection->logs->buffered > MOST_BUFFERED ? SMALL_BUFFER : LARGEST_BUFFER);
+    const struct buffer_limits *limits = limits_of(log);
+    if (log->buffer.length > limits->written_at)
+        log_write(log, true);
+    log->overfull = log->buffer.length > limits->broken_off_at;
     return !log->overfull;
+}
+
+static void give_up_stream(void *context)
+{
+    struct log *log = context;
+
+    fetch_cancel(log);
+    log_write(log, true);
+    collection_poll(log->collection, false);
+}
+
+static bool take_stream(struct log *log)
+{
+    log->slot = (struct charge){.give_way = give_up_stream, .context = log};
+    return shares_try(log->collection->load->streams, collection_holder(log->collection), 1, &log->slot);
 }
 
 static void on_end(void *context, const struct kube_reply *reply)
 {
     struct log *log = context;
     struct collection *collection = log->collection;
-    bool failed = !reply->ok && !log->overfull && !(log->following && reply->timed_out);
-    bool goes_on = reply->ok && !log->following && !log->is_last_request;
 
     note_end(log);
     log_end_reply(log, reply->ok && log->is_last_request);
-    log->caught_up = !log->overfull && (log->caught_up || reply->ok);
+    bool ok = reply->ok && !log->splitter.has_error, goes_on = ok && !log->following && !log->is_last_request;
+    bool failed = !ok && !log->overfull && !(log->following && reply->timed_out);
+    log->caught_up = !log->overfull && (log->caught_up || ok);
     log->failures = failed ? log->failures + 1 : 0;
-    if (log->is_last_request && (reply->ok || log->failures >= MOST_TRIES)) {
+    if (log->is_last_request && (ok || log->failures >= MOST_TRIES)) {
         log->row.complete = log->changed = true;
-        log->row.lossy |= !reply->ok;
+        log->row.lossy |= !ok;
     }
+    /* A reply that lacks even the last known line is of a log that has been rotated. */
+    if (log->row.complete || (ok && log->following))
+        log_set_open_ended(log, !ok || log->splitter.has_gap);
     if (log->overfull)
         collection->idle_listings = 0;
+    bool follows = goes_on && take_stream(log);
     log_write(log, collection_is_ending(collection) || !(goes_on || log->overfull));
-    if (goes_on && collection->load->followed < MOST_FOLLOWED)
+    if (follows)
         send_request(log, false, true);
     /* Proxies end idle streams. If it was a pod's end, the job's status changes too, and that takes no turn.
      */
@@ -85,6 +122,7 @@ static void send_request(struct log *log, bool previous, bool follow)
     text_auto path = {0};
 
     if (!kube) {
+        note_end(log);
         collection_list_again(collection);
         return;
     }
@@ -96,7 +134,8 @@ static void send_request(struct log *log, bool previous, bool follow)
     pace_note_request(collection);
     log->following = follow;
     log->overfull = false;
-    *(follow ? &collection->load->followed : &collection->load->requests) += 1;
+    if (!log->is_last_request)
+        log_set_open_ended(log, true);
     log->call = kube_start(kube, &(struct kube_request){.method = "GET",
                                                         .path = path.data,
                                                         .accept = "*/*",
@@ -114,10 +153,14 @@ void fetch_start(struct log *log, const struct container_run *run)
         fetch_cancel(log);
     if (log->row.complete || log->call)
         return;
-    if (log->buffer.length > SMALL_BUFFER) {
+    if (log->buffer.length > SMALL_BUFFER || !limits_of(log)->broken_off_at) {
+        log->overfull = true;
+        log_write(log, true);
         collection_list_again(log->collection);
         return;
     }
     log->is_last_request = run->ended_at != 0;
+    log->slot = (struct charge){0};
+    shares_take(log->collection->load->requests, collection_holder(log->collection), 1, &log->slot);
     send_request(log, run->previous, false);
 }

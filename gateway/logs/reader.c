@@ -88,7 +88,8 @@ static void add_cursor(struct log_reader *reader, const struct log_row *row)
                                      : NULL,
                         from_tail ? max64((log ? log->lines : row->lines) - request->tail, 0) : 0,
                         INT64_MAX,
-                        request->since};
+                        request->since,
+                        .rewinds = log ? log->rewinds : 0};
 }
 
 static bool is_chosen(const struct log_reader *reader, const struct log_row *rows, size_t count, size_t index)
@@ -203,6 +204,11 @@ static void step(void *context)
     for (size_t looks = 0; state == CURSOR_READY && out.length < OUTPUT_A_STEP && looks < LOOKS_A_STEP;
          looks += reader->count)
         state = merge(reader, &out);
+    for (size_t i = 0; state == CURSOR_ENDED && reader->state == DRAINING && i < reader->count; i++) {
+        cursor_mark_end(&reader->cursors[i], reader->request->since);
+        if (reader->cursors[i].next.size)
+            write_line(reader, &reader->cursors[i], &out);
+    }
     if (out.length)
         reader->handlers->data(reader->context, out.data, out.length);
     if (state == CURSOR_STORED)

@@ -1,5 +1,6 @@
 /* Takes in what an operator has saved of pods that the gateway could not read to their end. A tail waits
- * while its pod's kubelet can still give more, and is deleted only once its lines are stored. */
+ * while its pod's kubelet can still give more or the blob store takes nothing, and is deleted only once its
+ * lines are stored. */
 #include "api/names.h"
 #include "base/compress.h"
 #include "base/crypto.h"
@@ -16,7 +17,8 @@ static json_t *survey(const struct collection *collection)
 
     for (const struct log *log = collection->first; log; log = log->next) {
         const json_t *so_far = json_object_get(uses, log->row.pod_uid);
-        enum use use = log_is_live(log) && (log->call || !log->failures)             ? USE_LATER
+        bool is_read = log_is_live(log) && (log->call || !log->failures);
+        enum use use = is_read || (log->row.unkept && log_is_present(log))           ? USE_LATER
                        : log->row.complete && !log->row.lossy && log_is_present(log) ? USE_NONE
                                                                                      : USE_NOW;
 
@@ -44,6 +46,8 @@ static const struct remote_tail *choose(const struct collection *collection, enu
                        : known                     ? (enum use)json_integer_value(known)
                                                    : USE_NOW;
 
+        if (use == USE_NOW && blobs_failure(collection->logs->uses.blobs))
+            use = USE_LATER;
         if (!tail) {
             json_object_del(collection->tails, each.key);
         } else if (use != USE_LATER && (!chosen || tail->version < chosen->version)) {
@@ -64,9 +68,12 @@ static void take_run(struct collection *collection, const json_t *tail, const js
 
     if (!log->call && crypto_unbase64_bytes(text_or(tree_entry(tail, "binaryData", key), ""), &frame) &&
         decompress_bytes(text_get(&frame), frame.length, LARGEST_BLOB, &text)) {
+        log_rewind(log);
         log_splitter_begin(&log->splitter, tree_entry(tail, "data", FORMAT("%s.cut", key)));
         log_take(log, text_get(&text), text.length);
         log_end_reply(log, true);
+        if (!log->splitter.has_error)
+            log_set_open_ended(log, false);
     }
     log_write(log, true);
 }
@@ -78,6 +85,7 @@ static void on_tail(void *context, const struct kube_reply *reply)
     container_runs_auto runs = container_runs_of(pod);
 
     collection->tail_call = NULL;
+    charge_end(&collection->tail_request);
     for (size_t i = 0; i < runs.count; i++)
         take_run(collection, reply->body, pod, &runs.items[i]);
     if (!reply->ok && reply->status != 404) {
@@ -110,22 +118,27 @@ bool tails_advance(struct collection *collection)
 
     if (collection->tail_call || (collection->tail && !are_written(collection)))
         return false;
-    if (collection->tail)
+    if (collection->tail && !collection->has_given_up)
         discard(collection, collection->tail);
     text_replace(&collection->tail, NULL);
     /* Only a listing tells whether a pod is still there. */
-    if (collection->state == OPEN && collection->uid && !collection->listed && !collection->failures)
-        return true;
-    const struct remote_tail *tail = choose(collection, &use);
+    bool awaits_listing =
+        collection->state == OPEN && collection->uid && !collection->listed && !collection->failures;
+    const struct remote_tail *tail = awaits_listing ? NULL : choose(collection, &use);
+    bool may_ask = collection_kube(collection) && clock_steady() >= collection->tails_at;
+    if (!tail || !may_ask || use != USE_NOW)
+        charge_end(&collection->tail_request);
     if (!tail)
         return true;
-    if (!collection_kube(collection) || clock_steady() < collection->tails_at) {
+    if (!may_ask) {
         timer_within(collection->timer, SECOND);
     } else if (use == USE_NONE && are_written(collection)) {
         discard(collection, tail->uid);
         collection_touch(collection);
-    } else if (use == USE_NOW) {
+    } else if (use == USE_NOW &&
+               collection_holds(collection, collection->load->requests, &collection->tail_request)) {
         collection->tail = xstrdup(tail->uid);
+        collection->has_given_up = false;
         collection->tail_call =
             kube_start(collection_kube(collection), &(struct kube_request){.method = "GET",
                                                                            .path = tail->path,

@@ -147,7 +147,8 @@ static void store(struct capture *capture)
                 (!capture->following && capture->runs.items[i].exit_code);
     tree_set_entry(tail, "data", "pod.json", pod);
     if (news)
-        tail_store_add(capture->cache->tails, tail, on_stored, capture);
+        tail_store_add(capture->cache->tails, tree_text(capture->pod, "metadata.namespace"), tail, on_stored,
+                       capture);
     else
         on_stored(capture, NULL);
 }

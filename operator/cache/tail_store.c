@@ -1,42 +1,48 @@
 #include "operator/cache/tail_store.h"
 
 #include "api/names.h"
+#include "base/shares.h"
 
 #include <stdlib.h>
 
 #define ANNOTATION_SIZE "muster.dev/size"
+#define ANNOTATION_NAMESPACE "muster.dev/namespace"
 enum { MOST_TAILS = 4000, MOST_BYTES = 64 << 20 };
 
 struct tail {
-    char *name, *uid;
-    int64_t version, size;
-    bool counted; /* until its deletion is asked for */
+    char *name, *uid, *namespace;
+    int64_t version;
+    struct charge slot, bytes; /* These are held until its deletion is asked for. */
 };
 
 struct tail_store {
     struct kube *kube;
     struct watch *watch;
-    int64_t count, bytes;
+    struct shares *slots, *bytes;
 };
 
-static void count(struct tail_store *store, struct tail *tail, bool counted)
+static void release(struct tail *tail)
 {
-    store->count += counted - tail->counted;
-    store->bytes += (counted - tail->counted) * tail->size;
-    tail->counted = counted;
+    charge_end(&tail->slot);
+    charge_end(&tail->bytes);
 }
 
-static void *on_tail(void *store, void *value, json_t *object)
+static void *on_tail(void *context, void *value, json_t *object)
 {
+    const struct tail_store *store = context;
     struct tail *tail = value;
+    int64_t size = 0;
 
     if (tail)
         return tail;
     tail = xcalloc(1, sizeof *tail);
-    *tail = (struct tail){xstrdup(tree_text(object, "metadata.name")),
-                          xstrdup(tree_text(object, "metadata.uid")), kube_version(object)};
-    text_to_int(tree_entry(object, "metadata.annotations", ANNOTATION_SIZE), &tail->size);
-    count(store, tail, true);
+    *tail =
+        (struct tail){xstrdup(tree_text(object, "metadata.name")), xstrdup(tree_text(object, "metadata.uid")),
+                      xstrdup(text_or(tree_entry(object, "metadata.annotations", ANNOTATION_NAMESPACE), "")),
+                      kube_version(object)};
+    text_to_int(tree_entry(object, "metadata.annotations", ANNOTATION_SIZE), &size);
+    shares_take(store->slots, (struct share_holder){tail->namespace}, 1, &tail->slot);
+    shares_take(store->bytes, (struct share_holder){tail->namespace}, size, &tail->bytes);
     return tail;
 }
 
@@ -44,7 +50,8 @@ static void on_tail_deleted(void *store, void *value, json_t *last)
 {
     autofree struct tail *tail = value;
 
-    count(store, tail, false);
+    release(tail);
+    free(tail->namespace);
     free(tail->name);
     free(tail->uid);
 }
@@ -53,7 +60,8 @@ struct tail_store *tail_store_watch(struct kube *kube)
 {
     struct tail_store *store = xcalloc(1, sizeof *store);
 
-    store->kube = kube;
+    *store = (struct tail_store){kube, .slots = shares_create(kube_loop(kube), (struct share_limits){0}),
+                                 .bytes = shares_create(kube_loop(kube), (struct share_limits){0})};
     store->watch = watch_start(kube, &(struct watch_options){.api_version = "v1",
                                                              .plural = "configmaps",
                                                              .namespace = MUSTER_NAMESPACE,
@@ -65,27 +73,34 @@ struct tail_store *tail_store_watch(struct kube *kube)
     return store;
 }
 
-static bool delete_oldest(struct tail_store *store)
+/* The namespace that has the most gives way. */
+static bool delete_oldest(struct tail_store *store, const struct shares *shares)
 {
+    const char *namespace = shares_greatest(shares);
     struct tail *oldest = NULL;
 
     WATCH_EACH(struct tail, tail, store->watch)
-        if (tail->counted && (!oldest || tail->version < oldest->version))
+        if (tail->slot.is_held && text_equal(tail->namespace, namespace) &&
+            (!oldest || tail->version < oldest->version))
             oldest = tail;
     if (!oldest)
         return false;
     autofree char *path = kube_path("v1", "configmaps", MUSTER_NAMESPACE, oldest->name);
-    count(store, oldest, false);
+    release(oldest);
     kube_delete(store->kube, path, (struct kube_deletion){oldest->uid}, NULL, NULL);
     return true;
 }
 
-void tail_store_add(struct tail_store *store, json_t *tail, kube_done *done, void *context)
+void tail_store_add(struct tail_store *store, const char *namespace, json_t *tail, kube_done *done,
+                    void *context)
 {
     int64_t size = (int64_t)json_dumpb(tail, NULL, 0, JSON_COMPACT);
 
-    while ((store->count >= MOST_TAILS || store->bytes + size > MOST_BYTES) && delete_oldest(store))
+    while (shares_held(store->slots, NULL) >= MOST_TAILS && delete_oldest(store, store->slots))
         ;
+    while (shares_held(store->bytes, NULL) + size > MOST_BYTES && delete_oldest(store, store->bytes))
+        ;
+    tree_set_entry(tail, "metadata.annotations", ANNOTATION_NAMESPACE, namespace);
     tree_set_entry(tail, "metadata.annotations", ANNOTATION_SIZE, FORMAT("%lld", (long long)size));
     kube_start(store->kube, &(struct kube_request){
                                 .method = "POST",

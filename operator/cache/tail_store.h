@@ -6,5 +6,6 @@
 struct tail_store;
 
 struct tail_store *tail_store_watch(struct kube *kube);
-/* Creates the ConfigMap, and deletes the oldest if there are too many. */
-void tail_store_add(struct tail_store *store, json_t *tail, kube_done *done, void *context);
+/* Creates the ConfigMap, and deletes others if there are too many. */
+void tail_store_add(struct tail_store *store, const char *namespace, json_t *tail, kube_done *done,
+                    void *context);

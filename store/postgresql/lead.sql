@@ -21,11 +21,11 @@ SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('sync
 INSERT INTO shared VALUES (:name, :value) ON CONFLICT DO NOTHING;
 SELECT value FROM shared WHERE name = :name;
 
+-- A gateway that finds no leader starts as one on its own would, even if its blobs are away.
 -- name: blob_mark
-SELECT value FROM shared WHERE name = 'blobs';
-
--- name: note_blob_mark
-INSERT INTO shared VALUES ('blobs', :value) ON CONFLICT (name) DO UPDATE SET value = :value;
+SELECT value FROM shared WHERE name = 'blobs' AND EXISTS (
+    SELECT FROM pg_locks WHERE locktype = 'advisory' AND objid = 1297306706 AND objsubid = 1 AND granted
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database()));
 
 -- name: is_backup
 SELECT gateway AS value FROM identity WHERE restored != 0;

@@ -6,33 +6,40 @@ SELECT coalesce(logs_collected, 0) AS more, seq FROM jobs LEFT JOIN attempts ON 
 -- name: set_logs_collected
 UPDATE attempts SET logs_collected = 1 WHERE job_id = :job AND number = :attempt;
 
+-- name: namespace_of_logs
+SELECT namespace AS value FROM jobs WHERE id = :job;
+
 -- name: logs_of_attempt
 SELECT id, key, attempt, round, cluster, node, pod, pod_uid, container, restart, is_main,
-    lines, first_at, last_at, ties, ended_at, exit_code, reason, lossy, complete, last_lines
+    lines, first_at, last_at, ties, ended_at, exit_code, reason, lossy, complete, last_lines, open_ended, unkept, kept_at, kept_ties
 FROM logs WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND attempt = :attempt ORDER BY id + 0;
 
 -- name: save_log
 INSERT INTO logs (key, job, attempt, round, cluster, node, pod, pod_uid, labels, container, restart, is_main, lines,
-                  first_at, last_at, ties, last_lines, ended_at, exit_code, reason, lossy, complete, saved_at)
+                  first_at, last_at, ties, last_lines, ended_at, exit_code, reason, lossy, complete, saved_at,
+                  open_ended, unkept, kept_at, kept_ties)
 SELECT :key, seq, :attempt, :round, :cluster, :node, :pod, :podUid, :labels, :container, :restart, :isMain, :lines,
-    :firstAt, :lastAt, :ties, :lastLines, :endedAt, :exitCode, :reason, :lossy, :complete, :now
+    :firstAt, :lastAt, :ties, :lastLines, :endedAt, :exitCode, :reason, :lossy, :complete, :now,
+    :openEnded, :unkept, :keptAt, :keptTies
 FROM jobs WHERE id = :job
 ON CONFLICT (key) DO UPDATE SET lines = :lines, first_at = :firstAt, last_at = :lastAt, ties = :ties, last_lines = :lastLines,
-    ended_at = :endedAt, exit_code = :exitCode, reason = :reason, lossy = :lossy, complete = :complete, saved_at = :now
+    ended_at = :endedAt, exit_code = :exitCode, reason = :reason, lossy = :lossy, complete = :complete, saved_at = :now,
+    open_ended = :openEnded, unkept = :unkept, kept_at = :keptAt, kept_ties = :keptTies
 RETURNING id AS seq;
 
 -- name: add_log_chunk
 UPDATE log_chunks SET middle = (first_line > 0)::int
 WHERE id = (SELECT id FROM log_chunks WHERE log = :log ORDER BY first_line DESC LIMIT 1);
-INSERT INTO log_chunks (log, pod_uid, first_line, lines, last_at, start, length, size, key)
+INSERT INTO log_chunks (log, pod_uid, first_line, lines, last_at, start, length, size, key, namespace)
 VALUES (:log, :podUid, :firstLine, :lines - :firstLine, :lastAt,
-    coalesce((SELECT start + length FROM log_chunks WHERE log = :log ORDER BY first_line DESC LIMIT 1), 0), :length, :size, :blob)
+    coalesce((SELECT start + length FROM log_chunks WHERE log = :log ORDER BY first_line DESC LIMIT 1), 0), :length, :size, :blob,
+    (SELECT namespace FROM jobs WHERE id = :job))
 ON CONFLICT DO NOTHING;
 DELETE FROM log_chunks WHERE id = ANY (ARRAY(
     SELECT id FROM (
-        SELECT id, sum(length) OVER (ORDER BY id + 0) - length AS before FROM log_chunks
-        WHERE pod_uid = :podUid AND middle > 0 AND start >= :podLimit / 4
-            AND (SELECT sum(length) FROM log_chunks WHERE pod_uid = :podUid) > :podLimit
+        SELECT id, sum(length) OVER (ORDER BY depth DESC, id) - length AS before FROM (
+            SELECT id, length, least(3 * start, max(start + length) OVER (PARTITION BY log + 0) - start - length) AS depth FROM log_chunks
+            WHERE pod_uid = :podUid AND (SELECT sum(length) FROM log_chunks WHERE pod_uid = :podUid) > :podLimit) AS depths
     ) AS middles WHERE before < (SELECT sum(length) FROM log_chunks WHERE pod_uid = :podUid) - :podLimit));
 
 -- name: add_garbage
@@ -58,7 +65,10 @@ FROM logs WHERE id = ANY (ARRAY(
 ORDER BY pod || '', is_main DESC, id LIMIT 5000;
 
 -- name: log_end
-SELECT lines, last_lines FROM logs WHERE id = :log;
+SELECT lines, last_lines, last_at, open_ended FROM logs WHERE id = :log;
+
+-- name: log_line_since
+SELECT first_line + lines AS seq FROM log_chunks WHERE log = :log AND last_at <= :since ORDER BY first_line DESC LIMIT 1;
 
 -- name: log_chunk_from
 SELECT first_line, lines, key FROM log_chunks
@@ -87,19 +97,25 @@ SELECT log_bytes > :totalLimit OR EXISTS (
     ) AS more, log_bytes AS seq
 FROM identity;
 
--- name: trim_logs
+-- name: expire_logs
 DELETE FROM logs WHERE id = ANY (ARRAY(
     SELECT id FROM logs WHERE saved_at < :before
         AND (SELECT finished_at < :before OR logs.attempt < jobs.attempt FROM jobs WHERE seq = job) LIMIT 100));
-DELETE FROM log_chunks WHERE id = ANY (ARRAY(
-    SELECT id FROM (
-        SELECT id, sum(size) OVER (ORDER BY id) - size AS before
-        FROM (SELECT id, size FROM log_chunks WHERE middle = 1 ORDER BY id LIMIT 500) AS oldest
-    ) AS middles WHERE before < (SELECT log_bytes FROM identity) - :totalLimit));
-DELETE FROM log_chunks WHERE NOT EXISTS (SELECT FROM log_chunks WHERE middle = 1) AND id = ANY (ARRAY(
-    SELECT id FROM (
-        SELECT id, sum(size) OVER (ORDER BY id) - size AS before FROM (SELECT id, size FROM log_chunks ORDER BY id LIMIT 500) AS oldest
-    ) AS ends WHERE before < (SELECT log_bytes FROM identity) - :totalLimit));
+
+-- name: trim_log_chunk
+DELETE FROM log_chunks WHERE id = (
+    SELECT id FROM log_chunks WHERE namespace = (
+        SELECT namespace FROM log_space WHERE (SELECT log_bytes FROM identity) > :totalLimit ORDER BY bytes DESC LIMIT 1)
+    ORDER BY middle DESC, id LIMIT 1)
+RETURNING key AS value;
+
+-- name: was_marked
+SELECT blob_place AS value FROM identity WHERE blob_place = :place;
+
+-- A standby may come before the schema does, so it looks in another table.
+-- name: note_blob_mark
+UPDATE identity SET blob_place = :place;
+INSERT INTO shared SELECT 'blobs', gateway FROM identity ON CONFLICT (name) DO UPDATE SET value = excluded.value;
 
 -- name: some_blobs
 SELECT key AS value FROM (SELECT key FROM log_chunks ORDER BY id DESC LIMIT 4) AS newest

@@ -20,6 +20,7 @@ static const char numbers[] =
     "byQueue bySubmitter complete createdAt "
     "deletionsBefore edition endedAt epoch exitCode expiresAt finishes firstAt firstLine "
     "from generation isMain jobsBefore "
+    "keptAt keptTies openEnded unkept "
     "lastAt length limit line lines lingers log lossy mostBytes now number pid "
     "placed podLimit preference privileged "
     "recordsBefore recovered resizes respecifies restart round runTime schema seq "

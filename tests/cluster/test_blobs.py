@@ -38,7 +38,7 @@ def restart(fleet):
     fleet.start_gateway()
 
 
-@pytest.mark.parametrize("how", ["renamed", "unmounted", pytest.param("at a start", marks=pytest.mark.sqlite)])
+@pytest.mark.parametrize("how", ["renamed", "unmounted", "at a start"])
 def test_a_folder_that_is_away_loses_no_code_and_is_not_made_afresh(fleet, one, how):
     job = send_code(fleet, "early", held=True)
     with away(fleet.folder / "data/blobs", how != "renamed"):

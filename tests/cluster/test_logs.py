@@ -187,7 +187,7 @@ def test_the_logs_of_a_burst_are_opened_in_turns_from_the_api_servers_cache(flee
     relay.shutdown()
 
 
-def test_a_follower_need_not_wait_for_the_poll_of_a_cluster_with_too_many_containers(fleet, east):
+def test_in_a_cluster_with_too_many_containers_neither_a_follower_nor_a_neighbour_waits(fleet, east, neighbour):
     east.add_node("n")
     fleet.join(east)
     fleet.run(crowd("many", 10, 100))
@@ -195,6 +195,9 @@ def test_a_follower_need_not_wait_for_the_poll_of_a_cluster_with_too_many_contai
     follower = fleet.start_cli("logs", "-f", fleet.run(talker("late", notes={"lab/log-rate": "1"}))["id"])
     first = len(eventually(lambda: numbers(follower.output())))
     eventually(lambda: len(numbers(follower.output())) > first + 4, timeout=25)
+    neighbour(talker("streamed", notes={"lab/log-rate": "5000"}))
+    before = len(blobs_under(fleet.folder / "data/blobs"))
+    eventually(lambda: len(blobs_under(fleet.folder / "data/blobs")) > before + 4, timeout=20)
     assert fleet.metric("muster_logs_followed") == 1000
 
 

@@ -1,6 +1,9 @@
 /* The logs of the simulated kubelets. A pod's has its variables, then its padding, and a last line once it
  * has ended. Its lines are a tenth of a millisecond apart from when the pod came to its node; with the
- * annotation lab/log-rate, it goes on writing that many lines a second while it is followed. */
+ * annotation lab/log-rate, it goes on writing that many lines a second while it is followed.
+ *
+ * Two more annotations can be set while the pod runs. With lab/log-from, the lines of padding before that one
+ * have been rotated away. With lab/log-error, that text is the whole answer, as when the runtime fails. */
 #include "base/http_server.h"
 #include "tests/lab/simulator.h"
 
@@ -58,7 +61,7 @@ static void send_lines(void *context)
                  reader->next < head ? json_string_value(json_array_get(reader->head, (size_t)reader->next))
                                      : FORMAT("%099lld", (long long)(reader->next - head)));
     bool goes_on = connection && (reader->next < count || (runs && reader->follows));
-    if (!goes_on && pod && !runs)
+    if (!goes_on && pod && !runs && reader->next <= count)
         add_line(reader, lines, FORMAT("(simulated) ended as %s", tree_text(pod, "status.phase")));
     evhttp_send_reply_chunk(reader->request, lines);
     evbuffer_free(lines);
@@ -110,6 +113,12 @@ void kubelet_serve_logs(struct evhttp_request *request, void *context)
         evhttp_send_error(request, 400, NULL);
         return;
     }
+    const char *error = tree_entry(found, "metadata.annotations", "lab/log-error");
+    if (error) {
+        evbuffer_add(evhttp_request_get_output_buffer(request), error, strlen(error));
+        evhttp_send_reply(request, 200, NULL, NULL);
+        return;
+    }
     struct reader *reader = xcalloc(1, sizeof *reader);
     *reader = (struct reader){
         simulator,
@@ -127,6 +136,9 @@ void kubelet_serve_logs(struct evhttp_request *request, void *context)
     evhttp_parse_query_str(text_or(evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)), ""), &query);
     choose_start(reader, &query);
     evhttp_clear_headers(&query);
+    int64_t from = 0;
+    if (text_to_int(tree_entry(found, "metadata.annotations", "lab/log-from"), &from))
+        reader->next = max64(reader->next, (int64_t)json_array_size(reader->head) + from);
     evhttp_send_reply_start(request, 200, NULL);
     send_lines(reader);
 }

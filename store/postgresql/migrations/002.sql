@@ -50,3 +50,23 @@ ALTER TABLE usage ADD COLUMN lineage word, ADD COLUMN unpriced_pods bigint NOT N
 
 UPDATE usage SET milli_gpus = milli_gpus * 1000, unpriced = CASE WHEN cost = 0 THEN milli_gpus * 1000 ELSE 0 END,
     lineage = (SELECT lineage FROM lineages WHERE queue = usage.queue);
+
+ALTER TABLE logs ADD COLUMN open_ended bigint NOT NULL DEFAULT 0, ADD COLUMN unkept bigint NOT NULL DEFAULT 0,
+    ADD COLUMN kept_at bigint NOT NULL DEFAULT 0, ADD COLUMN kept_ties bigint NOT NULL DEFAULT 0;
+
+ALTER TABLE log_chunks ADD COLUMN namespace word;
+UPDATE log_chunks SET namespace = (SELECT jobs.namespace FROM logs JOIN jobs ON seq = job WHERE logs.id = log);
+DROP INDEX log_chunks_in_middle;
+CREATE INDEX log_chunks_to_trim ON log_chunks (namespace, middle DESC, id);
+CREATE TABLE log_space (namespace word PRIMARY KEY, bytes bigint NOT NULL);
+INSERT INTO log_space SELECT namespace, sum(size) FROM log_chunks GROUP BY namespace;
+CREATE OR REPLACE FUNCTION count_log_bytes() RETURNS trigger LANGUAGE plpgsql AS
+'BEGIN
+    UPDATE identity SET log_bytes = log_bytes + coalesce(new.size, -old.size);
+    INSERT INTO log_space VALUES (coalesce(new.namespace, old.namespace), coalesce(new.size, -old.size))
+    ON CONFLICT (namespace) DO UPDATE SET bytes = log_space.bytes + excluded.bytes;
+    DELETE FROM log_space WHERE namespace = old.namespace AND bytes = 0;
+    RETURN NULL;
+END';
+
+ALTER TABLE identity ADD COLUMN blob_place text;

@@ -59,3 +59,28 @@ ALTER TABLE usage ADD COLUMN unpriced_pods INTEGER NOT NULL DEFAULT 0;
 
 UPDATE usage SET milli_gpus = milli_gpus * 1000, unpriced = iif(cost = 0, milli_gpus * 1000, 0),
     lineage = (SELECT lineage FROM lineages WHERE queue = usage.queue);
+
+-- The container may have written more than the log has.
+ALTER TABLE logs ADD COLUMN open_ended INTEGER NOT NULL DEFAULT 0;
+-- The blob store has refused this many lines at the log's end. The other two are last_at and ties before those.
+ALTER TABLE logs ADD COLUMN unkept INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE logs ADD COLUMN kept_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE logs ADD COLUMN kept_ties INTEGER NOT NULL DEFAULT 0;
+
+-- Each namespace pays for its own logs. The triggers alone fill log_space, so a copy of the store leaves it out.
+ALTER TABLE log_chunks ADD COLUMN namespace TEXT;
+UPDATE log_chunks SET namespace = (SELECT jobs.namespace FROM logs CROSS JOIN jobs ON seq = job WHERE logs.id = log);
+DROP INDEX log_chunks_in_middle;
+CREATE INDEX log_chunks_to_trim ON log_chunks (namespace, middle DESC, id);
+CREATE TABLE log_space (namespace TEXT PRIMARY KEY, bytes INTEGER NOT NULL);
+INSERT INTO log_space SELECT namespace, sum(size) FROM log_chunks GROUP BY namespace;
+CREATE TRIGGER log_space_taken AFTER INSERT ON log_chunks BEGIN
+    INSERT INTO log_space VALUES (new.namespace, new.size) ON CONFLICT DO UPDATE SET bytes = bytes + new.size;
+END;
+CREATE TRIGGER log_space_freed AFTER DELETE ON log_chunks BEGIN
+    UPDATE log_space SET bytes = bytes - old.size WHERE namespace = old.namespace;
+    DELETE FROM log_space WHERE namespace = old.namespace AND bytes = 0;
+END;
+
+-- This is the folder or the prefix in which a gateway last found the blobs' mark.
+ALTER TABLE identity ADD COLUMN blob_place TEXT;
