@@ -70,6 +70,9 @@
 #define ANNOTATION_COMPANIONS "gateway.muster.dev/companions"
 /* The copies that were made for it, as the keys KIND/NAME of a JSON object. */
 #define ANNOTATION_COPIES "gateway.muster.dev/copies"
+/* For a job whose `parallelism` is 0 only so that it starts no pod: how many each role may keep, as a JSON
+ * list. */
+#define ANNOTATION_PAUSED "gateway.muster.dev/paused"
 /* Its gateway reads a report's changes. */
 #define ANNOTATION_READS_CHANGES "gateway.muster.dev/reads-changes"
 #define ANNOTATION_SUBMITTER "gateway.muster.dev/submitter"

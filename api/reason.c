@@ -19,6 +19,7 @@ static const struct {
     [CAUSE_PREEMPTED] = {"preempted", "Preempted"},
     [CAUSE_SHRUNK] = {"shrunk", "Shrunk"},
     [CAUSE_OUTSTAYED] = {"outstayed", "Preempted"},
+    [CAUSE_GAVE_WAY] = {"gaveWay", "GaveWay"},
     [CAUSE_EVACUATED] = {"evacuated", "Evacuated"},
     [CAUSE_DEPENDENCY_FAILED] = {"dependencyFailed", "DependencyFailed"},
     [CAUSE_ROOM_ELSEWHERE] = {"roomElsewhere", "RoomElsewhere"},

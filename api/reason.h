@@ -23,6 +23,7 @@ enum cause {
     CAUSE_PREEMPTED,
     CAUSE_SHRUNK,
     CAUSE_OUTSTAYED, /* its run time, on what was reserved for the other job */
+    CAUSE_GAVE_WAY,
     CAUSE_EVACUATED,
     CAUSE_DEPENDENCY_FAILED, /* the other job has ended as `text` says */
     CAUSE_ROOM_ELSEWHERE,

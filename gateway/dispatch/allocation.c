@@ -11,6 +11,8 @@ void attempt_decided(struct attempt *attempt, const struct decision *decision)
         text_copy(attempt->yields_to, sizeof attempt->yields_to, intent_id(intent_of(decision->beneficiary)));
         text_replace(&attempt->yields_on, decision->beneficiary->reservation->allocation->candidate->name);
         attempt->allocation->revision++;
+    } else if (decision->verb == DECIDE_STOP) {
+        attempt->progress.displaced = GAVE_WAY;
     }
     attempt_touch(attempt);
 }
@@ -88,12 +90,18 @@ void attempt_restore_reservation(struct attempt *attempt)
                             attempt->allocation);
 }
 
+int attempt_parallelism(const struct attempt *attempt, int role)
+{
+    return attempt->allocation->paused ? 0 : attempt->allocation->roles[role].pods;
+}
+
 bool attempt_is_granted(const struct attempt *attempt)
 {
     const struct allocation *allocation = attempt->allocation;
 
     for (int i = 0; allocation->shape->reaches && i < allocation->shape->gang.role_count; i++)
-        if (!attempt->report.roles || attempt->report.roles[i].granted != allocation->roles[i].pods)
+        if (!attempt->report.roles || attempt->report.roles[i].granted != attempt_parallelism(attempt, i) ||
+            attempt->report.roles[i].kept != (allocation->paused ? allocation->roles[i].pods : -1))
             return false;
     return true;
 }
@@ -124,6 +132,9 @@ static void follow_sizes(struct attempt *attempt)
          */
         allocation_want(attempt->dispatch->uses.scheduler, allocation, i,
                         idle ? useful : max_int(useful, gang));
+        /* A request that is under way may be letting it go on. */
+        if (allocation->paused && roles[i].kept >= 0 && !attempt->progress.call)
+            allocation_drain(attempt->dispatch->uses.scheduler, allocation, i, roles[i].holding);
     }
 }
 
@@ -258,7 +269,9 @@ static void store_stop(struct attempt *attempt)
     autofree char *shape = over_cap ? shape_learn(attempt->dispatch->uses.scheduler, attempt->allocation,
                                                   NULL, (struct lessons){.dearer = true})
                                     : NULL;
-    struct change change = {over_cap ? EVENT_OVER_CAP : EVENT_EVACUATED,
+    struct change change = {over_cap                                  ? EVENT_OVER_CAP
+                            : attempt->progress.displaced == GAVE_WAY ? EVENT_GAVE_WAY
+                                                                      : EVENT_EVACUATED,
                             {.cluster = over_cap ? NULL : member_name(attempt->member)},
                             .shape = shape};
 

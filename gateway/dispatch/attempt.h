@@ -16,6 +16,7 @@ struct dispatch {
 
 struct role_report {
     int granted; /* its `parallelism` in the MusterJob; -1 if it has none */
+    int kept;    /* This is its number in ANNOTATION_PAUSED, or -1 if the job is not paused. */
     int replicas, unfinished;
     int holding, stuck;     /* pods that hold room, and those of them that will not stop */
     const json_t *requests; /* of one pod; may be NULL */
@@ -115,6 +116,8 @@ void attempt_restore_allocation(struct attempt *attempt, const json_t *descripti
 void attempt_restore_reservation(struct attempt *attempt);
 /* Tells the scheduler what the cluster has reported. */
 void attempt_update_allocation(struct attempt *attempt);
+/* What the role is to have as its `parallelism`. */
+int attempt_parallelism(const struct attempt *attempt, int role);
 bool attempt_is_granted(const struct attempt *attempt);
 void attempt_store_displacement(struct attempt *attempt);
 

@@ -89,9 +89,13 @@ void attempt_observe(struct attempt *attempt, const json_t *object)
     report->deleting = tree_get(object, "metadata.deletionTimestamp") != NULL;
     report->settled = report->sizes.count && tree_int(status, "observedGeneration", -1) ==
                                                  tree_int(object, "metadata.generation", 0);
-    for (int i = 0; i < gang->role_count; i++)
+    json_auto_t *kept = tree_parse(tree_entry(object, "metadata.annotations", ANNOTATION_PAUSED));
+    for (int i = 0; i < gang->role_count; i++) {
         report->roles[i].granted =
             (int)tree_int(json_array_get(tree_get(object, "spec.roles"), (size_t)i), "parallelism", -1);
+        report->roles[i].kept =
+            json_array_size(kept) ? (int)json_integer_value(json_array_get(kept, (size_t)i)) : -1;
+    }
     confirm_placement(attempt);
     attempt_touch(attempt);
 }

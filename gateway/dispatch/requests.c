@@ -104,6 +104,7 @@ static void add_marks(json_t *object, const struct attempt *attempt, const struc
     tree_set_entry(object, "metadata.annotations", ANNOTATION_CARRIED, carried);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_ASSIGNMENT, assignment);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_LIMITS, list);
+    tree_set_entry(object, "metadata.annotations", ANNOTATION_PAUSED, NULL);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS, attempt->delivered ? "true" : NULL);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_COPIES, attempt->copies);
     tree_set_entry(object, "metadata.annotations", ANNOTATION_KEEP_LOGS,
@@ -263,11 +264,17 @@ static json_t *grant(const struct attempt *attempt)
 {
     json_t *patch = new_patch(attempt);
     autofree char *assignment = allocation_describe_nodes(attempt->allocation);
+    json_auto_t *kept = json_array();
 
     patch_annotation(patch, ANNOTATION_ASSIGNMENT, assignment);
-    for (int i = 0; i < attempt->allocation->shape->gang.role_count; i++)
+    for (int i = 0; i < attempt->allocation->shape->gang.role_count; i++) {
         patch_set(patch, FORMAT("/spec/roles/%d/parallelism", i),
-                  json_integer(attempt->allocation->roles[i].pods));
+                  json_integer(attempt_parallelism(attempt, i)));
+        if (attempt->allocation->paused)
+            json_array_append_new(kept, json_integer(attempt->allocation->roles[i].pods));
+    }
+    autofree char *list = tree_dump(kept);
+    patch_annotation(patch, ANNOTATION_PAUSED, list);
     return patch;
 }
 

@@ -67,6 +67,7 @@ struct progress {
         PREEMPTED,
         OUTSTAYED,
         EVACUATED,
+        GAVE_WAY,
         OVER_CAP
     } displaced; /* by a decision that has yet to be stored */
 

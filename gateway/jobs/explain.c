@@ -20,6 +20,7 @@ static const struct {
     [CAUSE_DELETING] = {STOPPING},
     [CAUSE_DELETED] = {"its record was removed"},
     [CAUSE_ROOM_ELSEWHERE] = {"", " has free room, so it no longer waits for a pool to grow"},
+    [CAUSE_GAVE_WAY] = {"its pods have finished, and their room has gone to a job that had reserved it"},
     [CAUSE_EVACUATED] = {"an admin has evacuated ", ""},
     [CAUSE_LEASE_EXPIRED] = {"its cluster was not ready for as long as its lease"},
     [CAUSE_FAILED_OVER] = {"", " was silent until the job's lease had run out"},

@@ -36,7 +36,7 @@ static void on_added(void *context, const struct store_result *result)
         return;
     }
     intent->workload.seq = result->seq;
-    intent->workload.submitted_at = result->at;
+    intent->workload.overtakable_since = result->at;
     intent_list(write->lifecycle, intent);
     for (size_t i = 0; i < result->count; i++)
         dependencies_add(write->lifecycle, &result->dependencies[i]);

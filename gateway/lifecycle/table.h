@@ -46,6 +46,7 @@ enum job_event {
     EVENT_PLACED,
     EVENT_PLACED_ON_NEW_NODES,
     EVENT_PREEMPTED,
+    EVENT_GAVE_WAY,
     EVENT_OUTSTAYED, /* its run time, on what was reserved for another */
     EVENT_SHRUNK,
     EVENT_ROOM_ELSEWHERE,

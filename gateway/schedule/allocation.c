@@ -171,6 +171,7 @@ static struct allocation *start(struct scheduler *scheduler, struct allocation *
     allocation->run_time = workload_run_time(allocation->workload);
     scheduler->timed += allocation->run_time > 0;
     scheduler->flexible += allocation->shape->reaches != NULL;
+    scheduler->turning_over += allocation->shape->turns_over;
     allocation_note_end(allocation);
     allocation_recount(allocation);
     return allocation;
@@ -414,6 +415,7 @@ void allocation_end(struct scheduler *scheduler, struct allocation *allocation)
     allocation->shape->queue->running--;
     scheduler->timed -= allocation->run_time > 0;
     scheduler->flexible -= allocation->shape->reaches != NULL;
+    scheduler->turning_over -= allocation->shape->turns_over;
     allocation->workload = NULL;
     allocation->stopping = true;
     ease(scheduler, allocation);

@@ -54,20 +54,26 @@ int64_t ends_vacate(const struct node_group *group, struct resources *lacking, e
     return max64(moment, 0);
 }
 
-int64_t ends_ready_at(const struct fit *fit, enum outlook outlook)
+bool spot_is_short(const struct fit *fit, const struct spot *spot, struct resources *lacking)
 {
     bool merges = fit->role_count > 1 && fit->spot_count <= MOST_SPOTS_MERGED;
+
+    for (const struct spot *each = merges ? fit->spots : spot; each <= spot; each++)
+        if (each->group == spot->group && each->node == spot->node)
+            resources_add(lacking, &fit->pods[each->role].requests, each->pods);
+    resources_add(lacking, &spot->group->free, -1);
+    return lacks_any(lacking);
+}
+
+int64_t ends_ready_at(const struct fit *fit, enum outlook outlook)
+{
     int64_t ready_at = 0;
 
     for (size_t i = 0; i < fit->spot_count && ready_at != NEVER; i++) {
-        const struct spot *spot = &fit->spots[i];
         resources_auto lacking = {0};
 
-        for (size_t j = merges ? 0 : i; j <= i; j++)
-            if (fit->spots[j].group == spot->group && fit->spots[j].node == spot->node)
-                resources_add(&lacking, &fit->pods[fit->spots[j].role].requests, fit->spots[j].pods);
-        resources_add(&lacking, &spot->group->free, -1);
-        ready_at = max64(ready_at, ends_vacate(spot->group, &lacking, outlook));
+        if (spot_is_short(fit, &fit->spots[i], &lacking))
+            ready_at = max64(ready_at, ends_vacate(fit->spots[i].group, &lacking, outlook));
     }
     return ready_at;
 }

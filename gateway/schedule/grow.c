@@ -10,7 +10,7 @@ static bool grow_is_wanted(const struct scheduler *scheduler, const struct alloc
     bool lacks = false;
 
     if (!allocation->shape->reaches || allocation->reservation || allocation->stopping ||
-        allocation->sought == scheduler->version || allocation->candidate->trouble)
+        allocation->paused || allocation->sought == scheduler->version || allocation->candidate->trouble)
         return false;
     ARRAY_EACH(own, allocation->roles, allocation->shape->gang.role_count) {
         /* Pods that it gave up must be gone first, or the two could not be told apart. */
@@ -19,6 +19,31 @@ static bool grow_is_wanted(const struct scheduler *scheduler, const struct alloc
         lacks |= own->pods < own->wanted;
     }
     return lacks;
+}
+
+/* Its next pods are about to overtake the jobs that have been passed over, so it takes a turn in each sweep
+ * even if it has all that it wants. */
+static bool is_turning_over(const struct scheduler *scheduler, const struct allocation *allocation)
+{
+    return allocation->shape->turns_over && !allocation->reservation && !allocation->stopping &&
+           !allocation->leftover && !allocation->paused && allocation->turn_in != scheduler->sweep.number;
+}
+
+static bool has_pods(const struct allocation *allocation)
+{
+    ARRAY_EACH(own, allocation->roles, allocation->shape->gang.role_count)
+        if (own->pods || own->present)
+            return true;
+    return false;
+}
+
+/* Only a job that is in line can have room reserved, or go to another cluster. It may be overtaken for
+ * a while, or two such jobs would hand their room back and forth, and none behind them would get any. */
+static void send_back_in_line(struct pass *pass, struct allocation *allocation)
+{
+    allocation->workload->overtakable_since = pass->now + pass->scheduler->min_run_time;
+    allocation_set_stopping(pass->scheduler, allocation, true);
+    pass->decide(pass->context, &(struct decision){DECIDE_STOP, allocation->workload, allocation->candidate});
 }
 
 /* Grants more pods, all at once if it is `alone` in asking. Returns whether it did. */
@@ -36,7 +61,9 @@ static bool grow(struct pass *pass, struct allocation *allocation, bool alone)
         int lacking = own->wanted - own->pods;
         resources_auto charge = {0};
 
-        if (lacking <= 0 || own->unplaced)
+        /* While the report has pods that it gave up, a new grant would be taken for those, and their room
+         * would seem not to be coming free for the job that it was made for. */
+        if (lacking <= 0 || own->unplaced || own->present > own->pods)
             continue;
         charge_add(&charge, &own->requests, own->model, 1);
         int allowed = min_int(alone ? lacking : (lacking + TURNS - 1) / TURNS,
@@ -49,6 +76,8 @@ static bool grow(struct pass *pass, struct allocation *allocation, bool alone)
     if (grown)
         pass->decide(pass->context,
                      &(struct decision){DECIDE_RESIZE, allocation->workload, allocation->candidate});
+    else if (allocation->shape->turns_over && !has_pods(allocation))
+        send_back_in_line(pass, allocation);
     else
         allocation->sought = pass->scheduler->version;
     return grown;
@@ -69,7 +98,7 @@ struct queue **growers_gather(struct scheduler *scheduler, size_t *count)
     *count = 0;
     for (size_t i = 0; scheduler->flexible && i < scheduler->candidate_count; i++)
         for (struct allocation *each = scheduler->candidates[i]->allocations; each; each = each->hh.next) {
-            if (!grow_is_wanted(scheduler, each))
+            if (!grow_is_wanted(scheduler, each) && !is_turning_over(scheduler, each))
                 continue;
             struct queue *queue = each->shape->queue;
             if (!queue->grower_count)
@@ -98,6 +127,7 @@ void growers_advance(struct pass *pass, struct queue *queue)
 {
     struct allocation *allocation = queue->growers[0];
 
+    allocation->turn_in = pass->scheduler->sweep.number;
     memmove(queue->growers, queue->growers + 1, --queue->grower_count * sizeof *queue->growers);
     line_rank_queue(pass->scheduler, queue);
     if (grow(pass, allocation, !lines_next(pass->scheduler)) && grow_is_wanted(pass->scheduler, allocation))
@@ -112,6 +142,12 @@ bool candidate_explain_size(const struct candidate *candidate, const struct work
 
     while (allocation && allocation->workload != workload)
         allocation = allocation->hh.next;
+    if (allocation && allocation->paused && !allocation->stopping) {
+        refusal_set(
+            refusal, "MakingWay",
+            "its pods may finish, but it starts no other until a job that has room reserved has started");
+        return true;
+    }
     for (int role = 0; allocation && !allocation->stopping && role < allocation->shape->gang.role_count;
          role++) {
         const struct role_allocation *own = &allocation->roles[role];

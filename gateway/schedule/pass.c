@@ -38,6 +38,7 @@ static void begin_sweep(struct pass *pass)
 
     pass->resumed = sweep->done = sweep->in_doubt = false;
     sweep->as_of = state_of_things(scheduler);
+    sweep->number++;
     sweep->next = sweep->passes = sweep->passed_over = 0;
     shares_advance(&scheduler->queues, pass->now);
     reservations_advance(pass, true);
@@ -206,10 +207,13 @@ static bool take_turn(struct pass *pass, struct shape *shape)
     } else {
         line_pass_over(shape);
         scheduler->sweep.passed_over++;
+        int64_t protected_at = shape_first(shape)->overtakable_since + scheduler->reserve_after;
         /* With a reservation, a job would no longer preempt once its check has passed. */
-        if (!shape->queue->check.pending &&
-            pass->now - shape_first(shape)->submitted_at >= scheduler->reserve_after)
+        if (!shape->queue->check.pending && pass->now >= protected_at)
             shape_enlist(shape, &scheduler->sweep.overtaken);
+        /* Pods are turned over with no word to the scheduler. */
+        else if (scheduler->turning_over && pass->now < protected_at)
+            schedule_wake_at(pass, protected_at);
     }
     shape_release(scheduler, shape);
     return acted;
@@ -271,6 +275,7 @@ int64_t scheduler_pass(struct scheduler *scheduler, int64_t now, scheduler_decid
         sweep->as_of = 0;
         goes_on = true;
     }
+    goes_on |= pauses_update(&pass);
     sweep->passes++;
     if (pass.placed || sweep->done) {
         sweep->fruitless = 0;

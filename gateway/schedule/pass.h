@@ -115,6 +115,8 @@ int64_t workload_run_time(const struct workload *workload);
 int64_t allocation_ends_at(const struct allocation *allocation);
 /* When enough of a node's occupants will have left to make up for what is `lacking`, which it changes. */
 int64_t ends_vacate(const struct node_group *group, struct resources *lacking, enum outlook outlook);
+/* Whether the node of a spot from room_foresee lacks anything now, which is added to `lacking`. */
+bool spot_is_short(const struct fit *fit, const struct spot *spot, struct resources *lacking);
 /* When the room of a fit from room_foresee will be free. */
 int64_t ends_ready_at(const struct fit *fit, enum outlook outlook);
 /* When the shape will fit under its caps. */
@@ -164,6 +166,7 @@ bool reservations_reserve(struct pass *pass, struct shape *shape);
 int64_t reservation_ready_at(const struct reservation *reservation);
 /* Lends those that can be until then, and with NEVER takes all back. Returns whether it lends any quota. */
 bool reservations_lend(struct scheduler *scheduler, int64_t until);
+bool reservation_is_outranked_by(const struct reservation *reservation, const struct shape *shape);
 bool reservations_are_outranked(const struct scheduler *scheduler, const struct shape *shape);
 /* Sets aside the reservations that the shape outranks. */
 void reservations_set_aside(struct scheduler *scheduler, const struct shape *shape);
@@ -177,6 +180,13 @@ bool preempt(struct pass *pass, struct shape *shape);
 /* The same for a job whose reservation is set aside, and is replaced if these are all that is in its way. */
 bool preempt_overdue(struct pass *pass, struct reservation *reservation, struct allocation **overdue,
                      size_t count);
+
+/* pause.c */
+/* While a snapshot is built: the reservation's fit, if it needs only that jobs pause, which are then marked.
+ */
+bool pause_foresee(struct fit *fit, struct reservation *reservation);
+/* Pauses the jobs that reservations wait for, and lets the others go on. Returns whether any goes on. */
+bool pauses_update(struct pass *pass);
 
 /* grow.c */
 /* Puts the allocations that want more pods in their queues' lines, and returns those queues. */

@@ -343,6 +343,11 @@ bool reservations_reserve(struct pass *pass, struct shape *shape)
     return chosen != NULL;
 }
 
+bool reservation_is_outranked_by(const struct reservation *reservation, const struct shape *shape)
+{
+    return outranks(shape, reservation);
+}
+
 bool reservations_are_outranked(const struct scheduler *scheduler, const struct shape *shape)
 {
     for (const struct reservation *each = scheduler->reservations; each; each = each->next)

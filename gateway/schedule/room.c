@@ -102,7 +102,10 @@ static void keep_grant(struct allocation *allocation)
                     i < allocation->shape->gang.role_count;
          i++) {
         struct role_allocation *own = &allocation->roles[i];
-        int first = max_int(own->present, allocation->shape->gang.roles[i].count),
+        /* Between two of its pods, a job that turns them over lacks even its gang. */
+        int first = allocation->shape->turns_over
+                        ? own->present
+                        : max_int(own->present, allocation->shape->gang.roles[i].count),
             missing = own->pods - first;
 
         if (missing > 0)
@@ -140,12 +143,21 @@ static void foresee_reservation(struct fit *fit, struct candidate *candidate, st
 static void keep_reservation(struct candidate *candidate, struct reservation *reservation)
 {
     fit_auto fit = {0};
+    fit_auto paused = {0};
 
     allocation_wish(reservation->allocation, reservation->preempts);
     foresee_reservation(&fit, candidate, reservation);
+    bool awaits_pauses = reservation->has_quota && !reservation->room_is_free &&
+                         !(reservation->preempts && reservation->room_is_uncontested) &&
+                         pause_foresee(&paused, reservation);
     allocation_wish(reservation->allocation, false);
+    if (awaits_pauses) {
+        fit_clear(&fit);
+        fit = paused;
+        paused = (struct fit){0};
+    }
     if (reservation->has_quota)
-        reservation->ready_at = fit.ok && candidate->first_end && !reservation->preempts
+        reservation->ready_at = fit.ok && candidate->first_end && !reservation->preempts && !awaits_pauses
                                     ? ends_ready_at(&fit, ONCE_ENDED)
                                     : NEVER;
     if (fit.ok && reservation->has_quota)
@@ -174,6 +186,7 @@ static void read_report(struct candidate *candidate)
     for (struct allocation *allocation = candidate->allocations; allocation;
          allocation = allocation->hh.next) {
         allocation->beside = NULL;
+        allocation->in_the_way = false;
         allocation_note_end(allocation);
         candidate->detailed |= allocation->reservation != NULL;
         for (int i = 0; i < allocation->shape->gang.role_count; i++)

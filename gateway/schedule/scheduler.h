@@ -11,7 +11,8 @@
 
 /* A job as the scheduler sees it: its place in line is all that is kept of it while it waits. */
 struct workload {
-    int64_t seq, submitted_at;
+    int64_t seq;
+    int64_t overtakable_since; /* Its `reserve_after` counts from this, which at first is its submission. */
     struct shape *shape;
     struct reservation *reservation; /* may be NULL */
     struct workload *prev, *next;    /* prev is NULL unless it waits */
@@ -56,6 +57,7 @@ struct shape {
     struct resources largest; /* the most of each that one of those pods asks for */
     struct reach *reaches;    /* by role; NULL unless it may run more pods than its gang */
     bool shrinks;             /* it survives losing those */
+    bool turns_over;          /* Its pods end one by one, and further indexes take their place. */
     int64_t lease, grace;     /* for failover; 0 if it waits for a silent cluster */
     int64_t *accelerators;    /* of one pod, by role, in thousandths */
     struct selector clusters;
@@ -140,6 +142,11 @@ struct allocation {
     bool cut;                      /* a search for victims supposes it gone */
     bool reported;                 /* its cluster's report shows pods of it */
     bool defers_count, miscounted; /* see allocation_defer_count */
+    /* Its operator is to start no pod, and to let those that it has finish: see pause.c. */
+    bool paused;
+    bool in_the_way;    /* Its cluster's snapshot shows a reservation waiting for it to pause. */
+    int64_t paused_for; /* This is the seq of the last job that it was in the way of. */
+    uint64_t turn_in;   /* This is the number of the last sweep that gave it a turn. */
     struct reservation *yields_to;
     struct resources charge, leaving;
     const struct node_class *beside; /* one of its nodes; may be NULL */
@@ -203,6 +210,7 @@ struct candidate {
 struct sweep {
     uint64_t as_of; /* the state of things when it began; 0 has another begin */
     int64_t next;   /* when another is due though nothing changes; 0 for never */
+    uint64_t number;
     int64_t passes, passed_over;
     int fruitless;  /* sweeps in a row that were given up with nothing placed */
     bool under_way; /* a pass is */
@@ -229,6 +237,7 @@ struct scheduler {
     uint64_t reservations_made;
     int timed;                  /* allocations that have a run time */
     int flexible;               /* and those that may run more pods than their gangs */
+    int turning_over;           /* This many of those turn their pods over. */
     struct estimate *estimates; /* see estimate.c */
     size_t estimate_count;
     int64_t estimated_at;
@@ -244,9 +253,9 @@ struct scheduler {
 struct decision {
     enum {
         DECIDE_PLACE,  /* the workload is out of line, and must be given its allocation_begin */
-        DECIDE_RESIZE, /* the allocation's pods have changed */
-        DECIDE_STOP,
-        DECIDE_CHECK, /* ask whether the cluster would take the workload, and then call scheduler_checked */
+        DECIDE_RESIZE, /* the allocation's pods have changed, or whether it is paused */
+        DECIDE_STOP,   /* With no beneficiary, the job has made way until it had no pod, and finds no room. */
+        DECIDE_CHECK,  /* ask whether the cluster would take the workload, and then call scheduler_checked */
     } verb;
     struct workload *workload;
     struct candidate *candidate;
@@ -363,6 +372,10 @@ void allocation_stop_yielding(struct scheduler *scheduler, struct allocation *al
 void allocation_set_leftover(struct scheduler *scheduler, struct allocation *allocation);
 void allocation_set_stopping(struct scheduler *scheduler, struct allocation *allocation, bool stopping);
 void allocation_end(struct scheduler *scheduler, struct allocation *allocation);
+
+/* pause.c */
+/* For a paused allocation, once its operator knows: this many of the role's pods are left. */
+void allocation_drain(struct scheduler *scheduler, struct allocation *allocation, int role, int pods);
 
 /* reservation.c: after a restart, has the allocation's room kept again for the waiting job that it was
  * displaced for. */

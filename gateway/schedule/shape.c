@@ -7,7 +7,7 @@
 
 static void describe_reach(json_t *description, const struct job *job, const int *sizes)
 {
-    bool flexible = false, has_gang = false;
+    bool flexible = false, has_gang = false, exceeds_gang = false;
 
     for (int i = 0; i < job->role_count; i++) {
         const struct role *role = &job->roles[i];
@@ -16,6 +16,7 @@ static void describe_reach(json_t *description, const struct job *job, const int
         /* Its parallelism may be changed while it runs. */
         flexible |= job->framework->is_one_batch && job_is_revised(job) && sizes[i] > 1;
         has_gang |= role_gang_size(role, sizes[i]) > 0;
+        exceeds_gang |= role_gang_size(role, sizes[i]) < sizes[i];
     }
     TREE_EACH(item, flexible ? tree_get(description, "roles") : NULL) {
         int limit = min_int(job->roles[TREE_INDEX(item)].parallelism, JOB_MOST_PODS),
@@ -30,6 +31,9 @@ static void describe_reach(json_t *description, const struct job *job, const int
     }
     if (flexible)
         tree_set(description, "shrinks", json_boolean(!job->restart_gang));
+    if (flexible && exceeds_gang && !job->restart_gang &&
+        (job->framework->is_one_batch || text_equal(job_annotation(job, ANNOTATION_GANG), "false")))
+        tree_set(description, "turnsOver", json_true());
 }
 
 static void describe_failover(json_t *description, const struct job *job)
@@ -69,6 +73,7 @@ static void read_demand(struct shape *shape, const json_t *description)
         shape->reaches = xcalloc((size_t)shape->gang.role_count, sizeof *shape->reaches);
     shape->accelerators = xcalloc((size_t)shape->gang.role_count, sizeof *shape->accelerators);
     shape->shrinks = tree_true(description, "shrinks");
+    shape->turns_over = tree_true(description, "turnsOver");
     TREE_EACH(item, tree_get(description, "roles")) {
         const struct gang_role *role = &shape->gang.roles[TREE_INDEX(item)];
         resources_auto requests = {0};

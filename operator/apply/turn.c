@@ -102,6 +102,7 @@ static void run_reconciler(struct record *record, struct pools *pools, const jso
         .deleting = tree_get(object, "metadata.deletionTimestamp") != NULL,
         .preferred = tree_entry(object, "metadata.annotations", ANNOTATION_PREFER),
         .assignment = tree_entry(object, "metadata.annotations", ANNOTATION_ASSIGNMENT),
+        .paused = from_gateway ? tree_entry(object, "metadata.annotations", ANNOTATION_PAUSED) : NULL,
         .leased_until =
             from_gateway ? clock_parse(tree_entry(object, "metadata.annotations", ANNOTATION_LEASE)) : 0,
         .pods = pods,

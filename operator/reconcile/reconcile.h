@@ -86,6 +86,7 @@ struct reconcile_input {
     int attempt;
     bool from_gateway;            /* then it is given back rather than kept waiting */
     const char *gateway, *job_id; /* the ids of that gateway and its job; may be NULL */
+    const char *paused;           /* see ANNOTATION_PAUSED; may be NULL */
     int64_t leased_until;         /* 0 if it has no lease */
     bool deleting;
     const char *preferred; /* keys of the node groups that the gateway counted on, or NULL */

@@ -2,10 +2,13 @@
 #include "api/check.h"
 #include "operator/reconcile/pass.h"
 
-/* A gateway holds a job to its queue's quota, and shrinks it for another, by lowering `parallelism`. */
-static void keep_to_parallelism(struct pass *pass, int role)
+/* A gateway holds a job to its queue's quota, and shrinks it for another, by lowering `parallelism`. A job
+ * that it has paused may keep more pods than that, until they finish. */
+static void keep_to_parallelism(struct pass *pass, int role, const json_t *kept)
 {
-    int surplus = pass->tallies[role].live - pass->job->roles[role].parallelism;
+    int64_t most = max64(pass->job->roles[role].parallelism,
+                         json_integer_value(json_array_get(kept, (size_t)role))),
+            surplus = pass->tallies[role].live - most;
 
     if (surplus <= 0)
         return;
@@ -22,6 +25,7 @@ static void keep_to_parallelism(struct pass *pass, int role)
 
 void sizes_settle(struct pass *pass)
 {
+    json_auto_t *kept = tree_parse(pass->input->paused);
     text_auto refusals = {0};
 
     for (int role = 0; role < pass->job->role_count; role++) {
@@ -41,7 +45,7 @@ void sizes_settle(struct pass *pass)
         pass_survey(pass);
     }
     for (int role = 0; role < pass->job->role_count; role++)
-        keep_to_parallelism(pass, role);
+        keep_to_parallelism(pass, role, kept);
     status_note(pass->status, "ResizeRefused", refusals.length ? "ResizeRefused" : NULL, refusals.data,
                 pass->now);
 }

@@ -46,6 +46,59 @@ def test_a_sweep_runs_as_its_quota_allows_and_names_what_failed(fleet, east):
     assert "19 have succeeded and 1 have failed, with the indexes 2" in fleet.cli("why", job["id"]).stdout
 
 
+def sweep_of(completions, annotations, pod_notes=None):
+    pod = template(1, annotations=pod_notes, restartPolicy="Never")
+    sweep = batch("sweep", completionMode="Indexed", completions=completions, parallelism=4, template=pod)
+    sweep["metadata"]["annotations"] = annotations
+    return sweep
+
+
+@pytest.mark.parametrize("annotations", [{"muster.dev/gang": "false"}, {}])
+def test_a_sweep_of_brief_pods_lets_another_teams_gang_start(quick, east, annotations):
+    east.add_node("n", 4)
+    quick.join(east)
+    quick.queue("other")
+    sweep = quick.run(sweep_of(5000, annotations, {"lab/run-for": "300ms"}))
+    eventually(lambda: quick.job(sweep)["roles"][0]["succeeded"] > 4)
+    gang = quick.run(pytorch("gang", 2, gpus=2, annotations={"muster.dev/queue": "other"}))
+    done = quick.wait(sweep, "Queued")["roles"][0]["succeeded"]
+    assert "GaveWay" in [event["reason"] for event in quick.job(sweep, "/events")["items"]]
+    created = east.record_pods()
+    quick.post(gang, "cancel")
+    eventually(lambda: quick.job(sweep)["roles"][0]["succeeded"] > done + 4)
+    assert min(int(pod["metadata"]["name"].split("-")[-1]) for pod in created() if "sweep" in str(pod)) == done
+
+
+def test_a_sweep_that_makes_way_loses_no_pod_and_keeps_what_is_not_needed(quick, east):
+    east.add_node("n", 4)
+    quick.join(east)
+    quick.queue("other")
+    sweep = quick.run(sweep_of(100, {"muster.dev/gang": "false"}))
+    first = eventually(lambda: running(east), lambda pods: len(pods) == 4)
+    gang = quick.submit(pytorch("gang", gpus=2, annotations={"muster.dev/queue": "other"}))
+    eventually(lambda: east.get("musterjobs", "sweep")["spec"]["roles"][0]["parallelism"] == 0)
+    assert quick.job(sweep, "/why")["growth"]["reason"] == "MakingWay"
+    east.end_pod(first[0])
+    eventually(lambda: quick.call("GET", "/v1/queues/default")["gpus"]["used"] == 3)
+    steadily(lambda: sorted(running(east)) == [1, 2, 3] and quick.job(gang)["state"] == "Queued", 0.5)
+    east.end_pod(first[1])
+    quick.wait(gang, "Running", attempt=1)
+    east.end_pod(first[2])
+    eventually(lambda: sorted(running(east)) == [3, 4])
+    quick.wait(sweep, "Running", attempt=1, restarts=0)
+
+
+def test_a_sweep_that_makes_way_can_still_be_preempted(quick, east):
+    east.add_node("n", 4)
+    quick.join(east)
+    quick.run(sweep_of(100, {"muster.dev/gang": "false"}))
+    eventually(lambda: len(running(east)) == 4)
+    quick.submit(pytorch("gang", gpus=3))
+    eventually(lambda: east.get("musterjobs", "sweep")["spec"]["roles"][0]["parallelism"] == 0)
+    quick.run(pytorch("urgent", gpus=1, runPolicy={"schedulingPolicy": {"priorityClass": "urgent"}}))
+    assert sorted(running(east)) == [0, 1, 2]
+
+
 def test_a_sweep_gives_way_one_index_at_a_time(quick, one):
     pod = template(1, restartPolicy="Never")
     sweep = batch("sweep", completionMode="Indexed", completions=12, parallelism=12, backoffLimit=0, template=pod)

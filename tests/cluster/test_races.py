@@ -120,6 +120,7 @@ class Trials:
             **job_calls(self.namespace, job_version),
             **queue_calls(self.namespace, queue_version),
             **cluster_calls(self.server),
+            "release": ("POST", "/v1/restore/release"),
             "revoke the other's token": ("DELETE", f"/v1/tokens/{other}"),
         }
 

@@ -16,6 +16,9 @@ void sim_add_cluster(struct sim *sim, const int nodes_by_model[SIM_MODELS])
 
     cluster->candidate = scheduler_add_cluster(sim->scheduler, FORMAT("c%zu", sim->cluster_count));
     snapshot_set_namespace(&cluster->snapshot, "default", facts);
+    cluster->snapshot.knows_nodes = cluster->snapshot.knows_all_pods = sim->has_racks;
+    if (sim->has_racks)
+        string_list_add(&cluster->snapshot.topology_levels, "rack");
     for (int model = 0; model < SIM_MODELS; model++)
         for (int i = 0; i < nodes_by_model[model]; i++) {
             struct node_class *class = xcalloc(1, sizeof *class);
@@ -24,6 +27,10 @@ void sim_add_cluster(struct sim *sim, const int nodes_by_model[SIM_MODELS])
                 (struct node_class){.pool = xstrdup("default"), .position = cluster->snapshot.class_count};
             *APPEND(cluster->snapshot.classes, cluster->snapshot.class_count) = class;
             labels_add(&class->labels, "nvidia.com/gpu.product", FORMAT("m%d", model));
+            if (sim->has_racks) {
+                class->name = xasprintf("n%zu", class->position);
+                labels_add(&class->labels, "rack", FORMAT("r%d-%d", model, i / SIM_RACK_NODES));
+            }
             node_class_find_model(class);
             resources_set(&class->allocatable, GPU, SIM_NODE_GPUS * QUANTITY_ONE);
             resources_set(&class->allocatable, "pods", 110 * QUANTITY_ONE);
@@ -100,7 +107,7 @@ void sim_add_pods(struct sim *sim, struct sim_job *job, int pods)
     struct gang_role role = gang.roles[0];
     fit_auto fit = {0};
 
-    role.count = job->live ? 0 : job->pods;
+    role.count = job->live ? 0 : min_int(job->pods, pods);
     role.extra = pods - job->live - role.count;
     struct node_assignment assignment = {0};
     autofree char *told = allocation_describe_nodes(job->allocation);
@@ -116,8 +123,10 @@ void sim_add_pods(struct sim *sim, struct sim_job *job, int pods)
                                         .context = job}))
         return;
     for (size_t i = 0; i < fit.spot_count; i++)
-        for (int pod = 0; pod < fit.spots[i].pods; pod++)
+        for (int pod = 0; pod < fit.spots[i].pods; pod++) {
+            job->pod_ends[job->live] = sim->now + job->work + job->live * SECOND / 10;
             count_pod(sim, job, job->nodes[job->live++] = (int)fit.spots[i].group->class->position, 1);
+        }
 }
 
 void sim_remove_pods(struct sim *sim, struct sim_job *job, int keep)

@@ -66,14 +66,16 @@ static void arrive(struct sim *sim, struct sim_job *job, size_t index)
 {
     job->workload = (struct workload){sim->now * 100000 + (int64_t)index, sim->now,
                                       .run_time = (int)(job->run_time / SECOND)};
-    workload_set_shape(
-        sim->scheduler, &job->workload,
-        FORMAT(
-            "{\"namespace\":\"default\",\"queue\":\"q%d\",\"submitter\":\"%d\",\"priority\":%d,%s\"roles\":[{"
-            "\"count\":%d,\"most\":%d,\"pod\":{\"containers\":[{\"resources\":{\"limits\":{"
-            "\"nvidia.com/gpu\":\"%d\"}}}]}}]}",
-            job->queue, job->submitter, job->priority, job->most > job->pods ? "\"shrinks\":true," : "",
-            job->pods, job->most, job->gpus));
+    workload_set_shape(sim->scheduler, &job->workload,
+                       FORMAT("{\"namespace\":\"default\",\"queue\":\"q%d\",\"submitter\":\"%d\","
+                              "\"priority\":%d,%s%s%s\"roles\":[{"
+                              "\"count\":%d,\"most\":%d,\"pod\":{\"containers\":[{\"resources\":{\"limits\":{"
+                              "\"nvidia.com/gpu\":\"%d\"}}}]}}]}",
+                              job->queue, job->submitter, job->priority,
+                              job->most > job->pods || job->indexes ? "\"shrinks\":true," : "",
+                              job->indexes ? "\"turnsOver\":true," : "",
+                              job->in_one_rack ? "\"topology\":\"rack\"," : "", job->pods, job->most,
+                              job->gpus));
     mix_observe(sim->scheduler->mix, job->workload.shape);
 }
 
@@ -100,6 +102,9 @@ static void admit(struct sim *sim, struct sim_job *job)
 {
     struct sim_cluster *cluster = &sim->clusters[job->cluster];
 
+    job->allowed = job->granted;
+    job->paused = false;
+    job->discarded = 0;
     sim_add_pods(sim, job, job->granted);
     placement_set_version(sim->scheduler, &job->allocation->placement, ++cluster->version);
     if (!job->live) {
@@ -119,7 +124,11 @@ static void admit(struct sim *sim, struct sim_job *job)
 
 static void advance(struct sim *sim, struct sim_job *job, size_t index)
 {
-    if (job->resize_due && job->resize_due <= sim->now && job->state == SIM_RUNNING) {
+    if (job->indexes && job->state == SIM_RUNNING) {
+        job->due = sim_turn_pods_over(sim, job);
+        if (!job->indexes)
+            leave(sim, job, SIM_DONE);
+    } else if (job->resize_due && job->resize_due <= sim->now && job->state == SIM_RUNNING) {
         job->resize_due = 0;
         sim_remove_pods(sim, job, job->granted);
         if (job->live < job->granted)
@@ -190,6 +199,7 @@ static void place(struct sim *sim, struct sim_job *job, const struct decision *d
     job->allocation = allocation_begin(sim->scheduler, decision, job->key, sim->now);
     job->placed_at = sim->now;
     job->owed_by = 0;
+    sim->backfills += decision->backfills;
     enter(job, SIM_SENT, sim->now + sim->lag);
     if (job->most > job->pods)
         sim->wake_at = sim->now;
@@ -207,21 +217,28 @@ static void decide(void *context, const struct decision *decision)
     if (decision->verb == DECIDE_RESIZE) {
         job->resize_due =
             max64(job->resize_due,
-                  sim->now + sim->lag + (job->allocation->roles->pods < job->live ? sim->grace : 0));
+                  sim->now + sim->lag +
+                      (job->allocation->roles->pods < job->live && !job->indexes ? sim->grace : 0));
         job->shrinks += decision->beneficiary != NULL;
         sim->shrinks += decision->beneficiary != NULL;
     }
     job->granted = job->allocation->roles->pods;
-    sim_check(sim, job->granted >= job->pods && job->granted <= job->most, "a grant is out of bounds");
+    sim_check(sim, (job->granted >= job->pods || job->indexes) && job->granted <= job->most,
+              "a grant is out of bounds");
     if (decision->verb != DECIDE_STOP)
         return;
+    if (!decision->beneficiary) {
+        sim_check(sim, job->indexes && !job->live, "a job that had pods was stopped for nobody");
+        enter(job, SIM_STOPPING, sim->now + sim->lag);
+        return;
+    }
     if (decision->outstayed)
         job->run_time = job->workload.run_time = 0;
     sim_check(sim, decision->outstayed || sim->now - job->placed_at >= sim->scheduler->min_run_time,
               "a job was stopped too young");
-    if (job->state == SIM_RUNNING)
+    if (job->state == SIM_RUNNING && !job->indexes)
         job->work -= sim->now - job->started_at;
-    job->granted = max_int(job->live, job->pods);
+    job->granted = job->indexes ? job->live : max_int(job->live, job->pods);
     job->stops++;
     sim->stops++;
     enter(job, SIM_STOPPING, sim->now + sim->lag + sim->grace);
@@ -234,7 +251,8 @@ static void check_assumed(struct sim *sim)
     for (size_t i = 0; i < sim->job_count; i++)
         allocated[sim->jobs[i]->cluster] +=
             max_int(sim->jobs[i]->granted, sim->jobs[i]->live) * sim->jobs[i]->gpus;
-    for (size_t i = 0; i < sim->cluster_count; i++)
+    /* While reports are late, pods that move between nodes can leave a grant with no node that holds it. */
+    for (size_t i = 0; i < sim->cluster_count && !(sim->lag && sim->scheduler->turning_over); i++)
         sim_check(sim, allocated[i] <= sim->clusters[i].gpus, "c%zu has %d of its %d GPUs allocated", i,
                   allocated[i], sim->clusters[i].gpus);
     sim_check(sim, sim->lag || !sim->given_back, "room was allocated that a timely report showed as taken");

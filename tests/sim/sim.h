@@ -5,7 +5,7 @@
 
 #include "gateway/schedule/scheduler.h"
 
-enum { SIM_MODELS = 2, SIM_NODE_GPUS = 8, SIM_MOST_PODS = 20, SIM_UNCAPPED = -1 };
+enum { SIM_MODELS = 2, SIM_NODE_GPUS = 8, SIM_RACK_NODES = 2, SIM_MOST_PODS = 20, SIM_UNCAPPED = -1 };
 
 /* Amounts are GPUs. */
 struct sim_queue {
@@ -25,6 +25,8 @@ struct sim_job {
     int64_t run_time;      /* that it says; 0 for none */
     int submitter;
     int64_t estimate; /* of its start, for whoever asks for one */
+    bool in_one_rack;
+    int indexes; /* A sweep has this many left to finish, each of which takes `work`. Other jobs have none. */
 
     enum { SIM_COMING, SIM_WAITING, SIM_SENT, SIM_RUNNING, SIM_STOPPING, SIM_DONE } state;
     struct allocation *allocation;
@@ -33,6 +35,12 @@ struct sim_job {
     int64_t due, resize_due, placed_at, started_at, first_start, end;
     int64_t owed_by; /* others were displaced for it, so it must be placed by then */
     int stops, shrinks;
+
+    /* These are of a sweep. Its operator keeps `allowed` pods going, unless it has been told to pause. */
+    int64_t pod_ends[SIM_MOST_PODS];
+    int allowed, finished;
+    int discarded; /* This many of its last pods are being stopped. */
+    bool paused;
 };
 
 struct sim_cluster {
@@ -47,13 +55,14 @@ struct sim {
     int64_t now, wake_at;
     int64_t lag; /* of every message */
     int64_t grace;
+    bool has_racks; /* Set this before any cluster is added. */
     struct sim_cluster *clusters;
     size_t cluster_count;
     struct sim_queue *queues;
     size_t queue_count;
     struct sim_job **jobs;
     size_t job_count;
-    int given_back, stops, shrinks, reservations;
+    int given_back, stops, shrinks, reservations, pauses, backfills;
     double cpu_seconds; /* in the scheduler */
     char breach[TEXT_SHORT];
 };
@@ -74,5 +83,8 @@ void sim_report(struct sim *sim, struct sim_cluster *cluster);
 /* Makes pods until the job has `pods`: its gang all or none, and the rest as room allows. */
 void sim_add_pods(struct sim *sim, struct sim_job *job, int pods);
 void sim_remove_pods(struct sim *sim, struct sim_job *job, int keep);
+/* sweeps.c, for sim.c: ends the pods that are due, and starts the next. Returns when the next one ends, or 0.
+ */
+int64_t sim_turn_pods_over(struct sim *sim, struct sim_job *job);
 #define sim_check(sim, holds, ...) \
     ((holds) || *(sim)->breach ? (void)0 : (void)text_format_into((sim)->breach, __VA_ARGS__))

@@ -4,9 +4,9 @@
 #include "tests/unit/support.h"
 
 #ifdef __SANITIZE_ADDRESS__
-enum { HISTORIES = 300, STEADY_LOADS = 2 };
+enum { HISTORIES = 300, SWEEP_HISTORIES = 60, STEADY_LOADS = 2 };
 #else
-enum { HISTORIES = 3000, STEADY_LOADS = 12 };
+enum { HISTORIES = 3000, SWEEP_HISTORIES = 400, STEADY_LOADS = 12 };
 #endif
 
 static void draw_queues(struct sim *sim, uint64_t *seed, int gpus, int *leaves, int *leaf_count)
@@ -40,7 +40,9 @@ static bool is_feasible(const struct sim *sim, int nodes[][SIM_MODELS], const st
 {
     for (size_t cluster = 0; cluster < sim->cluster_count; cluster++)
         for (int model = 0; model < SIM_MODELS; model++) {
-            bool fits = nodes[cluster][model] * (SIM_NODE_GPUS / job->gpus) >= job->pods;
+            int usable =
+                job->in_one_rack ? min_int(nodes[cluster][model], SIM_RACK_NODES) : nodes[cluster][model];
+            bool fits = usable * (SIM_NODE_GPUS / job->gpus) >= job->pods;
 
             for (int i = job->queue; i >= 0; i = sim->queues[i].parent)
                 fits &= (unsigned)sim->queues[i].cap >= (unsigned)(job->pods * job->gpus) &&
@@ -51,12 +53,59 @@ static bool is_feasible(const struct sim *sim, int nodes[][SIM_MODELS], const st
     return false;
 }
 
-static void play(struct sim *sim, uint64_t seed)
+enum { ENDLESS = 1000000, INDEXES_OWED = 5 };
+
+/* A sweep that is within a guarantee, or has a higher priority, may rightly keep a job waiting for ever.
+ * These have neither, and share a queue only where that has no guarantee. */
+static void draw_sweeps(struct sim *sim, uint64_t *seed, const int *leaves, int leaf_count)
+{
+    for (int n = 1 + draw(seed, 2); n > 0; n--) {
+        struct sim_job job = {.queue = leaves[draw(seed, leaf_count)], .indexes = ENDLESS};
+        const struct sim_queue *queue = &sim->queues[job.queue];
+
+        if (queue->guarantee || (queue->parent >= 0 && sim->queues[queue->parent].guarantee))
+            job.queue = sim_add_queue(sim, sim_plain_queue());
+        job.gpus = 1 << draw(seed, 3);
+        job.pods = draw(seed, 4) ? 1 : 2;
+        job.most = job.pods + draw(seed, 12);
+        job.arrival = draw(seed, 2) * draw(seed, 20000);
+        job.work = SECOND + draw(seed, 3000);
+        job.run_time = draw(seed, 4) ? 0 : (1 + draw(seed, 600)) * SECOND;
+        job.in_one_rack = !draw(seed, 4);
+        sim_add_job(sim, job);
+    }
+}
+
+static int find_starved(const struct sim *sim, int nodes[][SIM_MODELS])
+{
+    for (size_t i = 0; i < sim->job_count; i++) {
+        const struct sim_job *job = sim->jobs[i];
+
+        if (is_feasible(sim, nodes, job) &&
+            (job->indexes ? job->finished < INDEXES_OWED : job->state != SIM_DONE))
+            return (int)i;
+    }
+    return -1;
+}
+
+/* Sweeps go on for as long as any job waits, so no job gets to run just because they are over. */
+static void outlast_sweeps(struct sim *sim, int nodes[][SIM_MODELS])
+{
+    for (int64_t until = 0; until < 30 * MINUTE && !*sim->breach && find_starved(sim, nodes) >= 0;)
+        sim_run(sim, until += 10 * SECOND);
+    sim_check(sim, find_starved(sim, nodes) < 0, "job %d starves beside a sweep", find_starved(sim, nodes));
+    for (size_t i = 0; i < sim->job_count; i++)
+        if (sim->jobs[i]->indexes)
+            sim->jobs[i]->indexes = SIM_MOST_PODS;
+}
+
+static void play(struct sim *sim, uint64_t seed, bool with_sweeps)
 {
     static const int sizes[] = {1, 1, 2, 3, 4, 8};
     int nodes[3][SIM_MODELS] = {0}, leaves[4] = {0}, leaf_count = 0, gpus = 0;
     bool timed = seed % 2, crowded = seed % 20 < 2;
 
+    sim->has_racks = with_sweeps;
     sim->lag = draw(&seed, 2) ? 0 : 1 + draw(&seed, 300);
     sim->grace = draw(&seed, 3000);
     sim->scheduler->min_run_time = draw(&seed, 4) * SECOND;
@@ -83,6 +132,7 @@ static void play(struct sim *sim, uint64_t seed)
             timed ? (int64_t[]){0, job.work + SECOND, SECOND, 3 * job.work + SECOND}[draw(&seed, 4)] /
                         SECOND * SECOND
                   : 0;
+        job.in_one_rack = with_sweeps && !draw(&seed, 3);
         sim_add_job(sim, job);
     }
     /* With many shapes that never fit, a sweep is kept from one pass to the next. */
@@ -93,6 +143,10 @@ static void play(struct sim *sim, uint64_t seed)
                                           .gpus = 8,
                                           .pods = SIM_MOST_PODS,
                                           .work = 1});
+    if (with_sweeps) {
+        draw_sweeps(sim, &seed, leaves, leaf_count);
+        outlast_sweeps(sim, nodes);
+    }
     sim_run(sim, 60 * MINUTE);
     for (size_t i = 0; i < sim->job_count; i++)
         sim_check(sim,
@@ -105,33 +159,68 @@ static void play(struct sim *sim, uint64_t seed)
                   "%s is still charged", queue->name);
 }
 
-static void no_history_breaks_a_rule_and_every_feasible_job_runs(void **state)
+struct tallies {
+    int histories, stops, shrinks, reservations, pauses, backfills;
+};
+
+static struct tallies play_all(int count, bool with_sweeps)
 {
-    int stops = 0, shrinks = 0, reservations = 0, first = 1, last = HISTORIES, bad = 0;
-
     const char *only = getenv("SEED");
+    int first = only ? (int)strtol(only, NULL, 10) : 1, last = only ? first : count, bad = 0;
+    struct tallies all = {last - first + 1};
 
-    if (only)
-        first = last = (int)strtol(only, NULL, 10);
     for (int seed = first; seed <= last; seed++) {
         struct sim sim;
 
         sim_start(&sim);
-        play(&sim, (uint64_t)seed);
+        play(&sim, (uint64_t)seed, with_sweeps);
         if (*sim.breach)
             print_error("SEED=%d, lag %d, at %lld ms: %s\n", seed, (int)sim.lag, (long long)sim.now,
                         sim.breach);
         bad += *sim.breach != '\0';
-        stops += sim.stops;
-        shrinks += sim.shrinks;
-        reservations += sim.reservations > 0;
+        all.stops += sim.stops;
+        all.shrinks += sim.shrinks;
+        all.reservations += sim.reservations > 0;
+        all.pauses += sim.pauses;
+        all.backfills += sim.backfills;
         sim_clear(&sim);
     }
-    print_message("%d histories: %d gangs stopped, %d pods shrunk, %d with reservations\n", last - first + 1,
-                  stops, shrinks, reservations);
+    print_message(
+        "%d histories: %d gangs stopped, %d pods shrunk, %d with reservations, %d backfills, %d pauses\n",
+        all.histories, all.stops, all.shrinks, all.reservations, all.backfills, all.pauses);
     assert_int_equal(bad, 0);
-    assert_true(first == last ||
-                (stops > HISTORIES / 2 && shrinks > HISTORIES / 10 && reservations > HISTORIES / 4));
+    return all;
+}
+
+static void no_history_breaks_a_rule_and_every_feasible_job_runs(void **state)
+{
+    struct tallies all = play_all(HISTORIES, false);
+
+    assert_true(all.histories == 1 || (all.stops > HISTORIES / 2 && all.shrinks > HISTORIES / 10 &&
+                                       all.reservations > HISTORIES / 4));
+}
+
+static void every_feasible_job_runs_among_endless_sweeps_racks_and_backfill(void **state)
+{
+    struct tallies all = play_all(SWEEP_HISTORIES, true);
+
+    assert_true(all.histories == 1 || (all.pauses > SWEEP_HISTORIES && all.backfills > SWEEP_HISTORIES / 10));
+}
+
+/* In the first, an elastic job would grow back onto the room that it has just given up. In the second, two
+ * sweeps would hand their queue's cap back and forth. */
+static void rare_histories_break_no_rule(void **state)
+{
+    static const uint64_t seeds[] = {2412, 4002};
+
+    for (size_t i = 0; i < ARRAY_LEN(seeds); i++) {
+        struct sim sim;
+
+        sim_start(&sim);
+        play(&sim, seeds[i], true);
+        assert_string_equal(sim.breach, "");
+        sim_clear(&sim);
+    }
 }
 
 /* Each queue has its own size of job, and always more of them than it can run. */
@@ -186,8 +275,11 @@ static void shares_under_steady_load_follow_the_weights(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(no_history_breaks_a_rule_and_every_feasible_job_runs),
-                                       cmocka_unit_test(shares_under_steady_load_follow_the_weights)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_history_breaks_a_rule_and_every_feasible_job_runs),
+        cmocka_unit_test(every_feasible_job_runs_among_endless_sweeps_racks_and_backfill),
+        cmocka_unit_test(rare_histories_break_no_rule),
+        cmocka_unit_test(shares_under_steady_load_follow_the_weights)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -22,6 +22,7 @@ static const char *const grid[EVENT_COUNT] = {
     [EVENT_PLACED]                 = "A.............",
     [EVENT_PLACED_ON_NEW_NODES]    = "P.............",
     [EVENT_PREEMPTED]              = "..RR-----N--..",
+    [EVENT_GAVE_WAY]               = "..RR--------..",
     [EVENT_OUTSTAYED]              = "..RR--------..",
     [EVENT_SHRUNK]                 = "..==--------..",
     [EVENT_ROOM_ELSEWHERE]         = "..M...........",
