@@ -19,12 +19,23 @@ char *code_piece_name(const char *digest, int piece)
     return xasprintf(CODE_PIECE_PREFIX "%.32s-%d", digest, piece);
 }
 
+void code_check_names(const struct job *job, struct findings *findings)
+{
+    static const char *const lists[] = {"initContainers", "containers"};
+
+    JOB_EACH_ENTRY(role, job)
+        for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+            TREE_EACH(container, tree_get(tree_get(job->roles[role].template, "spec"), lists[i]))
+                if (tree_is(container, "name", CODE_CONTAINER))
+                    findings_error(findings,
+                                   FORMAT("%s.%s[%zu].name", ROLE_PATH(&job->roles[role], ".template.spec"),
+                                          lists[i], TREE_INDEX(container)),
+                                   "is the name of the container that brings a job's code; use another");
+}
+
 static void check_containers(json_t *containers, const char *path, struct findings *findings)
 {
     TREE_EACH(container, containers) {
-        if (tree_is(container, "name", CODE_CONTAINER))
-            findings_error(findings, FORMAT("%s[%zu].name", path, TREE_INDEX(container)),
-                           "is the name of the container that brings the job's code; use another");
         if (tree_find(tree_get(container, "volumeMounts"), "mountPath", CODE_FOLDER) ||
             tree_find(tree_get(container, "volumeMounts"), "mountPath", CODE_FOLDER "/"))
             findings_error(findings, FORMAT("%s[%zu].volumeMounts", path, TREE_INDEX(container)),

@@ -23,7 +23,9 @@ enum {
 bool code_is_digest(const char *text);
 /* The name of a ConfigMap that has a piece of a small archive, under the key "piece". */
 char *code_piece_name(const char *digest, int piece);
-/* Reports what in the pods is in the way. */
+/* Reports a container that would pass for the one that brings code. */
+void code_check_names(const struct job *job, struct findings *findings);
+/* Reports what else in the pods is in the way. */
 void code_check(const struct job *job, struct findings *findings);
 /* Changes the job's templates. With no `pieces`, the init container waits for a gateway to send the archive.
  */

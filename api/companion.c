@@ -18,7 +18,7 @@
 #define CHANGED "PGNoYW5nZWQ+"
 #define CLAIM_SIZE "spec.resources.requests.storage"
 /* Kubernetes's own limit. */
-enum { LARGEST_DATA = 1 << 20, LONGEST_KEY = 253 };
+enum { LARGEST_DATA = 1 << 20, LARGEST_ANNOTATIONS = 256 << 10, LONGEST_KEY = 253 };
 
 const struct companion_kind companion_kinds[] = {
     {"v1", "ConfigMap", "configmaps", "cm", .has_editions = true},
@@ -48,6 +48,11 @@ const struct companion_kind *companion_kind_named(const char *name)
 const struct companion_kind *companion_kind_of(const json_t *document)
 {
     return companion_kind_named(tree_text(document, "kind"));
+}
+
+bool companion_is_definition(const char *kind)
+{
+    return companion_kind_named(kind) && companion_kind_named(kind)->is_definition;
 }
 
 const char *companion_shown_namespace(const char *kind, const char *namespace)
@@ -92,6 +97,7 @@ static void read_metadata(json_t *object, const char *asked, const char *home, s
         findings_error(findings, "metadata.namespace", "must be %s", name_rule_text(NAME_DNS_LABEL));
     check_name(object, findings);
     json_object_del(tree_get(object, "metadata"), "generateName");
+    json_object_del(tree_get(object, "metadata.annotations"), ANNOTATION_REFUSED);
     check_labels(tree_get(object, "metadata.labels"), "metadata.labels", true, findings);
     check_labels(tree_get(object, "metadata.annotations"), "metadata.annotations", false, findings);
     TREE_EACH_FIELD(label, tree_get(object, "metadata.labels"))
@@ -103,6 +109,20 @@ static void read_metadata(json_t *object, const char *asked, const char *home, s
             !(text_equal(note.key, ANNOTATION_TEMPORARY) && tree_is(object, "kind", KIND_SECRET)))
             findings_error(findings, FORMAT("metadata.annotations.%s", note.key),
                            "means nothing on this kind; remove it, or move it to the job");
+}
+
+/* A copy lacks kubectl's record of what was applied. */
+static void check_annotations_size(const json_t *object, struct findings *findings)
+{
+    size_t size = 0;
+
+    TREE_EACH_FIELD(note, tree_get(object, "metadata.annotations"))
+        size += text_equal(note.key, ANNOTATION_LAST_APPLIED)
+                    ? 0
+                    : strlen(note.key) + json_string_length(note.value);
+    if (size > LARGEST_ANNOTATIONS)
+        findings_error(findings, "metadata.annotations",
+                       "come to more than 256 KiB; move the text into a ConfigMap's data");
 }
 
 static bool is_key(const char *key)
@@ -125,6 +145,8 @@ static size_t check_data(const json_t *object, const char *map, bool encoded, st
         if (!is_key(entry.key))
             findings_error(findings, field,
                            "the key must be letters, digits, -, _ and ., such as settings.json");
+        else if (text_equal(map, "binaryData") && tree_entry(object, "data", entry.key))
+            findings_error(findings, field, "is a key of data too; remove one of them");
         else if (!value)
             findings_error(findings, field, "must be a string; put it in quotes");
         else if (encoded && !crypto_unbase64_bytes(value, &bytes))
@@ -171,6 +193,7 @@ static size_t read_secret(json_t *secret, struct findings *findings)
 
 static void check_service(const json_t *spec, struct findings *findings)
 {
+    companion_check_ports(spec, findings);
     if (!json_array_size(tree_get(spec, "ports")) && !tree_is(spec, "clusterIP", "None") &&
         !tree_is(spec, "type", "ExternalName"))
         findings_missing(findings, "spec.ports", " unless clusterIP is None; add one");
@@ -201,6 +224,7 @@ json_t *companion_read(const json_t *document, const char *asked, const char *ho
     if (kind->cluster_scoped)
         tree_set(object, "metadata.namespace", json_string(MUSTER_NAMESPACE));
     read_metadata(object, kind->cluster_scoped ? NULL : asked, home, findings);
+    check_annotations_size(object, findings);
     if (text_equal(kind->api_version, TRAINER_API_VERSION))
         trainer_check_runtime(tree_get(object, "spec"), findings);
     if (tree_get(object, "spec.clusterQueue") &&
@@ -275,6 +299,8 @@ void companion_check_change(json_t *object, const json_t *old, struct findings *
                             json_object_get(tree_get(old, "data"), entry.key)) != 0)
             findings_error(findings, FORMAT("data.%s", entry.key),
                            "is the placeholder for a hidden value; give the value itself");
+    if (secret)
+        companion_check_secret(object, findings);
     if (old && companion_is_temporary(object) != companion_is_temporary(old))
         findings_error(findings, "metadata.annotations." ANNOTATION_TEMPORARY,
                        "cannot change, since it says whose the Secret is; use another name");

@@ -27,6 +27,8 @@ extern const size_t companion_kind_count;
 const struct companion_kind *companion_kind_named(const char *name);
 const struct companion_kind *companion_kind_of(const json_t *document);
 
+bool companion_is_definition(const char *kind);
+
 /* "" for a kind that has none. */
 const char *companion_shown_namespace(const char *kind, const char *namespace);
 
@@ -55,6 +57,10 @@ void companion_mark_changed(json_t *hidden, const json_t *whole, const json_t *o
 /* Hides only the values that `old` has too, so that the object can be compared with what a caller sees of
  * that. */
 void companion_hide_unchanged(json_t *object, const json_t *old);
+
+/* companion_content.c: the two functions above call these. The first needs a Secret's real values. */
+void companion_check_secret(const json_t *secret, struct findings *findings);
+void companion_check_ports(const json_t *spec, struct findings *findings);
 
 /* What companions_of_job needs to know of it. */
 json_t *companion_facts(const json_t *object);

@@ -1,6 +1,5 @@
 /* Which companions a job uses, and what a member gets of one. */
 #include "api/companion.h"
-#include "api/definitions.h"
 #include "api/names.h"
 #include "api/references.h"
 #include "api/render.h"
@@ -15,7 +14,7 @@ struct choice {
 
 json_t *companion_facts(const json_t *object)
 {
-    return json_pack("{s:o*,s:O*,s:O*,s:O*}", "definition", definition_of(object), "selector",
+    return json_pack("{s:O*,s:O*,s:O*}", "selector",
                      tree_is(object, "kind", "Service") ? tree_get(object, "spec.selector") : NULL,
                      "pullSecrets", tree_get(object, "imagePullSecrets"), "claimTemplate",
                      tree_get(object, COMPUTE_DOMAIN_TEMPLATE));
@@ -69,11 +68,14 @@ json_t *companions_of_job(const struct job *job, const json_t *known)
     autofree int *sizes = job_sizes(job);
     struct render render = render_preview(job, sizes);
     references_each(job, choose, &choice);
-    for (int role = 0; role < job->role_count; role++) {
-        json_auto_t *labels = render_labels(&render, role);
+    json_auto_t *labels = json_array();
+    TREE_EACH_FIELD(each, known) {
+        const json_t *selector = tree_get(each.value, "selector");
 
-        TREE_EACH_FIELD(each, known)
-            if (selects(tree_get(each.value, "selector"), labels))
+        for (int role = (int)json_array_size(labels); selector && role < job->role_count; role++)
+            json_array_append_new(labels, render_labels(&render, role));
+        TREE_EACH(own, selector ? labels : NULL)
+            if (selects(selector, own))
                 json_object_set_new(choice.used, each.key, json_true());
     }
     return choice.used;

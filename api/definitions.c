@@ -4,14 +4,6 @@
 #include "api/kinds/kinds.h"
 #include "api/names.h"
 
-json_t *definition_of(const json_t *object)
-{
-    if (!companion_kind_of(object) || !companion_kind_of(object)->is_definition)
-        return NULL;
-    return tree_get(object, "spec") ? json_incref(tree_get(object, "spec"))
-                                    : json_pack("{s:O*}", "value", tree_get(object, "value"));
-}
-
 static const char *key_of(const char *kind, const char *namespace, const char *name, char *buffer)
 {
     return companion_kind_named(kind)->cluster_scoped ? name
@@ -19,32 +11,36 @@ static const char *key_of(const char *kind, const char *namespace, const char *n
 }
 
 void definitions_set(json_t *definitions, const char *kind, const char *namespace, const char *name,
-                     json_t *definition)
+                     const char *text)
 {
     char buffer[TEXT_SHORT];
 
-    if (definition)
-        json_object_set(tree_object(definitions, kind), key_of(kind, namespace, name, buffer), definition);
+    if (!companion_is_definition(kind))
+        return;
+    if (text)
+        json_object_set_new(tree_object(definitions, kind), key_of(kind, namespace, name, buffer),
+                            json_string_nocheck(text));
     else
         json_object_del(tree_get(definitions, kind), key_of(kind, namespace, name, buffer));
 }
 
 void definitions_add(json_t *definitions, const json_t *object)
 {
-    json_auto_t *definition = definition_of(object);
+    autofree char *text = companion_is_definition(tree_text(object, "kind")) ? tree_dump(object) : NULL;
 
-    if (definition)
-        definitions_set(definitions, tree_text(object, "kind"), tree_text(object, "metadata.namespace"),
-                        tree_text(object, "metadata.name"), definition);
+    definitions_set(definitions, tree_text(object, "kind"), tree_text(object, "metadata.namespace"),
+                    tree_text(object, "metadata.name"), text);
 }
 
-const json_t *definitions_find(const json_t *definitions, const char *kind, const char *namespace,
-                               const char *name)
+const char *definitions_find(const json_t *definitions, const char *kind, const char *namespace,
+                             const char *name)
 {
     char buffer[TEXT_SHORT];
     const json_t *of_kind = tree_get(definitions, kind);
 
-    return of_kind && name ? json_object_get(of_kind, key_of(kind, namespace, name, buffer)) : NULL;
+    return of_kind && name
+               ? json_string_value(json_object_get(of_kind, key_of(kind, namespace, name, buffer)))
+               : NULL;
 }
 
 json_t *definitions_copy(const json_t *definitions)
@@ -95,18 +91,19 @@ void definitions_apply_kueue(struct reader *reader)
     bool names_queue = tree_get(reader->to, "scheduling.queue") ||
                        tree_entry(reader->metadata, "annotations", ANNOTATION_QUEUE);
     /* As in Kueue, a LocalQueue named default takes the jobs that name none. */
-    const json_t *queue =
-                     definitions_find(definitions, KIND_LOCAL_QUEUE, tree_text(reader->metadata, "namespace"),
-                                      label || names_queue ? label : "default"),
-                 *class = definitions_find(definitions, KIND_PRIORITY_CLASS, NULL,
-                                           tree_entry(reader->metadata, "labels", KUEUE_PRIORITY_CLASS));
+    json_auto_t *queue =
+        tree_parse(definitions_find(definitions, KIND_LOCAL_QUEUE, tree_text(reader->metadata, "namespace"),
+                                    label || names_queue ? label : "default"));
+    json_auto_t *class =
+        tree_parse(definitions_find(definitions, KIND_PRIORITY_CLASS, NULL,
+                                    tree_entry(reader->metadata, "labels", KUEUE_PRIORITY_CLASS)));
 
-    if (text_starts(tree_text(queue, "stopPolicy"), "Hold") && !reader->options->previous)
+    if (text_starts(tree_text(queue, "spec.stopPolicy"), "Hold") && !reader->options->previous)
         findings_error(reader->findings, "metadata.labels." KUEUE_QUEUE,
                        "LocalQueue %s is stopped; name another, or have an admin remove its stopPolicy",
                        text_or(label, "default"));
     apply(reader, (struct meaning){KUEUE_QUEUE, ANNOTATION_QUEUE, ANNOTATION_KUEUE_QUEUE},
-          tree_text(queue, "clusterQueue"));
+          tree_text(queue, "spec.clusterQueue"));
     apply(reader, (struct meaning){KUEUE_PRIORITY_CLASS, ANNOTATION_PRIORITY, ANNOTATION_KUEUE_PRIORITY},
           class ? FORMAT("%lld", (long long)tree_int(class, "value", 0)) : NULL);
     if (label && tree_entry(reader->metadata, "annotations", ANNOTATION_KUEUE_QUEUE))

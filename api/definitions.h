@@ -1,6 +1,7 @@
 /* Definitions are the objects that say what a name in a job means: training runtimes, and Kueue's LocalQueues
  * and priority classes. A gateway keeps them as companions that go to no cluster. A set of them is a tree, by
- * kind and then by NAME or NAMESPACE/NAME, and a job is read against one. */
+ * kind and then by NAME or NAMESPACE/NAME, and a job is read against one. It has each as JSON text, which is
+ * many times smaller than its tree. */
 #pragma once
 
 #include "api/findings.h"
@@ -15,15 +16,14 @@
 
 struct reader;
 
-/* What a set has of an object from companion_read: a new reference, or NULL if it is no definition. */
-json_t *definition_of(const json_t *object);
-/* With no `definition`, the entry is removed. The namespace counts only for a kind that has one. */
+/* With no `text`, the entry is removed. The namespace counts only for a kind that has one, and a kind that is
+ * no definition is passed over. */
 void definitions_set(json_t *definitions, const char *kind, const char *namespace, const char *name,
-                     json_t *definition);
-/* The same for an object from companion_read, which may be of any kind. */
+                     const char *text);
+/* The same for an object from companion_read. */
 void definitions_add(json_t *definitions, const json_t *object);
-const json_t *definitions_find(const json_t *definitions, const char *kind, const char *namespace,
-                               const char *name);
+const char *definitions_find(const json_t *definitions, const char *kind, const char *namespace,
+                             const char *name);
 /* A set that later changes to this one leave alone. */
 json_t *definitions_copy(const json_t *definitions);
 /* Adds "KIND NAME" for each that a job of this namespace can name, with commas. */

@@ -1,6 +1,7 @@
 #include "api/manifest.h"
 
 #include "api/check.h"
+#include "api/code.h"
 #include "api/definitions.h"
 #include "api/kinds/kinds.h"
 #include "api/names.h"
@@ -146,8 +147,10 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
                           struct findings *findings)
 {
     const struct kind *kind = kinds_identify(document, findings);
+    struct allowance whole = {LARGEST_ALLOWANCE},
+                     *allowance = options->allowance || options->accepted ? options->allowance : &whole;
 
-    if (!kind)
+    if (!kind || !allowance_take(allowance, tree_weight(document), "spec", findings))
         return NULL;
     json_auto_t *manifest = tidy(document, kind, options, findings);
     json_auto_t *aliases = options->aliases ? json_incref(options->aliases) : json_object();
@@ -160,7 +163,8 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
                             .aliases = aliases,
                             .findings = findings,
                             .options = options,
-                            .metadata = tree_get(normal, "metadata")};
+                            .metadata = tree_get(normal, "metadata"),
+                            .allowance = allowance};
 
     settle_namespace(tree_get(normal, "metadata"), options->namespace, findings);
     const char *name_field = settle_name(tree_get(normal, "metadata"), options->suffix, findings);
@@ -170,6 +174,8 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
         tree_set(reader.to, "framework", json_string(kind->framework->name));
     }
     kind->read(&reader);
+    if (!allowance_take(allowance, allowance_weigh_groups(normal), "spec", findings))
+        return NULL;
     part_gang(&reader);
     require_all_pods(&reader);
     if (!options->in_cluster)
@@ -188,6 +194,9 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
         text_equal(job_queue(job), DEFAULT_QUEUE))
         tree_set_entry(normal, "metadata.annotations", ANNOTATION_QUEUE, job->namespace);
     check_job(job, findings);
+    /* In a cluster, that container may be the one that a gateway has added. */
+    if (!options->in_cluster || job_annotation(job, ANNOTATION_CODE))
+        code_check_names(job, findings);
     /* An accepted job's sizes, and its names at those sizes, are checked as they are taken. No edit renames
      * it. */
     if (options->converted_name)

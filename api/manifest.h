@@ -1,6 +1,7 @@
 /* manifest → job | errors. Everything that takes a job comes through here, and nothing here does I/O. */
 #pragma once
 
+#include "api/allowance.h"
 #include "api/job.h"
 
 struct manifest_options {
@@ -20,6 +21,7 @@ struct manifest_options {
     void *context;
     const json_t *teams; /* as keys; in their namespaces, the default queue is the one of that name */
     json_t *aliases;     /* optional: an empty object, which gets what findings need to do that later */
+    struct allowance *allowance; /* With NULL, a job that is not `accepted` has a whole one to itself. */
 };
 
 /* NULL if `findings` gained an error. The document is left as it is. */

@@ -54,7 +54,9 @@ struct job *manifest_list_read(struct manifest_list *list, size_t index,
 {
     struct job *job = manifest_read(list->items[index].document, options, findings);
 
-    manifest_list_locate(list, index, findings);
+    /* Finding a line takes as much memory again. */
+    if (!options->allowance || !options->allowance->exceeded)
+        manifest_list_locate(list, index, findings);
     return job;
 }
 

@@ -35,6 +35,8 @@
 #define ANNOTATION_CODE "muster.dev/code" /* the digest of an uploaded archive */
 #define ANNOTATION_TEMPORARY \
     "muster.dev/temporary" /* on a Secret, which then goes with the last job that names it */
+/* A gateway shows this on a companion whose change a cluster refuses. */
+#define ANNOTATION_REFUSED "muster.dev/refused"
 /* Muster's own bookkeeping. */
 #define ANNOTATION_ROUND "muster.dev/round"         /* pod: which start of the gang it belongs to */
 #define ANNOTATION_NODE "muster.dev/node"           /* pod: where its room is reserved */

@@ -708,6 +708,7 @@ components:
         namespace: {type: string}
         name: {type: string}
         cluster: {type: string, description: Where a claim's data is.}
+        refused: {type: string, description: Why a cluster does not take its last change.}
         changed: {type: boolean, description: In the reply to a file.}
     File:
       type: object

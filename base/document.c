@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/yaml.h"
 
+#include <ctype.h>
+
 static bool too_deep(json_t *value, int depth)
 {
     if (depth > DOCUMENT_MAX_DEPTH)
@@ -50,6 +52,31 @@ static json_t *parse_json_stream(const char *text, size_t length, struct error *
         at += (size_t)fault.position;
     }
     return json_incref(documents);
+}
+
+/* An alias follows its anchor, and the name of either starts at once. */
+static const char *find_mark(const char *text, const char *end, char mark)
+{
+    for (; (text = memchr(text, mark, (size_t)(end - text))) && text + 1 < end; text++)
+        if (isalnum((unsigned char)text[1]) || text[1] == '_' || text[1] == '-')
+            return text;
+    return NULL;
+}
+
+bool document_may_expand(const char *text, size_t length)
+{
+    const char *anchor = find_mark(text, text + length, '&');
+
+    /* libyaml also reads UTF-16, in which a NUL stands beside each mark. */
+    return (anchor && find_mark(anchor, text + length, '*')) || memchr(text, '\0', length);
+}
+
+int64_t document_most_weight(const char *text, size_t length)
+{
+    /* An empty mapping is the heaviest value for its three bytes, and aliases may add 200,000 of those. */
+    enum { MOST_A_BYTE = 80, MOST_OF_ALIASES = 48 << 20 };
+
+    return (int64_t)length * MOST_A_BYTE + (document_may_expand(text, length) ? MOST_OF_ALIASES : 0);
 }
 
 json_t *document_parse(const char *text, size_t length, struct error *error)

@@ -12,14 +12,14 @@
 enum {
     MOST_REFUSED = 256, /* at once, past the limit; any more are only closed */
     MOST_BUFFERED = 128 << 20,
-    SMALL_REQUEST = 64 << 10, /* is let in even past that */
 };
 
 struct connection {
     struct connections *connections;
     struct bufferevent *socket;
     struct evhttp_connection *http;
-    struct evbuffer_cb_entry *counter;
+    struct evbuffer_cb_entry *counter, *output_counter;
+    struct charge unread;
     enum { READING, SERVING, REFUSED } state;
     int64_t deadline;
     size_t received;
@@ -42,12 +42,29 @@ static void enter(struct connection *connection, int state, int64_t time)
     connection->deadline = time ? clock_steady() + time : INT64_MAX;
 }
 
+/* evhttp goes on reading while it writes a reply, and nobody is charged for the requests that follow. */
+static void limit_input(struct connection *connection, size_t largest_body)
+{
+    bufferevent_setwatermark(connection->socket, EV_READ, 0, largest_body + SMALL_MESSAGE);
+}
+
+static void await_request(struct connection *connection)
+{
+    const struct http_server_options *options = connection->connections->options;
+
+    enter(connection, READING, options->request_timeout);
+    limit_input(connection, options->largest_body);
+}
+
 static void on_closed(struct evhttp_connection *http, void *context)
 {
     autofree struct connection *connection = context;
 
     enter(connection, REFUSED, 0);
     evbuffer_remove_cb_entry(bufferevent_get_input(connection->socket), connection->counter);
+    if (connection->output_counter)
+        evbuffer_remove_cb_entry(bufferevent_get_output(connection->socket), connection->output_counter);
+    charge_end(&connection->unread);
     HASH_DEL(connection->connections->all, connection);
     if (connection->closed)
         connection->closed(connection->context);
@@ -90,7 +107,7 @@ static void count_input(struct evbuffer *input, const struct evbuffer_cb_info *c
         return;
     connection->received += change->n_added;
     connections->buffered += change->n_added;
-    if (connections->buffered > MOST_BUFFERED && connection->received > SMALL_REQUEST)
+    if (connections->buffered > MOST_BUFFERED && connection->received > SMALL_MESSAGE)
         refuse(connection, 503);
 }
 
@@ -107,7 +124,7 @@ static void adopt(evutil_socket_t fd, short what, void *context)
         HASH_ADD_PTR(connections->all, http, connection);
         evhttp_connection_set_closecb(connection->http, on_closed, connection);
         connection->counter = evbuffer_add_cb(bufferevent_get_input(socket), count_input, connection);
-        enter(connection, READING, connections->options->request_timeout);
+        await_request(connection);
         if (others >= most + MOST_REFUSED)
             evhttp_connection_free(connection->http);
         else if (others >= most)
@@ -128,9 +145,8 @@ void connections_add(struct connections *connections, struct bufferevent *socket
         abort();
 }
 
-static struct connection *find(const struct connections *connections, struct evhttp_request *request)
+static struct connection *find(const struct connections *connections, struct evhttp_connection *http)
 {
-    struct evhttp_connection *http = evhttp_request_get_connection(request);
     struct connection *connection;
 
     HASH_FIND_PTR(connections->all, &http, connection);
@@ -139,18 +155,20 @@ static struct connection *find(const struct connections *connections, struct evh
 
 static void on_replied(struct evhttp_request *request, void *connections)
 {
-    struct connection *connection = find(connections, request);
+    struct connection *connection = find(connections, evhttp_request_get_connection(request));
 
     if (connection)
-        enter(connection, READING, connection->connections->options->request_timeout);
+        await_request(connection);
 }
 
 void connections_serve(struct connections *connections, struct evhttp_request *request)
 {
-    struct connection *connection = find(connections, request);
+    struct connection *connection = find(connections, evhttp_request_get_connection(request));
 
-    if (connection)
+    if (connection) {
         enter(connection, SERVING, 0);
+        limit_input(connection, 0);
+    }
     evhttp_request_set_on_complete_cb(request, on_replied, connections);
     if (connections->draining)
         evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
@@ -159,13 +177,45 @@ void connections_serve(struct connections *connections, struct evhttp_request *r
 void connections_on_close(struct connections *connections, struct evhttp_request *request,
                           void (*closed)(void *context), void *context, bool streams)
 {
-    struct connection *connection = find(connections, request);
+    struct connection *connection = find(connections, evhttp_request_get_connection(request));
 
     if (!connection)
         return;
     connection->closed = closed;
     connection->context = context;
     connection->streams = streams;
+}
+
+size_t connection_unread(struct evhttp_connection *http)
+{
+    return evbuffer_get_length(bufferevent_get_output(evhttp_connection_get_bufferevent(http)));
+}
+
+/* A buffer frees its memory in large pieces, so the charge stays whole until nearly all is written. */
+static void count_output(struct evbuffer *output, const struct evbuffer_cb_info *change, void *connection)
+{
+    if (evbuffer_get_length(output) <= SMALL_MESSAGE)
+        charge_end(&((struct connection *)connection)->unread);
+}
+
+static void close_connection(void *http)
+{
+    evhttp_connection_free(http);
+}
+
+void connections_charge_output(struct connections *connections, struct evhttp_connection *http,
+                               struct shares *shares, struct share_holder holder)
+{
+    struct connection *connection = find(connections, http);
+
+    if (!connection)
+        return;
+    if (!connection->output_counter)
+        connection->output_counter =
+            evbuffer_add_cb(bufferevent_get_output(connection->socket), count_output, connection);
+    charge_end(&connection->unread);
+    connection->unread = (struct charge){.give_way = close_connection, .context = http};
+    shares_take(shares, holder, (int64_t)connection_unread(http), &connection->unread);
 }
 
 void connections_sweep(struct connections *connections)

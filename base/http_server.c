@@ -15,7 +15,7 @@
 #include <netinet/tcp.h>
 #include <sys/resource.h>
 
-enum { LARGEST_HEADERS = 32 << 10, IDLE_SECONDS = 60, BACKLOG = 1024, MOST_CONNECTIONS = 4096 };
+enum { IDLE_SECONDS = 60, BACKLOG = 1024, MOST_CONNECTIONS = 4096 };
 
 struct http_server {
     struct http_server_options options;
@@ -66,9 +66,6 @@ static struct bufferevent *open_connection(struct event_base *loop, void *contex
                                                        BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE)
                       : bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE));
 
-    /* evhttp goes on reading while it writes a reply. */
-    bufferevent_setwatermark(connection, EV_READ, 0,
-                             server->options.largest_body + 2 * (size_t)LARGEST_HEADERS);
     if (server->options.describe_refusal)
         evbuffer_add_cb(bufferevent_get_output(connection), replace_refusal, server);
     connections_add(&server->connections, connection);
@@ -234,6 +231,17 @@ void http_server_reply(struct evhttp_request *request, int status, const char *r
     evhttp_send_reply(request, status, reason, NULL);
     if (output && evbuffer_get_length(output) <= LARGEST_RECORD)
         evbuffer_pullup(output, -1);
+}
+
+bool http_server_is_backed_up(struct evhttp_connection *connection)
+{
+    return connection && connection_unread(connection) > SMALL_MESSAGE;
+}
+
+void http_server_charge_output(struct http_server *server, struct evhttp_connection *connection,
+                               struct shares *shares, struct share_holder holder)
+{
+    connections_charge_output(&server->connections, connection, shares, holder);
 }
 
 void http_server_on_close(struct http_server *server, struct evhttp_request *request,

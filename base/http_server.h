@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/loop.h"
+#include "base/shares.h"
 
 #include <event2/http.h>
 
@@ -29,6 +29,11 @@ int http_server_port(const struct http_server *server);
 size_t http_server_connections(const struct http_server *server);
 /* evhttp_send_reply, with a short reply sent as one TLS record and not as its head and then its body. */
 void http_server_reply(struct evhttp_request *request, int status, const char *reason);
+/* Whether its client has left so much unread that no more should be written. It takes NULL. */
+bool http_server_is_backed_up(struct evhttp_connection *connection);
+/* Charges what is unread until the client has caught up. The charge gives way by closing the connection. */
+void http_server_charge_output(struct http_server *server, struct evhttp_connection *connection,
+                               struct shares *shares, struct share_holder holder);
 /* For a streamed reply: calls `closed` if its connection ends. NULL takes that back. */
 void http_server_on_close(struct http_server *server, struct evhttp_request *request,
                           void (*closed)(void *context), void *context);

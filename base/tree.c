@@ -162,3 +162,20 @@ json_t *tree_moment(int64_t moment)
 {
     return moment ? json_string(clock_format(moment).text) : NULL;
 }
+
+int64_t tree_weight(const json_t *tree)
+{
+    /* These are what jansson allocates, with malloc's own overhead. */
+    enum { OBJECT = 224, FIELD = 88, ARRAY = 128, ITEM = 12, STRING = 72, NUMBER = 32 };
+    int64_t weight = json_is_object(tree)   ? OBJECT
+                     : json_is_array(tree)  ? ARRAY
+                     : json_is_string(tree) ? STRING + (int64_t)json_string_length(tree)
+                     : json_is_number(tree) ? NUMBER
+                                            : 0;
+
+    TREE_EACH(item, (json_t *)tree)
+        weight += ITEM + tree_weight(item);
+    TREE_EACH_FIELD(field, tree)
+        weight += FIELD + (int64_t)strlen(field.key) + tree_weight(field.value);
+    return weight;
+}

@@ -67,3 +67,5 @@ char *tree_dump_sorted(const json_t *tree);
 json_t *tree_read(const char *text, size_t length, size_t flags, json_error_t *fault);
 /* For text that a program wrote. NULL if it is absent or no JSON. */
 json_t *tree_parse(const char *text);
+/* Returns about how many bytes of memory the tree takes, which is many times its text. */
+int64_t tree_weight(const json_t *tree);

@@ -12,8 +12,8 @@ static int run_list(const struct invocation *invocation)
 
     text_printf(&path, "/v1/companions");
     text_add_query(&path, "namespace", flag_value(invocation, "namespace"));
-    return client_print_list(invocation, path.data, "NAMESPACE KIND NAME CLUSTER",
-                             "namespace kind name cluster");
+    return client_print_list(invocation, path.data, "NAMESPACE KIND NAME CLUSTER REFUSED",
+                             "namespace kind name cluster refused");
 }
 
 /* As kubectl takes it. */

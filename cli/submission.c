@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "cli/archive.h"
 #include "cli/belongings.h"
+#include "cli/file_parts.h"
 #include "cli/output.h"
 
 /* What a gateway takes in one request. */
@@ -75,7 +76,8 @@ static size_t plan_request(const struct submission *submission, const struct inp
         size += more;
         if (end > first &&
             (size > LARGEST_BODY ||
-             end - first + json_object_size(taken) + json_object_size(wanted) >= MOST_DOCUMENTS))
+             end - first + json_object_size(taken) + json_object_size(wanted) >= MOST_DOCUMENTS ||
+             end - first >= submission->most_at_once))
             break;
         json_object_update(taken, wanted);
     }
@@ -83,19 +85,23 @@ static size_t plan_request(const struct submission *submission, const struct inp
 }
 
 /* Sends the request that starts at document `first`. `end` gets where it ends, and `status` the reply's. */
-static json_t *post(struct submission *submission, const struct input *input, size_t first, size_t *end,
-                    bool dry_run, int *status)
+static json_t *post_once(struct submission *submission, const struct input *input, size_t first, size_t *end,
+                         bool dry_run, int *status)
 {
     json_auto_t *file = json_pack("{s:s,s:s,s:[]}", "apiVersion", "v1", "kind", "List", "items");
-    json_t *only = input->list->items[first].document;
     json_auto_t *extras = json_object();
+    json_auto_t *waits = json_object();
     size_t count = (*end = plan_request(submission, input, first, extras)) - first;
-    bool one_job = count + json_object_size(extras) == 1 && !companion_kind_of(only);
+    bool one_job =
+        count + json_object_size(extras) == 1 && !companion_kind_of(input->list->items[first].document);
     char key[KEY_LENGTH + 1];
     text_auto path = {0};
 
     for (size_t i = first; i < *end; i++)
-        json_array_append(tree_get(file, "items"), input->list->items[i].document);
+        json_array_append_new(tree_get(file, "items"),
+                              file_parts_stand_alone(input->list->items[i].document,
+                                                     dry_run ? submission->positions : NULL, first,
+                                                     flag_value(submission->invocation, "namespace"), waits));
     TREE_EACH_FIELD(extra, extras)
         json_array_append(tree_get(file, "items"), extra.value);
     text_printf(&path, "/v1/%s?dryRun=%s", one_job ? "jobs" : "files", dry_run ? "true" : "false");
@@ -104,12 +110,19 @@ static json_t *post(struct submission *submission, const struct input *input, si
     text_add_query(&path, "forJobs", !one_job && submission->has_jobs ? "true" : NULL);
     /* With a key, sending it again after a lost reply cannot make a second job. */
     crypto_random_text(key, KEY_LENGTH);
-    struct call call = {
-        .method = "POST", .path = path.data, .body = one_job ? only : file, .idempotency_key = key};
+    struct call call = {.method = "POST",
+                        .path = path.data,
+                        .body = one_job ? json_array_get(tree_get(file, "items"), 0) : file,
+                        .idempotency_key = key};
     json_auto_t *reply = client_try(&submission->client, &call);
     *status = call.status;
-    if (one_job && call.status / 100 == 2)
-        return json_pack("{s:[O],s:O}", "items", reply, "warnings", tree_get(reply, "warnings"));
+    if (one_job && call.status / 100 == 2) {
+        json_t *as_file = json_pack("{s:[O],s:O}", "items", reply, "warnings", tree_get(reply, "warnings"));
+
+        file_parts_add_waits(tree_get(as_file, "items"), waits);
+        return as_file;
+    }
+    file_parts_add_waits(tree_get(reply, "items"), waits);
     for (const char *const *list = (const char *const[]){"errors", "warnings", NULL}; *list; list++)
         TREE_EACH(finding, tree_get(reply, *list))
             tree_set(
@@ -119,6 +132,27 @@ static json_t *post(struct submission *submission, const struct input *input, si
     for (size_t i = 0; i < json_object_size(extras); i++)
         json_array_remove(tree_get(reply, "companions"), json_array_size(tree_get(reply, "companions")) - 1);
     return json_incref(reply);
+}
+
+/* Only the gateway can tell how far documents expand. Returns whether fewer at once are worth a try. */
+static bool send_fewer(struct submission *submission, size_t count, int status)
+{
+    if (status == 413 && count > 1)
+        submission->most_at_once = count / 2;
+    return status == 413 && count > 1;
+}
+
+/* The same as post_once. A part of a file that is in parts already may be made smaller. */
+static json_t *post(struct submission *submission, const struct input *input, size_t first, size_t *end,
+                    bool dry_run, int *status)
+{
+    json_t *reply = post_once(submission, input, first, end, dry_run, status);
+
+    while (submission->positions && send_fewer(submission, *end - first, *status)) {
+        json_decref(reply);
+        reply = post_once(submission, input, first, end, dry_run, status);
+    }
+    return reply;
 }
 
 static bool report_findings(const struct input *input, size_t first, const json_t *reply, int status)
@@ -196,34 +230,26 @@ static bool has_only_names_taken(const json_t *reply, int status)
     return status == 409;
 }
 
-/* For when something is to be done before the whole file is known to be taken. */
-static bool rehearse(struct submission *submission, const struct input *input, bool replaces)
-{
-    bool ok = true;
+enum outcome { SENT, REFUSED, TO_BE_SPLIT };
 
-    for (size_t first = 0, end; first < input->list->count; first = end) {
+/* A rehearsal is for when something is to be done before the whole file is known to be taken. */
+static enum outcome send_all(struct submission *submission, const struct input *input, bool rehearses)
+{
+    bool dry_run = rehearses || flag_value(submission->invocation, "dry-run"), ok = true;
+
+    for (size_t first = 0, end; (ok || rehearses) && first < input->list->count; first = end) {
         int status;
-        json_auto_t *reply = post(submission, input, first, &end, true, &status);
+        json_auto_t *reply = post(submission, input, first, &end, dry_run, &status);
 
-        if (status != 200 && !(replaces && has_only_names_taken(reply, status)))
+        if (!submission->positions && send_fewer(submission, end - first, status))
+            return TO_BE_SPLIT;
+        if (!rehearses || (status != 200 && !(flag_value(submission->invocation, "replace") &&
+                                              has_only_names_taken(reply, status))))
             ok &= report_findings(input, first, reply, status);
+        if (!rehearses)
+            report_taken(submission, reply, dry_run);
     }
-    return ok;
-}
-
-/* In a file that is sent in parts, no job may arrive before its companions. */
-static void put_companions_first(struct manifest_list *list)
-{
-    autofree struct manifest_entry *jobs = NULL;
-    size_t companions = 0, job_count = 0;
-
-    ARRAY_EACH(entry, list->items, list->count)
-        if (companion_kind_of(entry->document))
-            list->items[companions++] = *entry;
-        else
-            *APPEND(jobs, job_count) = *entry;
-    ARRAY_EACH(job, jobs, job_count)
-        list->items[companions++] = *job;
+    return ok ? SENT : REFUSED;
 }
 
 static bool is_unambiguous(const struct submission *submission, const struct input *input)
@@ -243,12 +269,43 @@ static bool is_unambiguous(const struct submission *submission, const struct inp
     return true;
 }
 
+static bool prepare(struct submission *submission, const struct manifest_list *list)
+{
+    const char *namespace = flag_value(submission->invocation, "namespace");
+    bool ok = true;
+
+    for (size_t i = 0; ok && submission->code && i < list->count; i++)
+        ok = companion_kind_of(list->items[i].document) ||
+             code_archive_upload(submission->code, &submission->client,
+                                 inputs_namespace(list->items[i].document, namespace));
+    for (size_t i = 0; ok && flag_value(submission->invocation, "replace") && i < list->count; i++)
+        ok = stop_namesake(submission, list->items[i].document);
+    return ok;
+}
+
+static enum outcome send_file(struct submission *submission, const struct input *input)
+{
+    const struct invocation *invocation = submission->invocation;
+
+    if (plan_request(submission, input, 0, NULL) < input->list->count &&
+        !(submission->positions = file_parts_arrange(input, flag_value(invocation, "namespace"))))
+        return REFUSED;
+    if (!flag_value(invocation, "dry-run") &&
+        (flag_value(invocation, "replace") || submission->code || submission->positions)) {
+        enum outcome rehearsal = send_all(submission, input, true);
+
+        if (rehearsal != SENT)
+            return rehearsal;
+        if (!prepare(submission, input->list))
+            return REFUSED;
+    }
+    return send_all(submission, input, false);
+}
+
 bool submission_send(const struct input *input, void *context)
 {
     struct submission *submission = context;
     const struct manifest_list *list = input->list;
-    bool dry_run = flag_value(submission->invocation, "dry-run"),
-         replaces = flag_value(submission->invocation, "replace") && !dry_run, ok = true;
 
     inputs_leave_out_kueue(input);
     if (!list->count)
@@ -257,28 +314,14 @@ bool submission_send(const struct input *input, void *context)
         submission_annotate(submission, list->items[i].document);
     if (!is_unambiguous(submission, input))
         return false;
-    bool in_parts = plan_request(submission, input, 0, NULL) < list->count;
-    if (in_parts)
-        put_companions_first(input->list);
-    if (!dry_run && (replaces || submission->code || in_parts))
-        ok = rehearse(submission, input, replaces);
-    for (size_t i = 0; ok && submission->code && !dry_run && i < list->count; i++)
-        ok = companion_kind_of(list->items[i].document) ||
-             code_archive_upload(
-                 submission->code, &submission->client,
-                 inputs_namespace(list->items[i].document, flag_value(submission->invocation, "namespace")));
-    for (size_t i = 0; ok && replaces && i < list->count; i++)
-        ok = stop_namesake(submission, list->items[i].document);
-    for (size_t first = 0, end; ok && first < list->count; first = end) {
-        int status;
-        json_auto_t *reply = post(submission, input, first, &end, dry_run, &status);
-
-        ok = report_findings(input, first, reply, status);
-        report_taken(submission, reply, dry_run);
-    }
-    if (!ok && list->count > 1 && !in_parts)
+    submission->most_at_once = MOST_DOCUMENTS;
+    enum outcome outcome = send_file(submission, input);
+    if (outcome == TO_BE_SPLIT)
+        outcome = send_file(submission, input);
+    if (outcome != SENT && list->count > 1 && !submission->positions)
         print_line(stderr, "%s: nothing of the file was taken", input->file);
-    return ok;
+    json_decrefp(&submission->positions);
+    return outcome == SENT;
 }
 
 bool submission_send_documents(struct submission *submission, json_t *documents)

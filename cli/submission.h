@@ -23,6 +23,8 @@
 
 struct submission {
     const struct invocation *invocation;
+    size_t most_at_once; /* No more of the present file's documents go in one request. */
+    json_t *positions;   /* It is NULL unless that file goes in parts; see file_parts_arrange. */
     struct client client;
     struct code_archive *code; /* of --workdir */
     json_t *jobs;              /* that have been taken */

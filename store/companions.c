@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MOST_BYTES_A_PAGE = 16 << 20 };
+enum { MOST_BYTES_A_PAGE = 256 << 10 };
 
 #define COMPANION(member) FIELD(struct companion_row, member)
 #define COPY(member) FIELD(struct copy_row, member)
@@ -16,7 +16,10 @@ LAYOUT(companion_layout, struct companion_row, COMPANION(namespace), COMPANION(k
        COMPANION(home), COMPANION(used_by), COMPANION(used_outside_release), COMPANION(kept_by));
 LAYOUT(copy_layout, struct copy_row, COPY(cluster), COPY(namespace), COPY(kind), COPY(name), COPY(source),
        COPY(edition), COPY(uid), COPY(version), COPY(checked_at), COPY(wanted_version), COPY(body),
-       COPY(used));
+       COPY(used), COPY(is_outlived));
+
+LAYOUT(version_layout, struct store_result, FIELD(struct store_result, version),
+       FIELD(struct store_result, forgotten));
 
 static void read_companions(struct call *call)
 {
@@ -26,13 +29,34 @@ static void read_companions(struct call *call)
 
 static void list_companions(struct call *call)
 {
-    size_t bytes = 0;
+    int64_t bytes = 0;
 
     call->result.companions = call_rows(call, "companions", &companion_layout, &call->result.count);
-    for (size_t i = 0; i < call->result.count; i++)
-        bytes += strlen(call->result.companions[i].body);
+    ARRAY_EACH(row, call->result.companions, call->result.count)
+        bytes += tree_int(row->facts, "size", 0);
     call->result.more =
         (int64_t)call->result.count == call_number(call, "limit") || bytes >= MOST_BYTES_A_PAGE;
+    call_row(call, "versions", &version_layout, &call->result);
+}
+
+static void list_changes(struct call *call)
+{
+    struct companion_row *rows =
+        call_rows(call, "companion_versions", &companion_layout, &call->result.count);
+    int64_t bytes = 0;
+
+    ARRAY_EACH(row, rows, call->result.count) {
+        if (row->version <= call_number(call, "after"))
+            continue;
+        if ((call->result.more = bytes >= MOST_BYTES_A_PAGE))
+            break;
+        call_set_text(call, "ownNamespace", row->namespace);
+        call_set_text(call, "ownName", row->name);
+        call_row(call, "companion_body", &companion_layout, row);
+        bytes += tree_int(row->facts, "size", 0);
+    }
+    call->result.companions = rows;
+    call_row(call, "versions", &version_layout, &call->result);
 }
 
 bool store_load_companions(struct store *store, void (*visit)(void *context, const struct companion_row *row),
@@ -48,19 +72,29 @@ bool store_load_companions(struct store *store, void (*visit)(void *context, con
     return loaded;
 }
 
-void store_list_companions(struct store *store, const struct object_filter *filter, store_done *done,
-                           void *context)
+static void submit_list(struct store *store, struct call *call, const struct object_filter *filter)
 {
-    struct call *call = call_read(list_companions, done, context);
-
     call_set_number(call, "mostBytes", MOST_BYTES_A_PAGE);
     lists_set_scope(call, filter->namespace, filter->visible);
     call_set_text(call, "kind", filter->resource);
     call_set_text(call, "name", filter->name);
     call_set_text(call, "afterNamespace", text_or(filter->after_namespace, ""));
     call_set_text(call, "afterName", text_or(filter->after_name, ""));
+    call_set_number(call, "after", filter->after);
     call_set_number(call, "limit", filter->limit);
     worker_submit(&store->reader, call);
+}
+
+void store_list_companions(struct store *store, const struct object_filter *filter, store_done *done,
+                           void *context)
+{
+    submit_list(store, call_read(list_companions, done, context), filter);
+}
+
+void store_list_companion_changes(struct store *store, const struct object_filter *filter, store_done *done,
+                                  void *context)
+{
+    submit_list(store, call_read(list_changes, done, context), filter);
 }
 
 static void set_name(struct call *call, const char *namespace, const char *kind, const char *name)
@@ -175,6 +209,16 @@ void store_enter_stray_copy(struct store *store, const struct copy_key *key, boo
     submit_for_copy(store, call, key);
 }
 
+static void list_jobs_of_copy(struct call *call)
+{
+    call->result.keys = call_values(call, "jobs_of_copy", &call->result.count);
+}
+
+void store_list_jobs_of_copy(struct store *store, const struct copy_key *key, store_done *done, void *context)
+{
+    submit_for_copy(store, call_read(list_jobs_of_copy, done, context), key);
+}
+
 static void list_stale_copies(struct call *call)
 {
     call->result.copies = call_rows(call, "stale_copies", &copy_layout, &call->result.count);
@@ -186,5 +230,5 @@ void store_list_stale_copies(struct store *store, const struct string_list *clus
     struct call *call = call_read(list_stale_copies, done, context);
 
     call_set_list(call, "clusters", clusters);
-    worker_submit(&store->reader, call);
+    worker_submit(&store->scanner, call);
 }

@@ -6,7 +6,7 @@
 struct companion_row {
     const char *namespace, *kind, *name;
     const char *body; /* JSON; a Secret's is sealed */
-    json_t *facts;    /* with the `size` of the body */
+    json_t *facts;    /* Its `size` is what the companion is charged. */
     bool temporary;   /* it goes when no job holds it */
     int64_t version, born, created_at;
     const char *home; /* of a claim, at a start: the cluster that it was first made in */
@@ -36,14 +36,20 @@ struct copy_row {
     int64_t wanted_version; /* its companion's or its edition's, as is the body; 0 if there is none */
     const char *body;
     bool used;
+    bool is_outlived; /* It cannot change, and its companion has been deleted and made again. */
 };
 
-/* It blocks. The rows have no bodies. */
+/* It blocks. Only definitions have their bodies. */
 bool store_load_companions(struct store *store, void (*visit)(void *context, const struct companion_row *row),
                            void *context, struct error *error);
-/* Gives `companions` of the filter's `resource`, which is a kind, in order of namespace and name. */
+/* Gives `companions` of the filter's `resource`, which is a kind, in order of namespace and name, and the
+ * store's `version`. */
 void store_list_companions(struct store *store, const struct object_filter *filter, store_done *done,
                            void *context);
+/* Gives them all, in order of version. Only those that have changed `after` the filter's version have facts
+ * and bodies, and of those only the first if there are `more`. */
+void store_list_companion_changes(struct store *store, const struct object_filter *filter, store_done *done,
+                                  void *context);
 /* Gives it as the one of `companions`, with no body. One that has no body is removed, and is given only if
  * editions of it stay, with the facts `kept` and `owner`. A start loads those too. */
 void store_save_companion(struct store *store, const struct companion_row *row,
@@ -74,4 +80,7 @@ void store_enter_stray_copy(struct store *store, const struct copy_key *key, boo
                             const char *job);
 /* Gives `copies` in these clusters that are unused or out of date. */
 void store_list_stale_copies(struct store *store, const struct string_list *clusters, store_done *done,
+                             void *context);
+/* Gives the ids of the jobs that use it as `keys`. */
+void store_list_jobs_of_copy(struct store *store, const struct copy_key *key, store_done *done,
                              void *context);

@@ -1,5 +1,6 @@
 /* Changes to jobs, with their intents, attempts and events. */
 #include "base/crypto.h"
+#include "store/code.h"
 #include "store/job_rows.h"
 #include "store/worker.h"
 
@@ -260,9 +261,7 @@ static void remove_job(struct call *call)
 {
     if (!is_as_expected(call))
         return;
-    call_set_text(call, "namespace", call_value(call, "release_code"));
-    if (call_text(call, "namespace"))
-        call_run(call, "release_parts");
+    code_release(call);
     call_run(call, "add_tombstone");
     call_run(call, "remove_job");
 }

@@ -185,6 +185,8 @@ struct store_result {
     const struct companion_row *companions;
     const struct copy_row *copies;
     const struct part_row *parts;
+    const struct code_usage *code;
+    const struct archive_row *archives;
     const struct dependency_row *dependencies;
     const char **keys;
     size_t count; /* of whichever of those lists it has */

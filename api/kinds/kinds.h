@@ -18,6 +18,7 @@ struct reader {
     json_t *aliases;
     struct findings *findings;
     json_t *metadata; /* of the MusterJob */
+    struct allowance *allowance;
 };
 
 /* Notes that findings at `normal_path` belong at `path` in the manifest. */

@@ -13,6 +13,9 @@
 
 /* Merging costs by the product of these. */
 enum { MOST_JOBS = 32, MOST_OVERRIDES = 64, LONGEST_LIST = 1000 };
+/* This much is taken from the allowance before a runtime is parsed, so that a small one does not parse a
+ * large text. */
+enum { LEAST_TIMES_TEXT = 8 };
 
 struct reading {
     struct reader *reader;
@@ -65,16 +68,24 @@ static json_t *find_runtime(struct reader *reader)
     const char *kind = text_or(tree_text(reader->from, "runtimeRef.kind"), KIND_CLUSTER_RUNTIME),
                *name = tree_text(reader->from, "runtimeRef.name");
     const json_t *earlier = reader->options->previous ? reader->options->previous : reader->options->original;
-    const json_t *kept = tree_get(earlier, "spec.options.runtime"),
-                 *found = tree_is(kept, "kind", kind) && tree_is(kept, "name", name)
-                              ? tree_get(kept, "spec")
-                              : definitions_find(reader->options->definitions, kind,
-                                                 tree_text(reader->metadata, "namespace"), name);
+    const json_t *kept = tree_get(earlier, "spec.options.runtime");
+    bool keeps = tree_is(kept, "kind", kind) && tree_is(kept, "name", name);
+    const char *text = keeps ? NULL
+                             : definitions_find(reader->options->definitions, kind,
+                                                tree_text(reader->metadata, "namespace"), name);
 
+    if (text && !allowance_take(reader->allowance, (int64_t)strlen(text) * LEAST_TIMES_TEXT,
+                                "spec.runtimeRef", reader->findings))
+        return NULL;
+    json_auto_t *stored = tree_parse(text);
+    json_t *found = tree_get(keeps ? kept : stored, "spec");
+    if (found &&
+        !allowance_take(reader->allowance, 2 * tree_weight(found), "spec.runtimeRef", reader->findings))
+        return NULL;
     if (found) {
         tree_set(reader->to, "options.runtime",
                  json_pack("{s:s,s:s,s:o}", "kind", kind, "name", name, "spec", json_deep_copy(found)));
-        return json_deep_copy(found);
+        return keeps ? json_deep_copy(found) : json_incref(found);
     }
     if (name && reader->options->offline)
         findings_warn(reader->findings, "spec.runtimeRef.name",

@@ -1,5 +1,7 @@
 #include "gateway/access/caller.h"
 
+#include "base/payer.h"
+
 const char *const access_names[] = {NULL, "metrics", "viewer", "user", "admin"};
 
 enum access access_named(const char *name)
@@ -47,6 +49,17 @@ const char *caller_home(const struct caller *caller)
 {
     return caller->namespaces.count && !caller_sees(caller, "default") ? caller->namespaces.items[0]
                                                                        : "default";
+}
+
+struct payer *caller_payer(const struct caller *caller)
+{
+    text_auto name = {0};
+
+    for (size_t i = 0; i < caller->namespaces.count; i++)
+        text_join(&name, ",", "%s", caller->namespaces.items[i]);
+    if (!name.length)
+        text_printf(&name, "%s %s", text_or(access_names[caller->access], ""), caller->name);
+    return payer_get(name.data, caller->access == ACCESS_ADMIN);
 }
 
 bool caller_has_expired(const struct caller *caller, int64_t now)

@@ -8,7 +8,7 @@
 
 struct saving {
     struct companions *companions;
-    json_t *entry; /* the object's kind and names, and its `facts` */
+    json_t *entry; /* This has the object's kind and names, its `facts`, and a definition's `body`. */
     store_done *done;
     void *context;
 };
@@ -25,9 +25,9 @@ static void enter(void *context, const struct companion_row *row)
     struct companions *companions = context;
     const char *key = FORMAT("%s/%s", row->kind, row->name);
 
-    if (companion_kind_named(row->kind) && companion_kind_named(row->kind)->is_definition) {
-        definitions_set(companions->definitions, row->kind, row->namespace, row->name,
-                        tree_get(row->facts, "definition"));
+    companions->changes++;
+    if (companion_is_definition(row->kind)) {
+        definitions_set(companions->definitions, row->kind, row->namespace, row->name, row->body);
         json_decref(companions->published);
         companions->published = NULL;
     }
@@ -71,7 +71,16 @@ struct companions *companions_load(const struct companions_options *options, str
 {
     struct companions *companions = xcalloc(1, sizeof *companions);
 
-    *companions = (struct companions){*options, json_object(), json_object()};
+    *companions = (struct companions){
+        .uses = *options,
+        .catalog = json_object(),
+        .definitions = json_object(),
+        .refusals = json_object(),
+        .copy_slots =
+            shares_create(options->loop, (struct share_limits){.total = 128, .tenant = 32, .user = 16}),
+        .offer_slots = shares_create(options->loop, (struct share_limits){.tenant = 1}),
+        .push_slots =
+            shares_create(options->loop, (struct share_limits){.total = 32, .tenant = 12, .user = 8})};
     options->scheduler->companions = companions->catalog;
     sweep_start(companions);
     return store_load_companions(options->store, enter, companions, error) ? companions : NULL;
@@ -80,6 +89,11 @@ struct companions *companions_load(const struct companions_options *options, str
 const json_t *companions_catalog(const struct companions *companions)
 {
     return companions->catalog;
+}
+
+uint64_t companions_count_changes(const struct companions *companions)
+{
+    return companions->changes;
 }
 
 const char *companions_owner(const struct companions *companions, const char *namespace, const char *kind,
@@ -117,6 +131,7 @@ static void on_stored(void *context, const struct store_result *result)
     struct companion_row row = row_of(entry, tree_get(entry, "facts"));
     bool removes = !row.facts;
 
+    row.body = tree_text(entry, "body");
     if (removes && result->count)
         row.facts = result->companions->facts;
     if (!result->failure) {
@@ -146,10 +161,11 @@ void companions_store(struct companions *companions, const json_t *object, struc
             row.facts, "owner",
             tree_string(before && !tree_get(before, "kept") ? tree_text(before, "owner") : audit->actor));
     if (row.body)
-        tree_set(row.facts, "size", json_integer((json_int_t)strlen(row.body)));
+        tree_set(row.facts, "size", json_integer((json_int_t)strlen(row.body) + tree_weight(row.facts)));
     *saving = (struct saving){companions,
-                              json_pack("{s:s,s:{s:s,s:s},s:o*}", "kind", row.kind, "metadata", "namespace",
-                                        row.namespace, "name", row.name, "facts", row.facts),
+                              json_pack("{s:s,s:{s:s,s:s},s:o*,s:s*}", "kind", row.kind, "metadata",
+                                        "namespace", row.namespace, "name", row.name, "facts", row.facts,
+                                        "body", companion_is_definition(row.kind) ? text : NULL),
                               done, context};
     store_save_companion(companions->uses.store, &row, change, audit, on_stored, saving);
 }

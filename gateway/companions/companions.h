@@ -24,6 +24,7 @@ struct companions *companions_load(const struct companions_options *options, str
 /* Facts by namespace, and then by KIND/NAME. One that is `kept` has been deleted, and is there only for the
  * unfinished jobs that have editions of it. */
 const json_t *companions_catalog(const struct companions *companions);
+uint64_t companions_count_changes(const struct companions *companions);
 /* The definitions as they are now: a new reference to a set that never changes, so that other threads may
  * read it. */
 json_t *companions_definitions(struct companions *companions);
@@ -42,15 +43,21 @@ void companions_store(struct companions *companions, const json_t *object, struc
 json_t *companions_suppose(struct companions *companions, json_t *objects);
 void companions_stop_supposing(struct companions *companions, json_t *supposed);
 
+/* sweep.c. Returns what clusters refuse to do to the namespace's copies, or NULL. Each value is {companion,
+ * message, jobs}, where the first is KIND/NAME, and the last has the ids of the jobs that use the copy as its
+ * keys. */
+const json_t *companions_refusals(const struct companions *companions, const char *namespace);
+
 /* delivery.c: copies to a cluster all that a job uses. */
 struct delivery;
 
 struct delivery_result {
     enum { DELIVERED, DELIVERY_FAILED, DELIVERY_REFUSED, DELIVERY_IMPOSSIBLE } outcome;
     const char *reason, *message;
-    int pieces;     /* for code_wire */
-    json_t *names;  /* for references_rename */
-    json_t *copies; /* for ANNOTATION_COPIES */
+    int pieces;      /* for code_wire */
+    json_t *names;   /* for references_rename */
+    json_t *copies;  /* for ANNOTATION_COPIES */
+    json_t *refusal; /* A review of a copy may give one, as in companions_refusals. */
 };
 
 struct delivery_order {

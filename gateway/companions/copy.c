@@ -30,11 +30,14 @@ struct copy {
     struct arena arena;
     struct copy_lock *lock;
     struct lock_request turn;
+    struct charge slot;
+    const char *source;
     const struct companion_kind *kind;
     json_t *object;
     const char *uid;
     int64_t version;
     bool removing, identified, taken, has_receipt;
+    bool outlived; /* It is of an earlier companion of this name, and so must go before anything else. */
     int requests;
     size_t parts_read;
     struct text piece;
@@ -45,6 +48,7 @@ static void create(struct copy *copy);
 static void act_on_own(struct copy *copy);
 static void identify(struct copy *copy);
 static void withdraw_receipt(struct copy *copy);
+static void read_row(void *context);
 
 static void leave(struct companions *companions, struct copy_lock *lock)
 {
@@ -55,27 +59,55 @@ static void leave(struct companions *companions, struct copy_lock *lock)
     free(lock);
 }
 
-static void finish(struct copy *copy)
+static void end(struct copy *copy)
 {
+    charge_end(&copy->slot);
     lock_release(&copy->lock->lock);
     leave(copy->companions, copy->lock);
     if (copy->taken && copy->order.taken)
         copy->order.taken(copy->order.context, copy->version);
     else
         copy->order.done(copy->order.context, &copy->result);
+    json_decref(copy->result.refusal);
     json_decref(copy->object);
     text_clear(&copy->piece);
     arena_clear(&copy->arena);
     free(copy);
 }
 
+static void on_users(void *context, const struct store_result *result)
+{
+    struct copy *copy = context;
+    json_t *jobs = json_object();
+
+    for (size_t i = 0; i < result->count; i++)
+        json_object_set_new(jobs, result->keys[i], json_true());
+    copy->result.refusal = json_pack(
+        "{s:o,s:o,s:o}", "companion", tree_format("%s/%s", copy->kind->name, copy->source), "message",
+        tree_format("cluster %s: %s", copy->order.key.cluster, copy->result.message), "jobs", jobs);
+    end(copy);
+}
+
+/* A job is told of a refusal by its own delivery. One that a review meets is for all the jobs that use the
+ * copy. */
+static void finish(struct copy *copy)
+{
+    if (copy->result.outcome == DELIVERY_REFUSED && !copy->order.use.job)
+        store_list_jobs_of_copy(copy->companions->uses.store, &copy->order.key, on_users, copy);
+    else
+        end(copy);
+}
+
 static void note(struct copy *copy, int outcome, const char *reason, const char *why)
 {
     const struct copy_key *key = &copy->order.key;
 
-    copy->result = (struct delivery_result){
-        outcome, reason,
-        arena_text(&copy->arena, FORMAT("cannot make %s %.100s: %.340s", key->kind, key->name, why))};
+    copy->result = (struct delivery_result){outcome, reason,
+                                            arena_text(&copy->arena, FORMAT("cannot %s %s %.100s: %.340s",
+                                                                            copy->removing        ? "delete"
+                                                                            : copy->order.use.job ? "make"
+                                                                                                  : "update",
+                                                                            key->kind, key->name, why))};
 }
 
 static void fail(struct copy *copy, const char *why)
@@ -84,10 +116,14 @@ static void fail(struct copy *copy, const char *why)
     finish(copy);
 }
 
-static void on_saved(void *copy, const struct store_result *result)
+static void on_saved(void *context, const struct store_result *result)
 {
+    struct copy *copy = context;
+
     if (result->failure)
         fail(copy, result->failure);
+    else if (copy->outlived && copy->order.use.job && copy->result.outcome == DELIVERED)
+        read_row(copy);
     else
         finish(copy);
 }
@@ -97,7 +133,8 @@ static void save(struct copy *copy, const char *uid)
     const struct copy_key *key = &copy->order.key;
     json_t *facts = catalog_find(copy->companions, key->namespace, key->kind, key->name);
 
-    if (!uid && tree_is(facts, "home", key->cluster))
+    /* When a claim's copy is removed, any facts under its name are those of a later claim. */
+    if (!uid && !copy->removing && tree_is(facts, "home", key->cluster))
         catalog_set_home(copy->companions, facts, NULL);
     if (!uid && !text_equal(key->kind, KIND_CLAIM))
         withdraw_receipt(copy);
@@ -157,7 +194,7 @@ static void give_up(struct copy *copy, const struct kube_reply *reply)
          reply->status == 422 ? "Invalid" : "AdmissionRefused",
          unserved ? FORMAT("the cluster does not serve %s", copy->kind->api_version) : reply->message);
     /* With no UID, a claim that was refused would keep its jobs to this cluster for nothing. */
-    if (reply->status == 403 && !copy->uid && !copy->identified)
+    if (reply->status == 403 && !copy->uid && !copy->identified && copy->order.use.job)
         save(copy, NULL);
     else
         finish(copy);
@@ -266,14 +303,30 @@ static void identify(struct copy *copy)
         ask_of_object(copy, "PUT", "dryRun=All&fieldManager=muster-probe", copy->object, on_identified);
 }
 
+/* Only a name that is taken shows that the new content is valid, and that a field of it merely cannot change.
+ */
+static void on_replacement_tried(void *context, const struct kube_reply *reply)
+{
+    if (reply->ok || reply->status == 409)
+        delete_own(context);
+    else
+        give_up(context, reply);
+}
+
+static void try_replacement(struct copy *copy)
+{
+    json_object_del(tree_get(copy->object, "metadata"), "uid");
+    ask_of_object(copy, "POST", "dryRun=All", copy->object, on_replacement_tried);
+}
+
 static void on_updated(void *context, const struct kube_reply *reply)
 {
     struct copy *copy = context;
 
     if (reply->ok)
         save(copy, copy->uid);
-    else if (reply->status == 422) /* a field of it cannot change */
-        delete_own(copy);
+    else if (reply->status == 422)
+        try_replacement(copy);
     else if (reply->status == 409)
         identify(copy);
     else if (reply->status == 404)
@@ -413,6 +466,7 @@ static void on_row(void *context, const struct store_result *result)
     if (copy->taken)
         note(copy, DELIVERY_REFUSED, "NameInUse", "another job there has other content under that name");
     if (!row) {
+        copy->outlived = false;
         on_saved(copy, result);
         return;
     }
@@ -424,12 +478,17 @@ static void on_row(void *context, const struct store_result *result)
                                   key->kind, "metadata", "name", key->name);
     bool fresh = row->uid && row->version == row->wanted_version && clock_now() < row->checked_at + FRESH;
 
+    json_decref(copy->object);
+    copy->source = arena_text(&copy->arena, row->source);
+    copy->outlived = row->is_outlived;
+    copy->identified = false;
     copy->object = companion_copy(wanted ? wanted : bare, gateway_id(copy));
     tree_set(copy->object, "metadata.name", json_string(key->name));
     copy->uid = arena_text(&copy->arena, row->uid);
     copy->has_receipt = row->uid || is_kind(copy, KIND_CLAIM);
     copy->version = row->wanted_version;
-    copy->removing = !copy->order.use.job && !row->used && !(is_kind(copy, KIND_CLAIM) && row->body);
+    copy->removing =
+        copy->outlived || (!copy->order.use.job && !row->used && !(is_kind(copy, KIND_CLAIM) && row->body));
     if (row->body && !wanted && !copy->removing)
         note(copy, DELIVERY_REFUSED, "SecretUnreadable",
              "the gateway lacks the key that it was sealed with; send it again");
@@ -445,11 +504,22 @@ static void on_row(void *context, const struct store_result *result)
         create(copy);
 }
 
-static void on_turn(void *context)
+static void read_row(void *context)
 {
     struct copy *copy = context;
 
     store_find_copy(copy->companions->uses.store, &copy->order.key, &copy->order.use, on_row, copy);
+}
+
+static void on_turn(void *context)
+{
+    struct copy *copy = context;
+    const struct copy_key *key = &copy->order.key;
+
+    copy->slot = (struct charge){.start = read_row, .context = copy};
+    if (shares_ask(copy->companions->copy_slots, (struct share_holder){key->namespace, key->cluster}, 1,
+                   &copy->slot))
+        read_row(copy);
 }
 
 void copy_settle(struct companions *companions, const struct copy_order *order)

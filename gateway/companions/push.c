@@ -12,13 +12,13 @@
 #define STALL MINUTE
 /* The pod's status shows only later that it waits no longer. */
 #define REMEMBERED (10 * SECOND)
-enum { MOST_AT_ONCE = 8 /* in one cluster */, MESSAGE = 32 << 10 };
+enum { MESSAGE = 32 << 10 };
 
 struct push {
     struct companions *companions;
     struct arena arena;
     const char *uid, *cluster, *namespace, *path, *digest;
-    enum { WAITING, RUNNING, ENDED } state;
+    struct charge slot;
     struct part_row *parts;
     size_t part_count, parts_sent;
     bool reading; /* the store, or a blob */
@@ -28,8 +28,6 @@ struct push {
     UT_hash_handle hh;
 };
 
-static void start_waiting(struct companions *companions, const char *cluster);
-
 static void end(struct push *push, const char *failure)
 {
     if (failure)
@@ -37,9 +35,8 @@ static void end(struct push *push, const char *failure)
     if (push->call)
         kube_cancel(push->call);
     push->call = NULL;
-    push->state = ENDED;
+    charge_end(&push->slot);
     timer_set(push->timer, REMEMBERED);
-    start_waiting(push->companions, push->cluster);
 }
 
 static void on_timer(void *context)
@@ -48,7 +45,7 @@ static void on_timer(void *context)
 
     if (push->reading) {
         timer_set(push->timer, STALL);
-    } else if (push->state == RUNNING) {
+    } else if (push->slot.is_held) {
         end(push, "it takes no more");
     } else {
         HASH_DEL(push->companions->pushes, push);
@@ -133,6 +130,8 @@ static void on_archive(void *context, const struct store_result *result)
         whole &= result->parts[i].key != NULL;
         size += result->parts[i].size;
     }
+    if (!push->slot.is_held)
+        return;
     if (!whole || !member || !member_kube(member)) {
         end(push, text_or(result->failure, "its code or its cluster is gone"));
         return;
@@ -156,22 +155,18 @@ static void on_archive(void *context, const struct store_result *result)
                                                                         .context = push});
 }
 
-static void start_waiting(struct companions *companions, const char *cluster)
+static void start(void *context)
 {
-    int running = 0;
+    struct push *push = context;
 
-    /* Those that run are older than those that wait. */
-    for (struct push *push = companions->pushes; push && running < MOST_AT_ONCE; push = push->hh.next) {
-        if (push->state == ENDED || !text_equal(push->cluster, cluster))
-            continue;
-        running++;
-        if (push->state == RUNNING)
-            continue;
-        push->state = RUNNING;
-        push->reading = true;
-        timer_set(push->timer, STALL);
-        store_find_archive(companions->uses.store, push->namespace, push->digest, on_archive, push);
-    }
+    push->reading = true;
+    timer_set(push->timer, STALL);
+    store_find_archive(push->companions->uses.store, push->namespace, push->digest, on_archive, push);
+}
+
+static void give_way(void *push)
+{
+    end(push, "another namespace needs the slot");
 }
 
 void code_push(struct companions *companions, const char *cluster, const char *namespace, const json_t *pod,
@@ -193,5 +188,7 @@ void code_push(struct companions *companions, const char *cluster, const char *n
     push->digest = arena_text(&push->arena, digest);
     push->timer = timer_new(companions->uses.loop, on_timer, push);
     HASH_ADD_KEYPTR(hh, companions->pushes, push->uid, strlen(uid), push);
-    start_waiting(companions, cluster);
+    push->slot = (struct charge){.start = start, .give_way = give_way, .context = push};
+    if (shares_ask(companions->push_slots, (struct share_holder){namespace, cluster}, 1, &push->slot))
+        start(push);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/names.h"
+#include "base/shares.h"
 #include "gateway/companions/companions.h"
 #include "store/code.h"
 
@@ -9,13 +10,17 @@ struct companions {
     struct companions_options uses;
     json_t *catalog;
     json_t *definitions, *published; /* the second is a copy, or NULL after a change */
+    uint64_t changes;
     struct copy_lock *locks;
     struct timer *sweep;
-    int sweeping;
-    bool sweep_failed;
+    struct review *reviews;
+    json_t *refusals; /* These are by namespace, and then by review. */
     int64_t purge_at;
     json_t *receipts_due; /* by member, when its receipts are to be read; may be NULL */
-    struct push *pushes;  /* by pod, oldest first */
+    struct push *pushes;  /* by pod */
+    /* Namespaces share these. The first two have a cluster for the user, so a slow one holds up no other. A
+     * namespace's offers are made one at a time, so each is weighed with those before it. */
+    struct shares *copy_slots, *push_slots, *offer_slots;
 };
 
 /* catalog.c. The facts of one, or NULL. */

@@ -1,33 +1,97 @@
-/* Brings copies up to date, and removes what no job needs any more. */
+/* Brings copies up to date, and removes what no job needs any more. Each stale copy has a review of its own,
+ * so one that a cluster refuses is tried again at its own pace, and holds up no other. */
 #include "gateway/companions/state.h"
 
+#include <uthash.h>
+
 #define INTERVAL SECOND
-#define AFTER_FAILURE (15 * SECOND)
+#define FIRST_RETRY (2 * SECOND)
+#define LONGEST_RETRY MINUTE
 #define PURGE_INTERVAL (10 * SECOND)
 /* So that tomorrow's upload of the same folder sends only what has changed. */
 #define KEEP_UNUSED_CODE (MINUTE * 60 * 24)
 
+struct review {
+    struct companions *companions;
+    char *key, *namespace;
+    int64_t version; /* This is its companion's, when it was last tried. */
+    int64_t retry_at;
+    int failures;
+    bool under_way, is_stale;
+    UT_hash_handle hh;
+};
+
+static void set_refusal(const struct review *review, json_t *refusal)
+{
+    json_t *all = review->companions->refusals;
+
+    /* A namespace's name has no dot, so it can stand as a path. */
+    if (refusal)
+        json_object_set_new(tree_object(all, review->namespace), review->key, refusal);
+    else
+        json_object_del(json_object_get(all, review->namespace), review->key);
+}
+
+const json_t *companions_refusals(const struct companions *companions, const char *namespace)
+{
+    return json_object_get(companions->refusals, namespace);
+}
+
 static void on_settled(void *context, const struct delivery_result *result)
 {
-    struct companions *companions = context;
+    struct review *review = context;
 
-    companions->sweep_failed |= result->outcome != DELIVERED;
-    if (--companions->sweeping)
+    review->under_way = false;
+    review->failures = result->outcome == DELIVERED ? 0 : review->failures + 1;
+    review->retry_at =
+        review->failures ? clock_steady() + clock_backoff(review->failures, FIRST_RETRY, LONGEST_RETRY) : 0;
+    /* A request that merely failed says nothing new of the copy. */
+    if (result->outcome != DELIVERY_FAILED)
+        set_refusal(review, json_incref(result->refusal));
+}
+
+static void take_up(struct companions *companions, const struct copy_row *row)
+{
+    autofree char *key = xasprintf("%s/%s/%s/%s", row->cluster, row->namespace, row->kind, row->name);
+    struct review *review;
+
+    HASH_FIND_STR(companions->reviews, key, review);
+    if (!review) {
+        review = xcalloc(1, sizeof *review);
+        *review = (struct review){companions, xstrdup(key), xstrdup(row->namespace)};
+        HASH_ADD_KEYPTR(hh, companions->reviews, review->key, strlen(key), review);
+    }
+    review->is_stale = true;
+    if (review->under_way || (review->version == row->wanted_version && clock_steady() < review->retry_at))
         return;
-    timer_set(companions->sweep, companions->sweep_failed ? AFTER_FAILURE : INTERVAL);
-    companions->sweep_failed = false;
+    review->under_way = true;
+    review->version = row->wanted_version;
+    copy_settle(companions, &(struct copy_order){.key = {row->cluster, row->namespace, row->kind, row->name},
+                                                 .done = on_settled,
+                                                 .context = review});
 }
 
 static void on_stale(void *context, const struct store_result *result)
 {
     struct companions *companions = context;
+    struct review *review, *next;
 
-    companions->sweeping = 1 + (int)result->count;
     ARRAY_EACH(row, result->copies, result->count)
-        copy_settle(companions, &(struct copy_order){{row->cluster, row->namespace, row->kind, row->name},
-                                                     .done = on_settled,
-                                                     .context = companions});
-    on_settled(companions, &(struct delivery_result){DELIVERED});
+        take_up(companions, row);
+    HASH_ITER(hh, companions->reviews, review, next) {
+        bool stays = review->is_stale || review->under_way || result->failure;
+
+        review->is_stale = false;
+        if (stays)
+            continue;
+        set_refusal(review, NULL);
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): uthash allows deleting while iterating */
+        HASH_DEL(companions->reviews, review);
+        free(review->key);
+        free(review->namespace);
+        free(review);
+    }
+    timer_set(companions->sweep, INTERVAL);
 }
 
 static void on_purged(void *companions, const struct store_result *result)

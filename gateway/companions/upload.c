@@ -5,13 +5,17 @@
 #include "gateway/companions/state.h"
 
 #define MOST_FOR_NAMESPACE (INT64_C(4) << 30)
-enum { KEY_LENGTH = 26 };
+/* A part is a file and a row, and each entry in an archive's list is a row, whatever their sizes. Parts that
+ * are never uploaded cost their sender nothing, so fewer of them may wait. */
+enum { KEY_LENGTH = 26, PART_COST = 4 << 10, ENTRY_COST = 2 << 10, MOST_MISSING = 2 * MOST_CODE_PARTS };
 
 struct upload {
     struct companions *companions;
     const char *namespace, *bytes;
     size_t length;
     struct digest digest;
+    const json_t *parts;
+    struct charge turn;
     char key[KEY_LENGTH + sizeof "code/"];
     struct problem problem;
     upload_done *done;
@@ -21,6 +25,7 @@ struct upload {
 static void finish(struct upload *upload, const json_t *reply)
 {
     upload->done(upload->context, &upload->problem, reply);
+    charge_end(&upload->turn);
     problem_clear(&upload->problem);
     free(upload);
 }
@@ -30,15 +35,45 @@ static void on_offered(void *context, const struct store_result *result)
     struct upload *upload = context;
     json_auto_t *reply = json_pack("{s:s,s:[]}", "digest", upload->digest.hex, "missing");
 
-    if (problem_check_store(&upload->problem, result->failure) && result->answer == STORE_TOO_LARGE)
-        problem_set(&upload->problem, PROBLEM_TOO_LARGE, "parts",
-                    "namespace %s would have over %d GiB of code; delete old jobs, whose code goes "
-                    "within a day",
-                    upload->namespace, (int)(MOST_FOR_NAMESPACE >> 30));
+    problem_check_store(&upload->problem, result->failure);
     for (size_t i = 0; i < result->count; i++)
         if (!result->parts[i].key)
             json_array_append_new(tree_get(reply, "missing"), json_string(result->parts[i].digest));
     finish(upload, reply);
+}
+
+static bool check_usage(struct upload *upload, const struct code_usage *usage)
+{
+    if (usage->bytes + usage->parts * PART_COST + usage->entries * ENTRY_COST > MOST_FOR_NAMESPACE)
+        return problem_set(&upload->problem, PROBLEM_TOO_LARGE, "parts",
+                           "namespace %s would have over %d GiB of code; delete old jobs, whose code goes "
+                           "within a day",
+                           upload->namespace, (int)(MOST_FOR_NAMESPACE >> 30));
+    return usage->missing <= MOST_MISSING ||
+           problem_set(
+               &upload->problem, PROBLEM_TOO_MANY, "parts",
+               "namespace %s would have over %d parts that are offered and not uploaded; upload those, or "
+               "try again in an hour, when they have gone",
+               upload->namespace, MOST_MISSING);
+}
+
+static void on_weighed(void *context, const struct store_result *result)
+{
+    struct upload *upload = context;
+
+    if (problem_check_store(&upload->problem, result->failure) && check_usage(upload, result->code))
+        store_offer_archive(upload->companions->uses.store, upload->namespace, upload->digest.hex,
+                            upload->parts, on_offered, upload);
+    else
+        finish(upload, NULL);
+}
+
+static void weigh(void *context)
+{
+    struct upload *upload = context;
+
+    store_weigh_offer(upload->companions->uses.store, upload->namespace, upload->digest.hex, upload->parts,
+                      on_weighed, upload);
 }
 
 void code_offer(struct companions *companions, const char *namespace, json_t *parts, upload_done *done,
@@ -58,6 +93,8 @@ void code_offer(struct companions *companions, const char *namespace, json_t *pa
     *upload = (struct upload){companions,
                               namespace,
                               .digest = crypto_sha256_text(text_get(&digests)),
+                              .parts = parts,
+                              .turn = {.start = weigh, .context = upload},
                               .problem = upload->problem,
                               .done = done,
                               .context = context};
@@ -69,9 +106,8 @@ void code_offer(struct companions *companions, const char *namespace, json_t *pa
                     MOST_CODE_PARTS);
     if (upload->problem.kind || !problem_check(&upload->problem, PROBLEM_INVALID))
         finish(upload, NULL);
-    else
-        store_offer_archive(companions->uses.store, namespace, upload->digest.hex, parts, MOST_FOR_NAMESPACE,
-                            on_offered, upload);
+    else if (shares_ask(companions->offer_slots, (struct share_holder){namespace}, 1, &upload->turn))
+        weigh(upload);
 }
 
 static void on_saved(void *context, const struct store_result *result)

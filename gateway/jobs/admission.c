@@ -109,6 +109,18 @@ void admission_check(const struct jobs *jobs, const struct job *job, const char 
         pod_security_check(job, false, findings);
 }
 
+bool admission_check_shapes(const struct jobs *jobs, const char *namespace, struct problem *problem)
+{
+    enum { HEAVIEST_SHAPES = 64 << 20 };
+
+    return scheduler_weight_of(jobs->uses.scheduler, namespace) < HEAVIEST_SHAPES ||
+           problem_set(problem, PROBLEM_TOO_MANY, NULL,
+                       "the unfinished jobs of namespace %s differ in so much that placing them takes %d "
+                       "MiB, which is "
+                       "the most; wait for some to end, or cancel them",
+                       namespace, HEAVIEST_SHAPES >> 20);
+}
+
 bool jobs_is_reserved(const struct jobs *jobs, const char *namespace)
 {
     return namespace_is_system(namespace) || string_list_has(jobs->reserved_namespaces, namespace);

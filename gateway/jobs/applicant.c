@@ -74,12 +74,14 @@ bool applicant_admit(struct applicant *applicant)
 
     intake->problem.findings.aliases = intake->aliases;
     if (intake->job)
-        admission_check(applicant->jobs, intake->job, intake->submitter, &intake->problem.findings);
+        admission_check(applicant->intake.jobs, intake->job, intake->submitter, &intake->problem.findings);
     if (!problem_check(&intake->problem, PROBLEM_INVALID))
         manifest_list_locate(&intake->list, 0, &intake->problem.findings);
     else if (strlen(intake->normal) > LARGEST_MANIFEST)
         problem_set(&intake->problem, PROBLEM_TOO_LARGE, NULL,
                     "with its aliases expanded, the job is larger than %d KiB", LARGEST_MANIFEST >> 10);
+    else
+        admission_check_shapes(applicant->intake.jobs, intake->job->namespace, &intake->problem);
     return !intake->problem.kind;
 }
 
@@ -139,13 +141,13 @@ void applicant_add(struct applicant *applicant, const struct permit *permit, con
         job.fingerprint = fingerprint.hex;
     }
     if (dry_run) {
-        store_add_job(applicant->jobs->uses.store, &job, NULL, done, context);
+        store_add_job(applicant->intake.jobs->uses.store, &job, NULL, done, context);
         return;
     }
     lifecycle_make_id(applicant->id);
     struct audit_record audit =
         permit_audit(permit, "job.submit", job.id, FORMAT("%s/%s", job.namespace, job.name));
-    lifecycle_add(applicant->jobs->uses.lifecycle, &job, &audit, done, context);
+    lifecycle_add(applicant->intake.jobs->uses.lifecycle, &job, &audit, done, context);
 }
 
 /* This warning is not stored, since the fleet changes. */
@@ -154,7 +156,7 @@ static json_t *warnings_now(const struct applicant *applicant, const struct shap
     json_t *warnings = json_copy(applicant->intake.warnings);
     refusal_auto outgrown = {0};
 
-    if (scheduler_is_outgrown(applicant->jobs->uses.scheduler, shape, &outgrown))
+    if (scheduler_is_outgrown(applicant->intake.jobs->uses.scheduler, shape, &outgrown))
         json_array_append_new(
             warnings, json_pack("{s:s,s:o}", "field", "resources", "message", tree_string(outgrown.message)));
     return warnings;
@@ -174,7 +176,7 @@ void applicant_tell(struct applicant *applicant, int64_t at, const struct shape 
 void applicant_tell_stored(struct applicant *applicant, int64_t at,
                            void (*tell)(void *context, const struct job_result *result), void *context)
 {
-    struct intent *intent = lifecycle_find(applicant->jobs->uses.lifecycle, applicant->id);
+    struct intent *intent = lifecycle_find(applicant->intake.jobs->uses.lifecycle, applicant->id);
 
     applicant_tell(applicant, at, intent_workload(intent)->shape, NULL, tell, context);
 }

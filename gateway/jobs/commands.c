@@ -20,6 +20,7 @@ struct commanding {
     job_planner *plan;
     size_t sent_size;
     struct permit permit;
+    struct charge turn; /* A large job is changed at its tenant's turn. */
     struct problem problem;
     job_done *done;
     void *context;
@@ -39,6 +40,7 @@ static void finish(struct commanding *commanding, const struct job_row *job, boo
 {
     commanding->done(commanding->context, &commanding->problem, &(struct job_result){job, changed});
     permit_release(&commanding->permit);
+    charge_end(&commanding->turn);
     problem_clear(&commanding->problem);
     arena_clear(&commanding->arena);
     free(commanding);
@@ -69,7 +71,7 @@ static void on_stored(void *context, const struct store_result *result)
     if (stored && !result->job)
         members_discard_job(commanding->jobs->uses.members, commanding->finished_on, commanding->namespace,
                             commanding->name, commanding->id);
-    jobs_open(commanding->jobs, result, on_opened, commanding);
+    jobs_open_now(commanding->jobs, result, on_opened, commanding);
 }
 
 static void store(struct commanding *commanding, const struct job_row *row, const struct change *change)
@@ -160,6 +162,15 @@ static void inherit_shape(struct draft *draft, const struct jobs *jobs, const st
         draft->change.shape = arena_text(&draft->arena, shape);
 }
 
+/* An edit that makes a job much larger counts as a new job would. */
+static bool may_grow(struct commanding *commanding, const struct job_row *row, const char *shape)
+{
+    struct intent *intent = shape ? lifecycle_find(commanding->jobs->uses.lifecycle, row->id) : NULL;
+
+    return !intent || strlen(shape) < 2 * strlen(intent_workload(intent)->shape->text) ||
+           admission_check_shapes(commanding->jobs, row->namespace, &commanding->problem);
+}
+
 static void carry_out(void *context)
 {
     struct commanding *commanding = context;
@@ -170,7 +181,7 @@ static void carry_out(void *context)
     bool is_heavy = jobs_is_heavy(commanding->size);
 
     explanation_clear(&commanding->why);
-    if (!admit(commanding, &draft)) {
+    if (!admit(commanding, &draft) || !may_grow(commanding, &row, draft.change.shape)) {
         refuse(commanding);
     } else if (commanding->ignored || commanding->command.dry_run) {
         row.warnings = draft.change.edit ? (json_t *)draft.change.edit->warnings : row.warnings;
@@ -185,6 +196,14 @@ static void carry_out(void *context)
     arena_clear(&draft.arena);
 }
 
+static void ask_for_permit(void *context)
+{
+    struct commanding *commanding = context;
+
+    permit_ask_for_job(&commanding->permit, commanding->jobs->uses.permits, commanding->namespace,
+                       commanding->name);
+}
+
 static void on_read(void *context, const struct store_result *result)
 {
     struct commanding *commanding = context;
@@ -197,13 +216,18 @@ static void on_read(void *context, const struct store_result *result)
         return;
     }
     const struct job_row *row = commanding->row = result->job;
+    commanding->size = job_row_size(row) + commanding->sent_size;
+    if (jobs_is_heavy(commanding->size) && !commanding->turn.is_held) {
+        permit_release(&commanding->permit);
+        jobs_ask_turn(jobs, TURN_TO_CHANGE, &commanding->turn, ask_for_permit, commanding);
+        return;
+    }
     commanding->why =
         commanding->plan ? jobs_explain(jobs, commanding->permit.actor.caller, row) : (struct explanation){0};
     *draft = (struct draft){0};
     draft->definitions = arena_keep(&draft->arena, companions_definitions(jobs->uses.companions));
     draft->teams = arena_keep(&draft->arena, json_incref(jobs->teams));
     draft->priority_classes = arena_keep(&draft->arena, json_incref((json_t *)jobs->priority_classes));
-    commanding->size = job_row_size(row) + commanding->sent_size;
     if (jobs_is_heavy(commanding->size)) {
         commanding->row_memory = arena_take(result->memory);
         lifecycle_keep_still(jobs->uses.lifecycle, row->id, true);
@@ -225,7 +249,7 @@ static void ask_for_turn(struct commanding *commanding, const char *namespace, c
     commanding->namespace = arena_text(&commanding->arena, namespace);
     commanding->name = arena_text(&commanding->arena, name);
     if (caller_may_change(commanding->permit.actor.caller, namespace, &commanding->problem))
-        permit_ask_for_job(&commanding->permit, commanding->jobs->uses.permits, namespace, name);
+        ask_for_permit(commanding);
     else
         refuse(commanding);
 }

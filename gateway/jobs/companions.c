@@ -35,6 +35,29 @@ static bool may_read_release(const struct caller *reader, const struct companion
     return reader && owner && (reader->access == ACCESS_ADMIN || text_equal(reader->name, owner));
 }
 
+/* Returns the messages of what clusters refuse, by KIND/NAME. */
+static json_t *index_refusals(const struct jobs *jobs, const char *namespace)
+{
+    json_t *messages = json_object();
+
+    TREE_EACH_FIELD(each, companions_refusals(jobs->uses.companions, namespace))
+        json_object_set(messages, tree_text(each.value, "companion"), tree_get(each.value, "message"));
+    return messages;
+}
+
+json_t *jobs_warnings(const struct jobs *jobs, const struct job_row *job)
+{
+    enum { MOST = 20 };
+    json_t *warnings = job_row_warnings(job);
+
+    TREE_EACH_FIELD(each, job->cluster ? companions_refusals(jobs->uses.companions, job->namespace) : NULL)
+        if (json_object_get(json_object_get(each.value, "jobs"), job->id) && json_array_size(warnings) < MOST)
+            json_array_append_new(warnings, json_pack("{s:s,s:o}", "field", "companions", "message",
+                                                      tree_format("%s; the job has what it had before",
+                                                                  tree_text(each.value, "message"))));
+    return warnings;
+}
+
 json_t *jobs_show_companion(const struct jobs *jobs, const struct companion_row *row,
                             const struct caller *reader, bool *withheld)
 {
@@ -50,6 +73,11 @@ json_t *jobs_show_companion(const struct jobs *jobs, const struct companion_row 
         *withheld = companion_is_release(object) && !values;
     show(object, row);
     tree_set(object, "data", values);
+    const char *key = FORMAT("%s/%s", row->kind, row->name);
+    TREE_EACH_FIELD(each, reader ? companions_refusals(jobs->uses.companions, row->namespace) : NULL)
+        if (tree_is(each.value, "companion", key))
+            tree_set_entry(object, "metadata.annotations", ANNOTATION_REFUSED,
+                           tree_text(each.value, "message"));
     return object;
 }
 
@@ -74,15 +102,31 @@ bool caller_may_change_companions(const struct jobs *jobs, const struct caller *
                         key.name, owner));
 }
 
+static const struct object_filter *within_sight(struct object_filter *filter, const struct caller *caller)
+{
+    filter->visible = text_equal(filter->resource, KIND_SECRET) && caller->writable.count
+                          ? &caller->writable
+                          : caller_namespaces(caller);
+    if (companion_kind_named(filter->resource)->cluster_scoped)
+        filter->visible = NULL;
+    return filter;
+}
+
 void jobs_list_companions(struct jobs *jobs, const struct caller *caller, struct object_filter filter,
                           store_done *done, void *context)
 {
-    filter.visible = text_equal(filter.resource, KIND_SECRET) && caller->writable.count
-                         ? &caller->writable
-                         : caller_namespaces(caller);
-    if (companion_kind_named(filter.resource)->cluster_scoped)
-        filter.visible = NULL;
-    store_list_companions(jobs->uses.store, &filter, done, context);
+    store_list_companions(jobs->uses.store, within_sight(&filter, caller), done, context);
+}
+
+void jobs_list_companion_changes(struct jobs *jobs, const struct caller *caller, struct object_filter filter,
+                                 store_done *done, void *context)
+{
+    store_list_companion_changes(jobs->uses.store, within_sight(&filter, caller), done, context);
+}
+
+uint64_t jobs_count_companion_changes(const struct jobs *jobs)
+{
+    return companions_count_changes(jobs->uses.companions);
 }
 
 bool jobs_has_companion(const struct jobs *jobs, const char *namespace, const char *key)
@@ -97,6 +141,7 @@ json_t *jobs_name_companions(const struct jobs *jobs, const struct caller *calle
 
     TREE_EACH_FIELD(own, companions_catalog(jobs->uses.companions)) {
         problem_auto refusal = {0};
+        json_auto_t *refused = index_refusals(jobs, own.key);
         bool secrets =
             caller_may_read_companions(caller, companion_kind_named(KIND_SECRET), own.key, &refusal);
 
@@ -109,9 +154,10 @@ json_t *jobs_name_companions(const struct jobs *jobs, const struct caller *calle
                                   : NULL)
             if (!tree_get(each.value, "kept") && (secrets || !text_starts(each.key, KIND_SECRET "/")))
                 json_array_append_new(
-                    items, json_pack("{s:s%,s:s,s:s,s:O*}", "kind", each.key, strcspn(each.key, "/"),
+                    items, json_pack("{s:s%,s:s,s:s,s:O*,s:O*}", "kind", each.key, strcspn(each.key, "/"),
                                      "namespace", everywhere ? "" : own.key, "name",
-                                     strchr(each.key, '/') + 1, "cluster", tree_get(each.value, "home")));
+                                     strchr(each.key, '/') + 1, "cluster", tree_get(each.value, "home"),
+                                     "refused", json_object_get(refused, each.key)));
     }
     return items;
 }
@@ -126,12 +172,46 @@ struct companions *jobs_code_store(const struct jobs *jobs, const struct caller 
                : NULL;
 }
 
+/* Returns the namespace's entry, which starts at what is stored. */
+static json_t *find_usage(const struct jobs *jobs, json_t *usages, const char *namespace)
+{
+    const json_t *stored = json_object_get(companions_catalog(jobs->uses.companions), namespace);
+    int64_t bytes = 0;
+
+    if (json_object_get(usages, namespace))
+        return json_object_get(usages, namespace);
+    TREE_EACH_FIELD(each, stored)
+        bytes += tree_int(each.value, "size", 0);
+    json_t *usage =
+        json_pack("{s:I,s:I}", "count", (json_int_t)json_object_size(stored), "bytes", (json_int_t)bytes);
+    json_object_set_new(usages, namespace, usage);
+    return usage;
+}
+
+static void charge_companion(json_t *usage, const json_t *object, const struct companion_row *old,
+                             struct findings *findings)
+{
+    json_auto_t *facts = companion_facts(object);
+    int64_t count = tree_int(usage, "count", 0), bytes = tree_int(usage, "bytes", 0),
+            growth = (int64_t)json_dumpb(object, NULL, 0, JSON_COMPACT) + tree_weight(facts) -
+                     (old ? tree_int(old->facts, "size", 0) : 0);
+
+    if ((!old && count >= MOST_IN_NAMESPACE) || (growth > 0 && bytes >= MOST_BYTES_IN_NAMESPACE))
+        findings_error(
+            findings, "metadata.namespace",
+            "%s would have over %d companions or %d MiB of them, which is the most; delete some with "
+            "`muster companion delete`",
+            tree_text(object, "metadata.namespace"), MOST_IN_NAMESPACE, MOST_BYTES_IN_NAMESPACE >> 20);
+    tree_set(usage, "count", json_integer(count + !old));
+    tree_set(usage, "bytes", json_integer(bytes + growth));
+}
+
 bool admission_check_companion(const struct jobs *jobs, json_t *object, const struct companion_row *old,
-                               const json_t *before, const char *manager, struct findings *findings)
+                               const json_t *before, const char *manager, json_t *usages,
+                               struct findings *findings)
 {
     const char *namespace = tree_text(object, "metadata.namespace");
-    const json_t *others = json_object_get(companions_catalog(jobs->uses.companions), namespace);
-    int64_t bytes = 0;
+    json_auto_t *own_usages = usages ? json_incref(usages) : json_object();
 
     companion_check_change(object, before, findings);
     if (manager)
@@ -140,15 +220,7 @@ bool admission_check_companion(const struct jobs *jobs, json_t *object, const st
         return false;
     if (!string_list_has(&jobs->privileged, namespace))
         companion_check_rights(object, false, findings);
-    TREE_EACH_FIELD(other, others)
-        bytes += tree_int(other.value, "size", 0);
-    if (!old ? json_object_size(others) >= MOST_IN_NAMESPACE || bytes >= MOST_BYTES_IN_NAMESPACE
-             : bytes >= MOST_BYTES_IN_NAMESPACE &&
-                   json_dumpb(object, NULL, 0, JSON_COMPACT) > strlen(old->body))
-        findings_error(findings, "metadata.namespace",
-                       "%s has %d companions or %d MiB of them, which is the most; delete some with `muster "
-                       "companion delete`",
-                       namespace, MOST_IN_NAMESPACE, MOST_BYTES_IN_NAMESPACE >> 20);
+    charge_companion(find_usage(jobs, own_usages, namespace), object, old, findings);
     return true;
 }
 
@@ -229,7 +301,7 @@ static void on_read(void *context, const struct store_result *result)
         if (turn->object)
             tree_copy(turn->object, MANAGED_FIELDS, command.manifest, MANAGED_FIELDS);
         changes = turn->object && admission_check_companion(turn->jobs, turn->object, row, stored,
-                                                            command.manager, &problem->findings);
+                                                            command.manager, NULL, &problem->findings);
         changes &= problem_check(problem, PROBLEM_INVALID);
         warn_of_editions(changes ? row : NULL, &problem->findings);
     }

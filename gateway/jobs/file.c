@@ -2,6 +2,7 @@
  * that keeps out all other changes, every one is checked; and then all are written in one commit. */
 #include "api/definitions.h"
 #include "api/kinds/kinds.h"
+#include "base/payer.h"
 #include "gateway/jobs/submit.h"
 
 enum { MOST_DOCUMENTS = 1000, MOST_FINDINGS = 200 };
@@ -21,7 +22,10 @@ struct file {
     struct document *documents;
     struct applicant **in_order; /* its valid jobs, and then NULL */
     json_t *brought;             /* This has its companions' facts, as the catalog would. */
-    size_t pending;
+    json_t *definitions, *usages;
+    struct intake_account *account;
+    size_t next_to_read, pending;
+    int64_t permitted_at;
     struct permit permit;
     struct problem problem;
     job_done *done;
@@ -53,6 +57,14 @@ static void take_findings(struct file *file, size_t index)
     }
 }
 
+/* Every other change has waited for as long as the permit was held, so that time is the tenant's too. */
+static void release_permit(struct file *file)
+{
+    if (file->permit.held)
+        payer_charge(payer_current(), clock_steady_nanos() - file->permitted_at);
+    permit_release(&file->permit);
+}
+
 static void finish(void *context)
 {
     struct file *file = context;
@@ -60,7 +72,7 @@ static void finish(void *context)
     for (size_t i = 0; file->documents && i < file->list.count; i++)
         take_findings(file, i);
     file->done(file->context, &file->problem, &(struct job_result){0});
-    permit_release(&file->permit);
+    release_permit(file);
     for (size_t i = 0; file->documents && i < file->list.count; i++) {
         intake_clear(&file->documents[i].applicant.intake);
         json_decref(file->documents[i].companion);
@@ -72,6 +84,9 @@ static void finish(void *context)
     free(file->documents);
     free(file->in_order);
     json_decref(file->brought);
+    json_decref(file->definitions);
+    json_decref(file->usages);
+    intake_account_close(file->account);
     free(file);
 }
 
@@ -149,7 +164,7 @@ static void forecast_all(struct file *file)
         if (each->text)
             *APPEND(jobs, count) = &each->applicant;
     }
-    permit_release(&file->permit);
+    release_permit(file);
     forecast_begin(file->jobs, &(struct forecast_order){jobs, count, companions, file->submission.each,
                                                         file->context, finish, file});
 }
@@ -222,7 +237,7 @@ static void check_companion(struct document *document, const struct companion_ro
     json_auto_t *stored = old ? companions_open(file->jobs->uses.companions, old) : NULL;
 
     document->is_new = admission_check_companion(file->jobs, document->companion, old, stored,
-                                                 old ? "muster" : NULL, &problem->findings);
+                                                 old ? "muster" : NULL, file->usages, &problem->findings);
     if (problem_check(problem, PROBLEM_INVALID) && file->submission.for_jobs && old && old->used_by)
         check_unused(document, old, stored, problem);
     if (document->is_new && !file->submission.for_jobs)
@@ -267,6 +282,8 @@ static void check_all(void *context)
     struct file *file = context;
     json_auto_t *names = json_object();
 
+    file->permitted_at = clock_steady_nanos();
+    file->usages = json_object();
     order_jobs(file);
     file->pending = 1;
     ARRAY_EACH(each, file->documents, file->list.count) {
@@ -288,11 +305,7 @@ static void check_all(void *context)
     end_check(file);
 }
 
-static void end_reading(struct file *file)
-{
-    if (!--file->pending)
-        permit_ask_for_settings(&file->permit, file->jobs->uses.permits);
-}
+static void read_next_job(struct file *file);
 
 static void on_job_read(struct intake *intake)
 {
@@ -300,11 +313,15 @@ static void on_job_read(struct intake *intake)
 
     if (!intake->problem.kind)
         admission_check_namespace(file->jobs, file->permit.actor.caller, intake->namespace, &intake->problem);
-    end_reading(file);
+    if (!intake->allowance.exceeded) {
+        read_next_job(file);
+        return;
+    }
+    file->problem.kind = PROBLEM_TOO_LARGE;
+    finish(file);
 }
 
-static void read_companion(struct file *file, struct document *document, const json_t *tree,
-                           json_t *definitions)
+static void read_companion(struct file *file, struct document *document, const json_t *tree)
 {
     const struct caller *caller = file->permit.actor.caller;
     struct problem *problem = problem_of(document);
@@ -313,63 +330,82 @@ static void read_companion(struct file *file, struct document *document, const j
         companion_read(tree, file->submission.namespace, caller_home(caller), &problem->findings);
     if (!problem_check(problem, PROBLEM_INVALID) || !may_change(document))
         return;
-    definitions_add(definitions, document->companion);
+    definitions_add(file->definitions, document->companion);
     /* A namespace's name has no dot, so it can stand as a path. */
     json_object_set_new(tree_object(file->brought, tree_text(document->companion, "metadata.namespace")),
                         FORMAT("%s/%s", tree_text(tree, "kind"), tree_text(tree, "metadata.name")),
                         companion_facts(document->companion));
 }
 
-static void read_job(struct file *file, struct document *document, const json_t *tree, json_t *definitions)
+/* Returns whether it is being read. */
+static bool read_job(struct file *file, struct document *document, const json_t *tree)
 {
     if (!kinds_identify(tree, &problem_of(document)->findings)) {
         problem_check(problem_of(document), PROBLEM_INVALID);
-        return;
+        return false;
     }
     document->text = tree_dump(tree);
-    document->applicant.intake = (struct intake){.text = document->text,
+    document->applicant.intake = (struct intake){.jobs = file->jobs,
+                                                 .account = file->account,
+                                                 .text = document->text,
                                                  .length = strlen(document->text),
                                                  .asked = file->submission.namespace,
                                                  .home = caller_home(file->permit.actor.caller),
                                                  .priority_classes = file->jobs->priority_classes,
-                                                 .definitions = json_incref(definitions),
+                                                 .definitions = json_incref(file->definitions),
                                                  .teams = json_incref(file->jobs->teams),
                                                  .submitter = file->permit.actor.caller->name,
                                                  .brought = file->brought,
                                                  .done = on_job_read};
-    file->pending++;
-    intake_submit(file->jobs, &document->applicant.intake);
+    intake_submit(&document->applicant.intake);
+    return true;
+}
+
+/* Jobs are read one after the other, so that each has what those before it have left of the allowance. */
+static void read_next_job(struct file *file)
+{
+    while (file->next_to_read < file->list.count) {
+        size_t at = file->next_to_read++;
+        const json_t *tree = file->list.items[at].document;
+
+        if (!companion_kind_of(tree) && read_job(file, &file->documents[at], tree))
+            return;
+    }
+    permit_ask_for_settings(&file->permit, file->jobs->uses.permits);
 }
 
 /* A job may name a definition that stands anywhere in its file. */
-static void read_documents(struct file *file)
+static void read_documents(void *context)
 {
+    struct file *file = context;
     json_auto_t *stored = companions_definitions(file->jobs->uses.companions);
-    json_auto_t *definitions = definitions_copy(stored);
 
+    file->definitions = definitions_copy(stored);
     file->brought = json_object();
     file->documents = xcalloc(file->list.count, sizeof *file->documents);
     for (size_t i = 0; i < file->list.count; i++) {
-        file->documents[i] = (struct document){{.jobs = file->jobs, .submission = &file->submission}, file};
+        file->documents[i] = (struct document){{.submission = &file->submission}, file};
         if (companion_kind_of(file->list.items[i].document))
-            read_companion(file, &file->documents[i], file->list.items[i].document, definitions);
+            read_companion(file, &file->documents[i], file->list.items[i].document);
     }
-    for (size_t i = 0; i < file->list.count; i++)
-        if (!companion_kind_of(file->list.items[i].document))
-            read_job(file, &file->documents[i], file->list.items[i].document, definitions);
-    end_reading(file);
+    read_next_job(file);
 }
 
 void file_submit(struct jobs *jobs, struct actor actor, const struct job_submission *submission,
-                 struct manifest_list *list, job_done *done, void *context)
+                 struct intake *intake, job_done *done, void *context)
 {
     struct file *file = xcalloc(1, sizeof *file);
     size_t job_count = 0;
 
-    *file = (struct file){
-        jobs,         *submission, *list, .pending = 1, {actor, check_all, finish, &file->problem, file},
-        .done = done, context};
-    *list = (struct manifest_list){0};
+    *file = (struct file){.jobs = jobs,
+                          .submission = *submission,
+                          .list = intake->list,
+                          .account = intake->account,
+                          .permit = {actor, check_all, finish, &file->problem, file},
+                          .done = done,
+                          .context = context};
+    intake->list = (struct manifest_list){0};
+    intake->account = NULL;
     for (size_t i = 0; i < file->list.count; i++)
         job_count += kinds_find(tree_text(file->list.items[i].document, "apiVersion"),
                                 tree_text(file->list.items[i].document, "kind")) != NULL;
@@ -387,5 +423,5 @@ void file_submit(struct jobs *jobs, struct actor actor, const struct job_submiss
         finish(file);
         return;
     }
-    read_documents(file);
+    jobs_ask_turn(jobs, TURN_TO_CHANGE, &file->account->turn, read_documents, file);
 }

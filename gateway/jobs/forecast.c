@@ -1,4 +1,5 @@
 /* What a dry run says: what would become of each job, if those before it in its file had been taken. */
+#include "api/after.h"
 #include "api/companion.h"
 #include "api/names.h"
 #include "gateway/jobs/submit.h"
@@ -65,7 +66,7 @@ static bool is_held_back(const struct intake *intake, struct refusal *why)
             return true;
         }
         if (!ending)
-            text_join(&awaited, ", and ", "for %s to %s", other.key, any_end ? "end" : "succeed");
+            after_describe(&awaited, other.key, any_end);
     }
     if (intake->job->suspend)
         refusal_set(why, "Suspended", "it is submitted suspended, and holds no room until it is resumed");

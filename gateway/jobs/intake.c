@@ -11,6 +11,8 @@
 
 /* More threads would outrun the loop and the store. */
 enum { MOST_THREADS = 3, MOST_AT_ONCE = 8, SUFFIX_LENGTH = 5 };
+/* The server has charged each request this much, and this many times its body. */
+enum { SMALL_ALLOWANCE = 256 << 10, SMALL_TIMES_TEXT = 32 };
 
 static bool parse(struct intake *intake)
 {
@@ -43,7 +45,8 @@ static void read_job(struct intake *intake)
                                                       .definitions = intake->definitions,
                                                       .original = original,
                                                       .teams = intake->teams,
-                                                      .aliases = intake->aliases},
+                                                      .aliases = intake->aliases,
+                                                      .allowance = &intake->allowance},
                            &intake->problem.findings);
     if (!job)
         return;
@@ -65,9 +68,28 @@ static void read_text(void *intake)
         read_job(intake);
 }
 
-static void tell(void *intake)
+static int64_t allowance_of(const struct intake *intake)
 {
-    ((struct intake *)intake)->done(intake);
+    return min64(intake->account->allowance,
+                 intake->is_heavy ? INT64_MAX : SMALL_ALLOWANCE + SMALL_TIMES_TEXT * (int64_t)intake->length);
+}
+
+static void tell(void *context)
+{
+    struct intake *intake = context;
+
+    if (intake->allowance.exceeded && !intake->is_heavy) {
+        manifest_list_clear(&intake->list);
+        problem_clear(&intake->problem);
+        json_decrefp(&intake->aliases);
+        intake->is_heavy = true;
+        intake_submit(intake);
+        return;
+    }
+    intake->account->allowance -= allowance_of(intake) - intake->allowance.left;
+    if (intake->allowance.exceeded)
+        intake->problem.kind = PROBLEM_TOO_LARGE;
+    intake->done(intake);
 }
 
 static void work(void *context, struct task *first)
@@ -85,12 +107,38 @@ static void answer(void *context, struct task *task)
     tell(task);
 }
 
-void intake_submit(struct jobs *jobs, struct intake *intake)
+static void read_heavy(void *context)
 {
-    if (jobs_is_heavy(intake->length))
-        jobs_work(jobs, intake->length, read_text, tell, intake);
+    struct intake *intake = context;
+
+    jobs_work(intake->jobs, SIZE_MAX, read_text, tell, intake);
+}
+
+void intake_submit(struct intake *intake)
+{
+    struct jobs *jobs = intake->jobs;
+
+    intake->is_heavy |= jobs_is_heavy(jobs_size_text(intake->text, intake->length)) || !jobs->intake;
+    intake->allowance = (struct allowance){allowance_of(intake)};
+    if (intake->is_heavy)
+        jobs_ask_turn(jobs, TURN_TO_CHANGE, &intake->account->turn, read_heavy, intake);
     else
         thread_pool_submit(jobs->intake, &intake->task);
+}
+
+struct intake_account *intake_account_open(void)
+{
+    struct intake_account *account = xcalloc(1, sizeof *account);
+
+    account->allowance = LARGEST_ALLOWANCE;
+    return account;
+}
+
+void intake_account_close(struct intake_account *account)
+{
+    if (account)
+        charge_end(&account->turn);
+    free(account);
 }
 
 struct thread_pool *intake_start(struct event_base *loop)

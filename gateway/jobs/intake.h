@@ -4,11 +4,20 @@
 
 #include "api/manifest.h"
 #include "api/problem.h"
+#include "base/shares.h"
 #include "base/thread_pool.h"
 #include "store/rows.h"
 
+/* This is what one request may take, which all its documents share. */
+struct intake_account {
+    struct charge turn; /* See jobs_ask_turn. */
+    int64_t allowance;
+};
+
 struct intake {
     struct task task;
+    struct jobs *jobs;
+    struct intake_account *account;
     /* These must stay as they are until `done` is called. */
     const char *text;
     size_t length;
@@ -21,7 +30,10 @@ struct intake {
     json_t *definitions, *teams; /* references of its own */
     void (*done)(struct intake *intake);
 
-    /* It has a kind only if the text is unreadable. Else its findings are the manifest's. */
+    struct allowance allowance;
+    bool is_heavy;
+    /* It has a kind only if the text is unreadable or expands too far. Else its findings are the manifest's.
+     */
     struct problem problem;
     struct manifest_list list;
     bool is_file; /* of several documents, or of a companion; nothing more is then read */
@@ -36,9 +48,13 @@ struct intake {
     int priority;
 };
 
-struct jobs;
 struct thread_pool *intake_start(struct event_base *loop);
-void intake_submit(struct jobs *jobs, struct intake *intake);
+/* A manifest is first read with a small allowance. One that needs more is read again at its tenant's turn,
+ * which the account then holds. */
+void intake_submit(struct intake *intake);
+struct intake_account *intake_account_open(void);
+/* It takes NULL. */
+void intake_account_close(struct intake_account *account);
 /* jansson reads a count of references without a lock, so those that the loop shares are dropped on the loop.
  * The rest can then be cleared on any thread. */
 void intake_release_shared(struct intake *intake);

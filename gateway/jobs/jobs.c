@@ -8,6 +8,7 @@ struct jobs *jobs_create(const struct jobs_options *options)
 
     *jobs =
         (struct jobs){*options, .intake = intake_start(options->loop), .heavy = work_start(options->loop)};
+    jobs->turns = shares_create(options->loop, (struct share_limits){.total = 4, .tenant = 2, .user = 1});
     jobs_review_teams(jobs);
     retention_start(jobs);
     return jobs;

@@ -45,6 +45,8 @@ struct string_list *jobs_privileged_namespaces(struct jobs *jobs);
  * it is done on a thread, and must touch nothing of the gateway's. Else both are called before this returns.
  */
 bool jobs_is_heavy(size_t bytes);
+/* Returns the size that a caller's text counts as, since aliases can make much of a short one. */
+size_t jobs_size_text(const char *text, size_t length);
 void jobs_work(struct jobs *jobs, size_t bytes, void (*work)(void *context), void (*done)(void *context),
                void *context);
 
@@ -152,13 +154,19 @@ bool caller_may_read_companions(const struct caller *caller, const struct compan
 /* As store_list_companions. */
 void jobs_list_companions(struct jobs *jobs, const struct caller *caller, struct object_filter filter,
                           store_done *done, void *context);
+/* As store_list_companion_changes. */
+void jobs_list_companion_changes(struct jobs *jobs, const struct caller *caller, struct object_filter filter,
+                                 store_done *done, void *context);
+uint64_t jobs_count_companion_changes(const struct jobs *jobs);
 /* A Helm release keeps its values if `reader` is its owner or an admin, and is else `withheld`. Both may be
  * NULL. */
 json_t *jobs_show_companion(const struct jobs *jobs, const struct companion_row *row,
                             const struct caller *reader, bool *withheld);
+/* Returns job_row_warnings, and the changes to the job's companions that its cluster refuses. */
+json_t *jobs_warnings(const struct jobs *jobs, const struct job_row *job);
 /* `key` is KIND/NAME. */
 bool jobs_has_companion(const struct jobs *jobs, const char *namespace, const char *key);
-/* [{kind, namespace, name, cluster?}] */
+/* [{kind, namespace, name, cluster?, refused?}] */
 json_t *jobs_name_companions(const struct jobs *jobs, const struct caller *caller, const char *namespace);
 /* NULL, with a problem, if the caller may bring no code to that namespace. */
 struct companions *jobs_code_store(const struct jobs *jobs, const struct caller *caller,

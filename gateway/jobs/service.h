@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/shares.h"
 #include "gateway/jobs/jobs.h"
 
 struct jobs {
@@ -13,14 +14,23 @@ struct jobs {
     struct string_list privileged;
     struct thread_pool *intake; /* NULL once it has stopped */
     struct thread_pool *heavy;  /* the same; see jobs_work */
+    struct shares *turns;
     struct timer *retention;
     int64_t purge_at;
 };
 
 /* work.c */
 struct thread_pool *work_start(struct event_base *loop);
-/* Passes on a result, in which large manifests have been read already, on a thread. */
+/* Whatever holds large trees does so at its tenant's turn, which lasts until the charge is ended. Reads and
+ * changes take turns apart. `start` is called at once if the turn is held already. No permit may be held
+ * meanwhile, since other tenants would wait for that. */
+enum turn_kind { TURN_TO_READ, TURN_TO_CHANGE };
+void jobs_ask_turn(struct jobs *jobs, enum turn_kind kind, struct charge *turn, void (*start)(void *context),
+                   void *context);
+/* These pass on a result, in which large manifests have been read already, on a thread. The first waits for a
+ * turn, and the second is for a change that is under way. */
 void jobs_open(struct jobs *jobs, const struct store_result *result, store_done *done, void *context);
+void jobs_open_now(struct jobs *jobs, const struct store_result *result, store_done *done, void *context);
 size_t job_row_size(const struct job_row *row);
 
 /* read.c: whether the store gave a job that the caller may see. */
@@ -32,14 +42,18 @@ struct job *jobs_load(const struct job_row *row, struct problem *problem);
 /* admission.c: what this gateway asks of a valid job. */
 void admission_check(const struct jobs *jobs, const struct job *job, const char *submitter,
                      struct findings *findings);
+/* Whether the namespace's unfinished jobs leave memory for more. */
+bool admission_check_shapes(const struct jobs *jobs, const char *namespace, struct problem *problem);
 /* Reports a Secret of the job's that belongs to someone else than `person`. `advice` ends the message. */
 void admission_check_secrets(const struct jobs *jobs, const struct job *job, const char *person,
                              const char *advice, struct findings *findings);
 
 /* companions.c. The first completes the object from the one that is stored, and returns whether they differ.
- * `before` is what `old` opens to. The changes become those of `manager`, unless that is NULL. */
+ * `before` is what `old` opens to. The changes become those of `manager`, unless that is NULL. The
+ * companions of one file share `usages`, an object that starts empty, so that limits count them all. */
 bool admission_check_companion(const struct jobs *jobs, json_t *object, const struct companion_row *old,
-                               const json_t *before, const char *manager, struct findings *findings);
+                               const json_t *before, const char *manager, json_t *usages,
+                               struct findings *findings);
 /* This is for an edit, which does not reach the jobs that have editions. `old` may be NULL. */
 void warn_of_editions(const struct companion_row *old, struct findings *findings);
 void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, const json_t *object,

@@ -1,7 +1,7 @@
 /* A job is acknowledged only once it is on disk, and a refused one leaves nothing behind. */
 #include "gateway/jobs/submit.h"
 
-enum { LONGEST_KEY = 255 };
+enum { LONGEST_KEY = 255, LIGHT_JOB = 256 << 10 };
 
 struct submitting {
     struct applicant applicant; /* first, so that one is the other */
@@ -16,11 +16,19 @@ static void clear(void *intake)
     intake_clear(intake);
 }
 
+static void on_cleared(void *context)
+{
+    autofree struct submitting *submitting = context;
+
+    intake_account_close(submitting->applicant.intake.account);
+}
+
 static void destroy(struct submitting *submitting)
 {
     permit_release(&submitting->permit);
     intake_release_shared(&submitting->applicant.intake);
-    jobs_work(submitting->applicant.jobs, submitting->submission.length, clear, free, submitting);
+    jobs_work(submitting->applicant.intake.jobs, submitting->applicant.intake.is_heavy ? SIZE_MAX : 0, clear,
+              on_cleared, submitting);
 }
 
 static void finish(void *context, const struct job_result *result)
@@ -46,7 +54,8 @@ static void forecast(struct submitting *submitting)
     struct applicant *applicant = &submitting->applicant;
 
     permit_release(&submitting->permit);
-    forecast_begin(applicant->jobs, &(struct forecast_order){&applicant, 1, .tell = finish, submitting});
+    forecast_begin(applicant->intake.jobs,
+                   &(struct forecast_order){&applicant, 1, .tell = finish, submitting});
 }
 
 static void on_added(void *context, const struct store_result *result)
@@ -56,7 +65,7 @@ static void on_added(void *context, const struct store_result *result)
     if (!applicant_check_answer(&submitting->applicant, result))
         refuse(submitting);
     else if (result->job)
-        jobs_open(submitting->applicant.jobs, result, on_opened, submitting);
+        jobs_open_now(submitting->applicant.intake.jobs, result, on_opened, submitting);
     else if (submitting->submission.dry_run)
         forecast(submitting);
     else
@@ -77,14 +86,17 @@ static void admit(void *context)
 static void on_read(struct intake *intake)
 {
     struct submitting *submitting = (struct submitting *)intake;
-    struct jobs *jobs = submitting->applicant.jobs;
+    struct jobs *jobs = submitting->applicant.intake.jobs;
 
     if (intake->is_file && submitting->submission.each) {
-        file_submit(jobs, submitting->permit.actor, &submitting->submission, &intake->list, submitting->done,
+        file_submit(jobs, submitting->permit.actor, &submitting->submission, intake, submitting->done,
                     submitting->context);
         destroy(submitting);
         return;
     }
+    /* A short text that only may have had aliases need not keep others waiting while it is stored. */
+    if (intake->account->allowance > LARGEST_ALLOWANCE - LIGHT_JOB && intake->job)
+        charge_end(&intake->account->turn);
     if (intake->is_file)
         problem_set(&intake->problem, PROBLEM_INVALID, NULL, "the body must hold one job");
     if (intake->problem.kind || !admission_check_namespace(jobs, submitting->permit.actor.caller,
@@ -116,8 +128,8 @@ static void begin(struct submitting *submitting)
 {
     struct applicant *applicant = &submitting->applicant;
 
-    if (may_begin(applicant->jobs, &submitting->submission, &applicant->intake.problem))
-        intake_submit(applicant->jobs, &applicant->intake);
+    if (may_begin(applicant->intake.jobs, &submitting->submission, &applicant->intake.problem))
+        intake_submit(&applicant->intake);
     else
         refuse(submitting);
 }
@@ -142,7 +154,9 @@ void jobs_submit(struct jobs *jobs, struct actor actor, const struct job_submiss
     struct submitting *submitting = xcalloc(1, sizeof *submitting);
     struct intake *intake = &submitting->applicant.intake;
 
-    *submitting = (struct submitting){{{.text = submission->manifest,
+    *submitting = (struct submitting){{{.jobs = jobs,
+                                        .account = intake_account_open(),
+                                        .text = submission->manifest,
                                         .length = submission->length,
                                         .asked = submission->namespace,
                                         .home = caller_home(actor.caller),
@@ -151,7 +165,6 @@ void jobs_submit(struct jobs *jobs, struct actor actor, const struct job_submiss
                                         .teams = json_incref(jobs->teams),
                                         .submitter = actor.caller->name,
                                         .done = on_read},
-                                       jobs,
                                        &submitting->submission},
                                       *submission,
                                       {actor, admit, refuse, &intake->problem, submitting},

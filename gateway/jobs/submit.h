@@ -7,7 +7,6 @@
 /* One job on its way to the store. */
 struct applicant {
     struct intake intake; /* first, so that one is the other */
-    struct jobs *jobs;
     const struct job_submission *submission;
     char id[JOB_ID_LENGTH + 1];
     bool lacks_code; /* This can be so only in a dry run, which comes before an upload. */
@@ -43,6 +42,6 @@ void forecast_begin(struct jobs *jobs, const struct forecast_order *order);
 /* order.c: returns them in a new array that ends in NULL. A cycle is a problem of one of its jobs. */
 struct applicant **applicants_order(struct applicant **jobs, size_t count);
 
-/* file.c: takes over the list. */
+/* file.c: takes over the intake's list and its account. */
 void file_submit(struct jobs *jobs, struct actor actor, const struct job_submission *submission,
-                 struct manifest_list *list, job_done *done, void *context);
+                 struct intake *intake, job_done *done, void *context);

@@ -1,6 +1,8 @@
 /* Keeps the cost of large manifests and long reports off the loop, and off the threads that read small ones.
  */
 #include "api/manifest.h"
+#include "base/document.h"
+#include "base/payer.h"
 #include "base/thread_pool.h"
 #include "gateway/jobs/service.h"
 
@@ -39,6 +41,11 @@ bool jobs_is_heavy(size_t bytes)
     return bytes > HEAVY;
 }
 
+size_t jobs_size_text(const char *text, size_t length)
+{
+    return length + (document_may_expand(text, length) ? HEAVY : 0);
+}
+
 void jobs_work(struct jobs *jobs, size_t bytes, void (*work)(void *context), void (*done)(void *context),
                void *context)
 {
@@ -50,6 +57,17 @@ void jobs_work(struct jobs *jobs, size_t bytes, void (*work)(void *context), voi
     struct work *task = xcalloc(1, sizeof *task);
     *task = (struct work){.work = work, done, context};
     thread_pool_submit(jobs->heavy, &task->task);
+}
+
+void jobs_ask_turn(struct jobs *jobs, enum turn_kind kind, struct charge *turn, void (*start)(void *context),
+                   void *context)
+{
+    struct share_holder holder = {payer_name(payer_current()), kind == TURN_TO_READ ? "read" : "change"};
+
+    turn->start = start;
+    turn->context = context;
+    if (turn->is_held || shares_ask(jobs->turns, holder, 1, turn))
+        start(context);
 }
 
 size_t job_row_size(const struct job_row *row)
@@ -65,6 +83,7 @@ struct opening {
     size_t bytes;
     struct job **loaded;
     size_t loaded_count;
+    struct charge turn;
     store_done *done;
     void *context;
 };
@@ -106,15 +125,31 @@ static void close_rows(void *context)
     arena_clear(&opening->arena);
 }
 
+static void on_closed(void *context)
+{
+    autofree struct opening *opening = context;
+
+    charge_end(&opening->turn);
+}
+
 static void on_opened(void *context)
 {
     struct opening *opening = context;
 
     opening->done(opening->context, &opening->result);
-    jobs_work(opening->jobs, opening->bytes, close_rows, free, opening);
+    jobs_work(opening->jobs, opening->bytes, close_rows, on_closed, opening);
 }
 
-void jobs_open(struct jobs *jobs, const struct store_result *result, store_done *done, void *context)
+static void start_opening(void *context)
+{
+    struct opening *opening = context;
+
+    jobs_work(opening->jobs, opening->bytes, open_rows, on_opened, opening);
+}
+
+/* Returns NULL if the result was light, and has been passed on as it is. */
+static struct opening *take_if_heavy(struct jobs *jobs, const struct store_result *result, store_done *done,
+                                     void *context)
 {
     size_t bytes = result->job && result->job->manifest ? job_row_size(result->job) : 0;
 
@@ -123,10 +158,26 @@ void jobs_open(struct jobs *jobs, const struct store_result *result, store_done 
                                         : strlen(text_or(result->objects[i].manifest, ""));
     if (!jobs_is_heavy(bytes) || !result->memory) {
         done(context, result);
-        return;
+        return NULL;
     }
     struct opening *opening = xcalloc(1, sizeof *opening);
     *opening = (struct opening){jobs, *result, arena_take(result->memory), bytes, .done = done, context};
     opening->result.memory = NULL;
-    jobs_work(jobs, bytes, open_rows, on_opened, opening);
+    return opening;
+}
+
+void jobs_open(struct jobs *jobs, const struct store_result *result, store_done *done, void *context)
+{
+    struct opening *opening = take_if_heavy(jobs, result, done, context);
+
+    if (opening)
+        jobs_ask_turn(jobs, TURN_TO_READ, &opening->turn, start_opening, opening);
+}
+
+void jobs_open_now(struct jobs *jobs, const struct store_result *result, store_done *done, void *context)
+{
+    struct opening *opening = take_if_heavy(jobs, result, done, context);
+
+    if (opening)
+        start_opening(opening);
 }

@@ -48,7 +48,7 @@ void bare_pods_add(struct exchange *exchange, json_t *list)
         return;
     }
     exchange->pod_list = list;
-    request_end_turn(exchange->request);
+    request_commit(exchange->request);
     jobs_list_objects(exchange->jobs, request_caller(exchange->request),
                       exchange_filter(exchange, list ? MOST_SHOWN : 1), on_jobs, exchange);
 }

@@ -73,14 +73,10 @@ static bool write_news(struct request *request, const struct store_result *resul
     return !result->failure;
 }
 
-static void end_news(struct request *request, struct feed_page *page)
-{
-}
-
 /* A version is one more than the last event's seq, so that 0 can mean the present. */
 static void watch_events(struct exchange *exchange)
 {
-    static const struct feed_source source = {"application/json", NULL, read_news, write_news, end_news};
+    static const struct feed_source source = {"application/json", NULL, read_news, write_news};
     int64_t version = 0, timeout;
 
     if (!watch_read_query(exchange, &version, &timeout))

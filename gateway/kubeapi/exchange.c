@@ -35,6 +35,7 @@ void exchange_find_target(struct exchange *exchange)
         exchange->target = TARGET_COMPANIONS;
         exchange->companion = kind;
         exchange->kind_name = kind->name;
+        exchange->resource = xstrdup(kind->name);
         return;
     }
     for (size_t i = 0; i < ARRAY_LEN(others); i++) {
@@ -92,6 +93,8 @@ static void release(void *state)
     selector_clear(&exchange->labels);
     free(exchange->field_selector);
     free(exchange->fields);
+    free(exchange->list.place);
+    text_clear(&exchange->list.unsent);
     free(exchange->path);
     free(exchange->api_version);
     free(exchange->resource);

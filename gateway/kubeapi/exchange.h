@@ -23,9 +23,18 @@ struct field_term {
 /* Where a watch is. */
 struct watch_place {
     int64_t after;
-    int64_t known; /* the client has the objects that were made up to this version */
-    int64_t began; /* the version at which it got every object; 0 if it resumed */
-    bool initial;  /* those are still being sent */
+    int64_t known;    /* the client has the objects that were made up to this version */
+    int64_t began;    /* the version at which it got every object; 0 if it resumed */
+    bool initial;     /* those are still being sent */
+    uint64_t changes; /* Companions had changed this many times when they were last read. */
+};
+
+/* This says how far a list has come. */
+struct listing {
+    int64_t version, limit, count;
+    char *place; /* It is VERSION/NAME/NAMESPACE, as in a continue token. */
+    struct text unsent;
+    bool is_sending;
 };
 
 struct write {
@@ -61,9 +70,10 @@ struct exchange {
     bool as_table;
 
     struct watch_place watch;
+    struct listing list;
     struct poll *poll;
     json_t *pod_list; /* while bare Pods are added to it */
-    /* A polled watch has told its client of these, by UID. It is NULL before the first look. */
+    /* A watch of pods or companions has told its client of these. */
     json_t *seen;
     struct write write;
 };
@@ -134,7 +144,9 @@ json_t *table_present(const struct exchange *exchange, json_t *object, struct ta
 void read_object(struct exchange *exchange);
 /* Replies with the object, or with its subresource. `row` may be NULL. */
 void read_reply(struct exchange *exchange, int status, const struct object_row *row);
-void read_list(struct exchange *exchange);
+
+/* list.c */
+void list_objects(struct exchange *exchange);
 
 /* core.c */
 void core_serve_events(struct exchange *exchange);
@@ -156,6 +168,13 @@ void watch_objects(struct exchange *exchange);
 void watch_add_event(struct text *out, const char *type, json_t *object);
 /* Adds the bookmark that a client which asked for initial events waits for. */
 void watch_end_initial_events(struct exchange *exchange, int64_t version, struct text *out);
+/* With no `failure`, the watch ends because its version is too far from that one. */
+void watch_end_in_error(const struct exchange *exchange, const char *failure, int64_t version, int64_t other,
+                        struct feed_page *page);
+/* Returns what the event of an object's deletion needs of it. */
+json_t *watch_remember(const json_t *object);
+/* A client that waits for one object must learn that it went between their list and their watch. */
+void watch_add_missed_deletion(const struct exchange *exchange, struct text *out);
 /* Replies, and returns false, if the query's `resourceVersion` or `timeoutSeconds` is bad. */
 bool watch_read_query(struct exchange *exchange, int64_t *version, int64_t *timeout);
 
@@ -163,9 +182,11 @@ bool watch_read_query(struct exchange *exchange, int64_t *version, int64_t *time
 void write_object(struct exchange *exchange);
 
 /* companions.c: the last is for a write whose body has been read. */
+json_t *companions_show(struct exchange *exchange, const struct companion_row *row);
 void companions_read(struct exchange *exchange);
-void companions_serve_watch(struct exchange *exchange);
 void companions_write(struct exchange *exchange);
+/* companion_watch.c */
+void companions_serve_watch(struct exchange *exchange);
 
 /* protobuf.c: NULL, unless it is of a kind that is known there. */
 json_t *protobuf_read(const char *bytes, size_t length);
@@ -173,17 +194,12 @@ json_t *protobuf_read(const char *bytes, size_t length);
 /* pods.c */
 void pods_serve(struct exchange *exchange);
 struct pod_query pods_query(const struct exchange *exchange);
-void pods_serve_watch(struct exchange *exchange);
 /* past_pods.c: answers from the kept logs. */
 void past_pods_serve(struct exchange *exchange);
 
-/* polled_watch.c. A census is an object that has what the request selects, by UID. `cluster` may be NULL. */
-void census_add(const struct exchange *exchange, json_t *census, json_t *object, const char *cluster);
-/* A list has this hash of what is in it for its version. */
-int64_t census_version(const json_t *census);
-void polled_watch_serve(struct exchange *exchange, const struct poll_source *source);
-/* Tells the client what has changed. Nothing that a partial census lacks is taken for gone. */
-void polled_watch_send(struct exchange *exchange, const json_t *census, bool is_partial);
+/* pod_watch.c: a list of pods has this hash of what the request selects for its version. */
+int64_t pods_version(const struct exchange *exchange, const struct pod_list *pods);
+void pods_serve_watch(struct exchange *exchange);
 
 /* bare_pods.c: replies with the list and the Pods that no cluster has, or with no list, with the one that was
  * asked for. Takes the list's reference. */

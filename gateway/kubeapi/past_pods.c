@@ -73,6 +73,6 @@ void past_pods_serve(struct exchange *exchange)
 {
     struct pod_query query = pods_query(exchange);
 
-    request_end_turn(exchange->request);
+    request_commit(exchange->request);
     jobs_list_past_pods(exchange->jobs, &query, on_logs, exchange);
 }

@@ -1,4 +1,4 @@
-/* Jobs' pods, as their clusters have them: get, list, watch, logs, exec and port-forward. */
+/* Jobs' pods, as their clusters have them: get, list, logs, exec and port-forward. */
 #include "api/names.h"
 #include "gateway/kubeapi/exchange.h"
 
@@ -57,15 +57,6 @@ static void reply_one(void *context, const struct pod_list *pods)
         bare_pods_add(exchange, NULL);
 }
 
-static json_t *take_census(const struct exchange *exchange, const struct pod_list *pods)
-{
-    json_t *census = json_object();
-
-    ARRAY_EACH(found, pods->items, pods->count)
-        census_add(exchange, census, found->object, found->cluster);
-    return census;
-}
-
 static void reply_list(void *context, const struct pod_list *pods)
 {
     struct exchange *exchange = context;
@@ -82,8 +73,7 @@ static void reply_list(void *context, const struct pod_list *pods)
                        "there are too many pods for one reply; set limit");
         return;
     }
-    json_auto_t *census = take_census(exchange, pods);
-    json_t *list = table_list(exchange, census_version(census));
+    json_t *list = table_list(exchange, pods_version(exchange, pods));
     for (size_t i = 0; i < pods->count; i++)
         table_add(exchange, list, pods->items[i].object,
                   (struct table_source){.cluster = pods->items[i].cluster});
@@ -143,28 +133,4 @@ void pods_serve(struct exchange *exchange)
     if (request_number(exchange->request, "continue", 1, INT64_MAX, &number) &&
         request_number(exchange->request, "limit", 0, INT64_MAX, &number))
         request_queue(exchange->request, &work);
-}
-
-static void on_polled(void *exchange, const struct pod_list *pods)
-{
-    json_auto_t *census = take_census(exchange, pods);
-
-    polled_watch_send(exchange, census, pods->failure);
-}
-
-static void *start_poll(struct request *request, struct poll *poll)
-{
-    struct exchange *exchange = exchange_of(request);
-    struct pod_query query = pods_query(exchange);
-
-    query.limit = 0;
-    exchange->poll = poll;
-    return jobs_list_pods(exchange->jobs, request_caller(request), &query, on_polled, exchange);
-}
-
-void pods_serve_watch(struct exchange *exchange)
-{
-    static const struct poll_source source = {start_poll, abandon_gathering};
-
-    polled_watch_serve(exchange, &source);
 }

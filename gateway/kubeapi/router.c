@@ -13,7 +13,7 @@ static void read_resource(struct exchange *exchange)
                        "Muster's gateway lists %s, but does not watch them", exchange->plural);
     else if (exchange->companion && watches)
         companions_serve_watch(exchange);
-    else if (exchange->companion)
+    else if (exchange->companion && exchange->name)
         companions_read(exchange);
     else if (exchange->target == TARGET_PODS && watches)
         pods_serve_watch(exchange);
@@ -28,7 +28,7 @@ static void read_resource(struct exchange *exchange)
     else if (exchange->name)
         read_object(exchange);
     else
-        read_list(exchange);
+        list_objects(exchange);
 }
 
 static bool enters_pod(const struct exchange *exchange)
@@ -80,8 +80,10 @@ static void handle(struct request *request)
     struct exchange *exchange = exchange_of(request);
     bool reads = exchange_is(exchange, "GET");
     problem_auto problem = {0};
+    bool submits = exchange->kind && exchange_is(exchange, "POST");
 
-    if (!request_authenticate(request) || !request_require(request, ACCESS_VIEWER) ||
+    if (!request_admit(request, submits ? BODY_NEW_JOB : BODY_DOCUMENT) ||
+        !request_require(request, ACCESS_VIEWER) ||
         (reads && discovery_serve(exchange, request_path(request))) || !exchange_read_query(exchange))
         return;
     if (!router_allows(exchange, &problem))

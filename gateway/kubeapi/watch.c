@@ -65,6 +65,50 @@ static void catch_up(struct exchange *exchange, int64_t version, struct text *ou
     place->initial = false;
 }
 
+void watch_end_in_error(const struct exchange *exchange, const char *failure, int64_t version, int64_t other,
+                        struct feed_page *page)
+{
+    page->last = true;
+    watch_add_event(&page->text, "ERROR",
+                    status_of(exchange, failure ? PROBLEM_UNAVAILABLE : PROBLEM_EXPIRED,
+                              text_or(failure, FORMAT("too old resource version: %lld (%lld)",
+                                                      (long long)version, (long long)other))));
+}
+
+json_t *watch_remember(const json_t *object)
+{
+    static const char *const kept[] = {"apiVersion",
+                                       "kind",
+                                       "metadata.name",
+                                       "metadata.namespace",
+                                       "metadata.uid",
+                                       "metadata.resourceVersion",
+                                       "metadata.creationTimestamp",
+                                       "spec.nodeName",
+                                       "status.phase"};
+    /* Each watch has its own copy of these, so it keeps no more than a client's filter is likely to need. */
+    enum { HEAVIEST_LABELS = 4 << 10 };
+    json_t *memory = json_object();
+
+    for (size_t i = 0; i < ARRAY_LEN(kept); i++)
+        tree_copy(memory, kept[i], object, kept[i]);
+    if (tree_weight(tree_get(object, "metadata.labels")) <= HEAVIEST_LABELS)
+        tree_copy(memory, "metadata.labels", object, "metadata.labels");
+    return memory;
+}
+
+void watch_add_missed_deletion(const struct exchange *exchange, struct text *out)
+{
+    const char *name = exchange_filter(exchange, 0).name;
+    json_auto_t *object = json_pack("{s:s,s:s,s:{s:o*,s:o*,s:s}}", "apiVersion", exchange->api_version,
+                                    "kind", exchange->kind_name, "metadata", "name", tree_string(name),
+                                    "namespace", tree_string(exchange->namespace), "resourceVersion", "1");
+
+    if (name)
+        watch_add_event(out, "DELETED",
+                        table_present(exchange, object, (struct table_source){.cluster = ""}));
+}
+
 static bool write_changes(struct request *request, const struct store_result *result, struct feed_page *page)
 {
     struct exchange *exchange = exchange_of(request);
@@ -72,14 +116,9 @@ static bool write_changes(struct request *request, const struct store_result *re
 
     if (place->initial && !place->began)
         place->began = result->version;
-    page->last = result->failure || max64(place->after, place->began) < result->forgotten ||
-                 place->after > result->version;
-    if (page->last) {
-        watch_add_event(&page->text, "ERROR",
-                        status_of(exchange, result->failure ? PROBLEM_UNAVAILABLE : PROBLEM_EXPIRED,
-                                  text_or(result->failure,
-                                          FORMAT("too old resource version: %lld (%lld)",
-                                                 (long long)place->after, (long long)result->forgotten))));
+    if (result->failure || max64(place->after, place->began) < result->forgotten ||
+        place->after > result->version) {
+        watch_end_in_error(exchange, result->failure, place->after, result->forgotten, page);
         return true;
     }
     for (size_t i = 0; i < result->count; i++) {

@@ -164,5 +164,5 @@ void write_object(struct exchange *exchange)
         request_refuse(exchange->request, PROBLEM_WRONG_METHOD, NULL,
                        "Muster's gateway does not take this method here");
     else if (patch_check_type(exchange))
-        jobs_work(exchange->jobs, write->size, parse_body, on_parsed, exchange);
+        jobs_work(exchange->jobs, jobs_size_text(write->body, write->size), parse_body, on_parsed, exchange);
 }

@@ -49,7 +49,7 @@ json_t *job_view(const struct request *request, const struct job_row *job)
                      "message", tree_string(why.message),
                      "cluster", job->cluster,
                      "attempt", job->attempt,
-                     "warnings", job_row_warnings(job),
+                     "warnings", jobs_warnings(request_services(request)->jobs, job),
                      "roles", roles_view(job),
                      "gpus", (json_int_t)job_row_accelerators(job),
                      "priority", job->priority,

@@ -30,6 +30,7 @@ void scheduler_destroy(struct scheduler *scheduler)
     queues_clear(&scheduler->queues);
     free(scheduler->candidates);
     free(scheduler->estimates);
+    json_decref(scheduler->shape_weights);
     resources_clear(&scheduler->sweep.fleet);
     free(scheduler);
 }

@@ -227,6 +227,7 @@ struct scheduler {
     size_t candidate_count; /* by name */
     struct queues queues;
     struct shape *shapes;
+    json_t *shape_weights;            /* This has what scheduler_weight_of returns, by namespace. */
     struct reservation *reservations; /* the first has the first pick */
     uint64_t version;
     uint64_t eased; /* the version when a queue last gained room */
@@ -303,6 +304,8 @@ const char *room_digest(struct scheduler *scheduler, struct candidate *candidate
 /* shape.c */
 char *shape_describe(const struct job *job, const int *sizes, int priority, const char *submitter);
 /* The unfinished jobs of a namespace. */
+/* Returns about how many bytes of memory the shapes of the namespace's jobs take. */
+int64_t scheduler_weight_of(const struct scheduler *scheduler, const char *namespace);
 int scheduler_jobs_in(const struct scheduler *scheduler, const char *namespace);
 
 void shape_release(struct scheduler *scheduler, struct shape *shape);

@@ -5,6 +5,8 @@
 
 #include <utlist.h>
 
+enum { LONGEST_OWN_NEEDS = 1 << 10 };
+
 static void describe_reach(json_t *description, const struct job *job, const int *sizes)
 {
     bool flexible = false, has_gang = false, exceeds_gang = false;
@@ -93,6 +95,27 @@ static void read_demand(struct shape *shape, const json_t *description)
         resources_clear(&shape->largest);
 }
 
+int64_t scheduler_weight_of(const struct scheduler *scheduler, const char *namespace)
+{
+    return json_integer_value(json_object_get(scheduler->shape_weights, namespace));
+}
+
+static void add_weight(struct scheduler *scheduler, const struct shape *shape, int sign)
+{
+    /* What is read out of a shape's text takes up to about this many times as much. */
+    enum { TIMES_TEXT = 5 };
+    const char *namespace = shape->gang.namespace;
+    int64_t weight =
+        scheduler_weight_of(scheduler, namespace) + sign * (int64_t)strlen(shape->text) * TIMES_TEXT;
+
+    if (!scheduler->shape_weights)
+        scheduler->shape_weights = json_object();
+    if (weight)
+        json_object_set_new(scheduler->shape_weights, namespace, json_integer(weight));
+    else
+        json_object_del(scheduler->shape_weights, namespace);
+}
+
 /* A shape that is not shared is filed under a key that no text equals: its own address. */
 static struct shape *create(struct scheduler *scheduler, const char *text, bool shared)
 {
@@ -111,6 +134,7 @@ static struct shape *create(struct scheduler *scheduler, const char *text, bool 
     shape->share = share_get(shape->queue, text_or(tree_text(description, "submitter"), ""));
     shape->share->shapes++;
     gang_read(&shape->gang, description);
+    add_weight(scheduler, shape, 1);
     read_demand(shape, description);
     lessons_read(shape, description);
     selector_parse(&shape->clusters, text_or(tree_text(description, "clusters"), ""), &unused);
@@ -126,6 +150,7 @@ void shape_release(struct scheduler *scheduler, struct shape *shape)
     if (!shape || --shape->users)
         return;
     HASH_DEL(scheduler->shapes, shape);
+    add_weight(scheduler, shape, -1);
     for (size_t i = 0; i < shape->rest_count; i++) {
         free(shape->rests[i].cluster);
         free(shape->rests[i].reason);
@@ -204,6 +229,9 @@ static void take_text(struct scheduler *scheduler, struct workload *workload, co
 
     free(workload->needs);
     workload->needs = description ? needs_take(description) : NULL;
+    /* A long list stays in the shape, where it is counted. */
+    if (workload->needs && strlen(workload->needs) > LONGEST_OWN_NEEDS)
+        text_replace(&workload->needs, NULL);
     autofree char *common = workload->needs ? tree_dump_sorted(description) : NULL;
     give_shape(scheduler, workload, text_or(common, text), keeps_rests);
 }

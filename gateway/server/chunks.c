@@ -6,7 +6,7 @@
 
 #define HEARTBEAT (15 * SECOND)
 
-enum { MOST_BUFFERED = 64 << 10, STALLED_READER_SECONDS = 60, MOST_A_CALLER = 256 };
+enum { STALLED_READER_SECONDS = 60, MOST_A_CALLER = 256 };
 
 struct stream {
     struct request *request;
@@ -38,14 +38,21 @@ static void on_client_gone(void *context)
     request_drop(give_back_request(stream));
 }
 
+static void drop_request(void *request)
+{
+    evhttp_connection_free(evhttp_request_get_connection(((struct request *)request)->http));
+}
+
 struct stream *stream_open(struct request *request, struct stream_options options)
 {
     struct stream *stream;
     int others = 0;
 
-    request_end_turn(request);
-    DL_FOREACH(request->server->streams, stream)
-        others += text_equal(stream->request->caller->name, request->caller->name);
+    request_commit(request);
+    charge_end(&request->turn);
+    DL_FOREACH(options.is_reply ? NULL : request->server->streams, stream)
+        others +=
+            !stream->options.is_reply && text_equal(stream->request->caller->name, request->caller->name);
     if (others >= MOST_A_CALLER || !evhttp_request_get_connection(request->http)) {
         request_refuse(request, PROBLEM_TOO_MANY, NULL,
                        "this token has %d streams open, which is the most; close some", MOST_A_CALLER);
@@ -54,7 +61,9 @@ struct stream *stream_open(struct request *request, struct stream_options option
     stream = xcalloc(1, sizeof *stream);
     *stream = (struct stream){request, options};
     DL_APPEND(request->server->streams, stream);
-    http_server_on_close(request->server->http, request->http, on_client_gone, stream);
+    (options.is_reply ? http_server_on_hang_up : http_server_on_close)(request->server->http, request->http,
+                                                                       on_client_gone, stream);
+    request->seat.give_way = drop_request;
     return stream;
 }
 
@@ -87,7 +96,8 @@ bool stream_send(struct stream *stream, const char *bytes, size_t length)
     evbuffer_add(chunk, bytes, length);
     evhttp_send_reply_chunk_with_cb(stream->request->http, chunk, on_drained, stream);
     evbuffer_free(chunk);
-    return stream_buffered(stream) <= MOST_BUFFERED;
+    request_charge_output(stream->request, connection_of(stream));
+    return !http_server_is_backed_up(connection_of(stream));
 }
 
 size_t stream_buffered(const struct stream *stream)
@@ -99,11 +109,13 @@ size_t stream_buffered(const struct stream *stream)
 void stream_end(struct stream *stream, const struct problem *problem)
 {
     struct evhttp_connection *connection = connection_of(stream);
-    bool started = stream_has_started(stream);
+    bool started = stream_has_started(stream), is_reply = stream->options.is_reply;
     struct request *request = give_back_request(stream);
 
     if (!started && reply_problem(request, problem))
         return;
+    if (is_reply)
+        reply_count(request, problem_status(problem->kind));
     evhttp_connection_set_timeout(connection, STALLED_READER_SECONDS);
     if (problem->kind)
         evhttp_connection_free(connection);

@@ -14,6 +14,7 @@ struct stream_options {
     void *context;
     const char *type;
     const char *heartbeat; /* optional: sent when it has been quiet for long */
+    bool is_reply; /* It ends by itself, so it counts as a reply, and a gateway that stops waits for it. */
 };
 
 /* Takes over the request. NULL, with the request answered, if the client has gone or the caller has too many.

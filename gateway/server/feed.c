@@ -1,4 +1,4 @@
-/* Streams what changes in the store. */
+/* Streams pages of the store, each at its caller's turn and once the last has been read. */
 #include "gateway/server/chunks.h"
 
 struct feed {
@@ -6,7 +6,6 @@ struct feed {
     struct request *request;
     struct stream *stream; /* both NULL once it has ended */
     struct timer *timeout;
-    struct lane_turn turn;
     bool reading, behind, blocked;
 };
 
@@ -17,35 +16,28 @@ static void on_gone(void *context)
     struct feed *feed = context;
 
     timer_free(feed->timeout);
-    lane_leave(&feed->turn);
     *feed = (struct feed){.reading = feed->reading};
     if (!feed->reading)
         free(feed);
 }
 
-static void end(struct feed *feed, const char *failure)
-{
-    problem_auto problem = {0};
-
-    problem_check_store(&problem, failure);
-    stream_end(feed->stream, &problem);
-    on_gone(feed);
-}
-
 static void send_page(struct feed *feed, struct feed_page *page)
 {
-    if (page->text.length || !stream_has_started(feed->stream))
+    /* The client of a watch waits for the headers, but a list may yet fail with a status of its own. */
+    bool begins = !stream_has_started(feed->stream) && !feed->source->is_list;
+
+    if (!page->problem.kind && (page->text.length || begins))
         feed->blocked = !stream_send(feed->stream, text_get(&page->text), page->text.length);
     text_clear(&page->text);
     feed->behind |= page->more;
-    if (page->last) {
-        end(feed, NULL);
-    } else if (feed->blocked) {
-        lane_keep(&feed->turn, stream_buffered(feed->stream));
-    } else {
-        lane_leave(&feed->turn);
-        pull(feed);
+    if (page->last || page->problem.kind) {
+        stream_end(feed->stream, &page->problem);
+        problem_clear(&page->problem);
+        on_gone(feed);
+        return;
     }
+    charge_end(&feed->request->turn);
+    pull(feed);
 }
 
 static void on_read(void *context, const struct store_result *result)
@@ -54,12 +46,13 @@ static void on_read(void *context, const struct store_result *result)
     struct feed_page page = {0};
 
     feed->reading = false;
-    if (!feed->stream)
+    if (!feed->stream) {
         free(feed);
-    else if (feed->source->write(feed->request, result, &page))
-        send_page(feed, &page);
-    else
-        end(feed, result->failure);
+        return;
+    }
+    if (!feed->source->write(feed->request, result, &page))
+        problem_check_store(&page.problem, result->failure);
+    send_page(feed, &page);
 }
 
 static void on_turn(void *context)
@@ -73,15 +66,16 @@ static void on_turn(void *context)
 
 static void pull(struct feed *feed)
 {
-    if (feed->behind && !feed->turn.lane)
-        lane_join(feed->request->server, LANE_FEEDS, feed->request->caller->name, &feed->turn);
+    if (feed->behind && !feed->blocked && !feed->request->turn.account)
+        request_ask_turn(feed->request, feed->source->is_list ? LANE_LISTS : LANE_FEEDS, on_turn, feed);
 }
 
 static void on_news(void *context)
 {
     struct feed *feed = context;
+    const struct feed_source *source = feed->source;
 
-    feed->behind = true;
+    feed->behind |= !source->is_list && (!source->has_news || source->has_news(feed->request));
     pull(feed);
 }
 
@@ -89,10 +83,7 @@ static void on_drained(void *context)
 {
     struct feed *feed = context;
 
-    if (!feed->blocked)
-        return;
     feed->blocked = false;
-    lane_leave(&feed->turn);
     pull(feed);
 }
 
@@ -101,7 +92,8 @@ static void on_timeout(void *context)
     struct feed *feed = context;
     struct feed_page page = {.last = true};
 
-    feed->source->expire(feed->request, &page);
+    if (feed->source->expire)
+        feed->source->expire(feed->request, &page);
     send_page(feed, &page);
 }
 
@@ -110,9 +102,9 @@ void reply_feed(struct request *request, const struct feed_source *source, int64
     static const struct stream_handlers handlers = {on_gone, on_drained, on_news};
     struct feed *feed = xcalloc(1, sizeof *feed);
 
-    *feed = (struct feed){source, request, .turn = {on_turn, feed}};
-    feed->stream =
-        stream_open(request, (struct stream_options){&handlers, feed, source->type, source->heartbeat});
+    *feed = (struct feed){source, request, .behind = true};
+    feed->stream = stream_open(
+        request, (struct stream_options){&handlers, feed, source->type, source->heartbeat, source->is_list});
     if (!feed->stream) {
         free(feed);
         return;
@@ -121,5 +113,5 @@ void reply_feed(struct request *request, const struct feed_source *source, int64
         feed->timeout = timer_new(request->server->loop, on_timeout, feed);
         timer_set(feed->timeout, timeout);
     }
-    on_news(feed);
+    pull(feed);
 }

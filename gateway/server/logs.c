@@ -1,49 +1,99 @@
-/* Streams logs. A slow reader slows their source instead of filling memory. */
+/* Streams logs. A slow reader slows their source instead of filling memory, and so does a caller whose turn
+ * has yet to come. */
+#include "base/payer.h"
 #include "gateway/server/chunks.h"
 
+/* A log that has nothing to say gives up its turn after this long. */
+#define LONGEST_TURN (SECOND / 10)
+
 struct relay {
+    struct request *request;
     struct stream *stream;
+    struct log_source source; /* The reading takes this over at the first turn. */
     struct log_reading *reading;
+    struct timer *timer;
+    bool blocked;
 };
+
+static void on_turn(void *context);
+
+static void destroy(struct relay *relay)
+{
+    log_source_clear(&relay->source);
+    timer_free(relay->timer);
+    free(relay);
+}
 
 static void on_gone(void *context)
 {
-    autofree struct relay *relay = context;
+    struct relay *relay = context;
 
-    log_reading_cancel(relay->reading);
+    if (relay->reading)
+        log_reading_cancel(relay->reading);
+    destroy(relay);
 }
 
 static void on_drained(void *context)
 {
-    log_reading_pause(((struct relay *)context)->reading, false);
+    struct relay *relay = context;
+
+    if (relay->blocked)
+        request_ask_turn(relay->request, LANE_LOGS, on_turn, relay);
+    relay->blocked = false;
 }
 
 static void on_data(void *context, const char *bytes, size_t length)
 {
     struct relay *relay = context;
 
-    if (!stream_send(relay->stream, bytes, length))
-        log_reading_pause(relay->reading, true);
+    if (stream_send(relay->stream, bytes, length) && !(length && payer_rest(relay->request->payer)))
+        return;
+    relay->blocked = true;
+    charge_end(&relay->request->turn);
+    log_reading_pause(relay->reading, true);
 }
 
 static void on_end(void *context, const struct problem *problem)
 {
-    autofree struct relay *relay = context;
+    struct relay *relay = context;
 
     stream_end(relay->stream, problem);
+    destroy(relay);
+}
+
+static void end_turn(void *context)
+{
+    struct relay *relay = context;
+
+    if (relay->request->turn.is_held)
+        charge_end(&relay->request->turn);
+}
+
+static void on_turn(void *context)
+{
+    static const struct log_handlers handlers = {on_data, on_end};
+    struct relay *relay = context;
+
+    timer_set(relay->timer, LONGEST_TURN);
+    if (relay->reading)
+        log_reading_pause(relay->reading, false);
+    else
+        relay->reading =
+            jobs_read_log(request_services(relay->request)->jobs, &relay->source, &handlers, relay);
 }
 
 void reply_log(struct request *request, struct log_source *source)
 {
-    static const struct stream_handlers stream_handlers = {on_gone, on_drained};
-    static const struct log_handlers log_handlers = {on_data, on_end};
+    static const struct stream_handlers handlers = {on_gone, on_drained};
     struct relay *relay = xcalloc(1, sizeof *relay);
 
+    *relay = (struct relay){request, .source = *source,
+                            .timer = timer_new(request->server->loop, end_turn, relay)};
+    *source = (struct log_source){0};
     relay->stream =
-        stream_open(request, (struct stream_options){&stream_handlers, relay, "text/plain; charset=utf-8"});
-    if (!relay->stream) {
-        free(relay);
-        return;
-    }
-    relay->reading = jobs_read_log(request_services(request)->jobs, source, &log_handlers, relay);
+        stream_open(request, (struct stream_options){&handlers, relay, "text/plain; charset=utf-8"});
+    if (relay->stream)
+        request_ask_turn(request, LANE_LOGS, on_turn, relay);
+    else
+        destroy(relay);
 }

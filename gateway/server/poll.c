@@ -8,7 +8,6 @@ struct poll {
     struct request *request;
     struct stream *stream;
     struct timer *timer;
-    struct lane_turn turn;
     void *under_way;
     int64_t began_at, ends_at;
     bool blocked;
@@ -20,7 +19,6 @@ static void on_gone(void *context)
 
     if (poll->under_way)
         poll->source->abandon(poll->under_way);
-    lane_leave(&poll->turn);
     timer_free(poll->timer);
 }
 
@@ -47,7 +45,7 @@ static void on_timer(void *context)
     } else if (poll->blocked) {
         timer_set(poll->timer, SECOND);
     } else {
-        lane_join(poll->request->server, LANE_PODS, poll->request->caller->name, &poll->turn);
+        request_ask_turn(poll->request, LANE_PODS, on_turn, poll);
     }
 }
 
@@ -57,7 +55,7 @@ void poll_send(struct poll *poll, const struct text *text)
     if (text->length)
         poll->blocked = !stream_send(poll->stream, text->data, text->length);
     timer_set(poll->timer, max64(SECOND, IDLE_TIMES_BUSY * (clock_steady() - poll->began_at)));
-    lane_leave(&poll->turn);
+    charge_end(&poll->request->turn);
 }
 
 void reply_poll(struct request *request, const struct poll_source *source, int64_t timeout)
@@ -65,7 +63,7 @@ void reply_poll(struct request *request, const struct poll_source *source, int64
     static const struct stream_handlers handlers = {on_gone, on_drained};
     struct poll *poll = xcalloc(1, sizeof *poll);
 
-    *poll = (struct poll){source, request, .turn = {on_turn, poll}, .ends_at = clock_steady() + timeout};
+    *poll = (struct poll){source, request, .ends_at = clock_steady() + timeout};
     poll->stream = stream_open(request, (struct stream_options){&handlers, poll, "application/json"});
     if (!poll->stream) {
         free(poll);

@@ -45,16 +45,24 @@ static struct evbuffer *begin_body(struct request *request, const char *type)
                : evhttp_request_get_output_buffer(request->http);
 }
 
+void reply_count(const struct request *request, int status)
+{
+    request->server->replies[status / 100 - 1]++;
+    histogram_observe(&request->server->reply_time, clock_steady() - request->began_at);
+}
+
 void reply_bytes(struct request *request, int status, const char *type, const char *bytes, size_t length)
 {
-    request_end_turn(request);
+    struct evhttp_connection *connection = evhttp_request_get_connection(request->http);
+
+    request_commit(request);
     struct evbuffer *body = bytes ? begin_body(request, type) : NULL;
     if (body)
         evbuffer_add(body, bytes, length);
     reply_add_header(request, "X-Content-Type-Options", "nosniff");
-    request->server->replies[status / 100 - 1]++;
-    histogram_observe(&request->server->reply_time, clock_steady() - request->began_at);
+    reply_count(request, status);
     http_server_reply(request->http, status, title_of(status));
+    request_charge_output(request, connection);
     request_free(request);
 }
 

@@ -163,6 +163,9 @@ void request_free(struct request *request)
 {
     if (request->release)
         request->release(request->state);
+    charge_end(&request->turn);
+    charge_end(&request->seat);
+    timer_free(request->delay);
     caller_release(request->caller);
     evhttp_clear_headers(&request->query);
     free(request->subject);
@@ -176,42 +179,4 @@ void request_drop(struct request *request)
     if (!evhttp_request_get_connection(request->http))
         evhttp_request_free(request->http);
     request_free(request);
-}
-
-void request_end_turn(struct request *request)
-{
-    if (!request->work)
-        return;
-    request->work = NULL;
-    http_server_on_hang_up(request->server->http, request->http, NULL, NULL);
-    lane_leave(&request->turn);
-}
-
-static void on_turn(void *context)
-{
-    struct request *request = context;
-
-    request->under_way = request->work->start(request);
-}
-
-static void on_hang_up(void *context)
-{
-    struct request *request = context;
-
-    if (request->under_way)
-        request->work->abandon(request->under_way);
-    lane_leave(&request->turn);
-    request_drop(request);
-}
-
-void request_queue(struct request *request, const struct request_work *work)
-{
-    if (!evhttp_request_get_connection(request->http)) {
-        request_drop(request);
-        return;
-    }
-    request->work = work;
-    request->turn = (struct lane_turn){on_turn, request};
-    http_server_on_hang_up(request->server->http, request->http, on_hang_up, request);
-    lane_join(request->server, work->lane, request->caller->name, &request->turn);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "gateway/admin/admin.h"
-#include "gateway/server/lanes.h"
 
 /* All that an API may act on. */
 struct services {
@@ -14,6 +13,16 @@ struct services {
 };
 
 struct request;
+
+/* Each token's work waits in lanes of its own, so that one sort does not hold up another. */
+enum lane { LANE_READS, LANE_CHANGES, LANE_LISTS, LANE_FEEDS, LANE_PODS, LANE_LOGS };
+
+/* This says how much memory a request is taken to need. The first is right for any route. */
+enum body_cost {
+    BODY_DOCUMENT,    /* The body may be parsed, and a stored object read and shown. */
+    BODY_NEW_JOB,     /* The body may be parsed, and nothing large is read. */
+    BODY_SELF_CHARGED /* Whatever is made of the body is small, or is charged where it is made. */
+};
 
 struct server *request_server(const struct request *request);
 const struct services *request_services(const struct request *request);
@@ -35,22 +44,21 @@ struct actor request_actor(const struct request *request);
 void request_set_state(struct request *request, void *state, void (*release)(void *state));
 void *request_state(const struct request *request);
 
-/* Work that costs more than a few rows. It starts at the caller's turn, which lasts until the reply. */
+/* turns.c. This is for work that waits for clusters, and so has a lane of its own. */
 struct request_work {
-    enum lane_kind lane;
+    enum lane lane;
     /* Returns what it has started. It must not have replied. */
     void *(*start)(struct request *request);
     /* The client has hung up, and the request is no more. */
     void (*abandon)(void *under_way);
 };
 void request_queue(struct request *request, const struct request_work *work);
-/* A reply does this. Before that, it is for work that is done, and is followed by some that cannot be
- * abandoned. */
-void request_end_turn(struct request *request);
+/* From here on the request is answered even if its client hangs up. A reply does this, too. */
+void request_commit(struct request *request);
 
 /* All of these reply with a problem, and return false or NULL, if the request cannot go on. */
-/* Finds out who is calling. If that must wait for an issuer's keys, the request is handled again later. */
-bool request_authenticate(struct request *request);
+/* Finds out who is calling, and charges the request to them. If it must wait, it is handled again later. */
+bool request_admit(struct request *request, enum body_cost cost);
 bool request_require(struct request *request, enum access access);
 bool request_read_query(struct request *request);
 bool request_flag(struct request *request, const char *name, bool *value);

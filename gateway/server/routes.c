@@ -88,7 +88,7 @@ void routes_serve(const struct route *routes, size_t count, struct request *requ
             text_join(&allowed, ", ", "%s", routes[i].method);
     }
     bool open = route && route->access == ACCESS_OPEN;
-    if (!open && !request_authenticate(request))
+    if (!open && !request_admit(request, route ? route->cost : BODY_SELF_CHARGED))
         return;
     if (!route)
         refuse_unrouted(request, allowed.data);

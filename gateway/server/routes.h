@@ -10,6 +10,7 @@ struct route {
     route_handler *handle;
     enum access access;
     const char *parameters; /* of the query, each followed by a space */
+    enum body_cost cost;
 };
 
 bool routes_have(const struct route *routes, size_t count, const char *path);

@@ -1,3 +1,4 @@
+#include "base/payer.h"
 #include "gateway/server/state.h"
 
 /* Changes that come within this of each other cost a feed one read. */
@@ -6,6 +7,8 @@
 static void handle(void *context)
 {
     struct request *request = context;
+    /* The time is the caller's from when that is known. */
+    ON_BEHALF_OF(NULL);
 
     request->frontend->handle(request);
 }
@@ -43,6 +46,7 @@ struct server *server_create(struct event_base *loop, const struct server_option
         free(server);
         return NULL;
     }
+    turns_start(server);
     server->news = timer_new(loop, streams_announce, server);
     return server;
 }

@@ -10,7 +10,7 @@ struct server {
     struct server_options options;
     struct http_server *http;
     struct stream *streams;
-    struct lane *lanes;
+    struct shares *seats, *memory; /* See turns.c. */
     struct timer *news;
     uint64_t replies[5]; /* since the start, by the status's first digit, from 1 */
     struct histogram reply_time;
@@ -29,17 +29,34 @@ struct request {
     size_t length;
     void *state;
     void (*release)(void *state);
-    struct lane_turn turn;
-    const struct request_work *work; /* NULL unless it waits for its turn, or has it */
-    void *under_way;                 /* what that has started */
+    struct payer *payer; /* It is NULL until the caller is known. */
+    struct charge seat, turn;
+    enum lane lane;
+    bool may_be_dropped;             /* It ends if its client hangs up. */
+    const struct request_work *work; /* This is what request_queue was given, */
+    void *under_way;                 /* and this is what that has started. */
+    struct timer *delay;
 };
 
-/* request.c: for one whose reply is sent. */
+/* turns.c */
+void turns_start(struct server *server);
+/* Ends the request's turn if it has one, and calls `start` at its next, perhaps at once. */
+void request_ask_turn(struct request *request, enum lane lane, void (*start)(void *context), void *context);
+/* This is for after each write. The connection may be NULL. */
+void request_charge_output(const struct request *request, struct evhttp_connection *connection);
+
+/* request.c. If finding out who is calling must wait for an issuer's keys, the request is handled again
+ * later.
+ */
+bool request_authenticate(struct request *request);
+/* For one whose reply is sent. */
 void request_free(struct request *request);
 /* For one whose connection is closing with no reply. */
 void request_drop(struct request *request);
 
-/* reply.c: the body of a problem that evhttp has found by itself. */
+/* reply.c */
+void reply_count(const struct request *request, int status);
+/* Returns the body of a problem that evhttp has found by itself. */
 char *reply_describe_refusal(int status);
 /* stream.c */
 void streams_announce(void *server);

@@ -31,6 +31,7 @@ struct feed_page {
     struct text text;
     bool more; /* there is more to read at once */
     bool last;
+    struct problem problem; /* This ends the stream, as in stream_end. */
 };
 
 /* The request's state goes with these calls. */
@@ -40,7 +41,9 @@ struct feed_source {
     void (*read)(struct request *request, store_done *done, void *context);
     /* Returns false if the store's failure is to end the stream unexplained. */
     bool (*write)(struct request *request, const struct store_result *result, struct feed_page *page);
-    void (*expire)(struct request *request, struct feed_page *page); /* for a feed with a timeout */
+    void (*expire)(struct request *request, struct feed_page *page); /* This may be NULL. */
+    bool (*has_news)(struct request *request);                       /* With NULL, every commit is news. */
+    bool is_list; /* It goes on to its last page, and heeds no commit. */
 };
 
 /* A `timeout` of 0 is none. */

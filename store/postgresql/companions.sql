@@ -3,9 +3,11 @@
 -- name: all_companions
 SELECT namespace, kind, name, facts, CASE kind WHEN 'PersistentVolumeClaim' THEN (
         SELECT cluster FROM copies WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name)
-        ORDER BY checked_at LIMIT 1) END AS home
+            AND coalesce(copies.version, born) >= born
+        ORDER BY checked_at LIMIT 1) END AS home,
+    CASE WHEN kind IN ('TrainingRuntime', 'ClusterTrainingRuntime', 'LocalQueue', 'WorkloadPriorityClass') THEN body END AS body
 FROM companions AS own
-UNION ALL SELECT namespace, kind, name, json_build_object('kept', 1, 'owner', max(owner))::text, NULL FROM editions AS own
+UNION ALL SELECT namespace, kind, name, json_build_object('kept', 1, 'owner', max(owner))::text, NULL, NULL FROM editions AS own
 WHERE NOT EXISTS (SELECT 1 FROM companions WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name)) GROUP BY namespace, kind, name;
 
 -- name: companions
@@ -33,6 +35,15 @@ FROM (
         ORDER BY namespace, name LIMIT :limit
     ) AS page
 ) AS summed WHERE before < :mostBytes ORDER BY namespace, name;
+
+-- name: companion_versions
+SELECT namespace, kind, name, version, born, created_at FROM companions
+WHERE namespace BETWEEN coalesce(:namespace, '') AND coalesce(:namespace, chr(127)) AND kind = :kind AND (:name IS NULL OR name = :name)
+    AND (:visible IS NULL OR namespace IN (SELECT json_array_elements_text(:visible::json)))
+ORDER BY version;
+
+-- name: companion_body
+SELECT facts, body FROM companions WHERE (namespace, kind, name) = (:ownNamespace, :kind, :ownName);
 
 -- name: save_companion
 UPDATE identity SET version = version + 1;
@@ -87,15 +98,18 @@ WHERE (companions.namespace, kind, name) = (:namespace, :kind, :name) AND facts:
 DELETE FROM copy_users WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)
     AND ((SELECT finished_at IS NOT NULL AND lingers = 0 FROM jobs WHERE seq = job)
         OR (SELECT (source, edition) != (:source, :edition) FROM copies WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)));
-INSERT INTO copies (cluster, namespace, kind, name, source, edition) VALUES (:cluster, :namespace, :kind, :name, :source, :edition)
+INSERT INTO copies (cluster, namespace, kind, name, source, edition, version)
+VALUES (:cluster, :namespace, :kind, :name, :source, :edition, CASE WHEN :kind IN ('PersistentVolumeClaim', 'ComputeDomain') THEN nullif(:version, 0) END)
 ON CONFLICT (cluster, namespace, kind, name) DO UPDATE SET source = :source, edition = :edition;
 INSERT INTO copy_users SELECT :cluster, :namespace, :kind, :name, seq, :until FROM jobs WHERE id = :job
 ON CONFLICT (cluster, namespace, kind, name, job) DO UPDATE SET until = :until;
 
 -- name: copy
 SELECT source, uid, version, checked_at, wanted_version, body,
+    kind IN ('PersistentVolumeClaim', 'ComputeDomain')
+        AND EXISTS (SELECT 1 FROM companions AS own WHERE (own.namespace, own.kind, own.name) = (copies.namespace, copies.kind, copies.name) AND born > copies.version) AS is_outlived,
     EXISTS (SELECT 1 FROM present_copy_users(:now) WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name)) AS used
-FROM wanted_copies WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name);
+FROM wanted_copies AS copies WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name);
 
 -- name: save_copy
 UPDATE copies SET uid = :uid, version = :version, checked_at = :now WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name);
@@ -104,13 +118,19 @@ UPDATE copies SET uid = :uid, version = :version, checked_at = :now WHERE (clust
 DELETE FROM copies WHERE (cluster, namespace, kind, name) = (:cluster, :namespace, :kind, :name);
 
 -- name: stale_copies
-SELECT cluster, namespace, kind, name FROM wanted_copies AS copies
-WHERE cluster = ANY (ARRAY(SELECT json_array_elements_text(:clusters::json))) AND CASE
-    WHEN EXISTS (SELECT FROM present_copy_users(:now) AS users
+SELECT cluster, namespace, kind, name, wanted_version FROM wanted_copies AS copies
+WHERE cluster = ANY (ARRAY(SELECT json_array_elements_text(:clusters::json))) AND (CASE
+    WHEN kind IN ('PersistentVolumeClaim', 'ComputeDomain')
+        AND EXISTS (SELECT 1 FROM companions AS own WHERE (own.namespace, own.kind, own.name) = (copies.namespace, copies.kind, copies.name) AND born > copies.version)
+    THEN true
+    WHEN EXISTS (SELECT 1 FROM present_copy_users(:now) AS users
         WHERE (users.cluster, users.namespace, users.kind, users.name) = (copies.cluster, copies.namespace, copies.kind, copies.name))
     THEN version != wanted_version AND kind != 'PersistentVolumeClaim'
-    ELSE kind != 'PersistentVolumeClaim' OR wanted_version IS NULL END
-ORDER BY random() LIMIT 100;
+    ELSE kind != 'PersistentVolumeClaim' OR wanted_version IS NULL END);
+
+-- name: jobs_of_copy
+SELECT id AS value FROM present_copy_users(:now) AS users JOIN jobs ON seq = job
+WHERE (users.cluster, users.namespace, users.kind, users.name) = (:cluster, :namespace, :kind, :name);
 
 -- name: hold
 DELETE FROM holds WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND held NOT LIKE 'Service/%'
@@ -129,18 +149,23 @@ UPDATE holds SET brought = earlier.brought, edition = earlier.edition FROM holds
 WHERE holds.job = (SELECT seq FROM jobs WHERE id = :job) AND earlier.job = (SELECT seq FROM jobs WHERE id = :original)
     AND (holds.namespace, holds.held, holds.brought) = (earlier.namespace, earlier.held, 0);
 
--- name: release_code
-DELETE FROM archives WHERE offered_at < :now - 3600000 AND (namespace, digest) IN (
+-- name: code_of_job_alone
+SELECT namespace, digest FROM archives WHERE offered_at < :now - 3600000 AND (namespace, digest) IN (
     SELECT namespace, substr(held, 6) FROM holds AS own WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND held LIKE 'code/%'
-        AND NOT EXISTS (SELECT 1 FROM holds WHERE (namespace, held) = (own.namespace, own.held) AND job != own.job))
-RETURNING namespace AS value;
+        AND NOT EXISTS (SELECT 1 FROM holds WHERE (namespace, held) = (own.namespace, own.held) AND job != own.job));
 
--- name: release_parts
-DELETE FROM parts WHERE namespace = :namespace AND NOT EXISTS (SELECT 1 FROM archive_parts WHERE namespace = :namespace AND part = parts.digest);
+-- name: remove_archive
+DELETE FROM parts WHERE namespace = :ownNamespace
+    AND digest IN (SELECT part FROM archive_parts WHERE (namespace, archive) = (:ownNamespace, :ownName))
+    AND NOT EXISTS (SELECT 1 FROM archive_parts WHERE (namespace, part) = (:ownNamespace, parts.digest) AND archive != :ownName);
+DELETE FROM archives WHERE (namespace, digest) = (:ownNamespace, :ownName);
 
--- name: code_size
-SELECT ((SELECT coalesce(sum(size), 0) FROM parts WHERE namespace = :namespace) + coalesce(sum((value ->> 'size')::bigint), 0))::bigint AS seq
-FROM json_array_elements(:parts::json) WHERE NOT EXISTS (SELECT FROM parts WHERE namespace = :namespace AND digest = value ->> 'digest');
+-- name: code_with_offer
+SELECT CAST(coalesce(sum(size), 0) AS bigint) AS bytes, count(*) AS parts, count(*) - count(key) AS missing,
+    (SELECT count(*) FROM archive_parts WHERE namespace = :namespace AND archive != :archive) + (SELECT count(*) FROM json_array_elements(:parts::json)) AS entries
+FROM (SELECT size, key FROM parts WHERE namespace = :namespace
+    UNION ALL SELECT (value ->> 'size')::bigint, NULL FROM json_array_elements(:parts::json)
+    WHERE NOT EXISTS (SELECT 1 FROM parts WHERE namespace = :namespace AND digest = value ->> 'digest')) AS all_parts;
 
 -- name: offer_archive
 INSERT INTO archives VALUES (:namespace, :archive, :now) ON CONFLICT (namespace, digest) DO UPDATE SET offered_at = :now;
@@ -169,11 +194,14 @@ ON CONFLICT DO NOTHING;
 -- name: lose_part
 UPDATE parts SET key = NULL WHERE namespace = :namespace AND digest = :digest AND key = :blob;
 
--- name: unheld_archive
-SELECT digest AS value FROM archives AS own
-WHERE offered_at < :before AND NOT EXISTS (SELECT FROM holds WHERE namespace = own.namespace AND held = 'code/' || own.digest) LIMIT 1;
+-- name: unheld_archives
+SELECT namespace, digest FROM archives AS own
+WHERE offered_at < :now - 3600000 AND NOT EXISTS (SELECT 1 FROM holds WHERE namespace = own.namespace AND held = 'code/' || own.digest)
+    AND (offered_at < :before OR EXISTS (
+        SELECT 1 FROM archive_parts JOIN parts ON (parts.namespace, parts.digest) = (own.namespace, part)
+        WHERE (archive_parts.namespace, archive) = (own.namespace, own.digest) AND key IS NULL))
+ORDER BY random() LIMIT 100;
 
--- name: purge_archives
-DELETE FROM archives
-WHERE offered_at < :before AND NOT EXISTS (SELECT FROM holds WHERE namespace = archives.namespace AND held = 'code/' || archives.digest);
-DELETE FROM parts WHERE NOT EXISTS (SELECT FROM archive_parts WHERE namespace = parts.namespace AND part = parts.digest);
+-- name: archive_is_unheld
+SELECT digest AS value FROM archives WHERE (namespace, digest) = (:ownNamespace, :ownName) AND offered_at < :now - 3600000
+    AND NOT EXISTS (SELECT 1 FROM holds WHERE namespace = :ownNamespace AND held = 'code/' || :ownName);

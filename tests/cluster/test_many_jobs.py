@@ -1,4 +1,6 @@
 """Sweeps, and jobs that wait for others."""
+import json
+
 import pytest
 
 from harness import eventually, shared, steadily
@@ -159,3 +161,31 @@ def test_unknown_names_other_tenants_and_cycles_are_refused(gateway):
     assert "NAME:ended" in str(gateway.submit(after("a", "b:failed"), 422))
     assert "cycle" in str(gateway.send_file(after("a", "b"), after("b", "c"), after("c", "a"), expect=422))
     assert len(gateway.call("GET", "/v1/jobs")["items"]) == 1
+
+
+def long_file(first, last):
+    """It has one job more than a request may."""
+    return "\n".join(map(json.dumps, [first, *(batch(f"j{number}") for number in range(999)), last]))
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("ends", [(pytorch("a"), after("b", "a")), (after("b", "a"), pytorch("a"))])
+def test_a_job_may_wait_for_one_in_another_part_of_a_long_file(gateway, ends):
+    said = gateway.cli("submit", "-f-", "--dry-run", input=long_file(*ends)).stdout
+    assert "default/b would wait: waits for a to succeed" in said
+    assert gateway.cli("submit", "-f-", input=long_file(*ends)).stdout.count("submitted as") == 1001
+    assert gateway.job({"id": "b"})["reason"] == "WaitingForJobs"
+
+
+@pytest.mark.release
+@pytest.mark.parametrize(
+    "ends, words",
+    [
+        ((after("a", "b"), after("b", "a")), "cycle"),
+        ((pytorch("a"), after("b", "a, nobody")), 'no job "nobody"'),
+        ((pytorch("a"), pytorch("a")), "has this name too"),
+    ],
+)
+def test_a_long_file_is_checked_across_its_parts(gateway, ends, words):
+    assert words in gateway.cli("submit", "-f-", input=long_file(*ends), status=1).stderr
+    assert not gateway.call("GET", "/v1/jobs")["items"]

@@ -1,0 +1,17 @@
+/* A short manifest can stand for a great deal, through groups, a runtime or aliases. So what reading would
+ * build is taken from an allowance first, in bytes of memory. The documents of one request share one. */
+#pragma once
+
+#include "api/findings.h"
+
+enum { LARGEST_ALLOWANCE = 48 << 20 };
+
+struct allowance {
+    int64_t left;
+    bool exceeded;
+};
+
+/* Returns false, with an error at `field`, if less than that is left. It takes NULL, which has no limit. */
+bool allowance_take(struct allowance *allowance, int64_t bytes, const char *field, struct findings *findings);
+/* Returns what the groups of a normal form will weigh, beyond the first of each role. */
+int64_t allowance_weigh_groups(const json_t *normal);
