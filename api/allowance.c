@@ -20,6 +20,19 @@ bool allowance_take(struct allowance *allowance, int64_t bytes, const char *fiel
     return false;
 }
 
+bool allowance_take_document(struct allowance *allowance, const json_t *document, struct findings *findings)
+{
+    int64_t weight = allowance ? tree_weight(document) : 0;
+
+    if (weight <= HEAVIEST_DOCUMENT)
+        return allowance_take(allowance, weight, "spec", findings);
+    findings_error(findings, "",
+                   "the document has so many values that it takes over %d MiB once it is read; remove some",
+                   HEAVIEST_DOCUMENT >> 20);
+    allowance->exceeded = true;
+    return false;
+}
+
 /* Groups share their template, but each is placed by a copy of what in it bears on placement. */
 static int64_t weigh_group(const json_t *template)
 {

@@ -4,7 +4,8 @@
 
 #include "api/findings.h"
 
-enum { LARGEST_ALLOWANCE = 48 << 20 };
+/* A change to a document holds several copies of it at once, so one alone may have less than the whole. */
+enum { LARGEST_ALLOWANCE = 48 << 20, HEAVIEST_DOCUMENT = 28 << 20 };
 
 struct allowance {
     int64_t left;
@@ -13,5 +14,7 @@ struct allowance {
 
 /* Returns false, with an error at `field`, if less than that is left. It takes NULL, which has no limit. */
 bool allowance_take(struct allowance *allowance, int64_t bytes, const char *field, struct findings *findings);
+/* The same for a document as it was parsed, which is also held to HEAVIEST_DOCUMENT. */
+bool allowance_take_document(struct allowance *allowance, const json_t *document, struct findings *findings);
 /* Returns what the groups of a normal form will weigh, beyond the first of each role. */
 int64_t allowance_weigh_groups(const json_t *normal);

@@ -1,6 +1,7 @@
 /* Reading companions, and what may change in one. */
 #include "api/companion.h"
 
+#include "api/allowance.h"
 #include "api/check.h"
 #include "api/definitions.h"
 #include "api/kinds/trainer.h"
@@ -206,9 +207,11 @@ static void check_service(const json_t *spec, struct findings *findings)
 json_t *companion_read(const json_t *document, const char *asked, const char *home, struct findings *findings)
 {
     const struct companion_kind *kind = companion_kind_of(document);
-    json_auto_t *object = json_deep_copy(document);
     size_t errors = findings->errors, size = 0;
 
+    if (!allowance_take_document(&(struct allowance){LARGEST_ALLOWANCE}, document, findings))
+        return NULL;
+    json_auto_t *object = json_deep_copy(document);
     /* The two versions do not differ in these kinds. */
     if (tree_is(object, "apiVersion", KUEUE_GROUP "v1beta1"))
         tree_set(object, "apiVersion", json_string(KUEUE_API_VERSION));

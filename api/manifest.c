@@ -150,7 +150,7 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
     struct allowance whole = {LARGEST_ALLOWANCE},
                      *allowance = options->allowance || options->accepted ? options->allowance : &whole;
 
-    if (!kind || !allowance_take(allowance, tree_weight(document), "spec", findings))
+    if (!kind || !allowance_take_document(allowance, document, findings))
         return NULL;
     json_auto_t *manifest = tidy(document, kind, options, findings);
     json_auto_t *aliases = options->aliases ? json_incref(options->aliases) : json_object();

@@ -88,7 +88,8 @@ static json_t *read_alias(struct reader *reader, int depth)
                     "");
     if (!afford(reader, value, depth))
         return fail(reader, "aliases expand too far, at *", name);
-    return json_deep_copy(value);
+    /* Whoever wants lines has the trees already. */
+    return reader->lines ? json_incref(value) : json_deep_copy(value);
 }
 
 static const char *scalar_text(struct reader *reader)

@@ -1,6 +1,8 @@
 #include "clusters/kube/client.h"
 
 #include "base/http_client.h"
+#include "base/payer.h"
+#include "base/shares.h"
 #include "clusters/kube/credentials.h"
 
 #include <utlist.h>
@@ -9,7 +11,7 @@
 #define PATIENCE (5 * SECOND)
 /* With the watches, this stays within the 100 streams that an HTTP/2 connection starts with. */
 enum { MOST_UNDER_WAY = 48, MOST_TRIES = 5 };
-enum { MOST_FOR_CALLERS = 8 };
+enum { MOST_FOR_CALLERS = 8, MOST_FOR_A_TENANT = 5 };
 
 struct lane;
 
@@ -21,6 +23,8 @@ struct kube_call {
     struct http_call *http; /* NULL while it waits */
     int64_t not_before, sent_at;
     int tries;
+    struct charge slot; /* A caller's request joins its lane's line once it has one. */
+    struct payer *payer;
     struct kube_call *prev, *next;
 };
 
@@ -38,6 +42,8 @@ struct kube {
     struct credentials *credentials;
     struct timer *pump;
     struct lane control, callers, logs;
+    struct shares *slots;
+    struct kube_call *without_slot;
     int64_t fence;
 };
 
@@ -58,8 +64,11 @@ void kube_cancel(struct kube_call *call)
         http_cancel(call->http);
         unstart(call);
     }
+    struct kube_call **list =
+        call->slot.account && !call->slot.is_held ? &call->kube->without_slot : &call->lane->waiting;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the call is on this list */
-    DL_DELETE(call->lane->waiting, call);
+    DL_DELETE(*list, call);
+    charge_end(&call->slot);
     free(call->url);
     free(call->body);
     free(call->upgrade);
@@ -79,6 +88,7 @@ static void on_reply(void *context, const struct http_reply *reply)
 {
     struct kube_call *call = context;
     bool renewed = reply->status == 401 && credentials_reject(call->kube->credentials) && call->tries == 1;
+    ON_BEHALF_OF(call->payer);
 
     if (reply->status == 429 && call->tries >= MOST_TRIES - 1)
         call->lane->throttled_until = clock_steady() + PATIENCE + min64(reply->retry_after, MINUTE);
@@ -100,6 +110,7 @@ static void on_reply(void *context, const struct http_reply *reply)
 static bool on_data(void *context, const char *bytes, size_t length)
 {
     struct kube_call *call = context;
+    ON_BEHALF_OF(call->payer);
 
     return call->request.on_data(call->request.context, bytes, length);
 }
@@ -202,6 +213,8 @@ struct kube *kube_create(struct event_base *loop, struct kubeconfig *config)
                           .control.most = MOST_UNDER_WAY,
                           .callers.most = MOST_FOR_CALLERS,
                           .logs.most = MOST_FOR_CALLERS,
+                          .slots = shares_create(loop, (struct share_limits){.total = MOST_FOR_CALLERS,
+                                                                             .tenant = MOST_FOR_A_TENANT}),
                           .pump = timer_new(loop, pump, kube)};
     *config = (struct kubeconfig){0};
     kube->credentials = credentials_create(loop, &kube->config, pump, kube);
@@ -220,7 +233,7 @@ void kube_destroy(struct kube *kube)
 
     /* NOLINTBEGIN(clang-analyzer-unix.Malloc): finish unlinks the call from its list */
     for (struct kube_call *call; (call = any_call(&kube->control)) || (call = any_call(&kube->callers)) ||
-                                 (call = any_call(&kube->logs));)
+                                 (call = any_call(&kube->logs)) || (call = kube->without_slot);)
         finish(call, &removed);
     /* NOLINTEND(clang-analyzer-unix.Malloc) */
     credentials_destroy(kube->credentials);
@@ -230,6 +243,7 @@ void kube_destroy(struct kube *kube)
         http_client_destroy(kube->callers.http);
     if (kube->logs.http)
         http_client_destroy(kube->logs.http);
+    shares_destroy(kube->slots);
     timer_free(kube->pump);
     kubeconfig_clear(&kube->config);
     free(kube);
@@ -278,6 +292,15 @@ void kube_reconnect(struct kube *kube)
         http_client_reset(kube->logs.http);
 }
 
+static void on_slot(void *context)
+{
+    struct kube_call *call = context;
+
+    DL_DELETE(call->kube->without_slot, call);
+    DL_APPEND(call->lane->waiting, call);
+    timer_within(call->kube->pump, 0);
+}
+
 struct kube_call *kube_start(struct kube *kube, const struct kube_request *request)
 {
     struct kube_call *call = xcalloc(1, sizeof *call);
@@ -289,10 +312,15 @@ struct kube_call *kube_start(struct kube *kube, const struct kube_request *reque
                                .request = *request,
                                .url = xasprintf("%s%s", kube->config.server, request->path),
                                .body = tree_dump(request->body),
-                               .upgrade = xstrdup(request->upgrade)};
+                               .upgrade = xstrdup(request->upgrade),
+                               .slot = {.start = on_slot, .context = call},
+                               .payer = request->for_caller ? payer_current() : NULL};
     call->request.urgent |= request->on_data || request->unfenced;
     if (call->request.urgent)
         DL_PREPEND(call->lane->waiting, call);
+    else if (call->payer &&
+             !shares_ask(kube->slots, (struct share_holder){payer_name(call->payer)}, 1, &call->slot))
+        DL_APPEND(kube->without_slot, call);
     else
         DL_APPEND(call->lane->waiting, call);
     timer_within(kube->pump, 0);

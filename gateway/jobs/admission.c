@@ -109,11 +109,13 @@ void admission_check(const struct jobs *jobs, const struct job *job, const char 
         pod_security_check(job, false, findings);
 }
 
-bool admission_check_shapes(const struct jobs *jobs, const char *namespace, struct problem *problem)
+bool admission_check_shapes(const struct jobs *jobs, const struct caller *caller, const char *namespace,
+                            struct problem *problem)
 {
     enum { HEAVIEST_SHAPES = 64 << 20 };
 
-    return scheduler_weight_of(jobs->uses.scheduler, namespace) < HEAVIEST_SHAPES ||
+    return caller->access == ACCESS_ADMIN ||
+           scheduler_weight_of(jobs->uses.scheduler, namespace) < HEAVIEST_SHAPES ||
            problem_set(problem, PROBLEM_TOO_MANY, NULL,
                        "the unfinished jobs of namespace %s differ in so much that placing them takes %d "
                        "MiB, which is "

@@ -68,7 +68,7 @@ static struct digest scope_key(const struct caller *caller, const char *key)
     return crypto_sha256_text(scope);
 }
 
-bool applicant_admit(struct applicant *applicant)
+bool applicant_admit(struct applicant *applicant, const struct caller *caller)
 {
     struct intake *intake = &applicant->intake;
 
@@ -81,7 +81,7 @@ bool applicant_admit(struct applicant *applicant)
         problem_set(&intake->problem, PROBLEM_TOO_LARGE, NULL,
                     "with its aliases expanded, the job is larger than %d KiB", LARGEST_MANIFEST >> 10);
     else
-        admission_check_shapes(applicant->intake.jobs, intake->job->namespace, &intake->problem);
+        admission_check_shapes(applicant->intake.jobs, caller, intake->job->namespace, &intake->problem);
     return !intake->problem.kind;
 }
 

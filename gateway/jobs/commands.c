@@ -168,7 +168,8 @@ static bool may_grow(struct commanding *commanding, const struct job_row *row, c
     struct intent *intent = shape ? lifecycle_find(commanding->jobs->uses.lifecycle, row->id) : NULL;
 
     return !intent || strlen(shape) < 2 * strlen(intent_workload(intent)->shape->text) ||
-           admission_check_shapes(commanding->jobs, row->namespace, &commanding->problem);
+           admission_check_shapes(commanding->jobs, commanding->permit.actor.caller, row->namespace,
+                                  &commanding->problem);
 }
 
 static void carry_out(void *context)

@@ -289,7 +289,8 @@ static void check_all(void *context)
     ARRAY_EACH(each, file->documents, file->list.count) {
         const json_t *companion = each->companion;
 
-        if (problem_of(each)->kind || (each->text && !applicant_admit(&each->applicant)))
+        if (problem_of(each)->kind ||
+            (each->text && !applicant_admit(&each->applicant, file->permit.actor.caller)))
             continue;
         check_name(each, names);
         file->pending++;

@@ -42,8 +42,9 @@ struct job *jobs_load(const struct job_row *row, struct problem *problem);
 /* admission.c: what this gateway asks of a valid job. */
 void admission_check(const struct jobs *jobs, const struct job *job, const char *submitter,
                      struct findings *findings);
-/* Whether the namespace's unfinished jobs leave memory for more. */
-bool admission_check_shapes(const struct jobs *jobs, const char *namespace, struct problem *problem);
+/* Whether the namespace's unfinished jobs leave memory for more. An admin's are not held to that. */
+bool admission_check_shapes(const struct jobs *jobs, const struct caller *caller, const char *namespace,
+                            struct problem *problem);
 /* Reports a Secret of the job's that belongs to someone else than `person`. `advice` ends the message. */
 void admission_check_secrets(const struct jobs *jobs, const struct job *job, const char *person,
                              const char *advice, struct findings *findings);

@@ -76,7 +76,7 @@ static void admit(void *context)
 {
     struct submitting *submitting = context;
 
-    if (applicant_admit(&submitting->applicant))
+    if (applicant_admit(&submitting->applicant, submitting->permit.actor.caller))
         applicant_add(&submitting->applicant, &submitting->permit, submitting->submission.idempotency_key,
                       submitting->submission.dry_run, on_added, submitting);
     else

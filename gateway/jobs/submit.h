@@ -14,7 +14,7 @@ struct applicant {
 };
 
 /* applicant.c. The first two return whether all is well, and else fill the intake's problem. */
-bool applicant_admit(struct applicant *applicant);
+bool applicant_admit(struct applicant *applicant, const struct caller *caller);
 bool applicant_check_answer(struct applicant *applicant, const struct store_result *result);
 /* With `dry_run` it only asks the store. `key` is for idempotency, and may be NULL. */
 void applicant_add(struct applicant *applicant, const struct permit *permit, const char *key, bool dry_run,

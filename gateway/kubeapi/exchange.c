@@ -98,6 +98,7 @@ static void release(void *state)
     free(exchange->path);
     free(exchange->api_version);
     free(exchange->resource);
+    problem_clear(&exchange->write.excess);
     json_decref(exchange->write.sent);
     json_decref(exchange->seen);
     json_decref(exchange->pod_list);

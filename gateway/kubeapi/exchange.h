@@ -42,6 +42,7 @@ struct write {
     size_t size;
     struct error fault; /* in it */
     bool malformed;
+    struct problem excess; /* This is set if it has too many values. */
     json_t *sent;
     json_t *wanted;   /* the object that the request asks for */
     json_t *manifest; /* that, as it is to be stored */

@@ -23,9 +23,9 @@ static void write_head(struct exchange *exchange)
 static void write_end(struct exchange *exchange, bool more)
 {
     struct listing *list = &exchange->list;
-    json_auto_t *metadata =
-        json_pack("{s:o,s:o*}", "resourceVersion", tree_format("%lld", (long long)list->version), "continue",
-                  more ? tree_string(list->place) : NULL);
+    json_auto_t *metadata = json_pack(
+        "{s:o,s:o*}", "resourceVersion", tree_format("%lld", (long long)list->version), "continue",
+        more || !(exchange->as_table || exchange->companion) ? tree_string(more ? list->place : "") : NULL);
     autofree char *text = tree_dump(metadata);
 
     text_printf(&list->unsent, "],\"metadata\":%s}\n", text);

@@ -1,4 +1,5 @@
 /* Create, update, patch, scale and delete. */
+#include "api/allowance.h"
 #include "base/document.h"
 #include "gateway/kubeapi/exchange.h"
 
@@ -127,6 +128,9 @@ static void parse_body(void *context)
         !documents || json_array_size(documents) > 1 || (!write->sent && !exchange_is(exchange, "DELETE"));
     if (documents && write->malformed)
         error_set(&write->fault, "the body must hold one document");
+    if (!allowance_take_document(&(struct allowance){LARGEST_ALLOWANCE}, write->sent,
+                                 &write->excess.findings))
+        json_decrefp(&write->sent);
 }
 
 static void on_parsed(void *context)
@@ -137,7 +141,9 @@ static void on_parsed(void *context)
 
     write->dry_run = request_query(request, "dryRun") ||
                      (exchange_is(exchange, "DELETE") && json_array_size(tree_get(write->sent, "dryRun")));
-    if (is_binary(exchange) && !write->sent)
+    if (!problem_check(&write->excess, PROBLEM_TOO_LARGE))
+        reply_problem(request, &write->excess);
+    else if (is_binary(exchange) && !write->sent)
         request_refuse(request, PROBLEM_WRONG_MEDIA_TYPE, NULL,
                        "Muster's gateway takes JSON or YAML; with `kubectl create`, add --dry-run=client -o "
                        "yaml and apply that");

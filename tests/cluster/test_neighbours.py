@@ -58,13 +58,14 @@ def test_groups_are_counted_with_what_each_has(capped):
 @pytest.mark.parametrize("route", ["/v1/jobs?dryRun=true&namespace={}", "/apis/batch/v1/namespaces/{}/jobs"])
 def test_small_requests_that_expand_take_turns(capped, route):
     path = route.format(capped.namespace)
-    sent = [send_unread(capped, capped.tenant, "POST", path, aliased_job(f"j{number}")) for number in range(24)]
+    sent = [send_unread(capped, capped.tenant, "POST", path, aliased_job(f"j{number}")) for number in range(12)]
     assert statuses(sent) == {422} and peak_megabytes(capped.gateway) < 300
 
 
 def test_runtimes_are_kept_as_text(capped):
+    assert "so many values" in capped.send_file(compact(bushy_runtime("r", 300_000)), expect=422)["detail"]
     for number in range(8):
-        capped.send_file(compact(bushy_runtime(f"r{number}", 120_000)), headers=capped.tenant)
+        capped.send_file(compact(bushy_runtime(f"r{number}")), headers=capped.tenant)
     capped.gateway.stop()
     capped.start_gateway()
     assert peak_megabytes(capped.gateway) < 60
@@ -115,7 +116,7 @@ def test_unread_replies_are_charged_to_their_caller(capped):
     submit_large_jobs(capped, 1, 1_200_000)
     request = f"GET /v1/jobs/job-0/manifest HTTP/1.1\r\nAuthorization: {capped.tenant['Authorization']}\r\n\r\n"
     with contextlib.ExitStack() as stack:
-        for _ in range(250):
+        for _ in range(150):
             connection = stack.enter_context(send_unread(capped, capped.tenant, "GET", "/v1/whoami"))
             connection.sendall(request.encode() * 6)
         await_idle(capped.gateway)

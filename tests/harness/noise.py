@@ -14,7 +14,7 @@ def tolerating(count):
     return {"tolerations": [{"key": f"k{number}", "operator": "Exists"} for number in range(count)]}
 
 
-def bushy_runtime(name, values=250_000):
+def bushy_runtime(name, values=120_000):
     """Its text has three bytes for each value."""
     pod = template(container="node", tolerations=[{}] * values)
     return runtime(name, jobs=[step("node", pod=pod)], kind="TrainingRuntime")
@@ -25,9 +25,9 @@ def large_config_map(name):
 
 
 def aliased_job(name):
-    """Aliases make 150,000 values of a few hundred bytes."""
+    """Aliases make 120,000 values of a few hundred bytes."""
     leaves, lists = ",".join(["{}"] * 50), ",".join(["*a"] * 50)
-    notes = f"{{a: &a [{leaves}], b: &b [{lists}], c: [{','.join(['*b'] * 58)}]}}"
+    notes = f"{{a: &a [{leaves}], b: &b [{lists}], c: [{','.join(['*b'] * 46)}]}}"
     return f"{{apiVersion: batch/v1, kind: Job, metadata: {{name: {name}}}, spec: {notes}}}"
 
 

@@ -1,0 +1,82 @@
+"""One tenant sends the costliest input to every route at once, while another works as usual."""
+import contextlib
+import multiprocessing
+import os
+import resource
+import statistics
+import time
+
+import neighbour
+from harness import eventually
+from harness.calls import Caller
+from harness.jobs import pytorch, template
+from harness.streams import await_idle, peak_megabytes
+from measure import figure, judge
+
+SECONDS = int(os.environ.get("NOISE_SECONDS", 60))
+
+
+def work_as_usual(fleet, token, seconds):
+    """Returns the times of each thing that the quiet tenant does, in milliseconds."""
+    caller, times, end = Caller(fleet, token), {}, time.monotonic() + seconds
+    job = {**pytorch("", gpus=1), "metadata": {"generateName": "j"}}
+
+    def timed(name, method, path, body=None):
+        start = time.perf_counter()
+        caller.begin(method, path, body)
+        reply = caller.http.getresponse()
+        text = reply.read()
+        assert reply.status < 300, text
+        times.setdefault(name, []).append((time.perf_counter() - start) * 1000)
+        time.sleep(0.02)
+        return reply
+
+    while time.monotonic() < end:
+        start = time.perf_counter()
+        path = timed("submit", "POST", "/v1/jobs", job).headers["Location"]
+        while caller.ok("GET", path)["state"] != "Running":
+            time.sleep(0.005)
+        times.setdefault("job start", []).append((time.perf_counter() - start) * 1000)
+        caller.ok("DELETE", path)
+        for _ in range(3):
+            timed("list", "GET", "/v1/jobs?limit=20")
+            timed("log read", "GET", "/v1/jobs/log/logs")
+        time.sleep(0.2)
+    return times
+
+
+@contextlib.contextmanager
+def noise(fleet, token, requests):
+    end, (results, sender) = multiprocessing.Event(), multiprocessing.Pipe(False)
+    process = multiprocessing.Process(target=neighbour.make_noise, args=(fleet.port, token, requests, end, sender))
+    process.start()
+    try:
+        yield
+    finally:
+        end.set()
+        print(f"\nreplies to the noisy tenant's {len(requests)} connections: {results.recv()}", end="")
+        process.join()
+
+
+def test_noisy_neighbour(fleet, one):
+    resource.prlimit(fleet.gateway.process.pid, resource.RLIMIT_AS, (2 << 30, 2 << 30))
+    other = fleet.namespace + "-quiet"
+    one.add_namespace(other)
+    noisy, quiet = fleet.new_token("noisy", "user", fleet.namespace), fleet.new_token("quiet", "user", other)
+    writer = pytorch("log", pod=template(annotations={"lab/log-lines": "1000", "lab/run-for": "1ms"}))
+    fleet.wait(Caller(fleet, quiet).ok("POST", "/v1/jobs", writer), "Succeeded")
+    for number in range(20):
+        Caller(fleet, quiet).ok("POST", "/v1/jobs", pytorch(f"waits{number}", gpus=99))
+    neighbour.furnish(fleet, noisy)
+    requests = [*neighbour.rest_requests(), *neighbour.kubernetes_requests(fleet)]
+    await_idle(fleet.gateway)
+    alone = work_as_usual(fleet, quiet, SECONDS / 3)
+    with noise(fleet, noisy, requests):
+        beside = work_as_usual(fleet, quiet, SECONDS)
+    for name, times in beside.items():
+        usual = figure(f"{name}, alone", alone[name], "ms")
+        judge(f"{name} beside the noise, in times that", figure(f"{name}, beside the noise", times, "ms") / usual, at_most=3)
+        figure(f"{name}, beside the noise, 90th percentile", [statistics.quantiles(times, n=10)[-1]], "ms")
+    judge("its memory", figure("gateway's peak beside the noise", [peak_megabytes(fleet.gateway)], "MB"), at_most=500)
+    eventually(lambda: fleet.answers(fleet.url + "/readyz"))
+    one.clear(other)
