@@ -1,6 +1,6 @@
 #include "base/loop.h"
 
-#include "base/mem.h"
+#include "base/payer.h"
 
 #include <signal.h>
 
@@ -8,6 +8,7 @@ struct timer {
     struct event *event;
     void (*fire)(void *context);
     void *context;
+    struct payer *payer;
     int64_t due;
 };
 
@@ -45,6 +46,7 @@ void loop_run(struct event_base *loop)
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
     struct timer *timer = context;
+    ON_BEHALF_OF(timer->payer);
 
     timer->fire(timer->context);
 }
@@ -55,6 +57,14 @@ struct timer *timer_new(struct event_base *loop, void (*fire)(void *context), vo
 
     *timer = (struct timer){
         .event = mem_check(evtimer_new(loop, on_timer, timer)), .fire = fire, .context = context};
+    return timer;
+}
+
+struct timer *timer_new_for_payer(struct event_base *loop, void (*fire)(void *context), void *context)
+{
+    struct timer *timer = timer_new(loop, fire, context);
+
+    timer->payer = payer_current();
     return timer;
 }
 

@@ -252,7 +252,7 @@ struct log_reading *jobs_read_log(struct jobs *jobs, struct log_source *source,
     struct log_reading *reading = xcalloc(1, sizeof *reading);
 
     *reading = (struct log_reading){jobs, *source, handlers, context,
-                                    .start = timer_new(jobs->uses.loop, start, reading)};
+                                    .start = timer_new_for_payer(jobs->uses.loop, start, reading)};
     *source = (struct log_source){0};
     timer_set(reading->start, 0);
     return reading;

@@ -261,7 +261,7 @@ struct pod_gathering *jobs_list_pods(struct jobs *jobs, const struct caller *cal
                                         done,
                                         context,
                                         {.next = query->name ? 0 : query->before},
-                                        .step = timer_new(jobs->uses.loop, step, gathering)};
+                                        .step = timer_new_for_payer(jobs->uses.loop, step, gathering)};
     if (query->name && caller_sees(caller, query->namespace))
         for (const struct member *member = NULL; (member = members_next(jobs->uses.members, member));)
             add_named_pod(gathering, member);

@@ -231,7 +231,7 @@ struct log_reader *logs_read(struct logs *logs, const struct log_request *reques
                                   handlers,
                                   context,
                                   .filter = request->filter,
-                                  .timer = timer_new(logs->uses.loop, step, reader)};
+                                  .timer = timer_new_for_payer(logs->uses.loop, step, reader)};
     reader->sync = logs_sync(logs, request->filter.job, request->latest_attempt, list, reader);
     return reader;
 }

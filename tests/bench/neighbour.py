@@ -5,7 +5,6 @@ import http.client
 import os
 import random
 import threading
-import time
 
 import yaml
 
@@ -119,7 +118,7 @@ def kubernetes_requests(fleet):
             requests = {
                 "get": Request("GET", one),
                 "list": Request("GET", every),
-                "watch": Request("GET", every + "?watch=true&timeoutSeconds=5"),
+                "watch": Request("GET", every + "?watch=true"),
                 "create": Request("POST", (one if part else every) + "?dryRun=All", make("j" + NUMBER)),
                 "update": Request("PUT", one + "?dryRun=All", make(name)),
                 "patch": Request("PATCH", one, label, "application/merge-patch+json"),
@@ -128,24 +127,36 @@ def kubernetes_requests(fleet):
             yield from (requests[verb] for verb in resource["verbs"])
 
 
+def send(connection, token, request):
+    """Returns the status. A stream is left once it has been quiet for a moment."""
+    body = request.body and request.body.replace(NUMBER.encode(), b"%08x" % random.getrandbits(32))
+    connection.request(request.method, request.path, body, {**token, "Content-Type": request.type})
+    reply = connection.getresponse()
+    if "/v1/events" in request.path or "watch=true" in request.path:
+        connection.sock.settimeout(0.2)
+    try:
+        while reply.read(1 << 20):
+            pass
+    except TimeoutError:
+        connection.close()
+    return reply.status
+
+
 def send_again_and_again(port, token, request, stop, statuses):
-    body = request.body if isinstance(request.body, bytes) else request.body and compact(request.body).encode()
-    while True:
-        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=5 if "/v1/events" in request.path else 90)
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=90)
+    while not stop.is_set():
         try:
-            while not stop.is_set():
-                numbered = body and body.replace(NUMBER.encode(), b"%08x" % random.getrandbits(32))
-                connection.request(request.method, request.path, numbered, {**token, "Content-Type": request.type})
-                reply = connection.getresponse()
-                while reply.read(1 << 20):
-                    pass
-                statuses[reply.status] += 1
-                time.sleep(0.001)
-            return
+            statuses[send(connection, token, request)] += 1
         except (OSError, http.client.HTTPException):
             statuses["closed"] += 1
-        finally:
             connection.close()
+
+
+def every_request(fleet):
+    def encoded(body):
+        return body if isinstance(body, bytes) else compact(body).encode()
+
+    return [each._replace(body=encoded(each.body)) for each in (*rest_requests(), *kubernetes_requests(fleet))]
 
 
 def make_noise(port, token, requests, end, results):

@@ -1,7 +1,7 @@
 """One tenant sends the costliest input to every route at once, while another works as usual."""
 import contextlib
+import http.client
 import multiprocessing
-import os
 import resource
 import statistics
 import time
@@ -13,7 +13,7 @@ from harness.jobs import pytorch, template
 from harness.streams import await_idle, peak_megabytes
 from measure import figure, judge
 
-SECONDS = int(os.environ.get("NOISE_SECONDS", 60))
+COSTLIEST = 20
 
 
 def work_as_usual(fleet, token, seconds):
@@ -45,6 +45,15 @@ def work_as_usual(fleet, token, seconds):
     return times
 
 
+def cost_of(fleet, token, request):
+    """Returns the gateway's CPU time for one, in seconds."""
+    before = fleet.gateway.cpu_seconds()
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", fleet.port, timeout=90)) as connection:
+        status = neighbour.send(connection, token, request)
+    assert status < 500 and status != 429, request[:2]
+    return fleet.gateway.cpu_seconds() - before
+
+
 @contextlib.contextmanager
 def noise(fleet, token, requests):
     end, (results, sender) = multiprocessing.Event(), multiprocessing.Pipe(False)
@@ -68,15 +77,25 @@ def test_noisy_neighbour(fleet, one):
     for number in range(20):
         Caller(fleet, quiet).ok("POST", "/v1/jobs", pytorch(f"waits{number}", gpus=99))
     neighbour.furnish(fleet, noisy)
-    requests = [*neighbour.rest_requests(), *neighbour.kubernetes_requests(fleet)]
+    requests = neighbour.every_request(fleet)
+    costs = [(cost_of(fleet, noisy, request), number) for number, request in enumerate(requests)]
+    costliest = [requests[number] for _, number in sorted(costs, reverse=True)[:COSTLIEST]]
+    figure("the gateway's CPU for the costliest request", [max(costs)[0] * 1000], "ms")
     await_idle(fleet.gateway)
-    alone = work_as_usual(fleet, quiet, SECONDS / 3)
+    alone = {name: figure(f"{name}, alone", times, "ms") for name, times in work_as_usual(fleet, quiet, 20).items()}
+    worst = dict.fromkeys(alone, 0)
+    for request in costliest:
+        with noise(fleet, noisy, [request] * 8):
+            ratios = {name: statistics.median(t) / alone[name] for name, t in work_as_usual(fleet, quiet, 6).items()}
+        print(f"\n{request.method} {request.path}: {ratios}; peak {peak_megabytes(fleet.gateway):.0f} MB", end="")
+        worst = {name: max(ratio, worst[name]) for name, ratio in ratios.items()}
+    for name, ratio in worst.items():
+        judge(f"{name} beside the worst route alone, in times that", ratio, at_most=3)
     with noise(fleet, noisy, requests):
-        beside = work_as_usual(fleet, quiet, SECONDS)
+        beside = work_as_usual(fleet, quiet, 60)
     for name, times in beside.items():
-        usual = figure(f"{name}, alone", alone[name], "ms")
-        judge(f"{name} beside the noise, in times that", figure(f"{name}, beside the noise", times, "ms") / usual, at_most=3)
-        figure(f"{name}, beside the noise, 90th percentile", [statistics.quantiles(times, n=10)[-1]], "ms")
+        judge("in times that alone", figure(f"{name}, beside every route", times, "ms") / alone[name], at_most=3)
+        figure(f"{name}, beside every route, 90th percentile", [statistics.quantiles(times, n=10)[-1]], "ms")
     judge("its memory", figure("gateway's peak beside the noise", [peak_megabytes(fleet.gateway)], "MB"), at_most=500)
     eventually(lambda: fleet.answers(fleet.url + "/readyz"))
     one.clear(other)
