@@ -118,7 +118,10 @@ void jobs_report_absent(struct cache *cache)
 
 static json_t *read_runtime(const json_t *object)
 {
-    return json_incref(tree_get(object, "spec"));
+    json_auto_t *bare = json_pack("{s:O*}", "spec", tree_get(object, "spec"));
+    autofree char *text = tree_dump(bare);
+
+    return json_string(text);
 }
 
 static json_t *watch_runtimes(struct cache *cache)

@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from harness import eventually, files_under
-from harness.jobs import batch, companion, pytorch, template, trainjob
+from harness import MUSTER, eventually, files_under, releases
+from harness.jobs import batch, companion, pytorch, runtime, template, trainjob
 from harness.link import Throttle
 from harness.noise import aliased_job, bushy_runtime, compact, crumbs, large_config_map, send_unread, tolerating
 from harness.noise import wide_jobset
@@ -72,6 +72,18 @@ def test_runtimes_are_kept_as_text(capped):
     jobs = [trainjob(f"t{number}", "r0", "TrainingRuntime") for number in range(1000)]
     capped.send_file(*jobs, expect=413, headers=capped.tenant)
     assert peak_megabytes(capped.gateway) < 200
+
+
+def test_the_runtimes_that_a_release_stored_are_kept_as_text_too(fleet):
+    fleet.programs["gateway"] = releases.build("d35af14") / "build/muster"
+    fleet.start_gateway()
+    for document in (runtime("plain"), *(bushy_runtime(f"r{number}") for number in range(6))):
+        fleet.send_file(compact(document))
+    fleet.gateway.stop()
+    fleet.programs["gateway"] = MUSTER
+    fleet.start_gateway()
+    fleet.submit(trainjob("t", "plain"))
+    assert peak_megabytes(fleet.gateway) < 100
 
 
 def test_waiting_jobs_of_many_shapes_are_limited(capped):

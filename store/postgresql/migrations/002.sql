@@ -23,6 +23,8 @@ SELECT copies.*, coalesce(companions.version, editions.version) AS wanted_versio
 FROM copies LEFT JOIN editions ON editions.version = edition
     LEFT JOIN companions ON edition = 0 AND (companions.namespace, companions.kind, companions.name) = (copies.namespace, copies.kind, source);
 
+UPDATE companions SET facts = (facts::jsonb - 'definition')::text WHERE facts::json -> 'definition' IS NOT NULL;
+
 INSERT INTO holds (job, namespace, held)
 SELECT seq, namespace, sites.kind || '/' || (found #>> '{}')
 FROM jobs JOIN intents ON job = seq, (VALUES

@@ -27,6 +27,9 @@ SELECT copies.*, coalesce(companions.version, editions.version) AS wanted_versio
 FROM copies LEFT JOIN editions ON editions.version = edition
     LEFT JOIN companions ON edition = 0 AND (companions.namespace, companions.kind, companions.name) = (copies.namespace, copies.kind, source);
 
+-- A definition is read from its body.
+UPDATE companions SET facts = json_remove(facts, '$.definition') WHERE facts -> 'definition' IS NOT NULL;
+
 -- Jobs now also hold the ConfigMaps, claims and claim templates that their pods name.
 INSERT OR IGNORE INTO holds (job, namespace, held)
 SELECT seq, namespace, CASE
