@@ -1,15 +1,18 @@
 """Jobs over three real control planes while things break. CHAOS_JOBS and CHAOS_SEED choose the run.
 
+Every pod writes a log, and some jobs bring code, a Secret and a ConfigMap.
 With MUSTER_STORE=postgresql there are two gateways, which are also paused, and the database is restarted.
 """
 import base64
 import collections
 import concurrent.futures
 import contextlib
+import hashlib
 import http.client
 import itertools
 import os
 import random
+import re
 import signal
 import time
 
@@ -17,8 +20,9 @@ import pytest
 import requests
 
 from harness import eventually
+from harness.bucket import away
 from harness.calls import Caller
-from harness.jobs import keeper, lingerer, needing_secret, pytorch, template, with_helper
+from harness.jobs import companion, keeper, lingerer, needing_secret, pytorch, template, with_helper
 from harness.lab import GPU
 from harness.link import Link
 from harness.postgres import Pair
@@ -30,6 +34,8 @@ LEASE, MARGIN, GANG_TIMEOUT = 4, 20, 5
 # These hold a lease, and run until the faults are over.
 ROAMERS = 6
 CAP = 14
+# Each pod's log has this many numbered lines, which fill more than one chunk.
+LINES = 700
 LEASED = {"muster.dev/failover-after": f"{LEASE}s"}
 RESTARTS = {"event": "PodEvicted", "action": "RestartJob"}
 PAST_THE_LEASE = LEASE + 1 + MARGIN + 2
@@ -116,6 +122,10 @@ class Faults:
         time.sleep(self.draw.uniform(2, 8))
         self.links[lab.name].stalled = False
 
+    def take_blobs_away(self, lab):
+        with away(self.fleet.folder / "blobs", leaves_mount_point=self.draw.random() < 0.5):
+            time.sleep(self.draw.uniform(2, 8))
+
     def compact_etcd(self, lab):
         etcd = (lab.folder / "etcd.url").read_text().strip()
         self.links[lab.name].up = False
@@ -157,6 +167,7 @@ class Faults:
             self.cut_link,
             self.cut_link_past_the_lease,
             self.stall_link,
+            self.take_blobs_away,
             self.compact_etcd,
             self.rotate_tokens,
             *([self.pause_gateway, self.restart_postgres] if self.pair else []),
@@ -191,6 +202,7 @@ def start(fleet, faults):
             }
         )
     fleet.config["blobs"] = {"folder": str(fleet.folder / "blobs")}
+    fleet.config["logLimits"] = {"pod": "1Mi"}
     fleet.start_gateway()
     faults.pair = Pair(fleet) if fleet.store else None
     fleet.queue("roamers", guarantee={GPU: 2 * ROAMERS})
@@ -199,7 +211,7 @@ def start(fleet, faults):
 
 def pod_of(size, run_for, queue="default", container="pytorch", **notes):
     notes = {"chaos/size": str(size), "chaos/queue": queue, **({"lab/run-for": run_for} if run_for else {}), **notes}
-    return template(1, container, notes, terminationGracePeriodSeconds=1)
+    return template(1, container, {**notes, "lab/log-lines": str(LINES)}, terminationGracePeriodSeconds=1)
 
 
 def draw_job(draw, name):
@@ -224,25 +236,89 @@ def draw_job(draw, name):
     return pytorch(name, size, pod=pod_of(size, run_for, **odd), annotations=notes)
 
 
-def submit(fleet, manifest):
-    """As a careful client does: the same key until there is an answer."""
+def persist(fleet, request):
+    """As a careful client does: the same request until there is an answer."""
     for _ in range(600):
         try:
-            return fleet.submit(manifest, headers={"Idempotency-Key": manifest["metadata"]["name"]}, timeout=5)
+            return request()
         except requests.RequestException:
             time.sleep(0.1)
         except AssertionError as refusal:
-            if not (fleet.store and str(refusal).startswith("503")):
+            if not (str(refusal).startswith("503") and (fleet.store or "blob store" in str(refusal))):
                 raise
             time.sleep(0.1)
 
 
+def submit(fleet, manifest):
+    key = {"Idempotency-Key": manifest["metadata"]["name"]}
+    return persist(fleet, lambda: fleet.submit(manifest, headers=key, timeout=5))
+
+
+def equip(fleet, job):
+    """Sends code, a Secret and a ConfigMap that are this PyTorchJob's alone, and has its pods need them."""
+    name, here = job["metadata"]["name"], {"params": {"namespace": fleet.namespace}, "timeout": 5}
+    code = f"print({name!r})".encode()
+    part = {"digest": hashlib.sha256(code).hexdigest(), "size": len(code)}
+    offer = persist(fleet, lambda: fleet.call("POST", "/v1/code", json={"parts": [part]}, **here))
+    persist(fleet, lambda: fleet.call("PUT", f"/v1/code/parts/{part['digest']}", data=code, **here))
+    own = companion("Secret", name, stringData={"k": name}), companion("ConfigMap", name, data={"k": name})
+    persist(fleet, lambda: fleet.send_file(*own, expect=None, timeout=5))
+    job["metadata"]["annotations"]["muster.dev/code"] = offer["digest"]
+    main = job["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]
+    main["envFrom"] = [{"secretRef": {"name": name}}, {"configMapRef": {"name": name}}]
+    return job
+
+
 def submit_all(fleet):
     draw, jobs = random.Random(SEED), []
-    for number in range(JOBS):
-        jobs.append(submit(fleet, draw_job(draw, f"job-{number}")))
-        time.sleep(draw.uniform(0, 0.8 if JOBS < 500 else 0.5))
-    return jobs
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        for number in range(JOBS):
+            job = draw_job(draw, f"job-{number}")
+            # A job whose code has to wait for the blob store holds up no other.
+            if number % 5 == 0 and job["kind"] == "PyTorchJob":
+                jobs.append(pool.submit(lambda job=job: submit(fleet, equip(fleet, job))))
+            else:
+                jobs.append(submit(fleet, job))
+            time.sleep(draw.uniform(0, 0.8 if JOBS < 500 else 0.5))
+    return [job if isinstance(job, dict) else job.result() for job in jobs]
+
+
+def judge_log(merged):
+    """Counts the runs in an attempt's merged log as whole or marked, and as wrong where a line is doubled or is
+    missing with no mark. The marks for missing ends come last."""
+    verdicts, containers = collections.Counter(), collections.defaultdict(list)
+    for source, line in re.findall(r"^\[(\S+)\] (.*)$", merged, re.MULTILINE):
+        containers[source].append(line)
+    for lines in containers.values():
+        runs, excused = [], False
+        for line in lines:
+            starts = "no container ran" in line
+            if starts or (line.isdigit() and (not runs or (excused and int(line) < runs[-1]["next"]))):
+                runs.append({"next": 0, "verdict": "whole"})
+            if line.isdigit():
+                run, number = runs[-1], int(line)
+                if number != run["next"] and run["verdict"] != "wrong":
+                    run["verdict"] = "marked" if excused and number > run["next"] else "wrong"
+                run["next"] = number + 1
+            excused = line.startswith("[muster: ") or (excused and not starts and not line.isdigit())
+        ends = sum("could not be read" in line for line in lines)
+        for run in runs:
+            if run["next"] < LINES and run["verdict"] != "wrong":
+                run["verdict"], ends = "marked" if ends else "wrong", max(ends - 1, 0)
+            verdicts[run["verdict"]] += 1
+    return verdicts
+
+
+def judge_logs(fleet, job):
+    """An attempt may have ended before any pod of it was seen, but not the last, in which the job succeeded."""
+    verdicts = collections.Counter()
+    for attempt in range(1, job["attempt"] + 1):
+        path = f"{fleet.url}/v1/jobs/{job['id']}/logs?all=true&attempt={attempt}"
+        reply = fleet.http.get(path, headers={"Authorization": f"Bearer {fleet.token}"})
+        assert reply.ok or "no such log" in reply.text, reply.text
+        last = judge_log(reply.text)
+        verdicts += last
+    return verdicts + collections.Counter({"wrong": not last["whole"]})
 
 
 def submit_roamers(fleet):
@@ -311,6 +387,8 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
         twice, claims_lost = watcher.twice | (watcher.finished_twice() - unseen), claims.lost()
         assert quotas.is_alive() and claims.is_alive()
         quotas.watching = claims.watching = False
+        logs = {job["name"]: judge_logs(fleet, job) for job in ended}
+        with_code = len(os.listdir(fleet.folder / "blobs/code"))
         for job in [*jobs, typo]:
             fleet.call("DELETE", f"/v1/jobs/{job['id']}")
             time.sleep(0.03)
@@ -323,6 +401,8 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
         print(f"run again after an end that could not be seen {len(unseen)}, stopped in vain {len(in_vain)}")
         print(f"above charge or cap {len(quotas.breaches)} of {quotas.samples} samples")
         print(f"claims lost {len(claims_lost)} of {len(claims.seen)}, left behind {len(claims.left_behind())}")
+        print(f"logs: {dict(sum(logs.values(), collections.Counter()))}, blobs of code {with_code}")
+        assert [name for name, verdicts in logs.items() if verdicts["wrong"]] == [] and with_code
         assert (twice, watcher.partial, in_vain) == (set(), set(), [])
         assert (quotas.breaches, claims_lost, claims.left_behind()) == ([], [], [])
         assert reasons["FailedOver"] and quotas.samples and claims.seen
@@ -358,3 +438,18 @@ def test_the_watchers_can_fail(east, west):
         assert "west/pods/double" in watcher.leaked() and claims.lost() == ["data"]
     finally:
         watcher.watching = quotas.watching = claims.watching = False
+
+
+@pytest.mark.parametrize(
+    "lines, verdict",
+    [
+        (range(LINES), "whole"),
+        ([0, "[muster: 5 lines were cut here]", *range(6, LINES)], "marked"),
+        ([0, "[muster: the end of this log could not be read]"], "marked"),
+        ([0, *range(LINES)], "wrong"),
+        ([0, *range(2, LINES)], "wrong"),
+        (range(LINES - 1), "wrong"),
+    ],
+)
+def test_the_judge_of_logs_can_fail(lines, verdict):
+    assert judge_log("".join(f"[pod] {line}\n" for line in ["no container ran", *lines])) == {verdict: 1}

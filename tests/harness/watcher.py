@@ -10,7 +10,7 @@ import requests
 from .jobs import is_placeholder
 from .lab import GPU
 
-LEFTOVERS = ("musterjobs", "pods", "services", "configmaps", "persistentvolumeclaims")
+LEFTOVERS = ("musterjobs", "pods", "services", "configmaps", "secrets", "persistentvolumeclaims")
 OUT_OF_REACH = (requests.RequestException, AssertionError, json.JSONDecodeError)
 Pod = collections.namedtuple("Pod", "lab name job attempt size stop_at deleting")
 
