@@ -31,7 +31,8 @@ struct logs {
     struct log *open;               /* by key */
     struct cluster_load *loads;
     struct shares *buffers, *writers;
-    uint64_t turn; /* orders what is asked for and the listings that answer it */
+    struct shares *slices; /* These are what paused readers hold. */
+    uint64_t turn;         /* orders what is asked for and the listings that answer it */
     struct timer *retention;
     int64_t bytes;
     bool stopping;

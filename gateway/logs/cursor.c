@@ -24,6 +24,24 @@ void cursor_advance(struct cursor *cursor)
     read_next(cursor);
 }
 
+void cursor_shrink(struct cursor *cursor)
+{
+    /* A log's last lines, which may end in a mark, come to less. Any other slice has one only at its start.
+     */
+    enum { SMALL_SLICE = 16 << 10 };
+
+    if (cursor->slice.length <= SMALL_SLICE)
+        return;
+    text_auto old = cursor->slice;
+    for (size_t at = cursor->at + cursor->next.size; at < old.length; at++)
+        cursor->line -= old.data[at] == '\n';
+    cursor->last_at = cursor->next.at;
+    cursor->slice = (struct text){0};
+    text_add(&cursor->slice, old.data + cursor->at, cursor->next.size);
+    cursor->at = 0;
+    read_next(cursor);
+}
+
 static void skip_to(struct cursor *cursor, int64_t line, int64_t at)
 {
     const char *mark = FORMAT("[muster: %lld line%s cut here]", (long long)(line - cursor->line),

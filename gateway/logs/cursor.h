@@ -33,6 +33,8 @@ enum cursor_state cursor_fill(struct cursor *cursor, size_t size, bool follow);
 /* Once a cursor has ended for good, this makes `next` a line that says so if its log's end is missing. */
 void cursor_mark_end(struct cursor *cursor, int64_t since);
 void cursor_advance(struct cursor *cursor);
+/* Keeps only `next` of a large slice, so that the lines after it are read again. */
+void cursor_shrink(struct cursor *cursor);
 /* The cursor must stay where it is until `done`, which gets a failure or NULL. */
 void cursor_load(struct cursor *cursor, size_t size, void (*done)(void *context, const char *failure),
                  void *context);

@@ -1,6 +1,8 @@
 /* Starting and stopping. */
 #include "gateway/logs/collection.h"
 
+enum { MOST_IN_SLICES = 64 << 20 };
+
 struct logs *logs_create(const struct logs_options *options)
 {
     struct logs *logs = xcalloc(1, sizeof *logs);
@@ -8,6 +10,7 @@ struct logs *logs_create(const struct logs_options *options)
     logs->uses = *options;
     logs->buffers = shares_create(options->loop, (struct share_limits){0});
     logs->writers = shares_create(options->loop, (struct share_limits){.total = MOST_WRITERS});
+    logs->slices = shares_create(options->loop, (struct share_limits){MOST_IN_SLICES, MOST_IN_SLICES / 2});
     retention_begin(logs);
     return logs;
 }

@@ -1,5 +1,6 @@
 /* Merges logs by the times of their lines. It holds only a slice of each, and does nothing while it is
- * paused, so neither a log's size nor a slow reader costs memory. */
+ * paused, so a log's size costs no memory. The slices of slow readers are charged to their logs' namespace.
+ */
 #include "gateway/logs/cursor.h"
 
 #define POLL (SECOND / 10)
@@ -20,6 +21,8 @@ struct log_reader {
     struct cursor *cursors;
     size_t count;
     struct log_filter filter;
+    char *namespace;
+    struct charge slices;
     struct log_sync *sync;
     struct timer *timer;
     int64_t list_at;
@@ -32,6 +35,7 @@ static void list(void *context);
 void log_reader_cancel(struct log_reader *reader)
 {
     reader->handlers = NULL;
+    charge_end(&reader->slices);
     if (reader->busy)
         return;
     if (reader->sync)
@@ -40,6 +44,7 @@ void log_reader_cancel(struct log_reader *reader)
         cursor_clear(&reader->cursors[i]);
     timer_free(reader->timer);
     free(reader->cursors);
+    free(reader->namespace);
     free(reader);
 }
 
@@ -53,6 +58,34 @@ static void end(struct log_reader *reader, const char *failure)
     log_reader_cancel(reader);
 }
 
+static void shrink_slices(void *context)
+{
+    struct log_reader *reader = context;
+
+    charge_end(&reader->slices);
+    ARRAY_EACH(cursor, reader->cursors, reader->count)
+        cursor_shrink(cursor);
+}
+
+static void charge_slices(struct log_reader *reader)
+{
+    int64_t size = 0;
+
+    charge_end(&reader->slices);
+    if (!reader->paused)
+        return;
+    ARRAY_EACH(cursor, reader->cursors, reader->count)
+        size += (int64_t)cursor->slice.length;
+    reader->slices = (struct charge){.give_way = shrink_slices, .context = reader};
+    /* Each reader is a user of its own, and asks for next to nothing, so that one which still reads pushes
+     * out those that have stalled. */
+    struct share_holder holder = {text_or(reader->namespace, ""), FORMAT("%p", (void *)reader)};
+    if (shares_try(reader->logs->slices, holder, 1, &reader->slices))
+        charge_settle(&reader->slices, size);
+    else
+        shrink_slices(reader);
+}
+
 /* Returns whether the reader goes on. */
 static bool resume(struct log_reader *reader, const char *failure)
 {
@@ -64,6 +97,7 @@ static bool resume(struct log_reader *reader, const char *failure)
             log_reader_cancel(reader);
         return false;
     }
+    charge_slices(reader);
     timer_set(reader->timer, 0);
     return true;
 }
@@ -112,6 +146,8 @@ static void on_listed(void *context, const struct store_result *result)
     if (!resume(reader, result->failure))
         return;
     const struct log_request *request = reader->request;
+    if (result->job && !reader->namespace)
+        reader->namespace = xstrdup(result->job->namespace);
     for (size_t i = 0; i < result->count; i++) {
         reader->filter.after = max64(reader->filter.after, result->logs[i].id);
         if (!is_chosen(reader, result->logs, result->count, i))
@@ -241,4 +277,5 @@ void log_reader_pause(struct log_reader *reader, bool paused)
     if (reader->paused && !paused)
         timer_set(reader->timer, 0);
     reader->paused = paused;
+    charge_slices(reader);
 }

@@ -4,11 +4,11 @@
 #include "api/names.h"
 #include "base/compress.h"
 #include "base/crypto.h"
+#include "base/shares.h"
 #include "operator/cache/tail_store.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <utlist.h>
 
 /* No deletion waits longer, so no GPU is held longer. */
 #define PATIENCE (3 * SECOND)
@@ -25,9 +25,11 @@ enum {
     LARGEST_FOR_POD = 640 << 10,
     OVERLAP_LINES = 20, /* by which a gateway sees that the second tail goes on from the first */
     LARGEST_SECOND_TAIL = 64 << 10,
-    MOST_READING = 32,
-    MOST_FOLLOWING = 512,
 };
+
+/* These count pods. No namespace may take all, since a slow kubelet holds one's share for a long time. */
+static const struct share_limits most_reading = {.total = 64, .tenant = 32},
+                                 most_following = {.total = 1024, .tenant = 512};
 
 struct reading {
     struct capture *capture;
@@ -49,10 +51,9 @@ struct capture {
     struct timer *patience; /* NULL once no deletion waits */
     void (*saved)(void *context);
     void *context;
-    struct capture *prev, *next;
+    struct charge slot;
 };
 
-static void start_waiting(struct cache *cache);
 static void read_logs(struct capture *capture);
 
 static void let_go(void *context)
@@ -71,16 +72,17 @@ static void on_stored(void *context, const struct kube_reply *reply)
     struct capture *capture = context;
     struct cache *cache = capture->cache;
 
+    charge_end(&capture->slot);
     if (!capture->following) {
-        cache->captures.reading--;
-        start_waiting(cache);
-        cache->captures.following++;
+        if (capture->pod)
+            shares_try(cache->captures.following,
+                       (struct share_holder){tree_text(capture->pod, "metadata.namespace")}, 1,
+                       &capture->slot);
         capture->following = true;
         read_logs(capture);
         return;
     }
     let_go(capture);
-    cache->captures.following--;
     for (size_t i = 0; i < capture->runs.count; i++)
         text_clear(&capture->readings[i].text);
     container_runs_clear(&capture->runs);
@@ -176,8 +178,7 @@ static void read_logs(struct capture *capture)
     for (size_t i = 0; i < capture->runs.count; i++) {
         text_auto path = {0};
 
-        if (capture->following &&
-            (capture->runs.items[i].ended_at || capture->cache->captures.following > MOST_FOLLOWING))
+        if (capture->following && (capture->runs.items[i].ended_at || !capture->slot.is_held))
             continue;
         text_printf(&path, "%s", capture->path);
         container_run_add_path(&capture->runs.items[i], &path);
@@ -216,20 +217,17 @@ static void on_pod(void *context, const struct kube_reply *reply)
     read_logs(capture);
 }
 
-static void start_waiting(struct cache *cache)
+static void start(void *context)
 {
-    for (struct capture *capture;
-         cache->captures.reading < MOST_READING && (capture = cache->captures.waiting);) {
-        DL_DELETE(cache->captures.waiting, capture);
-        cache->captures.reading++;
-        kube_start(cache->kube, &(struct kube_request){.method = "GET",
-                                                       .path = capture->path,
-                                                       .timeout = READ_TIME,
-                                                       .for_logs = true,
-                                                       .urgent = true,
-                                                       .on_done = on_pod,
-                                                       .context = capture});
-    }
+    struct capture *capture = context;
+
+    kube_start(capture->cache->kube, &(struct kube_request){.method = "GET",
+                                                            .path = capture->path,
+                                                            .timeout = READ_TIME,
+                                                            .for_logs = true,
+                                                            .urgent = true,
+                                                            .on_done = on_pod,
+                                                            .context = capture});
 }
 
 static struct capture *add_capture(const struct record *record, const json_t *job,
@@ -237,17 +235,22 @@ static struct capture *add_capture(const struct record *record, const json_t *jo
 {
     static const char *const of_job[] = {LABEL_GATEWAY, LABEL_JOB_ID, LABEL_ATTEMPT};
     struct capture *capture = xcalloc(1, sizeof *capture);
+    struct cache *cache = record->cache;
 
-    *capture = (struct capture){record->cache, kube_path("v1", "pods", pod->namespace, pod->name),
+    *capture = (struct capture){cache, kube_path("v1", "pods", pod->namespace, pod->name),
                                 json_pack("{s:s}", LABEL_TAIL_OF, pod->uid)};
     for (size_t i = 0; i < ARRAY_LEN(of_job); i++)
         json_object_set(capture->labels, of_job[i],
                         json_object_get(tree_get(job, "metadata.labels"), of_job[i]));
-    /* In a large gang, time may run out before all are read. */
-    if (pod->exit_code)
-        DL_PREPEND(record->cache->captures.waiting, capture);
-    else
-        DL_APPEND(record->cache->captures.waiting, capture);
+    if (!cache->captures.reading) {
+        cache->captures.reading = shares_create(kube_loop(cache->kube), most_reading);
+        cache->captures.following = shares_create(kube_loop(cache->kube), most_following);
+    }
+    /* In a large gang, time may run out before all are read, so pods that have failed have their own line. */
+    struct share_holder holder = {pod->namespace, pod->exit_code ? "failed" : NULL};
+    capture->slot = (struct charge){start, .context = capture};
+    if (shares_ask(cache->captures.reading, holder, 1, &capture->slot))
+        start(capture);
     return capture;
 }
 
@@ -287,6 +290,5 @@ int tails_save(struct record *record, const json_t *job, void (*saved)(void *con
         timer_set(capture->patience, PATIENCE);
         awaited++;
     }
-    start_waiting(record->cache);
     return awaited;
 }

@@ -27,9 +27,8 @@ struct cache {
     int64_t newest_job; /* the highest resource version of a MusterJob seen */
     struct tail_store *tails;
     struct {
-        struct capture *waiting;
-        int reading, following;
-    } captures; /* of tails */
+        struct shares *reading, *following; /* These are NULL until they are needed. */
+    } captures;                             /* of tails */
 
     /* What the next tick has to do. */
     struct record **dirty;

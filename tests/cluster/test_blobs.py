@@ -10,9 +10,10 @@ import threading
 import pytest
 import yaml
 
-from harness import ROOT, eventually, files_under
+from harness import MUSTER, ROOT, eventually, files_under, releases, steadily
 from harness.bucket import KEYS, away, blobs_under
 from harness.jobs import pytorch
+from test_logs import cancel, numbers, talker
 
 
 def send_code(fleet, name, text="print(1)", status=0, held=False):
@@ -49,6 +50,14 @@ def test_a_folder_that_is_away_loses_no_code_and_is_not_made_afresh(fleet, one, 
     await_writes(fleet)
     fleet.wait(send_code(fleet, "later"), "Running")
     assert len(blobs_under(fleet.folder / "data/blobs")) == 1 and not fleet.job(job)["finishedAt"]
+
+
+def test_a_folder_that_is_away_at_a_start_is_not_made_afresh_though_it_has_no_blob_yet(gateway):
+    eventually(lambda: files_under(gateway.folder / "data/blobs"), timeout=10)
+    steadily(lambda: gateway.metric("muster_blobs_writable"), 1.5)
+    with away(gateway.folder / "data/blobs", leaves_mount_point=True):
+        restart(gateway)
+        assert "mount or copy them there" in send_code(gateway, "refused", status=1)
 
 
 def test_a_blob_that_is_gone_from_its_folder_is_asked_for_again(fleet, one):
@@ -103,6 +112,28 @@ def test_blobs_with_no_mark_move_to_the_manuals_bucket_and_no_other_passes_for_i
     fleet.post(jobs[2], "resume")
     fleet.wait(jobs[2], "Running")
     fleet.wait(send_code(fleet, "later", "new"), "Running")
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("store", ["SQLite and a folder", "PostgreSQL and a bucket"])
+def test_what_the_first_release_with_blobs_stored_opens_whole(fleet, east, store, request):
+    fleet.programs["gateway"], fleet.store = releases.build("d35af14") / "build/muster", None
+    if store == "PostgreSQL and a bucket":
+        fleet.store = request.getfixturevalue("postgres").new_database()
+        fleet.config = {"blobs": request.getfixturevalue("bucket").settings}
+    east.add_node("n")
+    fleet.join(east)
+    held, said = send_code(fleet, "held", held=True), fleet.run(talker("said", 9000))
+    cancel(fleet, east, said)
+    fleet.programs["gateway"] = MUSTER
+    restart(fleet)
+    log = fleet.job(said, "/logs")
+    assert numbers(log) == list(range(9000)) and "[muster" not in log
+    fleet.post(held, "resume")
+    fleet.wait(held, "Running")
+    fleet.wait(send_code(fleet, "later", "new"), "Running")
+    fleet.cli("delete", said["id"])
+    eventually(lambda: fleet.metric("muster_log_bytes") == 0)
 
 
 @pytest.mark.parametrize("source", ["environment", "file"])

@@ -1,7 +1,9 @@
 """A log has every line that its kubelet still had, says where it has not, and is crowded out by no other namespace."""
 import base64
+import contextlib
 import random
 import threading
+import time
 
 import pytest
 
@@ -23,6 +25,25 @@ def annotate(lab, pod, **notes):
     lab.patch("pods", pod, {"metadata": {"annotations": {f"lab/log-{key}": value for key, value in notes.items()}}})
 
 
+@contextlib.contextmanager
+def outage(fleet):
+    """A file in the folder's place fails every write, whatever the gateway would make."""
+    folder = fleet.folder / "data/blobs"
+    with away(folder):
+        folder.touch()
+        try:
+            yield
+        finally:
+            folder.unlink()
+
+
+def chorus(name, lines):
+    manifest = crowd(name, 1, 20)
+    pod = manifest["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]
+    pod["metadata"]["annotations"]["lab/log-lines"] = str(lines)
+    return manifest
+
+
 def read_and_stop(fleet, name):
     job = fleet.run(talker(name))
     eventually(lambda: numbers(fleet.job(job, "/logs")) == [0, 1, 2] and fleet.metric("muster_logs_followed"))
@@ -32,8 +53,8 @@ def read_and_stop(fleet, name):
 
 @pytest.mark.threads
 def test_a_short_outage_of_the_blobs_costs_a_follower_no_line(fleet, one):
-    fleet.run(talker("first"))
-    with away(fleet.folder / "data/blobs"):
+    cancel(fleet, one, fleet.run(talker("first")))
+    with outage(fleet):
         job = fleet.run(talker("loud", 20000))
         follower = fleet.start_cli("logs", "-f", job["id"])
         eventually(lambda: fleet.metric("muster_blobs_writable") == 0)
@@ -44,9 +65,9 @@ def test_a_short_outage_of_the_blobs_costs_a_follower_no_line(fleet, one):
 
 
 def test_after_a_long_outage_lines_are_read_again_from_kubelets_and_tails(fleet, one):
-    folder = fleet.folder / "data/blobs"
-    fleet.run(talker("first"))
-    with away(folder):
+    cancel(fleet, one, fleet.run(talker("first")))
+    eventually(lambda: not tails(one))
+    with outage(fleet):
         ended, running, rotated = (fleet.run(talker(name, 9000)) for name in ("ended", "running", "rotated"))
         gone = fleet.run(talker("gone", 1000))
         one.end_pod("ended-worker-0", 9)
@@ -56,7 +77,7 @@ def test_after_a_long_outage_lines_are_read_again_from_kubelets_and_tails(fleet,
         assert "lines were cut here" in kept(fleet, ended) and tails(one)
         fleet.gateway.stop()
         fleet.start_gateway()
-        eventually(lambda: fleet.metric("muster_logs_followed") == 3)
+        eventually(lambda: fleet.metric("muster_logs_followed") == 2)
         follower = fleet.start_cli("logs", "-f", rotated["id"])
         eventually(lambda: 8999 in numbers(follower.output()))
         annotate(one, "rotated-worker-0", **{"from": "8000", "lines": "9100"})
@@ -105,9 +126,7 @@ def test_a_pod_of_many_containers_keeps_its_limit_and_each_logs_ends(fleet, east
     fleet.config = {"logLimits": {"pod": "1Mi"}}
     east.add_node("n")
     fleet.join(east)
-    manifest = crowd("many", 1, 20)
-    manifest["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["metadata"]["annotations"]["lab/log-lines"] = "5000"
-    job = fleet.run(manifest)
+    job = fleet.run(chorus("many", 5000))
     eventually(lambda: fleet.metric("muster_logs_followed") == 20)
     cancel(fleet, east, job)
     logs = [kept(fleet, job, f"&container=c{number}") for number in range(19)]
@@ -166,3 +185,44 @@ def test_an_operator_drops_the_tails_of_the_namespace_that_has_the_most(fleet, o
     finally:
         for name in ("modest", "loud"):
             one.delete("configmaps", name, "muster-system")
+
+
+def test_one_namespaces_slow_kubelets_cost_no_other_its_tails(fleet, east, neighbour):
+    relay, held, over = Throttle(east), [], threading.Event()
+    relay.before = lambda method, path, body: "/slow-" in path and "/log?" in path and (held.append(1), over.wait(60))
+    east.add_node("n")
+    fleet.start_operator(east, kubeconfig=east.kubeconfig_through(relay.url, fleet.folder))
+    fleet.add(east)
+    slow, quick = fleet.run(talker("slow", workers=33)), neighbour(talker("quick", notes={"lab/log-rate": "1"}))
+    try:
+        fleet.post(slow, "cancel")
+        eventually(lambda: len(held), lambda count: count >= 32, 15)
+        paths = []
+        hold, relay.before = relay.before, lambda *request: (paths.append(request[1]), hold(*request))
+        cancel(fleet, east, quick)
+        assert any("/quick-worker-0/log?" in path for path in paths)
+    finally:
+        over.set()
+        fleet.operators["east"].stop()
+        relay.shutdown()
+
+
+def is_at_rest(process):
+    before = process.cpu_seconds()
+    time.sleep(0.3)
+    return process.cpu_seconds() - before < 0.05
+
+
+@pytest.mark.release
+def test_readers_that_stall_hold_little_and_miss_no_line(fleet, one):
+    job = fleet.run(chorus("read", 5000))
+    eventually(lambda: fleet.metric("muster_logs_followed") == 20)
+    cancel(fleet, one, job)
+    whole, before = kept(fleet, job, "&all=true"), fleet.gateway.resident_bytes()
+    url, headers = f"{fleet.url}/v1/jobs/{job['id']}/logs?all=true", {"Authorization": f"Bearer {fleet.token}"}
+    replies = [fleet.http.get(url, headers=headers, stream=True) for _ in range(40)]
+    eventually(lambda: is_at_rest(fleet.gateway))
+    assert fleet.gateway.resident_bytes() - before < 130 << 20
+    assert [sorted(reply.text.splitlines()) == sorted(whole.splitlines()) for reply in replies[::39]] == [True] * 2
+    for reply in replies:
+        reply.close()

@@ -64,7 +64,7 @@ class Throttle(http.server.ThreadingHTTPServer):
     `before` is called with the method, path and body of each request that is about to be passed on.
     """
 
-    daemon_threads = True
+    daemon_threads, request_queue_size = True, 256
 
     def __init__(self, lab):
         throttle = self
