@@ -21,7 +21,7 @@ struct connection {
     struct evbuffer_cb_entry *counter, *output_counter;
     struct charge unread;
     enum { READING, SERVING, REFUSED } state;
-    int64_t deadline;
+    int64_t began_at, deadline;
     size_t received;
     bool streams;
     void (*closed)(void *context);
@@ -96,6 +96,17 @@ static void refuse(struct connection *connection, int status)
     bufferevent_enable(connection->socket, EV_READ | EV_WRITE);
 }
 
+/* Nobody knows yet whose a body is, so the large one that has been coming for longest gives way. */
+static struct connection *find_oldest_upload(const struct connections *connections)
+{
+    struct connection *oldest = NULL;
+
+    for (struct connection *each = connections->all; each; each = each->hh.next)
+        if (each->received > SMALL_MESSAGE && (!oldest || each->began_at < oldest->began_at))
+            oldest = each;
+    return oldest;
+}
+
 static void count_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
 {
     struct connection *connection = context;
@@ -105,10 +116,13 @@ static void count_input(struct evbuffer *input, const struct evbuffer_cb_info *c
     if (connection->state != READING || !change->n_added ||
         connection->received > connections->options->largest_body)
         return;
+    if (!connection->received)
+        connection->began_at = clock_steady();
     connection->received += change->n_added;
     connections->buffered += change->n_added;
-    if (connections->buffered > MOST_BUFFERED && connection->received > SMALL_MESSAGE)
-        refuse(connection, 503);
+    for (struct connection *oldest;
+         connections->buffered > MOST_BUFFERED && (oldest = find_oldest_upload(connections));)
+        refuse(oldest, 503);
 }
 
 /* Runs once evhttp has taken the socket, and before it can have read from it. */

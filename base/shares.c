@@ -197,6 +197,20 @@ struct shares *shares_create(struct event_base *loop, struct share_limits limits
     return shares;
 }
 
+void shares_start_all(struct shares *shares)
+{
+    while (shares->whole.waiting) {
+        struct account *account = &shares->whole;
+
+        while (!account->line)
+            for (account = account->children; !account->waiting;)
+                account = account->hh.next;
+        struct charge *charge = account->line;
+        hold(charge);
+        charge->start(charge->context);
+    }
+}
+
 void shares_destroy(struct shares *shares)
 {
     timer_free(shares->timer);

@@ -32,6 +32,8 @@ struct charge {
 };
 
 struct shares *shares_create(struct event_base *loop, struct share_limits limits);
+/* Starts every charge that waits, whatever the limits. This is for when the loop has stopped. */
+void shares_start_all(struct shares *shares);
 /* No charge may be left. */
 void shares_destroy(struct shares *shares);
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/shares.h"
 #include "base/thread_pool.h"
 #include "store/backend.h"
 #include "store/store.h"
@@ -27,6 +28,8 @@ struct call {
     struct arena arena;
     struct store_result result;
     bool changed, deposed;
+    struct worker *worker;
+    struct charge turn;
     struct call *members; /* of a group, which has no work of its own */
 
     size_t parameter_count;

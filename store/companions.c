@@ -230,5 +230,5 @@ void store_list_stale_copies(struct store *store, const struct string_list *clus
     struct call *call = call_read(list_stale_copies, done, context);
 
     call_set_list(call, "clusters", clusters);
-    worker_submit(&store->scanner, call);
+    worker_submit(&store->reader, call);
 }

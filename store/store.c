@@ -12,8 +12,10 @@ struct store *store_open(struct event_base *loop, const char *location, struct e
 
     if (worker_start(&store->writer, loop, backend_at(location), location, true, error) &&
         worker_start(&store->reader, loop, backend_at(location), location, false, error) &&
-        worker_start(&store->scanner, loop, backend_at(location), location, false, error))
+        worker_start(&store->scanner, loop, backend_at(location), location, false, error)) {
+        store->scanner.turns = shares_create(loop, (struct share_limits){.tenant = 1});
         return store;
+    }
     worker_stop(&store->reader);
     worker_stop(&store->writer);
     free(store);
@@ -33,7 +35,12 @@ void store_drain(struct store *store)
 
 void store_close(struct store *store)
 {
+    struct shares *turns = store->scanner.turns;
+
+    store->scanner.turns = NULL;
+    shares_start_all(turns);
     store_drain(store);
+    shares_destroy(turns);
     worker_stop(&store->scanner);
     worker_stop(&store->reader);
     worker_stop(&store->writer);

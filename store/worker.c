@@ -1,5 +1,7 @@
 #include "store/worker.h"
 
+#include "base/payer.h"
+
 #include <utlist.h>
 
 static struct call *after(const struct call *call)
@@ -84,6 +86,7 @@ static void answer(void *context, struct task *task)
     struct worker *worker = context;
     struct call *call = (struct call *)task;
 
+    charge_end(&call->turn);
     worker->deposed |= call->deposed;
     if (call->writes)
         text_replace(&worker->failure, call->result.failure);
@@ -114,10 +117,21 @@ bool worker_start(struct worker *worker, struct event_base *loop, const struct b
     return worker->database != NULL;
 }
 
+static void hand_over(void *context)
+{
+    struct call *call = context;
+
+    thread_pool_submit(call->worker->thread, &call->task);
+}
+
 void worker_submit(struct worker *worker, struct call *call)
 {
     if (!worker->group) {
-        thread_pool_submit(worker->thread, &call->task);
+        call->worker = worker;
+        call->turn = (struct charge){.start = hand_over, .context = call};
+        if (!worker->turns || !payer_current() ||
+            shares_ask(worker->turns, (struct share_holder){payer_name(payer_current())}, 1, &call->turn))
+            hand_over(call);
         return;
     }
     struct task *members = (struct task *)worker->group->members;

@@ -8,8 +8,9 @@ struct worker {
     const struct backend *backend;
     struct database *database;
     struct thread_pool *thread;
-    char *failure;      /* of the last write */
-    struct call *group; /* that calls join, for now; or NULL */
+    char *failure;        /* of the last write */
+    struct call *group;   /* that calls join, for now; or NULL */
+    struct shares *turns; /* If this is set, each tenant has one call under way at most. */
     bool deposed;
     void (*committed)(void *context);
     void *context;

@@ -13,17 +13,11 @@ struct name_lock {
 struct permits {
     struct lock settings;
     struct name_lock *names;
-    size_t pending;
 };
 
 struct permits *permits_create(void)
 {
     return xcalloc(1, sizeof(struct permits));
-}
-
-size_t permits_pending(const struct permits *permits)
-{
-    return permits->pending;
 }
 
 static struct name_lock *use_name(struct permits *permits, const char *key)
@@ -73,15 +67,8 @@ static void ask_for_settings(void *context)
 void permit_ask_for_job(struct permit *permit, struct permits *permits, const char *namespace,
                         const char *name)
 {
-    if (permits->pending >= PERMITS_LONGEST_LINE) {
-        problem_set(permit->problem, PROBLEM_TOO_MANY, NULL,
-                    "too many changes are waiting for the disk; try again");
-        permit->refused(permit->context);
-        return;
-    }
     struct name_lock *own = use_name(permits, FORMAT("%s/%s", namespace, name));
 
-    permits->pending++;
     permit->permits = permits;
     permit->name = own;
     permit->request = (struct lock_request){true, ask_for_settings, permit};
@@ -93,7 +80,6 @@ void permit_ask_for_job(struct permit *permit, struct permits *permits, const ch
 
 void permit_ask_for_settings(struct permit *permit, struct permits *permits)
 {
-    permits->pending++;
     permit->permits = permits;
     permit->name = NULL;
     ask_for_settings(permit);
@@ -112,7 +98,6 @@ void permit_release(struct permit *permit)
     if (!permit->held)
         return;
     permit->held = false;
-    permit->permits->pending--;
     lock_release(&permit->permits->settings);
     if (!permit->name)
         return;

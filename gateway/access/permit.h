@@ -8,17 +8,14 @@
 #include "gateway/access/caller.h"
 #include "store/store.h"
 
-/* Changes in waiting hold their manifests in memory. */
-enum { PERMITS_LONGEST_LINE = 4096 };
-
 struct permits;
 
 struct permit {
     /* Set these before asking. One of the two functions is called, perhaps at once. */
     struct actor actor;
     void (*granted)(void *context);
-    void (*refused)(void *context); /* the caller's token has gone meanwhile, or too many wait */
-    struct problem *problem;        /* that says which */
+    void (*refused)(void *context); /* the caller's token has gone meanwhile */
+    struct problem *problem;        /* This then says so. */
     void *context;
 
     struct permits *permits;
@@ -28,8 +25,6 @@ struct permit {
 };
 
 struct permits *permits_create(void);
-/* Permits that are held or waited for. */
-size_t permits_pending(const struct permits *permits);
 
 void permit_ask_for_job(struct permit *permit, struct permits *permits, const char *namespace,
                         const char *name);

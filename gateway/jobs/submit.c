@@ -114,11 +114,6 @@ static bool may_begin(const struct jobs *jobs, const struct job_submission *subm
 {
     if (!jobs->intake)
         return problem_set(problem, PROBLEM_UNAVAILABLE, NULL, "the gateway is stopping; try again");
-    if (thread_pool_backlog(jobs->intake) + thread_pool_backlog(jobs->heavy) +
-            permits_pending(jobs->uses.permits) >=
-        PERMITS_LONGEST_LINE)
-        return problem_set(problem, PROBLEM_TOO_MANY, NULL,
-                           "too many submissions are waiting for the disk; try again");
     return strlen(text_or(submission->idempotency_key, "")) <= LONGEST_KEY ||
            problem_set(problem, PROBLEM_MALFORMED, "Idempotency-Key", "must be at most %d characters",
                        LONGEST_KEY);

@@ -12,7 +12,7 @@ static void forget(struct exchange *exchange, const char *key, struct text *out)
     json_t *old = json_object_get(exchange->seen, key);
 
     if (old)
-        watch_add_event(out, "DELETED", table_present(exchange, old, (struct table_source){0}));
+        watch_add_deletion(exchange, old, NULL, out);
     json_object_del(exchange->seen, key);
 }
 
@@ -62,7 +62,8 @@ static bool write_changes(struct request *request, const struct store_result *re
         place->after = row->version;
     }
     page->more = result->more;
-    if (result->more || !place->initial)
+    page->last = !watch_charge_memory(exchange, &page->text);
+    if (result->more || page->last || !place->initial)
         return true;
     if (place->known && !result->count)
         watch_add_missed_deletion(exchange, &page->text);

@@ -172,8 +172,13 @@ void watch_end_initial_events(struct exchange *exchange, int64_t version, struct
 /* With no `failure`, the watch ends because its version is too far from that one. */
 void watch_end_in_error(const struct exchange *exchange, const char *failure, int64_t version, int64_t other,
                         struct feed_page *page);
-/* Returns what the event of an object's deletion needs of it. */
+/* Returns what the event of an object's deletion needs of it, as a string. */
 json_t *watch_remember(const json_t *object);
+void watch_add_deletion(const struct exchange *exchange, const json_t *memory, const char *cluster,
+                        struct text *out);
+/* Charges what the watch has `seen`. If that is too much, it adds the event that ends it, and returns false.
+ */
+bool watch_charge_memory(const struct exchange *exchange, struct text *out);
 /* A client that waits for one object must learn that it went between their list and their watch. */
 void watch_add_missed_deletion(const struct exchange *exchange, struct text *out);
 /* Replies, and returns false, if the query's `resourceVersion` or `timeoutSeconds` is bad. */

@@ -16,12 +16,6 @@ int64_t pods_version(const struct exchange *exchange, const struct pod_list *pod
     return (int64_t)hash + 1;
 }
 
-static void add_event(const struct exchange *exchange, struct text *out, const char *type, json_t *pod,
-                      const char *cluster)
-{
-    watch_add_event(out, type, table_present(exchange, pod, (struct table_source){.cluster = cluster}));
-}
-
 static void on_polled(void *context, const struct pod_list *pods)
 {
     struct exchange *exchange = context;
@@ -42,19 +36,22 @@ static void on_polled(void *context, const struct pod_list *pods)
         json_object_update_missing(seen, before);
     TREE_EACH_FIELD(old, before)
         if (!json_object_get(seen, old.key))
-            add_event(exchange, &out, "DELETED", tree_get(old.value, "pod"), tree_text(old.value, "cluster"));
+            watch_add_deletion(exchange, tree_get(old.value, "pod"), tree_text(old.value, "cluster"), &out);
     ARRAY_EACH(pod, pods->items, has_all ? 0 : pods->count) {
         const char *uid = tree_text(pod->object, "metadata.uid");
         const json_t *old = json_object_get(before, uid), *now = json_object_get(seen, uid);
 
         if (now && !json_equal(old, now))
-            add_event(exchange, &out, old ? "MODIFIED" : "ADDED", pod->object, pod->cluster);
+            watch_add_event(
+                &out, old ? "MODIFIED" : "ADDED",
+                table_present(exchange, pod->object, (struct table_source){.cluster = pod->cluster}));
     }
     if (!before && exchange->watch.after && !has_all && !pods->failure && !json_object_size(seen))
         watch_add_missed_deletion(exchange, &out);
     if (!before)
         watch_end_initial_events(exchange, version, &out);
-    poll_send(exchange->poll, &out);
+    bool goes_on = watch_charge_memory(exchange, &out);
+    poll_send(exchange->poll, &out, !goes_on);
 }
 
 static void *start_poll(struct request *request, struct poll *poll)

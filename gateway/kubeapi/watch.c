@@ -84,17 +84,36 @@ json_t *watch_remember(const json_t *object)
                                        "metadata.uid",
                                        "metadata.resourceVersion",
                                        "metadata.creationTimestamp",
+                                       "metadata.labels",
                                        "spec.nodeName",
                                        "status.phase"};
-    /* Each watch has its own copy of these, so it keeps no more than a client's filter is likely to need. */
-    enum { HEAVIEST_LABELS = 4 << 10 };
-    json_t *memory = json_object();
+    json_auto_t *memory = json_object();
 
     for (size_t i = 0; i < ARRAY_LEN(kept); i++)
         tree_copy(memory, kept[i], object, kept[i]);
-    if (tree_weight(tree_get(object, "metadata.labels")) <= HEAVIEST_LABELS)
-        tree_copy(memory, "metadata.labels", object, "metadata.labels");
-    return memory;
+    autofree char *text = tree_dump(memory);
+    return json_string(text);
+}
+
+void watch_add_deletion(const struct exchange *exchange, const json_t *memory, const char *cluster,
+                        struct text *out)
+{
+    json_auto_t *object = tree_parse(json_string_value(memory));
+
+    watch_add_event(out, "DELETED",
+                    table_present(exchange, object, (struct table_source){.cluster = cluster}));
+}
+
+bool watch_charge_memory(const struct exchange *exchange, struct text *out)
+{
+    if (request_keep(exchange->request, tree_weight(exchange->seen)))
+        return true;
+    watch_add_event(
+        out, "ERROR",
+        status_of(
+            exchange, PROBLEM_TOO_MANY,
+            "this token's watches follow too many objects; close some, or narrow them with a selector"));
+    return false;
 }
 
 void watch_add_missed_deletion(const struct exchange *exchange, struct text *out)

@@ -100,6 +100,13 @@ bool stream_send(struct stream *stream, const char *bytes, size_t length)
     return !http_server_is_backed_up(connection_of(stream));
 }
 
+void stream_write(struct stream *stream, const char *bytes, size_t length)
+{
+    bufferevent_write(stream_take_socket(stream), bytes, length);
+    stream->request->lane = LANE_RELAYS;
+    request_charge_output(stream->request, connection_of(stream));
+}
+
 size_t stream_buffered(const struct stream *stream)
 {
     return evbuffer_get_length(

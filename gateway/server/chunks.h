@@ -22,6 +22,8 @@ struct stream_options {
 struct stream *stream_open(struct request *request, struct stream_options options);
 /* The first call sends the headers. Returns false if no more should be sent until it has drained. */
 bool stream_send(struct stream *stream, const char *bytes, size_t length);
+/* This writes to a socket that has been taken. */
+void stream_write(struct stream *stream, const char *bytes, size_t length);
 size_t stream_buffered(const struct stream *stream);
 bool stream_has_started(const struct stream *stream);
 /* With a problem, a stream that has not started gives that as its reply, and any other is cut short in a way

@@ -38,7 +38,7 @@ static void on_drained(void *context)
     struct relay *relay = context;
 
     if (relay->blocked)
-        request_ask_turn(relay->request, LANE_LOGS, on_turn, relay);
+        request_ask_turn(relay->request, LANE_RELAYS, on_turn, relay);
     relay->blocked = false;
 }
 
@@ -93,7 +93,7 @@ void reply_log(struct request *request, struct log_source *source)
     relay->stream =
         stream_open(request, (struct stream_options){&handlers, relay, "text/plain; charset=utf-8"});
     if (relay->stream)
-        request_ask_turn(request, LANE_LOGS, on_turn, relay);
+        request_ask_turn(request, LANE_RELAYS, on_turn, relay);
     else
         destroy(relay);
 }

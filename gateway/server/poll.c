@@ -49,12 +49,13 @@ static void on_timer(void *context)
     }
 }
 
-void poll_send(struct poll *poll, const struct text *text)
+void poll_send(struct poll *poll, const struct text *text, bool last)
 {
     poll->under_way = NULL;
+    poll->ends_at = last ? 0 : poll->ends_at;
     if (text->length)
         poll->blocked = !stream_send(poll->stream, text->data, text->length);
-    timer_set(poll->timer, max64(SECOND, IDLE_TIMES_BUSY * (clock_steady() - poll->began_at)));
+    timer_set(poll->timer, last ? 0 : max64(SECOND, IDLE_TIMES_BUSY * (clock_steady() - poll->began_at)));
     charge_end(&poll->request->turn);
 }
 

@@ -15,7 +15,7 @@ struct services {
 struct request;
 
 /* Each token's work waits in lanes of its own, so that one sort does not hold up another. */
-enum lane { LANE_READS, LANE_CHANGES, LANE_LISTS, LANE_FEEDS, LANE_PODS, LANE_LOGS };
+enum lane { LANE_READS, LANE_CHANGES, LANE_LISTS, LANE_FEEDS, LANE_PODS, LANE_RELAYS };
 
 /* This says how much memory a request is taken to need. The first is right for any route. */
 enum body_cost {
@@ -53,6 +53,8 @@ struct request_work {
     void (*abandon)(void *under_way);
 };
 void request_queue(struct request *request, const struct request_work *work);
+/* Charges what a stream holds in memory between its turns. It must end if this returns false. */
+bool request_keep(struct request *request, int64_t bytes);
 /* From here on the request is answered even if its client hangs up. A reply does this, too. */
 void request_commit(struct request *request);
 

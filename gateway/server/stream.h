@@ -20,7 +20,7 @@ struct poll_source {
 };
 
 void reply_poll(struct request *request, const struct poll_source *source, int64_t timeout);
-void poll_send(struct poll *poll, const struct text *text);
+void poll_send(struct poll *poll, const struct text *text, bool last);
 
 /* feed.c: a stream that reads the store from its own place whenever something has been committed, so that it
  * can resume anywhere and go at its reader's pace. */

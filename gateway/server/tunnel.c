@@ -61,7 +61,7 @@ static void on_data(void *context, const char *bytes, size_t length)
 {
     struct splice *splice = context;
 
-    bufferevent_write(splice->socket, bytes, length);
+    stream_write(splice->stream, bytes, length);
     if (stream_buffered(splice->stream) > MOST_BUFFERED)
         tunnel_pause(splice->tunnel, true);
 }

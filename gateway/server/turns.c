@@ -12,8 +12,9 @@
 
 enum { SEAT = 64 << 10, SMALL_TURN = 256 << 10, LANE_MEMORY = 32 << 20 };
 
-static const int64_t turn_sizes[] = {[LANE_READS] = 2 << 20, [LANE_CHANGES] = 4 << 20, [LANE_LISTS] = 8 << 20,
-                                     [LANE_FEEDS] = 8 << 20, [LANE_PODS] = 16 << 20,   [LANE_LOGS] = 4 << 20};
+static const int64_t turn_sizes[] = {
+    [LANE_READS] = 2 << 20, [LANE_CHANGES] = 4 << 20, [LANE_LISTS] = 8 << 20,
+    [LANE_FEEDS] = 8 << 20, [LANE_PODS] = 16 << 20,   [LANE_RELAYS] = 4 << 20};
 
 void turns_start(struct server *server)
 {
@@ -98,6 +99,17 @@ void request_queue(struct request *request, const struct request_work *work)
     request_ask_turn(request, work->lane, on_turn, request);
 }
 
+static struct share_holder seat_holder(const struct request *request)
+{
+    return (struct share_holder){payer_name(request->payer), request->caller->name};
+}
+
+bool request_keep(struct request *request, int64_t bytes)
+{
+    charge_end(&request->seat);
+    return shares_try(request->server->seats, seat_holder(request), SEAT + bytes, &request->seat);
+}
+
 static void refuse_seat(void *context)
 {
     struct request *request = context;
@@ -151,9 +163,7 @@ bool request_admit(struct request *request, enum body_cost cost)
     payer_switch(request->payer);
     request->lane = text_equal(request_method(request), "GET") ? LANE_READS : LANE_CHANGES;
     request->seat.context = request;
-    if (!shares_try(request->server->seats,
-                    (struct share_holder){payer_name(request->payer), request->caller->name},
-                    SEAT + (int64_t)length, &request->seat)) {
+    if (!request_keep(request, (int64_t)length)) {
         length > SEAT ? refuse_upload(request) : refuse_seat(request);
         return false;
     }

@@ -3,6 +3,7 @@ import contextlib
 import http.client
 import json
 import resource
+import socket
 import threading
 
 import pytest
@@ -194,3 +195,25 @@ def test_pods_that_never_read_their_code_leave_slots_for_others(fleet, east, tmp
         fleet.operators["east"].stop()
         relay.shutdown()
         east.clear(other)
+
+
+def test_what_watches_remember_is_charged(capped):
+    for first in (0, 1000):
+        labelled = (companion("ConfigMap", f"c{first + n}", {"labels": {"k": "v" * 60}}) for n in range(1000))
+        capped.send_file(*labelled)
+    listed = capped.http.get(capped.url + "/api/v1/configmaps", headers=capped.tenant).json()
+    path = f"/api/v1/configmaps?watch=true&resourceVersion={listed['metadata']['resourceVersion']}"
+    with contextlib.ExitStack() as stack:
+        watches = [stack.enter_context(send_unread(capped, capped.tenant, "GET", path)) for _ in range(64)]
+        await_idle(capped.gateway)
+        assert 10 < sum(b'"code":429' in each.recv(4096) for each in watches) < 54
+        assert peak_megabytes(capped.gateway) < 150
+
+
+def test_a_stalled_upload_gives_way_to_one_that_goes_on(capped):
+    with contextlib.ExitStack() as stack:
+        for _ in range(140):
+            stalled = stack.enter_context(socket.create_connection(("127.0.0.1", capped.port)))
+            stalled.sendall(b"POST /v1/jobs HTTP/1.1\r\nContent-Length: 1200000\r\n\r\n" + b"#" * 1_000_000)
+        await_idle(capped.gateway)
+        capped.send_file(large_config_map("c"), headers=capped.tenant)
