@@ -204,9 +204,9 @@ def test_what_watches_remember_is_charged(capped):
     listed = capped.http.get(capped.url + "/api/v1/configmaps", headers=capped.tenant).json()
     path = f"/api/v1/configmaps?watch=true&resourceVersion={listed['metadata']['resourceVersion']}"
     with contextlib.ExitStack() as stack:
-        watches = [stack.enter_context(send_unread(capped, capped.tenant, "GET", path)) for _ in range(64)]
+        watches = [stack.enter_context(send_unread(capped, capped.tenant, "GET", path)) for _ in range(100)]
         await_idle(capped.gateway)
-        assert 10 < sum(b'"code":429' in each.recv(4096) for each in watches) < 54
+        assert 10 < sum(b'"code":429' in each.recv(4096) for each in watches) < 90
         assert peak_megabytes(capped.gateway) < 150
 
 
