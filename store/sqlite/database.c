@@ -10,6 +10,7 @@
 EMBED(queries_sql, "store/sqlite/queries.sql");
 EMBED(logs_sql, "store/sqlite/logs.sql");
 EMBED(companions_sql, "store/sqlite/companions.sql");
+EMBED(restore_sql, "store/sqlite/restore.sql");
 
 struct query {
     char *name;
@@ -64,7 +65,7 @@ static struct query *prepare(struct database *database, const char *name, const 
 static const struct query *find_query(struct database *database, const char *name, const char *sql,
                                       struct error *error)
 {
-    const char *const files[] = {queries_sql, logs_sql, companions_sql};
+    const char *const files[] = {queries_sql, logs_sql, companions_sql, restore_sql};
     const struct query *query;
 
     HASH_FIND_STR(database->queries, name, query);

@@ -128,6 +128,18 @@ def test_the_hold_outlasts_a_failover_and_a_used_database_is_refused(fleet, post
         standby.stop()
 
 
+def test_a_database_that_other_tools_restored_can_be_held_too(fleet, postgres):
+    fleet.store = postgres.new_database()
+    fleet.start_gateway()
+    user = fleet.new_token("user", "user")
+    fleet.gateway.stop()
+    postgres.execute(fleet.store, "SELECT mark_restored(); UPDATE identity SET restored = 3")
+    fleet.start_gateway()
+    fleet.call("GET", "/v1/jobs", 403, headers=user)
+    fleet.cli("restore", "--release")
+    fleet.call("GET", "/v1/jobs", headers=user)
+
+
 def test_a_job_that_was_placed_and_never_made_waits_for_the_release(fleet, east, request):
     relay, cut = Throttle(east), concurrent.futures.Future()
 
