@@ -152,7 +152,9 @@ static void on_listed(void *context, const struct store_result *result)
         reader->filter.after = max64(reader->filter.after, result->logs[i].id);
         if (!is_chosen(reader, result->logs, result->count, i))
             continue;
-        lossy |= result->logs[i].lossy;
+        /* While the blob store takes nothing, an open log may lose lines as it is read. */
+        lossy |= result->logs[i].lossy ||
+                 (blobs_failure(reader->logs->uses.blobs) && log_find(reader->logs, result->logs[i].key));
         add_cursor(reader, &result->logs[i]);
     }
     if (reader->state == STARTING && (!reader->count || (lossy && request->only_whole))) {

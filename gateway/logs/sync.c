@@ -33,7 +33,19 @@ static void hurry(struct collection *collection)
         log_write(log, true);
 }
 
-static bool is_settled(const struct collection *collection, uint64_t from)
+/* A reader need not wait for a blob store that takes nothing, since it finds those lines in memory. */
+static bool is_awaited(const struct log *log, bool to_read)
+{
+    const struct collection *collection = log->collection;
+
+    if (to_read && log->row.id && log->writing && !log->row.unkept &&
+        blobs_failure(collection->logs->uses.blobs))
+        return false;
+    return (log->call ? !log->following : log->overfull && log_is_live(log)) || log->changed || log->urgent ||
+           (log->writing && (!log->call || !log->row.lines || collection_is_ending(collection)));
+}
+
+static bool is_settled(const struct collection *collection, uint64_t from, bool to_read)
 {
     if (!collection || collection->state == CLOSED || !collection_kube(collection))
         return true;
@@ -41,9 +53,7 @@ static bool is_settled(const struct collection *collection, uint64_t from)
         (collection->uid && collection->listed <= from && !(collection->failures && !collection->listing)))
         return false;
     for (const struct log *log = collection->first; log; log = log->next)
-        if ((log->call ? !log->following : log->overfull && log_is_live(log)) || log->changed ||
-            log->urgent ||
-            (log->writing && (!log->call || !log->row.lines || collection_is_ending(collection))))
+        if (is_awaited(log, to_read))
             return false;
     return tails_are_taken(collection);
 }
@@ -59,7 +69,7 @@ bool logs_are_safe(struct logs *logs, const struct remote_job *remote)
         hurry(collection);
     }
     return !collection || clock_steady() >= collection->safe_by ||
-           is_settled(collection, collection->safe_from);
+           is_settled(collection, collection->safe_from, false);
 }
 
 static void look(void *context)
@@ -68,7 +78,7 @@ static void look(void *context)
     struct log_sync copy = *sync;
 
     for (int i = 0; i < RECENT_ATTEMPTS && clock_steady() < sync->deadline; i++)
-        if (!is_settled(collection_find(sync->logs, sync->job_id, sync->attempt - i), sync->from)) {
+        if (!is_settled(collection_find(sync->logs, sync->job_id, sync->attempt - i), sync->from, true)) {
             timer_set(sync->timer, POLL);
             return;
         }

@@ -51,7 +51,6 @@ def read_and_stop(fleet, name):
     return job
 
 
-@pytest.mark.threads
 def test_a_short_outage_of_the_blobs_costs_a_follower_no_line(fleet, one):
     cancel(fleet, one, fleet.run(talker("first")))
     with outage(fleet):
