@@ -448,3 +448,15 @@ ORDER BY events.seq DESC LIMIT :limit;
 -- For store/copy.c. A store that any gateway has started on has a token.
 -- name: contents
 SELECT (SELECT count(*) FROM tokens) + (SELECT count(*) FROM audit) + (SELECT count(*) FROM jobs) AS seq;
+
+-- name: make_way
+DELETE FROM identity;
+DELETE FROM queues;
+
+-- The highest numbers that have been given out, by table.
+-- name: counters
+SELECT name, seq FROM sqlite_sequence;
+
+-- name: set_counter
+DELETE FROM sqlite_sequence WHERE name = :name;
+INSERT INTO sqlite_sequence VALUES (:name, :seq);

@@ -9,15 +9,3 @@ SELECT restored & 4 FROM identity;
 UPDATE identity SET restored = 3, version = version + 1000000000000, forgotten = version + 1000000000000;
 DELETE FROM tokens WHERE name = 'admin' AND :hash IS NULL;
 UPDATE tokens SET hash = :hash WHERE name = 'admin';
-
--- name: make_way
-DELETE FROM identity;
-DELETE FROM queues;
-
--- The highest numbers that have been given out, by table.
--- name: counters
-SELECT name, seq FROM sqlite_sequence;
-
--- name: set_counter
-DELETE FROM sqlite_sequence WHERE name = :name;
-INSERT INTO sqlite_sequence VALUES (:name, :seq);
