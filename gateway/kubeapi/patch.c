@@ -95,8 +95,11 @@ static json_t *as_manifest(const json_t *object)
 {
     static const char *const added[] = {"uid", "resourceVersion", "generation", "creationTimestamp",
                                         "deletionTimestamp"};
-    json_t *manifest = json_deep_copy(object);
+    json_t *manifest = json_copy((json_t *)object);
 
+    /* Only the metadata and the spec's own fields are changed later, so what is below those can be shared. */
+    tree_set(manifest, "metadata", json_deep_copy(tree_get(object, "metadata")));
+    tree_set(manifest, "spec", json_copy(tree_get(object, "spec")));
     for (size_t i = 0; i < ARRAY_LEN(added); i++)
         json_object_del(tree_get(manifest, "metadata"), added[i]);
     json_object_del(manifest, "status");
@@ -139,7 +142,8 @@ bool patch_for_creation(struct exchange *exchange, struct problem *problem)
     if (!exchange->kind)
         tree_copy(write->manifest, "status.state", write->wanted, "status.state");
     json_decref(write->wanted);
-    write->wanted = json_deep_copy(write->manifest);
+    /* A job goes on as text, so it needs no second tree. */
+    write->wanted = exchange->kind ? json_incref(write->manifest) : json_deep_copy(write->manifest);
     return true;
 }
 

@@ -45,6 +45,11 @@ def work_as_usual(fleet, token, seconds):
     return times
 
 
+def work_alone(fleet, token):
+    await_idle(fleet.gateway)
+    return work_as_usual(fleet, token, 20)
+
+
 def cost_of(fleet, token, request):
     """Returns the gateway's CPU time for one, in seconds."""
     before = fleet.gateway.cpu_seconds()
@@ -59,11 +64,12 @@ def noise(fleet, token, requests):
     end, (results, sender) = multiprocessing.Event(), multiprocessing.Pipe(False)
     process = multiprocessing.Process(target=neighbour.make_noise, args=(fleet.port, token, requests, end, sender))
     process.start()
+    statuses = {}
     try:
-        yield
+        yield statuses
     finally:
         end.set()
-        print(f"\nreplies to the noisy tenant's {len(requests)} connections: {results.recv()}", end="")
+        statuses.update(results.recv())
         process.join()
 
 
@@ -81,21 +87,23 @@ def test_noisy_neighbour(fleet, one):
     costs = [(cost_of(fleet, noisy, request), number) for number, request in enumerate(requests)]
     costliest = [requests[number] for _, number in sorted(costs, reverse=True)[:COSTLIEST]]
     figure("the gateway's CPU for the costliest request", [max(costs)[0] * 1000], "ms")
-    await_idle(fleet.gateway)
-    alone = {name: figure(f"{name}, alone", times, "ms") for name, times in work_as_usual(fleet, quiet, 20).items()}
-    worst = dict.fromkeys(alone, 0)
+    alone, singly = [work_alone(fleet, quiet)], {}
     for request in costliest:
         with noise(fleet, noisy, [request] * 8):
-            ratios = {name: statistics.median(t) / alone[name] for name, t in work_as_usual(fleet, quiet, 6).items()}
-        print(f"\n{request.method} {request.path}: {ratios}; peak {peak_megabytes(fleet.gateway):.0f} MB", end="")
-        worst = {name: max(ratio, worst[name]) for name, ratio in ratios.items()}
-    for name, ratio in worst.items():
-        judge(f"{name} beside the worst route alone, in times that", ratio, at_most=3)
-    with noise(fleet, noisy, requests):
+            for name, times in work_as_usual(fleet, quiet, 6).items():
+                singly.setdefault(name, []).append((statistics.median(times), request.method, request.path))
+    with noise(fleet, noisy, requests) as statuses:
         beside = work_as_usual(fleet, quiet, 60)
+    print(f"\nreplies to the noisy tenant's {len(requests)} connections: {statuses}", end="")
+    alone.append(work_alone(fleet, quiet))
     for name, times in beside.items():
-        judge("in times that alone", figure(f"{name}, beside every route", times, "ms") / alone[name], at_most=3)
+        # The machine's speed drifts, and the faster of the two turns is the harder one to match.
+        usual = figure(f"{name}, alone", min((turn[name] for turn in alone), key=statistics.median), "ms")
+        judge("in times that alone", figure(f"{name}, beside every route", times, "ms") / usual, at_most=3)
         figure(f"{name}, beside every route, 90th percentile", [statistics.quantiles(times, n=10)[-1]], "ms")
+        worst, *route = max(singly[name])
+        figure(f"{name}, beside the worst route by itself", [worst], "ms")
+        judge(f"that is {' '.join(route)}; in times that alone", worst / usual, at_most=3)
     judge("its memory", figure("gateway's peak beside the noise", [peak_megabytes(fleet.gateway)], "MB"), at_most=500)
     eventually(lambda: fleet.answers(fleet.url + "/readyz"))
     one.clear(other)
