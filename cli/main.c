@@ -4,6 +4,10 @@
 #include <curl/curl.h>
 #include <unistd.h>
 
+/* jemalloc reads this. By default each thread has an arena, which keeps for ten seconds what large trees have
+ * left, and those would add up. */
+const char *malloc_conf = "narenas:1,dirty_decay_ms:1000";
+
 const struct command *const commands[] = {
     &command_run_job,
     &command_submit,

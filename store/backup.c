@@ -4,6 +4,7 @@
 #include "store/backup.h"
 
 #include "base/file.h"
+#include "store/blobs.h"
 #include "store/call.h"
 
 #include <arpa/inet.h>
@@ -92,7 +93,7 @@ static bool put_file(struct stream *out, const char *path, const char *name, int
               sizeof(struct record_head), error) &&
           put(out, name, strlen(name), error)))
         return false;
-    *count += name != NULL;
+    *count += name && !text_starts(name, BLOB_MARK_PREFIX);
     return pour(&(struct stream){file, out->digest}, out->file, status.st_size, error) ||
            error_wrap(error, "copying %s", path);
 }
@@ -237,7 +238,7 @@ static bool take_blobs(struct stream *in, const char *folder, int64_t *count, st
 {
     struct record_head head;
 
-    for (*count = 0; take(in, &head, sizeof head, error); ++*count) {
+    for (*count = 0; take(in, &head, sizeof head, error);) {
         size_t name_length = ntohl(head.name_length);
         char name[PATH_MAX] = {0};
 
@@ -245,6 +246,7 @@ static bool take_blobs(struct stream *in, const char *folder, int64_t *count, st
             return true;
         if (name_length >= sizeof name || !take(in, name, name_length, error) || !stays_inside(name))
             return error_set(error, DAMAGED);
+        *count += !text_starts(name, BLOB_MARK_PREFIX);
         if (!(folder ? unpack_blob(in, folder, name, ntohl(head.length), error)
                      : pour(in, NULL, ntohl(head.length), error)))
             return false;

@@ -204,7 +204,7 @@ struct blobs *blobs_open(struct event_base *loop, const struct blob_settings *se
     struct blobs *blobs = xcalloc(1, sizeof *blobs);
 
     blobs->place.settings = *settings;
-    blobs->place.mark = xasprintf("store-%s", store_id);
+    blobs->place.mark = xasprintf(BLOB_MARK_PREFIX "%s", store_id);
     blobs->loop = loop;
     blobs->probe = timer_new(loop, probe, blobs);
     return blobs;

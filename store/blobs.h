@@ -11,6 +11,7 @@
 #include "base/string_list.h"
 #include "base/text.h"
 
+#define BLOB_MARK_PREFIX "store-"
 enum { LARGEST_BLOB = 1 << 20 };
 
 struct blobs;

@@ -6,9 +6,6 @@
 #include "base/thread_pool.h"
 #include "gateway/jobs/service.h"
 
-#include <malloc.h>
-
-#define LONG_TASK (INT64_C(20) * NANOS_A_MILLISECOND)
 /* Editing a job of this size takes a few milliseconds. */
 enum { HEAVY = 32 << 10 };
 
@@ -24,9 +21,6 @@ static void run(void *context, struct task *task)
     int64_t began_at = clock_steady_nanos();
 
     ((struct work *)task)->work(((struct work *)task)->context);
-    /* Each thread has a heap of its own, which keeps what large trees have left. Those would add up. */
-    if (clock_steady_nanos() - began_at > LONG_TASK)
-        malloc_trim(0);
     task->nanos = clock_steady_nanos() - began_at;
 }
 

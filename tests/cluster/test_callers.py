@@ -1,4 +1,5 @@
 """One caller's work is bounded, and delays neither control traffic nor other callers."""
+import contextlib
 import json
 import threading
 import time
@@ -10,6 +11,7 @@ from harness.calls import Caller
 from harness.jobs import pytorch
 from harness.kubeapi import TORCH
 from harness.link import Throttle
+from harness.noise import compact, large_config_map, send_unread
 from harness.streams import await_idle, open_watches, peak_megabytes, submit_large_jobs
 
 
@@ -87,3 +89,18 @@ def test_watches_do_not_each_hold_a_page_of_manifests_and_miss_nothing(gateway):
     assert len({item["metadata"]["name"] for item in listed}) == len(listed) == 100
     for watch in watches:
         watch.close()
+
+
+@pytest.mark.threads
+def test_stalled_readers_give_way_to_a_teammate_and_may_leave_at_any_point(gateway):
+    for number in range(8):
+        gateway.send_file(large_config_map(f"c{number}"))
+    tokens = [gateway.new_token(f"t{number}", "user", gateway.namespace) for number in range(7)]
+    with contextlib.ExitStack() as stack:
+        for token in tokens[1:] * 30:
+            stack.enter_context(send_unread(gateway, token, "GET", "/api/v1/configmaps"))
+        await_idle(gateway.gateway)
+        assert len(Caller(gateway, tokens[0]).ok("GET", "/api/v1/configmaps")["items"]) == 8
+        for number in range(20):
+            send_unread(gateway, tokens[0], "POST", "/v1/files", compact(large_config_map(f"d{number}"))).close()
+    assert Caller(gateway, tokens[0]).ok("POST", "/v1/jobs", pytorch("j"))["state"] == "Queued"
