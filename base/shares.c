@@ -75,6 +75,7 @@ static void hold(struct charge *charge)
 {
     struct account *user = charge->account;
 
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the charge is on this list */
     DL_DELETE(user->line, charge);
     DL_APPEND(user->holding, charge);
     charge->is_held = true;
@@ -109,10 +110,11 @@ static struct account *greatest_child(const struct account *parent)
 /* A holder gives way only to one that would still have less, so two never push each other out in turn. */
 static struct charge *find_victim(const struct charge *charge, const struct account *full)
 {
-    const struct account *own = full->parent ? charge->account : charge->account->parent,
-                         *greatest = greatest_child(full);
+    const struct account *own = charge->account, *greatest = greatest_child(full);
     struct charge *victim;
 
+    if (own->parent && own->parent->parent == full)
+        own = own->parent;
     if (!greatest || greatest->held <= own->held + charge->amount)
         return NULL;
     DL_FOREACH(greatest->children ? greatest_child(greatest)->holding : greatest->holding, victim)

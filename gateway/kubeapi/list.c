@@ -31,26 +31,33 @@ static void write_end(struct exchange *exchange, bool more)
     text_printf(&list->unsent, "],\"metadata\":%s}\n", text);
 }
 
-/* Returns false if the list is full without it. */
-static bool add_item(struct exchange *exchange, const struct store_result *result, size_t index)
+/* Takes the reference to `object`, which may be NULL. Returns false if the list is full without it. */
+static bool add_item(struct exchange *exchange, json_t *object, const char *namespace, const char *name,
+                     const struct object_row *row)
 {
     struct listing *list = &exchange->list;
-    const struct companion_row *companion = exchange->companion ? &result->companions[index] : NULL;
-    const struct object_row *row = companion ? NULL : &result->objects[index];
-    json_auto_t *object =
-        companion ? companions_show(exchange, companion) : object_from_row(exchange, row, false);
-    bool selected = object && exchange_selects(exchange, object);
+    json_auto_t *whole = object;
+    bool selected = whole && exchange_selects(exchange, whole);
 
     if (selected && list->count == list->limit)
         return false;
-    text_replace(&list->place,
-                 FORMAT("%lld/%s/%s", (long long)list->version, row ? row->name : companion->name,
-                        row ? text_or(row->namespace, "") : companion->namespace));
-    json_auto_t *shown = selected ? table_row(exchange, object, (struct table_source){row}) : NULL;
+    text_replace(&list->place, FORMAT("%lld/%s/%s", (long long)list->version, name, text_or(namespace, "")));
+    json_auto_t *shown = selected ? table_row(exchange, whole, (struct table_source){row}) : NULL;
     autofree char *text = tree_dump(shown);
     if (text)
         text_printf(&list->unsent, "%s%s", list->count++ ? "," : "", text);
     return true;
+}
+
+static bool add_row(struct exchange *exchange, const struct store_result *result, size_t index)
+{
+    if (exchange->companion) {
+        const struct companion_row *row = &result->companions[index];
+
+        return add_item(exchange, companions_show(exchange, row), row->namespace, row->name, NULL);
+    }
+    const struct object_row *row = &result->objects[index];
+    return add_item(exchange, object_from_row(exchange, row, false), row->namespace, row->name, row);
 }
 
 static bool write_batch(struct request *request, const struct store_result *result, struct feed_page *page)
@@ -67,7 +74,7 @@ static bool write_batch(struct request *request, const struct store_result *resu
                     "the continue token is too old; list again from the start");
         return true;
     }
-    while (taken < result->count && add_item(exchange, result, taken))
+    while (taken < result->count && add_row(exchange, result, taken))
         taken++;
     page->more = result->more && taken == result->count;
     page->last = !page->more;
