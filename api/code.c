@@ -27,10 +27,12 @@ void code_check_names(const struct job *job, struct findings *findings)
         for (size_t i = 0; i < ARRAY_LEN(lists); i++)
             TREE_EACH(container, tree_get(tree_get(job->roles[role].template, "spec"), lists[i]))
                 if (tree_is(container, "name", CODE_CONTAINER))
-                    findings_error(findings,
-                                   FORMAT("%s.%s[%zu].name", ROLE_PATH(&job->roles[role], ".template.spec"),
-                                          lists[i], TREE_INDEX(container)),
-                                   "is the name of the container that brings a job's code; use another");
+                    findings_error(
+                        findings,
+                        FORMAT("%s.%s[%zu].name", ROLE_PATH(&job->roles[role], ".template.spec"), lists[i],
+                               TREE_INDEX(container)),
+                        "is the name of the container that brings a job's code; use another, or if a restore "
+                        "has recovered this job, submit its own manifest again with --workdir");
 }
 
 static void check_containers(json_t *containers, const char *path, struct findings *findings)

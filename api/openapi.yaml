@@ -1012,6 +1012,7 @@ components:
           type: array
           items: {type: object, required: [id, namespace, name], properties: {id: {type: string}, namespace: {type: string}, name: {type: string}}}
         tokens: {description: Those that work again after it., type: array, items: {$ref: "#/components/schemas/Token"}}
+        adminTokens: {description: Those that work before it too., type: array, items: {$ref: "#/components/schemas/Token"}}
         unheardCluster: {description: One that jobs from the backup still wait to hear from., type: [string, "null"]}
     Audit:
       type: object

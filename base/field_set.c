@@ -12,7 +12,7 @@ static json_t *fold_map(const json_t *map, const char *name, bool is_custom, int
 
 static json_t *whole(const json_t *value)
 {
-    return json_pack("[o]", json_deep_copy(value));
+    return json_pack("[O]", value);
 }
 
 static char *key_of_item(const json_t *item, const struct patch_rule *rule)
@@ -147,7 +147,7 @@ void fields_prune(json_t *folded, const json_t *dropped, const json_t *kept)
 
 static json_t *new_set(bool is_member)
 {
-    return is_member ? json_pack("{s:{}}", MEMBER) : json_object();
+    return is_member ? json_pack("{s:b}", MEMBER, true) : json_object();
 }
 
 /* Takes the reference to `branch`. */
@@ -166,7 +166,7 @@ json_t *field_set_of(const json_t *config)
         json_t *branch = field_set_of(field.value);
 
         if (is_item(field.key))
-            json_object_set_new(branch, MEMBER, json_object());
+            json_object_set_new(branch, MEMBER, json_true());
         add_branch(set, field.key, branch);
     }
     return set;
@@ -183,9 +183,11 @@ json_t *field_set_of_changes(const json_t *old, const json_t *new)
 
 void field_set_add(json_t *set, const json_t *other)
 {
-    json_auto_t *copy = json_deep_copy(other);
-
-    json_object_update_recursive(set, copy);
+    TREE_EACH_FIELD(field, other)
+        if (json_is_object(json_object_get(set, field.key)))
+            field_set_add(json_object_get(set, field.key), field.value);
+        else
+            json_object_set_new(set, field.key, json_deep_copy(field.value));
 }
 
 json_t *field_set_remove(json_t *set, const json_t *other)

@@ -9,6 +9,15 @@
 
 enum { MOST_CONFLICTS_NAMED = 5 };
 
+/* Sets of fields take many times the memory of their object, and the record of one this heavy would hardly
+ * fit in it. So it has none, as in Kubernetes. */
+static bool is_too_heavy(const json_t *object)
+{
+    enum { HEAVIEST = 8 << 20 };
+
+    return tree_weight(object) - tree_weight(tree_get(object, MANAGED_FIELDS)) > HEAVIEST;
+}
+
 static json_t *fold(const json_t *object)
 {
     json_auto_t *bare = object ? json_copy((json_t *)object) : json_object();
@@ -104,6 +113,10 @@ static void record(json_t *managers, const char *key, const json_t *old, const j
 
 void patch_record(json_t *target, const json_t *old, const char *manager)
 {
+    if (is_too_heavy(target) || is_too_heavy(old)) {
+        json_object_del(tree_get(target, "metadata"), "managedFields");
+        return;
+    }
     /* A client may write the record itself, as kubectl does on its way from client-side to server-side apply.
      */
     const json_t *source = json_array_size(tree_get(target, MANAGED_FIELDS)) ? target : old;
@@ -160,8 +173,24 @@ static bool check_conflicts(const json_t *conflicts, struct error *error)
                                text_plural((int64_t)count), text_get(&named));
 }
 
+/* With no record, nothing is known to be dropped, and nothing conflicts. */
+static void apply_without_record(json_t *target, const json_t *config)
+{
+    json_t *live = fold(target), *wanted = fold(config);
+    json_auto_t *merged = fields_merge(live, wanted);
+
+    json_decref(live);
+    json_decref(wanted);
+    json_object_clear(target);
+    json_object_update_new(target, fields_unfold(merged));
+}
+
 bool patch_apply(json_t *target, const json_t *config, const char *manager, bool force, struct error *error)
 {
+    if (is_too_heavy(target) || is_too_heavy(config)) {
+        apply_without_record(target, config);
+        return true;
+    }
     bool is_kubectl = text_equal(manager, "kubectl");
     json_auto_t *name = key_of_manager(APPLIER, manager);
     const char *key = json_string_value(name);

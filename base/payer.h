@@ -1,16 +1,19 @@
 /* The process's time is shared. At any moment the loop works for one payer, or for none, and whatever it
  * hands to a thread or leaves waiting for a lock goes on as that payer's. While others ask for time too, a
- * payer that has had more than its part must rest. All this is for the loop's thread. */
+ * tenant that has had more than its part must rest, but for those of its users who have had little. All this
+ * is for the loop's thread. */
 #pragma once
 
 #include "base/mem.h"
 
 struct payer;
 
-/* Returns the payer of that name, which lasts as long as the process. One that is `exempt` never rests. */
-struct payer *payer_get(const char *name, bool exempt);
+/* Returns the payer for one user of a tenant, which lasts as long as the process. One that is `exempt` never
+ * rests. */
+struct payer *payer_get(const char *tenant, const char *user, bool exempt);
 /* All the functions below take NULL, which stands for the process's own work. */
 struct payer *payer_current(void);
+/* Returns its tenant's name. */
 const char *payer_name(const struct payer *payer);
 /* Charges the present payer for the loop's time so far, and returns it. */
 struct payer *payer_switch(struct payer *payer);

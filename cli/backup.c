@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "gateway/config.h"
+#include "gateway/gateway.h"
 
 #include <unistd.h>
 
@@ -38,6 +39,12 @@ static bool read_place(struct site *site, const struct invocation *invocation, s
     if (url && !store_is_url(url))
         return error_set(error,
                          "--store takes a postgresql:// URL; without it, the store is SQLite in --data");
+    autofree char *sign = xasprintf("%s/" SHARED_STORE_FILE, folder);
+    if (!url && access(sign, F_OK) == 0)
+        return error_set(
+            error,
+            "the gateway of %s last ran on PostgreSQL; give its --store, or to use SQLite again, remove %s",
+            folder, sign);
     struct gateway_config *config = gateway_config_read(flag_value(invocation, "config"), error);
     if (!config)
         return false;
@@ -96,10 +103,11 @@ static int run_backup(const struct invocation *invocation)
                "wrote %s; clusters' credentials in it need the gateway's key file, which it does not hold",
                piped ? "the backup" : target);
     if (site.summary.lacks_blobs && site.blobs)
-        print_line(stderr,
-                   "warning: it lacks the logs and the code, since %s has no blob; if they are in another "
-                   "folder, back up again with --config",
-                   site.blobs);
+        print_line(
+            stderr,
+            "warning: it lacks the logs and the code, since %s has no blob; bring that folder back, or if "
+            "they are in another, give --config, and back up again",
+            site.blobs);
     else if (!site.blobs)
         print_line(stderr, "the logs and the code are in a bucket, so copy that now");
     return EXIT_DONE;
@@ -161,8 +169,9 @@ static int run_restore(const struct invocation *invocation)
     if (!read_place(&site, invocation, &error) || !file_make_folder(folder, &error) ||
         !make_scratch(&site, folder, &error) || !restore_file(&site, invocation->arguments[0], &error))
         return fail("cannot restore %s: %s", invocation->arguments[0], error.text);
-    print_line(stdout, "restored the store and %lld file%s of logs and code", (long long)site.summary.blobs,
-               text_plural(site.summary.blobs));
+    print_line(stdout, "restored the store and %lld file%s of logs and code%s%s",
+               (long long)site.summary.blobs, text_plural(site.summary.blobs),
+               site.summary.blobs ? " to " : "", site.summary.blobs ? site.blobs : "");
     if (site.summary.set_aside)
         print_line(stdout, "the store that was there is now in %s", site.summary.set_aside);
     if (site.summary.lacks_blobs)

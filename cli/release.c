@@ -45,6 +45,9 @@ int release_restored(const struct invocation *invocation)
                "ID NAMESPACE NAME", "id namespace name");
     print_list(tree_get(hold, "tokens"), "tokens that will work again, unless you `muster token revoke` them",
                "NAME ROLE", "name role");
+    print_list(tree_get(hold, "adminTokens"),
+               "admins' tokens, which work already, also if they were revoked after the backup", "NAME ROLE",
+               "name role");
     if (tree_text(hold, "unheardCluster"))
         print_line(stdout,
                    "cluster %s has yet to be heard from, and may have some of these jobs; they wait until it "

@@ -32,7 +32,8 @@ bool blob_store_claim(struct gateway *gateway, const struct stored_settings *sto
     if (!store_sample_blobs(gateway->store, gateway->blob_place, &keys, &was_marked, error))
         return false;
     /* A backup may have come without its blobs. */
-    blobs_claim(gateway->blobs, &keys, stored->restored || !(keys.count || was_marked));
+    blobs_claim(gateway->blobs, &keys,
+                (stored->restored && !stored->blobs_exist) || !(keys.count || was_marked));
     if (!store_is_shared(gateway->store))
         blobs_fence(gateway->blobs, INT64_MAX);
     return true;

@@ -166,14 +166,32 @@ static void take_over(struct gateway *gateway)
 }
 
 /* With a store of its own, it listens only once that is loaded. */
+static bool note_sort_of_store(const char *folder, bool shared, struct error *error)
+{
+    autofree char *sign = xasprintf("%s/" SHARED_STORE_FILE, folder);
+
+    if (!shared)
+        unlink(sign);
+    return !shared || file_write(sign, "", 0, error);
+}
+
 static bool start(struct gateway *gateway, struct error *error)
 {
     const struct gateway_options *options = gateway->options;
     autofree char *own_key = xasprintf("%s/store.key", options->folder);
     bool shared = store_is_shared(gateway->store);
+    const char *key_file = text_or(options->key_file, own_key);
 
-    gateway->key = secret_read_or_make(text_or(options->key_file, own_key), "",
-                                       "the key to clusters' credentials and Secrets", error);
+    /* A shared store holds all its gateways to the first key that it is shown. */
+    if (shared && access(key_file, F_OK) != 0 && store_has_clusters(gateway->store))
+        return error_set(
+            error,
+            "%s does not exist, and the store has credentials that were sealed with a key; put that key "
+            "there, or if it is lost, 40 random letters, and add every cluster again",
+            key_file);
+    if (!note_sort_of_store(options->folder, shared, error))
+        return false;
+    gateway->key = secret_read_or_make(key_file, "", "the key to clusters' credentials and Secrets", error);
     if (!gateway->key || !(shared ? lead_share_secrets(gateway, error) : restore(gateway, error)) ||
         !start_server(gateway, options, error))
         return false;

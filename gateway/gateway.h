@@ -5,6 +5,10 @@
 #include "base/tree.h"
 
 /* All but the first two may be NULL. */
+/* The folder of a gateway that runs on PostgreSQL has this file, so that a muster.db there is not taken for
+ * its store. */
+#define SHARED_STORE_FILE "store.postgresql"
+
 struct gateway_options {
     const char *folder, *listen;
     const char *config_file, *key_file;

@@ -40,8 +40,10 @@ static char *share(struct gateway *gateway, const char *name, const char *own, s
     char *text = agreed ? seal_open(gateway->key, name, agreed) : NULL;
 
     if (agreed && !text)
-        error_set(error, "the store's other gateways have another key; give this one a copy of their "
-                         "store.key as --key-file");
+        error_set(
+            error,
+            "the store's other gateways have another key; give this one a copy of their "
+            "store.key as --key-file, or if theirs was the wrong one, stop them and run DELETE FROM shared");
     return text;
 }
 

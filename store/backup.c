@@ -196,12 +196,17 @@ static bool take_store(struct stream *in, const char *folder, struct error *erro
     if (!take(in, header, sizeof header, error))
         return false;
     if (memcmp(header, magic, sizeof magic) != 0)
-        return error_set(error, "it is not a file that `muster backup` wrote");
+        return error_set(error,
+                         "it is not a file that `muster backup` wrote; if it is compressed, unpack it first");
     memcpy(&pages, header + PAGE_COUNT_AT, sizeof pages);
     int page_size = header[PAGE_SIZE_AT] << 8 | header[PAGE_SIZE_AT + 1];
     int64_t length = (int64_t)ntohl(pages) * (page_size == 1 ? LARGEST_PAGE : page_size);
     if (length < HEADER_LENGTH)
         return error_set(error, DAMAGED);
+    if (ntohl(pages) == 1)
+        return error_set(error,
+                         "it is an empty store, as a copy of muster.db is that lacks its muster.db-wal; make "
+                         "backups with `muster backup`");
     int fd = open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
     CLEANUP(close_file) FILE *store = fd >= 0 ? fdopen(fd, "wb") : NULL;
     if (!store || fwrite(header, sizeof header, 1, store) != 1)
@@ -266,8 +271,8 @@ static bool check_digest(struct stream *in, struct error *error)
 }
 
 /* Leaves the store in `scratch`, marked as restored, and the stream at its first record. */
-static bool stage(struct stream *in, const char *scratch, const char *admin_hash, int64_t *blobs,
-                  struct error *error)
+static bool stage(struct stream *in, const char *scratch, const char *admin_hash, bool in_bucket,
+                  int64_t *blobs, struct error *error)
 {
     struct value hash = {"hash", admin_hash ? VALUE_TEXT : VALUE_NULL, .text = admin_hash,
                          .length = strlen(text_or(admin_hash, ""))};
@@ -281,7 +286,9 @@ static bool stage(struct stream *in, const char *scratch, const char *admin_hash
         return false;
     if (!sqlite_verify(scratch, error))
         return error_set(error, DAMAGED);
-    return ask(scratch, true, "mark_restored", (struct values){&hash, 1}, &expects_records, error) &&
+    struct value parameters[] = {hash, {"blobsExist", VALUE_INTEGER, .integer = in_bucket || *blobs}};
+    return ask(scratch, true, "mark_restored", (struct values){parameters, ARRAY_LEN(parameters)},
+               &expects_records, error) &&
            (has_records || !expects_records || error_set(error, DAMAGED)) &&
            (fseeko(in->file, records_at, SEEK_SET) == 0 || error_set(error, "cannot read the backup: %m"));
 }
@@ -324,7 +331,7 @@ bool backup_restore(const struct store_place *place, const char *scratch, FILE *
     CLEANUP(stream_clear) struct stream in = stream_of(file);
     int lock = place->url ? -1 : sqlite_lock_folder(place->folder, error);
     bool ok = (place->url ? store_is_unused(place->url, error) : lock >= 0) &&
-              stage(&in, scratch, admin_hash, &summary->blobs, error);
+              stage(&in, scratch, admin_hash, !place->blobs, &summary->blobs, error);
 
     summary->lacks_blobs = ok && !summary->blobs && names_blobs(scratch);
     if (ok && summary->blobs)

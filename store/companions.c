@@ -198,13 +198,12 @@ void store_save_copy(struct store *store, const struct copy_key *key, const char
     submit_for_copy(store, call, key);
 }
 
-void store_enter_stray_copy(struct store *store, const struct copy_key *key, bool keeps_content,
+void store_enter_stray_copy(struct store *store, const struct copy_key *key, enum stray stray,
                             const char *job)
 {
-    enum { NO_KNOWN_EDITION = -1 };
     struct call *call = call_write_query("enter_stray_copy", NULL, NULL, NULL);
 
-    call_set_number(call, "edition", keeps_content ? NO_KNOWN_EDITION : 0);
+    call_set_number(call, "edition", stray);
     call_set_text(call, "job", job);
     submit_for_copy(store, call, key);
 }

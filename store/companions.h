@@ -74,9 +74,11 @@ void store_find_copy(struct store *store, const struct copy_key *key, const stru
 /* With no `uid`, it is removed. */
 void store_save_copy(struct store *store, const struct copy_key *key, const char *uid, int64_t version,
                      store_done *done, void *context);
-/* Adds a copy to the ledger unless that has it, and notes that the job uses it if the store has that job.
- * `job` may be NULL. With `keeps_content`, no other content is written over it while a job uses it. */
-void store_enter_stray_copy(struct store *store, const struct copy_key *key, bool keeps_content,
+/* The ledger has these as the copy's edition. Nothing is written over either of the last two, and the last is
+ * a personal Secret of the submitter whose job uses it. */
+enum stray { STRAY_PLAIN = 0, STRAY_WITH_OWN_CONTENT = -1, STRAY_OF_A_PERSON = -2 };
+/* Enters a copy that the ledger may lack, and unless it is NULL, a job that uses it. */
+void store_enter_stray_copy(struct store *store, const struct copy_key *key, enum stray stray,
                             const char *job);
 /* Gives `copies` in these clusters that are unused or out of date. */
 void store_list_stale_copies(struct store *store, const struct string_list *clusters, store_done *done,

@@ -6,6 +6,17 @@ bool store_is_shared(const struct store *store)
     return store->writer.backend->seek_lead != NULL;
 }
 
+bool store_has_clusters(struct store *store)
+{
+    struct call *call = call_read(NULL, NULL, NULL);
+
+    call->backend = store->writer.backend;
+    call->database = store->writer.database;
+    bool found = call_value(call, "some_cluster") != NULL;
+    call_destroy(call);
+    return found;
+}
+
 char *store_share(struct store *store, const char *name, const char *value, struct error *error)
 {
     struct call *call = call_read(NULL, NULL, NULL);

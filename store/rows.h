@@ -125,6 +125,7 @@ struct stored_settings {
     const char *gateway; /* its id */
     bool restored;       /* from a backup, and not every cluster has been heard since */
     bool awaits_release;
+    bool blobs_exist; /* The backup brought its blobs, or they are in a bucket. */
     struct cluster_row *clusters;
     struct queue_row *queues;
     struct token_row *tokens;

@@ -4,7 +4,8 @@
 #define CLUSTER(member) FIELD(struct cluster_row, member)
 #define TOKEN(member) FIELD(struct token_row, member)
 LAYOUT(identity_layout, struct stored_settings, FIELD(struct stored_settings, gateway),
-       FIELD(struct stored_settings, restored), FIELD(struct stored_settings, awaits_release));
+       FIELD(struct stored_settings, restored), FIELD(struct stored_settings, awaits_release),
+       FIELD(struct stored_settings, blobs_exist));
 LAYOUT(cluster_layout, struct cluster_row, CLUSTER(name), CLUSTER(standing), CLUSTER(kubeconfig),
        CLUSTER(labels), CLUSTER(preference));
 LAYOUT(queue_layout, struct queue_row, FIELD(struct queue_row, name), FIELD(struct queue_row, settings));

@@ -47,6 +47,8 @@ bool store_is_unused(const char *location, struct error *error);
 bool store_is_shared(const struct store *store);
 /* The value that the first gateway gave this name; NULL on failure. It blocks, and comes before any other. */
 char *store_share(struct store *store, const char *name, const char *value, struct error *error);
+/* It blocks too. A store that is yet to be set up has none. */
+bool store_has_clusters(struct store *store);
 /* Gives the new epoch in `seq`, or fails with why not. It unseats a leader of a lower generation. */
 void store_seek_lead(struct store *store, int64_t generation, store_done *done, void *context);
 /* Gives the store's id as the one of `keys` if its blobs have been marked and another gateway leads, unless

@@ -58,8 +58,8 @@ struct payer *caller_payer(const struct caller *caller)
     for (size_t i = 0; i < caller->namespaces.count; i++)
         text_join(&name, ",", "%s", caller->namespaces.items[i]);
     if (!name.length)
-        text_printf(&name, "%s %s", text_or(access_names[caller->access], ""), caller->name);
-    return payer_get(name.data, caller->access == ACCESS_ADMIN);
+        text_printf(&name, "all of %s", caller->name);
+    return payer_get(name.data, caller->name, caller->access == ACCESS_ADMIN);
 }
 
 bool caller_has_expired(const struct caller *caller, int64_t now)

@@ -40,7 +40,7 @@ bool caller_sees(const struct caller *caller, const char *namespace);
 const char *caller_home(const struct caller *caller);
 
 /* Returns whom the caller's work is charged to. A tenant is a set of namespaces, so tokens that have the same
- * ones share a payer. One that has all is a tenant by itself. */
+ * ones are of one. One that has all is a tenant by itself. */
 struct payer *caller_payer(const struct caller *caller);
 
 bool caller_has_expired(const struct caller *caller, int64_t now);

@@ -105,6 +105,11 @@ json_t *admin_check_settings(struct admin *admin, const struct caller *caller)
     }
     if (!json_array_size(checks))
         checkup_add(checks, "queues", NULL, "all that they name exists");
+    const char *blob_failure = logs_standing(admin->uses.logs).failure;
+    if (blob_failure)
+        checkup_add(checks, "blobs",
+                    "bring the folder or the bucket back; until then no code or log is stored", "%s",
+                    caller->access == ACCESS_ADMIN ? blob_failure : "the blob store takes no writes");
     if (admin_awaits_release(admin))
         checkup_add(
             checks, "restore",

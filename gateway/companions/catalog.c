@@ -54,6 +54,13 @@ static void tell_scheduler(const struct companions *companions)
     scheduler_wake(scheduler);
 }
 
+void catalog_note_owner(struct companions *companions, const struct copy_key *key, const char *owner)
+{
+    json_auto_t *facts = json_pack("{s:i,s:i,s:s}", "kept", 1, "stray", 1, "owner", owner);
+
+    enter(companions, &(struct companion_row){key->namespace, key->kind, key->name, .facts = facts});
+}
+
 void catalog_forget(struct companions *companions, const struct companion_row *row)
 {
     enter(companions, &(struct companion_row){row->namespace, row->kind, row->name});

@@ -136,6 +136,8 @@ static void save(struct copy *copy, const char *uid)
     /* When a claim's copy is removed, any facts under its name are those of a later claim. */
     if (!uid && !copy->removing && tree_is(facts, "home", key->cluster))
         catalog_set_home(copy->companions, facts, NULL);
+    if (!uid && copy->removing && tree_get(facts, "stray"))
+        catalog_forget(copy->companions, &(struct companion_row){key->namespace, key->kind, key->name});
     if (!uid && !text_equal(key->kind, KIND_CLAIM))
         withdraw_receipt(copy);
     else

@@ -49,7 +49,10 @@ static struct copy_order order_copy(struct delivery *delivery, const char *name)
     int64_t until = delivery->order.only_to_check ? clock_now() + KEPT_FOR_CHECK : 0;
 
     json_object_del(delivery->copies, FORMAT("%s/%s", delivery->kind, delivery->name));
-    json_object_set_new(delivery->copies, FORMAT("%s/%s", delivery->kind, name), json_true());
+    json_object_set_new(delivery->copies, FORMAT("%s/%s", delivery->kind, name),
+                        json_pack("{s:s*}", "owner",
+                                  companions_owner(delivery->companions, delivery->namespace, delivery->kind,
+                                                   delivery->name)));
     return (struct copy_order){.key = {delivery->order.cluster, delivery->namespace, delivery->kind, name},
                                .use = {delivery->order.job_id, delivery->name, until},
                                .done = go_on,

@@ -28,6 +28,9 @@ json_t *catalog_find(const struct companions *companions, const char *namespace,
                      const char *name);
 /* Says where a claim is, or with NULL that it is nowhere. */
 void catalog_set_home(struct companions *companions, json_t *facts, const char *cluster);
+/* Keeps a personal Secret its owner's for as long as a copy of it is left that the store has no companion
+ * for. */
+void catalog_note_owner(struct companions *companions, const struct copy_key *key, const char *owner);
 void catalog_forget(struct companions *companions, const struct companion_row *row);
 
 /* copy.c: makes one copy what it should be, which may be gone. Work on one copy takes turns. */

@@ -28,13 +28,21 @@ json_t *receipt_for(const char *gateway, const struct copy_key *key)
 
 /* A claim is data, so one that the ledger lacks is left alone. What any other copy holds is not known, and
  * so a job that brings other content must not write over it. Code is named by its content. */
-static void enter(struct companions *companions, const struct copy_key *key, const char *job_id)
+static void enter(struct companions *companions, const struct copy_key *key, const char *job_id,
+                  const char *owner)
 {
     const struct companion_kind *kind = companion_kind_named(key->kind);
 
-    if (kind && !kind->is_definition && !text_equal(kind->name, KIND_CLAIM) && key->namespace && key->name)
-        store_enter_stray_copy(companions->uses.store, key,
-                               kind->has_editions && !text_starts(key->name, CODE_PIECE_PREFIX), job_id);
+    if (!kind || kind->is_definition || text_equal(kind->name, KIND_CLAIM) || !key->namespace || !key->name)
+        return;
+    bool keeps_content = kind->has_editions && !text_starts(key->name, CODE_PIECE_PREFIX);
+    store_enter_stray_copy(companions->uses.store, key,
+                           owner           ? STRAY_OF_A_PERSON
+                           : keeps_content ? STRAY_WITH_OWN_CONTENT
+                                           : STRAY_PLAIN,
+                           job_id);
+    if (owner && !catalog_find(companions, key->namespace, key->kind, key->name))
+        catalog_note_owner(companions, key, owner);
 }
 
 void companions_enter_strays(struct companions *companions, const char *cluster, const json_t *object,
@@ -55,7 +63,7 @@ void companions_enter_strays(struct companions *companions, const char *cluster,
             continue;
         *slash = '\0';
         enter(companions, &(struct copy_key){cluster, namespace, kind, slash + 1},
-              tree_entry(object, "metadata.labels", LABEL_JOB_ID));
+              tree_entry(object, "metadata.labels", LABEL_JOB_ID), tree_text(each.value, "owner"));
     }
     store_end_group(companions->uses.store);
 }
@@ -97,7 +105,7 @@ static void on_page(void *context, const struct kube_reply *reply)
         enter(reading->companions,
               &(struct copy_key){reading->cluster, tree_text(receipt, "data.namespace"),
                                  tree_text(receipt, "data.kind"), tree_text(receipt, "data.name")},
-              NULL);
+              NULL, NULL);
     store_end_group(store);
 }
 

@@ -11,18 +11,20 @@ static void reply_hold(void *request, const struct store_result *result)
     problem_check_store(&problem, result->failure);
     if (reply_problem(request, &problem))
         return;
-    json_t *jobs = json_array(), *tokens = json_array();
+    json_t *jobs = json_array(), *tokens = json_array(), *admins = json_array();
     ARRAY_EACH(job, result->jobs, result->count)
         if (admin_holds_back(admin, job->id))
             json_array_append_new(jobs, json_pack("{s:s,s:s,s:s}", "id", job->id, "namespace", job->namespace,
                                                   "name", job->name));
     for (const void *cursor = NULL; (token = tokens_next(request_services(request)->tokens, &cursor));)
-        if (tokens_hold_back(request_services(request)->tokens, token) &&
-            !caller_has_expired(token, clock_now()))
-            json_array_append_new(tokens, caller_view(token));
+        if (admin_awaits_release(admin) && !caller_has_expired(token, clock_now()))
+            json_array_append_new(tokens_hold_back(request_services(request)->tokens, token) ? tokens
+                                                                                             : admins,
+                                  caller_view(token));
     reply_json(request, 200,
-               json_pack("{s:b,s:o,s:o,s:s?}", "awaitsRelease", admin_awaits_release(admin), "jobs", jobs,
-                         "tokens", tokens, "unheardCluster", unheard ? member_name(unheard) : NULL));
+               json_pack("{s:b,s:o,s:o,s:o,s:s?}", "awaitsRelease", admin_awaits_release(admin), "jobs", jobs,
+                         "tokens", tokens, "adminTokens", admins, "unheardCluster",
+                         unheard ? member_name(unheard) : NULL));
 }
 
 void route_get_restore(struct request *request)

@@ -5,8 +5,8 @@
 
 typedef void route_handler(struct request *request);
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields that most routes leave out come last
- */
+/* The fields that most routes leave out come last. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 struct route {
     const char *method, *pattern; /* a * stands for one part of the path */
     route_handler *handle;

@@ -27,6 +27,9 @@ SELECT value FROM shared WHERE name = 'blobs' AND EXISTS (
     SELECT FROM pg_locks WHERE locktype = 'advisory' AND objid = 1297306706 AND objsubid = 1 AND granted
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database()));
 
+-- name: some_cluster
+SELECT name AS value FROM clusters LIMIT 1;
+
 -- name: is_backup
 SELECT gateway AS value FROM identity WHERE restored != 0;
 

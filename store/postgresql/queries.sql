@@ -1,15 +1,16 @@
 -- The queries of store/sqlite/queries.sql, which says what they are for. A statement ends at a line that ends in a
 -- semicolon. statements.c has the parameters' types.
 
--- The bits of `restored` are 1 until every cluster has been heard, 2 until an admin's release, and 4 in a file that has blobs after the store.
+-- The bits of `restored` are 1 until every cluster has been heard, 2 until an admin's release, 4 in a file that has blobs after the store,
+-- and 8 beside the first if the blobs are known to be somewhere.
 -- name: identity
-SELECT gateway, restored & 1 AS restored, (restored & 2) / 2 AS awaits_release FROM identity;
+SELECT gateway, restored & 1 AS restored, (restored & 2) / 2 AS awaits_release, (restored & 8) / 8 AS blobs_exist FROM identity;
 
 -- name: release
 UPDATE identity SET restored = restored - 2 WHERE restored & 2 > 0;
 
 -- name: probe
-UPDATE identity SET probed_at = :now, restored = restored - (restored & 5) * :recovered;
+UPDATE identity SET probed_at = :now, restored = restored - (restored & 13) * :recovered;
 
 -- name: job_by_key
 SELECT id, fingerprint FROM jobs WHERE idempotency_key = :key;
@@ -276,7 +277,7 @@ SELECT id, namespace, name FROM jobs WHERE finished_at IS NULL ORDER BY seq;
 
 -- name: enter_stray_copy
 INSERT INTO copies (cluster, namespace, kind, name, source, edition) VALUES (:cluster, :namespace, :kind, :name, :name, :edition)
-ON CONFLICT DO NOTHING;
+ON CONFLICT (cluster, namespace, kind, name) DO UPDATE SET edition = :edition WHERE copies.edition < 0 AND :edition < copies.edition;
 INSERT INTO copy_users SELECT :cluster, :namespace, :kind, :name, seq, 0 FROM jobs WHERE id = :job ON CONFLICT DO NOTHING;
 
 -- name: shape_of_job

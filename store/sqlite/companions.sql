@@ -8,7 +8,11 @@ SELECT namespace, kind, name, facts, (
     CASE WHEN kind IN ('TrainingRuntime', 'ClusterTrainingRuntime', 'LocalQueue', 'WorkloadPriorityClass') THEN body END AS body
 FROM companions AS own
 UNION ALL SELECT namespace, kind, name, json_object('kept', 1, 'owner', max(owner)), NULL, NULL FROM editions AS own
-WHERE NOT EXISTS (SELECT 1 FROM companions WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name)) GROUP BY namespace, kind, name;
+WHERE NOT EXISTS (SELECT 1 FROM companions WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name)) GROUP BY namespace, kind, name
+UNION ALL SELECT own.namespace, own.kind, own.name, json_object('kept', 1, 'stray', 1, 'owner', max(submitter)), NULL, NULL
+FROM copies AS own JOIN copy_users USING (cluster, namespace, kind, name) JOIN jobs ON seq = job
+WHERE edition = -2 AND NOT EXISTS (SELECT 1 FROM companions WHERE (namespace, kind, name) = (own.namespace, own.kind, own.name))
+GROUP BY own.namespace, own.kind, own.name;
 
 -- name: companions
 SELECT namespace, kind, name, version, born, created_at, facts, body,

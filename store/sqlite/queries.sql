@@ -1,9 +1,10 @@
 -- Each block is one or more statements, run in order with the same named parameters.
 -- Columns have the names of the members that they fill. `:job` is the id of a job that is there already.
 
--- The bits of `restored` are 1 until every cluster has been heard, 2 until an admin's release, and 4 in a file that has blobs after the store.
+-- The bits of `restored` are 1 until every cluster has been heard, 2 until an admin's release, 4 in a file that has blobs after the store,
+-- and 8 beside the first if the blobs are known to be somewhere.
 -- name: identity
-SELECT gateway, restored & 1 AS restored, (restored & 2) / 2 AS awaits_release FROM identity;
+SELECT gateway, restored & 1 AS restored, (restored & 2) / 2 AS awaits_release, (restored & 8) / 8 AS blobs_exist FROM identity;
 
 -- name: release
 UPDATE identity SET restored = restored - 2 WHERE restored & 2 > 0;
@@ -298,7 +299,7 @@ SELECT id, namespace, name FROM jobs WHERE finished_at IS NULL ORDER BY seq;
 
 -- name: enter_stray_copy
 INSERT INTO copies (cluster, namespace, kind, name, source, edition) VALUES (:cluster, :namespace, :kind, :name, :name, :edition)
-ON CONFLICT DO NOTHING;
+ON CONFLICT (cluster, namespace, kind, name) DO UPDATE SET edition = :edition WHERE copies.edition < 0 AND :edition < copies.edition;
 INSERT INTO copy_users SELECT :cluster, :namespace, :kind, :name, seq, 0 FROM jobs WHERE id = :job ON CONFLICT DO NOTHING;
 
 -- name: shape_of_job

@@ -6,6 +6,6 @@ SELECT EXISTS (SELECT 1 FROM log_chunks) OR EXISTS (SELECT 1 FROM parts WHERE ke
 -- The admin's token may have been replaced since the backup, so the one in the gateway's folder counts.
 -- name: mark_restored
 SELECT restored & 4 FROM identity;
-UPDATE identity SET restored = 3, version = version + 1000000000000, forgotten = version + 1000000000000;
+UPDATE identity SET restored = 3 + 8 * :blobsExist, version = version + 1000000000000, forgotten = version + 1000000000000;
 DELETE FROM tokens WHERE name = 'admin' AND :hash IS NULL;
 UPDATE tokens SET hash = :hash WHERE name = 'admin';

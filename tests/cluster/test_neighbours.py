@@ -217,3 +217,17 @@ def test_a_stalled_upload_gives_way_to_one_that_goes_on(capped):
             stalled.sendall(b"POST /v1/jobs HTTP/1.1\r\nContent-Length: 1200000\r\n\r\n" + b"#" * 1_000_000)
         await_idle(capped.gateway)
         capped.send_file(large_config_map("c"), headers=capped.tenant)
+
+
+@pytest.mark.parametrize("variables", [18_000, 62_000])
+def test_server_side_apply_of_many_fields_takes_bounded_memory(capped, variables):
+    for manager, status in (("a", 201), ("b", 200 if variables < 30_000 else 413)):
+        job = batch("j", suspend=True)
+        job["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": f"{manager}{n}"} for n in range(variables)]
+        reply = capped.http.patch(
+            f"{capped.url}/apis/batch/v1/namespaces/{capped.namespace}/jobs/j?fieldManager={manager}",
+            headers={**capped.tenant, "Content-Type": "application/apply-patch+yaml"},
+            data=compact(job),
+        )
+        assert reply.status_code == status
+    assert peak_megabytes(capped.gateway) < 350

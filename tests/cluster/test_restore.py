@@ -1,10 +1,12 @@
 """Backups, and what a gateway does once it is restored from one."""
 import concurrent.futures
+import contextlib
 import hashlib
 import json
 import os
 import pty
 import shutil
+import sqlite3
 import struct
 import subprocess
 
@@ -95,7 +97,7 @@ def test_a_restored_gateway_has_its_logs_and_holds_back_jobs_and_tokens_until_it
     assert "restore --release" in fleet.call("GET", "/v1/jobs", 403, headers=kept)["detail"]
     assert held_back(fleet) == [["cancelled", "late", "waits"], ["kept", "revoked"]]
     shown = fleet.cli("restore", "--release", "--dry-run").stdout
-    assert cancelled["id"] in shown and "revoked" in shown and runs["id"] not in shown
+    assert cancelled["id"] in shown and "revoked" in shown and runs["id"] not in shown and "admins' tokens" in shown
     steadily(lambda: sorted(east.all("musterjobs")) == ["logged", "runs"] and fleet.metric("muster_awaiting_release"))
 
     fleet.post(cancelled, "cancel")
@@ -126,6 +128,68 @@ def test_the_hold_outlasts_a_failover_and_a_used_database_is_refused(fleet, post
         assert held_back(standby) == [[], ["user"]]
     finally:
         standby.stop()
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgresql"])
+def test_a_personal_secret_that_came_after_the_backup_stays_its_owners(fleet, east, request, store, monkeypatch):
+    fleet.store = request.getfixturevalue("postgres").new_database() if store == "postgresql" else None
+    east.add_node("n")
+    fleet.join(east)
+    teammate, backup = fleet.new_token("teammate", "user", fleet.namespace), back_up(fleet)
+    monkeypatch.setenv("HF", "private")
+    fleet.cli("run", "-n", fleet.namespace, "--name", "own", "--image", "i", "--secret", "HF", "--detach", "--", "true")
+    (name,) = eventually(lambda: east.all("secrets"))
+    eventually(east.pods)
+    fleet.gateway.stop()
+    restore(fleet, backup, request)
+    (job,) = eventually(lambda: fleet.call("GET", "/v1/jobs")["items"])
+    fleet.wait(job, "Running")
+    fleet.cli("restore", "--release")
+    for _ in range(2):
+        assert "belongs to" in fleet.submit(pytorch("j", pod=needing_secret(name, 0)), 422, headers=teammate)["detail"]
+        fleet.gateway.stop()
+        fleet.start_gateway()
+    fleet.post(job, "cancel")
+    eventually(lambda: not east.all("secrets"))
+    theirs = json.dumps(companion("Secret", name))
+    eventually(lambda: fleet.http.post(fleet.url + "/v1/files", headers=teammate, data=theirs).ok)
+
+
+def test_blobs_that_were_restored_to_another_folder_are_away_and_not_lost(fleet, tmp_path):
+    fleet.config = {"blobs": {"folder": str(tmp_path / "own")}}
+    fleet.start_gateway()
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/train.py").write_text("pass")
+    fleet.cli("submit", "-f-", "--workdir", tmp_path / "code", input=json.dumps(pytorch("j")))
+    fleet.cli("backup", *place(fleet), "--config", tmp_path / "gateway.json", tmp_path / "backup")
+    fleet.gateway.stop()
+    shutil.rmtree(tmp_path / "own")
+    assert "data/blobs" in fleet.cli("restore", *place(fleet), tmp_path / "backup").stdout
+    fleet.start_gateway()
+    eventually(lambda: "marks this store's blobs" in fleet.cli("doctor", status=1).stdout)
+    (tmp_path / "data/blobs").rename(tmp_path / "own")
+    eventually(lambda: "marks this store's blobs" not in fleet.cli("doctor", status=1).stdout)
+
+
+def test_a_copy_of_the_store_without_its_journal_is_refused(gateway, tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "hot.db")) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+    assert "muster.db-wal" in gateway.cli("restore", "--data", tmp_path / "new", tmp_path / "hot.db", status=1).stderr
+
+
+def test_postgresql_needs_its_flag_and_its_key(fleet, postgres, east, request):
+    fleet.store = postgres.new_database()
+    fleet.join(east)
+    backup, key = back_up(fleet), fleet.folder / "data/store.key"
+    fleet.gateway.stop()
+    assert "--store" in fleet.cli("restore", "--data", fleet.folder / "data", backup, status=1).stderr
+    fleet.store = postgres.new_database()
+    fleet.cli("restore", *place(fleet), backup)
+    key.rename(fleet.folder / "key")
+    assert "store.key does not exist" in fleet.cli("gateway", *place(fleet), "--listen", "127.0.0.1:0", status=1).stderr
+    (fleet.folder / "key").rename(key)
+    fleet.start_gateway()
+    eventually(lambda: fleet.cluster(east)["ready"])
 
 
 def test_a_database_that_other_tools_restored_can_be_held_too(fleet, postgres):

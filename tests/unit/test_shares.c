@@ -98,7 +98,7 @@ static void the_tenant_that_has_most_gives_way(void **state)
 
 static void a_payer_in_debt_rests_only_while_another_wants_time(void **state)
 {
-    struct payer *busy = payer_get("busy", false), *quiet = payer_get("quiet", false);
+    struct payer *busy = payer_get("busy", "a", false), *quiet = payer_get("quiet", "a", false);
 
     begin((struct share_limits){0});
     payer_switch(busy);
@@ -113,6 +113,7 @@ static void a_payer_in_debt_rests_only_while_another_wants_time(void **state)
     turn();
     assert_false(claims[2].charge.is_held);
     assert_int_equal(payer_rest(quiet), 0);
+    assert_int_equal(payer_rest(payer_get("busy", "teammate", false)), 0);
 }
 
 static void assert_within(int64_t limit, int tenant, int user)
