@@ -242,7 +242,7 @@ def test_one_bad_statement_fails_no_other_write_of_its_commit(gateway):
 @pytest.mark.parametrize("end", ["failure", "crash"])
 def test_a_revocation_that_does_not_commit_leaves_the_admins_token(gateway, end):
     disk, other, token = Disk(gateway), Caller(gateway, gateway.new_token("other", "admin")), gateway.token
-    files = sorted(path.name for path in (gateway.folder / "data").iterdir())
+    files = sorted(path.name for path in (gateway.folder / "data").iterdir() if path.is_file())
     if end == "failure":
         disk.fail(other="commit")
         assert other.send("DELETE", "/v1/tokens/admin")[0] == 503
@@ -254,7 +254,7 @@ def test_a_revocation_that_does_not_commit_leaves_the_admins_token(gateway, end)
             gateway.gateway.kill()
         gateway.start_gateway()
     assert (gateway.folder / "data/admin.token").read_text().strip() == token
-    assert sorted(path.name for path in (gateway.folder / "data").iterdir()) == files
+    assert sorted(path.name for path in (gateway.folder / "data").iterdir() if path.is_file()) == files
     gateway.call("GET", "/v1/whoami")
 
 

@@ -10,7 +10,7 @@ import pytest
 import requests
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from harness import eventually, openapi
+from harness import eventually, files_under, openapi
 from harness.jobs import elastic, pytorch, template
 
 pytestmark = pytest.mark.patient
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.patient
 OF_NAMESPACES = ("/v1/files", "/v1/code", "/v1/companions")
 ASKED = {"exec": {"command": "id"}, "portforward": {"ports": 1}}
 OPEN = {"/healthz", "/readyz", "/openapi.json", "/login", "/login/device", "/login/token"}
-FOR_ADMINS = ("/v1/tokens", "/v1/audit", "/v1/clusters/{name}/checks")
+FOR_ADMINS = ("/v1/restore", "/v1/tokens", "/v1/audit", "/v1/clusters/{name}/checks")
 
 
 def least_role(method, path):
@@ -323,7 +323,7 @@ def test_what_muster_relies_on_cannot_be_forged(fleet, one):
 def test_credentials_are_sealed_and_shown_nowhere(fleet, one):
     token = json.loads(one.kubeconfig_through(one.server, fleet.folder).read_text())["users"][0]["user"]["token"]
     said = [json.dumps(fleet.call("GET", path)) for path in ("/v1/clusters", "/v1/audit", "/v1/clusters/east/checks")]
-    kept = [path.read_text("latin-1") for path in [fleet.gateway.log, *fleet.folder.glob("data/*")]]
+    kept = [path.read_text("latin-1") for path in [fleet.gateway.log, *files_under(fleet.folder / "data")]]
     assert not any(
         form in text
         for text in said + kept
