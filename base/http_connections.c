@@ -88,6 +88,7 @@ static void refuse(struct connection *connection, int status)
     autofree char *body = options->describe_refusal ? options->describe_refusal(status) : xstrdup("");
 
     enter(connection, REFUSED, FAREWELL);
+    discard(connection->socket, NULL);
     bufferevent_setcb(connection->socket, discard, NULL, on_hang_up, connection);
     evbuffer_add_printf(bufferevent_get_output(connection->socket),
                         "HTTP/1.1 %d Refused\r\nContent-Type: application/problem+json\r\nConnection: "
@@ -96,15 +97,18 @@ static void refuse(struct connection *connection, int status)
     bufferevent_enable(connection->socket, EV_READ | EV_WRITE);
 }
 
-/* Nobody knows yet whose a body is, so the large one that has been coming for longest gives way. */
-static struct connection *find_oldest_upload(const struct connections *connections)
+/* Nobody knows yet whose a body is, so the large one that has been coming for longest gives way. That frees
+ * only what evhttp has left in the socket's buffer, which a chunked body is not. */
+static struct connection *find_oldest_upload(struct connection *newcomer)
 {
     struct connection *oldest = NULL;
 
-    for (struct connection *each = connections->all; each; each = each->hh.next)
-        if (each->received > SMALL_MESSAGE && (!oldest || each->began_at < oldest->began_at))
+    for (struct connection *each = newcomer->connections->all; each; each = each->hh.next)
+        if (each->received > SMALL_MESSAGE &&
+            evbuffer_get_length(bufferevent_get_input(each->socket)) + LARGEST_HEADERS >= each->received &&
+            (!oldest || each->began_at < oldest->began_at))
             oldest = each;
-    return oldest;
+    return oldest ? oldest : newcomer;
 }
 
 static void count_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
@@ -120,9 +124,8 @@ static void count_input(struct evbuffer *input, const struct evbuffer_cb_info *c
         connection->began_at = clock_steady();
     connection->received += change->n_added;
     connections->buffered += change->n_added;
-    for (struct connection *oldest;
-         connections->buffered > MOST_BUFFERED && (oldest = find_oldest_upload(connections));)
-        refuse(oldest, 503);
+    while (connections->buffered > MOST_BUFFERED && connection->received > SMALL_MESSAGE)
+        refuse(find_oldest_upload(connection), 503);
 }
 
 /* Runs once evhttp has taken the socket, and before it can have read from it. */
