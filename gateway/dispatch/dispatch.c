@@ -131,9 +131,9 @@ static void on_tail(void *dispatch, struct member *member, const struct remote_t
     logs_notice_tail(((struct dispatch *)dispatch)->uses.logs, member, tail);
 }
 
-static bool may_delete(void *dispatch, const struct remote_job *remote)
+static enum log_safety secure_logs(void *dispatch, const struct remote_job *remote)
 {
-    return logs_are_safe(((struct dispatch *)dispatch)->uses.logs, remote);
+    return logs_secure(((struct dispatch *)dispatch)->uses.logs, remote);
 }
 
 struct dispatch *dispatch_create(const struct dispatch_options *options)
@@ -147,7 +147,7 @@ struct dispatch *dispatch_create(const struct dispatch_options *options)
     lifecycle_set_hooks(dispatch->uses.lifecycle, &hooks);
     members_observe(dispatch->uses.members,
                     &(struct member_observer){follows, needs, on_seen, on_gone, judge, on_member_changed,
-                                              on_member_listing, on_tail, may_delete, dispatch});
+                                              on_member_listing, on_tail, secure_logs, dispatch});
     return dispatch;
 }
 

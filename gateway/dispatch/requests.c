@@ -286,6 +286,24 @@ static json_t *cleaning(const struct attempt *attempt)
     return patch;
 }
 
+static void delete_job(struct attempt *attempt, const struct action *action, const struct remote_job *remote)
+{
+    enum log_safety logs = action->foreground && intent_position(attempt->intent).goal != GOAL_DELETE
+                               ? logs_secure(attempt->dispatch->uses.logs, remote)
+                               : LOGS_STORED;
+
+    if (logs == LOGS_AWAITED) {
+        timer_within(attempt->timer, SECOND / 100);
+        return;
+    }
+    progress_send(&attempt->progress, ACTION_DELETE, clock_steady());
+    attempt->call =
+        kube_delete(member_kube(attempt->member), remote->path,
+                    (struct kube_deletion){attempt->uid, action->at_version ? attempt->progress.version : 0,
+                                           action->foreground && logs == LOGS_STORED},
+                    on_deleted, attempt);
+}
+
 void attempt_request(struct attempt *attempt, const struct action *action, const struct remote_job *remote)
 {
     if (action->verb == ACTION_CREATE || action->verb == ACTION_RESIZE) {
@@ -293,17 +311,8 @@ void attempt_request(struct attempt *attempt, const struct action *action, const
         attempt->changed_since_read = false;
         store_find_job(attempt->dispatch->uses.store, &(struct job_key){intent_id(attempt->intent)},
                        JOB_WITH_INTENT, action->verb == ACTION_CREATE ? create : resize, attempt);
-    } else if (action->foreground && intent_position(attempt->intent).goal != GOAL_DELETE &&
-               !logs_are_safe(attempt->dispatch->uses.logs, remote)) {
-        /* The garbage collector would not wait for the operator to save anything. */
-        timer_within(attempt->timer, SECOND / 100);
     } else if (action->verb == ACTION_DELETE) {
-        progress_send(&attempt->progress, ACTION_DELETE, clock_steady());
-        attempt->call = kube_delete(member_kube(attempt->member), remote->path,
-                                    (struct kube_deletion){attempt->uid,
-                                                           action->at_version ? attempt->progress.version : 0,
-                                                           action->foreground},
-                                    on_deleted, attempt);
+        delete_job(attempt, action, remote);
     } else {
         json_auto_t *patch = action->verb == ACTION_GUARD   ? remote_job_guard(remote)
                              : action->verb == ACTION_RENEW ? renewal(attempt)

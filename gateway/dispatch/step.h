@@ -41,7 +41,7 @@ enum verb {
 struct action {
     enum verb verb;
     int64_t wake_at; /* when to step again though nothing changes; 0 for never */
-    bool foreground; /* of a deletion: the garbage collector is to remove the pods too */
+    bool foreground; /* of a deletion: the garbage collector may remove the pods too */
     bool at_version; /* of a deletion: only if the MusterJob is as it was last seen */
 };
 

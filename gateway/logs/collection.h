@@ -73,7 +73,7 @@ struct collection {
     bool has_given_up; /* The blob store has refused lines since that tail was asked for. */
     int64_t tails_at;  /* after a failure */
 
-    uint64_t safe_from; /* see logs_are_safe */
+    uint64_t safe_from; /* see logs_secure */
     int64_t safe_by;
     UT_hash_handle hh;
 };

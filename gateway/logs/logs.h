@@ -36,9 +36,9 @@ void logs_notice_tail(struct logs *logs, const struct member *member, const stru
 /* Its member does not let the gateway list that attempt's pods, so no log of them will be kept. */
 bool logs_are_refused(const struct logs *logs, const char *job_id, int attempt);
 
-/* sync.c. Whether all that a remote job's pods had written when this was first asked is stored, or has been
- * waited for long enough. */
-bool logs_are_safe(struct logs *logs, const struct remote_job *remote);
+/* sync.c. Stores all that a remote job's pods had written when this was first called, and says how that
+ * stands. The logs are at risk if that has taken too long, or if the blob store has refused some. */
+enum log_safety logs_secure(struct logs *logs, const struct remote_job *remote);
 /* Calls `done`, later, once all that a job's attempts up to this one have written can be read. */
 struct log_sync *logs_sync(struct logs *logs, const char *job_id, int attempt, void (*done)(void *context),
                            void *context);

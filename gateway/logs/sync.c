@@ -58,18 +58,24 @@ static bool is_settled(const struct collection *collection, uint64_t from, bool 
     return tails_are_taken(collection);
 }
 
-bool logs_are_safe(struct logs *logs, const struct remote_job *remote)
+enum log_safety logs_secure(struct logs *logs, const struct remote_job *remote)
 {
     struct collection *collection = collection_find(logs, remote->job_id, remote->attempt);
 
-    if (collection && !collection->safe_by) {
+    if (!collection || collection->state == CLOSED)
+        return LOGS_STORED;
+    if (!collection->safe_by) {
         collection->safe_from = logs->turn;
         collection->safe_by =
             clock_steady() + (collection->finished ? PATIENCE_ONCE_FINISHED : PATIENCE_TO_STOP);
         hurry(collection);
     }
-    return !collection || clock_steady() >= collection->safe_by ||
-           is_settled(collection, collection->safe_from, false);
+    if (!is_settled(collection, collection->safe_from, false))
+        return clock_steady() < collection->safe_by ? LOGS_AWAITED : LOGS_AT_RISK;
+    for (const struct log *log = collection->first; log; log = log->next)
+        if (log_is_present(log) && (log->row.unkept || log->failures))
+            return LOGS_AT_RISK;
+    return collection->failures ? LOGS_AT_RISK : LOGS_STORED;
 }
 
 static void look(void *context)

@@ -48,6 +48,10 @@ struct remote_tail {
     char job_id[JOB_ID_LENGTH + 1];
 };
 
+/* The garbage collector waits for no tail to be saved. So it may remove a job's pods only once their logs are
+ * stored, and those whose logs are at risk are left to the operator. */
+enum log_safety { LOGS_AWAITED, LOGS_STORED, LOGS_AT_RISK };
+
 struct member_observer {
     /* Whether an attempt or a check has the remote job. */
     bool (*follows)(void *context, const struct member *member, const struct remote_job *remote);
@@ -65,8 +69,8 @@ struct member_observer {
     /* Its jobs are being listed anew, so the resource versions seen so far mean nothing any more. */
     void (*listing)(void *context, struct member *member);
     void (*tail)(void *context, struct member *member, const struct remote_tail *tail);
-    /* Whether its pods' logs are kept, or have been waited for long enough. It is asked until they are. */
-    bool (*may_delete)(void *context, const struct remote_job *remote);
+    /* This is asked before a job is deleted, and again for as long as its logs are awaited. */
+    enum log_safety (*secure_logs)(void *context, const struct remote_job *remote);
     void *context;
 };
 

@@ -13,12 +13,12 @@ struct entry {
     struct remote_job job; /* first, so that one is the other */
     char successor[JOB_ID_LENGTH + 1];
     bool listed;
-    bool collected;     /* the garbage collector has been at it */
-    json_t *finalizers; /* as last seen; NULL if it had none */
-    int64_t release_at; /* when our finalizer and the garbage collector's are to be taken off */
-    int64_t collect_at; /* when the garbage collector is to stop its pods, if the operator has not */
-    int64_t expires_at; /* when its TTL ends */
-    int64_t retry_at;
+    bool collected;              /* the garbage collector has been at it */
+    json_t *finalizers;          /* as last seen; NULL if it had none */
+    int64_t release_at;          /* when our finalizer and the garbage collector's are to be taken off */
+    int64_t collect_at;          /* when the garbage collector is to stop its pods, if the operator has not */
+    int64_t expires_at;          /* when its TTL ends */
+    int64_t guard_at, delete_at; /* when each of these requests may be sent again */
     UT_hash_handle hh;
 };
 
@@ -160,34 +160,42 @@ json_t *remote_job_guard(const struct remote_job *remote)
     return replace_finalizers((const struct entry *)remote, true);
 }
 
+/* Returns whether a request is to be sent now, and has the sweep come again for its next try. */
+static bool is_due(struct member *member, int64_t *next_try)
+{
+    bool due = clock_steady() >= *next_try;
+
+    if (due)
+        *next_try = clock_steady() + DELETE_RETRY;
+    timer_within(member->sweep, *next_try - clock_steady());
+    return due;
+}
+
+static void send_guard(struct member *member, const struct entry *entry, bool guarded)
+{
+    json_auto_t *patch = replace_finalizers(entry, guarded);
+
+    kube_start(member->kube, &(struct kube_request){.method = "PATCH",
+                                                    .path = entry->job.path,
+                                                    .body = patch,
+                                                    .content_type = KUBE_JSON_PATCH});
+}
+
 static void release(struct member *member, struct entry *entry)
 {
     const struct member_observer *observer = &member->members->observer;
 
     if (observer->needs(observer->context, member, &entry->job))
         entry->release_at = clock_steady() + SWEEP_DELAY;
-    if (clock_steady() >= entry->release_at) {
-        json_auto_t *patch = replace_finalizers(entry, false);
-
-        entry->release_at = clock_steady() + DELETE_RETRY;
-        kube_start(member->kube, &(struct kube_request){.method = "PATCH",
-                                                        .path = entry->job.path,
-                                                        .body = patch,
-                                                        .content_type = KUBE_JSON_PATCH});
-    }
-    timer_within(member->sweep, entry->release_at - clock_steady());
+    if (is_due(member, &entry->release_at))
+        send_guard(member, entry, false);
 }
 
-/* A check has no pod to wait for. */
-static void send_deletion(struct member *member, struct entry *entry)
+static void send_deletion(struct member *member, struct entry *entry, bool foreground)
 {
-    if (clock_steady() >= entry->retry_at) {
-        entry->retry_at = clock_steady() + DELETE_RETRY;
+    if (is_due(member, &entry->delete_at))
         kube_delete(member->kube, entry->job.path,
-                    (struct kube_deletion){.uid = entry->job.uid, .foreground = !entry->job.is_check}, NULL,
-                    NULL);
-    }
-    timer_within(member->sweep, entry->retry_at - clock_steady());
+                    (struct kube_deletion){.uid = entry->job.uid, .foreground = foreground}, NULL, NULL);
 }
 
 /* Hands a deletion that the operator has not finished to the garbage collector. */
@@ -198,7 +206,7 @@ static void collect(struct member *member, struct entry *entry)
     if (watch_state(member->reports) == WATCH_CURRENT)
         due = member->heartbeat ? min64(due, member->heard_until) : 0;
     if (clock_steady() >= due)
-        send_deletion(member, entry);
+        send_deletion(member, entry, true);
     else
         timer_within(member->sweep, due - clock_steady());
 }
@@ -208,10 +216,16 @@ static void discard(struct member *member, struct entry *entry)
     const struct member_observer *observer = &member->members->observer;
 
     entry->job.fate = FATE_DISCARDED;
-    if (!observer->may_delete(observer->context, &entry->job))
+    if (entry->job.deleting)
+        return;
+    enum log_safety logs = observer->secure_logs(observer->context, &entry->job);
+    if (logs == LOGS_AWAITED)
         timer_within(member->sweep, SWEEP_DELAY);
-    else if (!entry->job.deleting)
-        send_deletion(member, entry);
+    else if (logs == LOGS_STORED || tree_has_text(entry->finalizers, FINALIZER_RELEASE))
+        /* A check has no pod to wait for. */
+        send_deletion(member, entry, logs == LOGS_STORED && !entry->job.is_check);
+    else if (is_due(member, &entry->guard_at))
+        send_guard(member, entry, true);
 }
 
 void remote_jobs_sweep(void *context)

@@ -89,6 +89,31 @@ def test_after_a_long_outage_lines_are_read_again_from_kubelets_and_tails(fleet,
     assert seen[-101:] == list(range(8999, 9100)) and seen == sorted(set(seen))
 
 
+@pytest.mark.parametrize("how", ["cancelled", "expired"])
+def test_a_pod_whose_lines_are_not_kept_goes_only_once_its_tail_is_saved(fleet, east, how):
+    """The operator is slow to read here, so it would lose any race with the garbage collector."""
+    relay = Throttle(east)
+    relay.before = lambda method, path, body: method == "GET" and "/pods/brief-" in path and time.sleep(0.5)
+    east.add_node("n")
+    fleet.start_operator(east, kubeconfig=east.kubeconfig_through(relay.url, fleet.folder))
+    fleet.add(east)
+    try:
+        cancel(fleet, east, fleet.run(talker("first")))
+        with outage(fleet):
+            job = fleet.run(talker("brief", 1000, runPolicy={"ttlSecondsAfterFinished": 0}))
+            if how == "cancelled":
+                fleet.post(job, "cancel")
+            else:
+                east.end_pod("brief-worker-0")
+            eventually(lambda: not east.all("musterjobs"))
+            eventually(lambda: "lines were cut here" in kept(fleet, job))
+        log = eventually(lambda: kept(fleet, job), lambda log: numbers(log) == list(range(1000)), 20)
+        assert "[muster" not in log
+    finally:
+        fleet.operators["east"].stop()
+        relay.shutdown()
+
+
 def test_a_kubelets_error_with_status_200_is_not_a_whole_log(fleet, one):
     job = read_and_stop(fleet, "erring")
     annotate(one, "erring-worker-0", lines="9", error="unable to retrieve container logs for containerd://1f")
