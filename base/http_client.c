@@ -5,7 +5,7 @@
 #include <curl/curl.h>
 #include <utlist.h>
 
-/* Above any page of a Kubernetes list; bounds what a broken server can make us hold. */
+/* This bounds what a broken server can make us hold. */
 enum { LARGEST_REPLY = 128 << 20 };
 
 struct http_client {

@@ -4,6 +4,7 @@
 #include "base/payer.h"
 #include "base/shares.h"
 #include "clusters/kube/credentials.h"
+#include "clusters/kube/list_reader.h"
 
 #include <utlist.h>
 
@@ -25,6 +26,10 @@ struct kube_call {
     int tries;
     struct charge slot; /* A caller's request joins its lane's line once it has one. */
     struct payer *payer;
+    struct list_reader list;
+    struct timer
+        *read_items; /* No call can be cancelled from within libcurl, so items are given out later. */
+    bool has_bad_item;
     struct kube_call *prev, *next;
 };
 
@@ -69,6 +74,9 @@ void kube_cancel(struct kube_call *call)
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the call is on this list */
     DL_DELETE(*list, call);
     charge_end(&call->slot);
+    if (call->read_items)
+        timer_free(call->read_items);
+    list_reader_clear(&call->list);
     free(call->url);
     free(call->body);
     free(call->upgrade);
@@ -84,6 +92,39 @@ static void finish(struct kube_call *call, const struct kube_reply *reply)
         request.on_done(request.context, reply);
 }
 
+static void read_items(void *context)
+{
+    struct kube_call *call = context;
+    size_t length;
+    ON_BEHALF_OF(call->payer);
+
+    for (const char *text; (text = list_reader_next(&call->list, &length));) {
+        json_auto_t *item = tree_read(text, length, JSON_ALLOW_NUL, NULL);
+
+        call->has_bad_item |= !item;
+        if (item)
+            call->request.on_item(call->request.context, item, length);
+    }
+}
+
+static bool on_list_data(void *context, const char *bytes, size_t length)
+{
+    struct kube_call *call = context;
+
+    text_add(&call->list.input, bytes, length);
+    timer_within(call->read_items, 0);
+    return call->list.input.length + call->list.envelope.length <= KUBE_LARGEST_OBJECT;
+}
+
+static void finish_list(struct kube_call *call)
+{
+    read_items(call);
+    json_auto_t *body = call->has_bad_item ? NULL : tree_parse(call->list.envelope.data);
+    finish(call,
+           &(struct kube_reply){
+               .status = 200, .ok = body != NULL, .body = body, .message = "the list is not valid JSON"});
+}
+
 static void on_reply(void *context, const struct http_reply *reply)
 {
     struct kube_call *call = context;
@@ -95,6 +136,10 @@ static void on_reply(void *context, const struct http_reply *reply)
     unstart(call);
     if (renewed || (reply->status == 429 && call->tries < MOST_TRIES)) {
         call->not_before = renewed ? 0 : clock_steady() + min64(max64(reply->retry_after, SECOND), MINUTE);
+        return;
+    }
+    if (call->request.on_item && reply->status == 200) {
+        finish_list(call);
         return;
     }
     json_auto_t *body = reply->length ? tree_read(reply->body, reply->length, JSON_ALLOW_NUL, NULL) : NULL;
@@ -160,7 +205,9 @@ static void send_call(struct kube_call *call)
                        .upgrade = call->upgrade,
                        .on_upgraded = on_upgraded,
                        .on_drained = request->on_drained ? on_drained : NULL,
-                       .on_data = request->on_data ? on_data : NULL,
+                       .on_data = request->on_item   ? on_list_data
+                                  : request->on_data ? on_data
+                                                     : NULL,
                        .on_done = on_reply,
                        .context = call,
                    });
@@ -315,6 +362,7 @@ struct kube_call *kube_start(struct kube *kube, const struct kube_request *reque
                                .upgrade = xstrdup(request->upgrade),
                                .slot = {.start = on_slot, .context = call},
                                .payer = request->for_caller ? payer_current() : NULL};
+    call->read_items = request->on_item ? timer_new(kube->loop, read_items, call) : NULL;
     call->request.urgent |= request->on_data || request->unfenced;
     if (call->request.urgent)
         DL_PREPEND(call->lane->waiting, call);

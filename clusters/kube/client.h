@@ -8,6 +8,8 @@
 #define KUBE_MERGE_PATCH "application/merge-patch+json"
 #define KUBE_JSON_PATCH "application/json-patch+json"
 
+enum { KUBE_LARGEST_OBJECT = 32 << 20 };
+
 struct kube;
 struct kube_call;
 
@@ -30,6 +32,9 @@ struct kube_request {
     bool for_logs;   /* and so does this */
     bool urgent;     /* goes ahead of those that wait, and past the bound */
     bool unfenced;   /* see kube_fence */
+    /* A list's items are given to this one at a time, as they arrive, and the reply's body has none. It may
+     * not cancel its own call, which can still fail afterwards. The size is that of the item's text. */
+    void (*on_item)(void *context, json_t *item, size_t size);
     /* For streams: see http_request. */
     bool (*on_data)(void *context, const char *bytes, size_t length);
     const char *upgrade;

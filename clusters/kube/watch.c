@@ -3,7 +3,7 @@
 #include <uthash.h>
 
 /* A page is parsed whole, so its size bounds memory. */
-enum { PAGE_SIZE = 100, LONGEST_EVENT = 32 << 20 };
+enum { PAGE_SIZE = 100 };
 /* The server ends each watch after about this long. One that outlives it has gone silent. */
 #define WATCH_LIFE (30 * SECOND)
 #define WATCH_GRACE (10 * SECOND)
@@ -126,6 +126,11 @@ static void fail(struct watch *watch, const struct kube_reply *reply)
     timer_set(watch->resume, wait / 2 + random() % wait / 2);
 }
 
+static void on_item(void *watch, json_t *item, size_t size)
+{
+    deliver(watch, item, false);
+}
+
 static void on_page(void *context, const struct kube_reply *reply)
 {
     struct watch *watch = context;
@@ -136,8 +141,6 @@ static void on_page(void *context, const struct kube_reply *reply)
         fail(watch, reply);
         return;
     }
-    TREE_EACH(item, tree_get(reply->body, "items"))
-        deliver(watch, item, false);
     text_replace(&watch->page, more && *more ? more : NULL);
     if (!watch->page) {
         forget_unlisted(watch);
@@ -196,7 +199,7 @@ static bool on_data(void *context, const char *bytes, size_t length)
     }
     if (length)
         text_add(&watch->line, bytes, length);
-    return watch->line.length <= LONGEST_EVENT;
+    return watch->line.length <= KUBE_LARGEST_OBJECT;
 }
 
 static void on_watch_end(void *context, const struct kube_reply *reply)
@@ -232,6 +235,7 @@ static void resume(void *context)
             options->listing(options->context);
         text_printf(&path, "limit=%d%s%s", PAGE_SIZE, *page ? "&continue=" : "", page);
         request.accept = options->metadata_only ? METADATA_AS("PartialObjectMetadataList") : NULL;
+        request.on_item = on_item;
         request.on_done = on_page;
     } else if (watch->must_compare) {
         text_printf(&path, "limit=1");

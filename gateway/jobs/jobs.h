@@ -233,29 +233,35 @@ struct pod_query {
     int64_t limit;  /* 0 for as many as one reply may have; a job's pods stay together */
 };
 
+/* It lasts for one call. */
 struct found_pod {
     json_t *object;
-    char *cluster;
-    char job_id[JOB_ID_LENGTH + 1];
+    const char *cluster, *job_id;
 };
 
 struct pod_list {
-    struct found_pod *items;
     size_t count;
     int64_t next;  /* 0 if there are no more */
     char *failure; /* why some may be missing */
 };
 
+/* Pods are given one at a time and not kept, since their trees together can take gigabytes. */
+struct pod_handlers {
+    /* Returns false if no more are wanted. */
+    bool (*pod)(void *context, const struct found_pod *pod);
+    void (*done)(void *context, const struct pod_list *pods);
+};
+
 /* In a cluster, a Job's pod is labelled with the UID of its MusterJob. A caller knows the job by its id. */
 void jobs_relabel_pod(json_t *pod, const char *job_id);
 
-typedef void pods_done(void *context, const struct pod_list *pods);
 struct pod_gathering;
-/* `done` is never called before this returns. */
+/* No handler is called before this returns. */
 struct pod_gathering *jobs_list_pods(struct jobs *jobs, const struct caller *caller,
-                                     const struct pod_query *query, pods_done *done, void *context);
-/* Takes back its requests to the clusters. Its arguments need last no longer. */
-void pod_gathering_cancel(struct pod_gathering *gathering);
+                                     const struct pod_query *query, const struct pod_handlers *handlers,
+                                     void *context);
+/* Takes back the requests of a struct pod_gathering to the clusters. Its arguments need last no longer. */
+void pod_gathering_cancel(void *gathering);
 
 /* logs.c */
 /* A container of a job. What is NULL means the one that speaks for the job, or with several any. */

@@ -27,12 +27,13 @@ struct pod_gathering {
     struct jobs *jobs;
     const struct caller *caller;
     struct pod_query query;
-    pods_done *done; /* NULL once it is cancelled */
+    const struct pod_handlers *handlers; /* NULL once it is cancelled */
     void *context;
     struct pod_list list;
     struct fetch *fetches;
     struct timer *step;
     bool reading; /* the store */
+    bool has_enough;
 };
 
 static void end_fetch(struct fetch *fetch)
@@ -51,21 +52,17 @@ static void end_fetch(struct fetch *fetch)
     free(fetch);
 }
 
-void pod_gathering_cancel(struct pod_gathering *gathering)
+void pod_gathering_cancel(void *context)
 {
+    struct pod_gathering *gathering = context;
     struct fetch *fetch, *next;
 
-    gathering->done = NULL;
+    gathering->handlers = NULL;
     if (gathering->reading)
         return;
     DL_FOREACH_SAFE(gathering->fetches, fetch, next)
         end_fetch(fetch);
-    for (size_t i = 0; i < gathering->list.count; i++) {
-        json_decref(gathering->list.items[i].object);
-        free(gathering->list.items[i].cluster);
-    }
     timer_free(gathering->step);
-    free(gathering->list.items);
     free(gathering->list.failure);
     free(gathering);
 }
@@ -77,20 +74,25 @@ void jobs_relabel_pod(json_t *pod, const char *job_id)
     json_object_update_existing(tree_get(pod, "metadata.labels"), labels);
 }
 
-static void take_pod(const struct fetch *fetch, json_t *pod)
+static void on_pod(void *context, json_t *pod, size_t size)
 {
-    struct pod_list *list = &fetch->gathering->list;
+    const struct fetch *fetch = context;
+    struct pod_gathering *gathering = fetch->gathering;
 
-    if (!string_list_has(&fetch->owners, kube_controller(pod)))
+    if (gathering->has_enough || !string_list_has(&fetch->owners, kube_controller(pod)))
         return;
+    const struct remote_job *owner = member_job_with_uid(
+        members_find(gathering->jobs->uses.members, fetch->cluster), kube_controller(pod));
+    struct found_pod found = {pod, fetch->cluster, owner ? owner->job_id : ""};
     tree_set(pod, "apiVersion", json_string("v1"));
     tree_set(pod, "kind", json_string("Pod"));
-    struct found_pod *found = APPEND(list->items, list->count);
-    const struct remote_job *owner = member_job_with_uid(
-        members_find(fetch->gathering->jobs->uses.members, fetch->cluster), kube_controller(pod));
-    *found = (struct found_pod){json_incref(pod), xstrdup(fetch->cluster)};
-    text_copy(found->job_id, sizeof found->job_id, owner ? owner->job_id : "");
-    jobs_relabel_pod(pod, found->job_id);
+    /* These are half of a pod's size, and mean nothing to a caller, who cannot change it. */
+    json_object_del(tree_get(pod, "metadata"), "managedFields");
+    jobs_relabel_pod(pod, found.job_id);
+    gathering->list.count++;
+    gathering->has_enough = !gathering->handlers->pod(gathering->context, &found);
+    if (gathering->has_enough)
+        timer_set(gathering->step, 0);
 }
 
 static void ask(struct fetch *fetch);
@@ -103,9 +105,7 @@ static void on_reply(void *context, const struct kube_reply *reply)
     fetch->call = NULL;
     fetch->lists = false;
     if (reply->ok && !listed)
-        take_pod(fetch, reply->body);
-    TREE_EACH(pod, reply->ok && listed ? tree_get(reply->body, "items") : NULL)
-        take_pod(fetch, pod);
+        on_pod(fetch, reply->body, 0);
     if (!reply->ok && !goes_on)
         text_replace(&fetch->gathering->list.failure,
                      FORMAT("cluster %s: %s", fetch->cluster, reply->message));
@@ -127,12 +127,14 @@ static void ask(struct fetch *fetch)
     autofree char *selector = xasprintf(LABEL_JOB_UID " in (%s),!" LABEL_PLACEHOLDER, owners.data);
     autofree char *encoded = text_url_encode(selector);
     autofree char *path = fetch->lists ? xasprintf("%s?labelSelector=%s", base, encoded) : xstrdup(base);
-    fetch->call = kube_start(member_kube(member), &(struct kube_request){.method = "GET",
-                                                                         .path = path,
-                                                                         .timeout = TIMEOUT,
-                                                                         .for_caller = true,
-                                                                         .on_done = on_reply,
-                                                                         .context = fetch});
+    fetch->call =
+        kube_start(member_kube(member), &(struct kube_request){.method = "GET",
+                                                               .path = path,
+                                                               .timeout = TIMEOUT,
+                                                               .for_caller = true,
+                                                               .on_item = fetch->lists ? on_pod : NULL,
+                                                               .on_done = on_reply,
+                                                               .context = fetch});
 }
 
 /* NULL if the cluster cannot be asked. */
@@ -199,7 +201,7 @@ static void on_jobs(void *context, const struct store_result *result)
     size_t taken = 0;
 
     gathering->reading = false;
-    if (!gathering->done) {
+    if (!gathering->handlers) {
         pod_gathering_cancel(gathering);
         return;
     }
@@ -216,9 +218,9 @@ static void step(void *context)
     struct pod_gathering *gathering = context;
     const struct pod_query *query = &gathering->query;
 
-    if (!gathering->list.next ||
+    if (gathering->has_enough || !gathering->list.next ||
         (int64_t)gathering->list.count >= (query->limit ? min64(query->limit, MOST_PODS) : MOST_PODS)) {
-        gathering->done(gathering->context, &gathering->list);
+        gathering->handlers->done(gathering->context, &gathering->list);
         pod_gathering_cancel(gathering);
         return;
     }
@@ -251,14 +253,15 @@ static void add_named_pod(struct pod_gathering *gathering, const struct member *
 }
 
 struct pod_gathering *jobs_list_pods(struct jobs *jobs, const struct caller *caller,
-                                     const struct pod_query *query, pods_done *done, void *context)
+                                     const struct pod_query *query, const struct pod_handlers *handlers,
+                                     void *context)
 {
     struct pod_gathering *gathering = xcalloc(1, sizeof *gathering);
 
     *gathering = (struct pod_gathering){jobs,
                                         caller,
                                         *query,
-                                        done,
+                                        handlers,
                                         context,
                                         {.next = query->name ? 0 : query->before},
                                         .step = timer_new_for_payer(jobs->uses.loop, step, gathering)};

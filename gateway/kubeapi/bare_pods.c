@@ -4,15 +4,10 @@
 
 enum { MOST_SHOWN = 500 };
 
-static bool is_listed(const struct exchange *exchange, const struct object_row *row)
+static void reply_list(struct exchange *exchange)
 {
-    TREE_EACH(item, tree_get(exchange->pod_list, exchange->as_table ? "rows" : "items")) {
-        const json_t *pod = exchange->as_table ? tree_get(item, "object") : item;
-
-        if (tree_is(pod, "metadata.name", row->name) && tree_is(pod, "metadata.namespace", row->namespace))
-            return true;
-    }
-    return false;
+    list_end(exchange, exchange->list.place != NULL);
+    reply_moving(exchange->request, 200, "application/json", &exchange->list.unsent);
 }
 
 static void on_jobs(void *context, const struct store_result *result)
@@ -32,23 +27,23 @@ static void on_jobs(void *context, const struct store_result *result)
             reply_json(exchange->request, 200, table_present(exchange, pod, source));
             return;
         }
-        if (row->job && !row->job->cluster && !is_listed(exchange, row))
-            table_add(exchange, exchange->pod_list, pod, source);
+        if (row->job && !row->job->cluster && exchange_selects(exchange, pod) &&
+            !json_object_get(exchange->pods.listed, FORMAT("%s/%s", row->namespace, row->name)))
+            list_add(exchange, pod, source);
     }
     if (exchange->name)
         exchange_not_found(exchange);
     else
-        reply_json(exchange->request, 200, json_incref(exchange->pod_list));
+        reply_list(exchange);
 }
 
-void bare_pods_add(struct exchange *exchange, json_t *list)
+void bare_pods_add(struct exchange *exchange)
 {
-    if (list && (request_query(exchange->request, "continue") || pods_query(exchange).job_name)) {
-        reply_json(exchange->request, 200, list);
+    if (!exchange->name && (request_query(exchange->request, "continue") || pods_query(exchange).job_name)) {
+        reply_list(exchange);
         return;
     }
-    exchange->pod_list = list;
     request_commit(exchange->request);
     jobs_list_objects(exchange->jobs, request_caller(exchange->request),
-                      exchange_filter(exchange, list ? MOST_SHOWN : 1), on_jobs, exchange);
+                      exchange_filter(exchange, exchange->name ? 1 : MOST_SHOWN), on_jobs, exchange);
 }

@@ -101,7 +101,8 @@ static void release(void *state)
     problem_clear(&exchange->write.excess);
     json_decref(exchange->write.sent);
     json_decref(exchange->seen);
-    json_decref(exchange->pod_list);
+    json_decref(exchange->pods.newest);
+    json_decref(exchange->pods.listed);
     json_decref(exchange->write.wanted);
     json_decref(exchange->write.manifest);
     free(exchange->write.text);

@@ -37,6 +37,15 @@ struct listing {
     bool is_sending;
 };
 
+/* This is what a request has made of the pods that have come so far. */
+struct pod_tally {
+    uint64_t hash;  /* See pods_note. */
+    json_t *newest; /* A get shows this one, and it is {pod, cluster, job}. */
+    json_t *listed; /* A list has these, by NAMESPACE/NAME, and a watch remembers these, by UID. */
+    int64_t weight; /* This is what `listed` takes in memory. */
+    bool is_too_large;
+};
+
 struct write {
     const char *body;
     size_t size;
@@ -73,7 +82,7 @@ struct exchange {
     struct watch_place watch;
     struct listing list;
     struct poll *poll;
-    json_t *pod_list; /* while bare Pods are added to it */
+    struct pod_tally pods;
     /* A watch of pods or companions has told its client of these. */
     json_t *seen;
     struct write write;
@@ -148,6 +157,10 @@ void read_reply(struct exchange *exchange, int status, const struct object_row *
 
 /* list.c */
 void list_objects(struct exchange *exchange);
+/* These write a list, or a Table, into the exchange's listing. */
+void list_begin(struct exchange *exchange);
+void list_add(struct exchange *exchange, const json_t *object, struct table_source source);
+void list_end(struct exchange *exchange, bool more);
 
 /* core.c */
 void core_serve_events(struct exchange *exchange);
@@ -200,13 +213,20 @@ json_t *protobuf_read(const char *bytes, size_t length);
 /* pods.c */
 void pods_serve(struct exchange *exchange);
 struct pod_query pods_query(const struct exchange *exchange);
+/* Enters a selected pod in the tally, and takes the reference to `memory`. This charges the tally and the
+ * unsent text, and returns false once they are too large. */
+bool pods_note(struct exchange *exchange, const json_t *pod, const char *key, json_t *memory);
+/* A list of pods has a hash of those in it for its version. */
+int64_t pods_version(const struct exchange *exchange);
+#define TOO_MANY_PODS                                                                                        \
+    "these pods are too large for one reply, beside what this token has open; narrow them with a selector, " \
+    "such as -l muster.dev/job-name=NAME, or get them by name"
 /* past_pods.c: answers from the kept logs. */
 void past_pods_serve(struct exchange *exchange);
 
-/* pod_watch.c: a list of pods has this hash of what the request selects for its version. */
-int64_t pods_version(const struct exchange *exchange, const struct pod_list *pods);
+/* pod_watch.c */
 void pods_serve_watch(struct exchange *exchange);
 
-/* bare_pods.c: replies with the list and the Pods that no cluster has, or with no list, with the one that was
- * asked for. Takes the list's reference. */
-void bare_pods_add(struct exchange *exchange, json_t *list);
+/* bare_pods.c: ends the list with the Pods that no cluster has, or replies with the one that was asked for.
+ */
+void bare_pods_add(struct exchange *exchange);

@@ -10,7 +10,7 @@ static const char *items_field(const struct exchange *exchange)
     return exchange->as_table ? "rows" : "items";
 }
 
-static void write_head(struct exchange *exchange)
+void list_begin(struct exchange *exchange)
 {
     json_auto_t *list = table_list(exchange, 0);
 
@@ -20,7 +20,7 @@ static void write_head(struct exchange *exchange)
     text_printf(&exchange->list.unsent, "%.*s,\"%s\":[", (int)strlen(head) - 1, head, items_field(exchange));
 }
 
-static void write_end(struct exchange *exchange, bool more)
+void list_end(struct exchange *exchange, bool more)
 {
     struct listing *list = &exchange->list;
     json_auto_t *metadata = json_pack(
@@ -29,6 +29,15 @@ static void write_end(struct exchange *exchange, bool more)
     autofree char *text = tree_dump(metadata);
 
     text_printf(&list->unsent, "],\"metadata\":%s}\n", text);
+}
+
+void list_add(struct exchange *exchange, const json_t *object, struct table_source source)
+{
+    json_auto_t *shown = table_row(exchange, object, source);
+    autofree char *text = tree_dump(shown);
+
+    if (text)
+        text_printf(&exchange->list.unsent, "%s%s", exchange->list.count++ ? "," : "", text);
 }
 
 /* Takes the reference to `object`, which may be NULL. Returns false if the list is full without it. */
@@ -42,10 +51,8 @@ static bool add_item(struct exchange *exchange, json_t *object, const char *name
     if (selected && list->count == list->limit)
         return false;
     text_replace(&list->place, FORMAT("%lld/%s/%s", (long long)list->version, name, text_or(namespace, "")));
-    json_auto_t *shown = selected ? table_row(exchange, whole, (struct table_source){row}) : NULL;
-    autofree char *text = tree_dump(shown);
-    if (text)
-        text_printf(&list->unsent, "%s%s", list->count++ ? "," : "", text);
+    if (selected)
+        list_add(exchange, whole, (struct table_source){row});
     return true;
 }
 
@@ -79,7 +86,7 @@ static bool write_batch(struct request *request, const struct store_result *resu
     page->more = result->more && taken == result->count;
     page->last = !page->more;
     if (page->last)
-        write_end(exchange, taken < result->count);
+        list_end(exchange, taken < result->count);
     list->is_sending |= page->last || list->unsent.length >= FIRST_CHUNK;
     if (list->is_sending) {
         page->text = list->unsent;
@@ -120,6 +127,6 @@ void list_objects(struct exchange *exchange)
         return;
     }
     exchange->list = (struct listing){.limit = limit ? limit : INT64_MAX, .place = xstrdup(place)};
-    write_head(exchange);
+    list_begin(exchange);
     reply_feed(exchange->request, &source, 0);
 }

@@ -1,77 +1,73 @@
 /* A watch of pods lists them again and again, since the gateway keeps no history of them. */
-#include "base/crypto.h"
 #include "gateway/kubeapi/exchange.h"
 
-int64_t pods_version(const struct exchange *exchange, const struct pod_list *pods)
-{
-    uint64_t hash = 0;
-
-    ARRAY_EACH(pod, pods->items, pods->count) {
-        struct digest own = crypto_sha256_text(FORMAT("%s %s", tree_text(pod->object, "metadata.uid"),
-                                                      tree_text(pod->object, "metadata.resourceVersion")));
-
-        own.hex[12] = '\0';
-        hash ^= exchange_selects(exchange, pod->object) ? strtoull(own.hex, NULL, 16) : 0;
-    }
-    return (int64_t)hash + 1;
-}
-
-static void on_polled(void *context, const struct pod_list *pods)
+static bool note_change(void *context, const struct found_pod *pod)
 {
     struct exchange *exchange = context;
-    json_auto_t *before = exchange->seen;
-    json_t *seen = exchange->seen = json_object();
-    text_auto out = {0};
-    int64_t version = before ? 0 : pods_version(exchange, pods);
-    /* If they have changed since the client's list, it is told of them all. */
-    bool has_all = !before && exchange->watch.after == version;
+    const char *uid = tree_text(pod->object, "metadata.uid");
 
-    ARRAY_EACH(pod, pods->items, pods->count)
-        if (exchange_selects(exchange, pod->object))
-            json_object_set_new(
-                seen, tree_text(pod->object, "metadata.uid"),
-                json_pack("{s:o,s:s}", "pod", watch_remember(pod->object), "cluster", pod->cluster));
+    if (!exchange_selects(exchange, pod->object))
+        return true;
+    json_t *now = json_pack("{s:o,s:s}", "pod", watch_remember(pod->object), "cluster", pod->cluster);
+    const json_t *old = json_object_get(exchange->seen, uid);
+    if (!json_equal(old, now))
+        watch_add_event(&exchange->list.unsent, old ? "MODIFIED" : "ADDED",
+                        table_present(exchange, pod->object, (struct table_source){.cluster = pod->cluster}));
+    return pods_note(exchange, pod->object, uid, now);
+}
+
+/* Deletions go first, since a new pod may have the name of one that has gone. */
+static void write_changes(struct exchange *exchange, const struct pod_list *pods, struct text *out)
+{
+    json_auto_t *before = exchange->seen;
+    json_t *seen = exchange->seen = json_incref(exchange->pods.listed);
+    /* If they have changed since the client's list, it is told of them all. */
+    bool has_all = !before && exchange->watch.after == pods_version(exchange);
+
     /* Nothing that a partial list lacks is taken for gone. */
     if (pods->failure)
         json_object_update_missing(seen, before);
     TREE_EACH_FIELD(old, before)
         if (!json_object_get(seen, old.key))
-            watch_add_deletion(exchange, tree_get(old.value, "pod"), tree_text(old.value, "cluster"), &out);
-    ARRAY_EACH(pod, pods->items, has_all ? 0 : pods->count) {
-        const char *uid = tree_text(pod->object, "metadata.uid");
-        const json_t *old = json_object_get(before, uid), *now = json_object_get(seen, uid);
-
-        if (now && !json_equal(old, now))
-            watch_add_event(
-                &out, old ? "MODIFIED" : "ADDED",
-                table_present(exchange, pod->object, (struct table_source){.cluster = pod->cluster}));
-    }
+            watch_add_deletion(exchange, tree_get(old.value, "pod"), tree_text(old.value, "cluster"), out);
+    if (!has_all)
+        text_add(out, text_get(&exchange->list.unsent), exchange->list.unsent.length);
     if (!before && exchange->watch.after && !has_all && !pods->failure && !json_object_size(seen))
-        watch_add_missed_deletion(exchange, &out);
+        watch_add_missed_deletion(exchange, out);
     if (!before)
-        watch_end_initial_events(exchange, version, &out);
-    bool goes_on = watch_charge_memory(exchange, &out);
+        watch_end_initial_events(exchange, pods_version(exchange), out);
+}
+
+static void on_polled(void *context, const struct pod_list *pods)
+{
+    struct exchange *exchange = context;
+    text_auto out = {0};
+
+    if (exchange->pods.is_too_large)
+        watch_add_event(&out, "ERROR", status_of(exchange, PROBLEM_TOO_LARGE, TOO_MANY_PODS));
+    else
+        write_changes(exchange, pods, &out);
+    text_clear(&exchange->list.unsent);
+    bool goes_on = !exchange->pods.is_too_large && watch_charge_memory(exchange, &out);
     poll_send(exchange->poll, &out, !goes_on);
 }
 
 static void *start_poll(struct request *request, struct poll *poll)
 {
+    static const struct pod_handlers handlers = {note_change, on_polled};
     struct exchange *exchange = exchange_of(request);
     struct pod_query query = pods_query(exchange);
 
     query.limit = 0;
     exchange->poll = poll;
-    return jobs_list_pods(exchange->jobs, request_caller(request), &query, on_polled, exchange);
-}
-
-static void abandon_poll(void *gathering)
-{
-    pod_gathering_cancel(gathering);
+    json_decref(exchange->pods.listed);
+    exchange->pods = (struct pod_tally){.listed = json_object()};
+    return jobs_list_pods(exchange->jobs, request_caller(request), &query, &handlers, exchange);
 }
 
 void pods_serve_watch(struct exchange *exchange)
 {
-    static const struct poll_source source = {start_poll, abandon_poll};
+    static const struct poll_source source = {start_poll, pod_gathering_cancel};
     int64_t timeout;
 
     if (watch_read_query(exchange, &exchange->watch.after, &timeout))

@@ -13,7 +13,9 @@
 #define PATIENCE_IN_A_BURST MINUTE
 /* How often, at most, a container is read if its cluster has too many to follow. */
 #define POLL (30 * SECOND)
-enum { PODS_A_PAGE = 50, MILLISECONDS_A_POD = 5, MOST_PODS_FROM_CACHE = 256 };
+enum { PODS_A_PAGE = 50, MOST_PODS_FROM_CACHE = 256 };
+/* The more that a listing has cost, the later the next one comes. */
+enum { MILLISECONDS_A_POD = 5, BYTES_A_MILLISECOND = 10 << 10 };
 
 /* These are for each cluster. A page or a tail is asked for only while its namespace has room for a request.
  * The reads that a page leads to cannot wait and may be many, so they count against no other namespace. */
@@ -91,7 +93,7 @@ void collection_list_within(struct collection *collection, int64_t delay)
 static int64_t next_delay(const struct collection *collection)
 {
     return clock_backoff(collection->idle_listings + 1, SOON, SELDOM) +
-           (int64_t)collection->pods * MILLISECONDS_A_POD;
+           max64((int64_t)collection->pods * MILLISECONDS_A_POD, collection->pod_bytes / BYTES_A_MILLISECOND);
 }
 
 void collection_list_again(struct collection *collection)
@@ -113,10 +115,15 @@ void collection_poll_soon(struct collection *collection)
         collection_list_again(collection);
 }
 
-static void take_pod(struct collection *collection, const json_t *pod)
+static void on_pod(void *context, json_t *pod, size_t size)
 {
-    container_runs_auto runs = container_runs_of(pod);
+    struct collection *collection = context;
 
+    collection->pods++;
+    collection->pod_bytes += (int64_t)size;
+    if (!text_equal(kube_controller(pod), collection->uid))
+        return;
+    container_runs_auto runs = container_runs_of(pod);
     collection->more_to_come |= runs.more_to_come;
     if (code_awaited_by(pod))
         code_push(collection->logs->uses.companions, collection->load->name, collection->namespace, pod,
@@ -161,14 +168,9 @@ static void end_listing(struct collection *collection, const struct kube_reply *
 static void on_page(void *context, const struct kube_reply *reply)
 {
     struct collection *collection = context;
-    json_t *pods = reply->ok ? tree_get(reply->body, "items") : NULL;
 
     collection->call = NULL;
     charge_end(&collection->request);
-    collection->pods += (int)json_array_size(pods);
-    TREE_EACH(pod, pods)
-        if (text_equal(kube_controller(pod), collection->uid))
-            take_pod(collection, pod);
     text_replace(&collection->page, text_or(tree_text(reply->body, "metadata.continue"), ""));
     if (!reply->ok || !*collection->page)
         end_listing(collection, reply);
@@ -192,6 +194,7 @@ static void list_page(struct collection *collection, struct kube *kube)
             charge_end(&collection->turn);
         collection->listing = ++collection->logs->turn;
         collection->list_at = collection->poll_at = collection->patient_until = collection->pods = 0;
+        collection->pod_bytes = 0;
         collection->more_to_come = false;
     }
     text_printf(&path, "%s?limit=%d", base, PODS_A_PAGE);
@@ -203,6 +206,7 @@ static void list_page(struct collection *collection, struct kube *kube)
                                                                .path = path.data,
                                                                .timeout = LIST_TIME,
                                                                .for_logs = true,
+                                                               .on_item = on_pod,
                                                                .on_done = on_page,
                                                                .context = collection});
 }

@@ -60,6 +60,7 @@ struct collection {
     struct kube_call *call;
     char *page;
     int pods, idle_listings, failures;
+    int64_t pod_bytes;
     bool more_to_come, refused;
     bool met_burst; /* which matters until its first listing */
     bool is_paced;  /* its last listing had a turn */

@@ -59,39 +59,38 @@ void route_job_parts(struct request *request)
     find_job(request, JOB_WITH_INTENT, on_job);
 }
 
+static bool on_pod(void *request, const struct found_pod *pod)
+{
+    int64_t index = 0;
+
+    /* A later job may have the same name. */
+    if (!tree_is(request_state(request), "id", pod->job_id))
+        return true;
+    text_to_int(tree_entry(pod->object, "metadata.labels", LABEL_INDEX), &index);
+    json_array_append_new(
+        tree_get(request_state(request), "items"),
+        json_pack("{s:s?,s:s?,s:I,s:s?,s:s?}", "name", tree_text(pod->object, "metadata.name"), "role",
+                  tree_entry(pod->object, "metadata.labels", LABEL_ROLE), "index", (json_int_t)index, "phase",
+                  tree_text(pod->object, "status.phase"), "node", tree_text(pod->object, "spec.nodeName")));
+    return true;
+}
+
 static void on_pods(void *request, const struct pod_list *pods)
 {
-    json_t *items = json_array();
-
-    ARRAY_EACH(pod, pods->items, pods->count) {
-        int64_t index = 0;
-
-        /* A later job may have the same name. */
-        if (!tree_is(request_state(request), "id", pod->job_id))
-            continue;
-        text_to_int(tree_entry(pod->object, "metadata.labels", LABEL_INDEX), &index);
-        json_array_append_new(
-            items, json_pack("{s:s?,s:s?,s:I,s:s?,s:s?}", "name", tree_text(pod->object, "metadata.name"),
-                             "role", tree_entry(pod->object, "metadata.labels", LABEL_ROLE), "index",
-                             (json_int_t)index, "phase", tree_text(pod->object, "status.phase"), "node",
-                             tree_text(pod->object, "spec.nodeName")));
-    }
-    reply_json(request, 200, json_pack("{s:o,s:o*}", "items", items, "warning", tree_string(pods->failure)));
+    reply_json(request, 200,
+               json_pack("{s:O,s:o*}", "items", tree_get(request_state(request), "items"), "warning",
+                         tree_string(pods->failure)));
 }
 
 static void *start_gathering(struct request *request)
 {
+    static const struct pod_handlers handlers = {on_pod, on_pods};
     const json_t *job = request_state(request);
 
     return jobs_list_pods(
         request_services(request)->jobs, request_caller(request),
         &(struct pod_query){tree_text(job, "namespace"), .job_name = tree_text(job, "name"), INT64_MAX},
-        on_pods, request);
-}
-
-static void abandon_gathering(void *gathering)
-{
-    pod_gathering_cancel(gathering);
+        &handlers, request);
 }
 
 static void release(void *job)
@@ -101,13 +100,13 @@ static void release(void *job)
 
 static void on_job_with_pods(void *request, const struct problem *failure, const struct job_result *result)
 {
-    static const struct request_work work = {LANE_PODS, start_gathering, abandon_gathering};
+    static const struct request_work work = {start_gathering, pod_gathering_cancel};
 
     if (reply_problem(request, failure))
         return;
     request_set_state(request,
-                      json_pack("{s:s,s:s,s:s}", "id", result->job->id, "namespace", result->job->namespace,
-                                "name", result->job->name),
+                      json_pack("{s:[],s:s,s:s,s:s}", "items", "id", result->job->id, "namespace",
+                                result->job->namespace, "name", result->job->name),
                       release);
     request_queue(request, &work);
 }

@@ -46,14 +46,13 @@ void *request_state(const struct request *request);
 
 /* turns.c. This is for work that waits for clusters, and so has a lane of its own. */
 struct request_work {
-    enum lane lane;
     /* Returns what it has started. It must not have replied. */
     void *(*start)(struct request *request);
     /* The client has hung up, and the request is no more. */
     void (*abandon)(void *under_way);
 };
 void request_queue(struct request *request, const struct request_work *work);
-/* Charges what a stream holds in memory between its turns. It must end if this returns false. */
+/* Charges what a request gathers, or a stream holds between its turns. It must end if this returns false. */
 bool request_keep(struct request *request, int64_t bytes);
 /* From here on the request is answered even if its client hangs up. A reply does this, too. */
 void request_commit(struct request *request);

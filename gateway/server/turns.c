@@ -10,7 +10,7 @@
 /* A refused upload has cost the loop its reading, so its sender is not let go on at once. */
 #define REFUSED_UPLOAD_DELAY SECOND
 
-enum { SEAT = 64 << 10, SMALL_TURN = 256 << 10, LANE_MEMORY = 32 << 20 };
+enum { SEAT = 64 << 10, SMALL_TURN = 256 << 10, LANE_MEMORY = 32 << 20, SEATS_OF_A_TOKEN = 48 << 20 };
 
 static const int64_t turn_sizes[] = {
     [LANE_READS] = 2 << 20, [LANE_CHANGES] = 4 << 20, [LANE_LISTS] = 8 << 20,
@@ -19,7 +19,8 @@ static const int64_t turn_sizes[] = {
 void turns_start(struct server *server)
 {
     server->seats = shares_create(
-        server->loop, (struct share_limits){.total = 256 << 20, .tenant = 64 << 20, .user = 48 << 20});
+        server->loop,
+        (struct share_limits){.total = 256 << 20, .tenant = 64 << 20, .user = SEATS_OF_A_TOKEN});
     server->memory = shares_create(
         server->loop, (struct share_limits){.total = 320 << 20, .tenant = 128 << 20, .user = LANE_MEMORY});
 }
@@ -96,18 +97,16 @@ void request_queue(struct request *request, const struct request_work *work)
     }
     request->work = work;
     watch_for_hang_up(request, true);
-    request_ask_turn(request, work->lane, on_turn, request);
-}
-
-static struct share_holder seat_holder(const struct request *request)
-{
-    return (struct share_holder){payer_name(request->payer), request->caller->name};
+    request_ask_turn(request, LANE_PODS, on_turn, request);
 }
 
 bool request_keep(struct request *request, int64_t bytes)
 {
+    struct share_holder holder = {payer_name(request->payer), request->caller->name};
+
     charge_end(&request->seat);
-    return shares_try(request->server->seats, seat_holder(request), SEAT + bytes, &request->seat);
+    return bytes <= SEATS_OF_A_TOKEN &&
+           shares_try(request->server->seats, holder, SEAT + bytes, &request->seat);
 }
 
 static void refuse_seat(void *context)

@@ -1,6 +1,7 @@
 """Whatever one tenant sends, the gateway's memory stays bounded and other tenants are served."""
 import contextlib
 import http.client
+import itertools
 import json
 import resource
 import socket
@@ -9,7 +10,7 @@ import threading
 import pytest
 
 from harness import MUSTER, eventually, files_under, releases
-from harness.jobs import batch, companion, pytorch, runtime, template, trainjob
+from harness.jobs import batch, companion, pytorch, runtime, template, trainjob, workers
 from harness.link import Throttle
 from harness.noise import aliased_job, bushy_runtime, compact, crumbs, large_config_map, send_unread, tolerating
 from harness.noise import wide_jobset
@@ -231,3 +232,45 @@ def test_server_side_apply_of_many_fields_takes_bounded_memory(capped, variables
         )
         assert reply.status_code == status
     assert peak_megabytes(capped.gateway) < 350
+
+
+def bushy_pod():
+    """It takes 20 MB as a tree."""
+    return template(annotations={"lab/log-lines": "1"}, main={"args": ["a"] * 240_000})
+
+
+def pods_reply(fleet, query="", **headers):
+    url = f"{fleet.url}/api/v1/namespaces/{fleet.namespace}/pods{query}"
+    return fleet.http.get(url, headers={**fleet.tenant, **headers}, stream=True)
+
+
+def test_large_pods_are_read_one_at_a_time_for_logs_lists_and_watches(capped, one):
+    job = capped.wait(capped.submit(pytorch("many", 12, pod=bushy_pod()), headers=capped.tenant), "Running")
+    eventually(lambda: capped.metric("muster_logs_followed") == 12)
+    assert len(pods_reply(capped).json()["items"]) == len(capped.job(job, "/pods")["items"]) == 12
+    with pods_reply(capped, "?watch=true") as watch:
+        added = {json.loads(line)["object"]["metadata"]["name"] for line in itertools.islice(watch.iter_lines(None), 12)}
+    assert added == set(workers("many", 12)) and peak_megabytes(capped.gateway) < 150
+
+
+def test_large_jobs_are_read_one_at_a_time_at_a_start(capped, one):
+    jobs = [capped.submit(pytorch(f"j{number}", pod=bushy_pod()), headers=capped.tenant) for number in range(12)]
+    for job in jobs:
+        capped.wait(job, "Running")
+    for process in (capped.gateway, capped.operators["east"]):
+        process.stop()
+    capped.start_operator(one)
+    capped.start_gateway()
+    eventually(lambda: capped.metric("muster_logs_followed") == 12, timeout=45)
+    assert peak_megabytes(capped.gateway) < 150
+
+
+def test_a_list_of_pods_that_is_too_large_is_refused_and_can_be_narrowed(capped, one):
+    pod = template(main={"args": ["a" * 100_000] * 10})
+    capped.wait(capped.submit(pytorch("many", 52, pod=pod), headers=capped.tenant), "Running")
+    refusal = pods_reply(capped)
+    assert refusal.status_code == 413 and "selector" in refusal.json()["message"]
+    assert "selector" in pods_reply(capped, "?watch=true").json()["object"]["message"]
+    assert len(pods_reply(capped, Accept="application/json;as=Table;v=v1;g=meta.k8s.io").json()["rows"]) == 52
+    assert len(pods_reply(capped, "?fieldSelector=metadata.name!=many-worker-0,spec.nodeName=no").json()["items"]) == 0
+    assert peak_megabytes(capped.gateway) < 200
