@@ -128,6 +128,21 @@ static void count_input(struct evbuffer *input, const struct evbuffer_cb_info *c
         refuse(find_oldest_upload(connection), 503);
 }
 
+/* Nobody is charged for a connection that waits for a request, so the one that has waited longest gives way.
+ * It is the newcomer only if all others are being served. */
+static void make_room(struct connection *newcomer, bool can_say_why)
+{
+    struct connection *oldest = newcomer;
+
+    for (struct connection *each = newcomer->connections->all; each; each = each->hh.next)
+        if (each->state == READING && (oldest == newcomer || each->deadline < oldest->deadline))
+            oldest = each;
+    if (can_say_why)
+        refuse(oldest, 503);
+    else
+        evhttp_connection_free(oldest->http);
+}
+
 /* Runs once evhttp has taken the socket, and before it can have read from it. */
 static void adopt(evutil_socket_t fd, short what, void *context)
 {
@@ -142,10 +157,8 @@ static void adopt(evutil_socket_t fd, short what, void *context)
         evhttp_connection_set_closecb(connection->http, on_closed, connection);
         connection->counter = evbuffer_add_cb(bufferevent_get_input(socket), count_input, connection);
         await_request(connection);
-        if (others >= most + MOST_REFUSED)
-            evhttp_connection_free(connection->http);
-        else if (others >= most)
-            refuse(connection, 503);
+        if (others >= most)
+            make_room(connection, others < most + MOST_REFUSED);
     } else {
         free(connection);
     }

@@ -23,16 +23,26 @@ def test_connections_and_slow_clients(fleet):
     fleet.start_gateway()
     fleet.http.close()
     with contextlib.ExitStack() as stack:
-        slow, *idle, extra = [stack.enter_context(connect(fleet)) for _ in range(8)]
-        assert b"503" in (refusal := extra.recv(4096)) and b"too many connections" in refusal
+        oldest, *idle, slow = [stack.enter_context(connect(fleet)) for _ in range(8)]
+        assert b"503" in (refusal := oldest.recv(4096)) and b"too many connections" in refusal
         slow.settimeout(0.2)
         for byte in b"GET /healthz HTTP/1.1\r\nX: " + b"x" * 100:
             slow.send(bytes([byte]))
             with contextlib.suppress(TimeoutError):
                 refusal = slow.recv(4096)
                 break
-        assert refusal.startswith(b"HTTP/1.1 408") and idle[0].recv(1) == b""
+        assert refusal.startswith(b"HTTP/1.1 408") and idle[-1].recv(1) == b""
     eventually(lambda: fleet.answers(fleet.url + "/healthz"))
+
+
+def test_connections_that_send_nothing_keep_nobody_out(fleet):
+    fleet.config = {"limits": {"connections": 20}}
+    fleet.start_gateway()
+    fleet.http.close()
+    with contextlib.ExitStack() as stack:
+        for _ in range(400):
+            stack.enter_context(connect(fleet))
+        fleet.call("GET", "/v1/jobs")
 
 
 @pytest.mark.release
