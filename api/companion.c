@@ -3,6 +3,7 @@
 
 #include "api/allowance.h"
 #include "api/check.h"
+#include "api/code.h"
 #include "api/definitions.h"
 #include "api/kinds/trainer.h"
 #include "api/names.h"
@@ -80,7 +81,7 @@ static void check_name(const json_t *object, struct findings *findings)
     else if (tree_is(object, "kind", KIND_ACCOUNT)
                  ? text_equal(name, "default")
                  : tree_is(object, "kind", "ConfigMap") &&
-                       (text_equal(name, "kube-root-ca.crt") || text_starts(name, "muster-code-")))
+                       (text_equal(name, "kube-root-ca.crt") || text_starts(name, CODE_PIECE_PREFIX)))
         findings_error(findings, "metadata.name", "\"%s\" is Kubernetes's or Muster's own; use another",
                        name);
 }

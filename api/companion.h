@@ -58,7 +58,8 @@ void companion_mark_changed(json_t *hidden, const json_t *whole, const json_t *o
  * that. */
 void companion_hide_unchanged(json_t *object, const json_t *old);
 
-/* companion_content.c: the two functions above call these. The first needs a Secret's real values. */
+/* companion_content.c: companion_read and companion_check_change call these. The first needs a Secret's real
+ * values. */
 void companion_check_secret(const json_t *secret, struct findings *findings);
 void companion_check_ports(const json_t *spec, struct findings *findings);
 

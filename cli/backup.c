@@ -49,7 +49,8 @@ static bool read_place(struct site *site, const struct invocation *invocation, s
     if (!config)
         return false;
     if (!config->blobs.bucket)
-        site->blobs = config->blobs.folder ? xstrdup(config->blobs.folder) : xasprintf("%s/blobs", folder);
+        site->blobs =
+            config->blobs.folder ? xstrdup(config->blobs.folder) : xasprintf("%s/" BLOBS_FOLDER, folder);
     gateway_config_destroy(config);
     site->place = (struct store_place){folder, url, site->blobs, !flag_value(invocation, "config")};
     return true;
@@ -102,13 +103,13 @@ static int run_backup(const struct invocation *invocation)
     print_line(stderr,
                "wrote %s; clusters' credentials in it need the gateway's key file, which it does not hold",
                piped ? "the backup" : target);
-    if (site.summary.lacks_blobs && site.blobs)
+    if (site.summary.lacks_blobs)
         print_line(
             stderr,
             "warning: it lacks the logs and the code, since %s has no blob; bring that folder back, or if "
             "they are in another, give --config, and back up again",
             site.blobs);
-    else if (!site.blobs)
+    else if (site.summary.in_bucket)
         print_line(stderr, "the logs and the code are in a bucket, so copy that now");
     return EXIT_DONE;
 }

@@ -31,17 +31,15 @@ static bool confirm_loss(const char *path, const char *name)
 {
     autofree char *trial = xasprintf("%s&dryRun=true", path);
     json_auto_t *reply = client_call_once("DELETE", trial, NULL);
-    char answer[TEXT_SHORT] = "";
 
     if (!reply)
         return false;
     if (!isatty(STDIN_FILENO))
         return !fail("deleting claim %s deletes its data, which may be a teammate's; add --yes to do so",
                      name);
-    print_line(stderr, "Deleting claim %s deletes its data, which may be a teammate's. Go on? [y/N]", name);
-    return (fgets(answer, sizeof answer, stdin) &&
-            (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0)) ||
-           !fail("claim %s is kept", name);
+    autofree char *question =
+        xasprintf("Deleting claim %s deletes its data, which may be a teammate's. Go on?", name);
+    return ask_to_confirm(question) || !fail("claim %s is kept", name);
 }
 
 static int run_delete(const struct invocation *invocation)

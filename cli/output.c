@@ -25,6 +25,16 @@ void print_line(FILE *stream, const char *format, ...)
     fflush(stream);
 }
 
+bool ask_to_confirm(const char *question)
+{
+    char answer[TEXT_SHORT];
+
+    fflush(stdout);
+    print_line(stderr, "%s [y/N]", question);
+    return fgets(answer, sizeof answer, stdin) &&
+           (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0);
+}
+
 void print_json(const json_t *value)
 {
     json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));

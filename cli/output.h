@@ -8,6 +8,8 @@
 void print_line(FILE *stream, const char *format, ...) PRINTF(2, 3);
 /* Call this before printing a credential. If standard output is a new file, it becomes its owner's alone. */
 void output_make_private(void);
+/* Asks on standard error, and returns whether the answer is yes. */
+bool ask_to_confirm(const char *question);
 void print_json(const json_t *value);
 bool print_bytes(void *stream, const char *bytes, size_t length);
 /* Each of `documents` as YAML; or with `json`, one List. */

@@ -20,17 +20,6 @@ static void print_list(json_t *items, const char *title, const char *header, con
 }
 
 /* A script has nobody to ask, and looks first with --dry-run. */
-static bool is_confirmed(void)
-{
-    char answer[8];
-
-    fflush(stdout);
-    if (!isatty(STDIN_FILENO))
-        return true;
-    fputs("Release these? [y/N] ", stderr);
-    return fgets(answer, sizeof answer, stdin) && (*answer == 'y' || *answer == 'Y');
-}
-
 int release_restored(const struct invocation *invocation)
 {
     json_auto_t *hold = client_call_once("GET", "/v1/restore", NULL);
@@ -55,7 +44,7 @@ int release_restored(const struct invocation *invocation)
                    tree_text(hold, "unheardCluster"));
     if (flag_value(invocation, "dry-run"))
         return EXIT_DONE;
-    if (!is_confirmed())
+    if (isatty(STDIN_FILENO) && !ask_to_confirm("Release these?"))
         return fail("nothing was released");
     json_auto_t *reply = client_call_once("POST", "/v1/restore/release", NULL);
     if (reply)

@@ -11,8 +11,8 @@ static void open_blobs(struct gateway *gateway, const char *store_id)
     if (gateway->blobs)
         return;
     /* By default, gateways that share a bucket keep apart in it. */
-    gateway->blob_folder =
-        settings.bucket ? xasprintf("muster-%s", store_id) : xasprintf("%s/blobs", gateway->options->folder);
+    gateway->blob_folder = settings.bucket ? xasprintf("muster-%s", store_id)
+                                           : xasprintf("%s/" BLOBS_FOLDER, gateway->options->folder);
     if (settings.bucket)
         settings.prefix = text_or(settings.prefix, gateway->blob_folder);
     else

@@ -165,7 +165,6 @@ static void take_over(struct gateway *gateway)
     event_base_loopbreak(gateway->loop);
 }
 
-/* With a store of its own, it listens only once that is loaded. */
 static bool note_sort_of_store(const char *folder, bool shared, struct error *error)
 {
     autofree char *sign = xasprintf("%s/" SHARED_STORE_FILE, folder);
@@ -175,6 +174,7 @@ static bool note_sort_of_store(const char *folder, bool shared, struct error *er
     return !shared || file_write(sign, "", 0, error);
 }
 
+/* With a store of its own, it listens only once that is loaded. */
 static bool start(struct gateway *gateway, struct error *error)
 {
     const struct gateway_options *options = gateway->options;

@@ -4,11 +4,13 @@
 #include "base/error.h"
 #include "base/tree.h"
 
-/* All but the first two may be NULL. */
 /* The folder of a gateway that runs on PostgreSQL has this file, so that a muster.db there is not taken for
  * its store. */
 #define SHARED_STORE_FILE "store.postgresql"
+/* The blobs are here in its folder unless its config says otherwise. */
+#define BLOBS_FOLDER "blobs"
 
+/* All but the first two may be NULL. */
 struct gateway_options {
     const char *folder, *listen;
     const char *config_file, *key_file;

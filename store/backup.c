@@ -133,11 +133,11 @@ static void note_number(void *number, struct values columns)
 
 /* Runs one query on the SQLite store in a folder, which is first brought up to this version if it `writes`.
  */
-static bool ask(const char *folder, bool writes, const char *query, struct values parameters, int64_t *answer,
-                struct error *error)
+static bool ask(const char *folder, bool writes, const char *query, struct values parameters,
+                void (*note)(void *answer, struct values columns), void *answer, struct error *error)
 {
     struct database *database = backend_sqlite.open(folder, writes, error);
-    bool ok = database && backend_sqlite.query(database, query, parameters, note_number, answer, error);
+    bool ok = database && backend_sqlite.query(database, query, parameters, note, answer, error);
 
     if (database)
         backend_sqlite.close(database);
@@ -149,7 +149,54 @@ static bool names_blobs(const char *folder)
 {
     int64_t any = 0;
 
-    return ask(folder, false, "names_blobs", (struct values){0}, &any, &(struct error){0}) && any;
+    return ask(folder, false, "names_blobs", (struct values){0}, note_number, &any, &(struct error){0}) &&
+           any;
+}
+
+static void note_text(void *text, struct values columns)
+{
+    text_replace(text, columns.items->text);
+}
+
+/* Returns the folder or the bucket's URL that the store's gateway last used. Earlier releases did not note
+ * it. */
+static char *last_blob_place(const char *folder)
+{
+    char *place = NULL;
+
+    ask(folder, false, "blob_place", (struct values){0}, note_text, &place, &(struct error){0});
+    return place;
+}
+
+static bool put_blobs(struct stream *out, const char *folder, const char *scratch, int64_t *count,
+                      struct error *error)
+{
+    autofree char *real_folder = realpath(folder, NULL), *real_scratch = realpath(scratch, NULL);
+    autofree char *inside = xasprintf("%s/", text_or(real_folder, ""));
+
+    if (real_folder && text_starts(real_scratch, inside))
+        return error_set(error, "a backup cannot be made inside %s, which it copies; name a file elsewhere",
+                         folder);
+    return put_folder(out, folder, strlen(folder) + 1, count, error);
+}
+
+static bool find_and_put_blobs(struct stream *out, const struct store_place *place, const char *store,
+                               const char *scratch, struct backup_summary *summary, struct error *error)
+{
+    autofree char *last = place->guesses_blobs ? last_blob_place(store) : NULL;
+
+    summary->in_bucket = !place->blobs || (last && strstr(last, "://"));
+    if (summary->in_bucket)
+        return true;
+    if (!put_blobs(out, place->blobs, scratch, &summary->blobs, error) ||
+        (!summary->blobs && last && !put_blobs(out, last, scratch, &summary->blobs, error)))
+        return false;
+    summary->lacks_blobs = !summary->blobs && names_blobs(store);
+    return !summary->lacks_blobs || (place->guesses_blobs && !last) ||
+           error_set(error,
+                     "%s has none of the store's blobs; bring that folder back, or give the --config that "
+                     "says where they are",
+                     text_or(last, place->blobs));
 }
 
 static void remove_store(const char *folder)
@@ -169,15 +216,11 @@ bool backup_write(const struct store_place *place, const char *scratch, FILE *fi
     autofree char *copy = xasprintf("%s/copy.db", scratch);
     const char *source = place->url ? scratch : place->folder;
     unsigned char digest[SHA256_DIGEST_LENGTH];
-    bool ok =
-        (!place->url || store_copy_live(place->url, scratch, error)) && sqlite_copy(source, copy, error) &&
-        put_file(&out, copy, NULL, &summary->blobs, error) &&
-        (!place->blobs || put_folder(&out, place->blobs, strlen(place->blobs) + 1, &summary->blobs, error)) &&
-        put(&out, &(struct record_head){0}, sizeof(struct record_head), error);
+    bool ok = (!place->url || store_copy_live(place->url, scratch, error)) &&
+              sqlite_copy(source, copy, error) && put_file(&out, copy, NULL, &summary->blobs, error) &&
+              find_and_put_blobs(&out, place, source, scratch, summary, error) &&
+              put(&out, &(struct record_head){0}, sizeof(struct record_head), error);
 
-    summary->lacks_blobs = ok && !summary->blobs && names_blobs(source);
-    if (summary->lacks_blobs && place->blobs && !place->guesses_blobs)
-        ok = error_set(error, "%s has none of the store's blobs; bring that folder back", place->blobs);
     unlink(copy);
     remove_store(scratch);
     EVP_DigestFinal(out.digest, digest, NULL);
@@ -288,7 +331,7 @@ static bool stage(struct stream *in, const char *scratch, const char *admin_hash
         return error_set(error, DAMAGED);
     struct value parameters[] = {hash, {"blobsExist", VALUE_INTEGER, .integer = in_bucket || *blobs}};
     return ask(scratch, true, "mark_restored", (struct values){parameters, ARRAY_LEN(parameters)},
-               &expects_records, error) &&
+               note_number, &expects_records, error) &&
            (has_records || !expects_records || error_set(error, DAMAGED)) &&
            (fseeko(in->file, records_at, SEEK_SET) == 0 || error_set(error, "cannot read the backup: %m"));
 }

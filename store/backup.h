@@ -10,13 +10,14 @@ struct store_place {
     const char *folder;
     const char *url;    /* NULL for SQLite, which is in the folder */
     const char *blobs;  /* NULL for a bucket */
-    bool guesses_blobs; /* They may be elsewhere, so it is no error if that folder has none. */
+    bool guesses_blobs; /* If that folder has none, they are where the store says that they were last. */
 };
 
 struct backup_summary {
     int64_t blobs;
     bool lacks_blobs; /* The store names some, and the backup has none. */
-    char *set_aside;  /* the folder that a restore has moved an earlier store to, or NULL */
+    bool in_bucket;
+    char *set_aside; /* the folder that a restore has moved an earlier store to, or NULL */
 };
 
 /* A gateway may be running. `scratch` is an empty folder with room for the store, and is left empty. */

@@ -18,9 +18,6 @@ LAYOUT(copy_layout, struct copy_row, COPY(cluster), COPY(namespace), COPY(kind),
        COPY(edition), COPY(uid), COPY(version), COPY(checked_at), COPY(wanted_version), COPY(body),
        COPY(used), COPY(is_outlived));
 
-LAYOUT(version_layout, struct store_result, FIELD(struct store_result, version),
-       FIELD(struct store_result, forgotten));
-
 static void read_companions(struct call *call)
 {
     call->result.companions =
@@ -36,7 +33,7 @@ static void list_companions(struct call *call)
         bytes += tree_int(row->facts, "size", 0);
     call->result.more =
         (int64_t)call->result.count == call_number(call, "limit") || bytes >= MOST_BYTES_A_PAGE;
-    call_row(call, "versions", &version_layout, &call->result);
+    call_read_versions(call);
 }
 
 static void list_changes(struct call *call)
@@ -56,7 +53,7 @@ static void list_changes(struct call *call)
         bytes += tree_int(row->facts, "size", 0);
     }
     call->result.companions = rows;
-    call_row(call, "versions", &version_layout, &call->result);
+    call_read_versions(call);
 }
 
 bool store_load_companions(struct store *store, void (*visit)(void *context, const struct companion_row *row),

@@ -118,9 +118,11 @@ static bool open_unused(struct side *side, const char *location, struct error *e
 {
     int64_t contents = 0;
 
-    return open_side(side, location, "to", &contents, error) &&
-           (!contents ||
-            error_set(error, "the store to copy to has been used; name a new folder or database"));
+    if (open_side(side, location, "to", &contents, error))
+        return !contents ||
+               error_set(error, "the store to copy to has been used; name a new folder or database");
+    autofree char *cause = xstrdup(error->text);
+    return error_set(error, "%s; name a new folder or database, which no gateway uses", cause);
 }
 
 bool store_is_unused(const char *location, struct error *error)

@@ -6,12 +6,20 @@ bool store_is_shared(const struct store *store)
     return store->writer.backend->seek_lead != NULL;
 }
 
-bool store_has_clusters(struct store *store)
+/* This call runs on the caller's thread, while the writer has nothing to do. */
+static struct call *call_at_start(const struct store *store)
 {
     struct call *call = call_read(NULL, NULL, NULL);
 
     call->backend = store->writer.backend;
     call->database = store->writer.database;
+    return call;
+}
+
+bool store_has_clusters(struct store *store)
+{
+    struct call *call = call_at_start(store);
+
     bool found = call_value(call, "some_cluster") != NULL;
     call_destroy(call);
     return found;
@@ -19,10 +27,8 @@ bool store_has_clusters(struct store *store)
 
 char *store_share(struct store *store, const char *name, const char *value, struct error *error)
 {
-    struct call *call = call_read(NULL, NULL, NULL);
+    struct call *call = call_at_start(store);
 
-    call->backend = store->writer.backend;
-    call->database = store->writer.database;
     call_set_text(call, "name", name);
     call_set_text(call, "value", value);
     char *agreed = xstrdup(call_value(call, "share"));

@@ -8,8 +8,6 @@
 LAYOUT(object_layout, struct object_row, OBJECT(id), OBJECT(namespace), OBJECT(name), OBJECT(settings),
        OBJECT(manifest), OBJECT(version), OBJECT(edited), OBJECT(born), OBJECT(created_at),
        OBJECT(deleted_at));
-LAYOUT(versions_layout, struct store_result, FIELD(struct store_result, version),
-       FIELD(struct store_result, forgotten));
 
 /* A page ends with the object that takes it past this many bytes. */
 enum { LARGEST_PAGE = 128 << 10 };
@@ -60,7 +58,7 @@ static void give_page(struct call *call, struct object_row *objects, size_t coun
     }
     result->objects = objects;
     result->more = result->count < count || count >= limit;
-    call_row(call, "versions", &versions_layout, result);
+    call_read_versions(call);
 }
 
 static void list_objects(struct call *call)
@@ -100,7 +98,7 @@ static void list_changes(struct call *call)
     enum { FAR_BEHIND = 1000 };
     size_t deleted, changed;
 
-    call_row(call, "versions", &versions_layout, &call->result);
+    call_read_versions(call);
     bool by_scope = call->result.version - call_number(call, "after") > FAR_BEHIND && is_scope_small(call);
     const struct object_row *tombstones = call_rows(call, "tombstones", &object_layout, &deleted),
                             *objects = find_objects(call, by_scope ? "jobs_changed_in_scope" : "jobs_changed",

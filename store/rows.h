@@ -167,7 +167,6 @@ enum store_answer {
     STORE_CODE_MISSING,    /* for a new job */
     STORE_AWAITED_UNKNOWN, /* and comes with that one of `dependencies` */
     STORE_EDITION_LOST,    /* A rerun's original had other content, whose KIND/NAME is the one of `keys`. */
-    STORE_TOO_LARGE,
 };
 
 /* Each call says which of these it fills. */

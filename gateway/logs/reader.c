@@ -27,7 +27,7 @@ struct log_reader {
     struct timer *timer;
     int64_t list_at;
     enum { STARTING, FOLLOWING, LAST_LISTING /* its job has ended */, DRAINING } state;
-    bool busy, paused;
+    bool busy, paused, has_begun;
 };
 
 static void list(void *context);
@@ -166,8 +166,6 @@ static void on_listed(void *context, const struct store_result *result)
                 (request->attempt && request->attempt < result->job->attempt);
     for (size_t i = 0; reader->state == LAST_LISTING && i < reader->count; i++)
         reader->cursors[i].exhausted = false;
-    if (reader->state == STARTING)
-        reader->handlers->data(reader->context, "", 0);
     reader->list_at = clock_steady() + LIST_INTERVAL;
     reader->state = !request->across || reader->state == LAST_LISTING ? DRAINING
                     : over                                            ? LAST_LISTING
@@ -247,8 +245,12 @@ static void step(void *context)
         if (reader->cursors[i].next.size)
             write_line(reader, &reader->cursors[i], &out);
     }
-    if (out.length)
-        reader->handlers->data(reader->context, out.data, out.length);
+    /* The reply begins only once the first chunks are read, since until then it can still say why they are
+     * not. */
+    if (out.length || (!reader->has_begun && state != CURSOR_STORED)) {
+        reader->has_begun = true;
+        reader->handlers->data(reader->context, text_get(&out), out.length);
+    }
     if (state == CURSOR_STORED)
         return;
     if (state == CURSOR_ENDED && reader->state == DRAINING)

@@ -5,11 +5,9 @@ static void reply_hold(void *request, const struct store_result *result)
 {
     const struct admin *admin = request_services(request)->admin;
     const struct member *unheard = admin_unheard_cluster(admin);
-    problem_auto problem = {0};
     const struct caller *token;
 
-    problem_check_store(&problem, result->failure);
-    if (reply_problem(request, &problem))
+    if (reply_store_failure(request, result->failure))
         return;
     json_t *jobs = json_array(), *tokens = json_array(), *admins = json_array();
     ARRAY_EACH(job, result->jobs, result->count)

@@ -303,9 +303,9 @@ const char *room_digest(struct scheduler *scheduler, struct candidate *candidate
 
 /* shape.c */
 char *shape_describe(const struct job *job, const int *sizes, int priority, const char *submitter);
-/* The unfinished jobs of a namespace. */
 /* Returns about how many bytes of memory the shapes of the namespace's jobs take. */
 int64_t scheduler_weight_of(const struct scheduler *scheduler, const char *namespace);
+/* Counts the unfinished jobs of a namespace. */
 int scheduler_jobs_in(const struct scheduler *scheduler, const char *namespace);
 
 void shape_release(struct scheduler *scheduler, struct shape *shape);

@@ -1,5 +1,7 @@
 #include "gateway/server/chunks.h"
 
+#include "base/http_connections.h"
+
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <utlist.h>
@@ -109,8 +111,7 @@ void stream_write(struct stream *stream, const char *bytes, size_t length)
 
 size_t stream_buffered(const struct stream *stream)
 {
-    return evbuffer_get_length(
-        bufferevent_get_output(evhttp_connection_get_bufferevent(connection_of(stream))));
+    return connection_unread(connection_of(stream));
 }
 
 void stream_end(struct stream *stream, const struct problem *problem)

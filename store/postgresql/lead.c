@@ -60,13 +60,23 @@ bool postgresql_check_schema(struct database *database, struct error *error)
     return read_leader(database, &(struct leader){0}, error);
 }
 
+static void note_row(void *found, struct values columns)
+{
+    *(bool *)found = true;
+}
+
 bool postgresql_is_current(struct database *database, struct error *error)
 {
     struct leader leader = {0};
+    bool is_set_up = false;
 
-    return read_leader(database, &leader, error) &&
-           (leader.schema == (int64_t)ARRAY_LEN(migrations) ||
-            error_set(error, "the store is of an earlier version; use its gateway's program, or pg_dump"));
+    if (!postgresql_query(database, "is_set_up", (struct values){0}, note_row, &is_set_up, error) ||
+        (is_set_up && !read_leader(database, &leader, error)))
+        return false;
+    if (!leader.schema)
+        return error_set(error, "no gateway has used this database; give the gateway's own --store");
+    return leader.schema == (int64_t)ARRAY_LEN(migrations) ||
+           error_set(error, "the store is of an earlier version; use its gateway's program, or pg_dump");
 }
 
 /* The row is read after the lock is tried: whoever had that has then ended, and so has its last commit. */

@@ -33,6 +33,9 @@ SELECT name AS value FROM clusters LIMIT 1;
 -- name: is_backup
 SELECT gateway AS value FROM identity WHERE restored != 0;
 
+-- name: is_set_up
+SELECT 1 AS value WHERE to_regclass('leader') IS NOT NULL;
+
 -- name: leader
 SELECT epoch, commits, generation, schema, now() - pg_postmaster_start_time() < '3s' AS just_started FROM leader;
 

@@ -9,3 +9,6 @@ SELECT restored & 4 FROM identity;
 UPDATE identity SET restored = 3 + 8 * :blobsExist, version = version + 1000000000000, forgotten = version + 1000000000000;
 DELETE FROM tokens WHERE name = 'admin' AND :hash IS NULL;
 UPDATE tokens SET hash = :hash WHERE name = 'admin';
+
+-- name: blob_place
+SELECT blob_place FROM identity;

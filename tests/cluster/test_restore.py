@@ -25,6 +25,11 @@ def place(fleet):
     return ["--data", fleet.folder / "data", *(["--store", fleet.store] if fleet.store else [])]
 
 
+def piped_backup(fleet):
+    """With no --config, this goes by where the gateway says that its blobs are, a second after its start."""
+    return subprocess.run([MUSTER, "backup", *place(fleet), "-"], capture_output=True)
+
+
 def back_up(fleet):
     fleet.cli("backup", *place(fleet), fleet.folder / "backup")
     return fleet.folder / "backup"
@@ -76,7 +81,8 @@ def test_a_restored_gateway_has_its_logs_and_holds_back_jobs_and_tokens_until_it
     (fleet.folder / "data/blobs").rename(fleet.folder / "away")
     flags = [*place(fleet), fleet.folder / "lacking"]
     assert "folder back" in fleet.cli("backup", "--config", fleet.folder / "gateway.json", *flags, status=1).stderr
-    assert "lacks the logs" in fleet.cli("backup", *flags).stderr
+    assert b"folder back" in eventually(lambda: piped_backup(fleet), lambda result: result.returncode == 1).stderr
+    assert "cannot read the kept log" in fleet.cli("logs", logged["id"], status=1).stderr
     fleet.cli("token", "revoke", "revoked")
     fleet.post(cancelled, "cancel")
     fleet.wait(cancelled, "Cancelled")
@@ -161,7 +167,9 @@ def test_blobs_that_were_restored_to_another_folder_are_away_and_not_lost(fleet,
     (tmp_path / "code").mkdir()
     (tmp_path / "code/train.py").write_text("pass")
     fleet.cli("submit", "-f-", "--workdir", tmp_path / "code", input=json.dumps(pytorch("j")))
-    fleet.cli("backup", *place(fleet), "--config", tmp_path / "gateway.json", tmp_path / "backup")
+    backup = eventually(lambda: piped_backup(fleet), lambda result: b"warning" not in result.stderr)
+    (tmp_path / "backup").write_bytes(backup.stdout)
+    assert "inside" in fleet.cli("backup", *place(fleet), tmp_path / "own/backup", status=1).stderr
     fleet.gateway.stop()
     shutil.rmtree(tmp_path / "own")
     assert "data/blobs" in fleet.cli("restore", *place(fleet), tmp_path / "backup").stdout
@@ -179,8 +187,10 @@ def test_a_copy_of_the_store_without_its_journal_is_refused(gateway, tmp_path):
 
 def test_postgresql_needs_its_flag_and_its_key(fleet, postgres, east, request):
     fleet.store = postgres.new_database()
+    assert "no gateway has used" in fleet.cli("backup", *place(fleet), fleet.folder / "none", status=1).stderr
     fleet.join(east)
     backup, key = back_up(fleet), fleet.folder / "data/store.key"
+    assert "which no gateway uses" in fleet.cli("restore", *place(fleet), backup, status=1).stderr
     fleet.gateway.stop()
     assert "--store" in fleet.cli("restore", "--data", fleet.folder / "data", backup, status=1).stderr
     fleet.store = postgres.new_database()
