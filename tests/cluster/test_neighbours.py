@@ -249,7 +249,8 @@ def test_large_pods_are_read_one_at_a_time_for_logs_lists_and_watches(capped, on
     eventually(lambda: capped.metric("muster_logs_followed") == 12)
     assert len(pods_reply(capped).json()["items"]) == len(capped.job(job, "/pods")["items"]) == 12
     with pods_reply(capped, "?watch=true") as watch:
-        added = {json.loads(line)["object"]["metadata"]["name"] for line in itertools.islice(watch.iter_lines(None), 12)}
+        events = [json.loads(line) for line in itertools.islice(watch.iter_lines(None), 12)]
+    added = {event["object"]["metadata"]["name"] for event in events}
     assert added == set(workers("many", 12)) and peak_megabytes(capped.gateway) < 150
 
 
