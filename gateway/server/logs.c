@@ -37,9 +37,11 @@ static void on_drained(void *context)
 {
     struct relay *relay = context;
 
-    if (relay->blocked)
-        request_ask_turn(relay->request, LANE_RELAYS, on_turn, relay);
+    if (!relay->blocked)
+        return;
+    /* The turn may come at once, and block it again. */
     relay->blocked = false;
+    request_ask_turn(relay->request, LANE_RELAYS, on_turn, relay);
 }
 
 static void on_data(void *context, const char *bytes, size_t length)

@@ -10,7 +10,8 @@ import yaml
 
 from harness import ROOT
 from harness.jobs import batch, companion, pytorch, template
-from harness.noise import aliased_job, bushy_runtime, compact, crumbs, large_config_map, tolerating, wide_jobset
+from harness.noise import aliased_job, bushy_pod, bushy_runtime, compact, crumbs, large_config_map
+from harness.noise import tolerating, wide_jobset
 
 Request = collections.namedtuple("Request", "method path body type", defaults=("", "application/json"))
 PART = random.Random(0).randbytes(900 << 10)
@@ -43,7 +44,8 @@ def furnish(fleet, token):
     offer = {"parts": [{"digest": PART_DIGEST, "size": len(PART)}]}
     fleet.call("POST", "/v1/code", headers=token, json=offer)
     talker = pytorch("talker", 50, pod=template(annotations={"lab/log-lines": "4000"}))
-    fleet.wait(fleet.submit(talker, headers=token), "Running")
+    for job in (talker, pytorch("bushy", 30, pod=bushy_pod())):
+        fleet.wait(fleet.submit(job, headers=token), "Running", timeout=120)
 
 
 def rest_requests():

@@ -298,3 +298,10 @@ def test_a_bucket_keeps_logs_and_one_that_takes_no_more_stops_no_job(bucket, fle
     eventually(lambda: fleet.job(job, "/why")["failure"]["lines"][-1:] == ["(simulated) ended as Failed"])
     assert fleet.metric("muster_blobs_writable") == 0
     cancel(fleet, east, fleet.run(talker("next")))
+
+
+def test_a_long_log_comes_whole_from_its_pod_over_tls(kube, fleet, one):
+    """It is many times what a stream may hold unread, so it waits for its client again and again."""
+    fleet.run(talker("long", 20000))
+    for _ in range(5):
+        assert numbers(kube.kubectl("logs", "long-worker-0", "--request-timeout=20s").stdout) == list(range(20000))

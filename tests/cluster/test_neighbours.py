@@ -12,8 +12,8 @@ import pytest
 from harness import MUSTER, eventually, files_under, releases
 from harness.jobs import batch, companion, pytorch, runtime, template, trainjob, workers
 from harness.link import Throttle
-from harness.noise import aliased_job, bushy_runtime, compact, crumbs, large_config_map, send_unread, tolerating
-from harness.noise import wide_jobset
+from harness.noise import aliased_job, bushy_pod, bushy_runtime, compact, crumbs, large_config_map, send_unread
+from harness.noise import tolerating, wide_jobset
 from harness.streams import await_idle, peak_megabytes, submit_large_jobs
 
 pytestmark = pytest.mark.release
@@ -232,11 +232,6 @@ def test_server_side_apply_of_many_fields_takes_bounded_memory(capped, variables
         )
         assert reply.status_code == status
     assert peak_megabytes(capped.gateway) < 350
-
-
-def bushy_pod():
-    """It takes 20 MB as a tree."""
-    return template(annotations={"lab/log-lines": "1"}, main={"args": ["a"] * 240_000})
 
 
 def pods_reply(fleet, query="", **headers):

@@ -20,6 +20,11 @@ def bushy_runtime(name, values=120_000):
     return runtime(name, jobs=[step("node", pod=pod)], kind="TrainingRuntime")
 
 
+def bushy_pod():
+    """It takes 20 MB as a tree."""
+    return template(annotations={"lab/log-lines": "1"}, main={"args": ["a"] * 240_000})
+
+
 def large_config_map(name):
     return companion("ConfigMap", name, data={"k": "x" * 1_000_000})
 
