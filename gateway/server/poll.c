@@ -1,6 +1,7 @@
 /* Asks again once a second, or more rarely if an answer takes long, and only at the caller's turn. */
 #include "gateway/server/chunks.h"
 
+#define LONGEST_PAUSE (5 * SECOND)
 enum { IDLE_TIMES_BUSY = 5 };
 
 struct poll {
@@ -55,7 +56,9 @@ void poll_send(struct poll *poll, const struct text *text, bool last)
     poll->ends_at = last ? 0 : poll->ends_at;
     if (text->length)
         poll->blocked = !stream_send(poll->stream, text->data, text->length);
-    timer_set(poll->timer, last ? 0 : max64(SECOND, IDLE_TIMES_BUSY * (clock_steady() - poll->began_at)));
+    timer_set(
+        poll->timer,
+        last ? 0 : min64(max64(SECOND, IDLE_TIMES_BUSY * (clock_steady() - poll->began_at)), LONGEST_PAUSE));
     charge_end(&poll->request->turn);
 }
 
