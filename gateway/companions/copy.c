@@ -11,6 +11,7 @@
 #include <uthash.h>
 
 #define TIMEOUT (10 * SECOND)
+#define PATIENCE_FOR_DELETION (10 * SECOND)
 /* For this long, jobs that share a copy take it to be still there. */
 #define FRESH (10 * SECOND)
 /* The reply to a deletion can have the whole object, and the gateway is to read no Secret. */
@@ -237,6 +238,26 @@ static void leave_receipt(struct copy *copy)
     ask(copy, "POST", RECEIPTS_PATH, receipt, on_receipt_left);
 }
 
+static void let_claim_go(const struct copy *copy)
+{
+    const struct copy_key *key = &copy->order.key;
+
+    if (is_kind(copy, KIND_CLAIM))
+        member_discard_users_of_claim(members_find(copy->companions->uses.members, key->cluster),
+                                      key->namespace, key->name);
+}
+
+/* The job holds room meanwhile, so it is soon given back, which also tells its owner why. */
+static void await_deletion(struct copy *copy, int64_t deleted_at)
+{
+    let_claim_go(copy);
+    note(copy, clock_now() < deleted_at + PATIENCE_FOR_DELETION ? DELIVERY_FAILED : DELIVERY_REFUSED,
+         "StillDeleting",
+         "its earlier copy is still being deleted; remove the pods or finalizers that hold that in the "
+         "cluster");
+    finish(copy);
+}
+
 static void on_deleted(void *context, const struct kube_reply *reply)
 {
     struct copy *copy = context;
@@ -246,6 +267,8 @@ static void on_deleted(void *context, const struct kube_reply *reply)
         return;
     }
     copy->uid = NULL;
+    if (reply->ok)
+        let_claim_go(copy);
     /* A ledger from a backup has the UID of a copy that may have been made again since. */
     if (copy->removing && reply->status == 409 && !copy->identified && !is_kind(copy, KIND_CLAIM))
         identify(copy);
@@ -273,7 +296,7 @@ static void on_identified(void *context, const struct kube_reply *reply)
     if (!reply->ok && (!is_refusal(reply) || reply->status == 403)) {
         give_up(copy, reply);
     } else if (is_own && tree_get(object, "metadata.deletionTimestamp") && !copy->removing) {
-        fail(copy, "its earlier copy is still being deleted");
+        await_deletion(copy, tree_time(object, "metadata.deletionTimestamp"));
     } else if (is_own) {
         copy->uid = arena_text(&copy->arena, tree_text(object, "metadata.uid"));
         act_on_own(copy);

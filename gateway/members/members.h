@@ -169,6 +169,9 @@ int member_count_kept_jobs(const struct member *member);
 int64_t member_jobs_version(const struct member *member);
 /* One that is left unjudged is asked about again after `delay`. */
 void member_set_fate(struct member *member, const struct remote_job *remote, enum fate fate, int64_t delay);
+/* Removes the finished jobs whose pods mount the claim, since it cannot go before they do. The member may be
+ * NULL. */
+void member_discard_users_of_claim(struct member *member, const char *namespace, const char *name);
 /* A remote job may have lost its follower. */
 void member_sweep_soon(struct member *member);
 /* Has a remote job of ours make way for this job, once the store has said that it ended. */

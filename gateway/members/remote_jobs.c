@@ -14,6 +14,7 @@ struct entry {
     char successor[JOB_ID_LENGTH + 1];
     bool listed;
     bool collected;              /* the garbage collector has been at it */
+    json_t *claims;              /* Once it has finished, this has the names of those that its pods mount. */
     json_t *finalizers;          /* as last seen; NULL if it had none */
     int64_t release_at;          /* when our finalizer and the garbage collector's are to be taken off */
     int64_t collect_at;          /* when the garbage collector is to stop its pods, if the operator has not */
@@ -106,6 +107,20 @@ static void follow_deletion(struct member *member, struct entry *entry, const js
         timer_within(member->sweep, SWEEP_DELAY);
 }
 
+static json_t *claims_of(const json_t *object)
+{
+    json_t *names = NULL;
+
+    TREE_EACH(role, tree_get(object, "spec.roles"))
+        TREE_EACH(volume, tree_get(role, "template.spec.volumes")) {
+            json_t *name = tree_get(volume, "persistentVolumeClaim.claimName");
+
+            if (name)
+                json_array_append(names = names ? names : json_array(), name);
+        }
+    return names;
+}
+
 void *remote_jobs_update(void *context, void *value, json_t *object)
 {
     struct member *member = context;
@@ -117,6 +132,8 @@ void *remote_jobs_update(void *context, void *value, json_t *object)
     entry->expires_at = finished_at && ttl >= 0 ? finished_at + ttl * SECOND : 0;
     json_decref(entry->finalizers);
     entry->finalizers = json_incref(tree_get(object, "metadata.finalizers"));
+    if (finished_at && *entry->job.job_id && !entry->claims)
+        entry->claims = claims_of(object);
     follow_deletion(member, entry, object);
     member->members->observer.seen(member->members->observer.context, member, &entry->job, object, !value);
     if ((*entry->job.job_id || entry->job.is_check) && !is_followed(member, entry))
@@ -133,6 +150,7 @@ void remote_jobs_remove(void *context, void *value, json_t *last)
                                    entry->successor);
     unlist(member, entry);
     json_decref(entry->finalizers);
+    json_decref(entry->claims);
     free((char *)entry->job.key);
     free((char *)entry->job.uid);
     free((char *)entry->job.path);
@@ -276,6 +294,16 @@ void member_await_name(struct member *member, const struct remote_job *remote, c
     if (remote->fate == FATE_KEPT)
         discard(member, entry);
     timer_within(member->sweep, 0);
+}
+
+void member_discard_users_of_claim(struct member *member, const char *namespace, const char *name)
+{
+    const char *prefix = FORMAT("%s/", namespace);
+
+    for (struct entry *entry = member ? member->entries : NULL; entry; entry = entry->hh.next)
+        if (entry->job.fate == FATE_KEPT && tree_has_text(entry->claims, name) &&
+            text_starts(entry->job.key, prefix))
+            member_set_fate(member, &entry->job, FATE_DISCARDED, 0);
 }
 
 void members_discard_job(struct members *members, const char *cluster, const char *namespace,

@@ -95,19 +95,41 @@ def test_an_edit_that_the_cluster_refuses_is_shown_and_holds_up_no_other(fleet, 
     assert "muster.dev/refused" not in json.dumps([shown(), policy.get("configmaps", "a")])
 
 
+def claim(size):
+    spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": size}}}
+    return companion("PersistentVolumeClaim", "data", spec=spec)
+
+
+@pytest.mark.patient
+def test_a_job_says_so_if_the_claim_of_its_claims_name_will_not_go(fleet, one):
+    one.add_volumes(2)
+    pod = template(volumes=mounting("data"))
+    first = fleet.wait(fleet.send_file(claim("1Gi"), pytorch("first", pod=pod))["items"][0], "Running")
+    one.create("pods", "stranger", spec=pod["spec"])
+    eventually(lambda: one.get("pods", "stranger")["spec"].get("nodeName"))
+    fleet.cli("delete", first["id"])
+    path = f"/v1/companions/data?kind=PersistentVolumeClaim&namespace={fleet.namespace}"
+    eventually(lambda: fleet.http.delete(fleet.url + path, headers={"Authorization": f"Bearer {fleet.token}"}).ok)
+    second = fleet.send_file(claim("500Mi"), pytorch("second", pod=pod))["items"][0]
+    eventually(lambda: "still being deleted" in str(fleet.job(second, "/events")), timeout=45)
+    one.delete("pods", "stranger", gracePeriodSeconds=0)
+    fleet.wait(second, "Running")
+
+
 @pytest.mark.patient
 @pytest.mark.parametrize("with_job", [True, False])
-def test_a_claim_that_is_made_again_is_another_claim(fleet, one, with_job):
-    def claim(size):
-        spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": size}}}
-        return companion("PersistentVolumeClaim", "data", spec=spec)
-
+@pytest.mark.parametrize("end", ["Cancelled", "Succeeded"])
+def test_a_claim_that_is_made_again_is_another_claim(fleet, one, with_job, end):
+    """Kubernetes keeps a claim for as long as a pod names it, even one that has ended."""
     one.add_volumes(2)
     pod = template(volumes=mounting("data"))
     first = fleet.wait(fleet.send_file(claim("1Gi"), pytorch("first", pod=pod))["items"][0], "Running")
     old = one.get("persistentvolumeclaims", "data")["metadata"]["uid"]
-    fleet.post(first, "cancel")
-    fleet.wait(first, "Cancelled")
+    if end == "Cancelled":
+        fleet.post(first, "cancel")
+    else:
+        one.end_pod("first-worker-0")
+    fleet.wait(first, end)
     fleet.call("DELETE", f"/v1/companions/data?kind=PersistentVolumeClaim&namespace={fleet.namespace}")
     fleet.send_file(claim("500Mi"))
     if not with_job:
