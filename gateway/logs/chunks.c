@@ -11,7 +11,13 @@
 #define LONGEST_IN_BUFFER (5 * MINUTE)
 #define AFTER_FAILURE SECOND
 #define SHORT_OUTAGE (5 * SECOND)
-enum { LARGEST_CHUNK = 256 << 10, CHUNKS_IN_A_POD = 16, DIGEST_LENGTH = 32 };
+enum {
+    LARGEST_CHUNK = 256 << 10,
+    SMALL_CHUNK = 4 << 10,
+    CHUNKS_IN_A_POD = 16,
+    CHUNKS_IN_A_LOG = 8,
+    DIGEST_LENGTH = 32
+};
 
 struct writing {
     struct log_row row;
@@ -160,9 +166,13 @@ static void cut_chunk(struct writing *writing, const struct text *buffer, size_t
     log_lines_keep_last(&writing->last_lines, text_get(buffer), at);
 }
 
+/* A pod's limit is kept in whole chunks, and each of its logs needs several to keep its start and its end. */
 static size_t chunk_size(const struct log *log)
 {
-    return (size_t)max64(min64(LARGEST_CHUNK, log->collection->logs->uses.pod_limit / CHUNKS_IN_A_POD), 1);
+    int64_t limit = log->collection->logs->uses.pod_limit,
+            share = limit / CHUNKS_IN_A_LOG / max_int(log->containers_in_pod, 1);
+
+    return (size_t)max64(min64(min64(LARGEST_CHUNK, limit / CHUNKS_IN_A_POD), max64(share, SMALL_CHUNK)), 1);
 }
 
 /* A chunk's key needs the id of its row, so a new log's row goes first. */

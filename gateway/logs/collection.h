@@ -88,6 +88,7 @@ struct log {
     struct text buffer, last_lines;
     int64_t lines;
     struct charge memory;
+    int containers_in_pod;
     int rewinds;
     int64_t rewound_to; /* The last rewind went back to this line. */
     uint64_t listed;    /* the turn of the last listing that had it */

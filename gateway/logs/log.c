@@ -64,6 +64,7 @@ struct log *log_of_run(struct collection *collection, const json_t *pod, const s
                                                                   run->container)});
         log->changed = true;
     }
+    log->containers_in_pod = (int)json_array_size(tree_get(pod, "status.containerStatuses"));
     if (run->ended_at && !log->row.ended_at) {
         log->row.ended_at = run->ended_at;
         log->row.exit_code = run->exit_code;

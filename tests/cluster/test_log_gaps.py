@@ -152,10 +152,11 @@ def test_a_pod_of_many_containers_keeps_its_limit_and_each_logs_ends(fleet, east
     fleet.join(east)
     job = fleet.run(chorus("many", 5000))
     eventually(lambda: fleet.metric("muster_logs_followed") == 20)
+    eventually(lambda: len(kept(fleet, job, "&all=true")) < 1.5 * 2**20, timeout=20)
     cancel(fleet, east, job)
     logs = [kept(fleet, job, f"&container=c{number}") for number in range(19)]
     assert 0.5 * 2**20 < sum(map(len, logs)) < 1.1 * 2**20
-    assert all(numbers(log)[-1] == 4999 and "lines were cut here" in log for log in logs)
+    assert all([numbers(log)[0], numbers(log)[-1]] == [0, 4999] and "lines were cut here" in log for log in logs)
     stamped = kept(fleet, job, "&container=c0&timestamps=true").splitlines()
     before = stamped[0].split()[0] if "cut here" not in stamped[0] else "2020-01-01T00:00:00Z"
     assert "lines were cut here" in kept(fleet, job, f"&container=c0&since={before}")
