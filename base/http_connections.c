@@ -10,7 +10,7 @@
 #define FAREWELL (2 * SECOND)
 
 enum {
-    MOST_REFUSED = 256, /* at once, past the limit; any more are only closed */
+    MOST_REFUSED = 256, /* at once, past the limit, and no more than that limit; any more are only closed */
     MOST_BUFFERED = 128 << 20,
 };
 
@@ -158,7 +158,7 @@ static void adopt(evutil_socket_t fd, short what, void *context)
         connection->counter = evbuffer_add_cb(bufferevent_get_input(socket), count_input, connection);
         await_request(connection);
         if (others >= most)
-            make_room(connection, others < most + MOST_REFUSED);
+            make_room(connection, others < most + (size_t)min64(MOST_REFUSED, (int64_t)most));
     } else {
         free(connection);
     }

@@ -16,6 +16,8 @@
 #include <sys/resource.h>
 
 enum { IDLE_SECONDS = 60, BACKLOG = 1024, MOST_CONNECTIONS = 4096 };
+/* One is its own, and the rest are for what serves it and for those that are being refused. */
+enum { DESCRIPTORS_A_CONNECTION = 3 };
 
 struct http_server {
     struct http_server_options options;
@@ -90,13 +92,20 @@ static void keep_up(void *context)
     timer_set(server->upkeep, server->connections.draining ? SECOND / 100 : SECOND);
 }
 
-/* The usual soft limit of 1,024 descriptors is below that on connections. */
-static void raise_descriptor_limit(void)
+/* The usual soft limit of 1,024 descriptors is below that on connections. If the hard limit is too, fewer are
+ * taken, since a connection that cannot be accepted can have no other give way. */
+static void fit_descriptor_limit(struct http_server_options *options)
 {
     struct rlimit limit;
 
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    if (limit.rlim_max / DESCRIPTORS_A_CONNECTION >= options->most_connections)
+        return;
+    options->most_connections = limit.rlim_max / DESCRIPTORS_A_CONNECTION;
+    log_warn("the limit on open files allows only %zu connections; raise it for more",
+             (size_t)options->most_connections);
 }
 
 static void resume_accepting(evutil_socket_t fd, short what, void *listener)
@@ -200,7 +209,7 @@ struct http_server *http_server_create(struct event_base *loop, const struct htt
     evhttp_set_default_content_type(server->http, NULL);
     /* Discard the rest of an oversized body first, so that its sender gets to read the refusal. */
     evhttp_set_flags(server->http, EVHTTP_SERVER_LINGERING_CLOSE);
-    raise_descriptor_limit();
+    fit_descriptor_limit(&server->options);
     server->upkeep = timer_new(loop, keep_up, server);
     keep_up(server);
     return server;

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from harness import eventually
+from harness import MUSTER, eventually
 from harness.jobs import pytorch, template
 
 
@@ -35,14 +35,20 @@ def test_connections_and_slow_clients(fleet):
     eventually(lambda: fleet.answers(fleet.url + "/healthz"))
 
 
-def test_connections_that_send_nothing_keep_nobody_out(fleet):
-    fleet.config = {"limits": {"connections": 20}}
+@pytest.mark.parametrize("limit", ["connections", "open files"])
+def test_connections_that_send_nothing_keep_nobody_out(fleet, limit):
+    if limit == "connections":
+        fleet.config = {"limits": {"connections": 20}}
+    else:
+        fleet.programs["gateway"] = fleet.folder / "limited"
+        fleet.programs["gateway"].write_text(f'#!/bin/sh\nulimit -n 512\nexec {MUSTER} "$@"\n')
+        fleet.programs["gateway"].chmod(0o700)
     fleet.start_gateway()
     fleet.http.close()
     with contextlib.ExitStack() as stack:
-        for _ in range(400):
+        for _ in range(600):
             stack.enter_context(connect(fleet))
-        fleet.call("GET", "/v1/jobs")
+        assert fleet.http.get(fleet.url + "/healthz", timeout=15).ok
 
 
 @pytest.mark.release
