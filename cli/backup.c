@@ -4,9 +4,11 @@
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/scratch.h"
 #include "gateway/config.h"
 #include "gateway/gateway.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PLACE_FLAGS                                                                \
@@ -18,16 +20,15 @@
 /* A gateway's place, as its own flags would give it, and a folder to work in. */
 struct site {
     struct store_place place;
-    char *blobs, *scratch;
+    char *blobs;
+    struct scratch scratch;
     struct backup_summary summary;
 };
 #define site_auto CLEANUP(site_clear) struct site
 
 static void site_clear(struct site *site)
 {
-    if (site->scratch)
-        rmdir(site->scratch);
-    free(site->scratch);
+    scratch_remove(&site->scratch);
     free(site->blobs);
     free(site->summary.set_aside);
 }
@@ -56,26 +57,19 @@ static bool read_place(struct site *site, const struct invocation *invocation, s
     return true;
 }
 
-static bool make_scratch(struct site *site, const char *folder, struct error *error)
-{
-    site->scratch = xasprintf("%s/scratch.XXXXXX", folder);
-    return mkdtemp(site->scratch) || error_set(error, "cannot write in %s: %m", folder);
-}
-
 /* The file gets its name only once it is whole and on disk. */
 static bool write_file(struct site *site, const char *target, struct error *error)
 {
-    autofree char *temporary = xasprintf("%s.XXXXXX", target);
+    autofree char *temporary = xasprintf("%s/backup.XXXXXX", site->scratch.path);
     int fd = mkstemp(temporary);
     FILE *file = fd >= 0 ? fdopen(fd, "wb") : NULL;
 
     if (!file)
         return error_set(error, "cannot write beside %s: %m", target);
-    bool ok = backup_write(&site->place, site->scratch, file, &site->summary, error) &&
+    bool ok = backup_write(&site->place, site->scratch.path, file, &site->summary, error) &&
               ((fsync(fd) == 0 && rename(temporary, target) == 0) ||
                error_set(error, "cannot write %s: %m", target));
     fclose(file);
-    unlink(temporary);
     file_sync_folder_of(target);
     return ok;
 }
@@ -90,14 +84,14 @@ static int run_backup(const struct invocation *invocation)
     struct error error;
 
     if (!piped && access(target, F_OK) == 0)
-        return fail("%s exists; name a new file", target);
+        return fail("%s exists; name a new file, or - for standard output", target);
     if (!flag_value(invocation, "store") && access(own_store, F_OK) != 0)
         return fail("cannot read %s: %m; --data must be a gateway's folder, with --store for PostgreSQL",
                     own_store);
     if (piped)
         output_make_private();
-    if (!read_place(&site, invocation, &error) || !make_scratch(&site, beside, &error) ||
-        !(piped ? backup_write(&site.place, site.scratch, stdout, &site.summary, &error)
+    if (!read_place(&site, invocation, &error) || !scratch_make(&site.scratch, beside, &error) ||
+        !(piped ? backup_write(&site.place, site.scratch.path, stdout, &site.summary, &error)
                 : write_file(&site, target, &error)))
         return fail("%s", error.text);
     print_line(stderr,
@@ -142,14 +136,21 @@ static bool restore_file(struct site *site, const char *path, struct error *erro
 {
     autofree char *token_file = xasprintf("%s/" ADMIN_TOKEN_FILE, site->place.folder);
     autofree char *token = file_read_text(token_file, error);
-    FILE *file = open_backup(path, site->scratch, error);
+    autofree char *journal = xasprintf("%s-wal", path), *beside = file_beside(path, ".");
+    struct stat status;
 
+    if (stat(journal, &status) == 0 && status.st_size)
+        return error_set(
+            error,
+            "its last changes are in %s; first make one file of both, with `muster backup --data %s FILE`",
+            journal, beside);
+    FILE *file = open_backup(path, site->scratch.path, error);
     if (!file)
         return false;
     if (token)
         text_trim_end(token);
-    bool ok = backup_restore(&site->place, site->scratch, file, token ? crypto_sha256_text(token).hex : NULL,
-                             &site->summary, error);
+    bool ok = backup_restore(&site->place, site->scratch.path, file,
+                             token ? crypto_sha256_text(token).hex : NULL, &site->summary, error);
     fclose(file);
     return ok;
 }
@@ -168,7 +169,8 @@ static int run_restore(const struct invocation *invocation)
         return fail_usage(invocation,
                           "give --data DIR and a FILE, or else --release, which --dry-run goes with");
     if (!read_place(&site, invocation, &error) || !file_make_folder(folder, &error) ||
-        !make_scratch(&site, folder, &error) || !restore_file(&site, invocation->arguments[0], &error))
+        !scratch_make(&site.scratch, folder, &error) ||
+        !restore_file(&site, invocation->arguments[0], &error))
         return fail("cannot restore %s: %s", invocation->arguments[0], error.text);
     print_line(stdout, "restored the store and %lld file%s of logs and code%s%s",
                (long long)site.summary.blobs, text_plural(site.summary.blobs),

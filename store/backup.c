@@ -199,15 +199,6 @@ static bool find_and_put_blobs(struct stream *out, const struct store_place *pla
                      text_or(last, place->blobs));
 }
 
-static void remove_store(const char *folder)
-{
-    for (size_t i = 0; i < SQLITE_FILE_COUNT; i++) {
-        autofree char *path = xasprintf("%s/%s", folder, sqlite_files[i]);
-
-        unlink(path);
-    }
-}
-
 /* A blob is stored before the row that names it, so the store is read first. */
 bool backup_write(const struct store_place *place, const char *scratch, FILE *file,
                   struct backup_summary *summary, struct error *error)
@@ -221,8 +212,6 @@ bool backup_write(const struct store_place *place, const char *scratch, FILE *fi
               find_and_put_blobs(&out, place, source, scratch, summary, error) &&
               put(&out, &(struct record_head){0}, sizeof(struct record_head), error);
 
-    unlink(copy);
-    remove_store(scratch);
     EVP_DigestFinal(out.digest, digest, NULL);
     return ok && ((fwrite(digest, sizeof digest, 1, file) == 1 && fflush(file) == 0) ||
                   error_set(error, "cannot write the backup: %m"));
@@ -383,7 +372,6 @@ bool backup_restore(const struct store_place *place, const char *scratch, FILE *
                                              "without --config, and copy the folder `blobs` into the bucket");
     ok = ok && (place->url ? store_copy_live(scratch, place->url, error)
                            : move_store_in(scratch, place->folder, &summary->set_aside, error));
-    remove_store(scratch);
     if (lock >= 0)
         close(lock);
     return ok;

@@ -20,7 +20,8 @@ struct backup_summary {
     char *set_aside; /* the folder that a restore has moved an earlier store to, or NULL */
 };
 
-/* A gateway may be running. `scratch` is an empty folder with room for the store, and is left empty. */
+/* A gateway may be running. `scratch` is an empty folder with room for the store, and is the caller's to
+ * remove. */
 bool backup_write(const struct store_place *place, const char *scratch, FILE *out,
                   struct backup_summary *summary, struct error *error);
 /* Changes nothing unless the whole file is sound, and no gateway uses the place. The restored store awaits

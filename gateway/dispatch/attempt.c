@@ -1,6 +1,5 @@
 /* How attempts begin and are taken apart. */
 #include "gateway/dispatch/attempt.h"
-#include "api/names.h"
 
 #include <utlist.h>
 
@@ -92,14 +91,8 @@ void attempt_adopt(struct dispatch *dispatch, struct intent *intent, struct memb
 {
     struct attempt *attempt = create(dispatch, intent, member_name(member), number);
     json_auto_t *verdicts = json_array();
-    json_auto_t *description = json_pack("{s:I,s:[]}", "since", (json_int_t)clock_now(), "roles");
-    json_auto_t *kept = tree_parse(tree_entry(object, "metadata.annotations", ANNOTATION_PAUSED));
+    json_auto_t *description = json_pack("{s:I}", "since", (json_int_t)clock_now());
 
-    TREE_EACH(role, intent_workload(intent)->shape->reaches ? tree_get(object, "spec.roles") : NULL)
-        json_array_append_new(tree_get(description, "roles"),
-                              json_pack("{s:O*}", "pods",
-                                        json_array_size(kept) ? json_array_get(kept, TREE_INDEX(role))
-                                                              : tree_get(role, "parallelism")));
     attempt->namespace = xstrdup(tree_text(object, "metadata.namespace"));
     attempt->name = xstrdup(tree_text(object, "metadata.name"));
     attempt_restore_allocation(attempt, description);

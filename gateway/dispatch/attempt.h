@@ -142,6 +142,8 @@ void recovery_judge(struct dispatch *dispatch, struct member *member, const stru
 void recovery_notice(struct dispatch *dispatch, const struct remote_job *remote);
 /* A backup may have an attempt from before its copies were made. Call this before attempt_observe. */
 void recovery_notice_creation(struct attempt *attempt, const json_t *object);
+/* A job may have been resized since the backup, so what its remote job was first seen to have stands. */
+void recovery_take_sizes(struct attempt *attempt);
 /* Whether the attempt is to wait if it has no remote job. */
 bool recovery_holds(const struct attempt *attempt);
 /* dispatch.c: the attempt that has this remote job, or NULL. */

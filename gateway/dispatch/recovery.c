@@ -240,6 +240,23 @@ void recovery_notice(struct dispatch *dispatch, const struct remote_job *remote)
         intent_hold(dispatch->uses.lifecycle, intent);
 }
 
+void recovery_take_sizes(struct attempt *attempt)
+{
+    struct allocation *allocation = attempt->allocation;
+
+    attempt->progress.resize_asked =
+        max_int(attempt->progress.resize_asked, attempt->progress.resize_applied);
+    for (int i = 0; allocation->shape->reaches && i < allocation->shape->gang.role_count; i++) {
+        const struct role_report *role = &attempt->report.roles[i];
+        int pods = role->kept >= 0 ? role->kept : role->granted;
+
+        if (pods < 0)
+            continue;
+        allocation_set_pods(allocation, i, pods);
+        allocation_want(attempt->dispatch->uses.scheduler, allocation, i, pods);
+    }
+}
+
 bool recovery_holds(const struct attempt *attempt)
 {
     return intent_is_held(attempt->intent) ||

@@ -82,7 +82,8 @@ void attempt_observe(struct attempt *attempt, const json_t *object)
         return;
     if (!attempt->uid)
         attempt->uid = xstrdup(tree_text(object, "metadata.uid"));
-    if (!report->roles)
+    bool is_first = !report->roles;
+    if (is_first)
         report->roles = xcalloc((size_t)gang->role_count, sizeof *report->roles);
     if (sighting.has_new_status)
         read_status(report, status, gang);
@@ -96,6 +97,8 @@ void attempt_observe(struct attempt *attempt, const json_t *object)
         report->roles[i].kept =
             json_array_size(kept) ? (int)json_integer_value(json_array_get(kept, (size_t)i)) : -1;
     }
+    if (is_first && intent_is_held(attempt->intent))
+        recovery_take_sizes(attempt);
     confirm_placement(attempt);
     attempt_touch(attempt);
 }

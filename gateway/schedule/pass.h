@@ -58,7 +58,6 @@ void allocation_destroy(struct scheduler *scheduler, struct allocation *allocati
 void allocation_recount(struct allocation *allocation);
 /* Keeps its cluster's `first_end`. */
 void allocation_note_end(const struct allocation *allocation);
-void allocation_set_pods(struct allocation *allocation, int role, int pods);
 void allocation_yield_to(struct allocation *allocation, struct reservation *reservation);
 /* Has fits of the allocation's shape wish for the allocation's own nodes, until it is called with false. */
 void allocation_wish(const struct allocation *allocation, bool wishing);

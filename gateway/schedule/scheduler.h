@@ -354,6 +354,8 @@ char *allocation_describe_nodes(const struct allocation *allocation);
 /* A flexible job's role could now use this many pods. It gives up any more, and is granted the rest as room
  * and quota allow. */
 void allocation_want(struct scheduler *scheduler, struct allocation *allocation, int role, int pods);
+/* The role may have just this many pods, whatever room and quota there are. */
+void allocation_set_pods(struct allocation *allocation, int role, int pods);
 /* The cluster has confirmed that it has no more pods than it may. */
 void allocation_settle(struct scheduler *scheduler, struct allocation *allocation);
 /* Where the role's pods have turned out to be. `model` may be NULL. */

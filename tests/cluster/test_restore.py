@@ -13,7 +13,7 @@ import subprocess
 import pytest
 
 from harness import MUSTER, eventually, files_under, releases, steadily
-from harness.jobs import companion, needing_secret, pytorch, template
+from harness.jobs import companion, elastic, needing_secret, pytorch, template
 from harness.link import Throttle
 from harness.postgres import second_gateway
 from test_logs import numbers, talker
@@ -179,6 +179,44 @@ def test_blobs_that_were_restored_to_another_folder_are_away_and_not_lost(fleet,
     eventually(lambda: "marks this store's blobs" not in fleet.cli("doctor", status=1).stdout)
 
 
+def test_a_restored_gateway_leaves_running_jobs_the_sizes_that_it_finds(fleet, one, request):
+    def sizes():
+        return [len(one.pods(name)) for name in ("up", "down")]
+
+    up, down = fleet.run(elastic("up", 2, 1, 6)), fleet.run(elastic("down", 4, 1, 6))
+    backup = back_up(fleet)
+    fleet.post(up, "scale", replicas=4)
+    fleet.post(down, "scale", replicas=1)
+    eventually(lambda: sizes() == [4, 1])
+    fleet.gateway.stop()
+    created = one.record_pods()
+    restore(fleet, backup, request)
+    eventually(lambda: fleet.cluster(one)["ready"])
+    steadily(lambda: sizes() == [4, 1], 2)
+    fleet.cli("restore", "--release", input="")
+    fleet.gateway.stop()
+    fleet.start_gateway()
+    eventually(lambda: fleet.cluster(one)["ready"])
+    steadily(lambda: sizes() == [4, 1], 1)
+    assert not created()
+    fleet.post(down, "scale", replicas=2)
+    eventually(lambda: sizes() == [4, 2])
+
+
+@pytest.mark.sqlite
+def test_a_snapshot_of_a_crashed_store_restores_with_its_journal(gateway, tmp_path):
+    job = gateway.submit(pytorch("in-the-journal"))
+    gateway.gateway.kill()
+    (tmp_path / "data").rename(tmp_path / "snapshot")
+    refusal = gateway.cli("restore", *place(gateway), tmp_path / "snapshot/muster.db", status=1).stderr
+    assert "muster backup --data" in refusal
+    gateway.cli("backup", "--data", tmp_path / "snapshot", tmp_path / "backup")
+    gateway.cli("restore", *place(gateway), tmp_path / "backup")
+    gateway.start_gateway()
+    gateway.token = (tmp_path / "data/admin.token").read_text().strip()
+    assert gateway.job(job)["name"] == "in-the-journal"
+
+
 def test_a_copy_of_the_store_without_its_journal_is_refused(gateway, tmp_path):
     with contextlib.closing(sqlite3.connect(tmp_path / "hot.db")) as database:
         database.execute("PRAGMA journal_mode = WAL")
@@ -317,6 +355,14 @@ def test_a_backup_goes_through_pipes_and_into_the_configured_folder(with_blobs, 
     with_blobs.cli("backup", *flags, tmp_path / "again")
     with_blobs.cli("restore", "--data", tmp_path / "third", tmp_path / "again")
     assert contents(tmp_path / "third/blobs") == contents(tmp_path / "data/blobs")
+
+
+@pytest.mark.sqlite
+def test_a_backup_that_is_killed_leaves_no_copy_of_the_store(with_blobs, tmp_path):
+    with subprocess.Popen([MUSTER, "backup", *place(with_blobs), "-"], stdout=subprocess.PIPE) as process:
+        assert process.stdout.read(1) and list(tmp_path.glob("data/scratch*"))
+        process.kill()
+    eventually(lambda: not list(tmp_path.glob("data/scratch*")), timeout=10)
 
 
 @pytest.mark.sqlite
