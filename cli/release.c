@@ -19,7 +19,6 @@ static void print_list(json_t *items, const char *title, const char *header, con
     table_print(&table);
 }
 
-/* A script has nobody to ask, and looks first with --dry-run. */
 int release_restored(const struct invocation *invocation)
 {
     json_auto_t *hold = client_call_once("GET", "/v1/restore", NULL);
@@ -44,6 +43,7 @@ int release_restored(const struct invocation *invocation)
                    tree_text(hold, "unheardCluster"));
     if (flag_value(invocation, "dry-run"))
         return EXIT_DONE;
+    /* A script has nobody to ask, and looks first with --dry-run. */
     if (isatty(STDIN_FILENO) && !ask_to_confirm("Release these?"))
         return fail("nothing was released");
     json_auto_t *reply = client_call_once("POST", "/v1/restore/release", NULL);

@@ -1,4 +1,5 @@
-/* A folder to work in, which goes with all that is in it however this process ends. */
+/* A folder to work in, which goes with all that is in it however this process ends, unless its container goes
+ * with it. */
 #pragma once
 
 #include "base/error.h"

@@ -27,8 +27,8 @@ struct kube_call {
     struct charge slot; /* A caller's request joins its lane's line once it has one. */
     struct payer *payer;
     struct list_reader list;
-    struct timer
-        *read_items; /* No call can be cancelled from within libcurl, so items are given out later. */
+    /* No call can be cancelled from within libcurl, so items are given out later. */
+    struct timer *read_items;
     bool has_bad_item;
     struct kube_call *prev, *next;
 };

@@ -2,7 +2,6 @@
 
 #include <uthash.h>
 
-/* A page is parsed whole, so its size bounds memory. */
 enum { PAGE_SIZE = 100 };
 /* The server ends each watch after about this long. One that outlives it has gone silent. */
 #define WATCH_LIFE (30 * SECOND)

@@ -86,7 +86,7 @@ static void on_pod(void *context, json_t *pod, size_t size)
     struct found_pod found = {pod, fetch->cluster, owner ? owner->job_id : ""};
     tree_set(pod, "apiVersion", json_string("v1"));
     tree_set(pod, "kind", json_string("Pod"));
-    /* These are half of a pod's size, and mean nothing to a caller, who cannot change it. */
+    /* These add much to a pod's size, and mean nothing to a caller, who cannot change it. */
     json_object_del(tree_get(pod, "metadata"), "managedFields");
     jobs_relabel_pod(pod, found.job_id);
     gathering->list.count++;

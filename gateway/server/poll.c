@@ -56,9 +56,8 @@ void poll_send(struct poll *poll, const struct text *text, bool last)
     poll->ends_at = last ? 0 : poll->ends_at;
     if (text->length)
         poll->blocked = !stream_send(poll->stream, text->data, text->length);
-    timer_set(
-        poll->timer,
-        last ? 0 : min64(max64(SECOND, IDLE_TIMES_BUSY * (clock_steady() - poll->began_at)), LONGEST_PAUSE));
+    int64_t pause = max64(SECOND, IDLE_TIMES_BUSY * (clock_steady() - poll->began_at));
+    timer_set(poll->timer, last ? 0 : min64(pause, LONGEST_PAUSE));
     charge_end(&poll->request->turn);
 }
 
