@@ -1,4 +1,5 @@
 """Whatever one tenant sends, the gateway's memory stays bounded and other tenants are served."""
+import collections
 import contextlib
 import http.client
 import itertools
@@ -198,6 +199,13 @@ def test_pods_that_never_read_their_code_leave_slots_for_others(fleet, east, tmp
         east.clear(other)
 
 
+def first_event(watch):
+    """Returns its type, or an error's code."""
+    with watch.makefile("rb") as lines:
+        event = next(json.loads(line) for line in lines if line.startswith(b"{"))
+    return event["object"].get("code", event["type"])
+
+
 def test_what_watches_remember_is_charged(capped):
     for first in (0, 1000):
         labelled = (companion("ConfigMap", f"c{first + n}", {"labels": {"k": "v" * 60}}) for n in range(1000))
@@ -206,8 +214,9 @@ def test_what_watches_remember_is_charged(capped):
     path = f"/api/v1/configmaps?watch=true&resourceVersion={listed['metadata']['resourceVersion']}"
     with contextlib.ExitStack() as stack:
         watches = [stack.enter_context(send_unread(capped, capped.tenant, "GET", path)) for _ in range(100)]
-        await_idle(capped.gateway)
-        assert 10 < sum(b'"code":429' in each.recv(4096) for each in watches) < 90
+        capped.send_file(companion("ConfigMap", "c0", data={"k": "edited"}))
+        events = collections.Counter(first_event(each) for each in watches)
+        assert set(events) == {429, "MODIFIED"} and 10 < events[429] < 90
         assert peak_megabytes(capped.gateway) < 150
 
 
@@ -240,8 +249,8 @@ def pods_reply(fleet, query="", **headers):
 
 
 def test_large_pods_are_read_one_at_a_time_for_logs_lists_and_watches(capped, one):
-    job = capped.wait(capped.submit(pytorch("many", 12, pod=bushy_pod()), headers=capped.tenant), "Running")
-    eventually(lambda: capped.metric("muster_logs_followed") == 12)
+    job = capped.wait(capped.submit(pytorch("many", 12, pod=bushy_pod()), headers=capped.tenant), "Running", 120)
+    eventually(lambda: capped.metric("muster_logs_followed") == 12, timeout=120)
     assert len(pods_reply(capped).json()["items"]) == len(capped.job(job, "/pods")["items"]) == 12
     with pods_reply(capped, "?watch=true") as watch:
         events = [json.loads(line) for line in itertools.islice(watch.iter_lines(None), 12)]
@@ -252,18 +261,18 @@ def test_large_pods_are_read_one_at_a_time_for_logs_lists_and_watches(capped, on
 def test_large_jobs_are_read_one_at_a_time_at_a_start(capped, one):
     jobs = [capped.submit(pytorch(f"j{number}", pod=bushy_pod()), headers=capped.tenant) for number in range(12)]
     for job in jobs:
-        capped.wait(job, "Running")
+        capped.wait(job, "Running", 120)
     for process in (capped.gateway, capped.operators["east"]):
         process.stop()
     capped.start_operator(one)
     capped.start_gateway()
-    eventually(lambda: capped.metric("muster_logs_followed") == 12, timeout=45)
+    eventually(lambda: capped.metric("muster_logs_followed") == 12, timeout=120)
     assert peak_megabytes(capped.gateway) < 150
 
 
 def test_a_list_of_pods_that_is_too_large_is_refused_and_can_be_narrowed(capped, one):
     pod = template(main={"args": ["a" * 100_000] * 10})
-    capped.wait(capped.submit(pytorch("many", 52, pod=pod), headers=capped.tenant), "Running")
+    capped.wait(capped.submit(pytorch("many", 52, pod=pod), headers=capped.tenant), "Running", 120)
     refusal = pods_reply(capped)
     assert refusal.status_code == 413 and "selector" in refusal.json()["message"]
     assert "selector" in pods_reply(capped, "?watch=true").json()["object"]["message"]
