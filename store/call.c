@@ -227,7 +227,7 @@ const char **call_values(struct call *call, const char *query, size_t *count)
 LAYOUT(versions_layout, struct store_result, FIELD(struct store_result, version),
        FIELD(struct store_result, forgotten));
 
-bool call_read_versions(struct call *call)
+void call_read_versions(struct call *call)
 {
-    return call_row(call, "versions", &versions_layout, &call->result);
+    call_row(call, "versions", &versions_layout, &call->result);
 }

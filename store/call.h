@@ -91,7 +91,7 @@ void call_each(struct call *call, const char *query, row_visitor *visit, void *c
 /* Adds to `row` the columns of a query that has one row at most, and returns whether it had it. */
 bool call_row(struct call *call, const char *query, const struct layout *layout, void *row);
 /* Fills in the result's `version` and `forgotten`. */
-bool call_read_versions(struct call *call);
+void call_read_versions(struct call *call);
 void *call_rows(struct call *call, const char *query, const struct layout *layout, size_t *count);
 /* For a query of one column, `value`, that is text. */
 const char *call_value(struct call *call, const char *query);

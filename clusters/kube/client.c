@@ -74,8 +74,7 @@ void kube_cancel(struct kube_call *call)
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the call is on this list */
     DL_DELETE(*list, call);
     charge_end(&call->slot);
-    if (call->read_items)
-        timer_free(call->read_items);
+    timer_free(call->read_items);
     list_reader_clear(&call->list);
     free(call->url);
     free(call->body);

@@ -86,6 +86,7 @@ void attempt_restore(struct dispatch *dispatch, struct intent *intent, const str
     attempt_touch(attempt);
 }
 
+/* The job is held, so it takes its sizes from the object as that is first seen. */
 void attempt_adopt(struct dispatch *dispatch, struct intent *intent, struct member *member, int number,
                    const json_t *object)
 {
@@ -97,7 +98,6 @@ void attempt_adopt(struct dispatch *dispatch, struct intent *intent, struct memb
     attempt->name = xstrdup(tree_text(object, "metadata.name"));
     attempt_restore_allocation(attempt, description);
     attempt_observe(attempt, object);
-    attempt->progress.resize_asked = attempt->progress.resize_applied;
     store_beginning(attempt, EVENT_ADOPTED, verdicts);
 }
 

@@ -67,14 +67,22 @@ static void reply_one(void *context, const struct pod_list *pods)
         bare_pods_add(exchange);
 }
 
-bool pods_note(struct exchange *exchange, const json_t *pod, const char *key, json_t *memory)
+static uint64_t hash_of(const json_t *pod)
 {
-    struct pod_tally *tally = &exchange->pods;
     struct digest own = crypto_sha256_text(
         FORMAT("%s %s", tree_text(pod, "metadata.uid"), tree_text(pod, "metadata.resourceVersion")));
 
     own.hex[12] = '\0';
-    tally->hash ^= strtoull(own.hex, NULL, 16);
+    return strtoull(own.hex, NULL, 16);
+}
+
+bool pods_note(struct exchange *exchange, const json_t *pod, const char *key, json_t *memory)
+{
+    struct pod_tally *tally = &exchange->pods;
+
+    /* A watch needs the version only at its first look. */
+    if (!exchange->seen)
+        tally->hash ^= hash_of(pod);
     tally->weight += tree_weight(memory);
     json_object_set_new(tally->listed, key, memory);
     tally->is_too_large =
