@@ -139,11 +139,11 @@ test-model:
 
 # Each target runs for this many seconds.
 FUZZ_SECONDS ?= 3
-FUZZED := $(filter-out base/http_% base/tls.c base/channels.c,$(call sources,base api clusters/capacity)) clusters/kube/kubeconfig.c \
-	cli/kueue.c clusters/gke/pool.c $(addprefix gateway/access/,caller.c jwt.c oidc_config.c) tests/fuzz/targets.c
+FUZZED := $(filter-out base/http/%,$(call sources,base api clusters/capacity)) clusters/kube/kubeconfig.c \
+	cli/submit/kueue.c clusters/gke/pool.c $(addprefix gateway/access/,caller.c jwt.c oidc_config.c) tests/fuzz/targets.c
 FUZZ_FLAGS := -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
-build/fuzz/%.o: %.c $(HEADERS) $(wildcard api/schemas/*.yaml)
+build/fuzz/%.o: %.c $(HEADERS) $(wildcard api/schema/types/*.yaml)
 	@mkdir -p $(@D)
 	@clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -c -o $@ $<
 

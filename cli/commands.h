@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command.h"
+#include "cli/terminal/command.h"
 
 extern const struct command command_submit, command_get, command_why, command_events, command_logs,
     command_wait, command_scale, command_suspend, command_resume, command_cancel, command_delete,

@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "cli/terminal/output.h"
 
 #include <curl/curl.h>
 #include <unistd.h>

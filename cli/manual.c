@@ -1,6 +1,6 @@
 /* The man page and the shells' completions, both made from the table of commands. */
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "cli/terminal/output.h"
 
 static void print_roff(const char *text)
 {

@@ -1,4 +1,4 @@
-# Apply `muster manifests crds`, not this file: it adds MusterJob's spec fields from api/schemas/muster.yaml.
+# Apply `muster manifests crds`, not this file: it adds MusterJob's spec fields from api/schema/types/muster.yaml.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -1,5 +1,5 @@
 /* Opens the blobs, and sees to it that all the gateways of a store have the same ones. */
-#include "base/log.h"
+#include "base/telemetry/log.h"
 #include "gateway/rooms.h"
 
 #define ASK_AGAIN (5 * SECOND)

@@ -1,10 +1,10 @@
 #include "gateway/config.h"
 
-#include "api/check.h"
-#include "api/quantity.h"
-#include "api/schema.h"
-#include "base/document.h"
+#include "api/check/check.h"
+#include "api/kube/quantity.h"
+#include "api/schema/schema.h"
 #include "base/file.h"
+#include "base/json/document.h"
 
 #define DAY (MINUTE * 60 * 24)
 

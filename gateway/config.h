@@ -3,7 +3,7 @@
 
 #include "gateway/access/access.h"
 #include "gateway/members/members.h"
-#include "store/blobs.h"
+#include "store/blobs/blobs.h"
 
 struct configured_cluster {
     struct member_settings settings;

@@ -1,10 +1,10 @@
 /* Builds the rooms in their order, runs them, and stops them. */
 #include "gateway/gateway.h"
 
-#include "base/arena.h"
 #include "base/file.h"
-#include "base/log.h"
-#include "base/tls.h"
+#include "base/http/tls.h"
+#include "base/json/arena.h"
+#include "base/telemetry/log.h"
 #include "gateway/kubeapi/kubeapi.h"
 #include "gateway/rest/rest.h"
 #include "gateway/rooms.h"

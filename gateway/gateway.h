@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/tree.h"
+#include "base/json/tree.h"
 
 /* The folder of a gateway that runs on PostgreSQL has this file, so that a muster.db there is not taken for
  * its store. */

@@ -1,8 +1,8 @@
 /* Of the gateways that share a store, one leads and the others stand by. */
+#include "base/crypto/seal.h"
 #include "base/file.h"
-#include "base/log.h"
-#include "base/seal.h"
-#include "base/tls.h"
+#include "base/http/tls.h"
+#include "base/telemetry/log.h"
 #include "gateway/rooms.h"
 
 #define ASK_AGAIN (SECOND / 5)

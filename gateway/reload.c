@@ -1,5 +1,5 @@
 /* Puts a config into force: at the start, and again on SIGHUP. A new one is taken whole or not at all. */
-#include "base/log.h"
+#include "base/telemetry/log.h"
 #include "gateway/rooms.h"
 
 static const struct configured_cluster *find_cluster(const struct gateway_config *config, const char *name)

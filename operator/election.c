@@ -1,9 +1,9 @@
 #include "operator/election.h"
 
-#include "api/names.h"
-#include "base/crypto.h"
+#include "api/kube/names.h"
+#include "base/crypto/crypto.h"
 #include "base/file.h"
-#include "base/log.h"
+#include "base/telemetry/log.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "operator/metrics.h"
 
-#include "base/metrics.h"
+#include "base/telemetry/metrics.h"
 #include "operator/cache/nodes.h"
 #include "operator/cache/record.h"
 

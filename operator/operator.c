@@ -1,8 +1,8 @@
 /* The loop: once the caches are current, reconciles the jobs that something has happened to, and reports. */
 #include "operator/operator.h"
 
-#include "api/names.h"
-#include "base/log.h"
+#include "api/kube/names.h"
+#include "base/telemetry/log.h"
 #include "operator/apply/turn.h"
 #include "operator/cache/allocation.h"
 #include "operator/cache/children.h"

@@ -4,8 +4,8 @@
 #include "store/backup.h"
 
 #include "base/file.h"
-#include "store/blobs.h"
-#include "store/call.h"
+#include "store/blobs/blobs.h"
+#include "store/engine/call.h"
 
 #include <arpa/inet.h>
 #include <dirent.h>

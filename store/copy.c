@@ -1,6 +1,6 @@
 /* Copies a whole store into an empty one, of either back end, in one transaction. */
-#include "base/crypto.h"
-#include "store/call.h"
+#include "base/crypto/crypto.h"
+#include "store/engine/call.h"
 
 /* Each after those that it refers to. The last has a sum that adding rows to another would change. */
 static const char *const tables[] = {"jobs",    "intents",    "dependencies", "attempts",

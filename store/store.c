@@ -1,5 +1,5 @@
 /* Opening and closing the store. */
-#include "store/worker.h"
+#include "store/engine/worker.h"
 
 bool store_is_url(const char *location)
 {

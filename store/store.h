@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/loop.h"
-#include "base/string_list.h"
-#include "store/rows.h"
+#include "base/json/string_list.h"
+#include "base/loop/loop.h"
+#include "store/tables/rows.h"
 
 struct store;
 

@@ -1,8 +1,8 @@
 #include "api/kinds/kinds.h"
 
-#include "api/companion.h"
-#include "api/definitions.h"
-#include "api/schema.h"
+#include "api/job/definitions.h"
+#include "api/objects/companion.h"
+#include "api/schema/schema.h"
 
 extern const struct kind kind_pytorch, kind_tensorflow, kind_mpi, kind_mpi_v2, kind_xgboost, kind_jax,
     kind_paddle, kind_kubedl_pytorch, kind_kubedl_tensorflow, kind_kubedl_mpi, kind_kubedl_xgboost,

@@ -2,9 +2,9 @@
  * its row in kinds.c makes it known. */
 #pragma once
 
-#include "api/manifest.h"
-#include "api/status.h"
-#include "api/wiring.h"
+#include "api/job/status.h"
+#include "api/manifest/manifest.h"
+#include "api/render/wiring.h"
 
 /* The value of `managedBy` that hands a job to Muster's operator. */
 #define MANAGED_BY_MUSTER "muster.dev/operator"

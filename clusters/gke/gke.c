@@ -1,7 +1,7 @@
 /* One request at a time: a token if it has run out, the pools, then any machine type not seen before. */
 #include "clusters/gke/gke.h"
 
-#include "base/log.h"
+#include "base/telemetry/log.h"
 #include "clusters/gke/token.h"
 
 #define DEFAULT_CONTAINER "https://container.googleapis.com"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/loop.h"
-#include "base/tree.h"
+#include "base/json/tree.h"
+#include "base/loop/loop.h"
 
 struct gke;
 

@@ -1,6 +1,6 @@
 /* What a node of a GKE pool would be, before there is one to look at. */
-#include "api/names.h"
-#include "api/resources.h"
+#include "api/kube/names.h"
+#include "api/kube/resources.h"
 #include "clusters/gke/gke.h"
 
 #define GIB 1073741824.0

@@ -1,7 +1,7 @@
 #include "clusters/gke/token.h"
 
-#include "base/crypto.h"
-#include "base/document.h"
+#include "base/crypto/crypto.h"
+#include "base/json/document.h"
 
 #include <openssl/pem.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/http_client.h"
-#include "base/tree.h"
+#include "base/http/client.h"
+#include "base/json/tree.h"
 
 /* Starts the request that the `gke` config calls for; `request` brings its callback. NULL if the key is bad.
  */

@@ -1,7 +1,7 @@
 #include "clusters/kube/checkup.h"
 
-#include "api/names.h"
-#include "clusters/capacity/report.h"
+#include "api/kube/names.h"
+#include "clusters/capacity/report/report.h"
 
 #define REINSTALL "run `muster cluster add NAME --kubeconfig ADMIN --install --replace`"
 

@@ -1,8 +1,8 @@
 #include "clusters/kube/client.h"
 
-#include "base/http_client.h"
-#include "base/payer.h"
-#include "base/shares.h"
+#include "base/http/client.h"
+#include "base/loop/payer.h"
+#include "base/loop/shares.h"
 #include "clusters/kube/credentials.h"
 #include "clusters/kube/list_reader.h"
 

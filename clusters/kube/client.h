@@ -2,7 +2,7 @@
  * It waits out 429s, renews credentials after a 401, and bounds the requests under way. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/loop/loop.h"
 #include "clusters/kube/kubeconfig.h"
 
 #define KUBE_MERGE_PATCH "application/merge-patch+json"

@@ -1,8 +1,8 @@
 #include "clusters/kube/credentials.h"
 
-#include "base/crypto.h"
+#include "base/crypto/crypto.h"
 #include "base/file.h"
-#include "base/process.h"
+#include "base/loop/process.h"
 
 #define FILE_LIFE MINUTE
 #define PLUGIN_TIMEOUT (30 * SECOND)

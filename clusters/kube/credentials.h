@@ -1,7 +1,7 @@
 /* Keeps a kubeconfig's token or certificate fresh: token files rotate, and plugins' answers expire. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/loop/loop.h"
 #include "clusters/kube/kubeconfig.h"
 
 struct credentials;

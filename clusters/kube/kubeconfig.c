@@ -1,8 +1,8 @@
 #include "clusters/kube/kubeconfig.h"
 
-#include "base/crypto.h"
-#include "base/document.h"
+#include "base/crypto/crypto.h"
 #include "base/file.h"
+#include "base/json/document.h"
 
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
 #define USE_CONFIG_FILE "list this cluster under `clusters` in the gateway's config file instead"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/tree.h"
+#include "base/json/tree.h"
 
 struct kubeconfig {
     char *server, *server_name, *proxy;

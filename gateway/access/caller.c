@@ -1,6 +1,6 @@
 #include "gateway/access/caller.h"
 
-#include "base/payer.h"
+#include "base/loop/payer.h"
 
 const char *const access_names[] = {NULL, "metrics", "viewer", "user", "admin"};
 

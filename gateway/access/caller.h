@@ -1,8 +1,8 @@
 /* Who is calling, and what they may see and change. Nothing here does I/O. */
 #pragma once
 
-#include "api/problem.h"
-#include "base/string_list.h"
+#include "api/schema/problem.h"
+#include "base/json/string_list.h"
 
 enum access { ACCESS_OPEN, ACCESS_METRICS, ACCESS_VIEWER, ACCESS_USER, ACCESS_ADMIN };
 

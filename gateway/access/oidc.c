@@ -1,7 +1,7 @@
 #include "gateway/access/oidc.h"
 
-#include "base/http_client.h"
-#include "base/log.h"
+#include "base/http/client.h"
+#include "base/telemetry/log.h"
 
 #define REFRESH (5 * MINUTE)
 #define RETRY (10 * SECOND)

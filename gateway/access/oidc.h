@@ -1,7 +1,7 @@
 /* An OIDC issuer's signing keys, kept current. While the issuer is down, the last ones stand. */
 #pragma once
 
-#include "base/http_client.h"
+#include "base/http/client.h"
 #include "gateway/access/oidc_config.h"
 
 struct oidc;

@@ -4,7 +4,7 @@
  * Jobs of different names change side by side, and share commits. */
 #pragma once
 
-#include "base/lock.h"
+#include "base/loop/lock.h"
 #include "gateway/access/caller.h"
 #include "store/store.h"
 

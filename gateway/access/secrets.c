@@ -1,7 +1,7 @@
 /* Secrets that a gateway makes for itself, and keeps in files. */
-#include "base/crypto.h"
+#include "base/crypto/crypto.h"
 #include "base/file.h"
-#include "base/log.h"
+#include "base/telemetry/log.h"
 #include "gateway/access/access.h"
 
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* The gateway's own tokens. The admin's is also in a file, which the next start would take it from again. So
  * that file is set aside while its revocation is written, and is removed or put back as the store decides. */
-#include "base/crypto.h"
+#include "base/crypto/crypto.h"
 #include "base/file.h"
 #include "gateway/access/access.h"
 

@@ -2,7 +2,7 @@
  * A change holds once it is on disk. Arguments must last until the answer. */
 #pragma once
 
-#include "base/metrics.h"
+#include "base/telemetry/metrics.h"
 #include "clusters/kube/checkup.h"
 #include "gateway/dispatch/dispatch.h"
 #include "gateway/jobs/jobs.h"

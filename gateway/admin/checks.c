@@ -1,5 +1,5 @@
 /* Settings that are valid, and are likely to be mistakes. */
-#include "api/schema.h"
+#include "api/schema/schema.h"
 #include "gateway/admin/turn.h"
 
 /* The names that any cluster has, or that any pool could add; NULL until a cluster has reported. */

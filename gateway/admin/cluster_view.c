@@ -1,6 +1,6 @@
 /* What callers see of a cluster: its accelerators by pool and by model, and whether Muster can work there. */
-#include "base/document.h"
 #include "base/embed.h"
+#include "base/json/document.h"
 #include "gateway/admin/turn.h"
 
 EMBED(access_yaml, "deploy/gateway-access.yaml");

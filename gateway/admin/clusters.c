@@ -1,6 +1,6 @@
 /* Membership: adding, replacing, draining and removing clusters. */
-#include "base/log.h"
-#include "base/seal.h"
+#include "base/crypto/seal.h"
+#include "base/telemetry/log.h"
 #include "gateway/admin/turn.h"
 
 struct cluster_turn {

@@ -1,8 +1,8 @@
 /* The nodes of the members, as their reports have them, and an admin's cordons. The gateway has no right to a
  * Node, so a cordon is a ConfigMap that the cluster's operator follows. */
-#include "api/names.h"
-#include "base/crypto.h"
-#include "clusters/capacity/report.h"
+#include "api/kube/names.h"
+#include "base/crypto/crypto.h"
+#include "clusters/capacity/report/report.h"
 #include "gateway/admin/turn.h"
 
 #define TIMEOUT (10 * SECOND)

@@ -1,7 +1,7 @@
 /* Making, changing and deleting queues. */
-#include "api/names.h"
-#include "api/queue.h"
-#include "base/patch.h"
+#include "api/kube/names.h"
+#include "api/kube/patch.h"
+#include "api/objects/queue.h"
 #include "gateway/admin/turn.h"
 
 enum { MOST_QUEUES = 4096 };

@@ -1,7 +1,7 @@
 /* A team is a queue that has the setting `team`, and the namespace of that name in every member. The
  * namespace is made wherever a report lacks it. It is deleted only as its team is, and never because a team
  * is absent, which it may be from a backup. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/admin/turn.h"
 
 #define RETRY (5 * SECOND)

@@ -1,7 +1,7 @@
 /* Which companions there are. Their bodies stay in the store. */
-#include "api/definitions.h"
-#include "api/names.h"
-#include "base/seal.h"
+#include "api/job/definitions.h"
+#include "api/kube/names.h"
+#include "base/crypto/seal.h"
 #include "gateway/companions/state.h"
 
 #include <string.h>

@@ -2,11 +2,11 @@
  * may do what is checked elsewhere. */
 #pragma once
 
-#include "api/companion.h"
-#include "api/problem.h"
+#include "api/objects/companion.h"
+#include "api/schema/problem.h"
 #include "gateway/members/members.h"
-#include "store/blobs.h"
-#include "store/companions.h"
+#include "store/blobs/blobs.h"
+#include "store/tables/companions.h"
 
 struct companions;
 

@@ -1,11 +1,11 @@
 /* One copy in one cluster. An object that this gateway did not make is never changed: every update and
  * deletion names the UID that the ledger has. If that was lost with a reply, the object's managedFields tell
  * who made it, and a dry run shows those with no right to read it. */
-#include "api/code.h"
-#include "api/names.h"
-#include "base/arena.h"
-#include "base/crypto.h"
-#include "base/lock.h"
+#include "api/kube/names.h"
+#include "api/render/code.h"
+#include "base/crypto/crypto.h"
+#include "base/json/arena.h"
+#include "base/loop/lock.h"
 #include "gateway/companions/state.h"
 
 #include <uthash.h>

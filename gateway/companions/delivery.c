@@ -1,7 +1,7 @@
 /* A job's companions, one after the other, and then its code if that is small enough for ConfigMaps. */
-#include "api/code.h"
-#include "api/names.h"
-#include "base/arena.h"
+#include "api/kube/names.h"
+#include "api/render/code.h"
+#include "base/json/arena.h"
 #include "gateway/companions/state.h"
 
 #include <string.h>

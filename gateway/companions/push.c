@@ -1,10 +1,10 @@
 /* Code that is too large for ConfigMaps is sent to each pod through its cluster's API server, a part at a
  * time, as the input of `muster unpack` in the init container that waits for it. A push that fails is asked
  * for again. */
-#include "api/code.h"
-#include "base/arena.h"
-#include "base/channels.h"
-#include "base/log.h"
+#include "api/render/code.h"
+#include "base/http/channels.h"
+#include "base/json/arena.h"
+#include "base/telemetry/log.h"
 #include "gateway/companions/state.h"
 
 #include <uthash.h>

@@ -1,10 +1,10 @@
 /* What the files of this folder share. */
 #pragma once
 
-#include "api/names.h"
-#include "base/shares.h"
+#include "api/kube/names.h"
+#include "base/loop/shares.h"
 #include "gateway/companions/companions.h"
-#include "store/code.h"
+#include "store/tables/code.h"
 
 struct companions {
     struct companions_options uses;

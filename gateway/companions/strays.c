@@ -2,9 +2,9 @@
  * receipt for each copy in Muster's own namespace, and a MusterJob says which copies it uses. Both only lead
  * to entries in the ledger. The sweep does the rest, and finds out whose an object is before it deletes one.
  */
-#include "api/code.h"
-#include "api/names.h"
-#include "base/crypto.h"
+#include "api/kube/names.h"
+#include "api/render/code.h"
+#include "base/crypto/crypto.h"
 #include "gateway/companions/state.h"
 
 #define ASK_AFTER_FAILURE (15 * SECOND)

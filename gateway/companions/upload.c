@@ -1,7 +1,7 @@
 /* An archive is offered as a list of parts, and then the parts that its namespace lacks are sent, one a
  * request. */
-#include "api/code.h"
-#include "base/crypto.h"
+#include "api/render/code.h"
+#include "base/crypto/crypto.h"
 #include "gateway/companions/state.h"
 
 #define MOST_FOR_NAMESPACE (INT64_C(4) << 30)

@@ -1,9 +1,9 @@
 /* Before any job is stopped for another, the cluster is asked whether it would take that other: only its
  * operator can see a Secret, and only its API server knows what admission allows. The question is a MusterJob
  * that never runs. */
-#include "api/names.h"
-#include "api/references.h"
-#include "base/crypto.h"
+#include "api/job/references.h"
+#include "api/kube/names.h"
+#include "base/crypto/crypto.h"
 #include "gateway/dispatch/attempt.h"
 
 #include <utlist.h>

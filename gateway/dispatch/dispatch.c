@@ -1,5 +1,5 @@
 /* Ties the attempts to the scheduler, the life cycle and the members. */
-#include "base/log.h"
+#include "base/telemetry/log.h"
 #include "gateway/dispatch/attempt.h"
 
 #include <utlist.h>

@@ -1,5 +1,5 @@
 /* Sends the jobs of a drained cluster back in line, if another cluster could ever hold them. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/dispatch/attempt.h"
 
 static bool could_move(struct attempt *attempt, struct refusal *refusal)

@@ -2,8 +2,8 @@
  * unknown to a store that was restored from a backup, and are taken back. Until every cluster has been heard,
  * the backup's own jobs are held, since any of them may have run on since it was made. */
 #include "api/kinds/kinds.h"
-#include "api/names.h"
-#include "base/log.h"
+#include "api/kube/names.h"
+#include "base/telemetry/log.h"
 #include "gateway/dispatch/attempt.h"
 
 #include <utlist.h>

@@ -1,5 +1,5 @@
 /* Reads an attempt's MusterJob. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/dispatch/attempt.h"
 
 /* A later operator may have more phases. In any of them, the attempt is still there. */

@@ -1,9 +1,9 @@
 /* What the gateway asks of a member: create a MusterJob, resize it, grant it pods, renew its lease, delete
  * it. */
-#include "api/code.h"
-#include "api/names.h"
-#include "api/references.h"
-#include "base/log.h"
+#include "api/job/references.h"
+#include "api/kube/names.h"
+#include "api/render/code.h"
+#include "base/telemetry/log.h"
 #include "gateway/dispatch/attempt.h"
 
 enum { FAILURES_BEFORE_A_WARNING = 3 };

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "api/status.h"
+#include "api/job/status.h"
 #include "gateway/lifecycle/lifecycle.h"
 #include "gateway/members/members.h"
 

@@ -1,8 +1,8 @@
 /* Whether this gateway takes a job that is valid in itself. */
-#include "api/names.h"
-#include "api/pod_security.h"
-#include "api/references.h"
-#include "api/schema.h"
+#include "api/check/pod_security.h"
+#include "api/job/references.h"
+#include "api/kube/names.h"
+#include "api/schema/schema.h"
 #include "gateway/jobs/service.h"
 
 bool jobs_may_use_queue(const struct jobs *jobs, const struct queue *queue, const char *namespace)

@@ -1,7 +1,7 @@
 /* The steps of one job's submission. */
 #include "api/kinds/kinds.h"
-#include "api/names.h"
-#include "base/crypto.h"
+#include "api/kube/names.h"
+#include "base/crypto/crypto.h"
 #include "gateway/jobs/submit.h"
 
 static struct new_job new_job_of(const struct applicant *applicant)

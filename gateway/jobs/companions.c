@@ -1,6 +1,6 @@
 /* What a caller can do with one companion, and what this gateway asks of any. */
-#include "api/names.h"
-#include "base/patch.h"
+#include "api/kube/names.h"
+#include "api/kube/patch.h"
 #include "gateway/jobs/service.h"
 
 enum { MOST_IN_NAMESPACE = 2000, MOST_BYTES_IN_NAMESPACE = 64 << 20 };

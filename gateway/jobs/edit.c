@@ -1,9 +1,9 @@
 /* A job that waits can be given any manifest. One that is placed can change only in size, in being suspended,
  * and in labels and annotations that mean nothing to Muster; a finished one only in those last. */
-#include "api/check.h"
-#include "api/definitions.h"
+#include "api/check/check.h"
+#include "api/job/definitions.h"
 #include "api/kinds/kinds.h"
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/jobs/service.h"
 
 struct edit {

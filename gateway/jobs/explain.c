@@ -1,5 +1,5 @@
 /* Puts why a job is in its state into words, for one reader. */
-#include "api/status.h"
+#include "api/job/status.h"
 #include "gateway/jobs/service.h"
 
 #define STOPPING "waiting for its pods to stop"

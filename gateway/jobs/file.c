@@ -1,8 +1,8 @@
 /* A file of jobs and companions is taken whole or not at all. Every document is read; then, under a permit
  * that keeps out all other changes, every one is checked; and then all are written in one commit. */
-#include "api/definitions.h"
+#include "api/job/definitions.h"
 #include "api/kinds/kinds.h"
-#include "base/payer.h"
+#include "base/loop/payer.h"
 #include "gateway/jobs/submit.h"
 
 enum { MOST_DOCUMENTS = 1000, MOST_FINDINGS = 200 };

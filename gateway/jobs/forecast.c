@@ -1,7 +1,7 @@
 /* What a dry run says: what would become of each job, if those before it in its file had been taken. */
-#include "api/after.h"
-#include "api/companion.h"
-#include "api/names.h"
+#include "api/job/after.h"
+#include "api/kube/names.h"
+#include "api/objects/companion.h"
 #include "gateway/jobs/submit.h"
 
 /* A cluster that is slow to tell about a Secret holds a dry run up no longer than this. */

@@ -1,10 +1,10 @@
 #include "gateway/jobs/intake.h"
 
-#include "api/after.h"
+#include "api/job/after.h"
 #include "api/kinds/kinds.h"
-#include "api/names.h"
-#include "api/schema_types.h"
-#include "base/crypto.h"
+#include "api/kube/names.h"
+#include "api/schema/types.h"
+#include "base/crypto/crypto.h"
 #include "gateway/jobs/service.h"
 
 #include <sched.h>

@@ -2,11 +2,11 @@
  * large one would hold up the loop. What needs the gateway's state is left to the loop. */
 #pragma once
 
-#include "api/manifest.h"
-#include "api/problem.h"
-#include "base/shares.h"
-#include "base/thread_pool.h"
-#include "store/rows.h"
+#include "api/manifest/manifest.h"
+#include "api/schema/problem.h"
+#include "base/loop/shares.h"
+#include "base/loop/thread_pool.h"
+#include "store/tables/rows.h"
 
 /* This is what one request may take, which all its documents share. */
 struct intake_account {

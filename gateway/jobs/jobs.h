@@ -1,7 +1,7 @@
 /* What a caller can do with jobs, whichever API they came by. Arguments must last until the answer. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/json/arena.h"
 #include "gateway/access/access.h"
 #include "gateway/lifecycle/lifecycle.h"
 #include "gateway/logs/logs.h"

@@ -1,6 +1,6 @@
 /* Finds the logs that a caller asks for, and reads what is kept of them. Where nothing is, or the blob store
  * has refused some, one container's log is read straight from its pod. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/jobs/service.h"
 
 struct log_reading {

@@ -1,7 +1,7 @@
 /* The order in which a file's jobs are stored: each after those of the file that it waits for. Only there can
  * jobs wait in a circle, since a name is bound to a job that exists. */
-#include "api/after.h"
-#include "api/names.h"
+#include "api/job/after.h"
+#include "api/kube/names.h"
 #include "gateway/jobs/submit.h"
 
 struct applicant **applicants_order(struct applicant **jobs, size_t count)

@@ -1,7 +1,7 @@
 /* Jobs' pods, read from their clusters in the lane for callers: one request for each cluster and namespace of
  * a batch of jobs. A pod is shown only if a job of this gateway's owns it. */
-#include "api/names.h"
-#include "api/status.h"
+#include "api/job/status.h"
+#include "api/kube/names.h"
 #include "gateway/jobs/service.h"
 
 #include <utlist.h>

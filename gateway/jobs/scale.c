@@ -1,8 +1,8 @@
 /* Gives one role of a job a new size. */
-#include "api/check.h"
-#include "api/manifest.h"
-#include "api/schema.h"
-#include "base/patch.h"
+#include "api/check/check.h"
+#include "api/kube/patch.h"
+#include "api/manifest/manifest.h"
+#include "api/schema/schema.h"
 #include "gateway/jobs/service.h"
 
 void draft_set_sizes(struct draft *draft, const struct job *job, const int *sizes, int priority,

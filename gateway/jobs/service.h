@@ -1,8 +1,8 @@
 /* What the files of this folder share. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/shares.h"
+#include "base/json/arena.h"
+#include "base/loop/shares.h"
 #include "gateway/jobs/jobs.h"
 
 struct jobs {

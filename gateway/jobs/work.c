@@ -1,9 +1,9 @@
 /* Keeps the cost of large manifests and long reports off the loop, and off the threads that read small ones.
  */
-#include "api/manifest.h"
-#include "base/document.h"
-#include "base/payer.h"
-#include "base/thread_pool.h"
+#include "api/manifest/manifest.h"
+#include "base/json/document.h"
+#include "base/loop/payer.h"
+#include "base/loop/thread_pool.h"
 #include "gateway/jobs/service.h"
 
 /* Editing a job of this size takes a few milliseconds. */

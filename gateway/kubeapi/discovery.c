@@ -1,6 +1,6 @@
 /* What is served: version, discovery, and as much OpenAPI as has kubectl leave validation to us. */
-#include "api/queue.h"
-#include "api/schema.h"
+#include "api/objects/queue.h"
+#include "api/schema/schema.h"
 #include "gateway/kubeapi/exchange.h"
 
 /* The release whose API this follows. */

@@ -1,7 +1,7 @@
 /* Reads a request's path and query. */
 #include "gateway/kubeapi/exchange.h"
 
-#include "api/queue.h"
+#include "api/objects/queue.h"
 
 void exchange_find_target(struct exchange *exchange)
 {

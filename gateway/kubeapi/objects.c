@@ -1,7 +1,7 @@
 /* A stored job or queue as the object that was sent, with what a server adds and its status in its kind's
  * shape. */
-#include "api/names.h"
-#include "api/queue.h"
+#include "api/kube/names.h"
+#include "api/objects/queue.h"
 #include "gateway/kubeapi/exchange.h"
 
 static json_t *whole_seconds(int64_t moment)

@@ -1,7 +1,7 @@
 /* Pods that have gone, as far as their kept logs tell of them. */
 #include "gateway/kubeapi/exchange.h"
 
-#include "api/names.h"
+#include "api/kube/names.h"
 
 /* Returns how many of the rows are of the first one's pod. */
 static size_t describe_pod(json_t *pod, const struct exchange *exchange, const struct log_row *rows,

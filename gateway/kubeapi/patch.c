@@ -1,6 +1,6 @@
 /* Works out the command that a create, an update, a patch or a delete comes to, from the object as it is. */
-#include "base/patch.h"
-#include "api/schema.h"
+#include "api/kube/patch.h"
+#include "api/schema/schema.h"
 #include "gateway/kubeapi/exchange.h"
 
 #define MERGE_PATCH "application/merge-patch+json"

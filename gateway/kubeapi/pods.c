@@ -1,6 +1,6 @@
 /* Jobs' pods, as their clusters have them: get, list, logs, exec and port-forward. */
-#include "api/names.h"
-#include "base/crypto.h"
+#include "api/kube/names.h"
+#include "base/crypto/crypto.h"
 #include "gateway/kubeapi/exchange.h"
 
 static void relay_log(struct exchange *exchange, const char *cluster)

@@ -1,7 +1,7 @@
 /* `kubectl create`, `kubectl auth`, Helm and k9s send protocol buffers. The field numbers are those of
  * Kubernetes's core/v1, meta/v1, authorization/v1 and authentication/v1. An object with any other field set
  * is not read, so nothing is dropped. */
-#include "base/crypto.h"
+#include "base/crypto/crypto.h"
 #include "gateway/kubeapi/exchange.h"
 
 #define MAGIC "k8s"

@@ -1,6 +1,6 @@
 /* Create, update, patch, scale and delete. */
-#include "api/allowance.h"
-#include "base/document.h"
+#include "api/schema/allowance.h"
+#include "base/json/document.h"
 #include "gateway/kubeapi/exchange.h"
 
 static void create(struct exchange *exchange);

@@ -1,5 +1,5 @@
 /* The unfinished jobs in memory, where each is little more than its place in line. */
-#include "base/crypto.h"
+#include "base/crypto/crypto.h"
 #include "gateway/lifecycle/intent.h"
 
 enum { TIME_DIGITS = 8, BITS_A_DIGIT = 5 };

@@ -1,5 +1,5 @@
 /* Stores what the table says of a change, and has it take effect once that is committed. */
-#include "base/log.h"
+#include "base/telemetry/log.h"
 #include "gateway/lifecycle/intent.h"
 
 /* After a write of the gateway's own has failed, so that a full disk is not met in a tight loop. */

@@ -1,7 +1,7 @@
 /* Reading a job in order to change it. The read goes in order with the writes, so when it is answered, memory
  * shows all that the row does. If a write of the gateway's own has begun since, the next turn is kept for the
  * caller, and the job is read again. */
-#include "base/arena.h"
+#include "base/json/arena.h"
 #include "gateway/lifecycle/intent.h"
 
 struct reading {

@@ -1,8 +1,8 @@
 /* Which state of a job may follow which: (position, event) → transition. Pure. */
 #pragma once
 
-#include "api/reason.h"
-#include "api/states.h"
+#include "api/job/reason.h"
+#include "api/job/states.h"
 
 /* Where a job stands. */
 struct position {

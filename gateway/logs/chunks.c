@@ -4,7 +4,7 @@
  * A chunk that the blob store refuses waits in memory through a short outage. After that it is given up with
  * all that follows it, so that memory stays bounded and the last lines still reach the database. The row
  * counts these lines as unkept, and they are read again once the blob store is back. */
-#include "base/crypto.h"
+#include "base/crypto/crypto.h"
 #include "gateway/logs/collection.h"
 
 /* The kubelet still has what is in the buffer, so this can be long, and a quiet log has few blobs. */

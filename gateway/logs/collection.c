@@ -2,8 +2,8 @@
  * to be polled, and while a container has yet to start; a followed job that just runs costs no request. */
 #include "gateway/logs/collection.h"
 
-#include "api/code.h"
-#include "api/names.h"
+#include "api/kube/names.h"
+#include "api/render/code.h"
 
 #define SOON (SECOND / 4)
 #define SELDOM (5 * SECOND)

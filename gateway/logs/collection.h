@@ -1,10 +1,10 @@
 /* The structs of this folder. */
 #pragma once
 
-#include "api/container_runs.h"
-#include "api/log_lines.h"
-#include "base/arena.h"
-#include "base/shares.h"
+#include "api/job/log_lines.h"
+#include "api/kube/container_runs.h"
+#include "base/json/arena.h"
+#include "base/loop/shares.h"
 #include "gateway/logs/logs.h"
 
 #include <uthash.h>

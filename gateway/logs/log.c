@@ -1,6 +1,6 @@
 /* One log in memory. */
-#include "api/names.h"
-#include "base/crypto.h"
+#include "api/kube/names.h"
+#include "base/crypto/crypto.h"
 #include "gateway/logs/collection.h"
 
 enum { KEY_LENGTH = 32 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gateway/companions/companions.h"
-#include "store/logs.h"
+#include "store/tables/logs.h"
 
 struct logs;
 

@@ -1,9 +1,9 @@
 /* Takes in what an operator has saved of pods that the gateway could not read to their end. A tail waits
  * while its pod's kubelet can still give more or the blob store takes nothing, and is deleted only once its
  * lines are stored. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "base/compress.h"
-#include "base/crypto.h"
+#include "base/crypto/crypto.h"
 #include "gateway/logs/collection.h"
 
 #define AFTER_FAILURE (5 * SECOND)

@@ -1,6 +1,6 @@
 /* A leader writes its epoch into each member before it takes anything there for absent. From then on, that
  * cluster's operator starts no job that an earlier leader sends. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/members/member.h"
 
 #define ASK_AGAIN SECOND

@@ -1,6 +1,6 @@
 /* Which cluster a member is. Names, addresses and credentials can all be reused or doubled, so nothing is
  * done to a member's jobs until it has said that, and is no other member. */
-#include "base/log.h"
+#include "base/telemetry/log.h"
 #include "gateway/members/member.h"
 
 #define IDENTITY_PATH "/api/v1/namespaces/kube-system"

@@ -1,8 +1,8 @@
 /* Each member's connection and health. */
-#include "api/check.h"
-#include "api/names.h"
-#include "base/log.h"
-#include "clusters/capacity/report.h"
+#include "api/check/check.h"
+#include "api/kube/names.h"
+#include "base/telemetry/log.h"
+#include "clusters/capacity/report/report.h"
 #include "gateway/members/member.h"
 
 /* Three heartbeats and a margin. */

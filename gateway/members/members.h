@@ -2,7 +2,7 @@
  * its ClusterReport, the claims that the gateway's jobs have made, and the tails of their logs. */
 #pragma once
 
-#include "api/states.h"
+#include "api/job/states.h"
 #include "clusters/kube/watch.h"
 #include "gateway/schedule/scheduler.h"
 

@@ -1,5 +1,5 @@
 /* The claims in a member that this gateway's jobs have made for themselves. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/members/member.h"
 
 static void on_claim_deleted(void *member, void *value, json_t *last)

@@ -1,6 +1,6 @@
 /* The MusterJobs in a member, and the deletion of those that no attempt has. */
-#include "api/names.h"
-#include "api/status.h"
+#include "api/job/status.h"
+#include "api/kube/names.h"
 #include "gateway/members/member.h"
 
 #define DELETE_RETRY (5 * SECOND)

@@ -1,5 +1,5 @@
 /* The tails of logs that a member's operator has left for this gateway. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/members/member.h"
 
 static void on_tail_deleted(void *member, void *value, json_t *last)

@@ -1,6 +1,6 @@
 /* Jobs and their events, as this API names and shows them. */
-#include "api/log_lines.h"
-#include "api/status.h"
+#include "api/job/log_lines.h"
+#include "api/job/status.h"
 #include "gateway/rest/handlers.h"
 
 struct job_key job_key_of(const struct request *request)

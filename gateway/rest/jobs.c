@@ -1,5 +1,5 @@
 /* Reading jobs: one, a page of them, their events and manifests, and why they are where they are. */
-#include "api/schema.h"
+#include "api/schema/schema.h"
 #include "gateway/rest/handlers.h"
 
 static void on_job(void *request, const struct problem *problem, const struct job_result *result)

@@ -1,5 +1,5 @@
 /* Which namespaces' jobs may go beyond the baseline Pod Security Standard. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/rest/handlers.h"
 
 static json_t *namespace_view(const char *name, bool privileged)

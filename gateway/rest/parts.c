@@ -1,6 +1,6 @@
 /* What a job is made of: its roles and the objects that it uses, and its pods. */
-#include "api/names.h"
-#include "api/references.h"
+#include "api/job/references.h"
+#include "api/kube/names.h"
 #include "gateway/rest/handlers.h"
 
 static json_t *container_names(const struct role *role, const char *list)

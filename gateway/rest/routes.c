@@ -1,5 +1,5 @@
-#include "base/document.h"
 #include "base/embed.h"
+#include "base/json/document.h"
 #include "gateway/rest/handlers.h"
 #include "gateway/rest/rest.h"
 

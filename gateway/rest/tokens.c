@@ -1,5 +1,5 @@
 /* The token routes. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/rest/handlers.h"
 
 #define DEFAULT_LIFE (MINUTE * 60 * 24 * 365)

@@ -1,6 +1,6 @@
 /* The clusters, their reports, and the assumed placements that those do not show yet. */
-#include "api/names.h"
-#include "api/queue.h"
+#include "api/kube/names.h"
+#include "api/objects/queue.h"
 #include "gateway/schedule/mix.h"
 #include "gateway/schedule/pass.h"
 

@@ -1,6 +1,6 @@
 /* What a job's attempts have taught: where its data is, what its pods really ask for, and that preempting for
  * it was in vain. */
-#include "api/render.h"
+#include "api/render/render.h"
 #include "gateway/schedule/pass.h"
 
 static bool has_claims(const json_t *description)

@@ -1,8 +1,8 @@
 /* Queues: a tree of quotas over the whole fleet, and what each holds. Jobs are only in its leaves. */
 #pragma once
 
-#include "base/string_list.h"
-#include "clusters/capacity/admission.h"
+#include "base/json/string_list.h"
+#include "clusters/capacity/rules/admission.h"
 #include "gateway/schedule/ranking.h"
 
 /* In amounts, the accelerators of one model go under this prefix and the model's name. */

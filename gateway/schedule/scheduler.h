@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "clusters/capacity/report.h"
+#include "clusters/capacity/report/report.h"
 #include "gateway/schedule/queue.h"
 
 #define DEFAULT_RESERVE_AFTER (5 * MINUTE)

@@ -1,5 +1,5 @@
 #include "api/kinds/kinds.h"
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/schedule/mix.h"
 #include "gateway/schedule/pass.h"
 

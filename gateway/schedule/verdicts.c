@@ -1,5 +1,5 @@
 /* What `muster why` and a dry run say. It comes from the same fit that places jobs. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "gateway/schedule/pass.h"
 
 #define UNPROVEN "Unproven"

@@ -1,6 +1,6 @@
 #include "gateway/server/chunks.h"
 
-#include "base/http_connections.h"
+#include "base/http/connections.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>

@@ -1,6 +1,6 @@
 /* Streams logs. A slow reader slows their source instead of filling memory, and so does a caller whose turn
  * has yet to come. */
-#include "base/payer.h"
+#include "base/loop/payer.h"
 #include "gateway/server/chunks.h"
 
 /* A log that has nothing to say gives up its turn after this long. */

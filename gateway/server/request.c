@@ -1,6 +1,6 @@
 /* Reading a request. */
-#include "api/schema.h"
-#include "base/document.h"
+#include "api/schema/schema.h"
+#include "base/json/document.h"
 #include "gateway/server/state.h"
 
 #include <event2/buffer.h>

@@ -1,4 +1,4 @@
-#include "api/schema.h"
+#include "api/schema/schema.h"
 #include "gateway/server/state.h"
 
 static bool matches(const char *pattern, const char *path, char **subject)

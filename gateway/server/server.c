@@ -1,4 +1,4 @@
-#include "base/payer.h"
+#include "base/loop/payer.h"
 #include "gateway/server/state.h"
 
 /* Changes that come within this of each other cost a feed one read. */

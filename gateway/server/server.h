@@ -1,7 +1,7 @@
 /* Takes HTTP requests, finds out who is calling, and hands each to the API that owns its path. */
 #pragma once
 
-#include "base/http_server.h"
+#include "base/http/server.h"
 #include "gateway/server/request.h"
 #include "gateway/server/routes.h"
 #include "gateway/server/stream.h"

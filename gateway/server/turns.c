@@ -1,8 +1,8 @@
 /* What a request is charged. From its arrival to its end it has a seat, which stands for its connection and
  * its body. Its work waits for a turn, which stands for the most memory that the work may take. What its
  * client has yet to read counts as that memory too. */
-#include "base/document.h"
-#include "base/payer.h"
+#include "base/json/document.h"
+#include "base/loop/payer.h"
 #include "gateway/server/state.h"
 
 #include <event2/buffer.h>

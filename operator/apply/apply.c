@@ -1,8 +1,8 @@
 #include "operator/apply/apply.h"
 
-#include "api/names.h"
-#include "base/crypto.h"
-#include "base/log.h"
+#include "api/kube/names.h"
+#include "base/crypto/crypto.h"
+#include "base/telemetry/log.h"
 #include "operator/apply/check.h"
 #include "operator/apply/secrets.h"
 #include "operator/apply/tails.h"

@@ -1,6 +1,6 @@
 #include "operator/apply/check.h"
 
-#include "api/names.h"
+#include "api/kube/names.h"
 
 struct dry_run {
     struct record *record;

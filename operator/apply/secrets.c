@@ -1,6 +1,6 @@
 #include "operator/apply/secrets.h"
 
-#include "base/crypto.h"
+#include "base/crypto/crypto.h"
 
 #include <openssl/core_names.h>
 #include <openssl/pem.h>

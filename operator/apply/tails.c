@@ -1,10 +1,10 @@
 #include "operator/apply/tails.h"
 
-#include "api/container_runs.h"
-#include "api/names.h"
+#include "api/kube/container_runs.h"
+#include "api/kube/names.h"
 #include "base/compress.h"
-#include "base/crypto.h"
-#include "base/shares.h"
+#include "base/crypto/crypto.h"
+#include "base/loop/shares.h"
 #include "operator/cache/tail_store.h"
 
 #include <stdlib.h>

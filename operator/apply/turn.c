@@ -1,7 +1,7 @@
 #include "operator/apply/turn.h"
 
-#include "api/names.h"
-#include "base/log.h"
+#include "api/kube/names.h"
+#include "base/telemetry/log.h"
 #include "operator/apply/apply.h"
 #include "operator/apply/check.h"
 #include "operator/apply/secrets.h"

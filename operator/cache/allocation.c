@@ -1,7 +1,7 @@
 #include "operator/cache/allocation.h"
 
-#include "base/crypto.h"
-#include "clusters/capacity/devices.h"
+#include "base/crypto/crypto.h"
+#include "clusters/capacity/model/devices.h"
 #include "operator/cache/mirror.h"
 #include "operator/cache/nodes.h"
 #include "operator/cache/record.h"

@@ -20,7 +20,7 @@ struct cache {
     struct health *health;
     json_t *epochs;                      /* by gateway */
     json_t *additions[ADDITION_SOURCES]; /* see nodes_add */
-    json_t *claimable;                   /* the asks of clusters/capacity/devices.h */
+    json_t *claimable;                   /* the asks of clusters/capacity/model/devices.h */
     json_t *definitions;                 /* the training runtimes, if it serves TrainJobs; else NULL */
     struct source *sources;
     struct record *records;

@@ -1,6 +1,6 @@
 #include "operator/cache/children.h"
 
-#include "api/names.h"
+#include "api/kube/names.h"
 
 struct child_watch {
     struct cache *cache;

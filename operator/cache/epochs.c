@@ -1,6 +1,6 @@
 #include "operator/cache/epochs.h"
 
-#include "api/names.h"
+#include "api/kube/names.h"
 
 /* Only the highest counts, since an earlier leader's own write may come late too. */
 static void *on_record(void *context, void *value, json_t *object)

@@ -1,6 +1,6 @@
 #include "operator/cache/facts.h"
 
-#include "api/names.h"
+#include "api/kube/names.h"
 
 /* Beyond this many, objects are left out of the report, and jobs that lack one are given back instead. */
 enum { MOST_REPORTED_OBJECTS = 10000 };

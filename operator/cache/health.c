@@ -1,7 +1,7 @@
 #include "operator/cache/health.h"
 
-#include "api/names.h"
-#include "base/log.h"
+#include "api/kube/names.h"
+#include "base/telemetry/log.h"
 
 /* A fault that has ended still explains a failure for this long. */
 #define AFTERMATH (10 * MINUTE)

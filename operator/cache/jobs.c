@@ -1,8 +1,8 @@
 #include "operator/cache/jobs.h"
 
-#include "api/definitions.h"
-#include "api/names.h"
-#include "base/log.h"
+#include "api/job/definitions.h"
+#include "api/kube/names.h"
+#include "base/telemetry/log.h"
 #include "operator/cache/children.h"
 #include "operator/cache/mirror.h"
 #include "operator/cache/pods.h"

@@ -1,7 +1,7 @@
 #include "operator/cache/nodes.h"
 
-#include "api/names.h"
-#include "base/crypto.h"
+#include "api/kube/names.h"
+#include "base/crypto/crypto.h"
 #include "operator/cache/record.h"
 
 /* Pods and nodes come by separate watches, so a pod may name a node that we have yet to hear of. */

@@ -1,8 +1,8 @@
 #include "operator/cache/pod_status.h"
 
-#include "api/code.h"
-#include "api/fence.h"
-#include "api/names.h"
+#include "api/kube/names.h"
+#include "api/render/code.h"
+#include "api/render/fence.h"
 
 /* A job cannot make another wait longer than this by asking for a long grace period. */
 #define LONGEST_GRACE (10 * MINUTE)

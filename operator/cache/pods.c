@@ -1,6 +1,6 @@
 #include "operator/cache/pods.h"
 
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "operator/cache/nodes.h"
 #include "operator/cache/pace.h"
 #include "operator/cache/pod_status.h"

@@ -1,6 +1,6 @@
 #include "operator/cache/record.h"
 
-#include "api/names.h"
+#include "api/kube/names.h"
 
 static void on_wake(void *record)
 {

@@ -1,7 +1,7 @@
 #include "operator/cache/storage.h"
 
-#include "api/names.h"
-#include "base/crypto.h"
+#include "api/kube/names.h"
+#include "base/crypto/crypto.h"
 #include "operator/cache/mirror.h"
 #include "operator/cache/nodes.h"
 

@@ -1,7 +1,7 @@
 #include "operator/cache/tail_store.h"
 
-#include "api/names.h"
-#include "base/shares.h"
+#include "api/kube/names.h"
+#include "base/loop/shares.h"
 
 #include <stdlib.h>
 

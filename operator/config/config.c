@@ -1,9 +1,9 @@
 #include "operator/config/config.h"
 
-#include "api/check.h"
-#include "api/schema.h"
+#include "api/check/check.h"
+#include "api/schema/schema.h"
 #include "base/clock.h"
-#include "base/document.h"
+#include "base/json/document.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "clusters/capacity/node_record.h"
+#include "clusters/capacity/model/node_record.h"
 #include "operator/reconcile/reconcile.h"
 
 struct operator_config {

@@ -1,6 +1,6 @@
 #include "operator/pools/offers.h"
 
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "operator/cache/nodes.h"
 
 void offers_of_devices(const struct cache *cache, const json_t *counts, struct node_class *class)

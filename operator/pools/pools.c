@@ -1,13 +1,13 @@
 #include "operator/pools/pools.h"
 
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "operator/cache/nodes.h"
 #include "operator/pools/daemons.h"
 #include "operator/pools/offers.h"
 #include "operator/pools/rests.h"
 #include "operator/pools/signals.h"
 
-#include "base/log.h"
+#include "base/telemetry/log.h"
 #include "clusters/gke/gke.h"
 
 /* A node this young that cannot take its pool's pods yet is still on its way. */

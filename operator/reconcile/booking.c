@@ -1,4 +1,4 @@
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "operator/reconcile/pass.h"
 
 /* GKE keeps other pods off the nodes of a queued request with this taint. */

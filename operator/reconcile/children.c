@@ -1,7 +1,7 @@
 /* Nothing outlives its purpose: whatever is observed and not wanted is deleted, pass after pass, until it is
  * gone. */
-#include "api/names.h"
-#include "base/crypto.h"
+#include "api/kube/names.h"
+#include "base/crypto/crypto.h"
 #include "operator/reconcile/pass.h"
 
 /* Services and files stay through a restart, and beside the pods that a finished job keeps. */

@@ -1,6 +1,6 @@
 /* The claims that a gateway's job has made for it have no owner in the cluster. They carry the job's id, by
  * which each attempt finds them again, and by which the gateway deletes them when the job's time has come. */
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "operator/reconcile/pass.h"
 
 /* A claim that an earlier job of the same name has left holds that job's data. */

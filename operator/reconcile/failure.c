@@ -2,7 +2,7 @@
  * user's retries, and is looked at first, since peers often fail because of it. */
 #include "operator/reconcile/failure.h"
 
-#include "api/names.h"
+#include "api/kube/names.h"
 
 /* Shells report death by signal N as 128 + N. */
 enum { FIRST_RETRYABLE_CODE = 128 };

@@ -1,5 +1,5 @@
 /* A gateway's job that may fail over runs only while its lease does. */
-#include "api/fence.h"
+#include "api/render/fence.h"
 #include "operator/reconcile/pass.h"
 
 /* The gateway may by now have placed the job elsewhere, so no later renewal brings it back. */

@@ -1,6 +1,6 @@
 #include "operator/reconcile/pass.h"
 
-#include "api/batch_policy.h"
+#include "api/job/batch_policy.h"
 #include "api/kinds/kinds.h"
 
 void pass_wake_at(struct pass *pass, int64_t moment)

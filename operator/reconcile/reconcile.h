@@ -5,8 +5,8 @@
  * what it wrote. So every decision is on record before its evidence goes, and none is made twice. */
 #pragma once
 
-#include "api/status.h"
-#include "clusters/capacity/fit.h"
+#include "api/job/status.h"
+#include "clusters/capacity/fit/fit.h"
 
 struct reconcile_settings {
     int64_t gang_timeout, start_timeout, provisioning_timeout;

@@ -1,5 +1,5 @@
-#include "api/names.h"
-#include "clusters/capacity/report.h"
+#include "api/kube/names.h"
+#include "clusters/capacity/report/report.h"
 #include "operator/reconcile/pass.h"
 
 /* Each pod can list all its peers, so a large gang's pods at once would take memory by the square. */

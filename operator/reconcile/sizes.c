@@ -1,5 +1,5 @@
 /* A resize is never a failure or a success: the pods that it removes are discarded before they stop. */
-#include "api/check.h"
+#include "api/check/check.h"
 #include "operator/reconcile/pass.h"
 
 /* A gateway holds a job to its queue's quota, and shrinks it for another, by lowering `parallelism`. A job

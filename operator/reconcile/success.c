@@ -1,4 +1,4 @@
-#include "api/batch_policy.h"
+#include "api/job/batch_policy.h"
 #include "api/kinds/kinds.h"
 #include "operator/reconcile/pass.h"
 

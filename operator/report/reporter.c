@@ -1,9 +1,9 @@
 #include "operator/report/reporter.h"
 
-#include "api/names.h"
-#include "base/crypto.h"
-#include "base/log.h"
-#include "clusters/capacity/report.h"
+#include "api/kube/names.h"
+#include "base/crypto/crypto.h"
+#include "base/telemetry/log.h"
+#include "clusters/capacity/report/report.h"
 #include "operator/cache/health.h"
 #include "operator/cache/mirror.h"
 #include "operator/cache/record.h"

@@ -1,7 +1,7 @@
 /* What the files of the PostgreSQL back end share. Functions return whether all is well. */
 #pragma once
 
-#include "store/backend.h"
+#include "store/engine/backend.h"
 
 #include <libpq-fe.h>
 

@@ -3,7 +3,7 @@
  * whether the store has just the commits that it knows of. If not, its memory is wrong, and it is deposed. */
 #include "base/clock.h"
 #include "base/embed.h"
-#include "store/call.h"
+#include "store/engine/call.h"
 #include "store/postgresql/database.h"
 
 #include <unistd.h>

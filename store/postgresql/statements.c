@@ -1,7 +1,7 @@
 /* The named queries of the .sql files beside this one, as prepared statements. */
-#include "base/arena.h"
 #include "base/embed.h"
-#include "base/string_list.h"
+#include "base/json/arena.h"
+#include "base/json/string_list.h"
 #include "store/postgresql/database.h"
 
 #include <ctype.h>

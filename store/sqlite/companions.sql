@@ -1,4 +1,4 @@
--- The queries of store/companions.c and store/code.c. See queries.sql for the form.
+-- The queries of store/tables/companions.c and store/tables/code.c. See queries.sql for the form.
 
 -- name: all_companions
 SELECT namespace, kind, name, facts, (

@@ -1,7 +1,7 @@
 /* What the files of the SQLite back end share. */
 #pragma once
 
-#include "store/backend.h"
+#include "store/engine/backend.h"
 
 #include <sqlite3.h>
 

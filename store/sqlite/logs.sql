@@ -1,4 +1,4 @@
--- The queries of store/logs.c. See queries.sql for the form.
+-- The queries of store/tables/logs.c. See queries.sql for the form.
 
 -- name: attempt_logs_collected
 SELECT coalesce(logs_collected, 0) AS more, seq FROM jobs LEFT JOIN attempts ON job_id = id AND number = :attempt WHERE id = :job;

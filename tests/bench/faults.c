@@ -1,7 +1,7 @@
 /* A gang of 320 on the 400 servers of the InfiniteHBD trace. The nodes' records are the operator's own, and
  * reach the gateway's scheduler in a report, from which it chooses each replacement. Usage: faults JSON */
-#include "clusters/capacity/node_record.h"
-#include "clusters/capacity/report.h"
+#include "clusters/capacity/model/node_record.h"
+#include "clusters/capacity/report/report.h"
 #include "gateway/schedule/scheduler.h"
 
 #include <stdio.h>

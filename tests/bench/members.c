@@ -6,10 +6,10 @@
  *
  * With FREE, others' pods leave each node that many GPUs, and an amount of CPU that is its own and changes
  * every second. With `racks`, there is one member, as racks.h has it. */
-#include "api/names.h"
-#include "base/http_server.h"
-#include "base/tree.h"
-#include "clusters/capacity/report.h"
+#include "api/kube/names.h"
+#include "base/http/server.h"
+#include "base/json/tree.h"
+#include "clusters/capacity/report/report.h"
 #include "tests/sim/racks.h"
 
 #include <event2/buffer.h>

@@ -5,7 +5,7 @@
  * of changes; the groups in a report; the seconds for a whole report, as each heartbeat is; and the share of
  * reports that were whole.
  */
-#include "clusters/capacity/report.h"
+#include "clusters/capacity/report/report.h"
 #include "gateway/schedule/mix.h"
 #include "tests/bench/bench.h"
 

@@ -84,7 +84,7 @@ def test_the_script_ends_by_rays_status(tmp_path, arguments, ending, code):
     status = f"echo \"Job 'id' {ending}\"" if ending else "exit 1"
     (tmp_path / "ray").write_text(f'#!/bin/sh\nif [ "$2" = status ]; then {status}; fi\n')
     (tmp_path / "ray").chmod(0o755)
-    script = ["/bin/bash", ROOT / "api/scripts/submit-to-ray.sh", *arguments]
+    script = ["/bin/bash", ROOT / "api/kinds/ray/submit-to-ray.sh", *arguments]
     assert subprocess.run(script, env={"PATH": str(tmp_path), "RAY_JOB_SUBMISSION_ID": "id"}).returncode == code
 
 

@@ -8,9 +8,9 @@
  * the pool is `silent` bootFor      how long a node takes to be ready bookFor      when an atomic request's
  * booking expires, whether or not its nodes have come unneededFor  how long a node may be empty before it is
  * removed slice        the spec of a ResourceSlice for each node */
-#include "base/crypto.h"
-#include "base/document.h"
-#include "clusters/capacity/admission.h"
+#include "base/crypto/crypto.h"
+#include "base/json/document.h"
+#include "clusters/capacity/rules/admission.h"
 #include "tests/lab/simulator.h"
 
 #define SCAN_INTERVAL (SECOND / 4)

@@ -8,8 +8,8 @@
  *   lab/helpers    only its first container ends after lab/run-for
  *   lab/log-lines  pads its log with that many lines: see logs.c
  *
- * It stops a pod at its fence, as the probe of api/fence.h would, with no need of the API server. */
-#include "api/fence.h"
+ * It stops a pod at its fence, as the probe of api/render/fence.h would, with no need of the API server. */
+#include "api/render/fence.h"
 #include "tests/lab/simulator.h"
 
 #include <event2/buffer.h>

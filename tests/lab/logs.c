@@ -4,7 +4,7 @@
  *
  * Two more annotations can be set while the pod runs. With lab/log-from, the lines of padding before that one
  * have been rotated away. With lab/log-error, that text is the whole answer, as when the runtime fails. */
-#include "base/http_server.h"
+#include "base/http/server.h"
 #include "tests/lab/simulator.h"
 
 #include <event2/buffer.h>

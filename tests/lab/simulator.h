@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/http_server.h"
+#include "base/http/server.h"
 #include "clusters/kube/watch.h"
 
 struct simulator {

@@ -1,5 +1,5 @@
 /* The simulated operators, and the books on what their pods really hold. */
-#include "clusters/capacity/report.h"
+#include "clusters/capacity/report/report.h"
 #include "tests/sim/sim.h"
 
 #define GPU "nvidia.com/gpu"

@@ -1,7 +1,7 @@
 #include "tests/sim/racks.h"
 
-#include "api/names.h"
-#include "clusters/capacity/gang.h"
+#include "api/kube/names.h"
+#include "clusters/capacity/model/gang.h"
 
 json_t *racks_node_size(void)
 {

@@ -2,7 +2,7 @@
  * others, which take no room. There is a pool for each rack, as for TPU slices, up to 500. */
 #pragma once
 
-#include "clusters/capacity/snapshot.h"
+#include "clusters/capacity/model/snapshot.h"
 
 json_t *racks_node_size(void);
 /* Returns false if that is no node. */

@@ -1,6 +1,6 @@
 #include "tests/unit/support.h"
 
-#include "base/document.h"
+#include "base/json/document.h"
 
 int draw(uint64_t *seed, int bound)
 {

@@ -1,8 +1,8 @@
 /* What the unit tests share. */
 #pragma once
 
-#include "api/manifest.h"
-#include "clusters/capacity/snapshot.h"
+#include "api/manifest/manifest.h"
+#include "clusters/capacity/model/snapshot.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
-#include "clusters/capacity/device_selector.h"
-#include "clusters/capacity/devices.h"
+#include "clusters/capacity/model/device_selector.h"
+#include "clusters/capacity/model/devices.h"
 #include "tests/unit/support.h"
 
 #define OWN "device.attributes['gpu.nvidia.com']"

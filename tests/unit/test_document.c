@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "base/document.h"
-#include "base/yaml.h"
+#include "base/json/document.h"
+#include "base/json/yaml.h"
 #include "tests/unit/support.h"
 
 static void assert_reads_as(const char *text, const char *json)

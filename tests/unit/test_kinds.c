@@ -1,6 +1,6 @@
 /* What each kind's pods are told. The values are those that the kind's own operator gives. */
-#include "api/pod_security.h"
-#include "api/render.h"
+#include "api/check/pod_security.h"
+#include "api/render/render.h"
 #include "tests/unit/support.h"
 
 #define KUBEFLOW "kubeflow.org/v1"

@@ -1,4 +1,4 @@
-#include "base/lock.h"
+#include "base/loop/lock.h"
 #include "tests/unit/support.h"
 
 enum { HOLDERS = 40 };

@@ -1,4 +1,4 @@
-#include "api/log_lines.h"
+#include "api/job/log_lines.h"
 #include "base/clock.h"
 #include "tests/unit/support.h"
 

@@ -1,8 +1,8 @@
 #include "api/kinds/kinds.h"
-#include "api/names.h"
-#include "api/schema_types.h"
+#include "api/kube/names.h"
+#include "api/schema/types.h"
 #include "base/error.h"
-#include "clusters/capacity/gang.h"
+#include "clusters/capacity/model/gang.h"
 #include "tests/unit/support.h"
 
 #define KUBEFLOW "kubeflow.org/v1"

@@ -1,6 +1,6 @@
 /* What follows from a node's faults. */
 #include "base/clock.h"
-#include "clusters/capacity/node_record.h"
+#include "clusters/capacity/model/node_record.h"
 #include "tests/unit/support.h"
 
 #define HOUR (60 * MINUTE)

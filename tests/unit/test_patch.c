@@ -1,4 +1,4 @@
-#include "base/patch.h"
+#include "api/kube/patch.h"
 #include "tests/unit/support.h"
 
 static struct error error;

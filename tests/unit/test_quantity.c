@@ -1,4 +1,4 @@
-#include "api/demand.h"
+#include "api/kube/demand.h"
 #include "tests/unit/support.h"
 
 static void every_spelling_has_its_exact_value(void **state)

@@ -1,5 +1,5 @@
 /* One rule of sharing at a time, on the simulated fleet. */
-#include "api/queue.h"
+#include "api/objects/queue.h"
 #include "tests/sim/sim.h"
 #include "tests/unit/support.h"
 

@@ -1,5 +1,5 @@
 /* Reports of large clusters fit in etcd, and lose detail before they lose truth. */
-#include "clusters/capacity/report.h"
+#include "clusters/capacity/report/report.h"
 #include "tests/unit/support.h"
 
 #define GPU "nvidia.com/gpu"

@@ -1,4 +1,4 @@
-#include "clusters/capacity/report.h"
+#include "clusters/capacity/report/report.h"
 #include "gateway/schedule/mix.h"
 #include "tests/unit/support.h"
 

@@ -1,5 +1,5 @@
-#include "base/payer.h"
-#include "base/shares.h"
+#include "base/loop/payer.h"
+#include "base/loop/shares.h"
 #include "tests/unit/support.h"
 
 enum { CLAIMS = 60 };

@@ -1,5 +1,5 @@
 /* Gangs whose roles each need a domain, as the Jobs of a JobSet do, from a few roles to many. */
-#include "clusters/capacity/fit.h"
+#include "clusters/capacity/fit/fit.h"
 #include "tests/unit/support.h"
 
 #define GPU "nvidia.com/gpu"

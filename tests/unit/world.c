@@ -1,6 +1,6 @@
 #include "tests/unit/world.h"
 
-#include "api/names.h"
+#include "api/kube/names.h"
 #include "base/clock.h"
 #include "tests/unit/support.h"
 

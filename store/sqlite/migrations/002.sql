@@ -1,4 +1,4 @@
--- A reason of the gateway's own is data: a cause, and its facts as JSON (see api/reason.h). `message` then is empty.
+-- A reason of the gateway's own is data: a cause, and its facts as JSON (see api/job/reason.h). `message` then is empty.
 -- With no cause, `reason` and `message` are shown as they are.
 ALTER TABLE jobs ADD COLUMN cause TEXT;
 ALTER TABLE jobs ADD COLUMN facts TEXT;

@@ -1,5 +1,5 @@
 /* Usage: packing FOLDER [TRACE [SEEDS]]. Prints the share of GPUs that each policy allocates. */
-#include "clusters/capacity/report.h"
+#include "clusters/capacity/report/report.h"
 #include "gateway/schedule/mix.h"
 #include "tests/bench/packing/trace.h"
 

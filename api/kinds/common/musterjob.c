@@ -1,0 +1,20 @@
+/* MusterJob is the normal form, so there is nothing to translate. */
+#include "api/kinds/kinds.h"
+#include "api/kube/names.h"
+
+static void read_musterjob(struct reader *reader)
+{
+    json_object_update(reader->to, reader->from);
+}
+
+static bool is_ours(const json_t *object)
+{
+    return true;
+}
+
+static const struct framework no_framework = {.name = "none", .options_type = "NoOptions"};
+static const struct family muster = {.write_status = status_to_json, .is_ours = is_ours};
+
+const struct kind kind_musterjob = {MUSTER_API_VERSION, "MusterJob",   "musterjobs",
+                                    "MusterJobSpec",    NULL,          &muster,
+                                    &no_framework,      read_musterjob};

@@ -1,0 +1,65 @@
+/* manifest → job | errors. Everything that takes a job comes through here, and nothing here does I/O. */
+#pragma once
+
+#include "api/job/job.h"
+#include "api/schema/allowance.h"
+
+struct manifest_options {
+    const char *namespace;      /* for a manifest that names none; one that names another is refused */
+    const char *suffix;         /* completes a generateName */
+    bool in_cluster;            /* read from an API server, which vouches for its metadata */
+    bool accepted;              /* it already runs, so sizes are for the reconciler to take or refuse */
+    const char *converted_name; /* the one that an accepted job was given, if any */
+    const json_t *definitions;  /* see definitions.h; may be NULL */
+    const json_t
+        *previous;    /* the normal form that this is an edit of, which keeps the definitions that it had */
+    bool keeps_roles; /* The edit is of a job that has been placed. */
+    const json_t *original; /* This is a rerun of that normal form, and keeps its runtime. */
+    bool offline;           /* a gateway may have definitions that these lack */
+    /* Optional: the caller's own rules for a valid job. Its findings take the normal form's paths too. */
+    void (*admit)(void *context, const struct job *job, struct findings *findings);
+    void *context;
+    const json_t *teams; /* as keys; in their namespaces, the default queue is the one of that name */
+    json_t *aliases;     /* optional: an empty object, which gets what findings need to do that later */
+    struct allowance *allowance; /* With NULL, a job that is not `accepted` has a whole one to itself. */
+};
+
+/* NULL if `findings` gained an error. The document is left as it is. */
+struct job *manifest_read(const json_t *document, const struct manifest_options *options,
+                          struct findings *findings);
+
+/* overlay.c: the two things that change in a job without a new manifest, written into the user's own text. */
+/* The object in the manifest that has this role's size, or NULL if its kind has none. */
+json_t *manifest_role(const json_t *manifest, const struct job *job, int role);
+/* The key of that size. */
+const char *manifest_size_field(const json_t *manifest);
+/* Whether its kind has a field for that. If not, the second does nothing. */
+bool manifest_can_suspend(const json_t *manifest);
+void manifest_set_suspend(json_t *manifest, const struct job *job, bool suspend);
+
+struct manifest_entry {
+    json_t *document;
+    size_t position; /* of its document in the input */
+    char *prefix;    /* its path in that document: "" or "items[3]" */
+};
+
+struct manifest_list {
+    struct manifest_entry *items;
+    size_t count;
+    json_t *lines;
+    const char *text;
+    size_t length;
+};
+#define manifest_list_auto CLEANUP(manifest_list_clear) struct manifest_list
+
+struct error;
+/* The manifests in JSON or YAML text, with Lists opened. The text must outlive the list. */
+bool manifest_list_parse(struct manifest_list *list, const char *text, size_t length, struct error *error);
+/* manifest_read, with a line for each finding. */
+struct job *manifest_list_read(struct manifest_list *list, size_t index,
+                               const struct manifest_options *options, struct findings *findings);
+/* Gives each finding about one manifest its line. */
+void manifest_list_locate(struct manifest_list *list, size_t index, struct findings *findings);
+/* The line of a field of one manifest, or 0. */
+int manifest_list_line(struct manifest_list *list, size_t index, const char *field);
+void manifest_list_clear(struct manifest_list *list);

@@ -1,0 +1,30 @@
+/* The files of deploy/, with what depends on the schemas and on the flags filled in. */
+#pragma once
+
+#include "api/render/code.h"
+#include "cli/terminal/command.h"
+
+#define DEFAULT_IMAGE MUSTER_IMAGE
+#define IMAGE_FLAG                                                                              \
+    {                                                                                           \
+        "image", 0, "IMAGE",                                                                    \
+            "the image of `make image`, as the cluster can pull it; " DEFAULT_IMAGE " if unset" \
+    }
+#define OPERATOR_CONFIG_FLAG                                                            \
+    {                                                                                   \
+        "operator-config", 0, "F", "a config file for the operator, put in a ConfigMap" \
+    }
+#define NO_DEPLOYMENT_FLAG                                                                           \
+    {                                                                                                \
+        "no-deployment", 0, NULL, "leave out the operator's Deployment, for one that runs elsewhere" \
+    }
+
+/* Each adds objects, in the order in which to apply them. Those that return a status have said what is wrong.
+ */
+int installation_add_crds(json_t *objects, const struct invocation *invocation);
+/* With Muster's own CRDs. */
+int installation_add_operator(json_t *objects, const struct invocation *invocation);
+/* What the gateway needs in a member. */
+void installation_add_access(json_t *objects);
+/* The gateway itself. */
+void installation_add_gateway(json_t *objects, const char *image);

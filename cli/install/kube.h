@@ -1,0 +1,20 @@
+/* Blocking calls straight to a cluster, with the kubeconfig that --kubeconfig and --context name. */
+#pragma once
+
+#include "cli/terminal/command.h"
+#include "clusters/kube/client.h"
+
+struct admin {
+    struct event_base *loop;
+    struct kube *kube;
+    struct kubeconfig route; /* to the server, with no credentials */
+};
+
+#define admin_auto CLEANUP(admin_close) struct admin
+
+/* These say what is wrong if they fail. */
+bool admin_open(struct admin *admin, const struct invocation *invocation);
+void admin_close(struct admin *admin);
+/* Applies the operator and the gateway's account, and returns a kubeconfig that has only that account's
+ * token. */
+char *admin_install(struct admin *admin, json_t *objects);

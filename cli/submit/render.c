@@ -1,0 +1,59 @@
+#include "api/render/render.h"
+#include "api/kube/names.h"
+#include "api/objects/companion.h"
+#include "api/render/code.h"
+#include "cli/commands.h"
+#include "cli/submit/inputs.h"
+#include "cli/submit/kueue.h"
+#include "cli/terminal/output.h"
+
+struct rendering {
+    const struct invocation *invocation;
+    json_t *objects;
+};
+
+static bool render_one(const struct input *input, void *context)
+{
+    const struct rendering *rendering = context;
+    findings_auto findings = {0};
+
+    if (kueue_is_object(input->list->items[input->index].document))
+        return true;
+    bool is_job = !companion_kind_of(input->list->items[input->index].document);
+    job_auto *job = is_job ? inputs_read(input, rendering->invocation, false, &findings) : NULL;
+    json_t *companion = is_job ? NULL : inputs_read_companion(input, rendering->invocation, &findings);
+
+    inputs_report_findings(input, &findings);
+    if (!job)
+        return json_array_append_new(rendering->objects, companion) == 0;
+    if (job_annotation(job, ANNOTATION_CODE))
+        code_wire(job, job_annotation(job, ANNOTATION_CODE), 1);
+    autofree int *sizes = job_sizes(job);
+    struct render render = render_preview(job, sizes);
+    json_auto_t *children = render_children(&render);
+    json_array_append(rendering->objects, job->object);
+    json_array_extend(rendering->objects, children);
+    for (int role = 0; role < job->role_count; role++)
+        for (int index = 0; index < sizes[role]; index++)
+            json_array_append_new(rendering->objects, render_pod(&render, role, index, NULL));
+    return true;
+}
+
+static int run(const struct invocation *invocation)
+{
+    json_auto_t *objects = json_array();
+    bool ok = inputs_each(invocation, render_one, &(struct rendering){invocation, objects}, NULL);
+
+    if (json_array_size(objects))
+        print_objects(objects, wants_json(invocation));
+    return ok ? EXIT_DONE : EXIT_FAILED;
+}
+
+const struct command command_render = {
+    "render",
+    "-f F",
+    "Print the objects that jobs would get, with no gateway",
+    0,
+    0,
+    run,
+    {FILE_FLAG, NAMESPACE_FLAG, {"output", 'o', "json|yaml", "the format; YAML if unset"}}};

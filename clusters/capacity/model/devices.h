@@ -1,0 +1,19 @@
+/* Turns dynamic resource allocation into amounts. Each way in which claims ask for devices, a class with some
+ * selectors, is an ask. It gets a resource under RESOURCE_CLAIMED, of which a node has as many as it has
+ * devices that match. */
+#pragma once
+
+#include "api/kube/resources.h"
+
+/* Adds to `asks`, by resource, {class, expressions} for each request of a claim's `spec.devices` whose class
+ * exists. `classes` has each DeviceClass's spec by name. */
+void devices_ask(json_t *asks, const json_t *classes, const json_t *claim);
+
+/* Weighs ResourceSlices' specs, by name, against the asks. Each ask gains `accelerator` if it is for one,
+ * `most` for the most that a node has, `unproven` if counting cannot tell whether it is met, and `remote` if
+ * it is met off any node. Returns {nodes: {NAME: {allocatable, labels}}, devices: {"DRIVER/POOL/DEVICE":
+ * {node, takes: [RESOURCE]}}}. */
+json_t *devices_survey(json_t *asks, const json_t *slices);
+
+/* What a claim comes to, in the form of a namespace's `device_claims`. */
+json_t *devices_describe_claim(const json_t *asks, const json_t *claim);

@@ -1,0 +1,184 @@
+/* A snapshot is one cluster as placement sees it: its nodes' free room, and what its namespaces allow.
+ * The operator keeps one with a group for each node; the gateway reads one from each report. */
+#pragma once
+
+#include "api/kube/resources.h"
+#include "base/json/arena.h"
+#include "clusters/capacity/model/node_rules.h"
+#include "clusters/capacity/model/pod_sort.h"
+
+#include <uthash.h>
+
+enum node_state {
+    NODE_READY,
+    NODE_NOT_READY,
+    NODE_CORDONED,
+    NODE_OBTAINABLE, /* not there yet, but its pool can grow */
+    NODE_RESTING,    /* its pool could grow, but lately failed to */
+};
+
+/* What alike nodes share. */
+struct node_class {
+    char *name; /* of the node, where the class is one node's own */
+    char *pool;
+    enum node_state state;
+    struct labels labels;
+    struct taints taints;
+    struct resources allocatable;
+    const char *model;       /* of its accelerators, or "" */
+    const char *model_label; /* the one that names the model, or NULL */
+    double cost;             /* of one node for an hour */
+    bool priced;             /* Its pool has a cost, which may be 0. */
+    int64_t resting_until;
+    bool suspect;      /* it has had a fault of late, and is used last */
+    bool left_out;     /* it counts as cordoned, for its faults */
+    int wear;          /* higher for a more recent fault, and 0 with none; it breaks ties */
+    bool shares_limit; /* a node that its pool adds in another zone is one fewer here too */
+    bool alone;        /* a gang that gets new nodes of this class gets no others, as with a queued request */
+    bool invented; /* it stands for whatever nodes an autoscaler may make up, within its allocatable in all */
+    int arriving;  /* in the operator: nodes that were asked for, and are starting */
+    size_t position; /* among the classes of a snapshot that owns them */
+    /* In the operator, of nodes that a pool can add: the labels that select the pool, and how to ask for
+     * them. */
+    const json_t *pool_selector;
+    const char *provisioning_class;
+};
+
+/* Pods that one role of a gateway's job has on a node. Preemption needs to know them. */
+struct occupant {
+    const char *job; /* its id and attempt, as ID.N */
+    void *holder;    /* what the reader of a report knows the job as */
+    int role, pods;
+    int rank; /* of the first, among its role's pods by index; -1 for pods of the gang's minimum */
+};
+
+/* Pods of one sort on a node. */
+struct resident {
+    const struct pod_sort *sort;
+    int pods;
+    const char *job;    /* as in an occupant, while a report is written; may be NULL */
+    const void *holder; /* what the snapshot's owner knows them as; may be NULL */
+};
+
+/* Nodes of one class with the same room free, and the same occupants if those are told. */
+struct node_group {
+    const struct node_class *class;
+    struct resources free;
+    int count;
+    struct occupant *occupants;
+    size_t occupant_count;
+    struct resident **residents; /* only where the snapshot knows its nodes */
+    size_t resident_count;
+    uint32_t *hashes;
+    size_t hash_count; /* of some of the nodes: see node_hash */
+};
+
+struct quota {
+    char *name;
+    struct selector scopes;
+    struct resources left; /* keys are "pods", "services", "requests.cpu", "limits.cpu" and so on */
+};
+
+struct snapshot_namespace {
+    char *name;
+    struct resources default_requests, default_limits;
+    struct quota *quotas;
+    size_t quota_count;
+    char *objects;         /* see object_hash_of; NULL if not known */
+    json_t *device_claims; /* by "template/NAME" and "claim/NAME": {requests, unproven?, missing?} */
+    UT_hash_handle hh;
+};
+
+struct runtime_class {
+    char *name;
+    struct resources overhead;
+    struct node_rules rules;
+};
+
+struct snapshot {
+    struct node_group **groups;
+    size_t group_count;
+    struct snapshot_namespace *namespaces;
+    struct runtime_class *runtimes;
+    size_t runtime_count;
+    char *objects;          /* those outside namespaces */
+    bool lacks_groups;      /* its operator or its CRDs are from before there were any */
+    bool tolerates_devices; /* admission lets a pod tolerate the taint of each device that it asks for */
+    struct labels unknown_labels; /* keys that a report leaves out */
+    struct labels omitted_labels; /* those, once its detail has told their values */
+    struct node_class **classes;  /* only where the snapshot owns its groups */
+    size_t class_count;
+    struct string_list topology_levels; /* node labels, from the widest domains to the narrowest */
+    bool knows_nodes;    /* each real group is one node, with its name, all its labels, and its residents */
+    bool knows_all_pods; /* and not just the assertive ones */
+    bool knows_devices;
+    json_t *storage;             /* see volumes.h; NULL if it is not known */
+    char *facts;                 /* a digest of that, and of the devices; may be NULL */
+    struct pod_sort *sorts;      /* by text */
+    struct pod_sort **repellers; /* those with anti-affinity for other jobs' pods */
+    size_t repeller_count;
+    bool has_unlisted_repellers;
+    /* At a gateway: the cluster's name, and what the gateway would copy there, by namespace and then by
+     * KIND/NAME. A claim that has been made somewhere has that cluster as its `home`. Both are borrowed. */
+    const char *cluster;
+    const json_t *companions;
+    struct arena arena; /* of single nodes' classes and residents, where the snapshot owns its groups */
+};
+
+void node_class_find_model(struct node_class *class);
+void node_class_clear(struct node_class *class);
+/* The accelerator that the class has most of, or NULL. */
+const struct amount *node_class_device(const struct node_class *class);
+bool node_state_is_real(enum node_state state);
+/* The largest part of any one of a node's resources that these pods take. */
+double node_class_share(const struct node_class *class, const struct resources *requests, int pods);
+/* The part of a node's cost that these pods bear. Slices count as their part of its accelerators, and other
+ * devices, such as a network card, not at all. */
+double node_class_paid_share(const struct node_class *class, const struct resources *requests, int pods);
+/* A hash of a node's name, by which a gateway and an operator agree on it. Never 0. */
+uint32_t node_hash(const char *name);
+/* Hands one of its nodes' hashes to another group. */
+void node_group_move_hash(struct node_group *from, struct node_group *to, uint32_t hash);
+void node_group_add_occupant(struct node_group *group, struct occupant occupant);
+void node_group_forget_occupants(struct node_group *group);
+
+void node_group_add_resident(struct node_group *group, struct resident *resident);
+void node_group_remove_resident(struct node_group *group, const struct resident *resident);
+/* Takes nodes that a pool could add out of its headroom, or with a negative number gives them back. */
+void snapshot_take_headroom(const struct snapshot *snapshot, struct node_group *group, int nodes);
+
+/* How many nodes a group has beyond those before it, whose zones may share its pool's limit. */
+int snapshot_own_nodes(const struct node_group *const *groups, size_t index);
+
+/* The sort with this description, which lasts until it has been released as often. */
+struct pod_sort *snapshot_acquire_sort(struct snapshot *snapshot, const char *text);
+void snapshot_release_sort(struct snapshot *snapshot, struct pod_sort *sort);
+
+struct snapshot_namespace *snapshot_namespace(const struct snapshot *snapshot, const char *name);
+/* Replaces or, given NULL, removes a namespace. `facts` has the report's form. */
+void snapshot_set_namespace(struct snapshot *snapshot, const char *name, const json_t *facts);
+void snapshot_set_runtimes(struct snapshot *snapshot, const json_t *by_name);
+const struct runtime_class *snapshot_runtime(const struct snapshot *snapshot, const char *name);
+/* Takes `times` × `charge` from each of the namespace's quotas whose scopes match. */
+void snapshot_charge(struct snapshot *snapshot, const char *namespace, const struct labels *scopes,
+                     const struct resources *charge, int times);
+
+/* Objects that jobs refer to are listed as short hashes, run together. A rare clash only sends a job to an
+ * operator that then finds the pod refused. */
+enum { OBJECT_HASH_LENGTH = 8 };
+struct object_hash {
+    char text[OBJECT_HASH_LENGTH + 1];
+};
+struct object_hash object_hash_of(const char *kind, const char *name);
+bool snapshot_lacks_object(const char *objects, const char *kind, const char *name);
+
+/* For a snapshot that owns its groups. */
+struct node_group *snapshot_add_group(struct snapshot *snapshot, const struct node_class *class,
+                                      const struct resources *free, int count);
+/* Merges the groups from `first` on with their equals, sets the rest beside their class, and drops empty
+ * ones. */
+void snapshot_regroup(struct snapshot *snapshot, size_t first);
+void snapshot_clear(struct snapshot *snapshot);
+
+/* The one of these labels that names an accelerator's model, or NULL. */
+const char *node_model_label(const struct labels *labels);

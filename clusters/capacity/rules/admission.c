@@ -1,0 +1,327 @@
+#include "clusters/capacity/rules/admission.h"
+
+#include "api/kube/names.h"
+#include "api/objects/companion.h"
+#include "base/clock.h"
+#include "clusters/capacity/rules/volumes.h"
+
+void refusal_set(struct refusal *refusal, const char *reason, const char *format, ...)
+{
+    va_list args;
+
+    if (!refusal)
+        return;
+    va_start(args, format);
+    char *message = text_vformat(format, args);
+    va_end(args);
+    free(refusal->message);
+    *refusal = (struct refusal){reason, message};
+}
+
+void refusal_clear(struct refusal *refusal)
+{
+    free(refusal->message);
+    *refusal = (struct refusal){0};
+}
+
+static void charge_for(struct admitted_pod *pod, const struct resources *limits)
+{
+    bool best_effort = !resources_get(&pod->requests, "cpu") && !resources_get(&pod->requests, "memory");
+
+    for (size_t i = 0; i < pod->requests.count; i++) {
+        const struct amount *request = &pod->requests.items[i];
+        resources_set(&pod->charge,
+                      text_equal(request->name, "pods") ? "pods" : FORMAT("requests.%s", request->name),
+                      request->value);
+    }
+    for (size_t i = 0; i < limits->count; i++)
+        if (!resource_is_extended(limits->items[i].name))
+            resources_set(&pod->charge, FORMAT("limits.%s", limits->items[i].name), limits->items[i].value);
+    labels_add(&pod->scopes, pod->role->terminating ? "Terminating" : "NotTerminating", "");
+    labels_add(&pod->scopes, best_effort ? "BestEffort" : "NotBestEffort", "");
+    if (pod->role->priority_class)
+        labels_add(&pod->scopes, "PriorityClass", pod->role->priority_class);
+}
+
+static void add_tolerations(const struct snapshot *snapshot, struct admitted_pod *pod)
+{
+    for (size_t i = 0; pod->runtime && i < pod->runtime->rules.tolerations.count; i++)
+        taints_add(&pod->tolerations, &pod->runtime->rules.tolerations.items[i]);
+    for (size_t i = 0; snapshot->tolerates_devices && i < pod->requests.count; i++)
+        if (resource_is_extended(pod->requests.items[i].name))
+            taints_add(&pod->tolerations,
+                       &(struct taint){(char *)pod->requests.items[i].name, "", "NoSchedule", true});
+}
+
+static int count_sharers(const struct gang *gang, const char *claim)
+{
+    int pods = 0;
+
+    for (int i = 0; i < gang->role_count; i++)
+        pods += tree_find(gang->roles[i].also.device_claims, "resourceClaimName", claim)
+                    ? gang->roles[i].count
+                    : 0;
+    return max_int(pods, 1);
+}
+
+static const json_t *companions_at_hand(const struct snapshot *snapshot, const struct gang *gang)
+{
+    return json_object_get(snapshot->companions, gang->namespace);
+}
+
+/* Neither quotas nor admission's tolerations see these as the resources that they are counted as. */
+static void add_devices(const struct snapshot *snapshot, const struct snapshot_namespace *namespace,
+                        const struct gang *gang, struct admitted_pod *pod)
+{
+    TREE_EACH(entry, pod->role->also.device_claims) {
+        const char *shared = tree_text(entry, "resourceClaimName"),
+                   *name = text_or(shared, text_or(tree_text(entry, "resourceClaimTemplateName"), ""));
+        const json_t *claim = namespace
+                                  ? json_object_get(namespace->device_claims,
+                                                    FORMAT("%s/%s", shared ? "claim" : "template", name))
+                                  : NULL;
+        int64_t sharers = shared ? count_sharers(gang, shared) : 1;
+        resources_auto whole = {0};
+
+        resources_read(&whole, tree_get(claim, "requests"));
+        for (size_t i = 0; i < whole.count; i++)
+            whole.items[i].value =
+                (whole.items[i].value / QUANTITY_ONE + sharers - 1) / sharers * QUANTITY_ONE;
+        resources_add(&pod->claimed, &whole, 1);
+        if (!claim && !shared && companion_for_claim_template(companions_at_hand(snapshot, gang), name))
+            pod->unproven = "its claim template is yet to be made there";
+        else if (!claim && snapshot->knows_devices)
+            text_replace(&pod->missing,
+                         FORMAT("%s %s", shared ? "ResourceClaim" : "ResourceClaimTemplate", name));
+        else if (tree_get(claim, "missing"))
+            text_replace(&pod->missing, tree_text(claim, "missing"));
+        else if (!claim || shared || tree_true(claim, "unproven"))
+            pod->unproven = !claim   ? "its cluster's devices are not known"
+                            : shared ? "it shares a device claim"
+                                     : "a device claim of it cannot be evaluated";
+    }
+    resources_add(&pod->requests, &pod->claimed, 1);
+}
+
+struct admitted_pod *admission_pods(const struct snapshot *snapshot, const struct gang *gang)
+{
+    const struct snapshot_namespace *namespace = snapshot_namespace(snapshot, gang->namespace);
+    struct admitted_pod *pods = xcalloc((size_t)gang->role_count, sizeof *pods);
+
+    for (int i = 0; i < gang->role_count; i++) {
+        struct admitted_pod *pod = &pods[i];
+        struct demand_defaults defaults = {0};
+        resources_auto limits = {0};
+        bool has_quota = namespace && namespace->quota_count;
+
+        pod->role = &gang->roles[i];
+        pod->runtime = snapshot_runtime(snapshot, pod->role->runtime_class);
+        if (namespace)
+            defaults = (struct demand_defaults){&namespace->default_requests, &namespace->default_limits};
+        if (pod->runtime)
+            defaults.overhead = &pod->runtime->overhead;
+        demand_total(&pod->role->demand, defaults, &pod->requests, has_quota ? &limits : NULL);
+        if (has_quota)
+            charge_for(pod, &limits);
+        add_tolerations(snapshot, pod);
+        add_devices(snapshot, namespace, gang, pod);
+        volumes_admit(snapshot, gang, pod);
+        pod->wants_device = resources_accelerators(&pod->requests) > 0;
+    }
+    return pods;
+}
+
+void admission_pods_free(struct admitted_pod *pods, int count)
+{
+    for (int i = 0; pods && i < count; i++) {
+        resources_clear(&pods[i].requests);
+        resources_clear(&pods[i].charge);
+        labels_clear(&pods[i].scopes);
+        taints_clear(&pods[i].tolerations);
+        volumes_clear(&pods[i]);
+        resources_clear(&pods[i].claimed);
+        free(pods[i].missing);
+    }
+    free(pods);
+}
+
+static bool quota_holds(const struct quota *quota, const struct gang *gang, const struct admitted_pod *pods,
+                        const int *counts, struct refusal *refusal)
+{
+    resources_auto total = {0};
+
+    if (!quota->scopes.count)
+        resources_add(&total, &gang->objects, 1);
+    for (int i = 0; i < gang->role_count; i++)
+        if (!selector_mismatch(&quota->scopes, &pods[i].scopes))
+            resources_add(&total, &pods[i].charge, counts[i]);
+    for (size_t i = 0; i < quota->left.count; i++) {
+        const struct amount *left = &quota->left.items[i];
+        int64_t wanted = resources_get(&total, left->name);
+
+        if (wanted > max64(left->value, 0)) {
+            refusal_set(refusal, "QuotaExceeded", "the gang needs %s of %s, and ResourceQuota %s has %s left",
+                        quantity_format(wanted).text, left->name, quota->name,
+                        quantity_format(max64(left->value, 0)).text);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool admission_has_object(const struct snapshot *snapshot, const struct gang *gang, const char *kind,
+                          const char *name, struct refusal *refusal)
+{
+    const struct snapshot_namespace *namespace = snapshot_namespace(snapshot, gang->namespace);
+    const json_t *known = companions_at_hand(snapshot, gang),
+                 *companion = known ? json_object_get(known, FORMAT("%s/%s", kind, name)) : NULL;
+    const char *home = gang->roams ? NULL : tree_text(companion, "home");
+
+    if (home && !text_equal(home, snapshot->cluster)) {
+        refusal_set(refusal, "VolumesElsewhere", "lacks the data of claim %s, which is on %s", name, home);
+        return false;
+    }
+    /* Secrets are not listed: the operator asks after each one that a job needs. */
+    if (!namespace || companion || text_equal(kind, "Secret") ||
+        !snapshot_lacks_object(text_equal(kind, "PriorityClass") ? snapshot->objects : namespace->objects,
+                               kind, name))
+        return true;
+    refusal_set(refusal, "MissingObject", "%s %s does not exist", kind, name);
+    return false;
+}
+
+bool admission_allows(const struct snapshot *snapshot, const struct gang *gang,
+                      const struct admitted_pod *pods, const int *counts, struct refusal *refusal)
+{
+    const struct snapshot_namespace *namespace = snapshot_namespace(snapshot, gang->namespace);
+
+    if (!namespace) {
+        refusal_set(refusal, "NoNamespace", "namespace %s does not exist", gang->namespace);
+        return false;
+    }
+    if (gang->needs_groups && snapshot->lacks_groups) {
+        refusal_set(refusal, "OperatorTooOld",
+                    "its operator or its CRDs are too old for this job; an admin must upgrade both");
+        return false;
+    }
+    for (int i = 0; i < gang->role_count; i++)
+        if (gang->roles[i].runtime_class && !pods[i].runtime) {
+            refusal_set(refusal, "MissingObject", "RuntimeClass %s does not exist",
+                        gang->roles[i].runtime_class);
+            return false;
+        }
+    for (int i = 0; i < gang->role_count; i++)
+        if (pods[i].missing) {
+            refusal_set(refusal, "MissingObject", "%s does not exist", pods[i].missing);
+            return false;
+        }
+    for (size_t i = 0; i < gang->needs.count; i++)
+        if (!admission_has_object(snapshot, gang, gang->needs.items[i].key, gang->needs.items[i].value,
+                                  refusal))
+            return false;
+    for (size_t i = 0; i < namespace->quota_count; i++)
+        if (!quota_holds(&namespace->quotas[i], gang, pods, counts, refusal))
+            return false;
+    return true;
+}
+
+static struct node_view view_of(const struct snapshot *snapshot, const struct node_class *class)
+{
+    bool real = node_state_is_real(class->state);
+
+    /* A node that does not exist yet cannot be the one that a pod names. */
+    return (struct node_view){real ? class->name : "", &class->labels,
+                              real ? &snapshot->unknown_labels : NULL, &class->taints,
+                              .any_labels = class->invented};
+}
+
+bool admission_selects(const struct snapshot *snapshot, const struct admitted_pod *pod,
+                       const struct node_class *class, char **why)
+{
+    struct node_view node = view_of(snapshot, class);
+    autofree char *unmet = NULL;
+
+    if (node_rules_select(&pod->role->rules, &node, why ? &unmet : NULL) &&
+        (!pod->runtime || node_rules_select(&pod->runtime->rules, &node, why ? &unmet : NULL)))
+        return true;
+    if (why)
+        *why = xasprintf("no node matches %s", unmet);
+    return false;
+}
+
+static bool serves(const struct snapshot *snapshot, const struct admitted_pod *pod,
+                   const struct node_class *class, char **why)
+{
+    struct node_view node = view_of(snapshot, class);
+    const char *by_claim = pod->wants_device ? labels_get(&class->labels, LABEL_ONLY_BY_CLAIM) : NULL;
+
+    if (by_claim && resources_get(&pod->requests, by_claim) > resources_get(&pod->claimed, by_claim)) {
+        if (why)
+            *why = xasprintf("its nodes give %s only to device claims", by_claim);
+        return false;
+    }
+    ARRAY_EACH(volume, pod->volumes, pod->volume_count) {
+        autofree char *unmet = NULL;
+
+        if (node_rules_select(&volume->reach, &node, why ? &unmet : NULL))
+            continue;
+        if (why)
+            *why = xasprintf("volume %s can be reached only from nodes with %s",
+                             text_or(volume->claim, "(ephemeral)"), unmet);
+        return false;
+    }
+    return true;
+}
+
+enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct admitted_pod *pod,
+                                   const struct node_class *class, char **why)
+{
+    if (!admission_selects(snapshot, pod, class, why) || !serves(snapshot, pod, class, why))
+        return NOT_SELECTED;
+    if (class->state == NODE_NOT_READY || class->state == NODE_CORDONED) {
+        if (why)
+            *why =
+                xasprintf("the nodes that would fit are %s",
+                          class->state == NODE_NOT_READY ? "not ready"
+                          : class->left_out ? "left out for their faults; `muster node list` tells of those"
+                                            : "cordoned");
+        return NOT_AVAILABLE;
+    }
+    const struct taint *taint =
+        taints_untolerated(&class->taints, &pod->role->rules.tolerations, &pod->tolerations);
+    if (taint) {
+        if (why)
+            *why = xasprintf("taint %s%s%s is not tolerated", taint->key, *taint->value ? "=" : "",
+                             taint->value);
+        return NOT_TOLERATED;
+    }
+    if (class->state != NODE_RESTING)
+        return NOT_EXCLUDED;
+    if (why)
+        *why = xasprintf("pool %s failed to grow, and rests until %s", class->pool,
+                         clock_format(class->resting_until).text);
+    return NOT_AVAILABLE;
+}
+
+bool admission_is_like_previous(const struct admitted_pod *pod)
+{
+    if (!pod->role->has_previous_rules || pod->volume_count || pod[-1].volume_count || pod->claimed.count ||
+        pod[-1].claimed.count || pod->requests.count != pod[-1].requests.count)
+        return false;
+    /* Tolerations and devices go by which resources are asked for. */
+    for (size_t i = 0; i < pod->requests.count; i++)
+        if (!text_equal(pod->requests.items[i].name, pod[-1].requests.items[i].name) ||
+            !pod->requests.items[i].value != !pod[-1].requests.items[i].value)
+            return false;
+    return true;
+}
+
+int admission_slots(const struct resources *room, const struct resources *requests)
+{
+    int64_t slots = JOB_MOST_PODS;
+
+    for (size_t i = 0; i < requests->count && slots > 0; i++)
+        if (requests->items[i].value > 0)
+            slots = min64(slots, resources_get(room, requests->items[i].name) / requests->items[i].value);
+    return (int)max64(slots, 0);
+}

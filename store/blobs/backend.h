@@ -1,0 +1,27 @@
+/* Where blobs are. These block, on any thread. */
+#pragma once
+
+#include "store/blobs/blobs.h"
+
+#include <stdatomic.h>
+
+struct blob_place {
+    struct blob_settings settings;
+    char *mark;            /* see blobs.h */
+    _Atomic int64_t fence; /* see blobs_fence */
+};
+
+struct blob_operation {
+    enum { BLOB_PUT, BLOB_GET, BLOB_REMOVE } verb;
+    char *key;
+    struct text bytes; /* to write, or that were read */
+    bool absent;
+    bool unmarked; /* It has failed because the place, which did answer, lacks the mark. */
+    bool fenced, unreachable;
+    struct error error;
+};
+
+/* Each write asks this just before it is made, and again before each retry. */
+bool blob_may_write(const struct blob_place *place, struct blob_operation *operation);
+bool blob_folder_run(const struct blob_place *place, struct blob_operation *operation);
+bool blob_bucket_run(const struct blob_place *place, struct blob_operation *operation);

@@ -1,0 +1,202 @@
+/* What the store gives. Rows and all that they point to are borrowed until the callback returns. A tree in a
+ * row is a document that the store keeps for others and does not read. */
+#pragma once
+
+#include "api/job/job.h"
+#include "api/job/reason.h"
+#include "api/job/states.h"
+
+struct role_size {
+    const char *name;
+    int replicas;
+    /* Only what the store gives has these two. */
+    int64_t accelerators; /* of one pod, in thousandths */
+    int at_once;          /* the most pods that run together */
+};
+
+struct role_sizes {
+    struct role_size *items;
+    int count;
+};
+
+#define role_sizes_auto CLEANUP(role_sizes_clear) struct role_sizes
+
+/* The names are the job's. */
+struct role_sizes role_sizes_of(const struct job *job, const int *sizes);
+void role_sizes_clear(struct role_sizes *sizes);
+/* NULL if there is none. The search starts at `likely_at`. */
+const struct role_size *role_sizes_find(struct role_sizes sizes, const char *name, int likely_at);
+
+/* How much of a job to read. */
+enum job_detail { JOB_ALONE, JOB_WITH_INTENT, JOB_WITH_MANIFEST, JOB_WITH_EVENTS };
+
+struct job_row {
+    int64_t seq; /* the order of submission */
+    const char *id, *namespace, *name, *kind, *queue;
+    enum job_state state;
+    enum goal goal;
+    struct reason reason;
+    const char *cluster; /* where it is placed, or where it finished; else NULL */
+    int attempt, priority;
+    int resize; /* how many resizes have been asked for */
+    struct role_sizes sizes;
+    json_t *status; /* the operator's last; may be NULL */
+    json_t *warnings;
+    int64_t created_at, changed_at, finished_at;
+    bool lingers;    /* it has finished, and pods of it still hold room */
+    int64_t version; /* rises with every change */
+    int64_t born;    /* the version that it was made at */
+    int64_t edited;  /* the version that its manifest last changed at */
+    int64_t generation;
+    const char *submitter; /* NULL if that is not known */
+
+    const char *normal;   /* JOB_WITH_INTENT and JOB_WITH_MANIFEST */
+    json_t *verdicts;     /* JOB_WITH_INTENT: of its last attempt, if it has had one */
+    const char *manifest; /* JOB_WITH_MANIFEST */
+    json_t *labels;       /* in a list that asks for them */
+
+    /* The store leaves these NULL. Whoever has read the manifest and the normal form already keeps them here.
+     */
+    json_t *document;
+    struct job *loaded;
+};
+
+/* The normal form at the job's present sizes. NULL if the row lacks it, or it is unreadable. */
+struct job *job_of_row(const struct job_row *row);
+
+struct event_row {
+    int64_t seq, at;
+    enum job_state state;
+    struct reason reason;
+    const char *cluster;
+    int attempt;
+    const char *id, *namespace, *name, *kind, *resource; /* of its job, where the query spans jobs */
+};
+
+/* A job, a queue or the tombstone of either, as a Kubernetes object. */
+struct object_row {
+    const char *id, *namespace, *name, *manifest;
+    int64_t version, born, edited, created_at;
+    int64_t deleted_at;        /* of a tombstone */
+    const struct job_row *job; /* of a job */
+    json_t *settings;          /* of a queue */
+    bool unselected;           /* it has only its names */
+    json_t *document;          /* of a tombstone, as in a job_row */
+};
+
+/* For a job that was read with its manifest. */
+struct object_row object_row_of_job(const struct job_row *job);
+
+enum usage_key { BY_QUEUE, BY_NAMESPACE, BY_MODEL, BY_CLUSTER, BY_SUBMITTER, BY_JOB, USAGE_KEYS };
+
+struct usage_row {
+    int64_t at;                              /* the start of its step, if there are steps */
+    const char *keys[USAGE_KEYS], *job_name; /* NULL where it is not summed by that, or that is not known */
+    double gpu_hours, unpriced_hours, unpriced_pod_hours, cost;
+    int64_t jobs;
+};
+
+struct audit_record {
+    const char *actor, *address, *action, *subject, *detail;
+    int64_t seq, at; /* only in what the store gives */
+};
+
+struct token_row {
+    const char *name, *hash, *role;
+    json_t *namespaces;
+    int64_t created_at, expires_at;
+};
+
+struct cluster_row {
+    const char *name;
+    int standing;           /* an enum standing */
+    const char *kubeconfig; /* sealed; NULL for a cluster of the config file, which has only its standing */
+    json_t *labels;
+    int preference;
+};
+
+struct queue_row {
+    const char *name;
+    json_t *settings;
+};
+
+/* All that a gateway keeps in memory but its jobs. */
+struct stored_settings {
+    const char *gateway; /* its id */
+    bool restored;       /* from a backup, and not every cluster has been heard since */
+    bool awaits_release;
+    bool blobs_exist; /* The backup brought its blobs, or they are in a bucket. */
+    struct cluster_row *clusters;
+    struct queue_row *queues;
+    struct token_row *tokens;
+    const char **privileged; /* namespaces */
+    size_t cluster_count, queue_count, token_count, privileged_count;
+};
+
+/* One job's wait for another. */
+struct dependency_row {
+    const char *id, *other_id, *other_name;
+    bool any_end;
+    const char *ending; /* the other's final state, or Deleted; NULL until it has one */
+};
+
+/* An unfinished job, as far as a restart needs it. */
+struct stored_job {
+    int64_t seq, created_at;
+    const char *id;
+    enum job_state state;
+    enum goal goal;
+    int attempt, run_time;
+    const char *shape_hash, *shape;
+    void **shape_memo; /* a place that all jobs of this shape share, NULL at first */
+
+    const char *cluster; /* NULL unless an attempt may be running; the rest is for that */
+    const char *namespace, *name, *uid, *allocation;
+    int resize;
+};
+
+/* What came of a call that did not fail. */
+enum store_answer {
+    STORE_DONE,
+    STORE_STALE, /* the job is gone, or not at the version that was expected; nothing was written */
+    /* For a new job, these come with the earlier job that was in its way. */
+    STORE_REPEATED,
+    STORE_KEY_REUSED,
+    STORE_NAME_TAKEN,
+    STORE_ID_KNOWN,
+    STORE_CODE_MISSING,    /* for a new job */
+    STORE_AWAITED_UNKNOWN, /* and comes with that one of `dependencies` */
+    STORE_EDITION_LOST,    /* A rerun's original had other content, whose KIND/NAME is the one of `keys`. */
+};
+
+/* Each call says which of these it fills. */
+struct store_result {
+    const char *failure; /* if set, nothing was written, and the rest is empty */
+    enum store_answer answer;
+    const struct job_row *job; /* NULL if there is none */
+
+    const struct job_row *jobs;
+    const struct event_row *events;
+    const struct object_row *objects;
+    const struct usage_row *usage;
+    const struct audit_record *audit;
+    const struct log_row *logs;
+    const struct log_chunk_row *chunk; /* NULL if there is none */
+    const struct companion_row *companions;
+    const struct copy_row *copies;
+    const struct part_row *parts;
+    const struct code_usage *code;
+    const struct archive_row *archives;
+    const struct dependency_row *dependencies;
+    const char **keys;
+    size_t count; /* of whichever of those lists it has */
+    bool more;    /* the list was cut at its limit */
+
+    bool lacks_code; /* A dry run of a new job says this, and is not refused for it. */
+    enum outcome outcome;
+    int64_t seq, at;
+    int64_t version;   /* of the store, when it was read */
+    int64_t forgotten; /* deletions up to this version have no tombstone any more */
+    struct arena
+        *memory; /* of all this, for a callback that would keep it with arena_take; NULL in a group */
+};

@@ -1,0 +1,123 @@
+/* Clusters, tokens and privileged namespaces, and reading all settings back at a start. */
+#include "store/engine/worker.h"
+
+#define CLUSTER(member) FIELD(struct cluster_row, member)
+#define TOKEN(member) FIELD(struct token_row, member)
+LAYOUT(identity_layout, struct stored_settings, FIELD(struct stored_settings, gateway),
+       FIELD(struct stored_settings, restored), FIELD(struct stored_settings, awaits_release),
+       FIELD(struct stored_settings, blobs_exist));
+LAYOUT(cluster_layout, struct cluster_row, CLUSTER(name), CLUSTER(standing), CLUSTER(kubeconfig),
+       CLUSTER(labels), CLUSTER(preference));
+LAYOUT(queue_layout, struct queue_row, FIELD(struct queue_row, name), FIELD(struct queue_row, settings));
+LAYOUT(token_layout, struct token_row, TOKEN(name), TOKEN(hash), TOKEN(role), TOKEN(namespaces),
+       TOKEN(created_at), TOKEN(expires_at));
+
+static void load(struct call *call)
+{
+    struct stored_settings *settings = call->context;
+
+    call_row(call, "identity", &identity_layout, settings);
+    settings->clusters = call_rows(call, "clusters", &cluster_layout, &settings->cluster_count);
+    settings->queues = call_rows(call, "queues", &queue_layout, &settings->queue_count);
+    settings->tokens = call_rows(call, "tokens", &token_layout, &settings->token_count);
+    settings->privileged = call_values(call, "privileged_namespaces", &settings->privileged_count);
+}
+
+bool store_load_settings(struct store *store, struct arena *arena, struct stored_settings *settings,
+                         struct error *error)
+{
+    autofree struct call *call = call_read(load, NULL, settings);
+
+    *settings = (struct stored_settings){0};
+    bool loaded = worker_run_here(&store->writer, call, error);
+    *arena = call->arena;
+    store->awaits_release = settings->awaits_release;
+    return loaded && (settings->gateway || error_set(error, "the store is damaged: it has no identity"));
+}
+
+bool store_awaits_release(const struct store *store)
+{
+    return store->awaits_release;
+}
+
+struct release {
+    struct store *store;
+    store_done *done;
+    void *context;
+};
+
+static void on_released(void *context, const struct store_result *result)
+{
+    autofree struct release *release = context;
+
+    if (!result->failure)
+        release->store->awaits_release = false;
+    release->done(release->context, result);
+}
+
+void store_release(struct store *store, const struct audit_record *audit, store_done *done, void *context)
+{
+    struct release *release = xcalloc(1, sizeof *release);
+
+    *release = (struct release){store, done, context};
+    worker_submit(&store->writer, call_write_query("release", audit, on_released, release));
+}
+
+/* A write of one query, about the thing with this name. */
+static struct call *write_named(const char *query, const char *name, const struct audit_record *audit,
+                                store_done *done, void *context)
+{
+    struct call *call = call_write_query(query, audit, done, context);
+
+    call_set_text(call, "name", name);
+    return call;
+}
+
+void store_save_cluster(struct store *store, const struct cluster_row *cluster,
+                        const struct audit_record *audit, store_done *done, void *context)
+{
+    struct call *call = write_named("save_cluster", cluster->name, audit, done, context);
+
+    call_set_text(call, "kubeconfig", cluster->kubeconfig);
+    call_set_tree(call, "labels", cluster->labels);
+    call_set_number(call, "preference", cluster->preference);
+    worker_submit(&store->writer, call);
+}
+
+void store_set_standing(struct store *store, const char *cluster, enum standing standing,
+                        const struct audit_record *audit, store_done *done, void *context)
+{
+    struct call *call = write_named("set_standing", cluster, audit, done, context);
+
+    call_set_number(call, "standing", standing);
+    worker_submit(&store->writer, call);
+}
+
+void store_remove_cluster(struct store *store, const char *name, const struct audit_record *audit,
+                          store_done *done, void *context)
+{
+    worker_submit(&store->writer, write_named("remove_cluster", name, audit, done, context));
+}
+
+void store_save_token(struct store *store, const struct token_row *token, const struct audit_record *audit,
+                      store_done *done, void *context)
+{
+    struct call *call =
+        write_named(token->hash ? "save_token" : "remove_token", token->name, audit, done, context);
+
+    call_set_text(call, "hash", token->hash);
+    call_set_text(call, "role", token->role);
+    call_set_tree(call, "namespaces", token->namespaces);
+    call_set_number(call, "createdAt", token->created_at);
+    call_set_number(call, "expiresAt", token->expires_at);
+    worker_submit(&store->writer, call);
+}
+
+void store_set_privileged(struct store *store, const char *namespace, bool privileged,
+                          const struct audit_record *audit, store_done *done, void *context)
+{
+    struct call *call = write_named("set_privileged", namespace, audit, done, context);
+
+    call_set_number(call, "privileged", privileged);
+    worker_submit(&store->writer, call);
+}
