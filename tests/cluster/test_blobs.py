@@ -13,7 +13,7 @@ import yaml
 from harness import MUSTER, ROOT, eventually, files_under, releases, steadily
 from harness.bucket import KEYS, away, blobs_under
 from harness.jobs import pytorch
-from test_logs import cancel, numbers, talker
+from harness.logs import cancel, numbers, talker
 
 
 def send_code(fleet, name, text="print(1)", status=0, held=False):

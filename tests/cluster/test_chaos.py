@@ -22,7 +22,7 @@ import requests
 from harness import eventually
 from harness.bucket import away
 from harness.calls import Caller
-from harness.jobs import companion, keeper, lingerer, needing_secret, pytorch, template, with_helper
+from harness.jobs import CLAIM, companion, keeper, lingerer, needing_secret, pytorch, template, with_helper
 from harness.lab import GPU
 from harness.link import Link
 from harness.postgres import Pair
@@ -427,7 +427,7 @@ def test_the_watchers_can_fail(east, west):
         plant(lab, "double", lab.name, 1)
     plant(east, "half", "x", 2)
     plant(east, "fine", "y", 1)
-    east.create("persistentvolumeclaims", "data", spec=keeper("")["spec"]["volumes"][0]["volumeClaim"])
+    east.create("persistentvolumeclaims", "data", spec=CLAIM)
     east.await_pods("double", "half", "fine")
     east.end_pod("fine")
     try:

@@ -4,8 +4,8 @@ import pytest
 from harness import eventually, shared, steadily
 from harness.jobs import lingerer, pytorch, template, with_helper, workers
 from harness.lab import GPU
+from harness.queues import books, events, gpus_held, into
 from harness.webhook import Webhook
-from test_queues import books, events, gpus_held, into
 
 pytestmark = pytest.mark.patient
 

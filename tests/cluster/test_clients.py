@@ -5,10 +5,9 @@ import re
 import pytest
 
 from harness import ROOT, eventually
-from harness.jobs import batch, companion, elastic, mounting, needing_secret, pytorch, template, volcano, workers
+from harness.jobs import CLAIM, batch, companion, elastic, mounting, needing_secret, pytorch, template, volcano, workers
 from harness.kubeapi import HIDDEN, MERGE, as_sent
 from harness.lab import programs
-from test_companions import CLAIM
 
 CHART = ROOT / "tests/cluster/charts/train"
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from harness import eventually, steadily
-from harness.jobs import by_claim, companion, mounting, needing_secret, pytorch, template
+from harness.jobs import CLAIM, by_claim, companion, mounting, needing_secret, pytorch, template
 from harness.lab import GPU_DRIVER
 
 pytestmark = pytest.mark.patient
@@ -14,7 +14,6 @@ pytestmark = pytest.mark.patient
 VALUE = "not-a-real-token"
 ENCODED = base64.b64encode(VALUE.encode()).decode()
 SECRET = companion("Secret", "hub", stringData={"token": VALUE})
-CLAIM = {"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Gi"}}}
 
 
 def user_of_secret(name="train", gpus=1):

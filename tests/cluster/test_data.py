@@ -2,9 +2,9 @@
 import pytest
 
 from harness import eventually, shared, steadily
-from harness.jobs import keeper, pytorch, template
+from harness.jobs import CLAIM, keeper, pytorch, template
 from harness.kubeapi import MERGE
-from test_queues import into
+from harness.queues import into
 
 ANY_CLUSTER = {"muster.dev/volumes": "any-cluster"}
 
@@ -24,7 +24,7 @@ def data(east, west):
     """Both clusters have a claim of this name."""
     for lab in (east, west):
         lab.add_volumes(1)
-        lab.create("persistentvolumeclaims", "data", spec=keeper("")["spec"]["volumes"][0]["volumeClaim"])
+        lab.create("persistentvolumeclaims", "data", spec=CLAIM)
 
 
 def test_a_jobs_own_claim_outlives_all_but_its_deletion(quick, one):

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
+from harness.issuer import StubIssuer
 from harness.jobs import pytorch
 from harness.kubeapi import QUEUES
-from test_tenants import Issuer
 
 pytestmark = pytest.mark.patient
 
@@ -46,7 +46,7 @@ def test_a_credential_that_is_sent_to_a_new_file_is_its_owners_alone(kube, fleet
 
 
 def test_a_deleted_team_takes_no_more_jobs_from_its_tokens_or_its_group(fleet):
-    issuer, team = Issuer(), fleet.namespace
+    issuer, team = StubIssuer(), fleet.namespace
     fleet.config = {"oidc": {"issuer": issuer.url, "audience": "muster", "groups": [{"group": "team", "team": team}]}}
     fleet.start_gateway()
     fleet.cli("team", "create", team)

@@ -1,43 +1,17 @@
 """A job runs with the ConfigMaps and Secrets that it was sent with, and a personal Secret stays its owner's."""
-import base64
 import json
 
 import pytest
 import yaml
 
 from harness import ROOT, eventually, steadily
+from harness.editions import rates, send, settings, trainer, waiting
 from harness.jobs import companion, needing_secret, pytorch, template
 from harness.kubeapi import MERGE
 
 pytestmark = pytest.mark.patient
 
 UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket"}
-
-
-def settings(rate):
-    return [companion("ConfigMap", "hparams", data={"LR": rate}), companion("Secret", "hub", stringData={"LR": rate})]
-
-
-def trainer(name, gpus=1, **more):
-    main = {"envFrom": [{"secretRef": {"name": "hub"}}]}
-    volumes = [{"name": "v", "configMap": {"name": "hparams"}}]
-    return pytorch(name, pod=template(gpus, main=main, volumes=volumes), **more)
-
-
-def waiting(name):
-    return trainer(name, runPolicy={"suspend": True})
-
-
-def send(fleet, rate, job):
-    return fleet.send_file(*settings(rate), job)["items"][0]
-
-
-def rates(lab, name):
-    """What the job's pod would read from its ConfigMap and its Secret."""
-    spec = eventually(lambda: lab.get("pods", f"{name}-worker-0"))["spec"]
-    settings = lab.get("configmaps", spec["volumes"][0]["configMap"]["name"])
-    secret = lab.get("secrets", spec["containers"][0]["envFrom"][0]["secretRef"]["name"])
-    return {settings["data"]["LR"], base64.b64decode(secret["data"]["LR"]).decode()}
 
 
 def copies(lab):

@@ -4,7 +4,7 @@ import pytest
 from harness import eventually, steadily
 from harness.jobs import keeper, pytorch
 from harness.link import Link
-from test_queues import books, events
+from harness.queues import books, events
 
 
 @pytest.fixture

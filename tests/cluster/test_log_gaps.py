@@ -11,7 +11,7 @@ from harness import eventually
 from harness.bucket import away, blobs_under
 from harness.jobs import pytorch, template
 from harness.link import Throttle
-from test_logs import cancel, crowd, numbers, tails, talker
+from harness.logs import cancel, crowd, numbers, tails, talker
 
 NO_END = "[muster: the end of this log could not be read]\n"
 

@@ -11,27 +11,9 @@ from harness import eventually, steadily
 from harness.bucket import blobs_under
 from harness.jobs import pytorch, template
 from harness.link import Throttle
+from harness.logs import cancel, crowd, numbers, tails, talker
 
 FIRST = "(simulated) no container ran; pod {} would have been given:"
-
-
-def talker(name, lines=3, workers=1, gpus=0, notes=None, **more):
-    pod = template(gpus, annotations={"lab/log-lines": str(lines), **(notes or {})})
-    return pytorch(name, workers, pod=pod, **more)
-
-
-def numbers(log):
-    return [int(line[-99:]) for line in log.splitlines() if line[-99:].isdigit()]
-
-
-def cancel(fleet, lab, job):
-    fleet.post(job, "cancel")
-    fleet.wait(job, "Cancelled")
-    eventually(lambda: not lab.pods(job["name"]))
-
-
-def tails(lab):
-    return lab.all("configmaps?labelSelector=muster.dev/tail-of", "muster-system")
 
 
 @pytest.mark.threads
@@ -165,12 +147,6 @@ def test_in_a_burst_of_starts_only_logs_that_are_needed_are_read_until_it_ends(f
         submitter.join()
     eventually(lambda: was_read("quiet"))
     relay.shutdown()
-
-
-def crowd(name, pods, containers):
-    pod = template()
-    pod["spec"]["containers"] += [{"name": f"c{number}", "image": "bash"} for number in range(containers - 1)]
-    return pytorch(name, pods, pod=pod)
 
 
 def test_the_logs_of_a_burst_are_opened_in_turns_from_the_api_servers_cache(fleet, east):

@@ -4,7 +4,7 @@ import pytest
 from harness import eventually, steadily
 from harness.jobs import needing_secret, pytorch, template
 from harness.lab import GPU
-from test_queues import books, events, into
+from harness.queues import books, events, into
 
 NEVER_STOPS = {"lab/stop-for": "1h"}
 

@@ -7,30 +7,12 @@ import pytest
 import yaml
 
 from harness import eventually, shared, steadily
-from harness.jobs import elastic, pytorch, template, volcano, workers
+from harness.jobs import elastic, pool, pytorch, template, volcano, workers
 from harness.lab import GPU
-from test_pools import pool
+from harness.queues import books, events, gpus_held, into
 
 MODEL = "nvidia.com/gpu.product"
 SLOW_TO_STOP = {"lab/stop-for": "2s"}
-
-
-def into(queue, priority=0):
-    return {"muster.dev/queue": queue, "muster.dev/priority": str(priority)}
-
-
-def gpus_held(*labs):
-    pods = [pod for lab in labs for pod in lab.pods().values() if pod["status"]["phase"] not in ("Succeeded", "Failed")]
-    return sum(int(pod["spec"]["containers"][0]["resources"].get("limits", {}).get(GPU, 0)) for pod in pods)
-
-
-def books(fleet, name):
-    queue = fleet.call("GET", f"/v1/queues/{name}")
-    return queue["gpus"]["used"], queue["running"], queue["waiting"]
-
-
-def events(fleet, job):
-    return {event["reason"]: event["message"] for event in reversed(fleet.job(job, "/events")["items"])}
 
 
 def test_a_cap_of_40_holds_over_two_clusters_and_through_a_crash(fleet, east, west):

@@ -7,11 +7,12 @@ import pytest
 import yaml
 
 from harness import MUSTER, ROOT, SHARED, eventually, releases
-from harness.jobs import batch, companion, elastic, jobset, keeper, lingerer, mpi, needing_secret, pytorch, replicated
+from harness.editions import rates, send, trainer, waiting
 from harness.jobs import mounting, template, volcano
+from harness.jobs import (
+    CLAIM, batch, companion, elastic, jobset, keeper, lingerer, mpi, needing_secret, pytorch, replicated
+)
 from harness.lab import GPU
-from test_companions import CLAIM
-from test_editions import rates, send, trainer, waiting
 
 pytestmark = [pytest.mark.release, pytest.mark.sqlite]
 

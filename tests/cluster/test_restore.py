@@ -15,8 +15,8 @@ import pytest
 from harness import MUSTER, eventually, files_under, releases, steadily
 from harness.jobs import companion, elastic, needing_secret, pytorch, template
 from harness.link import Throttle
+from harness.logs import numbers, talker
 from harness.postgres import second_gateway
-from test_logs import numbers, talker
 
 pytestmark = pytest.mark.patient
 

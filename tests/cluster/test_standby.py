@@ -14,8 +14,8 @@ from harness import MUSTER, ROOT, eventually, files_under, steadily
 from harness.jobs import companion, needing_secret, pytorch
 from harness.kubeapi import TORCH
 from harness.link import Link
+from harness.logs import cancel, numbers, tails, talker
 from harness.postgres import second_gateway
-from test_logs import cancel, numbers, tails, talker
 
 pytestmark = pytest.mark.patient
 

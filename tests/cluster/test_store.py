@@ -3,7 +3,6 @@ import collections
 import json
 import re
 import resource
-import shutil
 import socket
 import sqlite3
 import subprocess
@@ -11,14 +10,9 @@ import subprocess
 import pytest
 
 from harness import MUSTER, ROOT, eventually, steadily
+from harness.disk import restore
 from harness.jobs import elastic, pytorch
 from harness.link import Link
-
-
-def restore(fleet, backup):
-    for path in fleet.folder.glob("data/muster.db*"):
-        path.unlink()
-    shutil.copy(backup, fleet.folder / "data/muster.db")
 
 
 @pytest.mark.threads

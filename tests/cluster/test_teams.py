@@ -7,9 +7,9 @@ import time
 import pytest
 
 from harness import eventually, steadily
-from harness.jobs import keeper, pytorch, volcano
+from harness.disk import restore
+from harness.jobs import CLAIM, pytorch, volcano
 from harness.lab import GPU
-from test_store import restore
 
 pytestmark = pytest.mark.patient
 
@@ -52,7 +52,7 @@ def test_a_team_is_one_command_and_cannot_walk_around_its_cap(fleet, one, west):
     eventually(lambda: "has 1 unfinished job" in fleet.cli("team", "delete", team, status=1).stderr)
     fleet.post(let, "cancel")
     fleet.wait(let, "Cancelled")
-    one.create("persistentvolumeclaims", "data", spec=keeper("")["spec"]["volumes"][0]["volumeClaim"])
+    one.create("persistentvolumeclaims", "data", spec=CLAIM)
     assert f"east keeps the namespace {team}: it holds claims" in fleet.cli("team", "delete", team).stderr
     assert is_going(west, team) and not is_going(one, team)
     assert fleet.dry_run(pytorch("plain"))["queue"] == "default"

@@ -1,16 +1,14 @@
 """Who may do and see what."""
 import base64
-import http.server
 import json
-import threading
 import time
 
-import jwt
 import pytest
 import requests
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from harness import eventually, files_under, openapi
+from harness.issuer import StubIssuer
 from harness.jobs import elastic, pytorch, template
 
 pytestmark = pytest.mark.patient
@@ -137,45 +135,8 @@ def test_tokens_expire_are_hashed_and_outlive_a_restart(gateway):
     assert not any(token.encode() in path.read_bytes() for path in gateway.folder.rglob("*") if path.is_file())
 
 
-class Issuer(http.server.ThreadingHTTPServer):
-    def __init__(self):
-        issuer = self
-
-        class Handler(http.server.BaseHTTPRequestHandler):
-            def do_GET(self):
-                documents = {
-                    "/.well-known/openid-configuration": {"issuer": issuer.url, "jwks_uri": issuer.url + "/keys"},
-                    "/keys": {"keys": issuer.published},
-                }
-                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(documents[self.path]).encode())
-
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.rotate("first", rsa.generate_private_key(65537, 2048), "RS256")
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def rotate(self, name, key, algorithm):
-        self.name, self.key, self.algorithm = name, key, algorithm
-        public = jwt.algorithms.get_default_algorithms()[algorithm].to_jwk(key.public_key())
-        self.published = [{**json.loads(public), "kid": name}]
-
-    def token(self, key=None, algorithm=None, **claims):
-        claims = {
-            "iss": self.url,
-            "aud": "muster",
-            "sub": "someone",
-            "exp": time.time() + 600,
-            "groups": ["team"],
-            **claims,
-        }
-        signed = jwt.encode(
-            claims, self.key if key is None else key or None, algorithm or self.algorithm, {"kid": self.name}
-        )
-        return {"Authorization": f"Bearer {signed}"}
-
-
 def test_an_email_counts_only_if_it_is_not_said_to_be_unverified(fleet):
-    issuer, groups = Issuer(), [{"group": "team", "role": "viewer"}]
+    issuer, groups = StubIssuer(), [{"group": "team", "role": "viewer"}]
     fleet.config = {"oidc": {"issuer": issuer.url, "audience": "muster", "usernameClaim": "email", "groups": groups}}
     fleet.start_gateway()
     fleet.call("GET", "/v1/whoami", 200, issuer.token(email="a@example.invalid"))
@@ -186,7 +147,7 @@ def test_an_email_counts_only_if_it_is_not_said_to_be_unverified(fleet):
 
 
 def test_oidc(fleet):
-    issuer = Issuer()
+    issuer = StubIssuer()
     groups = [
         {"group": "team", "role": "user", "namespaces": [fleet.namespace]},
         {"group": "all", "role": "viewer"},

@@ -1,5 +1,6 @@
 """Slow and failing commits, brought about from outside: by holding SQLite's write lock, and by triggers."""
 import contextlib
+import shutil
 import sqlite3
 
 # Each change that a caller makes has an audit record in its transaction.
@@ -33,3 +34,9 @@ class Disk:
 
     def rows(self, query, *values):
         return self.database.execute(query, values).fetchall()
+
+
+def restore(fleet, backup):
+    for path in fleet.folder.glob("data/muster.db*"):
+        path.unlink()
+    shutil.copy(backup, fleet.folder / "data/muster.db")

@@ -1,8 +1,13 @@
-"""A real OpenID Connect issuer, Debian's Glewlwyd, on loopback. The tests play its sign-in page, through its API."""
+"""OpenID Connect issuers on loopback."""
+import http.server
+import json
 import pathlib
 import sqlite3
 import subprocess
+import threading
+import time
 
+import jwt
 import requests
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -23,6 +28,8 @@ def key_pair():
 
 
 class Issuer:
+    """A real one, Debian's Glewlwyd. The tests play its sign-in page, through its API."""
+
     def __init__(self, folder, redirect, token_life):
         port, modules = free_port(), "/usr/lib/glewlwyd"
         self.api = f"http://127.0.0.1:{port}/api"
@@ -46,13 +53,13 @@ class Issuer:
         self.process.wait()
 
     def session(self, user):
-        http = requests.Session()
-        http.trust_env = False
+        session = requests.Session()
+        session.trust_env = False
         try:
-            http.post(self.api + "/auth", json={"username": user, "password": PASSWORD}).raise_for_status()
+            session.post(self.api + "/auth", json={"username": user, "password": PASSWORD}).raise_for_status()
         except requests.ConnectionError:
             return None
-        return http
+        return session
 
     def add(self, path, body):
         reply = self.admin.post(self.api + path, json=body)
@@ -90,6 +97,45 @@ class Issuer:
 
     def consent(self, user, url):
         """Signs in, agrees to what `url` asks, and returns where the browser is sent then."""
-        http = self.session(user)
-        http.put(f"{self.api}/auth/grant/{CLIENT}", json={"scope": "openid"}).raise_for_status()
-        return http.get(url + "&g_continue", allow_redirects=False).headers["Location"]
+        session = self.session(user)
+        session.put(f"{self.api}/auth/grant/{CLIENT}", json={"scope": "openid"}).raise_for_status()
+        return session.get(url + "&g_continue", allow_redirects=False).headers["Location"]
+
+
+class StubIssuer(http.server.ThreadingHTTPServer):
+    """Publishes a key, and signs whatever claims a test asks for."""
+
+    def __init__(self):
+        issuer = self
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                documents = {
+                    "/.well-known/openid-configuration": {"issuer": issuer.url, "jwks_uri": issuer.url + "/keys"},
+                    "/keys": {"keys": issuer.published},
+                }
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(documents[self.path]).encode())
+
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.rotate("first", rsa.generate_private_key(65537, 2048), "RS256")
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def rotate(self, name, key, algorithm):
+        self.name, self.key, self.algorithm = name, key, algorithm
+        public = jwt.algorithms.get_default_algorithms()[algorithm].to_jwk(key.public_key())
+        self.published = [{**json.loads(public), "kid": name}]
+
+    def token(self, key=None, algorithm=None, **claims):
+        claims = {
+            "iss": self.url,
+            "aud": "muster",
+            "sub": "someone",
+            "exp": time.time() + 600,
+            "groups": ["team"],
+            **claims,
+        }
+        signed = jwt.encode(
+            claims, self.key if key is None else key or None, algorithm or self.algorithm, {"kid": self.name}
+        )
+        return {"Authorization": f"Bearer {signed}"}

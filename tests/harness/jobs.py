@@ -1,6 +1,8 @@
 """Manifests for tests."""
 from .lab import GPU
 
+CLAIM = {"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Gi"}}}
+
 
 def template(gpus=0, container="pytorch", annotations=None, main=None, **spec):
     resources = {"resources": {"limits": {GPU: gpus}}} if gpus else {}
@@ -73,9 +75,8 @@ def condition(resource, kind):
 
 def keeper(name, pod=None, replicas=1, annotations=None, **spec):
     """A job that has a claim made for it."""
-    claim = {"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Gi"}}}
     task = {"name": "w", "replicas": replicas, "template": pod or template(1, restartPolicy="Never")}
-    spec = {"tasks": [task], "volumes": [{"mountPath": "/ckpt", "volumeClaim": claim}], **spec}
+    spec = {"tasks": [task], "volumes": [{"mountPath": "/ckpt", "volumeClaim": CLAIM}], **spec}
     spec["schedulerName"] = "default-scheduler"
     return manifest("batch.volcano.sh/v1alpha1", "Job", name, spec, annotations)
 
