@@ -156,12 +156,12 @@ fuzz: build/fuzz/fuzzer
 chaos:
 	@scripts/install-packages build lab test
 	@$(MAKE) --no-print-directory test-programs
-	CHAOS_JOBS=$(or $(CHAOS_JOBS),1000) $(PYTEST) -qs tests/cluster/test_chaos.py
+	CHAOS_JOBS=$(or $(CHAOS_JOBS),1000) $(PYTEST) -qs tests/cluster/failures/test_chaos.py
 
 agreement:
 	@scripts/install-packages build lab test
 	@$(MAKE) --no-print-directory test-programs
-	AGREEMENT_GANGS=$(or $(AGREEMENT_GANGS),2000) $(PYTEST) -qs tests/cluster/test_gang_agreement.py
+	AGREEMENT_GANGS=$(or $(AGREEMENT_GANGS),2000) $(PYTEST) -qs tests/cluster/placement/test_gang_agreement.py
 
 test-programs:
 	@$(MAKE) --no-print-directory $(JOBS) programs

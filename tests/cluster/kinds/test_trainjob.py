@@ -26,7 +26,7 @@ def test_kubeflows_sdk_can_train_list_read_logs_and_delete(kube, fleet, one):
     fleet.become("researcher", "user", fleet.namespace)
     kube.sign_in()
     assert "Forbidden" in kube.apply({**stored, "spec": runtime("", {"jax": {}})["spec"]}, status=1).stderr
-    script = ROOT / "tests/cluster/scripts/trainer_requests.py"
+    script = ROOT / "tests/cluster/kinds/scripts/trainer_requests.py"
     assert kube.run(programs("clients") / "python", script, fleet.namespace).stdout == "done\n"
     eventually(lambda: not one.pods())
 

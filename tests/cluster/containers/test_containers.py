@@ -26,7 +26,7 @@ def with_programs(name, script, container, **more):
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     }
-    mounts = {"programs": (prefix, prefix), "scripts": (str(ROOT / "tests/cluster/scripts"), "/scripts")}
+    mounts = {"programs": (prefix, prefix), "scripts": (str(ROOT / "tests/cluster/containers/scripts"), "/scripts")}
     main = {
         "imagePullPolicy": "Never",
         "command": ["bash", "-c", script.replace("PREFIX", prefix)],
