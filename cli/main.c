@@ -1,4 +1,4 @@
-#include "cli/commands.h"
+#include "cli/terminal/manual.h"
 #include "cli/terminal/output.h"
 
 #include <curl/curl.h>
@@ -8,7 +8,28 @@
  * left, and those would add up. */
 const char *malloc_conf = "narenas:1,dirty_decay_ms:1000";
 
-const struct command *const commands[] = {
+extern const struct command command_submit, command_get, command_why, command_events, command_logs,
+    command_wait, command_scale, command_suspend, command_resume, command_cancel, command_delete,
+    command_lint, command_render, command_cluster_add, command_cluster_list, command_cluster_drain,
+    command_cluster_undrain, command_cluster_remove, command_queue_apply, command_queue_list,
+    command_queue_delete, command_usage, command_gateway, command_operator, command_manifests,
+    command_cluster_lost, command_token_create, command_token_list, command_token_revoke, command_whoami,
+    command_kubeconfig, command_namespace_allow, command_namespace_restrict, command_namespace_list,
+    command_audit, command_doctor, command_backup, command_credentials, command_run_job, command_rerun,
+    command_apply, command_describe, command_move, command_exec, command_port_forward, command_copy,
+    command_companion_list, command_companion_delete, command_unpack, command_node_list, command_node_cordon,
+    command_node_uncordon, command_login, command_logout, command_token_print, command_token_rotate,
+    command_queue_set, command_queue_export, command_cluster_set, command_team_create, command_team_list,
+    command_team_delete, command_store_copy, command_restore;
+
+static int run_manual(const struct invocation *invocation);
+static int run_completion(const struct invocation *invocation);
+
+static const struct command command_manual = {"manual", "", "Print the man page, as roff", 0, 0, run_manual};
+static const struct command command_completion = {
+    "completion", "bash|zsh|fish", "Print completions for a shell to source", 1, 1, run_completion};
+
+static const struct command *const commands[] = {
     &command_run_job,
     &command_submit,
     &command_apply,
@@ -77,6 +98,16 @@ const struct command *const commands[] = {
     &command_completion,
     NULL,
 };
+
+static int run_manual(const struct invocation *invocation)
+{
+    return manual_print(commands);
+}
+
+static int run_completion(const struct invocation *invocation)
+{
+    return manual_print_completion(commands, invocation);
+}
 
 static void print_commands(const char *prefix)
 {

@@ -2,27 +2,13 @@
 
 #include "api/job/after.h"
 #include "api/job/batch_policy.h"
-#include "api/kinds/kinds.h"
+#include "api/job/kind.h"
 #include "api/kube/labels.h"
 #include "api/kube/names.h"
 #include "api/render/code.h"
 #include "api/schema/schema.h"
 #include "base/clock.h"
 #include "base/pattern.h"
-
-void check_labels(const json_t *labels, const char *path, bool with_values, struct findings *findings)
-{
-    TREE_EACH_FIELD(label, labels) {
-        autofree char *key = with_values ? xstrdup(label.key) : text_lower(label.key);
-
-        if (!name_is_valid(key, NAME_LABEL_KEY))
-            findings_error(findings, FORMAT("%s.%s", path, label.key), "the key must be %s",
-                           name_rule_text(NAME_LABEL_KEY));
-        else if (with_values && !name_is_valid(json_string_value(label.value), NAME_LABEL_VALUE))
-            findings_error(findings, FORMAT("%s.%s", path, label.key), "must be %s",
-                           name_rule_text(NAME_LABEL_VALUE));
-    }
-}
 
 static bool is_convert(const char *value)
 {
@@ -356,7 +342,7 @@ bool check_resize(const struct job *job, const int *sizes, int role, int replica
     if (!job->roles[role].resizable)
         return error_set(
             error, "%s cannot be resized: %s", job->roles[role].title,
-            job->origin == &kind_musterjob
+            job->origin->is_normal_form
                 ? "it has no minReplicas or maxReplicas"
                 : text_or(job->framework->why_fixed, "its pods are told the job's size when they start"));
     memcpy(resized, sizes, (size_t)job->role_count * sizeof *sizes);

@@ -1,7 +1,7 @@
 /* Derived names are taken from the code that makes the objects, so none can go unchecked. */
 #include "api/kube/names.h"
 #include "api/check/check.h"
-#include "api/kinds/kinds.h"
+#include "api/job/kind.h"
 #include "api/render/render.h"
 
 struct survey {

@@ -1,7 +1,7 @@
 /* The faults in a pod template that people make most, caught before a job waits its turn.
  * The API server has the last word on the rest. */
 #include "api/check/check.h"
-#include "api/kinds/kinds.h"
+#include "api/job/kind.h"
 #include "api/kube/demand.h"
 #include "api/kube/names.h"
 #include "api/render/render.h"

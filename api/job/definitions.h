@@ -14,8 +14,6 @@
 #define KIND_LOCAL_QUEUE "LocalQueue"
 #define KIND_PRIORITY_CLASS "WorkloadPriorityClass"
 
-struct reader;
-
 /* With no `text`, the entry is removed. The namespace counts only for a kind that has one, and a kind that is
  * no definition is passed over. */
 void definitions_set(json_t *definitions, const char *kind, const char *namespace, const char *name,
@@ -28,8 +26,3 @@ const char *definitions_find(const json_t *definitions, const char *kind, const 
 json_t *definitions_copy(const json_t *definitions);
 /* Adds "KIND NAME" for each that a job of this namespace can name, with commas. */
 void definitions_list(const json_t *definitions, const char *kind, const char *namespace, struct text *list);
-
-/* Gives a job the queue and the priority that its Kueue labels stand for. */
-void definitions_apply_kueue(struct reader *reader);
-/* Whether the job came through a LocalQueue, so that its manifest's `suspend` was meant for Kueue. */
-bool definitions_own_suspend(const json_t *normal);

@@ -1,6 +1,6 @@
 #include "api/job/job.h"
 
-#include "api/kinds/kinds.h"
+#include "api/job/kind.h"
 #include "api/kube/names.h"
 #include "api/schema/schema.h"
 #include "base/clock.h"
@@ -192,7 +192,8 @@ static void read_success(struct job *job, const json_t *spec, struct findings *f
     resolve_role(job, tree_text(spec, "leadRole"), "spec.leadRole", findings);
 }
 
-struct job *job_create(json_t *object, struct findings *findings)
+struct job *job_read(json_t *object, const struct kind *origin, const struct framework *framework,
+                     struct findings *findings)
 {
     struct job *job = xcalloc(1, sizeof *job);
     const json_t *spec = tree_get(object, "spec");
@@ -200,12 +201,8 @@ struct job *job_create(json_t *object, struct findings *findings)
     job->object = json_incref(object);
     job->name = text_or(tree_text(object, "metadata.name"), "");
     job->namespace = text_or(tree_text(object, "metadata.namespace"), "default");
-    job->origin = kinds_find(tree_text(spec, "origin.apiVersion"), tree_text(spec, "origin.kind"));
-    if (!job->origin && tree_get(spec, "origin"))
-        findings_error(findings, "spec.origin", "names no kind that Muster takes; remove it");
-    if (!job->origin)
-        job->origin = &kind_musterjob;
-    job->framework = kinds_framework(tree_text(spec, "framework"), findings);
+    job->origin = origin;
+    job->framework = framework;
     job->options = tree_get(spec, "options");
     read_roles(job, spec, findings);
     read_rules(job, spec, findings);
@@ -222,14 +219,6 @@ struct job *job_create(json_t *object, struct findings *findings)
     job->clean_after = seconds(spec, "cleanAfterSeconds");
     job->suspend = tree_true(spec, "suspend");
     return job;
-}
-
-struct job *job_load(const char *text)
-{
-    json_auto_t *object = tree_parse(text);
-    findings_auto unused = {0};
-
-    return json_array_size(tree_get(object, "spec.roles")) ? job_create(object, &unused) : NULL;
 }
 
 void job_destroy(struct job *job)

@@ -117,10 +117,9 @@ struct job {
 };
 #define job_auto CLEANUP(job_destroy_pointer) struct job
 
-/* Takes a MusterJob whose spec has passed the schema, and reports references that lead nowhere. */
-struct job *job_create(json_t *object, struct findings *findings);
-/* For a normal form that was checked before it was stored. NULL if it is unreadable. */
-struct job *job_load(const char *text);
+/* Does the work of job_create, for a job whose kind and framework have been looked up. */
+struct job *job_read(json_t *object, const struct kind *origin, const struct framework *framework,
+                     struct findings *findings);
 void job_destroy(struct job *job);
 void job_destroy_pointer(struct job **job);
 

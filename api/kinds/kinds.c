@@ -1,7 +1,5 @@
 #include "api/kinds/kinds.h"
 
-#include "api/job/definitions.h"
-#include "api/objects/companion.h"
 #include "api/schema/schema.h"
 
 extern const struct kind kind_pytorch, kind_tensorflow, kind_mpi, kind_mpi_v2, kind_xgboost, kind_jax,
@@ -39,107 +37,6 @@ const struct kind *kinds_find(const char *api_version, const char *name)
     return NULL;
 }
 
-/* How the versions that are not taken differ from those that are. A NULL name stands for any kind. */
-static const char *differences(const char *api_version, const char *name)
-{
-    static const struct {
-        const char *name, *version, *advice;
-    } older[] = {
-        {"MPIJob", "kubeflow.org/v1alpha1",
-         "put template and replicas under mpiReplicaSpecs.Launcher and .Worker, and gpus or processingUnits "
-         "into each container's resources"},
-        {"MPIJob", "kubeflow.org/v1alpha2",
-         "move backoffLimit, activeDeadlineSeconds and cleanPodPolicy under runPolicy, and replace "
-         "mpiDistribution by mpiImplementation"},
-        {"TFJob", "kubeflow.org/v1alpha1",
-         "turn the list replicaSpecs into the mapping tfReplicaSpecs, with each tfReplicaType as a key"},
-        {"PyTorchJob", "kubeflow.org/v1alpha1",
-         "turn the list replicaSpecs into the mapping pytorchReplicaSpecs, with each replicaType as a key"},
-        {"TrainJob", "kubeflow.org/v2alpha1",
-         "rename datasetConfig to initializer.dataset, and modelConfig.input to initializer.model"},
-        {"XGBoostJob", "xgboostjob.kubeflow.org/",
-         "move cleanPodPolicy, ttlSecondsAfterFinished, activeDeadlineSeconds and backoffLimit under "
-         "runPolicy"},
-        {NULL, "kubeflow.org/v1alpha",
-         "move cleanPodPolicy, ttlSecondsAfterFinished, activeDeadlineSeconds and backoffLimit under "
-         "runPolicy"},
-        {NULL, "kubeflow.org/v1beta",
-         "move cleanPodPolicy, ttlSecondsAfterFinished, activeDeadlineSeconds and backoffLimit under "
-         "runPolicy"},
-        {"JobSet", "jobset.x-k8s.io/v1alpha1",
-         "move each replicated job's network to spec.network, and remove failurePolicy's operator and "
-         "restartPolicy"},
-        {"Job", "extensions/", "remove autoSelector"},
-        {"Job", "batch/v2alpha1", "nothing else"},
-    };
-
-    for (size_t i = 0; i < ARRAY_LEN(older); i++)
-        if (text_starts(api_version, older[i].version) && (!older[i].name || text_equal(older[i].name, name)))
-            return older[i].advice;
-    return NULL;
-}
-
-static bool is_near(const char *name, const json_t *names)
-{
-    TREE_EACH_FIELD(known, names)
-        if (text_distance(name, known.key) <= 3)
-            return true;
-    return false;
-}
-
-static const struct kind *refuse_kind(const json_t *document, const char *api_version, const char *name,
-                                      struct findings *findings)
-{
-    json_auto_t *names = json_object();
-    text_auto versions = {0};
-
-    for (size_t i = 0; i < kind_count; i++) {
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a kind that was found for NULL. */
-        json_object_set_new(names, kinds[i]->name, json_true());
-        if (text_equal(kinds[i]->name, name))
-            text_join(&versions, " or ", "%s", kinds[i]->api_version);
-    }
-    for (size_t i = 0; i < companion_kind_count && !companion_kind_named(name); i++)
-        json_object_set_new(names, companion_kinds[i].name, json_true());
-    autofree char *advice = schema_suggest(text_or(name, ""), names);
-    if (!json_is_object(document))
-        findings_error(
-            findings, "",
-            "the document is no manifest; it must be a mapping with apiVersion, kind, metadata and spec");
-    else if (!name)
-        findings_missing(findings, "kind", advice);
-    else if (versions.length)
-        findings_error(findings, "apiVersion", "must be %s for a %s, not \"%.80s\"%s%s", versions.data, name,
-                       text_or(api_version, ""), differences(api_version, name) ? "; change it, and " : "",
-                       text_or(differences(api_version, name), ""));
-    else if (text_starts(api_version, KUEUE_GROUP))
-        findings_error(findings, "kind",
-                       "%.80s \"%.80s\" is Kueue's; have an admin give it to `muster queue apply`, and take "
-                       "it out of the file",
-                       name, text_or(tree_text(document, "metadata.name"), ""));
-    else if (text_starts(api_version, "rbac.authorization.k8s.io/"))
-        findings_error(
-            findings, "kind",
-            "%.80s \"%.80s\" grants rights, which only a cluster's admin may; have an admin apply it in each "
-            "cluster, with the ServiceAccount that it is for, and take both out of the file",
-            name, text_or(tree_text(document, "metadata.name"), ""));
-    else
-        findings_error(findings, "kind", "%.80s \"%.80s\" is not a job or a companion that Muster takes%s",
-                       name, text_or(tree_text(document, "metadata.name"), ""),
-                       is_near(name, names)
-                           ? advice
-                           : "; have an admin apply it in each cluster, and take it out of the file");
-    return NULL;
-}
-
-const struct kind *kinds_identify(const json_t *document, struct findings *findings)
-{
-    const char *api_version = tree_text(document, "apiVersion"), *name = tree_text(document, "kind");
-    const struct kind *kind = kinds_find(api_version, name);
-
-    return kind ? kind : refuse_kind(document, api_version, name, findings);
-}
-
 char *kinds_resource_name(const struct kind *kind)
 {
     if (!strchr(kind->api_version, '/'))
@@ -160,7 +57,8 @@ const struct kind *kinds_by_resource(const char *resource, const struct kind *pr
     return NULL;
 }
 
-const struct framework *kinds_framework(const char *name, struct findings *findings)
+/* An unknown name is reported, and read as no framework. */
+static const struct framework *find_framework(const char *name, struct findings *findings)
 {
     json_auto_t *known = NULL;
 
@@ -175,19 +73,22 @@ const struct framework *kinds_framework(const char *name, struct findings *findi
     return kind_musterjob.framework;
 }
 
-json_t *kinds_condition(const struct status *status, const char *type, const char *reason)
+struct job *job_create(json_t *object, struct findings *findings)
 {
-    json_t *condition =
-        json_deep_copy(json_array_get(status->conditions, json_array_size(status->conditions) - 1));
+    const json_t *spec = tree_get(object, "spec");
+    const struct kind *origin =
+        kinds_find(tree_text(spec, "origin.apiVersion"), tree_text(spec, "origin.kind"));
 
-    tree_set(condition, "type", json_string(type));
-    tree_set(condition, "reason", tree_string(reason));
-    return condition;
+    if (!origin && tree_get(spec, "origin"))
+        findings_error(findings, "spec.origin", "names no kind that Muster takes; remove it");
+    return job_read(object, origin ? origin : &kind_musterjob,
+                    find_framework(tree_text(spec, "framework"), findings), findings);
 }
 
-bool kinds_is_managed(const json_t *object, const char *controller)
+struct job *job_load(const char *text)
 {
-    const char *manager = text_or(tree_text(object, "spec.managedBy"), "");
+    json_auto_t *object = tree_parse(text);
+    findings_auto unused = {0};
 
-    return !*manager || text_equal(manager, MANAGED_BY_MUSTER) || text_equal(manager, controller);
+    return json_array_size(tree_get(object, "spec.roles")) ? job_create(object, &unused) : NULL;
 }

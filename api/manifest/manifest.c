@@ -2,6 +2,7 @@
 
 #include "api/check/check.h"
 #include "api/job/definitions.h"
+#include "api/kinds/common/reader.h"
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
 #include "api/render/code.h"
@@ -146,7 +147,7 @@ static void require_all_pods(const struct reader *reader)
 struct job *manifest_read(const json_t *document, const struct manifest_options *options,
                           struct findings *findings)
 {
-    const struct kind *kind = kinds_identify(document, findings);
+    const struct kind *kind = manifest_identify(document, findings);
     struct allowance whole = {LARGEST_ALLOWANCE},
                      *allowance = options->allowance || options->accepted ? options->allowance : &whole;
 
@@ -179,7 +180,7 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
     part_gang(&reader);
     require_all_pods(&reader);
     if (!options->in_cluster)
-        definitions_apply_kueue(&reader);
+        manifest_apply_kueue(&reader);
     else if (!options->accepted && tree_entry(reader.metadata, "annotations", ANNOTATION_AFTER))
         findings_error(findings, "metadata.annotations." ANNOTATION_AFTER,
                        "needs a gateway; send the job there, or remove this");

@@ -2,28 +2,10 @@
 #pragma once
 
 #include "api/job/job.h"
-#include "api/schema/allowance.h"
+#include "api/kinds/common/options.h"
 
-struct manifest_options {
-    const char *namespace;      /* for a manifest that names none; one that names another is refused */
-    const char *suffix;         /* completes a generateName */
-    bool in_cluster;            /* read from an API server, which vouches for its metadata */
-    bool accepted;              /* it already runs, so sizes are for the reconciler to take or refuse */
-    const char *converted_name; /* the one that an accepted job was given, if any */
-    const json_t *definitions;  /* see definitions.h; may be NULL */
-    const json_t
-        *previous;    /* the normal form that this is an edit of, which keeps the definitions that it had */
-    bool keeps_roles; /* The edit is of a job that has been placed. */
-    const json_t *original; /* This is a rerun of that normal form, and keeps its runtime. */
-    bool offline;           /* a gateway may have definitions that these lack */
-    /* Optional: the caller's own rules for a valid job. Its findings take the normal form's paths too. */
-    void (*admit)(void *context, const struct job *job, struct findings *findings);
-    void *context;
-    const json_t *teams; /* as keys; in their namespaces, the default queue is the one of that name */
-    json_t *aliases;     /* optional: an empty object, which gets what findings need to do that later */
-    struct allowance *allowance; /* With NULL, a job that is not `accepted` has a whole one to itself. */
-};
-
+/* The document's kind. If it is no job, an error says what it is. */
+const struct kind *manifest_identify(const json_t *document, struct findings *findings);
 /* NULL if `findings` gained an error. The document is left as it is. */
 struct job *manifest_read(const json_t *document, const struct manifest_options *options,
                           struct findings *findings);
@@ -36,6 +18,14 @@ const char *manifest_size_field(const json_t *manifest);
 /* Whether its kind has a field for that. If not, the second does nothing. */
 bool manifest_can_suspend(const json_t *manifest);
 void manifest_set_suspend(json_t *manifest, const struct job *job, bool suspend);
+
+struct reader;
+
+/* kueue.c */
+/* Gives a job the queue and the priority that its Kueue labels stand for. */
+void manifest_apply_kueue(struct reader *reader);
+/* Whether the job came through a LocalQueue, so that its manifest's `suspend` was meant for Kueue. */
+bool manifest_suspend_is_kueues(const json_t *normal);
 
 struct manifest_entry {
     json_t *document;

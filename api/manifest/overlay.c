@@ -1,4 +1,5 @@
 #include "api/kinds/kinds.h"
+#include "api/manifest/manifest.h"
 
 static const struct kind *kind_of(const json_t *manifest)
 {

@@ -1,6 +1,5 @@
 #include "base/crypto/crypto.h"
 #include "cli/client/client.h"
-#include "cli/commands.h"
 #include "cli/terminal/output.h"
 #include "gateway/access/access.h"
 

@@ -1,5 +1,4 @@
 #include "cli/client/sign_in.h"
-#include "cli/commands.h"
 #include "cli/terminal/output.h"
 
 /* RFC 8628. NULL, having said why, if nobody signs in. */

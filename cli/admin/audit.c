@@ -1,5 +1,4 @@
 #include "cli/client/client.h"
-#include "cli/commands.h"
 
 static int run(const struct invocation *invocation)
 {

@@ -1,8 +1,8 @@
 #include "api/kube/names.h"
 #include "cli/client/client.h"
-#include "cli/commands.h"
 #include "cli/install/installation.h"
 #include "cli/install/kube.h"
+#include "cli/install/served.h"
 #include "cli/terminal/output.h"
 #include "clusters/kube/kubeconfig.h"
 

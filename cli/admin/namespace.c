@@ -1,5 +1,4 @@
 #include "cli/client/client.h"
-#include "cli/commands.h"
 #include "cli/terminal/output.h"
 
 static int set(const struct invocation *invocation, const char *level)

@@ -1,5 +1,4 @@
 #include "cli/client/client.h"
-#include "cli/commands.h"
 #include "cli/terminal/output.h"
 
 static char *path_of(const char *cluster, size_t length, const char *suffix)

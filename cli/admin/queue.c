@@ -2,7 +2,6 @@
 #include "api/kube/resources.h"
 #include "cli/admin/queue_settings.h"
 #include "cli/client/client.h"
-#include "cli/commands.h"
 #include "cli/submit/inputs.h"
 #include "cli/submit/kueue.h"
 #include "cli/terminal/output.h"

@@ -1,6 +1,6 @@
 #include "cli/admin/queue_settings.h"
 
-#include "cli/commands.h"
+#include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 
 static const struct {

@@ -1,6 +1,5 @@
-/* Lets a restored gateway go on, after showing what that means. */
+#include "cli/admin/release.h"
 #include "cli/client/client.h"
-#include "cli/commands.h"
 #include "cli/terminal/output.h"
 
 #include <unistd.h>

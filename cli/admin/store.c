@@ -1,5 +1,5 @@
 #include "store/store.h"
-#include "cli/commands.h"
+#include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 
 #include <unistd.h>

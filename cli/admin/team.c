@@ -1,5 +1,5 @@
 #include "cli/admin/queue_settings.h"
-#include "cli/commands.h"
+#include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 
 /* For how long `create` waits for the namespaces. */

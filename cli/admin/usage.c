@@ -1,5 +1,4 @@
 #include "cli/client/client.h"
-#include "cli/commands.h"
 #include "cli/terminal/output.h"
 
 static void print_table(const json_t *usage, const char *by, bool has_steps)

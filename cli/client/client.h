@@ -39,6 +39,10 @@ struct call {
  * A call that is safe to repeat is tried again for a few seconds while the gateway is away or busy; with
  * several gateways, for as long as another may need to take over. */
 json_t *client_try(struct client *client, struct call *call);
+/* Does the same, but never refreshes a sign-in first. */
+json_t *call_make(struct client *client, struct call *call);
+/* Of several gateways, turns to the one that is ready. */
+void client_find_leader(struct client *client);
 /* Whether its failure is that the gateway is away or busy. */
 bool call_may_pass(const struct call *call);
 /* The same, but prints a failure and returns NULL. */

@@ -85,7 +85,7 @@ bool sign_in_resume(struct client *client)
     json_auto_t *grant = json_pack("{s:s}", "refreshToken", tree_text(entry, "refreshToken"));
     struct call call = {
         .method = "POST", .path = "/login/token", .body = grant, .repeatable = true, .anonymous = true};
-    json_auto_t *answer = client_try(client, &call);
+    json_auto_t *answer = call_make(client, &call);
     if (call.status == 200)
         return save(client, answer, tree_text(entry, "refreshToken"));
     return call_may_pass(&call) ||

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/code/tar.h"
-#include "cli/commands.h"
+#include "cli/terminal/command.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

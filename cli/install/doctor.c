@@ -1,7 +1,7 @@
 #include "cli/client/client.h"
-#include "cli/commands.h"
 #include "cli/install/installation.h"
 #include "cli/install/kube.h"
+#include "cli/install/served.h"
 #include "cli/terminal/output.h"
 #include "clusters/kube/checkup.h"
 

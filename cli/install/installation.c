@@ -8,7 +8,7 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "base/json/document.h"
-#include "cli/commands.h"
+#include "cli/install/served.h"
 #include "operator/config/config.h"
 
 EMBED(crds_yaml, "deploy/crds.yaml");

@@ -1,5 +1,5 @@
-#include "cli/commands.h"
 #include "cli/install/installation.h"
+#include "cli/install/served.h"
 #include "cli/terminal/output.h"
 
 static int run(const struct invocation *invocation)

@@ -1,6 +1,6 @@
+#include "cli/install/served.h"
 #include "api/kinds/kinds.h"
 #include "api/schema/schema.h"
-#include "cli/commands.h"
 
 static bool refuse(const struct invocation *invocation, const char *resource)
 {

@@ -1,5 +1,4 @@
 /* The commands that change jobs: each is one call a job. */
-#include "cli/commands.h"
 #include "cli/jobs/jobs.h"
 #include "cli/terminal/output.h"
 

@@ -1,7 +1,6 @@
 /* Copies through `tar` in the container, as kubectl does. */
 #include "cli/client/session.h"
 #include "cli/code/tar.h"
-#include "cli/commands.h"
 
 #include <libgen.h>
 #include <unistd.h>

@@ -1,4 +1,3 @@
-#include "cli/commands.h"
 #include "cli/jobs/jobs.h"
 #include "cli/terminal/output.h"
 

@@ -1,5 +1,4 @@
 #include "cli/client/session.h"
-#include "cli/commands.h"
 
 #include <signal.h>
 #include <sys/epoll.h>

@@ -1,6 +1,5 @@
 #include "api/job/states.h"
 #include "api/schema/schema.h"
-#include "cli/commands.h"
 #include "cli/jobs/jobs.h"
 #include "cli/terminal/output.h"
 

@@ -1,6 +1,5 @@
 /* Each connection to the local port gets a session of its own. */
 #include "cli/client/session.h"
-#include "cli/commands.h"
 #include "cli/terminal/output.h"
 
 #include <arpa/inet.h>

@@ -1,5 +1,4 @@
 #include "api/job/states.h"
-#include "cli/commands.h"
 #include "cli/jobs/jobs.h"
 
 static int run(const struct invocation *invocation)

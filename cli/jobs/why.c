@@ -1,4 +1,3 @@
-#include "cli/commands.h"
 #include "cli/jobs/jobs.h"
 #include "cli/terminal/output.h"
 
@@ -57,6 +56,8 @@ const struct command command_why = {"why",
                                     1,
                                     run,
                                     {NAMESPACE_FLAG, OUTPUT_FLAG}};
+
+extern const struct command command_get, command_events;
 
 static int run_describe(const struct invocation *invocation)
 {

@@ -1,6 +1,6 @@
 /* For a gateway in a pod, whose image has no shell to read its files with. */
 #include "base/file.h"
-#include "cli/commands.h"
+#include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 
 static int run(const struct invocation *invocation)

@@ -1,5 +1,5 @@
 #include "gateway/gateway.h"
-#include "cli/commands.h"
+#include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 #include "store/store.h"
 

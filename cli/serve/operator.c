@@ -1,7 +1,7 @@
 #include "operator/operator.h"
 #include "base/http/server.h"
 #include "base/telemetry/metrics.h"
-#include "cli/commands.h"
+#include "cli/install/served.h"
 
 #include <event2/buffer.h>
 

@@ -1,5 +1,4 @@
 #include "api/objects/companion.h"
-#include "cli/commands.h"
 #include "cli/jobs/jobs.h"
 #include "cli/terminal/output.h"
 

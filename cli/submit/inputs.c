@@ -2,6 +2,7 @@
 
 #include "api/check/pod_security.h"
 #include "api/job/definitions.h"
+#include "api/manifest/manifest.h"
 #include "api/objects/companion.h"
 #include "base/file.h"
 #include "cli/submit/kueue.h"

@@ -1,8 +1,8 @@
 #include "api/objects/companion.h"
 #include "api/objects/queue.h"
-#include "cli/commands.h"
 #include "cli/submit/inputs.h"
 #include "cli/submit/kueue.h"
+#include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 
 struct lint {

@@ -2,9 +2,9 @@
 #include "api/kube/names.h"
 #include "api/objects/companion.h"
 #include "api/render/code.h"
-#include "cli/commands.h"
 #include "cli/submit/inputs.h"
 #include "cli/submit/kueue.h"
+#include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 
 struct rendering {

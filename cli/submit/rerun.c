@@ -1,7 +1,7 @@
 #include "base/json/place.h"
 #include "base/json/yaml.h"
-#include "cli/commands.h"
 #include "cli/submit/submission.h"
+#include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 
 static void put(const struct place *place, json_t *value)

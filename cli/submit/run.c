@@ -2,8 +2,8 @@
 #include "api/kube/names.h"
 #include "api/objects/companion.h"
 #include "base/crypto/crypto.h"
-#include "cli/commands.h"
 #include "cli/submit/submission.h"
+#include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
-#include "cli/commands.h"
 #include "cli/submit/belongings.h"
 #include "cli/submit/submission.h"
+#include "cli/terminal/command.h"
 
 static int run(const struct invocation *invocation)
 {

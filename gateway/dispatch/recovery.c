@@ -3,6 +3,7 @@
  * the backup's own jobs are held, since any of them may have run on since it was made. */
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
+#include "api/manifest/manifest.h"
 #include "base/telemetry/log.h"
 #include "gateway/dispatch/attempt.h"
 

@@ -4,6 +4,7 @@
 #include "api/job/definitions.h"
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
+#include "api/manifest/manifest.h"
 #include "gateway/jobs/service.h"
 
 struct edit {
@@ -191,7 +192,7 @@ bool draft_edit(struct draft *draft, const struct job_row *row, const json_t *se
                     replaces ? job_priority(job, draft->priority_classes) : row->priority, row->submitter);
     draft->change.resizes = has_other_sizes(draft->change.sizes, row->sizes);
     enum job_event event = job->suspend ? EVENT_SUSPEND : EVENT_RESUME;
-    if (manifest_can_suspend(manifest) && !definitions_own_suspend(job->object) &&
+    if (manifest_can_suspend(manifest) && !manifest_suspend_is_kueues(job->object) &&
         position_after(lifecycle_position(row), event).verdict == VERDICT_MADE)
         draft->change.event = event;
     if (!add_manifest(draft, job, old, manifest, problem))
@@ -218,7 +219,7 @@ json_t *job_row_manifest(const struct job_row *row)
         if (role && size && size->replicas != job->roles[i].replicas)
             tree_set(role, manifest_size_field(manifest), json_integer(size->replicas));
     }
-    if (job && ((row->goal == GOAL_SUSPEND) != job->suspend || definitions_own_suspend(job->object)))
+    if (job && ((row->goal == GOAL_SUSPEND) != job->suspend || manifest_suspend_is_kueues(job->object)))
         manifest_set_suspend(manifest, job, row->goal == GOAL_SUSPEND);
     return manifest;
 }

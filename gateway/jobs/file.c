@@ -2,6 +2,7 @@
  * that keeps out all other changes, every one is checked; and then all are written in one commit. */
 #include "api/job/definitions.h"
 #include "api/kinds/kinds.h"
+#include "api/manifest/manifest.h"
 #include "base/loop/payer.h"
 #include "gateway/jobs/submit.h"
 
@@ -341,7 +342,7 @@ static void read_companion(struct file *file, struct document *document, const j
 /* Returns whether it is being read. */
 static bool read_job(struct file *file, struct document *document, const json_t *tree)
 {
-    if (!kinds_identify(tree, &problem_of(document)->findings)) {
+    if (!manifest_identify(tree, &problem_of(document)->findings)) {
         problem_check(problem_of(document), PROBLEM_INVALID);
         return false;
     }

@@ -3,6 +3,7 @@
 #include "api/job/after.h"
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
+#include "api/manifest/manifest.h"
 #include "api/schema/types.h"
 #include "base/crypto/crypto.h"
 #include "gateway/jobs/service.h"
@@ -54,7 +55,7 @@ static void read_job(struct intake *intake)
     intake->normal = tree_dump(job->object);
     intake->priority = job_priority(job, intake->priority_classes);
     intake->shape = shape_describe(job, sizes, intake->priority, intake->submitter);
-    intake->resource = kinds_resource_name(kinds_identify(document, &intake->problem.findings));
+    intake->resource = kinds_resource_name(manifest_identify(document, &intake->problem.findings));
     intake->sizes = role_sizes_of(job, sizes);
     intake->holds = companions_held_by(job, json_object_get(intake->brought, job->namespace));
     intake->after =

@@ -1,5 +1,6 @@
 /* Keeps the cost of large manifests and long reports off the loop, and off the threads that read small ones.
  */
+#include "api/kinds/kinds.h"
 #include "api/manifest/manifest.h"
 #include "base/json/document.h"
 #include "base/loop/payer.h"

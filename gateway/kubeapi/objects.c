@@ -1,5 +1,7 @@
 /* A stored job or queue as the object that was sent, with what a server adds and its status in its kind's
  * shape. */
+#include "api/job/status.h"
+#include "api/kinds/kinds.h"
 #include "api/kube/names.h"
 #include "api/objects/queue.h"
 #include "gateway/kubeapi/exchange.h"

@@ -1,5 +1,6 @@
 #include "operator/apply/secrets.h"
 
+#include "api/render/wiring.h"
 #include "base/crypto/crypto.h"
 
 #include <openssl/core_names.h>

@@ -1,6 +1,7 @@
 #include "operator/cache/record.h"
 
 #include "api/kube/names.h"
+#include "api/manifest/manifest.h"
 
 static void on_wake(void *record)
 {

@@ -1,5 +1,7 @@
 #include "store/tables/rows.h"
 
+#include "api/kinds/kinds.h"
+
 struct role_sizes role_sizes_of(const struct job *job, const int *sizes)
 {
     struct role_sizes by_role = {xcalloc((size_t)job->role_count, sizeof *by_role.items), job->role_count};

@@ -4,6 +4,7 @@
 #include "api/job/definitions.h"
 #include "api/job/log_lines.h"
 #include "api/job/status.h"
+#include "api/kinds/kinds.h"
 #include "api/kube/patch.h"
 #include "api/manifest/manifest.h"
 #include "api/objects/companion.h"

@@ -1,5 +1,6 @@
 #include "tests/unit/support.h"
 
+#include "api/manifest/manifest.h"
 #include "base/json/document.h"
 
 int draw(uint64_t *seed, int bound)

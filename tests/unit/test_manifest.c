@@ -1,5 +1,7 @@
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
+#include "api/manifest/manifest.h"
+#include "api/render/render.h"
 #include "api/schema/types.h"
 #include "base/error.h"
 #include "clusters/capacity/model/gang.h"

@@ -160,7 +160,7 @@ static void label(const struct wiring *wiring)
 
 static void add_condition(json_t *object, const char *type, const char *reason, const struct status *status)
 {
-    json_array_append_new(tree_array(object, "conditions"), kinds_condition(status, type, reason));
+    json_array_append_new(tree_array(object, "conditions"), family_condition(status, type, reason));
 }
 
 static void write_indexes(json_t *object, const char *field, const struct role_status *role,

@@ -1,7 +1,7 @@
 /* What a batch/v1 Job and the Jobs of a JobSet share. */
 #pragma once
 
-#include "api/kinds/kinds.h"
+#include "api/kinds/common/reader.h"
 
 /* Adds a role with a batch policy for a Job's spec, which stands at `path` in the manifest. */
 json_t *batch_add_role(struct reader *reader, const char *name, json_t *spec, const char *path);

@@ -265,14 +265,14 @@ static json_t *write_status(const struct status *status, const struct job *job, 
                                                             : NULL;
 
     return json_pack("{s:[o*],s:i,s:i,s:s*,s:o*}", "conditions",
-                     kinds_condition(status, text_or(end, phase_name(status->phase)), reason), "restarts",
+                     family_condition(status, text_or(end, phase_name(status->phase)), reason), "restarts",
                      status->whole_restarts, "restartsCountTowardsMax", status->retries, "terminalState", end,
                      "replicatedJobsStatus", job ? jobset_count_jobs(status, job, true) : NULL);
 }
 
 static bool is_ours(const json_t *object)
 {
-    return kinds_is_managed(object, PREFIX "jobset-controller") &&
+    return family_is_managed(object, PREFIX "jobset-controller") &&
            !json_array_size(tree_get(object, "status.conditions")) &&
            !json_array_size(tree_get(object, "status.replicatedJobsStatus"));
 }

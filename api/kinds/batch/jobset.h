@@ -1,7 +1,7 @@
 /* What a JobSet shares with a TrainJob, whose runtime is the template of one. */
 #pragma once
 
-#include "api/kinds/kinds.h"
+#include "api/kinds/common/reader.h"
 
 /* jobset_read.c: reads a JobSet's spec, which has passed the schema and stands at `path` in the manifest. Its
  * annotations are the job's. */

@@ -1,5 +1,5 @@
 /* A bare Pod is a job of one pod, which has the job's name. */
-#include "api/kinds/kinds.h"
+#include "api/kinds/common/reader.h"
 #include "base/clock.h"
 
 /* A notebook's container is started again for as long as people stop it, so this is far above a job's. */

@@ -1,5 +1,5 @@
 /* MusterJob is the normal form, so there is nothing to translate. */
-#include "api/kinds/kinds.h"
+#include "api/kinds/common/reader.h"
 #include "api/kube/names.h"
 
 static void read_musterjob(struct reader *reader)
@@ -15,6 +15,6 @@ static bool is_ours(const json_t *object)
 static const struct framework no_framework = {.name = "none", .options_type = "NoOptions"};
 static const struct family muster = {.write_status = status_to_json, .is_ours = is_ours};
 
-const struct kind kind_musterjob = {MUSTER_API_VERSION, "MusterJob",   "musterjobs",
-                                    "MusterJobSpec",    NULL,          &muster,
-                                    &no_framework,      read_musterjob};
+const struct kind kind_musterjob = {MUSTER_API_VERSION, "MusterJob",    "musterjobs",
+                                    "MusterJobSpec",    NULL,           &muster,
+                                    &no_framework,      read_musterjob, .is_normal_form = true};

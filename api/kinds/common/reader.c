@@ -1,5 +1,4 @@
-/* What every kind's reader builds the normal form with. */
-#include "api/kinds/kinds.h"
+#include "api/kinds/common/reader.h"
 
 void reader_alias(struct reader *reader, const char *normal_path, const char *path)
 {

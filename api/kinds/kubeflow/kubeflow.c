@@ -160,7 +160,7 @@ bool kubeflow_succeed_with(struct reader *reader, const char *when, const char *
 
 void kubeflow_require_role(const struct job *job, const char *role, struct findings *findings)
 {
-    if (job->origin == &kind_musterjob && job_role(job, role) < 0)
+    if (job->origin->is_normal_form && job_role(job, role) < 0)
         findings_error(findings, "spec.roles", "the framework %s needs a role named %s; add it",
                        job->framework->name, role);
 }

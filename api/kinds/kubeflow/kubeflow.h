@@ -1,7 +1,7 @@
 /* What the kinds shaped like Kubeflow's share, KubeDL's among them. */
 #pragma once
 
-#include "api/kinds/kinds.h"
+#include "api/kinds/common/reader.h"
 
 #define KUBEFLOW_V1 "kubeflow.org/v1"
 #define KUBEDL_V1 "training.kubedl.io/v1alpha1"

@@ -329,7 +329,7 @@ static json_t *write_status(const struct status *status, const struct job *job, 
 
 static bool is_ours(const json_t *object)
 {
-    return kinds_is_managed(object, PREFIX "kuberay-operator") &&
+    return family_is_managed(object, PREFIX "kuberay-operator") &&
            !*text_or(tree_text(object, "status.jobDeploymentStatus"), "");
 }
 

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "api/kinds/kinds.h"
+#include "api/kinds/common/reader.h"
 
 #define RAY_HEAD "head"
 /* The role, and the container in its pod or in the head's. */

@@ -141,16 +141,17 @@ static json_t *write_status(const struct status *status, const struct job *job, 
                                                          : NULL;
 
     /* Kubeflow's SDK says that a job is running only if it has no condition. */
-    return json_pack("{s:[o*],s:o*}", "conditions",
-                     status->phase == PHASE_RUNNING
-                         ? NULL
-                         : kinds_condition(status, complete ? "Complete" : phase_name(status->phase), reason),
-                     "jobsStatus", job ? jobset_count_jobs(status, job, false) : NULL);
+    return json_pack(
+        "{s:[o*],s:o*}", "conditions",
+        status->phase == PHASE_RUNNING
+            ? NULL
+            : family_condition(status, complete ? "Complete" : phase_name(status->phase), reason),
+        "jobsStatus", job ? jobset_count_jobs(status, job, false) : NULL);
 }
 
 static bool is_ours(const json_t *object)
 {
-    return kinds_is_managed(object, "trainer.kubeflow.org/trainjob-controller") &&
+    return family_is_managed(object, "trainer.kubeflow.org/trainjob-controller") &&
            !json_array_size(tree_get(object, "status.conditions")) &&
            !json_array_size(tree_get(object, "status.jobsStatus"));
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "api/kinds/kinds.h"
+#include "api/kinds/common/reader.h"
 
 /* The container that trains, and the replicated job that an MPI launcher runs its processes on. */
 #define TRAINER_NODE "node"

@@ -202,7 +202,7 @@ static bool is_ours(const json_t *object)
     return !tree_get(object, "status.state.phase");
 }
 
-static const struct family family_volcano = {label, write_status, is_ours};
+static const struct family family_volcano = {label, write_status, is_ours, .labels_tasks = true};
 
 const struct kind kind_volcano = {
     "batch.volcano.sh/v1alpha1", "Job",       "jobs", "VolcanoJobSpec", NULL, &family_volcano,

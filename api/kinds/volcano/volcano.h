@@ -1,7 +1,7 @@
 /* Shared by the files that make up the Volcano Job. */
 #pragma once
 
-#include "api/kinds/kinds.h"
+#include "api/kinds/common/reader.h"
 
 extern const struct framework framework_volcano;
 

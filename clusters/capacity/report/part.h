@@ -34,5 +34,5 @@ struct report_part {
     json_t *gone; /* of changes: the hashes, as keys */
 };
 
-/* report_read.c: NULL unless there are changes to the whole report that it has. */
+/* Returns NULL unless the report has changes that belong to its whole part. */
 const struct report_part *report_changes(const struct cluster_report *report);

@@ -105,13 +105,6 @@ static struct report_part *create_part(json_t *status, struct digest digest)
     return part;
 }
 
-const struct report_part *report_changes(const struct cluster_report *report)
-{
-    return report->whole && report->changes && text_equal(report->whole->serial, report->changes->serial)
-               ? report->changes
-               : NULL;
-}
-
 bool report_take(struct cluster_report *report, const json_t *status)
 {
     static const char *const passing[] = {"heartbeat", "jobsVersion", "serial", "base"};

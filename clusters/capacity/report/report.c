@@ -18,8 +18,6 @@ enum { MOST_HASHES = 16 };
 /* More would make a choice long, and a gang that big has little choice anyway. */
 enum { MOST_CHOSEN = 64 };
 
-const char *const node_state_names[] = {"Ready", "NotReady", "Cordoned", "Obtainable", "Resting"};
-
 /* Each step is taken if the report would be too large with the one before. */
 static const struct coarseness {
     size_t most_values; /* of a label that is kept; 0 to leave out only those that are nearly unique */

@@ -276,7 +276,7 @@ def config_keys(tree):
     def values(kind):
         return kind[5:-1].split("|") if str(kind).startswith("enum(") else kind
 
-    types = yaml.safe_load((tree / "api/schema/types/config.yaml").read_text())
+    types = yaml.safe_load(next(tree.glob("api/**/config.yaml")).read_text())
     return {
         name: {"properties": {key.rstrip("!"): values(kind) for key, kind in keys.items()}}
         for name, keys in types.items()

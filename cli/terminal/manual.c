@@ -1,5 +1,4 @@
-/* The man page and the shells' completions, both made from the table of commands. */
-#include "cli/commands.h"
+#include "cli/terminal/manual.h"
 #include "cli/terminal/output.h"
 
 static void print_roff(const char *text)
@@ -12,7 +11,7 @@ static void print_roff(const char *text)
     putchar('\n');
 }
 
-static int run_manual(const struct invocation *invocation)
+int manual_print(const struct command *const *commands)
 {
     puts(".TH MUSTER 1 \"2026-12-25\" \"Muster " MUSTER_VERSION
          "\"\n.SH NAME\nmuster \\- run training jobs across Kubernetes clusters\n.SH SYNOPSIS\n.B muster\n.I "
@@ -35,7 +34,7 @@ static int run_manual(const struct invocation *invocation)
     return EXIT_DONE;
 }
 
-static void print_bash(void)
+static void print_bash(const struct command *const *commands)
 {
     puts("_muster() {\n    local typed=\"${COMP_WORDS[*]:1:COMP_CWORD-1} \" word=${COMP_WORDS[COMP_CWORD]} "
          "choices=\n    case $typed in");
@@ -54,7 +53,7 @@ static void print_bash(void)
          "    COMPREPLY=($(compgen -W \"$choices\" -- \"$word\"))\n}\ncomplete -o default -F _muster muster");
 }
 
-static void print_fish(void)
+static void print_fish(const struct command *const *commands)
 {
     for (const struct command *const *each = commands; *each; each++) {
         const char *name = (*each)->name, *second = strchr(name, ' ');
@@ -72,21 +71,17 @@ static void print_fish(void)
     }
 }
 
-static int run_completion(const struct invocation *invocation)
+int manual_print_completion(const struct command *const *commands, const struct invocation *invocation)
 {
     const char *shell = invocation->arguments[0];
 
     if (text_equal(shell, "zsh"))
         puts("autoload -U +X bashcompinit && bashcompinit");
     if (text_equal(shell, "zsh") || text_equal(shell, "bash"))
-        print_bash();
+        print_bash(commands);
     else if (text_equal(shell, "fish"))
-        print_fish();
+        print_fish(commands);
     else
         return fail_usage(invocation, "expected bash, zsh or fish, not \"%s\"", shell);
     return EXIT_DONE;
 }
-
-const struct command command_manual = {"manual", "", "Print the man page, as roff", 0, 0, run_manual};
-const struct command command_completion = {
-    "completion", "bash|zsh|fish", "Print completions for a shell to source", 1, 1, run_completion};
