@@ -161,7 +161,7 @@ spec:
                 stuckPods: {type: array, items: *open, description: Jobs' pods that will not stop.}
                 omittedLabels: {type: array, items: {type: string}}
                 extendedResourceToleration: {type: boolean}
-                groups: {type: boolean, description: The operator and these CRDs know of jobs with groups.}
+                groups: {type: boolean, description: Unused.}
                 objects: {type: string, description: Hashes of the names of PriorityClasses.}
                 namespaces: *open
                 runtimeClasses: *open

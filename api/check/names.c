@@ -58,7 +58,7 @@ static void survey_names(struct survey *survey, const int *sizes)
         consider(survey, "Pod", pod, NAME_SUBDOMAIN);
         if (host)
             consider(survey, "pod's host name", host, NAME_DNS_LABEL);
-        if (job->framework->needs_groups)
+        if (job->framework->labels_tell_name)
             survey_labels(survey, &render, i);
     }
     consider(survey, "name", job->name, NAME_SUBDOMAIN);

@@ -268,22 +268,22 @@ bool rule_applies(const struct job *job, const struct rule *rule, int role, enum
            (rule->role == JOB_ANY_ROLE || job->roles[rule->role].entry == job->roles[role].entry);
 }
 
-bool job_needs_groups(const struct job *job)
+bool job_counts_whole_restarts(const struct job *job)
 {
     static const char *const of_job[] = {"leadRole", "cleanAfterSeconds", "successPolicy.roles"};
     static const char *const of_role[] = {"groups", "batch", "exclusiveTopology", "dependsOn.completed"};
     const json_t *spec = tree_get(job->object, "spec");
-    bool needs = job->framework->needs_groups || job_annotation(job, ANNOTATION_STALL) ||
-                 tree_is(spec, "successPolicy.when", "Complete");
+    bool counts = job->framework->counts_whole_restarts || job_annotation(job, ANNOTATION_STALL) ||
+                  tree_is(spec, "successPolicy.when", "Complete");
 
     for (size_t i = 0; i < ARRAY_LEN(of_job); i++)
-        needs |= tree_get(spec, of_job[i]) != NULL;
+        counts |= tree_get(spec, of_job[i]) != NULL;
     TREE_EACH(entry, tree_get(spec, "roles"))
         for (size_t i = 0; i < ARRAY_LEN(of_role); i++)
-            needs |= tree_get(entry, of_role[i]) != NULL;
+            counts |= tree_get(entry, of_role[i]) != NULL;
     for (size_t i = 0; i < job->rule_count; i++)
-        needs |= job->rules[i].uncounted || job->rules[i].event == ON_GROUP_FAILED;
-    return needs;
+        counts |= job->rules[i].uncounted || job->rules[i].event == ON_GROUP_FAILED;
+    return counts;
 }
 
 bool job_is_revised(const struct job *job)

@@ -134,8 +134,8 @@ int job_next_entry(const struct job *job, int role);
 /* The path of a field of the role's entry, for findings. */
 #define ROLE_PATH(role, field) FORMAT("spec.roles[%d]%s", (role)->entry, field)
 bool rule_applies(const struct job *job, const struct rule *rule, int role, enum rule_event event);
-/* Whether it needs an operator and CRDs that know of groups, or of what came with those. */
-bool job_needs_groups(const struct job *job);
+/* Whether the job's status counts the times that all its pods started over. */
+bool job_counts_whole_restarts(const struct job *job);
 /* Whether it has ANNOTATION_REVISED. */
 bool job_is_revised(const struct job *job);
 const char *job_annotation(const struct job *job, const char *key);

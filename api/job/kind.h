@@ -15,8 +15,10 @@ struct framework {
     const char *why_fixed; /* completes "<role> cannot be resized: " */
     bool is_one_batch;     /* the job as a whole is a batch/v1 Job */
     bool is_one_pod;       /* which has the job's own name */
-    bool needs_groups;     /* see job_needs_groups */
-    bool adds_volumes;     /* which the user's containers may mount */
+    /* The labels that it gives a pod may have values that are made from the job's name. */
+    bool labels_tell_name;
+    bool counts_whole_restarts;
+    bool adds_volumes; /* which the user's containers may mount */
     void (*check)(const struct job *job, struct findings *findings);
     /* Whether the role's pods only serve the others, and so are meant to be stopped at the end. */
     bool (*serves)(const struct job *job, int role);

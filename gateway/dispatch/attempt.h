@@ -132,8 +132,7 @@ void attempt_refuse(struct attempt *attempt, enum answer answer, const char *wor
 void check_begin(struct dispatch *dispatch, const struct decision *decision);
 /* These are for a remote job that is a check. The first returns whether its answer is still awaited. */
 bool check_is_open(const struct dispatch *dispatch, const struct remote_job *remote);
-void check_observe(struct dispatch *dispatch, struct member *member, const struct remote_job *remote,
-                   const json_t *object);
+void check_observe(struct dispatch *dispatch, const struct remote_job *remote, const json_t *object);
 
 /* recovery.c */
 /* Decides the fate of a remote job of ours that no attempt has. */

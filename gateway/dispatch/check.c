@@ -185,9 +185,7 @@ bool check_is_open(const struct dispatch *dispatch, const struct remote_job *rem
     return find(dispatch, remote) != NULL;
 }
 
-/* An earlier operator only suspends it, which tells that it can read the job. */
-void check_observe(struct dispatch *dispatch, struct member *member, const struct remote_job *remote,
-                   const json_t *object)
+void check_observe(struct dispatch *dispatch, const struct remote_job *remote, const json_t *object)
 {
     struct check *check = find(dispatch, remote);
     const json_t *status = tree_get(object, "status"), *conditions = tree_get(status, "conditions");
@@ -197,8 +195,6 @@ void check_observe(struct dispatch *dispatch, struct member *member, const struc
 
     if (!check || !tree_get(status, "phase"))
         return;
-    member_candidate(member)->answers_checks =
-        objection || tree_find(conditions, "type", CONDITION_ADMISSIBLE);
     answer(check, objection ? text_or(tree_text(objection, "reason"), "Invalid") : NULL,
            tree_text(objection, "message"));
 }

@@ -81,7 +81,7 @@ static void on_seen(void *dispatch, struct member *member, const struct remote_j
         recovery_notice_creation(attempt, object);
         attempt_observe(attempt, object);
     } else if (remote->is_check) {
-        check_observe(dispatch, member, remote, object);
+        check_observe(dispatch, remote, object);
     } else if (is_new) {
         recovery_notice(dispatch, remote);
     }

@@ -26,7 +26,7 @@ static struct reason refusal_of(const struct attempt *attempt)
 }
 
 /* Why the job was given back, if preempting for it would be in vain; else NULL. A missing object is no such
- * reason where the operator checks for those, and a lease that ran out says nothing of the job. */
+ * reason, since a check finds those, and a lease that ran out says nothing of the job. */
 static const char *find_vain_cause(const struct attempt *attempt)
 {
     bool returned = progress_event(&attempt->progress) == EVENT_RETURNED;
@@ -34,8 +34,7 @@ static const char *find_vain_cause(const struct attempt *attempt)
 
     if (text_equal(why.word, "GangTimeout") || text_equal(why.word, "StartTimeout"))
         return why.text;
-    if (text_equal(why.word, "LeaseExpired") ||
-        (text_equal(why.word, "MissingObject") && member_candidate(attempt->member)->answers_checks))
+    if (text_equal(why.word, "LeaseExpired") || text_equal(why.word, "MissingObject"))
         return NULL;
     return attempt->allocation->preempted_others ? why.text : NULL;
 }

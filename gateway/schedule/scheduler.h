@@ -185,9 +185,8 @@ struct candidate {
     struct labels labels;
     int preference;
     bool draining;
-    bool answers_checks; /* its operator has been seen to */
-    bool leaving;        /* its removal is being written */
-    char *trouble;       /* why it is not ready, or NULL */
+    bool leaving;  /* its removal is being written */
+    char *trouble; /* why it is not ready, or NULL */
     struct cluster_report report;
     struct snapshot snapshot; /* the report less assumed placements and reservations; see scheduler_refresh */
     struct snapshot coarse;   /* see coarse.c; it borrows all but its groups */

@@ -204,7 +204,7 @@ void pass_release_gang(struct pass *pass, bool afresh)
     status->phase = PHASE_STARTING;
     json_decref(status->growth);
     status->growth = NULL;
-    status->whole_restarts += afresh && job_needs_groups(pass->job);
+    status->whole_restarts += afresh && job_counts_whole_restarts(pass->job);
     for (int i = 0; i < status->role_count; i++) {
         for (int index = 0; index < status->roles[i].size; index++)
             if (afresh || pass->job->restart_gang || status->roles[i].marks[index] == SLOT_STARTED)

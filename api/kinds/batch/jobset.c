@@ -279,7 +279,8 @@ static bool is_ours(const json_t *object)
 
 static const struct framework jobset = {.name = "jobset",
                                         .options_type = "JobSetOptions",
-                                        .needs_groups = true,
+                                        .labels_tell_name = true,
+                                        .counts_whole_restarts = true,
                                         .adds_volumes = true,
                                         .check = jobset_check,
                                         .hostname = jobset_hostname,

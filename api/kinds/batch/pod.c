@@ -45,7 +45,8 @@ static const struct framework pod = {.name = "pod",
                                      .options_type = "NoOptions",
                                      .why_fixed = "a Pod is one pod",
                                      .is_one_pod = true,
-                                     .needs_groups = true};
+                                     .labels_tell_name = true,
+                                     .counts_whole_restarts = true};
 /* A Pod that is made in a cluster is no job, so `--serve` does not take this kind. */
 static const struct family family_pod = {label, write_status};
 

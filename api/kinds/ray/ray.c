@@ -338,7 +338,8 @@ static const struct framework ray = {
     .options_type = "RayOptions",
     .why_fixed =
         "only a worker group can be, in a job that has no group of several replicas with several hosts each",
-    .needs_groups = true,
+    .labels_tell_name = true,
+    .counts_whole_restarts = true,
     .adds_volumes = true,
     .check = check,
     .serves = serves,

@@ -158,7 +158,8 @@ static bool is_ours(const json_t *object)
 
 static const struct framework trainer = {.name = "trainer",
                                          .options_type = "TrainerOptions",
-                                         .needs_groups = true,
+                                         .labels_tell_name = true,
+                                         .counts_whole_restarts = true,
                                          .adds_volumes = true,
                                          .check = jobset_check,
                                          .serves = serves,

@@ -83,7 +83,7 @@ static bool tells_name(const struct render *render, const json_t *template, cons
     const struct job *job = render->job;
 
     return text_equal(value, job->name) || text_equal(value, render->owner.uid) ||
-           (job->framework->needs_groups && !tree_entry(template, "metadata.labels", key) &&
+           (job->framework->labels_tell_name && !tree_entry(template, "metadata.labels", key) &&
             (text_starts(value, FORMAT("%s-", job->name)) || text_equal(key, JOBSET_JOB_KEY)));
 }
 
@@ -190,7 +190,6 @@ json_t *gang_describe_own(const struct job *job, const int *sizes, const char *u
     references_each(job, need, gang);
     if (text_equal(job_annotation(job, ANNOTATION_GROW_POOLS), "true"))
         tree_set(gang, "growsForExtras", json_true());
-    tree_set(gang, "needsGroups", job_needs_groups(job) ? json_true() : NULL);
     describe_children(gang, job, sizes);
     return gang;
 }
@@ -265,7 +264,6 @@ void gang_read(struct gang *gang, const json_t *description)
                           .topology = {xstrdup(tree_text(description, "topology")),
                                        xstrdup(tree_text(description, "preferredTopology"))},
                           .grows_for_extras = tree_true(description, "growsForExtras"),
-                          .needs_groups = tree_true(description, "needsGroups"),
                           .roles = xcalloc(json_array_size(roles), sizeof *gang->roles)};
     TREE_EACH(item, roles) {
         struct gang_role *role = &gang->roles[gang->role_count++];

@@ -54,7 +54,6 @@ struct gang {
     char *namespace;
     struct topology topology;
     bool grows_for_extras;
-    bool needs_groups;        /* see job_needs_groups */
     bool roams;               /* its claims hold the same data in every cluster */
     bool has_own_claims;      /* made already, so that the claims of those names are its own */
     const char *claim_suffix; /* of their names; may be NULL */

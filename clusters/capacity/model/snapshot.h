@@ -102,7 +102,6 @@ struct snapshot {
     struct runtime_class *runtimes;
     size_t runtime_count;
     char *objects;          /* those outside namespaces */
-    bool lacks_groups;      /* its operator or its CRDs are from before there were any */
     bool tolerates_devices; /* admission lets a pod tolerate the taint of each device that it asks for */
     struct labels unknown_labels; /* keys that a report leaves out */
     struct labels omitted_labels; /* those, once its detail has told their values */

@@ -328,7 +328,6 @@ struct report_terms report_write_fitting(const struct snapshot *snapshot, json_t
         written = report_write_on_terms(snapshot, terms, step + 1 == ARRAY_LEN(coarsenesses), status, alike);
     }
     tree_set(status, "extendedResourceToleration", json_boolean(snapshot->tolerates_devices));
-    tree_set(status, "groups", json_true());
     tree_set(status, "omittedLabels", json_incref(terms.omitted));
     return terms;
 }

@@ -199,11 +199,6 @@ bool admission_allows(const struct snapshot *snapshot, const struct gang *gang,
         refusal_set(refusal, "NoNamespace", "namespace %s does not exist", gang->namespace);
         return false;
     }
-    if (gang->needs_groups && snapshot->lacks_groups) {
-        refusal_set(refusal, "OperatorTooOld",
-                    "its operator or its CRDs are too old for this job; an admin must upgrade both");
-        return false;
-    }
     for (int i = 0; i < gang->role_count; i++)
         if (gang->roles[i].runtime_class && !pods[i].runtime) {
             refusal_set(refusal, "MissingObject", "RuntimeClass %s does not exist",

@@ -632,7 +632,7 @@ spec:
                 type: boolean
               groups:
                 type: boolean
-                description: The operator and these CRDs know of jobs with groups.
+                description: Unused.
               objects:
                 type: string
                 description: Hashes of the names of PriorityClasses.
