@@ -3,7 +3,7 @@
 
 #include "base/json/string_list.h"
 #include "clusters/capacity/rules/admission.h"
-#include "gateway/schedule/ranking.h"
+#include "gateway/schedule/books/ranking.h"
 
 /* In amounts, the accelerators of one model go under this prefix and the model's name. */
 #define MODEL_PREFIX "@"

@@ -6,7 +6,7 @@
  * reports that were whole.
  */
 #include "clusters/capacity/report/report.h"
-#include "gateway/schedule/mix.h"
+#include "gateway/schedule/search/mix.h"
 #include "tests/bench/bench.h"
 
 enum { CLUSTERS = 100, MODELS = 4, ZONES = 3, NODE_GPUS = 8, WARM_UP = 50, PLACEMENTS = 300 };

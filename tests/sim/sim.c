@@ -1,7 +1,7 @@
 /* The simulated gateway and clock. */
 #include "tests/sim/sim.h"
 
-#include "gateway/schedule/mix.h"
+#include "gateway/schedule/search/mix.h"
 
 #include <time.h>
 

@@ -1,4 +1,4 @@
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 #include "tests/unit/support.h"
 
 enum { CLUSTERS = 12, CLASSES = 3, GROUPS = 60, FLEETS = 3, JOBS = 60 };

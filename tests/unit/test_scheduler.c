@@ -1,5 +1,5 @@
 #include "clusters/capacity/report/report.h"
-#include "gateway/schedule/mix.h"
+#include "gateway/schedule/search/mix.h"
 #include "tests/unit/support.h"
 
 #define ROOM(gpus) "{cpu: '64', pods: '99', nvidia.com/gpu: '" #gpus "'}"

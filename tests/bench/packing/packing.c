@@ -1,6 +1,6 @@
 /* Usage: packing FOLDER [TRACE [SEEDS]]. Prints the share of GPUs that each policy allocates. */
 #include "clusters/capacity/report/report.h"
-#include "gateway/schedule/mix.h"
+#include "gateway/schedule/search/mix.h"
 #include "tests/bench/packing/trace.h"
 
 #include <stdio.h>

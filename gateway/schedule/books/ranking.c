@@ -1,4 +1,4 @@
-#include "gateway/schedule/ranking.h"
+#include "gateway/schedule/books/ranking.h"
 
 static bool precedes(const struct rank_key *a, const struct rank_key *b)
 {

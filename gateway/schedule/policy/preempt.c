@@ -1,5 +1,5 @@
 /* Who may be displaced for a job, to restore a guarantee or for a higher priority, and at what cost. */
-#include "gateway/schedule/victims.h"
+#include "gateway/schedule/search/victims.h"
 
 /* After a search that found nothing, the next waits this long however much changes. */
 #define SEARCH_SPACING SECOND

@@ -1,7 +1,7 @@
 /* What queues and their submitters have used of late. Use is accelerators, and a little for each pod, so that
  * jobs with none count too. What is remembered is its average, in which the past fades by the queue's
  * half-life. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Where one job would best go now. */
-#include "gateway/schedule/mix.h"
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/search/mix.h"
 
 void effort_count_fit(struct scheduler *scheduler, const struct snapshot *snapshot, const struct gang *gang)
 {

@@ -1,7 +1,7 @@
 /* A cluster's coarse snapshot: its nodes grouped only by class and free accelerators, each group with the
  * most that any of its nodes has of the rest. Its size does not grow with the nodes, and what has no room
  * there has none in the cluster. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 /* Up to here, a fit on every cluster takes a millisecond or two. */
 enum { MOST_GROUPS_IN_SMALL_FLEET = 2048 };

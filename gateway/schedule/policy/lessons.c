@@ -1,7 +1,7 @@
 /* What a job's attempts have taught: where its data is, what its pods really ask for, and that preempting for
  * it was in vain. */
 #include "api/render/render.h"
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 static bool has_claims(const json_t *description)
 {

@@ -3,7 +3,7 @@
  *
  * A pass takes the sweep a little further, so that the loop answers requests in between. While nothing else
  * changes, a sweep that is done stays so, and a pass tries only the shapes that have got in line since. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 enum {
     FEW = 64, /* shapes that are as cheap to go over again as one fit */

@@ -1,6 +1,6 @@
 /* A flexible job starts as its gang. Each pod beyond that is granted here, within its queue's caps and on
  * room that is free and not reserved, whoever asked for it. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 /* While others ask too, a turn grants this part of what is lacking. */
 enum { TURNS = 8 };

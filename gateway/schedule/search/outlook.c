@@ -1,5 +1,5 @@
 /* A cluster's room as it will be once some of its occupants have gone. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 /* Of a role's pods from `rank` on, how many will have gone. */
 static int leavers(const struct allocation *allocation, int role, int rank, int pods, enum outlook outlook)

@@ -1,6 +1,6 @@
 /* What `muster why` and a dry run say. It comes from the same fit that places jobs. */
 #include "api/kube/names.h"
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 #define UNPROVEN "Unproven"
 /* Lists get the effort of one pass in this time. */

@@ -1,5 +1,5 @@
 /* What placed jobs hold. A queue is charged for a pod from before it can exist until it is confirmed gone. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 void charge_add(struct resources *charge, const struct resources *requests, const char *model, int pods)
 {

@@ -3,7 +3,7 @@
  * paused: their pods finish, none takes their place, and their grants fall to what is left.
  *
  * The whole job pauses, since its operator could put a new pod on any node. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 /* A job that has only just been placed first gets its pods, so that it makes progress however often it must
  * make way. */

@@ -2,7 +2,7 @@
  * It is exact for a handful of cuts. For more it is bounded, and still gives a set with none to spare. */
 #pragma once
 
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 enum { CUT_WHOLE = -1 };
 

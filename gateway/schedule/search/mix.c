@@ -1,6 +1,6 @@
-#include "gateway/schedule/mix.h"
+#include "gateway/schedule/search/mix.h"
 
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* A job may use what is reserved for another if, by its run time, it ends before that one could start. One
  * that outstays its time is preempted when the holder is ready. */
-#include "gateway/schedule/mix.h"
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/search/mix.h"
 
 /* Of one shape, from the first in line. */
 enum { MOST_LOOKED_AT = 1000 };

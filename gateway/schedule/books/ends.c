@@ -1,5 +1,5 @@
 /* When jobs will have ended, by their run times, and so when room and quota will be free. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 /* Past this, each spot of a gang is taken to have a node to itself. */
 enum { MOST_SPOTS_MERGED = 512 };

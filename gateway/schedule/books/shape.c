@@ -1,7 +1,7 @@
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
-#include "gateway/schedule/mix.h"
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/search/mix.h"
 
 #include <utlist.h>
 

@@ -1,6 +1,6 @@
 /* A reservation keeps room and quota for one waiting job: what its victims are leaving, or what running jobs
  * will leave when they end. Nothing else is placed on what a reservation keeps. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 #include <utlist.h>
 

@@ -1,4 +1,4 @@
-#include "gateway/schedule/victims.h"
+#include "gateway/schedule/search/victims.h"
 
 enum {
     MOST_IN_FULL = 24,          /* of more cuts than this, only the cheapest that suffice are searched */

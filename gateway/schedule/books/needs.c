@@ -1,7 +1,7 @@
 /* A job's ConfigMaps, Secrets and ServiceAccount change nothing of its demand, and many jobs have their own.
  * So their names are kept with the job, and split its shape only if some cluster lacks one when that matters.
  */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 char *needs_take(json_t *description)
 {

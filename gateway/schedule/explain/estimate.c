@@ -1,7 +1,7 @@
 /* When waiting jobs will start, if every job takes its whole run time and no other comes ahead. The first of
  * a shape is worked out node by node. The line behind it is played out on counts of accelerators, by model
  * and under each cap, where a job starts in the first gap that is long enough. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 #define LIFE SECOND
 enum { MOST_JOBS = 2000, MOST_SHAPES = 256, MOST_LIMITS = 20 };

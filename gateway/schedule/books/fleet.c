@@ -1,8 +1,8 @@
 /* The clusters, their reports, and the assumed placements that those do not show yet. */
 #include "api/kube/names.h"
 #include "api/objects/queue.h"
-#include "gateway/schedule/mix.h"
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/search/mix.h"
 
 #include <utlist.h>
 

@@ -1,5 +1,5 @@
 /* A cluster's room: its report, less what has been placed, granted and reserved since. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 #include <utlist.h>
 

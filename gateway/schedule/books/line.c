@@ -1,7 +1,7 @@
 /* Whose turn it is: between queues by guarantee and weighted dominant share, level by level down the tree;
  * within one by priority, then by submitter if it asks for that, then age. The order is kept as jobs come and
  * go, so a turn costs the same however many queues and shapes there are. */
-#include "gateway/schedule/pass.h"
+#include "gateway/schedule/policy/pass.h"
 
 #include <utlist.h>
 
