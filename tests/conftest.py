@@ -1,7 +1,7 @@
 """Two control planes last for the whole run. Each test gets its own namespace, nodes, gateway and operators.
 
-`east` has Muster's small CRDs for the served kinds and no gang scheduler. `west` has the upstream CRDs,
-Volcano's PodGroup and ProvisioningRequest among them, where ../shared is present.
+`east` has Muster's small CRDs for the served kinds and no gang scheduler. `west` also has Volcano's PodGroup and
+ProvisioningRequest. Its CRDs are the upstream ones where ../shared is present, and else small ones of our own.
 With MUSTER_STORE=postgresql, each gateway has a database there in place of SQLite.
 """
 import itertools
@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, SHARED, shared
+from harness import ROOT, crds, shared
 from harness.bucket import Bucket
 from harness.fleet import Fleet
 from harness.kubeapi import KubeApi
@@ -34,8 +34,7 @@ def east_lab():
 
 @pytest.fixture(scope="session")
 def west_lab():
-    upstream = [path.read_text() for path in sorted(SHARED.glob("*/crds/*.yaml"))]
-    yield from running_lab("west", "simulated", [manifests("crds"), *upstream])
+    yield from running_lab("west", "simulated", crds.upstream_or_small())
 
 
 @pytest.fixture(scope="module")
@@ -159,6 +158,7 @@ def kube(fleet):
 
 @pytest.fixture
 def upstream(west):
+    """`west`, for a test whose subject is the upstream CRDs themselves."""
     shared("public/crds")
     return west
 

@@ -9,10 +9,15 @@ import pytest
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("MUSTER_BUILD", "build")
 MUSTER = str(BUILD / "muster")
-SHARED = ROOT.parent / "shared"
+CASES, SHARED = ROOT / "tests/cases", ROOT.parent / "shared"
+
+
+def case(name):
+    return (CASES / name).read_text()
 
 
 def shared(path):
+    """Returns the place of other projects' files, or skips the test."""
     if not (SHARED / path).exists():
         pytest.skip(f"../shared/{path} is absent")
     return SHARED / path

@@ -10,7 +10,7 @@ import time
 import pytest
 import requests
 
-from harness import eventually, free_port, openapi, shared
+from harness import case, eventually, free_port, openapi
 from harness.jobs import companion, elastic, pytorch, template
 
 
@@ -86,7 +86,7 @@ def test_all_but_the_open_routes_need_a_token(gateway):
 
 
 def test_a_bad_name_is_refused_and_leaves_nothing(fleet, one):
-    (error,) = fleet.submit(shared("cases/bad-name.yaml").read_text(), 422)["errors"]
+    (error,) = fleet.submit(case("bad-name.yaml"), 422)["errors"]
     assert (error["field"], error["line"]) == ("metadata.name", 6)
     assert all(part in error["message"] for part in ("1test-master-0", "DNS-1035", '"job-1test"'))
     assert fleet.call("GET", "/v1/jobs")["items"] == []

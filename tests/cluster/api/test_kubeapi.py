@@ -4,7 +4,7 @@ import json
 import pytest
 import yaml
 
-from harness import eventually, shared
+from harness import case, eventually
 from harness.jobs import batch, condition, elastic, manifest, mpi, pytorch, template, volcano, workers
 from harness.kubeapi import HIDDEN, MERGE, QUEUES, TORCH, as_sent
 
@@ -232,7 +232,7 @@ def test_a_suspended_job_takes_any_change_and_a_finished_one_none(fleet, kube, o
 
 
 def test_queues_are_volcanos_kind(fleet, kube):
-    sent = yaml.safe_load(shared("cases/pool-at-zero.queue.yaml").read_text())
+    sent = yaml.safe_load(case("pool-at-zero.queue.yaml"))
     kube.apply(sent)
     assert kube.get("queue", "default")["spec"] == sent["spec"]
     name = sent["metadata"]["name"] = "team"

@@ -2,23 +2,13 @@
 import pytest
 
 from harness import eventually, steadily
+from harness.crds import bare_crd
 from harness.jobs import by_claim, companion, pytorch
 
 pytestmark = pytest.mark.patient
 
 GROUP = "resource.nvidia.com"
-ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-CRD = {
-    "apiVersion": "apiextensions.k8s.io/v1",
-    "kind": "CustomResourceDefinition",
-    "metadata": {"name": f"computedomains.{GROUP}"},
-    "spec": {
-        "group": GROUP,
-        "scope": "Namespaced",
-        "names": {"kind": "ComputeDomain", "plural": "computedomains"},
-        "versions": [{"name": "v1beta1", "served": True, "storage": True, "schema": {"openAPIV3Schema": ANYTHING}}],
-    },
-}
+CRD = bare_crd(f"{GROUP}/v1beta1", "ComputeDomain")
 
 
 def domain(name="channel", metadata=None, **spec):

@@ -1,7 +1,7 @@
 """A job's claims outlive its attempts, and the job stays with the cluster that has them."""
 import pytest
 
-from harness import eventually, shared, steadily
+from harness import case, eventually, steadily
 from harness.jobs import CLAIM, keeper, pytorch, template
 from harness.kubeapi import MERGE
 from harness.queues import into
@@ -31,7 +31,7 @@ def test_a_jobs_own_claim_outlives_all_but_its_deletion(quick, one):
     fleet = quick
     one.add_volumes(1)
     one.create("resourcequotas", "one-claim", spec={"hard": {"persistentvolumeclaims": "1"}})
-    job = fleet.run(shared("cases/own-volume.yaml").read_text())
+    job = fleet.run(case("own-volume.yaml"))
     claims = one.claims()
     assert [claim["metadata"].get("ownerReferences") for claim in one.all("persistentvolumeclaims").values()] == [None]
 

@@ -8,7 +8,7 @@ import time
 import pytest
 import yaml
 
-from harness import ROOT, eventually, shared, steadily
+from harness import ROOT, case, eventually, steadily
 from harness.jobs import elastic, mpi, pytorch, ray_group, rayjob, template, with_helper, workers
 from harness.lab import programs
 
@@ -47,7 +47,7 @@ def succeeds(fleet, job, timeout=120):
 
 
 def test_the_renamed_job_prints_its_rank(fleet, real):
-    text = shared("cases/bad-name.yaml").read_text().replace("name: 1test", "name: test")
+    text = case("bad-name.yaml").replace("name: 1test", "name: test")
     fleet.join(real)
     fleet.cli("submit", "-f", "-", "-n", fleet.namespace, input=text)
     assert fleet.cli("logs", "-f", "test").stdout == "rank 0 of 1 meets at test-master-0:23456\nunbuffered: 1\n"
@@ -65,10 +65,10 @@ def test_workers_wait_for_the_masters_name_and_exit_codes_are_read(fleet, real):
 
 
 def test_a_checkpoint_is_there_after_a_suspension(fleet, real):
-    case = shared("cases/own-volume.yaml").read_text().replace("resources: {limits: {nvidia.com/gpu: 1}}", "")
+    text = case("own-volume.yaml").replace("resources: {limits: {nvidia.com/gpu: 1}}", "")
     real.add_volumes(1, fleet.folder)
     fleet.join(real)
-    job = fleet.run(case)
+    job = fleet.run(text)
     eventually(lambda: list(fleet.folder.glob("*/step-100")))
     fleet.post(job, "suspend")
     fleet.wait(job, "Suspended")
@@ -146,7 +146,7 @@ def test_the_example_of_each_kind_runs(fleet, real):
 
 
 def test_an_init_container_mounts_what_the_operator_adds(fleet, real):
-    manifest = yaml.safe_load(shared("cases/mpi-mounts.yaml").read_text())
+    manifest = yaml.safe_load(case("mpi-mounts.yaml"))
     for role in manifest["spec"]["mpiReplicaSpecs"].values():
         spec = role["template"]["spec"]
         spec["terminationGracePeriodSeconds"] = 1

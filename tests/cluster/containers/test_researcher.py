@@ -14,7 +14,7 @@ import termios
 
 import pytest
 
-from harness import eventually, shared
+from harness import CASES, eventually
 from harness.jobs import pytorch, template
 
 RUN = ("run", "--image", "bash")
@@ -66,9 +66,9 @@ def test_from_a_script_that_crashes_to_a_shell_in_the_mended_one(user, real, tmp
     eventually(lambda: not real.all("secrets"))
 
 
-def test_the_shared_cases_keep_their_words_and_get_their_companions(user, real, kube):
+def test_the_cases_keep_their_words_and_get_their_companions(user, real, kube):
     for case in ("crash", "slow-culprit", "with-companions"):
-        user.cli("submit", "-f", shared(f"cases/{case}.yaml"))
+        user.cli("submit", "-f", CASES / f"{case}.yaml")
     assert "No module named foo" in user.cli("wait", "oops", status=1).stdout
     assert "out of memory" in user.cli("wait", "blame", status=1).stdout
     user.cli("wait", "ring")

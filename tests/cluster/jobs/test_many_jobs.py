@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import eventually, shared, steadily
+from harness import case, eventually, steadily
 from harness.jobs import batch, pytorch, template
 from harness.lab import GPU
 
@@ -24,7 +24,7 @@ def running(lab):
 
 
 def test_a_sweep_runs_as_its_quota_allows_and_names_what_failed(fleet, east):
-    manifest = shared("cases/sweep.yaml").read_text()
+    manifest = case("sweep.yaml")
     east.add_node("n", 32)
     fleet.join(east, jobBackoff="100ms")
     fleet.queue("default", cap={GPU: 8})

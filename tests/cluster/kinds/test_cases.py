@@ -1,7 +1,7 @@
-"""The comment at the top of each file of ../shared/cases, through the gateway and through --serve."""
+"""The comment at the top of a file of tests/cases must hold through the gateway and through --serve."""
 import pytest
 
-from harness import eventually, shared, steadily
+from harness import case, eventually, steadily
 from harness.jobs import assert_owned, condition, workers
 from harness.lab import SERVED
 
@@ -33,12 +33,12 @@ class Road:
 
 @pytest.fixture(params=["gateway", "own CRDs", "upstream CRDs"])
 def road(request, fleet):
-    lab = request.getfixturevalue("east" if request.param == "own CRDs" else "upstream")
+    lab = request.getfixturevalue({"gateway": "west", "own CRDs": "east", "upstream CRDs": "upstream"}[request.param])
     return Road(fleet, lab, request.param != "gateway")
 
 
 def test_bad_name(road):
-    text, lab = shared("cases/bad-name.yaml").read_text(), road.lab
+    text, lab = case("bad-name.yaml"), road.lab
     if not road.served:
         road.fleet.submit(text, 422)
     elif lab.name == "east":
@@ -54,7 +54,7 @@ def test_bad_name(road):
 
 def test_elastic_hpa(road):
     lab, name = road.lab, "elastic-resnet"
-    owner = road.send(shared("cases/elastic-hpa.yaml").read_text(), "pytorchjobs", name)
+    owner = road.send(case("elastic-hpa.yaml"), "pytorchjobs", name)
 
     def hpa():
         return lab.get("horizontalpodautoscalers", name)
@@ -89,7 +89,7 @@ def test_elastic_hpa(road):
 
 def test_mpi_podgroup(road):
     lab = road.lab
-    owner = road.send(shared("cases/mpi-podgroup.yaml").read_text(), "training.kubedl.io/v1alpha1/mpijobs", "mpi-ring")
+    owner = road.send(case("mpi-podgroup.yaml"), "training.kubedl.io/v1alpha1/mpijobs", "mpi-ring")
     assert owner["status"]["conditions"] and None not in owner["status"].values()
     if lab.name == "east":
         pods = lab.await_pods("mpi-ring-launcher-0", *workers("mpi-ring", 2))
@@ -108,7 +108,7 @@ def test_mpi_podgroup(road):
 
 
 def test_scale_down(road):
-    lab, text = road.lab, shared("cases/scale-down.yaml").read_text()
+    lab, text = road.lab, case("scale-down.yaml")
 
     def scale(role, replicas, refusal=None):
         if road.served:

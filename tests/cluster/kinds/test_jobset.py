@@ -203,17 +203,17 @@ def test_claims_follow_their_retention(fleet, one):
     assert one.claims()["kept-set"] == claims["kept-set"]
 
 
-def test_a_served_set_has_upstreams_status_and_goes_after_its_ttl(fleet, upstream):
-    upstream.add_node("n", 8)
-    fleet.start_operator(upstream, "--serve", "jobsets.jobset.x-k8s.io")
-    upstream.apply(pair(suspend=True, ttlSecondsAfterFinished=2))
-    eventually(lambda: condition(upstream.get("jobsets", "set"), "Suspended"))
-    assert upstream.get("jobsets", "set")["status"]["replicatedJobsStatus"][1]["suspended"] == 2
-    upstream.patch("jobsets", "set", {"spec": {"suspend": False}})
-    upstream.await_pods(LEADER, *WORKERS)
-    upstream.end_pod(LEADER, 1)
-    assert eventually(lambda: condition(upstream.get("jobsets", "set"), "Failed"))["reason"] == "FailedJobs"
-    eventually(lambda: not upstream.get("jobsets", "set"))
+def test_a_served_set_has_upstreams_status_and_goes_after_its_ttl(fleet, west):
+    west.add_node("n", 8)
+    fleet.start_operator(west, "--serve", "jobsets.jobset.x-k8s.io")
+    west.apply(pair(suspend=True, ttlSecondsAfterFinished=2))
+    eventually(lambda: condition(west.get("jobsets", "set"), "Suspended"))
+    assert west.get("jobsets", "set")["status"]["replicatedJobsStatus"][1]["suspended"] == 2
+    west.patch("jobsets", "set", {"spec": {"suspend": False}})
+    west.await_pods(LEADER, *WORKERS)
+    west.end_pod(LEADER, 1)
+    assert eventually(lambda: condition(west.get("jobsets", "set"), "Failed"))["reason"] == "FailedJobs"
+    eventually(lambda: not west.get("jobsets", "set"))
 
 
 def test_names_are_checked_at_the_largest_size(fleet):

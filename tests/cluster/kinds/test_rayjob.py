@@ -111,13 +111,13 @@ def test_the_hosts_of_one_replica_are_replaced_together(fleet, one):
     assert now["ray-slice-0-1"]["metadata"]["uid"] == pods["ray-slice-0-1"]["metadata"]["uid"]
 
 
-def test_a_served_job_has_upstreams_status(fleet, upstream):
-    upstream.add_node("n", 8)
-    fleet.start_operator(upstream, "--serve", "rayjobs.ray.io")
-    upstream.apply(rayjob("ray", ray_group("gpu", 1, minReplicas=1, maxReplicas=1)))
-    upstream.await_pods(HEAD, "ray-gpu-0", SUBMITTER)
-    upstream.end_pod(SUBMITTER, 1)
-    status = eventually(lambda: upstream.get("rayjobs", "ray")["status"], lambda now: now.get("jobStatus") == "FAILED")
+def test_a_served_job_has_upstreams_status(fleet, west):
+    west.add_node("n", 8)
+    fleet.start_operator(west, "--serve", "rayjobs.ray.io")
+    west.apply(rayjob("ray", ray_group("gpu", 1, minReplicas=1, maxReplicas=1)))
+    west.await_pods(HEAD, "ray-gpu-0", SUBMITTER)
+    west.end_pod(SUBMITTER, 1)
+    status = eventually(lambda: west.get("rayjobs", "ray")["status"], lambda now: now.get("jobStatus") == "FAILED")
     assert (status["jobDeploymentStatus"], status["reason"], status["failed"]) == ("Failed", "AppFailed", 1)
 
 

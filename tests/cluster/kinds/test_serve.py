@@ -2,6 +2,7 @@
 import pytest
 
 from harness import eventually, steadily
+from harness.crds import bare_crd
 from harness.jobs import assert_owned, batch, condition, elastic, mpi, pytorch, template, volcano, workers
 from harness.lab import SERVED
 
@@ -91,40 +92,20 @@ def test_deletion_makes_no_child_again_and_a_successor_takes_none(served, policy
     assert len(created()) == 2
 
 
-def test_a_job_that_another_operator_has_run_is_left_alone(fleet, upstream):
-    upstream.add_node("big")
-    upstream.apply(pytorch("done"))
-    upstream.patch("pytorchjobs", "done/status", {"status": {"conditions": [{"type": "Succeeded", "status": "True"}]}})
-    fleet.start_operator(upstream, "--serve", SERVED)
-    upstream.apply(volcano("vc", [{"name": "w", "replicas": 1}], schedulerName="default-scheduler"))
-    upstream.await_pods("vc-w-0")
-    upstream.end_pod("vc-w-0")
-    eventually(lambda: upstream.get(VOLCANO, "vc")["status"]["state"]["phase"] == "Completed")
-    steadily(lambda: not upstream.pods("done"), 0.3)
+def test_a_job_that_another_operator_has_run_is_left_alone(fleet, west):
+    west.add_node("big")
+    west.apply(pytorch("done"))
+    west.patch("pytorchjobs", "done/status", {"status": {"conditions": [{"type": "Succeeded", "status": "True"}]}})
+    fleet.start_operator(west, "--serve", SERVED)
+    west.apply(volcano("vc", [{"name": "w", "replicas": 1}], schedulerName="default-scheduler"))
+    west.await_pods("vc-w-0")
+    west.end_pod("vc-w-0")
+    eventually(lambda: west.get(VOLCANO, "vc")["status"]["state"]["phase"] == "Completed")
+    steadily(lambda: not west.pods("done"), 0.3)
 
 
 def test_coscheduling_installed_a_moment_ago_is_used(served):
-    crd = {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {
-            "name": "podgroups.scheduling.x-k8s.io",
-            "annotations": {"api-approved.kubernetes.io": "unapproved"},
-        },
-        "spec": {
-            "group": "scheduling.x-k8s.io",
-            "scope": "Namespaced",
-            "names": {"kind": "PodGroup", "plural": "podgroups"},
-            "versions": [
-                {
-                    "name": "v1alpha1",
-                    "served": True,
-                    "storage": True,
-                    "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
-                }
-            ],
-        },
-    }
+    crd = bare_crd("scheduling.x-k8s.io/v1alpha1", "PodGroup")
     served.apply(crd)
     served.kubectl("wait", "--for=condition=Established", "crd/podgroups.scheduling.x-k8s.io")
     served.apply(pytorch("co", 2, pod=template(1, schedulerName="scheduler-plugins-scheduler")))
@@ -135,16 +116,16 @@ def test_coscheduling_installed_a_moment_ago_is_used(served):
     assert pod["metadata"]["labels"]["scheduling.x-k8s.io/pod-group"] == "co"
 
 
-def test_a_converted_name_stays_through_a_resize(fleet, upstream):
-    upstream.add_node("big")
-    fleet.start_operator(upstream, "--serve", SERVED)
+def test_a_converted_name_stays_through_a_resize(fleet, west):
+    west.add_node("big")
+    fleet.start_operator(west, "--serve", SERVED)
     name = "1" + "x" * 62
     job = volcano(name, [{"name": "w", "replicas": 9}], plugins={"svc": []}, schedulerName="default-scheduler")
     job["metadata"]["annotations"] = {"muster.dev/names": "convert"}
-    upstream.apply(job)
-    first = set(eventually(upstream.pods, lambda pods: len(pods) == 9))
+    west.apply(job)
+    first = set(eventually(west.pods, lambda pods: len(pods) == 9))
     for replicas, told in [(11, "stays at 9"), (10, "10 of 10")]:
         job["spec"]["tasks"][0]["replicas"] = replicas
-        upstream.apply(job)
-        eventually(lambda: told in upstream.get(VOLCANO, name)["status"]["state"]["message"])
-    assert first < set(upstream.pods())
+        west.apply(job)
+        eventually(lambda: told in west.get(VOLCANO, name)["status"]["state"]["message"])
+    assert first < set(west.pods())

@@ -120,18 +120,18 @@ def test_lint_alone_checks_what_it_can_and_render_needs_the_runtime(fleet):
     assert "add its manifest" in fleet.cli("render", "-f-", input=text, status=1).stderr
 
 
-def test_a_served_job_keeps_its_runtime_too(fleet, upstream):
-    upstream.add_node("n", 8)
-    operator = fleet.start_operator(upstream, "--serve", "trainjobs.trainer.kubeflow.org")
-    upstream.apply(trainjob("t", "own", "TrainingRuntime", trainer={"numNodes": 2}))
-    upstream.apply(runtime("own", kind="TrainingRuntime"))
-    pods = upstream.await_pods("t-node-0-0", "t-node-0-1")
-    upstream.delete("trainer.kubeflow.org/v1alpha1/trainingruntimes", "own")
+def test_a_served_job_keeps_its_runtime_too(fleet, west):
+    west.add_node("n", 8)
+    operator = fleet.start_operator(west, "--serve", "trainjobs.trainer.kubeflow.org")
+    west.apply(trainjob("t", "own", "TrainingRuntime", trainer={"numNodes": 2}))
+    west.apply(runtime("own", kind="TrainingRuntime"))
+    pods = west.await_pods("t-node-0-0", "t-node-0-1")
+    west.delete("trainer.kubeflow.org/v1alpha1/trainingruntimes", "own")
     operator.stop()
     operator.start()
-    upstream.delete("pods", "t-node-0-1")
-    upstream.await_pods(*pods, unlike=[pods["t-node-0-1"]])
+    west.delete("pods", "t-node-0-1")
+    west.await_pods(*pods, unlike=[pods["t-node-0-1"]])
     for name in pods:
-        upstream.end_pod(name)
-    eventually(lambda: condition(upstream.get("trainjobs", "t"), "Complete"))
-    assert upstream.get("trainjobs", "t")["status"]["jobsStatus"][0]["succeeded"] == 1
+        west.end_pod(name)
+    eventually(lambda: condition(west.get("trainjobs", "t"), "Complete"))
+    assert west.get("trainjobs", "t")["status"]["jobsStatus"][0]["succeeded"] == 1

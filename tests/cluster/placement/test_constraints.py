@@ -1,7 +1,7 @@
 """Volumes, ports, affinity and spread in the fit, and the trial of what is left."""
 import pytest
 
-from harness import eventually, shared, steadily
+from harness import case, eventually, steadily
 from harness.jobs import (
     condition,
     is_placeholder,
@@ -33,7 +33,7 @@ def test_one_per_node_asks_for_the_second_node_before_any_worker_starts(fleet, e
     east.add_node("only", 8)
     fleet.join(east, pools=[pool()])
     created = east.record_pods()
-    job = fleet.submit(shared("cases/one-per-node.yaml").read_text())
+    job = fleet.submit(case("one-per-node.yaml"))
     fleet.wait(job, "Provisioning", message="0 of 1 nodes ready in pool quad")
     eventually(lambda: len(east.pods()) == 2)
     steadily(lambda: all(map(is_placeholder, east.pods().values())))

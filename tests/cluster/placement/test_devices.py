@@ -4,7 +4,7 @@ import json
 import pytest
 import yaml
 
-from harness import eventually, shared, steadily
+from harness import case, eventually, steadily
 from harness.jobs import by_claim, is_placeholder, nodes_of, pool, pytorch, template
 from harness.lab import GPU, GPU_DRIVER, device_slice
 
@@ -22,7 +22,7 @@ def gpus(fleet, lab):
 
 
 def test_a_claim_waits_for_what_it_lacks_and_is_then_charged(fleet, east):
-    claim, manifest = yaml.safe_load_all(shared("cases/device-claim.yaml").read_text())
+    claim, manifest = yaml.safe_load_all(case("device-claim.yaml"))
     for name in "ab":
         east.add_node(name)
     fleet.join(east)

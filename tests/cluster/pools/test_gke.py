@@ -9,7 +9,7 @@ import urllib.parse
 
 import pytest
 
-from harness import eventually, shared, steadily
+from harness import case, eventually, steadily
 from harness.jobs import pool, pytorch, template
 from harness.lab import ZONE
 
@@ -152,7 +152,7 @@ def test_pools_come_from_the_api_with_a_service_account_key(fleet, east, google)
 
 
 def test_a_discovered_pool_grows(fleet, east, google):
-    text = shared("cases/pool-at-zero.yaml").read_text()
+    text = case("pool-at-zero.yaml")
     east.autoscale(
         {
             "name": "l4-quad",

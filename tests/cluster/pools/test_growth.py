@@ -25,19 +25,19 @@ def test_not_trigger_scale_up_with_nothing_on_its_way_is_one(fleet, east):
     assert "pool cheap failed to grow" in fleet.operators["east"].log.read_text()
 
 
-def test_a_request_that_stays_unmet_gives_way_to_another_pool(fleet, upstream):
-    upstream.autoscale(pool("cheap", stock=1), pool("dear"))
+def test_a_request_that_stays_unmet_gives_way_to_another_pool(fleet, west):
+    west.autoscale(pool("cheap", stock=1), pool("dear"))
     pools = [pool(name, costPerHour=cost, provisioningClass=ATOMIC) for name, cost in [("cheap", 1), ("dear", 9)]]
-    fleet.join(upstream, pools=pools, scaleUpGrace="500ms")
+    fleet.join(west, pools=pools, scaleUpGrace="500ms")
     fleet.run(pytorch("two", 2, gpus=4))
-    assert [node[:4] for node in upstream.all("nodes")] == ["dear"] * 2
+    assert [node[:4] for node in west.all("nodes")] == ["dear"] * 2
 
 
-def test_an_expired_booking_fails_no_job_whose_nodes_are_slow(fleet, upstream):
-    upstream.autoscale(pool(bootFor="4s", bookFor="200ms"))
-    fleet.join(upstream, pools=[pool(provisioningClass=ATOMIC)])
+def test_an_expired_booking_fails_no_job_whose_nodes_are_slow(fleet, west):
+    west.autoscale(pool(bootFor="4s", bookFor="200ms"))
+    fleet.join(west, pools=[pool(provisioningClass=ATOMIC)])
     job = fleet.submit(pytorch("slow", gpus=4))
-    eventually(lambda: condition(upstream.get("provisioningrequests", "slow-0"), "BookingExpired"))
+    eventually(lambda: condition(west.get("provisioningrequests", "slow-0"), "BookingExpired"))
     fleet.wait(job, "Running", attempt=1)
 
 
@@ -53,24 +53,24 @@ def test_retries_let_the_nodes_of_a_pool_that_cannot_be_filled_go(fleet, east):
     east.await_pods(*workers("two", 2))
 
 
-def test_a_queued_request_is_as_gke_wants_it_and_its_nodes_outlast_a_restart(fleet, upstream):
+def test_a_queued_request_is_as_gke_wants_it_and_its_nodes_outlast_a_restart(fleet, west):
     gpu = {"key": GPU, "value": "present", "effect": "NoSchedule"}
     queued = {"key": "cloud.google.com/gke-queued", "value": "true", "effect": "NoSchedule"}
-    upstream.autoscale(pool(taints=[gpu, queued], bootFor="2s"))
+    west.autoscale(pool(taints=[gpu, queued], bootFor="2s"))
     config = {"pools": [pool(taints=[gpu], provisioningClass=QUEUED)], "extendedResourceToleration": True}
-    fleet.join(upstream, scaleUpGrace="200ms", **config)
+    fleet.join(west, scaleUpGrace="200ms", **config)
     # The lab has no admission plugin to add this one to pods.
     pod = template(4, tolerations=[{"key": GPU, "operator": "Equal", "value": "present"}])
     job = fleet.submit(pytorch("three", 2, pod=pod, master=True, restart="OnFailure"))
-    (pod_set,) = eventually(lambda: upstream.get("provisioningrequests", "three-0"))["spec"]["podSets"]
-    asked = eventually(lambda: upstream.get("podtemplates", pod_set["podTemplateRef"]["name"]))
+    (pod_set,) = eventually(lambda: west.get("provisioningrequests", "three-0"))["spec"]["podSets"]
+    asked = eventually(lambda: west.get("podtemplates", pod_set["podTemplateRef"]["name"]))
     assert pod_set["count"] == 3 and {"key": GPU, "operator": "Exists"} in asked["template"]["spec"]["tolerations"]
     fleet.wait(job, "Running", attempt=1)
-    eventually(lambda: not upstream.all("provisioningrequests"))
-    pods = upstream.pods()
-    upstream.autoscale()
-    upstream.delete("pods", "three-worker-0", gracePeriodSeconds=0)
-    upstream.await_pods(*pods, unlike=[pods["three-worker-0"]])
+    eventually(lambda: not west.all("provisioningrequests"))
+    pods = west.pods()
+    west.autoscale()
+    west.delete("pods", "three-worker-0", gracePeriodSeconds=0)
+    west.await_pods(*pods, unlike=[pods["three-worker-0"]])
     fleet.wait(job, "Running", attempt=1)
 
 

@@ -2,7 +2,7 @@
 import pytest
 import yaml
 
-from harness import eventually, shared, steadily
+from harness import case, eventually, steadily
 from harness.jobs import assert_owned, condition, is_placeholder, pool, pytorch, template, workers
 from harness.lab import GPU, SERVED
 
@@ -17,9 +17,9 @@ def nothing_left(lab):
 
 @pytest.mark.parametrize("road", ["gateway", "serve", "volcano"])
 def test_pool_at_zero_grows_the_right_pool_by_exactly_one(request, fleet, road):
-    lab = request.getfixturevalue("upstream" if road == "volcano" else "east")
-    (right,) = yaml.safe_load(shared("cases/pool-at-zero.operator.yaml").read_text())["pools"]
-    text, decoy = shared("cases/pool-at-zero.yaml").read_text(), pool("other", allocatable={"cpu": "99", GPU: "8"})
+    lab = request.getfixturevalue("west" if road == "volcano" else "east")
+    (right,) = yaml.safe_load(case("pool-at-zero.operator.yaml"))["pools"]
+    text, decoy = case("pool-at-zero.yaml"), pool("other", allocatable={"cpu": "99", GPU: "8"})
     decoy["allocatable"]["memory"] = "1Ti"
     decoy["taints"] = [{"key": "sku", "value": "A100", "effect": "NoSchedule"}]
     lab.add_node("cpu-only")
@@ -52,8 +52,8 @@ def test_pool_at_zero_grows_the_right_pool_by_exactly_one(request, fleet, road):
 
 
 @pytest.mark.parametrize("provisioning_class", [None, ATOMIC])
-def test_a_four_node_gang(fleet, upstream, provisioning_class):
-    lab = upstream
+def test_a_four_node_gang(fleet, west, provisioning_class):
+    lab = west
     fleet.join(lab, pools=[pool(provisioningClass=provisioning_class)])
     created = lab.record_pods()
     job = fleet.submit(pytorch("four", 4, gpus=4))
@@ -79,8 +79,8 @@ def test_a_four_node_gang(fleet, upstream, provisioning_class):
 
 
 @pytest.mark.parametrize("signal", ["event", "time-out", "request"])
-def test_a_stock_out_after_two_of_four_nodes_sends_the_job_elsewhere(fleet, upstream, east, signal):
-    short = upstream
+def test_a_stock_out_after_two_of_four_nodes_sends_the_job_elsewhere(fleet, west, east, signal):
+    short = west
     short.autoscale(pool(stock=2, silent=signal == "time-out"))
     east.autoscale(pool())
     fleet.join(

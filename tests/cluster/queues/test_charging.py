@@ -1,7 +1,7 @@
 """Whatever holds room is charged for it, and every wait that holds room ends."""
 import pytest
 
-from harness import eventually, shared, steadily
+from harness import case, eventually, steadily
 from harness.jobs import lingerer, pytorch, template, with_helper, workers
 from harness.lab import GPU
 from harness.queues import books, events, gpus_held, into
@@ -23,10 +23,10 @@ def test_workers_that_run_on_stay_charged_and_can_be_cancelled(fleet, east):
         east.add_node(name, 8)
     fleet.join(east)
     fleet.queue("default", cap={GPU: 8})
-    case = shared("cases/workers-run-on.yaml").read_text()
-    job = linger(fleet, east, case)
+    text = case("workers-run-on.yaml")
+    job = linger(fleet, east, text)
     assert "cancel it" in job["warnings"][-1]["message"] and job["roles"][1]["active"] == 1
-    second = fleet.submit(case)
+    second = fleet.submit(text)
     fleet.gateway.kill()
     fleet.start_gateway()
     eventually(lambda: fleet.cluster(east)["ready"])

@@ -6,7 +6,7 @@ import time
 import pytest
 import yaml
 
-from harness import eventually, shared, steadily
+from harness import CASES, eventually, steadily
 from harness.jobs import elastic, pool, pytorch, template, volcano, workers
 from harness.lab import GPU
 from harness.queues import books, events, gpus_held, into
@@ -20,7 +20,7 @@ def test_a_cap_of_40_holds_over_two_clusters_and_through_a_crash(fleet, east, we
         for number in range(4):
             lab.add_node(f"n{number}", 8)
         fleet.join(lab)
-    assert "configured" in fleet.cli("queue", "apply", "-f", shared("cases/pool-at-zero.queue.yaml")).stdout
+    assert "configured" in fleet.cli("queue", "apply", "-f", CASES / "pool-at-zero.queue.yaml").stdout
     huge = fleet.submit(pytorch("huge", 6, gpus=8))
     jobs = [fleet.submit(pytorch(f"job-{number}", 2, gpus=4)) for number in range(8)]
     eventually(lambda: gpus_held(east, west) == 40)
