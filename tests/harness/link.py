@@ -61,6 +61,7 @@ class Link(threading.Thread):
 class Throttle(http.server.ThreadingHTTPServer):
     """Passes requests on as the lab's admin, but while it is `on` answers every write with 429.
 
+    `refused` has the paths of those writes.
     `before` is called with the method, path and body of each request that is about to be passed on.
     """
 
@@ -73,6 +74,7 @@ class Throttle(http.server.ThreadingHTTPServer):
             def relay(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 if throttle.on and self.command != "GET":
+                    throttle.refused.append(self.path)
                     return self.wfile.write(b"HTTP/1.1 429 Busy\r\nConnection: close\r\nRetry-After: 1\r\n\r\n")
                 throttle.before(self.command, self.path, body)
                 headers = {name: self.headers.get(name) for name in ("Content-Type", "Accept")}
@@ -86,7 +88,7 @@ class Throttle(http.server.ThreadingHTTPServer):
             do_GET = do_PUT = do_POST = do_PATCH = do_DELETE = relay
 
         super().__init__(("127.0.0.1", 0), Handler)
-        self.on, self.url = False, f"http://127.0.0.1:{self.server_port}"
+        self.on, self.refused, self.url = False, [], f"http://127.0.0.1:{self.server_port}"
         self.before = lambda method, path, body: None
         threading.Thread(target=self.serve_forever, daemon=True).start()
 

@@ -15,6 +15,7 @@ from harness.jobs import pytorch
 from harness.lab import programs
 
 pytestmark = pytest.mark.patient
+# A token lasts for this many seconds, and the tests sleep until one needs refreshing.
 LIFE = 4
 
 

@@ -73,6 +73,7 @@ def test_submitters_take_turns_even_after_a_restart_and_are_reported_apart(fleet
     fleet.wait(jobs[0], "Running")
     late = fleet.submit(pytorch("few", gpus=8), headers=few)
     assert fleet.job(late, "/why")["line"]["position"] == 1
+    # The first submitter runs up a second of use, which the restart must not forget.
     time.sleep(1)
     fleet.gateway.stop()
     one.end_pod("many-0-worker-0")

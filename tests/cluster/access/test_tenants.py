@@ -130,7 +130,7 @@ def test_tokens_expire_are_hashed_and_outlive_a_restart(gateway):
     gateway.start_gateway()
     gateway.call("GET", "/v1/jobs", 401, old)
     assert gateway.call("GET", "/v1/whoami", headers={"Authorization": f"Bearer {token}"})["namespaces"] == ["a"]
-    time.sleep(1)
+    eventually(lambda: not gateway.http.get(gateway.url + "/v1/jobs", headers=brief).ok, timeout=1)
     assert "expired" in gateway.call("GET", "/v1/jobs", 401, brief)["detail"]
     assert not any(token.encode() in path.read_bytes() for path in gateway.folder.rglob("*") if path.is_file())
 

@@ -5,13 +5,13 @@ import itertools
 import json
 import socket
 import stat
-import time
 
 import pytest
 import requests
 
 from harness import case, eventually, free_port, openapi
 from harness.jobs import companion, elastic, pytorch, template
+from harness.streams import await_idle
 
 
 @pytest.mark.threads
@@ -194,7 +194,9 @@ def test_logs_stream_and_a_slow_reader_costs_no_memory(fleet, one):
     url, headers = f"{fleet.url}/v1/jobs/{job['id']}/logs?follow=true", {"Authorization": f"Bearer {fleet.token}"}
     before = fleet.gateway.resident_bytes()
     with fleet.http.get(url, headers=headers, stream=True), fleet.http.get(url, headers=headers, stream=True) as slow:
-        time.sleep(2)
+        # A reader that began later has had every line, so the gateway could have had them too.
+        assert one.http.get(one.url("pods", "talk-worker-0/log")).content.count(b"\n") >= lines
+        await_idle(fleet.gateway)
         assert fleet.gateway.resident_bytes() - before < lines * 100
         one.end_pod("talk-worker-0")
         assert slow.content.count(b"\n") > lines and slow.content.endswith(b"ended as Succeeded\n")

@@ -164,6 +164,7 @@ class Trials:
             with self.disk.stalled():
                 for name in order:
                     self.callers[name].begin(*requests[name])
+                    # The gap varies how far the first call has got when the second comes.
                     time.sleep(self.draw.choice([0, 0.001, 0.005, 0.005]))
             replies = {name: self.callers[name].finish() for name in order}
         else:
@@ -250,7 +251,8 @@ def test_a_revocation_that_does_not_commit_leaves_the_admins_token(gateway, end)
         with disk.stalled():
             other.begin("DELETE", "/v1/tokens/admin")
             eventually(lambda: "\nmuster_store_pending_writes 0\n" not in gateway.call("GET", "/metrics"), timeout=4)
-            time.sleep(0.2)
+            # The loop answers this only after all that it does before the commit.
+            gateway.call("GET", "/healthz")
             gateway.gateway.kill()
         gateway.start_gateway()
     assert (gateway.folder / "data/admin.token").read_text().strip() == token

@@ -87,6 +87,7 @@ def test_a_helper_container_does_not_keep_a_job_from_ending(fleet, real):
 
 def test_a_leased_job_stops_itself_while_its_whole_control_plane_is_down(fleet, real):
     def is_running():
+        """The container beats five times a second, so several beats fall between the two looks."""
         before = beat.read_text()
         time.sleep(1.5)
         return beat.read_text() != before
@@ -102,6 +103,7 @@ def test_a_leased_job_stops_itself_while_its_whole_control_plane_is_down(fleet, 
     fleet.join(real)
     notes = {"muster.dev/failover-after": f"{lease}s"}
     job = fleet.run(pytorch("leased", pod=pod, restart="OnFailure", annotations=notes))
+    # Without renewals, the lease would end, and the probe would fail within 10 s of that.
     time.sleep(lease + 11)
     assert is_running() and fleet.job(job)["recoveries"] == 0
 

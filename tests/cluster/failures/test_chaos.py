@@ -42,6 +42,8 @@ PAST_THE_LEASE = LEASE + 1 + MARGIN + 2
 
 
 class Faults:
+    """A sleep here is how long a fault lasts, or the gap before the next one."""
+
     def __init__(self, fleet, labs):
         self.fleet, self.labs, self.links = fleet, labs, {lab.name: Link(lab) for lab in labs}
         self.draw, self.rotations, self.done = random.Random(SEED), itertools.count(), collections.Counter()
@@ -279,7 +281,8 @@ def submit_all(fleet):
                 jobs.append(pool.submit(lambda job=job: submit(fleet, equip(fleet, job))))
             else:
                 jobs.append(submit(fleet, job))
-            time.sleep(draw.uniform(0, 0.8 if JOBS < 500 else 0.5))
+            until_the_next_job = draw.uniform(0, 0.8 if JOBS < 500 else 0.5)
+            time.sleep(until_the_next_job)
     return [job if isinstance(job, dict) else job.result() for job in jobs]
 
 
@@ -337,6 +340,7 @@ def end_roamers(fleet, labs):
                 # It may be gone by now.
                 with contextlib.suppress(TypeError, AssertionError):
                     lab.end_pod(name)
+    # This function is polled, and each call lists every unfinished job.
     time.sleep(0.5)
     return [
         (job["name"], job["state"], job["message"])
@@ -392,7 +396,7 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
         for job in [*jobs, typo]:
             fleet.call("DELETE", f"/v1/jobs/{job['id']}")
             time.sleep(0.03)
-        # Lists of all that is left would slow the API servers that are deleting it.
+        # The API servers would be slowed by all deletions at once, and by frequent lists of what is left.
         leaked = eventually(lambda: time.sleep(JOBS / 100) or watcher.leaked(), lambda left: not left, 60 + JOBS / 2)
 
         print(f"\nseed {SEED}: {len(jobs)} jobs, {sum(job['attempt'] for job in ended)} attempts")

@@ -36,6 +36,7 @@ def test_kill_9_of_the_gateway_loses_no_job_and_runs_none_twice(fleet, one):
                         headers={"Authorization": f"Bearer {fleet.token}", "Idempotency-Key": str(number)},
                     )
                 assert reply.status_code == 201, reply.text
+                # The pace spreads the submissions over all four kills.
                 time.sleep(0.1)
                 return reply.json()
             except requests.RequestException:
@@ -58,7 +59,8 @@ def test_the_operator_survives_kills_at_any_moment(fleet, one):
     jobs = []
     for number in range(10):
         jobs += [fleet.submit(pytorch(f"job-{number}-{part}", 4, pod=BRIEF)) for part in "ab"]
-        time.sleep(draw.uniform(0.05, 0.6))
+        until_the_kill = draw.uniform(0.05, 0.6)
+        time.sleep(until_the_kill)
         fleet.operators["east"].kill()
         fleet.operators["east"].start()
     for job in jobs:

@@ -154,7 +154,7 @@ def test_watches_share_a_connection_and_resume_after_a_cut(fleet, east):
     job = fleet.run(pytorch("patient"))
     assert link.connections <= 2, "HTTP/2 should carry every watch"
     link.up = False
-    time.sleep(0.2)
+    eventually(lambda: not link.peers)
     east.end_pod("patient-worker-0")
     east.delete("pods", "patient-worker-0")
     link.up = True
@@ -171,7 +171,7 @@ def test_a_watch_that_has_fallen_too_far_behind_lists_again(fleet, east):
     )
     eventually(lambda: east.get("clusterreports", "cluster"), lambda report: report and report["status"]["nodes"] == 2)
     link.up = False
-    time.sleep(0.2)
+    eventually(lambda: not link.peers)
     east.delete("nodes", "gone")
     # A new API server starts its watch cache at the present, and answers older versions with 410.
     east.lab("restart-api-server")

@@ -1,7 +1,6 @@
 """A cluster's trouble stays its own, and a job runs in one place at a time."""
 import signal
 import threading
-import time
 
 from harness import eventually, steadily
 from harness.jobs import pytorch, template
@@ -113,8 +112,7 @@ def test_a_gang_that_finishes_while_it_is_deleted_does_not_run_again_though_its_
     eventually(lambda: fleet.job(job)["roles"][0]["succeeded"])
     throttle.before = finish_and_hold_later_writes
     fleet.post(job, "suspend")
-    eventually(lambda: throttle.on)
-    time.sleep(0.5)
+    eventually(lambda: any("/musterjobs/done" in path for path in throttle.refused))
     operator.kill()
     throttle.before, throttle.on = lambda *request: None, False
     operator.start()

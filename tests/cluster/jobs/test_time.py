@@ -37,11 +37,12 @@ def test_what_cannot_be_reached_is_not_taken_for_silence(fleet, east):
     job = fleet.run(pytorch("talker", pod=template(annotations={"lab/log-rate": "5"}), annotations=STALL))
     pods = east.await_pods(*workers("talker", 1))
     fleet.gateway.stop()
+    longer_than_a_stall, between_faults = 3, 1
     for fault in ({"up": False}, {"stalled": True}):
         vars(link).update(fault)
-        time.sleep(3)
+        time.sleep(longer_than_a_stall)
         link.up, link.stalled = True, False
-        time.sleep(1)
+        time.sleep(between_faults)
     fleet.start_gateway()
     steadily(lambda: east.pods().keys() == pods.keys() and fleet.job(job)["recoveries"] == 0, 2)
     assert east.pods()["talker-worker-0"]["metadata"]["uid"] == pods["talker-worker-0"]["metadata"]["uid"]

@@ -45,6 +45,7 @@ class Played:
         self.lab, self.name, self.ended = lab, name, set()
 
     def look(self):
+        """Dozens of Jobs are polled at once, so each is polled more slowly than `eventually` would."""
         time.sleep(0.25)
         self.job = self.lab.get(JOBS, self.name)
         self.status = self.job.get("status", {})

@@ -2,7 +2,6 @@
 import contextlib
 import json
 import threading
-import time
 
 import pytest
 
@@ -48,12 +47,14 @@ def test_a_pod_list_is_one_request_and_ends_with_its_caller(fleet, east, relay):
     flood = ask_for_pods(fleet, fleet.new_token("viewer", "viewer"), 50)
     eventually(lambda: relay.reads)
     steadily(lambda: len(relay.reads) <= 2)
-    fleet.wait(fleet.submit(pytorch("meanwhile")), "Running", timeout=8)
+    meanwhile = fleet.wait(fleet.submit(pytorch("meanwhile")), "Running", timeout=8)
     (other,) = ask_for_pods(fleet, fleet.new_token("other", "viewer"), 1)
     eventually(lambda: len(relay.reads) == 3)
     for caller in reversed(flood):
         caller.http.close()
-    time.sleep(0.5)
+    # This goes through the gateway and the relay behind the hang-ups, and behind any read that they let begin.
+    east.end_pod("meanwhile-worker-0")
+    fleet.wait(meanwhile, "Succeeded")
     before = len(relay.reads)
     relay.open.set()
     assert len(other.finish()[1]["items"]) == 62

@@ -73,6 +73,7 @@ def test_each_token_has_its_own_rate(fleet):
     refused = [reply for reply in replies if reply.status_code == 429]
     assert len(refused) > 15 and refused[0].headers["Retry-After"]
     fleet.call("GET", "/v1/jobs", headers=other)
+    # At two requests a second, the next is allowed after half a second.
     time.sleep(0.6)
     fleet.call("GET", "/v1/jobs", headers=eager)
 

@@ -12,6 +12,7 @@ from harness.bucket import away, blobs_under
 from harness.jobs import pytorch, template
 from harness.link import Throttle
 from harness.logs import cancel, crowd, numbers, tails, talker
+from harness.streams import await_idle
 
 NO_END = "[muster: the end of this log could not be read]\n"
 
@@ -232,12 +233,6 @@ def test_one_namespaces_slow_kubelets_cost_no_other_its_tails(fleet, east, neigh
         relay.shutdown()
 
 
-def is_at_rest(process):
-    before = process.cpu_seconds()
-    time.sleep(0.3)
-    return process.cpu_seconds() - before < 0.05
-
-
 @pytest.mark.release
 def test_readers_that_stall_hold_little_and_miss_no_line(fleet, one):
     job = fleet.run(chorus("read", 5000))
@@ -246,7 +241,7 @@ def test_readers_that_stall_hold_little_and_miss_no_line(fleet, one):
     whole, before = kept(fleet, job, "&all=true"), fleet.gateway.resident_bytes()
     url, headers = f"{fleet.url}/v1/jobs/{job['id']}/logs?all=true", {"Authorization": f"Bearer {fleet.token}"}
     replies = [fleet.http.get(url, headers=headers, stream=True) for _ in range(40)]
-    eventually(lambda: is_at_rest(fleet.gateway))
+    await_idle(fleet.gateway)
     assert fleet.gateway.resident_bytes() - before < 130 << 20
     assert [sorted(reply.text.splitlines()) == sorted(whole.splitlines()) for reply in replies[::39]] == [True] * 2
     for reply in replies:

@@ -84,6 +84,7 @@ def test_a_burst_is_promised_no_room_twice(fleet, east, west):
 
 def test_pods_are_made_no_faster_than_the_scheduler_takes_them(fleet, one):
     def bind_one():
+        """Plays a slow scheduler, which takes 0.3 s for a pod."""
         name = min(name for name, pod in one.pods("large").items() if "nodeName" not in pod["spec"])
         one.create("bindings", name, target={"name": "big"})
         time.sleep(0.3)

@@ -145,6 +145,7 @@ def test_caps_by_model_and_usage_by_model(fleet, east):
     east.add_node("b", 8, {MODEL: "l4"})
     fleet.wait(second, "Running")
     assert fleet.call("GET", "/v1/queues/lab")["usedByModel"] == {"a100": 4, "l4": 2}
+    # The job runs for a second more, so that there is a time to be charged for.
     time.sleep(1)
     least = time.time() - running
     east.end_pod("first-worker-0")
