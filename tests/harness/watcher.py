@@ -45,7 +45,7 @@ class Watcher:
         self.live = collections.defaultdict(dict)  # by job, then by the pod's UID
         self.bound, self.succeeded = collections.defaultdict(set), collections.defaultdict(set)  # by job and attempt
         self.completions, self.partial_since = collections.defaultdict(set), {}
-        self.twice, self.partial = set(), set()
+        self.twice, self.partial, self.leased = set(), set(), set()
         for target, arguments in [(self.follow, (lab,)) for lab in labs] + [(self.time_gangs, ())]:
             threading.Thread(target=target, args=arguments, daemon=True).start()
 
@@ -70,6 +70,8 @@ class Watcher:
         job, attempt = gang = meta["labels"]["muster.dev/job-name"], meta["labels"]["muster.dev/job-uid"]
         pod = Pod(lab, meta["name"], job, attempt, int(notes["chaos/size"]), stop_at(item), "deletionTimestamp" in meta)
         with self.lock:
+            if "muster.dev/stop-at" in notes:
+                self.leased.add(job)
             live = self.live[job]
             before = live.pop(meta["uid"], None)
             starts = is_live(item) and not deleted and not (before and time.time() < before.stop_at)

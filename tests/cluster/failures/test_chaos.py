@@ -387,7 +387,9 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
         reasons = collections.Counter(event["reason"] for each in events.values() for event in each)
         in_vain = [name for name, each in events.items() if typo["id"] in str(each)]
         # A job that ends where it cannot be seen is taken for stopped once its lease has run out.
-        unseen = {name for name in watcher.finished_twice() if "was silent until" in str(events[name])}
+        unseen = {name for name in watcher.finished_twice() & watcher.leased if "was silent until" in str(events[name])}
+        reruns = sum(len(watcher.completions[name]) - 1 for name in unseen)
+        silences = sum(count for fault, count in faults.done.items() if fault.endswith("past_the_lease"))
         twice, claims_lost = watcher.twice | (watcher.finished_twice() - unseen), claims.lost()
         assert quotas.is_alive() and claims.is_alive()
         quotas.watching = claims.watching = False
@@ -402,12 +404,14 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
         print(f"\nseed {SEED}: {len(jobs)} jobs, {sum(job['attempt'] for job in ended)} attempts")
         print(f"faults: {dict(faults.done)}\nevents: {dict(reasons)}")
         print(f"lost {len(lost)}, run twice {len(twice)}, partial {len(watcher.partial)}, leaked {len(leaked)}")
-        print(f"run again after an end that could not be seen {len(unseen)}, stopped in vain {len(in_vain)}")
+        print(f"run again after an end that could not be seen {reruns}, stopped in vain {len(in_vain)}")
         print(f"above charge or cap {len(quotas.breaches)} of {quotas.samples} samples")
         print(f"claims lost {len(claims_lost)} of {len(claims.seen)}, left behind {len(claims.left_behind())}")
         print(f"logs: {dict(sum(logs.values(), collections.Counter()))}, blobs of code {with_code}")
         assert [name for name, verdicts in logs.items() if verdicts["wrong"]] == [] and with_code
         assert (twice, watcher.partial, in_vain) == (set(), set(), [])
+        # Only a silence past the lease hides an end, and about one in twelve does.
+        assert reruns <= silences + 1
         assert (quotas.breaches, claims_lost, claims.left_behind()) == ([], [], [])
         assert reasons["FailedOver"] and quotas.samples and claims.seen
     finally:
