@@ -28,7 +28,9 @@ def upstream_or_small():
     if upstream:
         return [manifests("crds"), *upstream]
     return [
-        manifests("crds", "--serve", SERVED),
+        # Muster's own CRD of this kind refuses the names that a test has the operator convert.
+        manifests("crds", "--serve", SERVED.replace("jobs.batch.volcano.sh,", "")),
+        json.dumps(bare_crd("batch.volcano.sh/v1alpha1", "Job", subresources={"status": {}})),
         json.dumps(bare_crd("scheduling.volcano.sh/v1beta1", "PodGroup")),
         json.dumps(bare_crd("autoscaling.x-k8s.io/v1", "ProvisioningRequest", subresources={"status": {}})),
     ]
