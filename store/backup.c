@@ -308,7 +308,6 @@ static bool stage(struct stream *in, const char *scratch, const char *admin_hash
 {
     struct value hash = {"hash", admin_hash ? VALUE_TEXT : VALUE_NULL, .text = admin_hash,
                          .length = strlen(text_or(admin_hash, ""))};
-    int64_t expects_records = 0;
 
     if (!take_store(in, scratch, error))
         return false;
@@ -318,10 +317,12 @@ static bool stage(struct stream *in, const char *scratch, const char *admin_hash
         return false;
     if (!sqlite_verify(scratch, error))
         return error_set(error, DAMAGED);
-    struct value parameters[] = {hash, {"blobsExist", VALUE_INTEGER, .integer = in_bucket || *blobs}};
+    int64_t earlier_marks = 0, marks = RESTORE_CLUSTERS_UNHEARD | RESTORE_AWAITS_RELEASE |
+                                       (in_bucket || *blobs ? RESTORE_BLOBS_EXIST : 0);
+    struct value parameters[] = {hash, {"marks", VALUE_INTEGER, .integer = marks}};
     return ask(scratch, true, "mark_restored", (struct values){parameters, ARRAY_LEN(parameters)},
-               note_number, &expects_records, error) &&
-           (has_records || !expects_records || error_set(error, DAMAGED)) &&
+               note_number, &earlier_marks, error) &&
+           (has_records || !(earlier_marks & RESTORE_BLOBS_FOLLOW) || error_set(error, DAMAGED)) &&
            (fseeko(in->file, records_at, SEEK_SET) == 0 || error_set(error, "cannot read the backup: %m"));
 }
 

@@ -76,15 +76,11 @@ void store_end_group(struct store *store)
     worker_submit(&store->writer, group);
 }
 
-static void probe(struct call *call)
-{
-    call_run(call, "probe");
-}
-
 void store_probe(struct store *store, bool recovered, store_done *done, void *context)
 {
-    struct call *call = call_write(probe, NULL, done, context);
+    struct call *call = call_write_query("probe", NULL, done, context);
 
-    call_set_number(call, "recovered", recovered);
+    call_set_number(call, "cleared",
+                    recovered ? RESTORE_CLUSTERS_UNHEARD | RESTORE_BLOBS_FOLLOW | RESTORE_BLOBS_EXIST : 0);
     worker_submit(&store->writer, call);
 }

@@ -1,5 +1,5 @@
-/* What the store needs of a database. A back end has its own schema, migrations and SQL, and answers to the
- * named queries of sqlite/ with the same parameters and columns. */
+/* This is what the store needs of a database. A back end has its own schema and migrations, and runs the
+ * named queries of store/sql/. */
 #pragma once
 
 #include "base/error.h"
@@ -26,6 +26,14 @@ struct values {
 
 /* It may run other queries. */
 typedef void row_visitor(void *context, struct values columns);
+
+/* These are the bits of the column `identity.restored`. Stores, backups and the manual have their values. */
+enum restore_mark {
+    RESTORE_CLUSTERS_UNHEARD = 1,
+    RESTORE_AWAITS_RELEASE = 2,
+    RESTORE_BLOBS_FOLLOW = 4, /* The file is a backup, which has its blobs after the store. */
+    RESTORE_BLOBS_EXIST = 8,  /* The backup brought its blobs, or they are in a bucket. */
+};
 
 struct bid {
     int64_t generation; /* it unseats a leader of a lower one */

@@ -7,8 +7,6 @@
 
 #define RETRY (SECOND / 10)
 
-enum { BOOL_OID = 16, BYTEA_OID = 17, INT8_OID = 20, INT4_OID = 23, FLOAT8_OID = 701 };
-
 static bool fail(struct error *error, const char *message)
 {
     return error_set(error, "PostgreSQL: %.*s", (int)strcspn(message, "\n"), message);

@@ -53,5 +53,15 @@ static bool is_deposed(const struct database *database)
 }
 
 const struct backend backend_postgresql = {
-    open_database, close_database,  postgresql_begin,  postgresql_commit,    roll_back, postgresql_query,
-    changes,       postgresql_dump, postgresql_insert, postgresql_seek_lead, is_deposed};
+    .open = open_database,
+    .close = close_database,
+    .begin = postgresql_begin,
+    .commit = postgresql_commit,
+    .roll_back = roll_back,
+    .query = postgresql_query,
+    .changes = changes,
+    .dump = postgresql_dump,
+    .insert = postgresql_insert,
+    .seek_lead = postgresql_seek_lead,
+    .is_deposed = is_deposed,
+};

@@ -5,6 +5,8 @@
 
 #include <libpq-fe.h>
 
+enum { BOOL_OID = 16, BYTEA_OID = 17, INT8_OID = 20, INT4_OID = 23, TEXT_OID = 25, FLOAT8_OID = 701 };
+
 struct database {
     char *url;
     PGconn *connection; /* NULL while there is none */

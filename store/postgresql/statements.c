@@ -1,38 +1,20 @@
-/* The named queries of the .sql files beside this one, as prepared statements. */
+/* This runs the named queries as prepared statements. */
 #include "base/embed.h"
 #include "base/json/arena.h"
 #include "base/json/string_list.h"
 #include "store/postgresql/database.h"
+#include "store/sql/sql.h"
 
 #include <ctype.h>
 #include <uthash.h>
 
 EMBED(postgresql_lead_sql, "store/postgresql/lead.sql");
-EMBED(postgresql_queries_sql, "store/postgresql/queries.sql");
-EMBED(postgresql_logs_sql, "store/postgresql/logs.sql");
-EMBED(postgresql_companions_sql, "store/postgresql/companions.sql");
-
-enum { BYTEA_OID = 17, INT8_OID = 20, TEXT_OID = 25 };
-
-/* A parameter of any other name is text. Those of a row that is copied have their columns' names. */
-static const char numbers[] =
-    " after anyEnd attempt before begins byCluster byJob byModel byNamespace "
-    "byQueue bySubmitter complete createdAt "
-    "deletionsBefore edition endedAt epoch exitCode expiresAt finishes firstAt firstLine "
-    "from generation isMain jobsBefore "
-    "keptAt keptTies openEnded unkept "
-    "lastAt length limit line lines lingers log lossy mostBytes now number pid "
-    "placed podLimit preference privileged "
-    "recordsBefore recovered resizes respecifies restart round runTime schema seq "
-    "since size standing temporary ties "
-    "timeout to tombstone totalLimit until version ";
-static const char *const bytes[] = {"manifest", "lastLines", "last_lines"};
 
 struct statement {
     char *name, *sql;
     struct string_list parameters;
     Oid types[MOST_COLUMNS];
-    uint64_t session; /* that it was prepared in */
+    uint64_t prepared_in_session;
 };
 
 struct query {
@@ -42,37 +24,12 @@ struct query {
     UT_hash_handle hh;
 };
 
-static size_t number_parameter(struct statement *statement, const char *name, bool is_typed)
+static struct query *find_query(const struct database *database, const char *name)
 {
-    string_list_add(&statement->parameters, name);
-    int at = text_index(name, (const char *const *)statement->parameters.items, statement->parameters.count);
-    statement->types[at] = text_index(name, bytes, ARRAY_LEN(bytes)) >= 0 ? BYTEA_OID
-                           : !is_typed                                    ? InvalidOid
-                           : strstr(numbers, FORMAT(" %s ", name))        ? INT8_OID
-                                                                          : TEXT_OID;
-    return (size_t)at + 1;
-}
+    struct query *query;
 
-/* Each :name becomes a $number. */
-static void add_statement(struct query *query, const char *sql, bool is_typed)
-{
-    struct statement *statement = APPEND(query->statements, query->count);
-    struct text numbered = {0};
-
-    *statement = (struct statement){xasprintf("%s_%zu", query->name, query->count)};
-    while (*sql) {
-        int length = text_starts(sql, "::") ? 2 : 1;
-
-        while (*sql == ':' && sql[1] != ':' && (isalpha(sql[length]) || sql[length] == '_'))
-            length++;
-        if (length > 1 && sql[1] != ':')
-            text_printf(&numbered, "$%zu",
-                        number_parameter(statement, FORMAT("%.*s", length - 1, sql + 1), is_typed));
-        else
-            text_add(&numbered, sql, (size_t)length);
-        sql += length;
-    }
-    statement->sql = text_take(&numbered);
+    HASH_FIND_STR(database->queries, name, query);
+    return query;
 }
 
 static struct query *add_query(struct database *database, const char *name)
@@ -84,33 +41,68 @@ static struct query *add_query(struct database *database, const char *name)
     return query;
 }
 
-static void read_file(struct database *database, const char *file)
+/* Returns InvalidOid for a character that begins no parameter. */
+static Oid type_of_prefix(char prefix)
 {
-    static const char marker[] = "-- name: ";
-    autofree char *copy = xstrdup(file);
-    struct query *query = NULL;
-    text_auto sql = {0};
-
-    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-        if (text_starts(line, marker))
-            query = add_query(database, line + strlen(marker));
-        if (!query || text_starts(line, "--"))
-            continue;
-        text_join(&sql, "\n", "%s", line);
-        if (text_ends(line, ";")) {
-            add_statement(query, text_get(&sql), true);
-            text_clear(&sql);
-        }
+    switch (prefix) {
+    case SQL_TEXT:
+        return TEXT_OID;
+    case SQL_NUMBER:
+        return INT8_OID;
+    case SQL_BYTES:
+        return BYTEA_OID;
+    default:
+        return InvalidOid;
     }
+}
+
+static int find_parameter(const struct statement *statement, const char *name)
+{
+    return text_index(name, (const char *const *)statement->parameters.items, statement->parameters.count);
+}
+
+static int number_parameter(struct statement *statement, const char *name, Oid type)
+{
+    string_list_add(&statement->parameters, name);
+    int at = find_parameter(statement, name);
+    statement->types[at] = type;
+    return at + 1;
+}
+
+/* Each named parameter becomes a $number. */
+static void add_statement(void *database, const char *name, const char *sql)
+{
+    struct query *query = find_query(database, name);
+
+    if (!query)
+        query = add_query(database, name);
+    struct statement *statement = APPEND(query->statements, query->count);
+    struct text numbered = {0};
+
+    *statement = (struct statement){.name = xasprintf("%s_%zu", query->name, query->count)};
+    while (*sql) {
+        bool is_cast = text_starts(sql, "::");
+        Oid type = is_cast ? InvalidOid : type_of_prefix(*sql);
+        int length = is_cast ? 2 : 1;
+
+        while (type && (isalpha(sql[length]) || sql[length] == '_'))
+            length++;
+        if (type && length > 1)
+            text_printf(&numbered, "$%d",
+                        number_parameter(statement, FORMAT("%.*s", length - 1, sql + 1), type));
+        else
+            text_add(&numbered, sql, (size_t)length);
+        sql += length;
+    }
+    statement->sql = text_take(&numbered);
 }
 
 void postgresql_read_queries(struct database *database)
 {
-    const char *const files[] = {postgresql_lead_sql, postgresql_queries_sql, postgresql_logs_sql,
-                                 postgresql_companions_sql};
+    const char *const files[] = {postgresql_lead_sql, sql_shared, sql_postgresql};
 
     for (size_t i = 0; i < ARRAY_LEN(files); i++)
-        read_file(database, files[i]);
+        sql_each_statement(files[i], add_statement, database);
 }
 
 void postgresql_free_queries(struct database *database)
@@ -133,13 +125,13 @@ void postgresql_free_queries(struct database *database)
 
 static bool prepare(struct database *database, struct statement *statement, struct error *error)
 {
-    if (statement->session != database->session &&
+    if (statement->prepared_in_session != database->session &&
         !postgresql_collect(database,
                             PQsendPrepare(database->connection, statement->name, statement->sql,
                                           (int)statement->parameters.count, statement->types),
                             NULL, NULL, error))
         return false;
-    statement->session = database->session;
+    statement->prepared_in_session = database->session;
     return true;
 }
 
@@ -160,7 +152,8 @@ static const struct value *find_value(struct values values, const char *name)
     return NULL;
 }
 
-/* The server takes no text that is not UTF-8, such as a message that was cut within a letter. */
+/* The server refuses text that is not UTF-8. A caller's filter may be such, and so may a row that is copied
+ * from SQLite. */
 static const char *as_text(struct arena *arena, const struct value *value)
 {
     if (value->type == VALUE_TEXT)
@@ -183,14 +176,6 @@ static bool send_statement(PGconn *connection, const struct statement *statement
         texts[i] = !value ? NULL : binary[i] ? value->text : as_text(&arena, value);
     }
     return PQsendQueryPrepared(connection, statement->name, count, texts, lengths, binary, 0);
-}
-
-static struct query *find_query(const struct database *database, const char *name)
-{
-    struct query *query;
-
-    HASH_FIND_STR(database->queries, name, query);
-    return query;
 }
 
 bool postgresql_query(struct database *database, const char *name, struct values parameters,
@@ -216,12 +201,31 @@ bool postgresql_dump(struct database *database, const char *table, row_visitor *
                               visit, context, error);
 }
 
+static void take_column_type(void *context, struct values column)
+{
+    struct statement *insert = context;
+    int at = find_parameter(insert, column.items[0].text);
+
+    if (at >= 0)
+        insert->types[at] = (Oid)column.items[1].integer;
+}
+
+/* The parameters of a row that is copied take the types of its table's columns. */
+static bool add_insert(struct database *database, const char *name, const char *table, struct values row,
+                       struct error *error)
+{
+    autofree char *sql = backend_describe_insert(table, row);
+    struct value parameter = {"table", VALUE_TEXT, .text = table, .length = strlen(table)};
+
+    add_statement(database, name, sql);
+    return postgresql_query(database, "column_types", (struct values){&parameter, 1}, take_column_type,
+                            find_query(database, name)->statements, error);
+}
+
 bool postgresql_insert(struct database *database, const char *table, struct values row, struct error *error)
 {
     const char *name = FORMAT("insert_%s", table);
-    autofree char *sql = find_query(database, name) ? NULL : backend_describe_insert(table, row);
 
-    if (sql)
-        add_statement(add_query(database, name), sql, false);
-    return postgresql_query(database, name, row, NULL, NULL, error);
+    return (find_query(database, name) || add_insert(database, name, table, row, error)) &&
+           postgresql_query(database, name, row, NULL, NULL, error);
 }

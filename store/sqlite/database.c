@@ -1,15 +1,13 @@
-/* One SQLite connection, and the named queries of the .sql files beside this one. */
+/* This is one SQLite connection, which runs the named queries as prepared statements. */
 #include "store/sqlite/database.h"
 
 #include "base/embed.h"
 #include "base/text.h"
+#include "store/sql/sql.h"
 
 #include <unistd.h>
 #include <uthash.h>
 
-EMBED(queries_sql, "store/sqlite/queries.sql");
-EMBED(logs_sql, "store/sqlite/logs.sql");
-EMBED(companions_sql, "store/sqlite/companions.sql");
 EMBED(restore_sql, "store/sqlite/restore.sql");
 
 struct query {
@@ -20,12 +18,10 @@ struct query {
 };
 
 struct database {
-    int lock; /* -1 in a reader */
+    int lock; /* A reader has no lock, and this is -1. */
     sqlite3 *connection;
     struct query *queries;
 };
-
-#define MARKER "\n-- name: "
 
 static void free_query(struct query *query)
 {
@@ -36,50 +32,49 @@ static void free_query(struct query *query)
     free(query);
 }
 
-/* The query ends at the next marker. NULL on failure. */
-static struct query *prepare(struct database *database, const char *name, const char *sql,
-                             struct error *error)
+struct preparation {
+    sqlite3 *connection;
+    struct query *query;
+    bool failed;
+    struct error *error;
+};
+
+static void prepare_if_named(void *context, const char *name, const char *sql)
 {
-    struct query *query = xcalloc(1, sizeof *query);
+    struct preparation *preparation = context;
+    struct query *query = preparation->query;
 
-    for (const char *end = text_or(strstr(sql, MARKER), sql + strlen(sql)); sql < end;) {
-        sqlite3_stmt *statement = NULL;
-
-        if (!sqlite_check(database->connection,
-                          sqlite3_prepare_v3(database->connection, sql, (int)(end - sql),
-                                             SQLITE_PREPARE_PERSISTENT, &statement, &sql),
-                          error)) {
-            free_query(query);
-            return NULL;
-        }
-        if (statement)
-            *APPEND(query->statements, query->count) = statement;
-    }
-    query->name = xstrdup(name);
-    HASH_ADD_KEYPTR(hh, database->queries, query->name, strlen(query->name), query);
-    return query;
+    if (preparation->failed || strcmp(name, query->name) != 0)
+        return;
+    int result = sqlite3_prepare_v3(preparation->connection, sql, -1, SQLITE_PREPARE_PERSISTENT,
+                                    APPEND(query->statements, query->count), NULL);
+    preparation->failed = !sqlite_check(preparation->connection, result, preparation->error);
 }
 
-/* Each is prepared at its first use, since all of them would take nearly 1 MB on each connection. With no
+/* A query is prepared at its first use, since all of them would take nearly 1 MB on each connection. With no
  * `sql`, it is looked for in the files. */
 static const struct query *find_query(struct database *database, const char *name, const char *sql,
                                       struct error *error)
 {
-    const char *const files[] = {queries_sql, logs_sql, companions_sql, restore_sql};
-    const struct query *query;
+    const char *const files[] = {sql_shared, sql_sqlite, restore_sql};
+    struct query *query;
 
     HASH_FIND_STR(database->queries, name, query);
     if (query)
         return query;
-    for (size_t i = 0; !sql && i < ARRAY_LEN(files); i++) {
-        const char *block = strstr(files[i], FORMAT(MARKER "%s\n", name));
-
-        sql = block ? block + strlen(MARKER) + strlen(name) : NULL;
-    }
+    query = xcalloc(1, sizeof *query);
+    query->name = xstrdup(name);
+    struct preparation preparation = {.connection = database->connection, .query = query, .error = error};
     if (sql)
-        return prepare(database, name, sql, error);
-    error_set(error, "there is no query %s", name);
-    return NULL;
+        prepare_if_named(&preparation, name, sql);
+    for (size_t i = 0; !query->count && i < ARRAY_LEN(files); i++)
+        sql_each_statement(files[i], prepare_if_named, &preparation);
+    if (preparation.failed || !(query->count || error_set(error, "there is no query %s", name))) {
+        free_query(query);
+        return NULL;
+    }
+    HASH_ADD_KEYPTR(hh, database->queries, query->name, strlen(query->name), query);
+    return query;
 }
 
 static void close_database(struct database *database)
@@ -133,13 +128,16 @@ static int64_t changes(const struct database *database)
 static void bind(sqlite3_stmt *statement, struct values parameters)
 {
     for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++) {
-        const char *name = sqlite3_bind_parameter_name(statement, i) + 1;
+        const char *name = sqlite3_bind_parameter_name(statement, i);
+        bool is_bytes = *name++ == SQL_BYTES;
         const struct value *value = parameters.items, *end = value + parameters.count;
 
         while (value < end && (*value->name != *name || strcmp(value->name, name) != 0))
             value++;
         if (value == end || value->type == VALUE_NULL)
             sqlite3_bind_null(statement, i);
+        else if (is_bytes)
+            sqlite3_bind_blob(statement, i, value->text, (int)value->length, SQLITE_STATIC);
         else if (value->type == VALUE_TEXT)
             sqlite3_bind_text(statement, i, value->text, (int)value->length, SQLITE_STATIC);
         else if (value->type == VALUE_REAL)
@@ -149,20 +147,22 @@ static void bind(sqlite3_stmt *statement, struct values parameters)
     }
 }
 
-/* It leaves the name as it is. With no mutex on the connection, a column's value may be read directly. */
-static void read_column(struct value *column, sqlite3_value *value)
+/* With no mutex on the connection, a column's value may be read directly. */
+static struct value read_column(const char *name, sqlite3_value *value)
 {
-    int type = sqlite3_value_type(value);
-    bool is_text = type == SQLITE_TEXT || type == SQLITE_BLOB;
+    switch (sqlite3_value_type(value)) {
+    case SQLITE_NULL:
+        return (struct value){name, VALUE_NULL};
+    case SQLITE_INTEGER:
+        return (struct value){name, VALUE_INTEGER, .integer = sqlite3_value_int64(value)};
+    case SQLITE_FLOAT:
+        return (struct value){name, VALUE_REAL, .real = sqlite3_value_double(value)};
+    default: {
+        const char *text = (const char *)sqlite3_value_text(value);
 
-    column->type = is_text                  ? VALUE_TEXT
-                   : type == SQLITE_INTEGER ? VALUE_INTEGER
-                   : type == SQLITE_FLOAT   ? VALUE_REAL
-                                            : VALUE_NULL;
-    column->integer = type == SQLITE_INTEGER ? sqlite3_value_int64(value) : 0;
-    column->real = type == SQLITE_FLOAT ? sqlite3_value_double(value) : 0;
-    column->text = is_text ? (const char *)sqlite3_value_text(value) : NULL;
-    column->length = is_text ? (size_t)sqlite3_value_bytes(value) : 0;
+        return (struct value){name, VALUE_TEXT, .text = text, .length = (size_t)sqlite3_value_bytes(value)};
+    }
+    }
 }
 
 static int step_through(sqlite3_stmt *statement, row_visitor *visit, void *context)
@@ -171,10 +171,9 @@ static int step_through(sqlite3_stmt *statement, row_visitor *visit, void *conte
     int result, count = min_int(sqlite3_column_count(statement), MOST_COLUMNS);
 
     for (bool first = true; (result = sqlite3_step(statement)) == SQLITE_ROW && visit; first = false) {
-        for (int i = 0; i < count; i++) {
-            columns[i].name = first ? sqlite3_column_name(statement, i) : columns[i].name;
-            read_column(&columns[i], sqlite3_column_value(statement, i));
-        }
+        for (int i = 0; i < count; i++)
+            columns[i] = read_column(first ? sqlite3_column_name(statement, i) : columns[i].name,
+                                     sqlite3_column_value(statement, i));
         visit(context, (struct values){columns, (size_t)count});
     }
     return result;
@@ -214,5 +213,14 @@ static bool insert(struct database *database, const char *table, struct values r
     return run_made(database, FORMAT("insert_%s", table), sql, row, NULL, NULL, error);
 }
 
-const struct backend backend_sqlite = {open_database, close_database, begin, commit, roll_back,
-                                       run_query,     changes,        dump,  insert};
+const struct backend backend_sqlite = {
+    .open = open_database,
+    .close = close_database,
+    .begin = begin,
+    .commit = commit,
+    .roll_back = roll_back,
+    .query = run_query,
+    .changes = changes,
+    .dump = dump,
+    .insert = insert,
+};

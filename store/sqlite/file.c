@@ -147,9 +147,10 @@ sqlite3 *sqlite_connect(const char *folder, bool writer, struct error *error)
 bool sqlite_copy(const char *folder, const char *target, struct error *error)
 {
     /* Versions that came after the backup must never be given out again, nor watched from. */
-    static const char mark[] =
-        "UPDATE identity SET restored = restored | 5, version = version + 1000000000000, "
-        "forgotten = version + 1000000000000";
+    const char *mark =
+        FORMAT("UPDATE identity SET restored = restored | %d, version = version + 1000000000000, "
+               "forgotten = version + 1000000000000",
+               RESTORE_CLUSTERS_UNHEARD | RESTORE_BLOBS_FOLLOW);
     autofree char *path = path_in(folder);
     char *vacuum = mem_check(sqlite3_mprintf("VACUUM INTO %Q", target));
     sqlite3 *source = NULL, *copy = NULL;

@@ -285,6 +285,7 @@ static void purge(struct call *call)
         call_set_text(call, "job", call->result.jobs[i].id);
         remove_job(call);
     }
+    call_run(call, "purge_deletions");
     call_run(call, "purge_records");
 }
 

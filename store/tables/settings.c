@@ -1,11 +1,19 @@
 /* Clusters, tokens and privileged namespaces, and reading all settings back at a start. */
 #include "store/engine/worker.h"
 
+static void field_restore_marks(struct arena *arena, void *row, const struct value *marks)
+{
+    struct stored_settings *settings = row;
+
+    settings->restored = marks->integer & RESTORE_CLUSTERS_UNHEARD;
+    settings->awaits_release = marks->integer & RESTORE_AWAITS_RELEASE;
+    settings->blobs_exist = marks->integer & RESTORE_BLOBS_EXIST;
+}
+
 #define CLUSTER(member) FIELD(struct cluster_row, member)
 #define TOKEN(member) FIELD(struct token_row, member)
 LAYOUT(identity_layout, struct stored_settings, FIELD(struct stored_settings, gateway),
-       FIELD(struct stored_settings, restored), FIELD(struct stored_settings, awaits_release),
-       FIELD(struct stored_settings, blobs_exist));
+       {"restored", field_restore_marks, 0});
 LAYOUT(cluster_layout, struct cluster_row, CLUSTER(name), CLUSTER(standing), CLUSTER(kubeconfig),
        CLUSTER(labels), CLUSTER(preference));
 LAYOUT(queue_layout, struct queue_row, FIELD(struct queue_row, name), FIELD(struct queue_row, settings));
@@ -58,9 +66,11 @@ static void on_released(void *context, const struct store_result *result)
 void store_release(struct store *store, const struct audit_record *audit, store_done *done, void *context)
 {
     struct release *release = xcalloc(1, sizeof *release);
+    struct call *call = call_write_query("release", audit, on_released, release);
 
     *release = (struct release){store, done, context};
-    worker_submit(&store->writer, call_write_query("release", audit, on_released, release));
+    call_set_number(call, "cleared", RESTORE_AWAITS_RELEASE);
+    worker_submit(&store->writer, call);
 }
 
 /* A write of one query, about the thing with this name. */

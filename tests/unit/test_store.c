@@ -1,5 +1,5 @@
 /* On SQLite; and with a URL in MUSTER_TEST_STORE, on that database, which each test empties. */
-#include "base/file.h"
+#include "store/sql/sql.h"
 #include "store/store.h"
 #include "tests/unit/support.h"
 
@@ -225,36 +225,53 @@ static void a_busy_newer_or_foreign_store_is_refused(void **state)
     assert_contains(error.text, "not a Muster store");
 }
 
-static void both_back_ends_have_the_same_queries(void **state)
+static void note_statement(void *queries, const char *name, const char *statement)
 {
-    static const char *const files[] = {"queries", "logs", "companions"}, *const folders[] = {"sqlite",
-                                                                                              "postgresql"};
-    struct text names[2] = {0};
+    json_object_set_new(
+        queries, name,
+        tree_format("%s%s", text_or(json_string_value(json_object_get(queries, name)), ""), statement));
+}
 
-    for (size_t i = 0; i < ARRAY_LEN(files) * 2; i++) {
-        autofree char *sql =
-            file_read_text(FORMAT("store/%s/%s.sql", folders[i % 2], files[i / 2]), &(struct error){0});
+static json_t *read_queries(const char *file)
+{
+    json_t *queries = json_object();
 
-        assert_non_null(sql);
-        for (const char *at = sql; (at = strstr(at, "\n-- name: ")); at++)
-            text_add(&names[i % 2], at, strcspn(at + 1, "\n") + 1);
+    sql_each_statement(file, note_statement, queries);
+    return queries;
+}
+
+static void a_query_is_shared_or_else_differs_between_the_back_ends(void **state)
+{
+    json_auto_t *shared = read_queries(sql_shared), *sqlite = read_queries(sql_sqlite),
+                *postgresql = read_queries(sql_postgresql);
+    const char *name;
+    json_t *own;
+
+    assert_non_null(json_object_get(sqlite, "add_job"));
+    json_object_foreach(sqlite, name, own) {
+        if (json_object_get(shared, name))
+            fail_msg("%s is also in shared.sql", name);
+        if (!json_object_get(postgresql, name))
+            fail_msg("%s is missing from postgresql.sql", name);
+        if (json_equal(own, json_object_get(postgresql, name)))
+            fail_msg("%s is the same in both back ends; move it to shared.sql", name);
     }
-    assert_contains(names[0].data, "add_job");
-    assert_string_equal(names[0].data, names[1].data);
-    text_clear(&names[0]);
-    text_clear(&names[1]);
+    json_object_foreach(postgresql, name, own)
+        if (!json_object_get(sqlite, name))
+            fail_msg("%s is missing from sqlite.sql", name);
 }
 
 #define IN_WORLD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {IN_WORLD(writes_that_share_a_commit_see_each_other),
-                                       IN_WORLD(a_write_at_another_version_changes_nothing),
-                                       IN_WORLD(a_restart_finds_the_unfinished_and_a_final_state_is_final),
-                                       IN_WORLD(a_failed_write_is_not_acknowledged_and_leaves_nothing),
-                                       IN_WORLD(a_busy_newer_or_foreign_store_is_refused),
-                                       cmocka_unit_test(both_back_ends_have_the_same_queries)};
+    const struct CMUnitTest tests[] = {
+        IN_WORLD(writes_that_share_a_commit_see_each_other),
+        IN_WORLD(a_write_at_another_version_changes_nothing),
+        IN_WORLD(a_restart_finds_the_unfinished_and_a_final_state_is_final),
+        IN_WORLD(a_failed_write_is_not_acknowledged_and_leaves_nothing),
+        IN_WORLD(a_busy_newer_or_foreign_store_is_refused),
+        cmocka_unit_test(a_query_is_shared_or_else_differs_between_the_back_ends)};
 
     url = getenv("MUSTER_TEST_STORE");
     json_object_seed(0);

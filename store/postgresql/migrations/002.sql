@@ -19,7 +19,10 @@ CREATE INDEX copy_users_by_name ON copy_users (namespace, kind, name);
 CREATE VIEW live_holds AS
 SELECT holds.*, jobs.name AS job_name, goal, submitter FROM holds JOIN jobs ON seq = job WHERE finished_at IS NULL OR lingers = 1;
 CREATE VIEW wanted_copies AS
-SELECT copies.*, coalesce(companions.version, editions.version) AS wanted_version, coalesce(companions.body, editions.body) AS body
+SELECT copies.*, coalesce(companions.version, editions.version) AS wanted_version, coalesce(companions.body, editions.body) AS body,
+    copies.kind IN ('PersistentVolumeClaim', 'ComputeDomain') AND EXISTS (
+        SELECT 1 FROM companions AS own
+        WHERE (own.namespace, own.kind, own.name) = (copies.namespace, copies.kind, copies.name) AND own.born > copies.version) AS is_outlived
 FROM copies LEFT JOIN editions ON editions.version = edition
     LEFT JOIN companions ON edition = 0 AND (companions.namespace, companions.kind, companions.name) = (copies.namespace, copies.kind, source);
 

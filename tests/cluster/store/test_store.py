@@ -185,7 +185,8 @@ def test_every_query_suits_the_schema():
     folder, store = ROOT / "store/sqlite", sqlite3.connect(":memory:")
     for migration in sorted(folder.glob("migrations/*.sql")):
         store.executescript(migration.read_text())
-    text = re.sub(r"--.*", "", "".join(file.read_text() for file in folder.glob("*.sql")))
+    files = [ROOT / "store/sql/shared.sql", ROOT / "store/sql/sqlite.sql", folder / "restore.sql"]
+    text = re.sub(r"--.*", "", "".join(file.read_text() for file in files))
     statements = [each for each in text.split(";") if each.strip()]
     assert len(statements) > 100
     for statement in statements:
