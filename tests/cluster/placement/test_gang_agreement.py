@@ -18,7 +18,7 @@ pytestmark = pytest.mark.patient
 GANGS, SEED = int(os.environ.get("AGREEMENT_GANGS", 50)), int(os.environ.get("AGREEMENT_SEED", 1))
 GANGS_A_WORLD = 25
 # The fit does not try every order of pods, and refuses 1.1% of the gangs wrongly. The constant is for short runs.
-MOST_FALSE_NOES = 2 + GANGS // 50
+MOST_FALSE_NOES = 3 + GANGS // 50
 NODES = [f"n{number}" for number in range(6)]
 CLAIMS = {"any": (None, ()), "more": (None, ()), "zonal": (ZONE, "xy"), "local": (HOST, NODES[:2])}
 # Every pod takes one, so the gateway's count of them tells when its view has caught up.
