@@ -19,12 +19,13 @@
 
 #define DAMAGED "the backup is cut off or damaged; use another"
 
-/* The file's name and its bytes follow. Both numbers are big-endian, and an empty name ends the records. */
+/* Each record's head is followed by the file's name and its bytes. Both numbers are big-endian, and an empty
+ * name ends the records. */
 struct record_head {
     uint32_t name_length, length;
 };
 
-/* It keeps the digest of what has passed through it. */
+/* A stream keeps the digest of what has passed through it. */
 struct stream {
     FILE *file;
     EVP_MD_CTX *digest;
@@ -111,7 +112,7 @@ static bool put_folder(struct stream *out, const char *path, size_t root_length,
         autofree char *child = xasprintf("%s/%s", path, entry->d_name);
         struct stat status;
 
-        /* The root of a volume has the last, which only root can read. */
+        /* The root of a volume has lost+found, which only root can read. */
         if (text_index(entry->d_name, (const char *[]){".", "..", "lost+found"}, 3) >= 0)
             continue;
         if (stat(child, &status) != 0)
@@ -131,8 +132,8 @@ static void note_number(void *number, struct values columns)
     *(int64_t *)number = columns.items->integer;
 }
 
-/* Runs one query on the SQLite store in a folder, which is first brought up to this version if it `writes`.
- */
+/* Runs one query on the SQLite store in a folder. With `writes`, the store is first brought up to this
+ * version. */
 static bool ask(const char *folder, bool writes, const char *query, struct values parameters,
                 void (*note)(void *answer, struct values columns), void *answer, struct error *error)
 {

@@ -1,23 +1,24 @@
-/* A store and its folder of blobs as one file. These calls block. */
+/* A backup is a store and its folder of blobs as one file. These calls block. */
 #pragma once
 
 #include "base/error.h"
 
 #include <stdio.h>
 
-/* Where a gateway keeps things. */
+/* This is where a gateway keeps its store and its blobs. */
 struct store_place {
     const char *folder;
-    const char *url;    /* NULL for SQLite, which is in the folder */
-    const char *blobs;  /* NULL for a bucket */
-    bool guesses_blobs; /* If that folder has none, they are where the store says that they were last. */
+    const char *url;   /* The URL is NULL for SQLite, whose store is in the folder. */
+    const char *blobs; /* The blobs' folder is NULL if they are in a bucket. */
+    /* If the blobs' folder has none, they are where the store says that they were last. */
+    bool guesses_blobs;
 };
 
 struct backup_summary {
     int64_t blobs;
-    bool lacks_blobs; /* The store names some, and the backup has none. */
+    bool lacks_blobs; /* The store names some blobs, and the backup has none. */
     bool in_bucket;
-    char *set_aside; /* the folder that a restore has moved an earlier store to, or NULL */
+    char *set_aside; /* A restore has moved an earlier store to this folder, unless it is NULL. */
 };
 
 /* A gateway may be running. `scratch` is an empty folder with room for the store, and is the caller's to

@@ -1,8 +1,9 @@
-/* Copies a whole store into an empty one, of either back end, in one transaction. */
+/* This copies a whole store into an empty one, of either back end, in one transaction. */
 #include "base/crypto/crypto.h"
 #include "store/engine/call.h"
 
-/* Each after those that it refers to. The last has a sum that adding rows to another would change. */
+/* Each table comes after those that it refers to. `identity` is last, since adding log chunks changes its
+ * sum. */
 static const char *const tables[] = {"jobs",    "intents",    "dependencies", "attempts",
                                      "events",  "clusters",   "tokens",       "privileged_namespaces",
                                      "audit",   "queues",     "tombstones",   "usage",
@@ -15,7 +16,7 @@ struct side {
     struct database *database;
 };
 
-/* Of a table's rows, in any order. */
+/* A checksum does not depend on the order of a table's rows. */
 struct checksum {
     int64_t rows;
     uint64_t sum;

@@ -1,4 +1,4 @@
-/* Opening and closing the store. */
+/* This opens and closes the store. */
 #include "store/engine/worker.h"
 
 bool store_is_url(const char *location)

@@ -1,5 +1,6 @@
-/* What the gateway must not forget. The database works on threads of its own, one to write and two to read,
- * and each call is answered on the loop. Writes are answered in order, and only once they are on disk. */
+/* The store has what the gateway must not forget. The database works on threads of its own, one to write and
+ * two to read, and each call is answered on the loop. Writes are answered in order, and only once they are on
+ * disk. A comment that says what a call gives names the members of its store_result. */
 #pragma once
 
 #include "base/error.h"
@@ -12,52 +13,55 @@ struct store;
 typedef void store_done(void *context, const struct store_result *result);
 
 bool store_is_url(const char *location);
-/* Of a URL, in PostgreSQL. Else it makes that folder if need be, and refuses one that another gateway has
- * open. */
+/* A URL opens a store in PostgreSQL. Any other location is a folder, which is made if need be, and refused if
+ * another gateway has it open. */
 struct store *store_open(struct event_base *loop, const char *location, struct error *error);
 /* Blocks until every call under way is answered. */
 void store_drain(struct store *store);
-/* Drains it first. */
+/* The store is drained first. */
 void store_close(struct store *store);
-/* Calls that wait for the writer. */
+/* Returns how many calls wait for the writer. */
 size_t store_backlog(const struct store *store);
 /* Has `committed` called after the answer to each write that changed anything. */
 void store_on_commit(struct store *store, void (*committed)(void *context), void *context);
 
-/* Why the last write failed, or NULL. */
+/* Returns why the last write failed, or NULL. */
 const char *store_failure(const struct store *store);
-/* A write of nothing but whether a restored store has `recovered`. `done` may be NULL. */
+/* Makes a write that shows whether writes work, and notes whether a restored store has `recovered`. `done`
+ * may be NULL. */
 void store_probe(struct store *store, bool recovered, store_done *done, void *context);
 /* The writes between these two all succeed or all fail. `done` is called after each has been answered. */
 void store_begin_group(struct store *store, store_done *done, void *context);
 void store_end_group(struct store *store);
 
-/* Whether `muster restore` has made this store, and no admin has let its gateway go on since. */
+/* Returns whether `muster restore` has made this store, and no admin has let its gateway go on since. */
 bool store_awaits_release(const struct store *store);
 void store_release(struct store *store, const struct audit_record *audit, store_done *done, void *context);
 
-/* Copies a store that no gateway uses into a new one, reads that back, and counts the rows. It blocks. */
+/* Copies a store that no gateway uses into a new one, reads the copy back, and counts the rows. This
+ * blocks. */
 bool store_copy(const char *source, const char *target, int64_t *rows, struct error *error);
-/* The same for one moment of a store of this version, which a gateway may be using. */
+/* Copies one moment of a store of this version, which a gateway may be using. This blocks. */
 bool store_copy_live(const char *source, const char *target, struct error *error);
-/* Whether a store can be copied to it. */
+/* Returns whether a store can be copied to this location. */
 bool store_is_unused(const char *location, struct error *error);
 
-/* A shared store takes no call but these until its lead has been had. */
+/* A shared store takes only the calls of this paragraph until its lead has been had. */
 bool store_is_shared(const struct store *store);
-/* The value that the first gateway gave this name; NULL on failure. It blocks, and comes before any other. */
+/* Returns the value that the first gateway gave this name, or NULL on failure. This blocks, and comes before
+ * any other call. */
 char *store_share(struct store *store, const char *name, const char *value, struct error *error);
-/* It blocks too. A store that is yet to be set up has none. */
+/* This blocks. A store that is yet to be set up has no clusters. */
 bool store_has_clusters(struct store *store);
-/* Gives the new epoch in `seq`, or fails with why not. It unseats a leader of a lower generation. */
+/* Gives the new epoch in `seq`, or fails with the reason. A leader of a lower generation is unseated. */
 void store_seek_lead(struct store *store, int64_t generation, store_done *done, void *context);
 /* Gives the store's id as the one of `keys` if its blobs have been marked and another gateway leads, unless
  * it is a backup that may lack them. No other call may be under way. */
 void store_find_blob_mark(struct store *store, store_done *done, void *context);
-/* A write of nothing. A leader that makes no call for this long loses the lead. */
+/* A leader that makes no call for this long loses the lead, so store_keep_lead makes an empty write. */
 #define STORE_LEAD_TIMEOUT (10 * SECOND)
 void store_keep_lead(struct store *store, store_done *done, void *context);
-/* Whether the lead is lost for good, or the store has other commits than this gateway knows of. */
+/* Returns whether the lead is lost for good, or the store has other commits than this gateway knows of. */
 bool store_is_deposed(const struct store *store);
 
 /* These block, and are for when no other call is under way. */
@@ -66,7 +70,7 @@ bool store_load_settings(struct store *store, struct arena *arena, struct stored
                          struct error *error);
 bool store_load_jobs(struct store *store, void (*visit)(void *context, const struct stored_job *job),
                      void *context, struct error *error);
-/* Those that still keep a job from starting. */
+/* Visits the dependencies that still keep a job from starting. */
 bool store_load_dependencies(struct store *store,
                              void (*visit)(void *context, const struct dependency_row *row), void *context,
                              struct error *error);
@@ -96,8 +100,8 @@ struct new_job {
     const char *submitter; /* may be NULL */
 };
 
-/* Gives its `seq`, which a dry run lacks, its time in `at`, and its `dependencies`; or else the earlier `job`
- * in its way. */
+/* Gives the job's `seq`, which a dry run lacks, its time in `at`, and its `dependencies`; or else the earlier
+ * `job` that is in its way. */
 void store_add_job(struct store *store, const struct new_job *job, const struct audit_record *audit,
                    store_done *done, void *context);
 
@@ -142,11 +146,11 @@ void store_update_job(struct store *store, const char *id, const struct job_upda
 void store_remove_job(struct store *store, const char *id, int64_t version, const struct audit_record *audit,
                       store_done *done, void *context);
 
-/* The moments before which things go. */
+/* What is older than these moments is removed. */
 struct retention {
-    int64_t jobs;      /* that have finished */
-    int64_t records;   /* usage, audit records and deleted jobs' attempts */
-    int64_t deletions; /* tombstones, and the events that tell of deletions */
+    int64_t jobs;      /* This is for jobs that have finished. */
+    int64_t records;   /* This is for usage, audit records and deleted jobs' attempts. */
+    int64_t deletions; /* This is for tombstones, and the events that tell of deletions. */
 };
 
 /* Removes at most `limit` jobs, and gives them as `jobs` that have only their id, names and cluster. */
@@ -155,14 +159,15 @@ void store_purge(struct store *store, struct retention before, int limit, store_
 /* A job is found by `id` if it has that, and else by its name. */
 struct job_key {
     const char *id;
-    const char *namespace, *name; /* the newest of that name */
-    const char *resource;         /* if set, the one that is this resource's object of that name */
+    const char *namespace, *name; /* The newest job of the name is found. */
+    const char *resource;         /* If this is set, the job must be this resource's object of the name. */
 };
 
 /* Gives the `job`, and its `events` if those are asked for. */
 void store_find_job(struct store *store, const struct job_key *key, enum job_detail detail, store_done *done,
                     void *context);
-/* The same, but in order with the writes: it sees, and is answered after, all that were made before it. */
+/* This is store_find_job in order with the writes: it sees, and is answered after, all that were made before
+ * it. */
 void store_find_job_in_order(struct store *store, const struct job_key *key, enum job_detail detail,
                              store_done *done, void *context);
 /* Gives the attempt's `outcome`. */
@@ -175,11 +180,11 @@ void store_find_expiry(struct store *store, const char *id, store_done *done, vo
 /* In every filter, what is NULL lets all pass, and `visible` holds namespaces. */
 struct job_filter {
     const char *state, *namespace, *cluster, *name;
-    const char *search; /* part of a name, or an id */
+    const char *search; /* A search is for part of a name, or for an id. */
     const struct string_list *queues, *visible;
     bool placed;
     bool with_labels;
-    int64_t before; /* a job's seq */
+    int64_t before; /* Only jobs with a lower seq pass. */
     int limit;
     const char *submitter;
 };
@@ -196,10 +201,10 @@ void store_list_events(struct store *store, int64_t after, int limit, store_done
 struct object_filter {
     const char *resource, *namespace, *name;
     const struct string_list *visible;
-    const char *after_name, *after_namespace; /* for a list */
-    int64_t after;                            /* a version, for changes */
+    const char *after_name, *after_namespace; /* A list begins after this name. */
+    int64_t after;                            /* Changes begin after this version. */
     int limit;
-    const char *selector; /* for a list: a job whose labels it rules out is `unselected` */
+    const char *selector; /* In a list, a job whose labels the selector rules out is `unselected`. */
 };
 
 /* These give `objects`, `version` and `forgotten`. A list is in order of namespace and name. Changes are in
@@ -214,9 +219,9 @@ void store_list_object_events(struct store *store, const struct object_filter *f
 
 struct usage_filter {
     int64_t from, to;
-    int64_t step; /* if set, each part of the period has rows of its own */
+    int64_t step; /* If there is a step, each part of the period has rows of its own. */
     const char *namespace, *submitter;
-    const char *queue; /* with those that were below it at the time */
+    const char *queue; /* A queue counts with those that were below it at the time. */
     const struct string_list *visible;
     bool by[USAGE_KEYS];
 };
@@ -225,27 +230,27 @@ void store_sum_usage(struct store *store, const struct usage_filter *filter, sto
 
 struct audit_filter {
     const char *actor, *subject;
-    int64_t before; /* a record's seq */
+    int64_t before; /* Only records with a lower seq pass. */
     int limit;
 };
 
-/* For what changes nothing in the store. */
+/* Records an action that changes nothing else in the store. */
 void store_add_audit(struct store *store, const struct audit_record *audit, store_done *done, void *context);
-/* Newest first. */
+/* Gives the `audit` records, newest first. */
 void store_list_audit(struct store *store, const struct audit_filter *filter, store_done *done,
                       void *context);
 
-/* Keeps the cluster's standing, and with no `kubeconfig` that too. */
+/* The cluster keeps its standing, and also its kubeconfig if the row has none. */
 void store_save_cluster(struct store *store, const struct cluster_row *cluster,
                         const struct audit_record *audit, store_done *done, void *context);
 void store_set_standing(struct store *store, const char *cluster, enum standing standing,
                         const struct audit_record *audit, store_done *done, void *context);
 void store_remove_cluster(struct store *store, const char *name, const struct audit_record *audit,
                           store_done *done, void *context);
-/* Gives the queue as the one of `objects`. NULL `settings` remove it. */
+/* Gives the queue as the one of `objects`. A queue whose `settings` are NULL is removed. */
 void store_save_queue(struct store *store, const struct queue_row *queue, const json_t *manifest,
                       const struct audit_record *audit, store_done *done, void *context);
-/* One with no hash is removed. */
+/* A token with no hash is removed. */
 void store_save_token(struct store *store, const struct token_row *token, const struct audit_record *audit,
                       store_done *done, void *context);
 void store_set_privileged(struct store *store, const char *namespace, bool privileged,

@@ -1,4 +1,4 @@
-/* Where blobs are. These block, on any thread. */
+/* A folder and a bucket each carry out these operations, which block and may run on any thread. */
 #pragma once
 
 #include "store/blobs/blobs.h"
@@ -7,16 +7,16 @@
 
 struct blob_place {
     struct blob_settings settings;
-    char *mark;            /* see blobs.h */
-    _Atomic int64_t fence; /* see blobs_fence */
+    char *mark;            /* This is the key of the mark that blobs.h describes. */
+    _Atomic int64_t fence; /* Nothing is written from this moment of clock_steady on. */
 };
 
 struct blob_operation {
     enum { BLOB_PUT, BLOB_GET, BLOB_REMOVE } verb;
     char *key;
-    struct text bytes; /* to write, or that were read */
+    struct text bytes; /* These are the bytes to write, or those that were read. */
     bool absent;
-    bool unmarked; /* It has failed because the place, which did answer, lacks the mark. */
+    bool unmarked; /* The operation has failed because the place, which did answer, lacks the mark. */
     bool fenced, unreachable;
     struct error error;
 };

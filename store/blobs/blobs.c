@@ -15,11 +15,11 @@ enum { THREADS = 4 };
 
 struct blobs {
     struct blob_place place;
-    struct string_list witnesses; /* see blobs_claim */
+    struct string_list witnesses; /* A place that has one of these blobs may be given the mark. */
     bool afresh;
     atomic_bool marked;
     struct event_base *loop;
-    struct thread_pool *threads; /* NULL until they are needed */
+    struct thread_pool *threads; /* The threads are started when they are first needed. */
     struct timer *probe;
     bool probing;
     char *failure;
@@ -68,7 +68,7 @@ static bool has_witness(const struct blobs *blobs)
         bool found = run(&blobs->place, &look);
 
         text_clear(&look.bytes);
-        /* A place that does not answer is not asked again for each of them. */
+        /* A place that does not answer is not asked again for each witness. */
         if (found || look.unreachable)
             return found;
     }

@@ -1,9 +1,8 @@
-/* What is too large for the database: pieces of logs and of code, each small enough to hold in memory. They
- * are in a folder or an S3-compatible bucket, which threads of their own reach. Each call is answered on the
- * loop.
- *
- * An empty blob, the mark, says that a folder or a prefix holds this store's blobs. Where it is missing, the
- * blobs are away, and not lost: nothing is written or removed there, and nothing is absent. */
+/* Blobs are what is too large for the database: pieces of logs and of code, each small enough to hold in
+ * memory. They are in a folder or an S3-compatible bucket, which threads of their own reach. Each call is
+ * answered on the loop. An empty blob, the mark, says that a folder or a prefix holds this store's blobs.
+ * Where the mark is missing, the blobs are away, and not lost: nothing is written or removed there, and
+ * nothing is absent. */
 #pragma once
 
 #include "base/error.h"
@@ -16,24 +15,24 @@ enum { LARGEST_BLOB = 1 << 20 };
 
 struct blobs;
 
-/* Either a folder, or the rest. The strings must last. */
+/* Settings name either a folder or a bucket. The strings must outlast the blobs. */
 struct blob_settings {
     const char *folder;
     const char *endpoint, *bucket, *region, *access_key, *secret_key;
-    const char *session_token, *ca_file; /* may be NULL */
-    const char *prefix;                  /* of every key in a bucket */
+    const char *session_token, *ca_file; /* Either may be NULL. */
+    const char *prefix;                  /* Every key in a bucket begins with this. */
 };
 
 struct blob_result {
     const char *failure;
-    bool absent; /* that failure is that there is no such blob */
+    bool absent; /* The failure is that there is no such blob. */
     const char *bytes;
-    size_t length; /* of what was read; after a write, of what was stored */
+    size_t length; /* After a write, this is the length that was stored. */
 };
 
 typedef void blob_done(void *context, const struct blob_result *result);
 
-/* It writes nothing until blobs_fence lets it, which must come after blobs_claim. */
+/* Nothing is written until blobs_fence allows it, and that must come after blobs_claim. */
 struct blobs *blobs_open(struct event_base *loop, const struct blob_settings *settings, const char *store_id);
 /* Lets a missing mark be made if the place has one of these blobs, or in any case with `afresh`. */
 void blobs_claim(struct blobs *blobs, const struct string_list *keys, bool afresh);
@@ -41,13 +40,13 @@ void blobs_claim(struct blobs *blobs, const struct string_list *keys, bool afres
 void blobs_fence(struct blobs *blobs, int64_t moment);
 /* The answer is `absent` if the place is known to lack the mark. */
 void blobs_find_mark(struct blobs *blobs, blob_done *done, void *context);
-/* Whether a write has found the mark, or has made it. */
+/* Returns whether a write has found the mark, or has made it. */
 bool blobs_are_marked(const struct blobs *blobs);
 /* Blocks until every call under way is answered. Returns whether there was one. */
 bool blobs_drain(struct blobs *blobs);
-/* Why the last write failed, or NULL. Until one succeeds, an empty one is tried every second. */
+/* Returns why the last write failed, or NULL. Until a write succeeds, an empty one is tried every second. */
 const char *blobs_failure(const struct blobs *blobs);
-/* For how long every write has failed. */
+/* Returns for how long every write has failed. */
 int64_t blobs_outage(const struct blobs *blobs);
 
 /* A key has letters, digits, dashes and slashes. It must never be given other bytes, nor be used again once

@@ -1,4 +1,4 @@
-/* Blobs in an S3-compatible bucket, addressed by path and signed by libcurl. */
+/* This keeps blobs in an S3-compatible bucket. Requests are addressed by path, and signed by libcurl. */
 #include "base/crypto/crypto.h"
 #include "store/blobs/backend.h"
 

@@ -1,5 +1,5 @@
-/* Blobs as files. An operation opens the folder once and works from there, so the folder in which it has seen
- * the mark is the one that it reads or writes, whatever is renamed or mounted meanwhile. */
+/* This keeps blobs as files. An operation opens the folder once and works from there, so the folder in which
+ * it has seen the mark is the one that it reads or writes, whatever is renamed or mounted meanwhile. */
 #include "base/crypto/crypto.h"
 #include "base/file.h"
 #include "store/blobs/backend.h"

@@ -1,6 +1,6 @@
-/* One call to the store: parameters that are copied on the loop, and work that runs named queries with them
- * on a worker's thread. Work is run again if its transaction is rolled back for another call's sake, so it
- * must not overwrite a parameter that it was given. */
+/* A call to the store has parameters, which are copied on the loop, and work, which runs named queries with
+ * them on a worker's thread. Work is run again if its transaction is rolled back for another call's sake, so
+ * it must not overwrite a parameter that it was given. */
 #pragma once
 
 #include "base/json/arena.h"
@@ -21,7 +21,7 @@ struct call {
     void *context;
     bool writes;
     bool audited;
-    bool bare; /* of any transaction; no other call may be under way */
+    bool bare; /* A bare call runs outside any transaction, and no other call may be under way. */
 
     const struct backend *backend;
     struct database *database;
@@ -30,16 +30,16 @@ struct call {
     bool changed, deposed;
     struct worker *worker;
     struct charge turn;
-    struct call *members; /* of a group, which has no work of its own */
+    struct call *members; /* A group has these calls, and no work of its own. */
 
     size_t parameter_count;
     struct value parameters[MOST_PARAMETERS];
 };
 
-/* Both have the parameter `now`. */
+/* Every call has the parameter `now`. */
 struct call *call_read(call_work *work, store_done *done, void *context);
 struct call *call_write(call_work *work, const struct audit_record *audit, store_done *done, void *context);
-/* A write that runs one query. */
+/* Makes a write that runs one query. */
 struct call *call_write_query(const char *query, const struct audit_record *audit, store_done *done,
                               void *context);
 void call_destroy(struct call *call);
@@ -50,12 +50,12 @@ void call_set_text(struct call *call, const char *name, const char *text);
 void call_set_tree(struct call *call, const char *name, const json_t *tree);
 void call_set_list(struct call *call, const char *name, const struct string_list *list);
 void call_set_number(struct call *call, const char *name, int64_t number);
-/* NULL or 0 if it is not set. */
+/* These return NULL or 0 for a parameter that is not set. */
 const char *call_text(const struct call *call, const char *name);
 int64_t call_number(const struct call *call, const char *name);
 
-/* How a column gets into a struct. A column that is NULL leaves its member as it is. With no arena, text
- * stays where the back end has it. */
+/* A field reader puts a column into a struct. A column that is NULL leaves its member as it is. With no
+ * arena, text stays where the back end has it. */
 typedef void field_reader(struct arena *arena, void *member, const struct value *value);
 field_reader field_text, field_int, field_int64, field_bool, field_tree;
 
@@ -73,7 +73,7 @@ struct layout {
 
 /* clang-format off */
 #define FIELD_BY(reader, column, type, member) {column, reader, offsetof(type, member)}
-/* A member with its column's name, and a plain type. */
+/* FIELD is for a member that has its column's name, and a plain type. */
 #define FIELD(type, member)                                                                        \
     FIELD_BY(_Generic(((type *)0)->member, const char *: field_text, int: field_int,               \
                       int64_t: field_int64, bool: field_bool, json_t *: field_tree),               \
@@ -88,11 +88,11 @@ void layout_fill(const struct layout *layout, struct arena *arena, void *row, st
 /* The first failure sticks in the result, and later queries do nothing. */
 void call_run(struct call *call, const char *query);
 void call_each(struct call *call, const char *query, row_visitor *visit, void *context);
-/* Adds to `row` the columns of a query that has one row at most, and returns whether it had it. */
+/* Adds to `row` the columns of a query that has one row at most, and returns whether there was a row. */
 bool call_row(struct call *call, const char *query, const struct layout *layout, void *row);
 /* Fills in the result's `version` and `forgotten`. */
 void call_read_versions(struct call *call);
 void *call_rows(struct call *call, const char *query, const struct layout *layout, size_t *count);
-/* For a query of one column, `value`, that is text. */
+/* These run a query whose one column is text, and is named `value`. */
 const char *call_value(struct call *call, const char *query);
 const char **call_values(struct call *call, const char *query, size_t *count);

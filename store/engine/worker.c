@@ -37,8 +37,8 @@ static bool run(const struct worker *worker, struct call *call)
     return !call->result.failure;
 }
 
-/* One transaction, of the calls from `first` up to `end`. If a call's query fails, nothing is committed, and
- * that call is returned. */
+/* Runs the calls from `first` up to `end` in one transaction. If a call's query fails, nothing is committed,
+ * and that call is returned. */
 static struct call *transact(const struct worker *worker, struct call *first, struct call *end)
 {
     struct error error;

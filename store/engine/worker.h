@@ -1,5 +1,6 @@
-/* A thread that owns one connection. Calls that queue up while it is busy share the next transaction, and so
- * one sync to disk; none is answered before that has committed. A call whose query fails fails alone. */
+/* A worker is a thread that owns one connection. Calls that queue up while it is busy share the next
+ * transaction, and so one sync to disk; none is answered before that has committed. A call whose query fails
+ * fails alone. */
 #pragma once
 
 #include "store/engine/call.h"
@@ -8,8 +9,8 @@ struct worker {
     const struct backend *backend;
     struct database *database;
     struct thread_pool *thread;
-    char *failure;        /* of the last write */
-    struct call *group;   /* that calls join, for now; or NULL */
+    char *failure;        /* This is why the last write failed. */
+    struct call *group;   /* While a group is open, calls join it. */
     struct shares *turns; /* If this is set, each tenant has one call under way at most. */
     bool deposed;
     void (*committed)(void *context);
@@ -18,7 +19,8 @@ struct worker {
 
 struct store {
     struct worker writer, reader;
-    struct worker scanner; /* for reads that may go through many rows, so that no other waits for those */
+    /* The scanner takes the reads that may go through many rows, so that no other read waits for those. */
+    struct worker scanner;
     bool awaits_release;
 };
 

@@ -1,4 +1,5 @@
-/* One libpq connection, and the rows that come over it. No message has the URL, which may hold a password. */
+/* This is one libpq connection, and the rows that come over it. No message has the URL, which may hold a
+ * password. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "store/postgresql/database.h"
@@ -24,7 +25,7 @@ void postgresql_disconnect(struct database *database)
 
 bool postgresql_connect(struct database *database, struct error *error)
 {
-    /* The URL may set those before it otherwise. */
+    /* The URL overrides the keys that come before `dbname`. */
     const char *const keys[] = {"connect_timeout", "target_session_attrs", "fallback_application_name",
                                 "dbname",          "client_encoding",      NULL},
                       *values[] = {"3", "read-write", "muster", database->url, "UTF8", NULL};
@@ -120,7 +121,7 @@ bool postgresql_collect(struct database *database, bool sent, row_visitor *visit
                                      PQresultErrorMessage(result)));
         if (PQresultStatus(result) == PGRES_SINGLE_TUPLE)
             visit_rows(result, visit, context);
-        /* The server closes the connection after it. */
+        /* The server closes the connection after a fatal error. */
         connected = !text_equal(PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED), "FATAL");
     }
     if (!connected || PQstatus(database->connection) != CONNECTION_OK)

@@ -1,4 +1,4 @@
-/* The PostgreSQL back end, put together. */
+/* This puts the PostgreSQL back end together. */
 #include "store/postgresql/database.h"
 
 #include "base/clock.h"
@@ -16,7 +16,7 @@ static void close_database(struct database *database)
 
 static struct database *open_database(const char *url, bool writer, struct error *error)
 {
-    /* libpq's own complaint would quote it. */
+    /* libpq's own complaint would quote the URL, which may hold a password. */
     PQconninfoOption *options = PQconninfoParse(url, NULL);
 
     if (!options) {

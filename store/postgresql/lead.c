@@ -1,4 +1,4 @@
-/* Taking and keeping the lead. Every write checks the epoch and counts itself in the same row. So a leader
+/* This takes and keeps the lead. Every write checks the epoch and counts itself in the same row. So a leader
  * that has lost its connection can tell, once it has the lock again, whether another has led meanwhile, and
  * whether the store has just the commits that it knows of. If not, its memory is wrong, and it is deposed. */
 #include "base/clock.h"
@@ -14,7 +14,7 @@ EMBED(postgresql_migration_2, "store/postgresql/migrations/002.sql");
 /* The schema version is how many of these a database has had. A released one is never edited. */
 static const char *const migrations[] = {postgresql_migration_1, postgresql_migration_2};
 
-/* For how long a commit that got no answer is asked about, before its callers are told that it failed. */
+/* A commit that got no answer is asked about for this long, before its callers are told that it failed. */
 #define DOUBT (5 * SECOND)
 #define NUMBER(name, number)                     \
     {                                            \
@@ -79,7 +79,8 @@ bool postgresql_is_current(struct database *database, struct error *error)
            error_set(error, "the store is of an earlier version; use its gateway's program, or pg_dump");
 }
 
-/* The row is read after the lock is tried: whoever had that has then ended, and so has its last commit. */
+/* The row is read after the lock is tried, since whoever had the lock has then ended, and so has its last
+ * commit. */
 static bool try_lock(struct database *database, struct leader *leader, struct error *error)
 {
     return run(database, "watch", VALUES(NUMBER("timeout", database->lead.timeout)), error) &&

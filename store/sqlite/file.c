@@ -1,4 +1,4 @@
-/* The store as a file: locking, opening, migrating and copying it. */
+/* This locks, opens, migrates and copies the store's file. */
 #include "base/file.h"
 #include "base/embed.h"
 #include "store/sqlite/database.h"
@@ -65,7 +65,7 @@ int sqlite_lock(const char *folder, struct error *error)
 {
     autofree char *path = path_in(folder);
     int lock = sqlite_lock_folder(folder, error);
-    /* It will hold credentials. SQLite gives its other files this one's mode. */
+    /* The file will hold credentials. SQLite gives its other files this one's mode. */
     int made = lock >= 0 ? open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600) : -1;
 
     if (made >= 0)
@@ -134,7 +134,8 @@ sqlite3 *sqlite_connect(const char *folder, bool writer, struct error *error)
     autofree char *path = path_in(folder);
     sqlite3 *connection = NULL;
 
-    /* The statistics cost every allocation a lock. This takes effect only before the first connection. */
+    /* SQLite's statistics cost every allocation a lock. Turning them off works only before the first
+     * connection. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     if (open_file(path, writer ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY, &connection, error) &&
         (!writer || migrate(connection, error)))

@@ -1,4 +1,4 @@
-/* Who changed what. */
+/* The audit log says who changed what. */
 #include "store/engine/worker.h"
 
 #define AUDIT(member) FIELD(struct audit_record, member)

@@ -39,7 +39,7 @@ static void field_sizes(struct arena *arena, void *member, const struct value *v
             (struct role_size){arena_text(arena, role.key), (int)json_integer_value(role.value)};
 }
 
-/* This column comes after `sizes`. */
+/* The column `demands` comes after `sizes`. */
 static void field_demands(struct arena *arena, void *member, const struct value *value)
 {
     json_auto_t *roles = tree_parse(value->text);

@@ -1,10 +1,10 @@
-/* Changes to jobs, with their intents, attempts and events. */
+/* This changes jobs, with their intents, attempts and events. */
 #include "base/crypto/crypto.h"
 #include "store/engine/worker.h"
 #include "store/tables/code.h"
 #include "store/tables/job_rows.h"
 
-/* What a write must know of a job that is there already. */
+/* A write must know this much of a job that is stored already. */
 struct earlier {
     const char *id, *fingerprint, *resource;
     int64_t finished_at, version;
@@ -21,7 +21,7 @@ LAYOUT(expired_layout, struct job_row, FIELD(struct job_row, id), FIELD(struct j
 LAYOUT(dependency_layout, struct dependency_row, DEPENDENCY(id), DEPENDENCY(other_id), DEPENDENCY(other_name),
        DEPENDENCY(any_end), DEPENDENCY(ending));
 
-/* 128 bits, so that nobody can make two shapes that a restart takes for one. */
+/* The hash has 128 bits, so that nobody can make two shapes that a restart takes for one. */
 static void hash_shape(struct call *call)
 {
     const char *shape = call_text(call, "shape");
@@ -30,7 +30,7 @@ static void hash_shape(struct call *call)
         call_set_bytes(call, "shapeHash", crypto_sha256_text(shape).hex, SHAPE_HASH_LENGTH);
 }
 
-/* These return false if an earlier job is in the new one's way. */
+/* This function and the next two return false if an earlier job is in the new one's way. */
 static bool give_way(struct call *call, enum store_answer answer, const char *id)
 {
     call->result.answer = answer;

@@ -1,4 +1,4 @@
-/* What a store that several gateways share has more. */
+/* Only a store that several gateways share takes these calls. */
 #include "store/engine/worker.h"
 
 bool store_is_shared(const struct store *store)

@@ -1,5 +1,5 @@
-/* Reading jobs and events. Each filter has an index to lead with, so a page costs the same however many jobs
- * there are. */
+/* This reads jobs and events. Each filter has an index to lead with, so a page costs the same however many
+ * jobs there are. */
 #include "store/tables/lists.h"
 
 #include "store/engine/worker.h"

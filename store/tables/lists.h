@@ -1,9 +1,10 @@
-/* What the lists of jobs and of objects share. */
+/* The lists of jobs and of objects share this. */
 #pragma once
 
 #include "store/engine/call.h"
 
-/* On the loop: sets `namespace` and `visible`, and `scope` to the namespaces that both allow. */
+/* Sets `namespace` and `visible`, and `scope` to the namespaces that both allow. This runs on the loop. */
 void lists_set_scope(struct call *call, const char *namespace, const struct string_list *visible);
-/* On the worker: sets `namespaces` to that scope, or with none to all that jobs have. */
+/* Sets `namespaces` to the scope, or without one to all namespaces that jobs have. This runs on the
+ * worker. */
 void lists_find_namespaces(struct call *call);

@@ -1,4 +1,4 @@
-/* Jobs and queues as Kubernetes objects. Each answer is of one moment, whose version it has. */
+/* This reads jobs and queues as Kubernetes objects. Each answer is of one moment, whose version it has. */
 #include "api/kube/labels.h"
 #include "store/engine/worker.h"
 #include "store/tables/job_rows.h"
@@ -80,7 +80,7 @@ static int compare_versions(const void *a, const void *b)
 
 LAYOUT(seq_layout, struct store_result, FIELD(struct store_result, seq));
 
-/* If so, it is quicker to go through its jobs than through everyone's changes or events. */
+/* It is quicker to go through the jobs of a small scope than through everyone's changes or events. */
 static bool is_scope_small(struct call *call)
 {
     enum { FEW = 1000 };

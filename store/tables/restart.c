@@ -1,5 +1,5 @@
-/* The unfinished jobs, for a restart. Those that wait are read from an index alone, and each shape only once.
- */
+/* This reads the unfinished jobs, for a restart. Those that wait are read from an index alone, and each shape
+ * only once. */
 #include "store/engine/worker.h"
 #include "store/tables/job_rows.h"
 
@@ -52,7 +52,7 @@ static void visit_row(void *context, struct values columns)
     struct known_shape *shape = shape_of(call, &job);
     job.shape = shape->text;
     job.shape_memo = &shape->memo;
-    /* Without it the read has failed, and the caller is told so. */
+    /* Without a shape the read has failed, and the caller is told so. */
     if (job.shape)
         loading->visit(loading->context, &job);
 }

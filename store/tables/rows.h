@@ -1,5 +1,5 @@
-/* What the store gives. Rows and all that they point to are borrowed until the callback returns. A tree in a
- * row is a document that the store keeps for others and does not read. */
+/* These are the rows that the store gives. Rows and all that they point to are borrowed until the callback
+ * returns. A tree in a row is a document that the store keeps for others and does not read. */
 #pragma once
 
 #include "api/job/job.h"
@@ -9,9 +9,9 @@
 struct role_size {
     const char *name;
     int replicas;
-    /* Only what the store gives has these two. */
-    int64_t accelerators; /* of one pod, in thousandths */
-    int at_once;          /* the most pods that run together */
+    /* Only the sizes that the store gives have these two. */
+    int64_t accelerators; /* One pod has this many thousandths. */
+    int at_once;          /* At most this many pods run together. */
 };
 
 struct role_sizes {
@@ -21,13 +21,13 @@ struct role_sizes {
 
 #define role_sizes_auto CLEANUP(role_sizes_clear) struct role_sizes
 
-/* The names are the job's. */
+/* The roles' names are borrowed from the job. */
 struct role_sizes role_sizes_of(const struct job *job, const int *sizes);
 void role_sizes_clear(struct role_sizes *sizes);
-/* NULL if there is none. The search starts at `likely_at`. */
+/* Returns NULL if there is no such role. The search starts at `likely_at`. */
 const struct role_size *role_sizes_find(struct role_sizes sizes, const char *name, int likely_at);
 
-/* How much of a job to read. */
+/* This says how much of a job to read. */
 enum job_detail { JOB_ALONE, JOB_WITH_INTENT, JOB_WITH_MANIFEST, JOB_WITH_EVENTS };
 
 struct job_row {
@@ -61,7 +61,7 @@ struct job_row {
     struct job *loaded;
 };
 
-/* The normal form at the job's present sizes. NULL if the row lacks it, or it is unreadable. */
+/* Returns the normal form at the job's present sizes, or NULL if the row lacks it or it is unreadable. */
 struct job *job_of_row(const struct job_row *row);
 
 struct event_row {
@@ -70,35 +70,37 @@ struct event_row {
     struct reason reason;
     const char *cluster;
     int attempt;
-    const char *id, *namespace, *name, *kind, *resource; /* of its job, where the query spans jobs */
+    /* These are the job's. Only a query that spans jobs gives them. */
+    const char *id, *namespace, *name, *kind, *resource;
 };
 
-/* A job, a queue or the tombstone of either, as a Kubernetes object. */
+/* This is a job, a queue or the tombstone of either, as a Kubernetes object. */
 struct object_row {
     const char *id, *namespace, *name, *manifest;
     int64_t version, born, edited, created_at;
-    int64_t deleted_at;        /* of a tombstone */
-    const struct job_row *job; /* of a job */
-    json_t *settings;          /* of a queue */
-    bool unselected;           /* it has only its names */
-    json_t *document;          /* of a tombstone, as in a job_row */
+    int64_t deleted_at;        /* Only a tombstone has this. */
+    const struct job_row *job; /* Only a job has this. */
+    json_t *settings;          /* Only a queue has this. */
+    bool unselected;           /* An unselected object has only its names. */
+    json_t *document;          /* Whoever has read a tombstone's manifest keeps it here. */
 };
 
-/* For a job that was read with its manifest. */
+/* The job must have been read with its manifest. */
 struct object_row object_row_of_job(const struct job_row *job);
 
 enum usage_key { BY_QUEUE, BY_NAMESPACE, BY_MODEL, BY_CLUSTER, BY_SUBMITTER, BY_JOB, USAGE_KEYS };
 
 struct usage_row {
-    int64_t at;                              /* the start of its step, if there are steps */
-    const char *keys[USAGE_KEYS], *job_name; /* NULL where it is not summed by that, or that is not known */
+    int64_t at; /* If there are steps, the row's step starts here. */
+    /* A key is NULL if usage is not summed by it, or it is not known. */
+    const char *keys[USAGE_KEYS], *job_name;
     double gpu_hours, unpriced_hours, unpriced_pod_hours, cost;
     int64_t jobs;
 };
 
 struct audit_record {
     const char *actor, *address, *action, *subject, *detail;
-    int64_t seq, at; /* only in what the store gives */
+    int64_t seq, at; /* Only the records that the store gives have these. */
 };
 
 struct token_row {
@@ -109,8 +111,10 @@ struct token_row {
 
 struct cluster_row {
     const char *name;
-    int standing;           /* an enum standing */
-    const char *kubeconfig; /* sealed; NULL for a cluster of the config file, which has only its standing */
+    int standing; /* This is an enum standing. */
+    /* The kubeconfig is sealed. It is NULL for a cluster of the config file, which has only its standing
+     * here. */
+    const char *kubeconfig;
     json_t *labels;
     int preference;
 };
@@ -120,27 +124,27 @@ struct queue_row {
     json_t *settings;
 };
 
-/* All that a gateway keeps in memory but its jobs. */
+/* This is all that a gateway keeps in memory, but for its jobs. */
 struct stored_settings {
-    const char *gateway; /* its id */
-    bool restored;       /* from a backup, and not every cluster has been heard since */
+    const char *gateway; /* This is the gateway's id. */
+    bool restored;       /* The store is from a backup, and not every cluster has been heard since. */
     bool awaits_release;
     bool blobs_exist; /* The backup brought its blobs, or they are in a bucket. */
     struct cluster_row *clusters;
     struct queue_row *queues;
     struct token_row *tokens;
-    const char **privileged; /* namespaces */
+    const char **privileged; /* These are names of namespaces. */
     size_t cluster_count, queue_count, token_count, privileged_count;
 };
 
-/* One job's wait for another. */
+/* A dependency is one job's wait for another. */
 struct dependency_row {
     const char *id, *other_id, *other_name;
     bool any_end;
-    const char *ending; /* the other's final state, or Deleted; NULL until it has one */
+    const char *ending; /* This is the other job's final state or Deleted, and NULL until it has one. */
 };
 
-/* An unfinished job, as far as a restart needs it. */
+/* This is as much of an unfinished job as a restart needs. */
 struct stored_job {
     int64_t seq, created_at;
     const char *id;
@@ -148,32 +152,33 @@ struct stored_job {
     enum goal goal;
     int attempt, run_time;
     const char *shape_hash, *shape;
-    void **shape_memo; /* a place that all jobs of this shape share, NULL at first */
+    void **shape_memo; /* All jobs of one shape share this place, which holds NULL at first. */
 
-    const char *cluster; /* NULL unless an attempt may be running; the rest is for that */
+    /* The cluster is NULL unless an attempt may be running. The members below are for that attempt. */
+    const char *cluster;
     const char *namespace, *name, *uid, *allocation;
     int resize;
 };
 
-/* What came of a call that did not fail. */
+/* An answer says what came of a call that did not fail. */
 enum store_answer {
     STORE_DONE,
-    STORE_STALE, /* the job is gone, or not at the version that was expected; nothing was written */
+    STORE_STALE, /* The job is gone, or not at the version that was expected, so nothing was written. */
     /* For a new job, these come with the earlier job that was in its way. */
     STORE_REPEATED,
     STORE_KEY_REUSED,
     STORE_NAME_TAKEN,
     STORE_ID_KNOWN,
-    STORE_CODE_MISSING,    /* for a new job */
-    STORE_AWAITED_UNKNOWN, /* and comes with that one of `dependencies` */
+    STORE_CODE_MISSING,    /* A new job's code is not whole. */
+    STORE_AWAITED_UNKNOWN, /* A new job waits for an unknown one, which is given in `dependencies`. */
     STORE_EDITION_LOST,    /* A rerun's original had other content, whose KIND/NAME is the one of `keys`. */
 };
 
-/* Each call says which of these it fills. */
+/* Each call says which members of its result it fills. */
 struct store_result {
-    const char *failure; /* if set, nothing was written, and the rest is empty */
+    const char *failure; /* After a failure nothing was written, and the rest is empty. */
     enum store_answer answer;
-    const struct job_row *job; /* NULL if there is none */
+    const struct job_row *job; /* This is NULL if there is no such job. */
 
     const struct job_row *jobs;
     const struct event_row *events;
@@ -181,7 +186,7 @@ struct store_result {
     const struct usage_row *usage;
     const struct audit_record *audit;
     const struct log_row *logs;
-    const struct log_chunk_row *chunk; /* NULL if there is none */
+    const struct log_chunk_row *chunk; /* This is NULL if there is no such chunk. */
     const struct companion_row *companions;
     const struct copy_row *copies;
     const struct part_row *parts;
@@ -189,14 +194,15 @@ struct store_result {
     const struct archive_row *archives;
     const struct dependency_row *dependencies;
     const char **keys;
-    size_t count; /* of whichever of those lists it has */
-    bool more;    /* the list was cut at its limit */
+    size_t count; /* This is the length of whichever list the result has. */
+    bool more;    /* The list was cut at its limit. */
 
     bool lacks_code; /* A dry run of a new job says this, and is not refused for it. */
     enum outcome outcome;
     int64_t seq, at;
-    int64_t version;   /* of the store, when it was read */
-    int64_t forgotten; /* deletions up to this version have no tombstone any more */
+    int64_t version;   /* The store was at this version when it was read. */
+    int64_t forgotten; /* Deletions up to this version have no tombstone any more. */
     struct arena
-        *memory; /* of all this, for a callback that would keep it with arena_take; NULL in a group */
+        /* The result is in this arena, which a callback may keep with arena_take. It is NULL in a group. */
+        *memory;
 };

@@ -1,4 +1,4 @@
-/* Clusters, tokens and privileged namespaces, and reading all settings back at a start. */
+/* This stores clusters, tokens and privileged namespaces, and reads all settings back at a start. */
 #include "store/engine/worker.h"
 
 static void field_restore_marks(struct arena *arena, void *row, const struct value *marks)
@@ -73,7 +73,7 @@ void store_release(struct store *store, const struct audit_record *audit, store_
     worker_submit(&store->writer, call);
 }
 
-/* A write of one query, about the thing with this name. */
+/* Makes a write of one query, about the thing with this name. */
 static struct call *write_named(const char *query, const char *name, const struct audit_record *audit,
                                 store_done *done, void *context)
 {

@@ -1,4 +1,4 @@
-/* Sums what jobs have used. The records are read once, however many steps the period has. */
+/* This sums what jobs have used. The records are read once, however many steps the period has. */
 #include "api/kube/names.h"
 #include "store/engine/worker.h"
 #include "store/tables/lists.h"
@@ -7,22 +7,22 @@
 
 #define HOUR (60.0 * MINUTE)
 
-/* What is summed over time. GPUs and pods are in thousandths, and the cost of an hour in millionths. */
+/* These are summed over time. GPUs and pods are in thousandths, and the cost of an hour in millionths. */
 enum measure { GPUS, UNPRICED_GPUS, UNPRICED_PODS, COST, MEASURES };
 
-/* A stretch of time in which a job held the same. */
+/* A record covers a stretch of time in which what a job held did not change. */
 struct record {
     const char *job_id, *job_name, *keys[USAGE_KEYS];
     int64_t started_at, ended_at;
 };
 
-/* What is kept of one. Its times count from the period's start. */
+/* A stretch is what is kept of a record. Its times count from the period's start. */
 struct stretch {
     char job_id[JOB_ID_LENGTH];
     int64_t held[MEASURES], start, end;
 };
 
-/* The records with the same keys. */
+/* A group has the records with the same keys. */
 struct group {
     struct usage_row row;
     struct stretch *stretches;
@@ -31,7 +31,7 @@ struct group {
 };
 
 struct step {
-    double partial[MEASURES]; /* of stretches that begin or end in it */
+    double partial[MEASURES]; /* This sums the stretches that begin or end in the step. */
     int64_t held[MEASURES],
         jobs; /* what it has more than the step before; the first, of those that span it */
     struct usage_row *rows;
@@ -119,7 +119,8 @@ static void add_part(struct step *step, const struct stretch *stretch, int64_t t
         step->partial[i] += (double)stretch->held[i] * (double)time;
 }
 
-/* `counted` is the first step that its job is not yet counted in, and the next such one is returned. */
+/* `counted` is the first step that the stretch's job is not yet counted in, and the next such step is
+ * returned. */
 static int64_t add_stretch(struct summing *summing, const struct stretch *stretch, int64_t counted)
 {
     struct step *steps = summing->steps;

@@ -1,4 +1,4 @@
-/* libFuzzer targets for every parser of ours. FUZZ_TARGET names the one to run. */
+/* These are the libFuzzer targets for every parser of ours. FUZZ_TARGET names the one to run. */
 #include "api/check/pod_security.h"
 #include "api/job/after.h"
 #include "api/job/definitions.h"
@@ -127,7 +127,7 @@ static void fuzz_kueue(const char *text, size_t length)
     kueue_clear(&batch);
 }
 
-/* An object, then patches to it. */
+/* The input is an object, and then patches to it. */
 static void fuzz_patch(const char *text, size_t length)
 {
     json_auto_t *documents = document_parse(text, length, &error);
@@ -182,7 +182,7 @@ static bool keep_occupant(void *context, struct occupant *occupant, const struct
     return true;
 }
 
-/* What a cluster or a cloud says: a report, a job's status, a node pool. */
+/* The next target reads what a cluster or a cloud says: a report, a job's status or a node pool. */
 static const void *find_no_holder(void *context, const char *job)
 {
     return NULL;

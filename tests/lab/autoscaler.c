@@ -1,4 +1,4 @@
-/* The simulated cluster autoscaler. It adds nodes for pods that the scheduler has marked Unschedulable,
+/* The simulated cluster autoscaler adds nodes for pods that the scheduler has marked Unschedulable,
  * unless their priority is below -10, they are pinned to a name, or they would fit a node that is there or
  * booting; and for ProvisioningRequests, all or none. It gives a node one pod with anti-affinity or device
  * claims.
@@ -18,7 +18,7 @@
 #define QUEUED "queued-provisioning.gke.io"
 
 struct machine {
-    const json_t *node; /* NULL if it is only planned */
+    const json_t *node; /* The node is NULL while the machine is only planned. */
     const json_t *pool;
     struct labels labels;
     struct taints taints;
@@ -96,8 +96,8 @@ static int64_t size_of(const struct scan *scan, const json_t *pool)
     return size;
 }
 
-/* The machine that the pod would go to, planning one if need be. NULL if there is none, and then `sold_out`
- * is the pool that would have had it, if any. */
+/* Returns the machine that the pod would go to, and plans one if need be. If there is none, `sold_out` is the
+ * pool that would have had it, if any. */
 static const struct machine *place(struct scan *scan, const json_t *spec, const json_t **sold_out)
 {
     for (size_t i = 0; i < scan->count; i++)
@@ -260,7 +260,7 @@ static void help_pod(struct scan *scan, const json_t *pod)
     const char *zone = tree_entry(sold_out, "labels", LABEL_ZONE);
     if (machine && !machine->node)
         tell(scan->simulator, pod, "TriggeredScaleUp", "pod triggered scale-up");
-    /* It is posted for a full pool too, while its nodes are starting. */
+    /* The Event is posted for a full pool too, while its nodes are starting. */
     else if (machine ? is_booting(machine) &&
                            size_of(scan, machine->pool) >= tree_int(machine->pool, "maxNodes", 0)
                      : !sold_out)
@@ -288,7 +288,8 @@ static void answer(struct simulator *simulator, const json_t *request, json_t *c
                            json_pack("{s:o}", "conditions", conditions));
 }
 
-/* With the queued toleration, the only one that GKE adds, unless the template is not there yet. */
+/* Returns the spec of a pod set's template, or NULL if that is not there yet. A queued request's gets the one
+ * toleration that GKE adds. */
 static json_t *spec_of_set(const struct scan *scan, const json_t *request, const json_t *set,
                            const char **fault)
 {

@@ -1,4 +1,4 @@
-/* The simulated kubelet of every node that is Ready. It starts bound pods and finishes deletions. A test ends
+/* The simulated kubelet of every node that is Ready starts bound pods and finishes deletions. A test ends
  * a pod by writing its status, or beforehand with these annotations:
  *
  *   lab/run-for    a duration, after which the pod succeeds
@@ -75,7 +75,7 @@ static bool is_fenced(struct simulator *simulator, const json_t *pod, json_t *se
     return tree_true(seen, "fenced");
 }
 
-/* Whether the annotation's duration has passed since this was first asked. */
+/* Returns whether the annotation's duration has passed since this was first asked. */
 static bool has_passed(struct simulator *simulator, const json_t *pod, json_t *seen, const char *key)
 {
     int64_t duration = 0;
@@ -89,7 +89,7 @@ static bool has_passed(struct simulator *simulator, const json_t *pod, json_t *s
     return left <= 0;
 }
 
-/* Returns false if it waits for time to pass. */
+/* Returns false if the pod waits for time to pass. */
 static bool sync_pod(struct simulator *simulator, const json_t *pod)
 {
     json_t *seen = tree_object(simulator->seen, tree_text(pod, "metadata.uid"));
@@ -135,7 +135,7 @@ static void sync_nodes(struct simulator *simulator)
 
         if (simulator_node_is_ready(node))
             json_object_set_new(simulator->ready, tree_text(node, "metadata.name"), json_true());
-        /* So that the API server knows where to ask for logs. */
+        /* The API server needs a node's address to ask for logs. */
         if (!tree_get(node, "status.addresses") && tree_int(seen, "answered", 0) != kube_version(node))
             simulator_patch_status(simulator, "v1", "nodes", node,
                                    json_pack("{s:[{s:s,s:s}],s:{s:{s:i}}}", "addresses", "type", "InternalIP",

@@ -1,4 +1,4 @@
-/* The logs of the simulated kubelets. A pod's has its variables, then its padding, and a last line once it
+/* A simulated pod's log has its variables, then its padding, and a last line once it
  * has ended. Its lines are a tenth of a millisecond apart from when the pod came to its node; with the
  * annotation lab/log-rate, it goes on writing that many lines a second while it is followed.
  *

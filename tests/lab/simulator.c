@@ -1,4 +1,4 @@
-/* Usage: simulator DIR, where DIR is a lab's folder. */
+/* The simulator's one argument is a lab's folder. */
 #include "tests/lab/simulator.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
-/* Plays the kubelets and the cluster autoscaler for a real control plane. It knows nothing of Muster's jobs.
- */
+/* The simulator plays the kubelets and the cluster autoscaler for a real control plane. It knows nothing of
+ * Muster's jobs. */
 #pragma once
 
 #include "base/http/server.h"
@@ -9,13 +9,16 @@ struct simulator {
     const char *folder;
     struct kube *kube;
     int kubelet_port;
-    struct watch *pods, *nodes, *templates, *requests; /* their values are the objects */
-    /* By pod UID: when it was started, when its deletion was first seen, and what was last sent. */
+    /* The values of these watches are the objects themselves. */
+    struct watch *pods, *nodes, *templates, *requests;
+    /* For each pod's UID, this has when the pod was started, when its deletion was first seen, and what was
+     * last sent. */
     json_t *seen;
-    json_t *due;   /* the UIDs of the pods to look at, as keys */
-    json_t *ready; /* the names of the nodes that are Ready, as keys; NULL once a node has changed */
+    json_t *due; /* The keys are the UIDs of the pods to look at. */
+    /* The keys are the names of the nodes that are Ready. This is NULL once a node has changed. */
+    json_t *ready;
     struct timer *kubelet, *autoscaler;
-    int under_way, skips; /* the autoscaler's requests, and scans to leave out */
+    int under_way, skips; /* The autoscaler has so many requests under way, and so many scans to leave out. */
 };
 
 void simulator_patch_status(struct simulator *simulator, const char *api_version, const char *plural,

@@ -1,4 +1,4 @@
-/* What the unit tests share. */
+/* The unit tests share these helpers. */
 #pragma once
 
 #include "api/manifest/manifest.h"
@@ -11,20 +11,20 @@
 
 #include <cmocka.h>
 
-/* A pod template with one container, and one that asks for GPUs, in YAML's flow style. */
+/* These are pod templates in YAML's flow style, with one container each. */
 #define POD "{spec: {containers: [{name: main, image: i}]}}"
 #define GPU_POD(count) \
     "{spec: {containers: [{name: main, image: i, resources: {limits: {nvidia.com/gpu: " #count "}}}]}}"
 
-/* A repeatable number from 0 to `bound` - 1. */
+/* Returns a repeatable number from 0 to `bound` - 1. */
 int draw(uint64_t *seed, int bound);
 json_t *yaml(const char *format, ...) PRINTF(1, 2);
-/* A manifest of this kind, named `name`, whose spec is the rest. NULL if it is refused. */
+/* Reads a manifest with this kind, name and spec. Returns NULL if it is refused. */
 struct job *read_job(struct findings *findings, const char *api_version, const char *kind, const char *name,
                      const char *spec);
 struct job *valid_job(const char *api_version, const char *kind, const char *spec);
 
 void assert_contains(const char *text, const char *part);
 void assert_tree(const json_t *tree, const char *expected);
-/* A report with the namespace `default` and these classes. */
+/* Returns a report with the namespace `default` and these classes. */
 json_t *report_of(const char *classes);

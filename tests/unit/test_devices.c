@@ -73,7 +73,7 @@ static void every_claim_is_charged(void **state)
     }
 }
 
-/* Another pod's claim may be given the one device that it wants. */
+/* Another pod's claim may be given the one device that this claim wants. */
 static void some_of_a_node_s_devices_are_unproven(void **state)
 {
     json_auto_t *some = describe("{exactly: {deviceClassName: gpus, selectors: [{cel: {expression: \"" OWN

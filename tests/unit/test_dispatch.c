@@ -1,6 +1,6 @@
-/* Seeded histories of one job on two clusters, as in tests/model/dispatch.pml and with its assumptions, but
- * with the gateway's own step and table in the gateway's place. They check invariants 5 and 13: a final state
- * is stored before its evidence goes, and a job runs at most once at a time. */
+/* These are seeded histories of one job on two clusters, as in tests/model/dispatch.pml and with its
+ * assumptions, but with the gateway's own step and table in the gateway's place. They check that a final
+ * state is stored before its evidence goes, and that a job runs at most once at a time. */
 #include "gateway/dispatch/step.h"
 #include "tests/unit/support.h"
 
@@ -11,7 +11,7 @@
 
 enum { CLUSTERS = 2, MOST_WAITING = 64, HISTORIES = 20000, STORMY_STEPS = 1000, CALM_STEPS = 20000 };
 
-/* Each takes one rule out, to show that the histories then go wrong. */
+/* Each flaw takes one rule out, to show that the histories then go wrong. */
 enum flaw {
     ALL_RULES,
     NO_CONFIRMATION,
@@ -23,11 +23,11 @@ enum flaw {
     FLAWS
 };
 
-/* Those from CUT on are trouble. Each history has its own mix, so that in some each party is slow. */
+/* The moves from CUT on are trouble. Each history has its own mix, so that in some each party is slow. */
 enum move { FOLLOW, PLACE, LAND, WATCH, OPERATE, SWEEP, TICK, CUT, CRASH, HANG_UP, LOSE, WISH, MOVES };
 
 struct musterjob {
-    int uid; /* 0 if there is none */
+    int uid; /* The UID is 0 if there is no such object. */
     int attempt;
     int64_t version, lease;
     bool guarded, deleting, has_status, runs;
@@ -45,8 +45,8 @@ struct cluster {
     struct musterjob job;
     int64_t version;
     bool cut;
-    struct message messages[MOST_WAITING]; /* on their way there */
-    struct musterjob news[MOST_WAITING];   /* on their way to the gateway's watch */
+    struct message messages[MOST_WAITING]; /* These are on their way to the cluster. */
+    struct musterjob news[MOST_WAITING];   /* These are on their way to the gateway's watch. */
     int message_count, news_count;
     struct musterjob watched;
     int64_t watch_version;
@@ -60,13 +60,13 @@ struct history {
     int uids;
     struct cluster clusters[CLUSTERS];
     const char *violation;
-    bool succeeded; /* in a cluster whose attempt was not given up */
+    bool succeeded; /* The job has succeeded in a cluster whose attempt was not given up. */
     int failovers;
 
-    /* The store. */
+    /* These members are in the store. */
     struct position position;
     int attempt, placed, stored_uid;
-    /* The gateway's memory. */
+    /* These members are in the gateway's memory. */
     struct progress progress;
     int uid;
     bool sent_create;
@@ -179,7 +179,7 @@ static void operate(struct history *history, int c, bool may_finish)
     }
 }
 
-/* What the gateway's members/ does: it deletes what no attempt has, and takes its finalizer off. */
+/* As in gateway/members/, a MusterJob that no attempt has is deleted, and its finalizer is taken off. */
 static void sweep(struct history *history, int c)
 {
     struct cluster *cluster = &history->clusters[c];
@@ -312,7 +312,7 @@ static void set_link(struct history *history, int c, bool cut)
         list_again(history, c);
 }
 
-/* The assumptions: an operator is up to stop a job whose lease has run out, and where a cluster can be
+/* Two things are assumed. An operator is up to stop a job whose lease has run out. Where a cluster can be
  * reached, a request lands, if at all, and is seen while the gateway still waits for it. */
 static void pass_time(struct history *history)
 {

@@ -15,7 +15,7 @@ static void a_node_offers_less_than_its_machine(void **state)
                                 "guestCpus: 48, memoryMb: 196608, accelerators: [{guestAcceleratorType: "
                                 "nvidia-l4, guestAcceleratorCount: 4}]");
 
-    /* Memory: 98% of 192 GiB, less 10.6 GiB reserved and 100 MiB. Disk: 100 GiB, less 10 and 41. */
+    /* Memory is 98% of 192 GiB, less 10.6 GiB reserved and 100 MiB. The disk is 100 GiB, less 10 and 41. */
     assert_tree(tree_get(pool, "allocatable"),
                 "{cpu: 47810m, memory: 181721Mi, ephemeral-storage: 49Gi, pods: '110', nvidia.com/gpu: '4'}");
     assert_string_equal(tree_entry(pool, "labels", "cloud.google.com/gke-accelerator"), "nvidia-l4");
@@ -89,7 +89,7 @@ static void a_pool_at_zero_has_its_nodes_labels(void **state)
     assert_string_equal(label(shared, "gpu-sharing-strategy"), "time-sharing");
     assert_string_equal(label(shared, "max-shared-clients-per-gpu"), "3");
     assert_string_equal(label(shared, "flex-start"), "true");
-    /* Two disks of 375 GiB, less 10% and 75 GiB. */
+    /* There are two disks of 375 GiB, less 10% and 75 GiB. */
     assert_string_equal(tree_entry(shared, "allocatable", "ephemeral-storage"), "600Gi");
 }
 

@@ -1,4 +1,5 @@
-/* What each kind's pods are told. The values are those that the kind's own operator gives. */
+/* These tests check what each kind's pods are told. The values are those that the kind's own operator
+ * gives. */
 #include "api/check/pod_security.h"
 #include "api/render/render.h"
 #include "tests/unit/support.h"
@@ -14,7 +15,7 @@
 static const struct {
     const char *api_version, *kind, *spec, *role;
     int index;
-    const char *told; /* variables and labels */
+    const char *told; /* A pod is told these variables and labels. */
     const char *children;
 } cases[] = {
     {KUBEFLOW, "PyTorchJob", "nprocPerNode: 4, pytorchReplicaSpecs: " ROLES("Master"), "worker", 1,

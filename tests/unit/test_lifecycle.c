@@ -1,4 +1,4 @@
-/* The life-cycle table, whole: every event at every position that a job can reach. */
+/* These tests cover the whole life-cycle table: every event at every position that a job can reach. */
 #include "gateway/lifecycle/table.h"
 #include "tests/unit/support.h"
 
@@ -7,8 +7,8 @@
 static const char stage_letters[STAGE_COUNT + 1] = "WSPAMRUCDLNGEK";
 /* clang-format off */
 static const char *const grid[EVENT_COUNT] = {
-    /* Waiting, Suspended, Provisioning, Active, Moving, Requeueing, sUspending, Cancelling, Deleting,
-     * Lingering, cleariNg, purGing, Ended, and cancelled (K). */
+    /* The columns are Waiting, Suspended, Provisioning, Active, Moving, Requeueing, sUspending, Cancelling,
+     * Deleting, Lingering, cleariNg, purGing, Ended, and cancelled (K). */
     /*                                WSPAMRUCDLNGEK */
     [EVENT_RESUME]                 = "-W----R!!!!!!!",
     [EVENT_SUSPEND]                = "S-UUUU-!!!!!!!",

@@ -191,8 +191,8 @@ static void assert_every_name_is_valid(const struct job *job)
     }
 }
 
-/* Whatever the name: accepted means all derived names are valid, the name suggested in a refusal is accepted,
- * and conversion always works, gives the same name twice, and keeps different names apart. */
+/* If a name is accepted, all derived names are valid. The name that a refusal suggests is accepted.
+ * Conversion always works, gives the same name twice, and keeps different names apart. */
 static void no_name_leads_to_an_invalid_one(void **state)
 {
     json_auto_t *converted_from = json_object();

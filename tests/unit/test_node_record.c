@@ -1,4 +1,4 @@
-/* What follows from a node's faults. */
+/* These tests check what follows from a node's faults. */
 #include "base/clock.h"
 #include "clusters/capacity/model/node_record.h"
 #include "tests/unit/support.h"

@@ -12,7 +12,7 @@ static void a_merge_replaces_lists(void **state)
     assert_tree(target, "{a: {z: 1}, b: {d: 3}, env: [{name: b}]}");
 }
 
-/* NULL `after` means that it is refused. */
+/* With no `after`, the patch must be refused. */
 static void assert_strategic(const char *name, const char *before, const char *change, const char *after)
 {
     json_auto_t *target = yaml("%s", before);
@@ -57,7 +57,7 @@ static void a_strategic_patch_follows_its_directives(void **state)
     assert_strategic("spec", "{}", "{$patch: other}", NULL);
 }
 
-/* NULL `after` means that they are refused. */
+/* With no `after`, the operations must be refused. */
 static void assert_operates(const char *list, const char *after)
 {
     json_auto_t *target = yaml("{l: [1, 2], a/b: {c: 3}}");

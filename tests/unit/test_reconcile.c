@@ -1,5 +1,5 @@
-/* Drives the pure reconciler through random histories. world.c checks each pass; this checks where they lead.
- */
+/* These tests drive the pure reconciler through random histories. world.c checks each pass, and this file
+ * checks where the passes lead. */
 #include "base/clock.h"
 #include "tests/unit/support.h"
 #include "tests/unit/world.h"
@@ -201,7 +201,7 @@ static int pod_named(const struct world *world, const char *name)
 static void each_kind_succeeds_by_its_own_rule(void **state)
 {
     static const struct {
-        const char *api_version, *kind, *spec, *ends[3]; /* the last of these decides */
+        const char *api_version, *kind, *spec, *ends[3]; /* The last of the ends decides. */
     } cases[] = {
         {KUBEFLOW,
          "PyTorchJob",
@@ -297,7 +297,7 @@ static void a_job_that_restarts_on_eviction_starts_over_in_its_next_attempt(void
     }
 }
 
-/* 10 + 20 + 40 + 80 + 160 + 320 seconds, as under the Job controller. */
+/* The retries wait for 10 + 20 + 40 + 80 + 160 + 320 seconds, as under the Job controller. */
 static void a_jobs_six_retries_outlast_ten_minutes(void **state)
 {
     struct world world;

@@ -70,7 +70,7 @@ static void pass_on(struct snapshot *read, int nodes, bool varied)
     snapshot_clear(&whole);
 }
 
-/* "yes", "no" or "unproven", for a gang that wants whole nodes of one block. */
+/* Returns "yes", "no" or "unproven", for a gang that wants whole nodes of one block. */
 static const char *answer(const struct snapshot *snapshot, int pods)
 {
     json_auto_t *description = yaml("{namespace: default, topology: block, roles: [{name: w, count: %d, "
@@ -118,7 +118,7 @@ static void note_job(void *facts, const char *key, size_t length)
     json_object_setn_new(facts, key, length, json_true());
 }
 
-/* All that a gateway can learn of the nodes, by name, and how many of them have each amount free. */
+/* Returns all that a gateway can learn of the nodes, by name, and how many of them have each amount free. */
 static json_t *describe(const struct cluster_report *report)
 {
     struct snapshot snapshot = {0};

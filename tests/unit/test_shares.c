@@ -87,7 +87,7 @@ static void the_tenant_that_has_most_gives_way(void **state)
         ask(i, i < 2 ? 0 : 1, 0, 1)->give_way = on_give_way;
     assert_string_equal(shares_greatest(shares), "t1");
     ask(6, 2, 0, 1);
-    /* This one would have as much as the greatest, so it has to wait. */
+    /* This tenant would have as much as the greatest, so it has to wait. */
     ask(7, 0, 0, 1);
     turn();
     for (int i = 0; i < 8; i++) {

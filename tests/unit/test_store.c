@@ -1,4 +1,5 @@
-/* On SQLite; and with a URL in MUSTER_TEST_STORE, on that database, which each test empties. */
+/* These tests run on SQLite. With a URL in MUSTER_TEST_STORE they run on that database, which each test
+ * empties. */
 #include "store/sql/sql.h"
 #include "store/store.h"
 #include "tests/unit/support.h"

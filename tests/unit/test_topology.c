@@ -1,4 +1,5 @@
-/* Gangs whose roles each need a domain, as the Jobs of a JobSet do, from a few roles to many. */
+/* These tests fit gangs whose roles each need a domain, as the Jobs of a JobSet do, from a few roles to
+ * many. */
 #include "clusters/capacity/fit/fit.h"
 #include "tests/unit/support.h"
 
@@ -40,7 +41,8 @@ struct groups {
     int count, pods, gpus;
     const char *topology, *of_gang;
     bool exclusive, host_port;
-    bool with_launcher; /* one more role, with no topology, which comes first and takes a whole node */
+    /* A launcher is one more role, with no topology, which comes first and takes a whole node. */
+    bool with_launcher;
 };
 
 static json_t *describe_role(const char *name, int pods, int gpus)
@@ -79,7 +81,7 @@ static int node_of(const struct spot *spot)
     return (int)spot->group->class->position;
 }
 
-/* How many domains of so many nodes the role's pods are in. With no role, those of all pods. */
+/* Returns how many domains of so many nodes the role's pods are in. A negative role stands for all pods. */
 static int domains_of(const struct fit *fit, int role, int size)
 {
     bool seen[MOST_NODES] = {0};

@@ -1,6 +1,6 @@
-/* A toy cluster around the pure reconciler, for one job, on a virtual clock. The job is reconciled only when
- * something of its own has changed or it has asked to be, and its status passes through JSON each time, so
- * every pass is also a restart. */
+/* A world is a toy cluster around the pure reconciler, for one job, on a virtual clock. The job is reconciled
+ * only when something of its own has changed or it has asked to be, and its status passes through JSON each
+ * time, so every pass is also a restart. */
 #pragma once
 
 #include "operator/reconcile/reconcile.h"
@@ -19,10 +19,10 @@ struct world {
     struct gang gang;
     struct reconcile_settings settings;
     json_t *stored;
-    struct status status; /* as the last pass left it */
+    struct status status; /* This is the status as the last pass left it. */
     bool changed, hungry;
     int64_t wake_at;
-    int flakiness; /* one action in this many is lost; 0 for none */
+    int flakiness; /* One action in this many is lost, or none with 0. */
 
     struct node_class classes[WORLD_NODES];
     struct node_group groups[WORLD_NODES];
