@@ -159,7 +159,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    /* Seeded before any thread starts. random() only spreads out retries. */
+    /* Both are seeded before any thread starts. random() only spreads out retries. */
     json_object_seed(0);
     srandom((unsigned)getpid());
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)

@@ -1,7 +1,7 @@
 #include "cli/client/sign_in.h"
 #include "cli/terminal/output.h"
 
-/* RFC 8628. NULL, having said why, if nobody signs in. */
+/* Polls as RFC 8628 says. If nobody signs in, this says why and returns NULL. */
 static json_t *await_consent(struct client *client, const json_t *device)
 {
     json_auto_t *grant = json_pack("{s:s*}", "deviceCode", tree_text(device, "deviceCode"));

@@ -1,4 +1,4 @@
-/* Making a backup, and putting one back. */
+/* These commands make a backup, and put one back. */
 #include "store/backup.h"
 #include "base/crypto/crypto.h"
 #include "base/file.h"
@@ -18,7 +18,7 @@
         "config", 0, "F", "the gateway's config, if that says where its blobs are" \
     }
 
-/* A gateway's place, as its own flags would give it, and a folder to work in. */
+/* A site is a gateway's place, as its own flags would give it, and a folder to work in. */
 struct site {
     struct store_place place;
     char *blobs;

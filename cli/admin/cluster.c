@@ -6,7 +6,7 @@
 #include "cli/terminal/output.h"
 #include "clusters/kube/kubeconfig.h"
 
-/* How long `add` waits for the gateway's first word on the cluster. */
+/* `add` waits this long for the gateway's first word on the cluster. */
 #define FIRST_CONTACT (3 * SECOND)
 
 static char *path_of(const struct invocation *invocation, const char *suffix)
@@ -44,7 +44,7 @@ static int install(const struct invocation *invocation, json_t *settings)
     if (status != EXIT_DONE)
         return status;
     installation_add_access(objects);
-    /* So that nothing is installed for a gateway that cannot be reached. */
+    /* The gateway is asked first, so that nothing is installed for one that cannot be reached. */
     json_auto_t *reachable = client_call_once("GET", "/v1/clusters", NULL);
     autofree char *narrow =
         reachable && admin_open(&admin, invocation) ? admin_install(&admin, objects) : NULL;
@@ -83,7 +83,7 @@ static char *describe_labels(const json_t *cluster)
     return labels.data ? labels.data : xstrdup("-");
 }
 
-/* `before` may be a problem. */
+/* `before` may be an error reply in place of a cluster. */
 static void print_changes(const json_t *before, const json_t *after)
 {
     autofree char *from = describe_labels(before);

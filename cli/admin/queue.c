@@ -8,9 +8,9 @@
 
 /* Everything is read here first, where lines are known. The queues are sent later, parents first. */
 struct applying {
-    json_t *pending; /* each queue's settings, with its `document` */
+    json_t *pending; /* Each entry is a queue's settings, with its `document`. */
     struct kueue_batch kueue;
-    size_t visited; /* of those */
+    size_t visited; /* This many of Kueue's objects have been visited. */
     bool dry_run;
 };
 
@@ -85,11 +85,11 @@ static size_t next_to_send(json_t *pending)
     return 0;
 }
 
-/* Each is added to `applied`, or without that printed. */
+/* Each queue is added to `applied`, or is printed if that is NULL. */
 static bool send_queues(struct client *client, const struct applying *applying, json_t *applied)
 {
     json_t *pending = applying->pending;
-    json_auto_t *supposed = json_object(); /* that a dry run would have made */
+    json_auto_t *supposed = json_object(); /* A dry run would have made these queues. */
     bool ok = true;
 
     for (size_t next; json_array_size(pending); json_array_remove(pending, next)) {

@@ -19,7 +19,7 @@ static const struct {
              {"share-by", "shareBy"},
              {"usage-half-life", "usageHalfLife"}};
 
-/* What is not of its type stays text, for the gateway to refuse. */
+/* A value that is not of its flag's type stays text, for the gateway to refuse. */
 static json_t *read_value(size_t flag, const char *text)
 {
     int64_t number;

@@ -1,4 +1,4 @@
-/* Queues' settings as flags give them, and what the gateway says of a change to them. */
+/* This reads queues' settings from flags, and prints what the gateway says of a change to them. */
 #pragma once
 
 #include "cli/client/client.h"
@@ -21,8 +21,9 @@
         "dry-run", 0, NULL, "only say what would change" \
     }
 
-/* Adds them as a merge patch, where an empty value removes a setting. Returns the exit status. */
+/* Adds the flags' settings as a merge patch, in which an empty value removes a setting. Returns the exit
+ * status. */
 int queue_settings_read(const struct invocation *invocation, json_t *settings);
 void queue_settings_warn(const char *name, const json_t *reply);
-/* With its `changes`. */
+/* Prints what became of the queue, with the reply's `changes`. */
 void queue_settings_report(const char *name, const json_t *reply, bool created, bool dry_run);

@@ -1,4 +1,4 @@
-/* Lets a restored gateway go on, after showing what that means: `muster restore --release`. */
+/* `muster restore --release` lets a restored gateway go on, after showing what that means. */
 #pragma once
 
 #include "cli/terminal/command.h"

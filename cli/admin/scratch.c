@@ -13,7 +13,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
-/* In a session of its own, it outlives a signal to the command's process group. */
+/* The cleaner has a session of its own, so that it outlives a signal to the command's process group. */
 static void clean_at_end(const char *path, int lifeline)
 {
     char byte;

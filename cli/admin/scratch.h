@@ -1,5 +1,5 @@
-/* A folder to work in, which goes with all that is in it however this process ends, unless its container goes
- * with it. */
+/* A scratch folder is removed with all that is in it however this process ends, unless its container ends
+ * too. */
 #pragma once
 
 #include "base/error.h"

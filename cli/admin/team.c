@@ -2,7 +2,7 @@
 #include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 
-/* For how long `create` waits for the namespaces. */
+/* `create` waits this long for the namespaces. */
 #define PATIENCE (5 * SECOND)
 
 static bool is_being_made(const json_t *team)

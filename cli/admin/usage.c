@@ -3,7 +3,7 @@
 
 static void print_table(const json_t *usage, const char *by, bool has_steps)
 {
-    /* The grouping, its field and its header. */
+    /* Each row has a grouping, its field and its header. */
     static const char *const columns[][3] = {{"queue", "queue", "QUEUE"},
                                              {"namespace", "namespace", "NAMESPACE"},
                                              {"model", "model", "MODEL"},

@@ -1,4 +1,5 @@
-/* One call to the gateway with the token that the client has, tried again where that is safe. */
+/* This makes one call to the gateway with the token that the client has, and tries again where that is
+ * safe. */
 #include "cli/client/client.h"
 
 #include <signal.h>

@@ -6,7 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* It is refreshed this long before its end, or halfway through a shorter life. */
+/* A token is refreshed this long before its end, or halfway through a shorter life. */
 #define MARGIN MINUTE
 
 static char *path_of(const struct client *client)

@@ -14,8 +14,8 @@
 enum { LARGE_FILE = 256 << 10, LARGEST_NAMED = 5, MOST_WITHHELD_NAMED = 30 };
 
 struct code_archive {
-    FILE *spool;   /* of the parts, one after the other */
-    json_t *parts; /* [{digest, size}] */
+    FILE *spool;   /* The spool has the parts, one after the other. */
+    json_t *parts; /* Each part is {digest, size}. */
     struct text pending;
     struct digest digest;
     size_t files;
@@ -100,7 +100,7 @@ static bool pack(struct code_archive *archive, const struct folder *folder, stru
         autofree char *source = xasprintf("%s%s", folder->root, entry->path);
         struct digest name = crypto_sha256_text(entry->path);
 
-        /* One name in 32. */
+        /* One name in 32 ends a part. */
         if (entry->size >= LARGE_FILE || (name.hex[0] == '0' && name.hex[1] < '8'))
             end_part(archive);
         ok = tar_add(writer, entry, source, error);

@@ -19,13 +19,13 @@ struct walk {
 enum verdict {
     SENT,
     IGNORED,
-    WITHHELD,     /* It is personal, or inside a folder that is. */
-    BROUGHT_BACK, /* It is personal, and .musterignore names it or a personal folder that it is in. */
+    WITHHELD,     /* The entry is personal, or inside a folder that is. */
+    BROUGHT_BACK, /* The entry is personal, and .musterignore names it or a personal folder that it is in. */
 };
 
-/* What a folder passes on to its entries. */
+/* A scope is what a folder passes on to its entries. */
 struct scope {
-    const struct git_listing *git; /* It is empty outside a repository. */
+    const struct git_listing *git; /* The listing is empty outside a repository. */
     enum verdict verdict;
 };
 

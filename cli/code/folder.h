@@ -1,4 +1,4 @@
-/* What is in a folder, in an order that is the same everywhere. */
+/* This lists what is in a folder, in an order that is the same everywhere. */
 #pragma once
 
 #include "base/error.h"
@@ -6,13 +6,13 @@
 #include <sys/stat.h>
 
 struct folder_entry {
-    char *path; /* within the folder */
+    char *path; /* The path is relative to the folder. */
     mode_t mode;
     int64_t size;
 };
 
 struct folder {
-    char *root; /* ends in a slash */
+    char *root; /* The root ends in a slash. */
     struct folder_entry *entries;
     size_t count;
     int64_t size;
@@ -23,7 +23,7 @@ struct folder {
 
 #define folder_auto CLEANUP(folder_clear) struct folder
 
-/* Reads its files, folders and symbolic links, which are not followed. With `ignoring`, it takes only what is
- * a job's code, as docs/code.md says. It stops once it has more than `most`. */
+/* Lists a folder's files, folders and symbolic links, and follows no link. With `ignoring`, only a job's code
+ * is taken, as docs/code.md says. The listing stops once it has more than `most` entries. */
 bool folder_read(struct folder *folder, const char *path, bool ignoring, size_t most, struct error *error);
 void folder_clear(struct folder *folder);

@@ -9,7 +9,7 @@
 
 struct ignore_rule {
     char *pattern;
-    size_t base; /* the length of its folder's path */
+    size_t base; /* This is the length of the path of the rule's folder. */
     bool takes_in, only_folders, anchored;
 };
 

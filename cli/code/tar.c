@@ -89,7 +89,7 @@ static la_ssize_t on_read(struct archive *archive, void *context, const void **b
     return extraction->source(extraction->context, bytes);
 }
 
-/* NULL if the path is not among what was asked for. */
+/* Returns NULL if the path is not among what was asked for. */
 static char *rename_path(const struct tar_extraction *extraction, const char *path)
 {
     if (!extraction->from)

@@ -1,4 +1,4 @@
-/* What runs in a job's pods to give them its code: see api/render/code.h. */
+/* This runs in a job's pods to give them its code, as api/render/code.h describes. */
 #include "api/render/code.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -9,15 +9,16 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* The process that has unpacked leaves this for the one that waits: empty, or with what went wrong. */
+/* The process that has unpacked leaves this file for the one that waits. It is empty, or says what went
+ * wrong. */
 #define OUTCOME_FILE ".muster-unpacked"
 #define PATIENCE (60 * MINUTE)
 
 struct source {
-    char *const *paths; /* that are left; with none, standard input */
+    char *const *paths; /* These files are left to read. With none, standard input is read. */
     int count;
     int fd;
-    int64_t left; /* of standard input */
+    int64_t left; /* This many bytes of standard input are left. */
     char block[64 << 10];
 };
 
@@ -78,7 +79,7 @@ static int run(const struct invocation *invocation)
         return fail("cannot enter %s: %m", invocation->arguments[0]);
     if (flag_value(invocation, "await"))
         return await();
-    /* A gateway that has restarted sends it again. */
+    /* A gateway that has restarted sends the code again, so two processes may be here at once. */
     flock(open(".", O_RDONLY | O_CLOEXEC), LOCK_EX);
     bool ok = tar_extract(
         &(struct tar_extraction){size ? read_input : read_files, &source, true, true, LARGEST_CODE_TAR},

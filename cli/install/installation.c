@@ -65,7 +65,7 @@ static json_t *new_crd(const char *group, const char *kind, const char *plural, 
                      "plural", plural);
 }
 
-/* Whether jobs of this kind name objects of that one. */
+/* Returns whether jobs of `kind` name objects of the `other` kind. */
 static bool goes_with(const struct kind *kind, const struct companion_kind *other)
 {
     return other->is_definition && text_equal(other->api_version, kind->api_version);
@@ -120,7 +120,7 @@ static int add_config(json_t *objects, json_t *deployment, const char *path)
     json_array_append_new(objects, json_pack("{s:s,s:s,s:{s:s,s:s},s:{s:o}}", "apiVersion", "v1", "kind",
                                              "ConfigMap", "metadata", "name", "muster-operator", "namespace",
                                              MUSTER_NAMESPACE, "data", "config.yaml", tree_string(text)));
-    /* So that a change restarts the pods. */
+    /* The hash makes a change of the config restart the pods. */
     tree_set_entry(deployment, "spec.template.metadata.annotations", ANNOTATION_HASH,
                    crypto_sha256_text(text).hex);
     tree_set(deployment, "spec.template.spec.volumes",
@@ -197,7 +197,7 @@ void installation_add_gateway(json_t *objects, const char *image)
     json_auto_t *all = parse(gateway_yaml);
 
     tree_set(container_of(tree_find(all, "kind", "Deployment")), "image", tree_string(image));
-    /* The first is the namespace, which the access has too. */
+    /* The first object is the namespace, which the gateway's access has too. */
     json_array_remove(all, 0);
     json_array_extend(objects, all);
 }

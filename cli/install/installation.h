@@ -1,4 +1,4 @@
-/* The files of deploy/, with what depends on the schemas and on the flags filled in. */
+/* An installation is the files of deploy/, with what depends on the schemas and on the flags filled in. */
 #pragma once
 
 #include "api/render/code.h"
@@ -19,12 +19,11 @@
         "no-deployment", 0, NULL, "leave out the operator's Deployment, for one that runs elsewhere" \
     }
 
-/* Each adds objects, in the order in which to apply them. Those that return a status have said what is wrong.
- */
+/* Each of these adds objects, in the order in which to apply them. Those that return a status have printed
+ * any failure. */
 int installation_add_crds(json_t *objects, const struct invocation *invocation);
-/* With Muster's own CRDs. */
+/* The operator comes with Muster's own CRDs. */
 int installation_add_operator(json_t *objects, const struct invocation *invocation);
-/* What the gateway needs in a member. */
+/* The access is what the gateway needs in a member. */
 void installation_add_access(json_t *objects);
-/* The gateway itself. */
 void installation_add_gateway(json_t *objects, const char *image);

@@ -50,7 +50,7 @@ static void on_reply(void *context, const struct kube_reply *reply)
     event_base_loopbreak(exchange->loop);
 }
 
-/* With a body, a server-side apply. */
+/* A call with a body is a server-side apply. */
 static json_t *call(struct admin *admin, const char *path, const json_t *body)
 {
     struct exchange exchange = {admin->loop, path};

@@ -1,4 +1,5 @@
-/* Blocking calls straight to a cluster, with the kubeconfig that --kubeconfig and --context name. */
+/* An admin makes blocking calls straight to a cluster, with the kubeconfig that --kubeconfig and --context
+ * name. */
 #pragma once
 
 #include "cli/terminal/command.h"
@@ -7,12 +8,12 @@
 struct admin {
     struct event_base *loop;
     struct kube *kube;
-    struct kubeconfig route; /* to the server, with no credentials */
+    struct kubeconfig route; /* The route leads to the server, and has no credentials. */
 };
 
 #define admin_auto CLEANUP(admin_close) struct admin
 
-/* These say what is wrong if they fail. */
+/* These functions print any failure. */
 bool admin_open(struct admin *admin, const struct invocation *invocation);
 void admin_close(struct admin *admin);
 /* Applies the operator and the gateway's account, and returns a kubeconfig that has only that account's

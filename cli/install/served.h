@@ -1,4 +1,4 @@
-/* The flag --serve, which the operator and its installation share. */
+/* The operator and its installation share the flag --serve. */
 #pragma once
 
 #include "cli/terminal/command.h"
@@ -9,5 +9,5 @@ struct kind;
         "serve", 0, "KIND,...",                                                            \
             "kinds for the operator to reconcile itself, such as pytorchjobs.kubeflow.org" \
     }
-/* The kinds that --serve names, in a new array. Returns false after printing why not. */
+/* Puts the kinds that --serve names in a new array. A failure is printed. */
 bool served_kinds(const struct invocation *invocation, const struct kind ***served, size_t *count);

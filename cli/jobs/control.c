@@ -1,4 +1,4 @@
-/* The commands that change jobs: each is one call a job. */
+/* These commands change jobs, with one call for each job. */
 #include "cli/jobs/jobs.h"
 #include "cli/terminal/output.h"
 
@@ -13,7 +13,7 @@ static void report(const struct invocation *invocation, const json_t *job)
                    tree_text(job, "state"), tree_text(job, "message"));
 }
 
-/* A `verb` of NULL deletes them. */
+/* With no `verb`, the jobs are deleted. */
 static int change_each(const struct invocation *invocation, const char *verb, const json_t *body)
 {
     client_auto client = {0};
@@ -23,7 +23,7 @@ static int change_each(const struct invocation *invocation, const char *verb, co
     int status = wait_read_timeout(&wait, invocation) ? jobs_choose(&client, invocation, jobs) : EXIT_USAGE;
 
     TREE_EACH(job, jobs) {
-        /* Labels stay on jobs that have ended, which nobody means then. */
+        /* A selector also matches jobs that have ended, which the user does not mean to change. */
         if (verb && flag_value(invocation, "selector") && job_has_ended(job))
             continue;
         json_auto_t *reply = client_call(

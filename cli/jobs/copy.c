@@ -1,4 +1,4 @@
-/* Copies through `tar` in the container, as kubectl does. */
+/* This copies through `tar` in the container, as kubectl does. */
 #include "cli/client/session.h"
 #include "cli/code/tar.h"
 
@@ -6,13 +6,14 @@
 #include <unistd.h>
 
 struct copy {
-    struct session session; /* first, so that one is the other */
+    struct session session; /* The session comes first, so that a pointer to it is one to the copy. */
     const struct invocation *invocation;
     const json_t *job;
-    struct text received, given; /* of the command's output: what has come, and what is being unpacked */
+    /* These are the command's output that has come, and the part that is being unpacked. */
+    struct text received, given;
 };
 
-/* The folder that holds a path, and its last part. */
+/* A path is split into its folder and its last part. */
 struct split {
     char *folder, *name;
 };
@@ -151,7 +152,7 @@ static int upload(struct copy *copy, const char *local, const char *remote)
     return sent ? EXIT_DONE : fail("%s", error.text);
 }
 
-/* The colon of JOB:PATH, or NULL for a path here. */
+/* Returns the colon of JOB:PATH, or NULL for a local path. */
 static const char *find_colon(const char *argument)
 {
     const char *colon = argument + strcspn(argument, ":/");

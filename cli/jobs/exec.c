@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 struct shell {
-    struct session session; /* first, so that one is the other */
-    struct event *input;    /* NULL if there is none, or no more */
+    struct session session; /* The session comes first, so that a pointer to it is one to the shell. */
+    struct event *input;    /* This is NULL if there is no input, or no more. */
     bool can_poll, terminal;
     struct termios settings;
     bool output_failed;

@@ -12,7 +12,7 @@ static int compare_ages(const void *a, const void *b)
     return strcmp(tree_text(*(json_t *const *)b, "id"), tree_text(*(json_t *const *)a, "id"));
 }
 
-/* Kubernetes's Pending is three of ours. */
+/* Kubernetes's Pending is three of Muster's states. */
 static json_t *list_pending(struct client *client, const struct invocation *invocation, int64_t limit)
 {
     json_auto_t *all = json_array();
@@ -122,7 +122,8 @@ static void print_changes(const struct invocation *invocation, json_t *jobs, jso
     table_print(&table);
 }
 
-/* The job as it is now; or as it was, marked, if it has been deleted. NULL if the gateway does not say. */
+/* Returns the job as it is now, or as it was and marked if it has been deleted. Returns NULL if the gateway
+ * does not say. */
 static json_t *read_again(struct client *client, const json_t *job)
 {
     struct call call = {.method = "GET", .path = FORMAT("/v1/jobs/%s", tree_text(job, "id"))};

@@ -4,7 +4,8 @@
 
 enum { PAGE = 1000, MOST_CHOSEN = 100000 };
 
-/* Of the newest job of that name in each namespace, the only one; or else the only one that has not ended. */
+/* Takes the newest job of that name in each namespace. Returns the only one of those, or else the only one
+ * that has not ended. */
 static json_t *pick(json_t *jobs, const json_t *in_own_namespace, const char *name)
 {
     json_auto_t *newest = json_object();

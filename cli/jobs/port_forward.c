@@ -27,7 +27,7 @@ struct port {
 };
 
 struct connection {
-    struct session session; /* first, so that one is the other */
+    struct session session; /* The session comes first, so that a pointer to it is one to the connection. */
     struct forwarder *forwarder;
     struct bufferevent *socket;
     struct timer *farewell;

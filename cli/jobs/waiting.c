@@ -1,4 +1,4 @@
-/* Waiting for jobs, and saying how they ended. */
+/* This waits for jobs, and says how they ended. */
 #include "cli/jobs/jobs.h"
 #include "cli/terminal/output.h"
 

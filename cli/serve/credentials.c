@@ -1,4 +1,4 @@
-/* For a gateway in a pod, whose image has no shell to read its files with. */
+/* This command is for a gateway in a pod, whose image has no shell to read its files with. */
 #include "base/file.h"
 #include "cli/terminal/command.h"
 #include "cli/terminal/output.h"

@@ -5,7 +5,7 @@
 
 #include <event2/buffer.h>
 
-/* They last as long as the process, and need no taking apart at its end. */
+/* These last as long as the process, and need no taking apart at its end. */
 static struct {
     struct operator_config config;
     struct kube *kube;

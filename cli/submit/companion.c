@@ -15,7 +15,7 @@ static int run_list(const struct invocation *invocation)
                              "namespace kind name cluster refused");
 }
 
-/* As kubectl takes it. */
+/* A kind may be named in any way that kubectl takes. */
 static const char *kind_named(const char *word)
 {
     ARRAY_EACH(kind, companion_kinds, companion_kind_count)

@@ -210,7 +210,7 @@ void inputs_report(const struct input *input, const char *level, json_t *finding
     }
 }
 
-/* Only a gateway knows whether the namespace is let off. */
+/* Only a gateway knows whether the namespace may run privileged pods. */
 static void warn_of_privilege(void *context, const struct job *job, struct findings *findings)
 {
     pod_security_check(job, true, findings);

@@ -1,4 +1,4 @@
-/* The manifests that -f names. */
+/* The inputs are the manifests that -f names. */
 #pragma once
 
 #include "api/manifest/manifest.h"
@@ -9,10 +9,10 @@ struct input {
     const char *file;
     struct manifest_list *list;
     size_t index;
-    const json_t *definitions; /* of all the files */
+    const json_t *definitions; /* These are the definitions of all the files. */
 };
 
-/* Returns false if the manifest was refused. */
+/* A visitor returns false if the manifest was refused. */
 typedef bool input_visitor(const struct input *input, void *context);
 
 /* Every file is read before any is visited, since a job may name a definition that stands in another. */
@@ -30,11 +30,11 @@ void inputs_load(struct inputs *inputs, const struct invocation *invocation, jso
 /* Visits every manifest, whatever becomes of the others, and returns whether none was refused. */
 bool inputs_visit(const struct inputs *inputs, input_visitor *visit, void *context);
 void inputs_clear(struct inputs *inputs);
-/* Those three, with whether all went well. */
+/* Loads, visits and clears the inputs, and returns whether all went well. */
 bool inputs_each(const struct invocation *invocation, input_visitor *visit, void *context,
                  json_t *unreadable);
-/* Visits each file once, at its first manifest. Those with no job come first, since the jobs may need them.
- */
+/* Visits each file once, at its first manifest. Files with no job come first, since the jobs may need
+ * them. */
 bool inputs_visit_files(const struct inputs *inputs, input_visitor *visit, void *context);
 bool inputs_have_jobs(const struct inputs *inputs);
 /* Returns `asked`, or else the namespace that the document names, or else "". */
@@ -51,6 +51,6 @@ void inputs_report(const struct input *input, const char *level, json_t *finding
 struct job *inputs_read(const struct input *input, const struct invocation *invocation, bool only_to_check,
                         struct findings *findings);
 void inputs_report_findings(const struct input *input, const struct findings *findings);
-/* The same for a manifest that is a companion, with a Secret's values hidden. */
+/* Reads a manifest that is a companion here, with a Secret's values hidden. */
 json_t *inputs_read_companion(const struct input *input, const struct invocation *invocation,
                               struct findings *findings);

@@ -15,9 +15,10 @@ enum { DEEPEST = 16 };
 struct translation {
     struct kueue_item *items;
     size_t count;
-    json_t *models; /* by flavor: the accelerator that its nodes have, or "" */
-    /* By name: {settings, own: the quota that is its own and not its members', limits: what it may borrow,
-     * written: it has a document, changes: it is to be applied}. */
+    json_t *models; /* For each flavor, this has the accelerator of its nodes, or "". */
+    /* Each queue is here by name, with its `settings`. `own` is the quota that is its own and not its
+     * members', `limits` is what it may borrow, `written` says that it has a document, and `changes` that it
+     * is to be applied. */
     json_t *queues;
 };
 
@@ -31,7 +32,7 @@ static const char *name_of(const struct kueue_item *item)
     return text_or(tree_text(item->document, "metadata.name"), "");
 }
 
-/* A checked copy. */
+/* Returns a checked copy of the spec. */
 static json_t *read_spec(struct kueue_item *item, const char *type)
 {
     json_t *spec = json_is_object(tree_get(item->document, "spec"))
@@ -77,11 +78,11 @@ static void add_to(struct resources *amounts, const char *name, int64_t amount)
     resources_set(amounts, name, quantity_add(resources_get(amounts, name), amount));
 }
 
-/* What the flavors of one queue add up to. */
+/* This is what the flavors of one queue add up to. */
 struct quotas {
     struct resources nominal, limits, by_model;
-    struct resources unlimited; /* names the resources of which some flavor has no borrowing limit */
-    bool models_unknown;        /* so that a cap on the known ones would be too low */
+    struct resources unlimited; /* This names the resources of which some flavor has no borrowing limit. */
+    bool models_unknown; /* Some flavor's model is unknown, so a cap on the known ones would be too low. */
 };
 
 static void add_limits(struct quotas *quotas, const char *name, int64_t nominal, int64_t limit, bool limited)
@@ -220,7 +221,7 @@ static void read_queue(struct translation *all, struct kueue_item *item, bool is
         findings_warn(&item->findings, "spec.stopPolicy",
                       "closes the queue: it refuses new jobs, and those that it has go on");
     }
-    /* The cohort that it leaves shrinks. */
+    /* The cohort that the queue leaves shrinks. */
     tree_copy(queue, "left", json_object_get(all->queues, name), "settings.parent");
     json_object_set(all->queues, name, queue);
     item->outcome = xasprintf("became queue %s%s%s", name, parent ? ", under " : "", text_or(parent, ""));
@@ -288,8 +289,8 @@ static bool is_within(const struct translation *all, const char *name, const cha
     return false;
 }
 
-/* A queue is guaranteed its own quota and its members', and one in no cohort has no more than that. NULL if
- * it is an admin's own queue, with a cap of its own. */
+/* A queue is guaranteed its own quota and its members', and one in no cohort has no more than that. Returns
+ * NULL for an admin's own queue, which has a cap of its own. */
 static json_t *settle(const struct translation *all, const char *name, const json_t *queue)
 {
     const json_t *before = tree_get(queue, "settings");

@@ -1,14 +1,14 @@
-/* Works out what Kueue's objects come to in Muster. Nothing here does I/O. */
+/* This works out what Kueue's objects come to in Muster. Nothing here does I/O. */
 #pragma once
 
 #include "api/schema/findings.h"
 
 struct kueue_item {
     const json_t *document;
-    /* The rest is filled in. */
-    struct findings findings; /* a warning says what has no counterpart */
-    char *outcome;            /* completes "KIND NAME " */
-    json_t *definition;       /* to be stored as a companion; may be NULL */
+    /* The translation fills in the members below. */
+    struct findings findings; /* A warning says what has no counterpart. */
+    char *outcome;            /* The outcome completes the words "KIND NAME ". */
+    json_t *definition;       /* A definition, if there is one, is to be stored as a companion. */
 };
 
 /* The objects are taken together, since they name each other. */
@@ -18,7 +18,7 @@ struct kueue_batch {
 };
 
 bool kueue_is_object(const json_t *document);
-/* Returns the settings of each queue to apply, parents not first. `existing` is a gateway's list of queues: a
- * cohort holds the quota of the members that it has already, too. */
+/* Returns the settings of each queue to apply, in no order. `existing` is a gateway's list of queues, since a
+ * cohort also holds the quota of the members that it has already. */
 json_t *kueue_translate(struct kueue_batch *batch, json_t *existing);
 void kueue_clear(struct kueue_batch *batch);

@@ -9,7 +9,7 @@ struct lint {
     const struct invocation *invocation;
     json_t *results;
     struct kueue_batch kueue;
-    size_t visited; /* of those */
+    size_t visited; /* This many of Kueue's objects have been visited. */
 };
 
 static bool lint_one(const struct input *input, void *context)

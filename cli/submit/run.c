@@ -1,4 +1,5 @@
-/* A job with no manifest: a PyTorchJob of one pod a node, which gives torchrun all that it reads. */
+/* This runs a job that has no manifest. It makes a PyTorchJob of one pod a node, which gives torchrun all
+ * that it reads. */
 #include "api/kube/names.h"
 #include "api/objects/companion.h"
 #include "base/crypto/crypto.h"
@@ -81,7 +82,7 @@ static json_t *make_container(const struct invocation *invocation, int64_t gpus)
     return container;
 }
 
-/* The job, after its Secret if it has one. NULL after printing why not. */
+/* Returns the job, after its Secret if it has one. A failure is printed and returns NULL. */
 static json_t *make_documents(const struct invocation *invocation)
 {
     int64_t nodes = 1, gpus = 0, time = 0;

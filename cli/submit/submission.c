@@ -8,7 +8,7 @@
 #include "cli/submit/file_parts.h"
 #include "cli/terminal/output.h"
 
-/* What a gateway takes in one request. */
+/* These are the limits of one request to a gateway. */
 enum { LARGEST_BODY = 1280 << 10, MOST_DOCUMENTS = 1000, KEY_LENGTH = 32 };
 
 int submission_begin(struct submission *submission, const struct invocation *invocation)
@@ -108,7 +108,7 @@ static json_t *post_once(struct submission *submission, const struct input *inpu
     text_add_query(&path, "namespace", flag_value(submission->invocation, "namespace"));
     text_add_query(&path, "rerunOf", one_job ? submission->rerun_of : NULL);
     text_add_query(&path, "forJobs", !one_job && submission->has_jobs ? "true" : NULL);
-    /* With a key, sending it again after a lost reply cannot make a second job. */
+    /* With a key, sending the request again after a lost reply cannot make a second job. */
     crypto_random_text(key, KEY_LENGTH);
     struct call call = {.method = "POST",
                         .path = path.data,
@@ -142,7 +142,8 @@ static bool send_fewer(struct submission *submission, size_t count, int status)
     return status == 413 && count > 1;
 }
 
-/* The same as post_once. A part of a file that is in parts already may be made smaller. */
+/* This is post_once, but makes a part smaller if the file is in parts already and the gateway finds the part
+ * too large. */
 static json_t *post(struct submission *submission, const struct input *input, size_t first, size_t *end,
                     bool dry_run, int *status)
 {
@@ -166,7 +167,7 @@ static bool report_findings(const struct input *input, size_t first, const json_
     else if (!ok)
         fail("%s: %s", input->file, tree_text(reply, "detail"));
     inputs_report(&at, "warning", tree_get(reply, "warnings"));
-    /* Those about the fleet come only with their jobs. */
+    /* Warnings about the fleet come only with their jobs. */
     TREE_EACH(job, tree_get(reply, "companions") ? tree_get(reply, "items") : NULL)
         TREE_EACH(warning, tree_get(job, "warnings"))
             if (!tree_find(tree_get(reply, "warnings"), "message", tree_text(warning, "message")))
@@ -211,7 +212,7 @@ static bool stop_namesake(struct submission *submission, const json_t *manifest)
         return true;
     print_line(stderr, "stopping %s/%s (%s), which has the name", tree_text(old, "namespace"),
                tree_text(old, "name"), tree_text(old, "id"));
-    /* It may end by itself meanwhile, which is as good. */
+    /* The job may end by itself meanwhile, which is as good. */
     json_decref(client_try(
         &submission->client,
         &(struct call){"POST", FORMAT("/v1/jobs/%s/cancel", tree_text(old, "id")), .repeatable = true}));
@@ -221,7 +222,8 @@ static bool stop_namesake(struct submission *submission, const json_t *manifest)
     return last != NULL;
 }
 
-/* Whether a refusal is only that a name is taken: a file's status is that of its first fault. */
+/* Returns whether a refusal is only that a name is taken. The status alone is that of the file's first
+ * fault. */
 static bool has_only_names_taken(const json_t *reply, int status)
 {
     TREE_EACH(error, tree_get(reply, "errors"))

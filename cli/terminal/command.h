@@ -1,15 +1,16 @@
-/* A command's description, and one invocation of it. */
+/* This describes a command, and one invocation of it. */
 #pragma once
 
 #include "base/error.h"
 #include "base/json/tree.h"
 
-enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, /* with --detailed-exit-code: */ EXIT_CANCELLED, EXIT_UNKNOWN };
+/* The last two are used only with --detailed-exit-code. */
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_CANCELLED, EXIT_UNKNOWN };
 
 struct flag {
     const char *name;
     char letter;
-    const char *argument; /* NULL for a switch */
+    const char *argument; /* A switch has no argument. */
     const char *help;
     bool required;
 };
@@ -31,21 +32,21 @@ struct invocation {
     const struct command *command;
     char **arguments;
     int argument_count;
-    int own_count;  /* of the arguments, those before any -- */
-    json_t *values; /* by flag: a list of what was given */
+    int own_count;  /* This many of the arguments come before any --. */
+    json_t *values; /* For each flag, this has a list of what was given. */
 };
 
 struct command {
-    const char *name; /* may be two words */
+    const char *name; /* A name may be two words. */
     const char *arguments, *summary;
     int fewest, most;
     int (*run)(const struct invocation *invocation);
-    struct flag flags[20]; /* ends at the first with no name */
+    struct flag flags[20]; /* The flags end at the first that has no name. */
 };
 
-/* Parses `argv`, whose first word is the command's last, and runs it. */
+/* Parses `argv`, whose first word is the last of the command's name, and runs the command. */
 int command_run(const struct command *command, int argc, char **argv);
-/* The last value given, "" for a switch, or NULL. */
+/* Returns the last value given, "" for a switch, or NULL. */
 const char *flag_value(const struct invocation *invocation, const char *name);
 json_t *flag_values(const struct invocation *invocation, const char *name);
 bool wants_json(const struct invocation *invocation);

@@ -1,5 +1,5 @@
-/* The man page and the shells' completions, both made from a table of commands that ends in NULL. These
- * return the exit status. */
+/* The man page and the shells' completions are both made from a table of commands that ends in NULL. These
+ * functions return the exit status. */
 #pragma once
 
 #include "cli/terminal/command.h"

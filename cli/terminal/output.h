@@ -1,4 +1,4 @@
-/* Printing. Text from jobs and clusters loses its control characters on the way. */
+/* This prints for the user. Text from jobs and clusters loses its control characters on the way. */
 #pragma once
 
 #include "base/json/tree.h"
@@ -12,7 +12,7 @@ void output_make_private(void);
 bool ask_to_confirm(const char *question);
 void print_json(const json_t *value);
 bool print_bytes(void *stream, const char *bytes, size_t length);
-/* Each of `documents` as YAML; or with `json`, one List. */
+/* Prints each of `documents` as YAML, or with `json` all as one List. */
 void print_objects(json_t *documents, bool json);
 
 struct table {
@@ -23,11 +23,11 @@ struct table {
 /* `names` are separated by spaces. */
 void table_header(struct table *table, const char *names);
 void table_cell(struct table *table, const char *format, ...) PRINTF(2, 3);
-/* One cell for each of the object's fields that `paths`, separated by spaces, names. */
+/* Adds a cell for each field of the object that `paths` names. The paths are separated by spaces. */
 void table_fields(struct table *table, const json_t *object, const char *paths);
 void table_end_row(struct table *table);
 void table_print(const struct table *table);
 void table_clear(struct table *table);
 
-/* A job's `clusters`, as `why` and a dry run give them. */
+/* Prints a job's `clusters`, as `why` and a dry run give them. */
 void print_verdicts(json_t *clusters);

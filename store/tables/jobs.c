@@ -30,7 +30,7 @@ static void hash_shape(struct call *call)
         call_set_bytes(call, "shapeHash", crypto_sha256_text(shape).hex, SHAPE_HASH_LENGTH);
 }
 
-/* This function and the next two return false if an earlier job is in the new one's way. */
+/* Answers with the earlier job that is in the new one's way, and returns false. */
 static bool give_way(struct call *call, enum store_answer answer, const char *id)
 {
     call->result.answer = answer;

@@ -32,8 +32,8 @@ struct group {
 
 struct step {
     double partial[MEASURES]; /* This sums the stretches that begin or end in the step. */
-    int64_t held[MEASURES],
-        jobs; /* what it has more than the step before; the first, of those that span it */
+    /* These two are differences from the step before. `held` counts only the stretches that span a step. */
+    int64_t held[MEASURES], jobs;
     struct usage_row *rows;
     size_t count;
 };
