@@ -147,6 +147,7 @@ spec:
               properties:
                 heartbeat: {type: string, format: date-time}
                 operatorVersion: {type: string}
+                protocol: {type: integer, description: A gateway with another number sends this cluster no job.}
                 nodes: {type: integer}
                 jobsVersion:
                   type: string
@@ -161,7 +162,6 @@ spec:
                 stuckPods: {type: array, items: *open, description: Jobs' pods that will not stop.}
                 omittedLabels: {type: array, items: {type: string}}
                 extendedResourceToleration: {type: boolean}
-                groups: {type: boolean, description: Unused.}
                 objects: {type: string, description: Hashes of the names of PriorityClasses.}
                 namespaces: *open
                 runtimeClasses: *open

@@ -60,14 +60,14 @@ static bool start_services(struct gateway *gateway, const struct stored_settings
     gateway->members = members_create(gateway->loop, gateway->scheduler, stored->gateway);
     if (gateway->lead.epoch)
         members_set_lead(gateway->members, gateway->lead.epoch, 0);
-    gateway->companions =
-        companions_load(&(struct companions_options){gateway->loop, gateway->store, gateway->blobs,
-                                                     gateway->scheduler, gateway->members, gateway->key},
-                        error);
+    struct pods *pods = pods_create(gateway->loop, gateway->members);
+    gateway->companions = companions_load(&(struct companions_options){gateway->loop, gateway->store,
+                                                                       gateway->blobs, gateway->scheduler,
+                                                                       gateway->members, pods, gateway->key},
+                                          error);
     if (!gateway->companions)
         return false;
-    gateway->logs = logs_create(&(struct logs_options){gateway->loop, gateway->store, gateway->blobs,
-                                                       gateway->members, gateway->companions});
+    gateway->logs = logs_create(&(struct logs_options){gateway->loop, gateway->store, gateway->blobs, pods});
     gateway->dispatch = dispatch_create(
         &(struct dispatch_options){gateway->loop, gateway->store, gateway->scheduler, gateway->lifecycle,
                                    gateway->members, gateway->companions, gateway->logs});

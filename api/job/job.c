@@ -38,7 +38,7 @@ static int64_t seconds(const json_t *spec, const char *path)
     return tree_get(spec, path) ? tree_int(spec, path, 0) * SECOND : -1;
 }
 
-/* A batch/v1 Job that needs nothing of `batch` is written without it, for operators that do not know it. */
+/* A batch/v1 Job that needs nothing of `batch` is stored without it. */
 static struct batch_policy read_batch(const struct job *job, const json_t *batch)
 {
     bool whole = job->framework->is_one_batch;
@@ -284,11 +284,6 @@ bool job_counts_whole_restarts(const struct job *job)
     for (size_t i = 0; i < job->rule_count; i++)
         counts |= job->rules[i].uncounted || job->rules[i].event == ON_GROUP_FAILED;
     return counts;
-}
-
-bool job_is_revised(const struct job *job)
-{
-    return job_annotation(job, ANNOTATION_REVISED) != NULL;
 }
 
 const char *job_annotation(const struct job *job, const char *key)

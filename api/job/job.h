@@ -136,8 +136,6 @@ int job_next_entry(const struct job *job, int role);
 bool rule_applies(const struct job *job, const struct rule *rule, int role, enum rule_event event);
 /* Whether the job's status counts the times that all its pods started over. */
 bool job_counts_whole_restarts(const struct job *job);
-/* Whether it has ANNOTATION_REVISED. */
-bool job_is_revised(const struct job *job);
 const char *job_annotation(const struct job *job, const char *key);
 const char *job_queue(const struct job *job);
 /* For how long its gang may be silent; 0 for ever. */

@@ -29,22 +29,37 @@ bool status_reason_is_of_peers(const char *reason)
     return text_equal(reason, REASON_PEER_FAILED) || text_equal(reason, REASON_PEER_STOPPED);
 }
 
-int64_t status_priced_share(const json_t *role)
+static int64_t priced_share(const json_t *role)
 {
     return tree_get(role, "podCost")
                ? max64(min64(tree_int(role, "pricedShare", QUANTITY_ONE), QUANTITY_ONE), 0)
                : 0;
 }
 
-int status_count_stopped(const json_t *role)
+int status_count_stopped(const struct role_status *role)
 {
-    int size = (int)max64(min64(tree_int(role, "replicas", 0), JOB_MOST_PODS), 0), started = 0;
-    autofree uint8_t *marks = xcalloc((size_t)size, sizeof *marks);
+    int started = 0;
 
-    status_mark_indexes(marks, size, tree_text(role, mark_fields[SLOT_STARTED]), SLOT_STARTED);
-    for (int i = 0; i < size; i++)
-        started += marks[i] == SLOT_STARTED;
-    return (int)max64(started - tree_int(role, "active", 0), 0);
+    for (int i = 0; i < role->size; i++)
+        started += role->marks[i] == SLOT_STARTED;
+    return max_int(started - role->active, 0);
+}
+
+const struct role_status *status_role(const struct status *status, const char *name, int likely)
+{
+    static const struct role_status absent;
+
+    if (likely < status->role_count && text_equal(status->roles[likely].name, name))
+        return &status->roles[likely];
+    ARRAY_EACH(role, status->roles, status->role_count)
+        if (text_equal(role->name, name))
+            return role;
+    return &absent;
+}
+
+const json_t *status_condition(const struct status *status, const char *type)
+{
+    return tree_find(status->conditions, "type", type);
 }
 
 void status_resize_role(struct role_status *role, int size)
@@ -147,7 +162,7 @@ static void read_role(struct status *status, const char *name, const json_t *obj
     *role = (struct role_status){.name = xstrdup(name),
                                  .model = xstrdup(tree_text(object, "model")),
                                  .pod_cost = tree_int(object, "podCost", 0),
-                                 .priced = status_priced_share(object),
+                                 .priced = priced_share(object),
                                  .active = count_at(object, "active", 0),
                                  .ready = count_at(object, "ready", 0),
                                  .succeeded = count_at(object, "succeeded", 0),
@@ -168,9 +183,10 @@ static void read_role(struct status *status, const char *name, const json_t *obj
 void status_read(struct status *status, const json_t *object, const struct job *job)
 {
     const json_t *roles = tree_get(object, "roles");
-    const json_t *conditions = tree_get(object, "conditions");
+    json_t *conditions = tree_get(object, "conditions");
 
     *status = (struct status){
+        .exists = tree_get(object, "phase") != NULL,
         .phase = phase_named(tree_text(object, "phase")),
         .reason = xstrdup(text_or(tree_text(object, "reason"), "")),
         .message = xstrdup(text_or(tree_text(object, "message"), "")),
@@ -199,7 +215,7 @@ void status_read(struct status *status, const json_t *object, const struct job *
         .scheduler = max_int(
             text_index(tree_text(object, "gangScheduler"), scheduler_names, ARRAY_LEN(scheduler_names)), 0),
         .roles = xcalloc(job ? (size_t)job->role_count : json_object_size(roles), sizeof *status->roles),
-        .conditions = json_is_array(conditions) ? json_deep_copy(conditions) : json_array(),
+        .conditions = json_is_array(conditions) ? json_copy(conditions) : json_array(),
     };
     for (int i = 0; job && i < job->role_count; i++)
         read_role(status, job->roles[i].name, json_object_get(roles, job->roles[i].name),
@@ -411,7 +427,7 @@ void status_update_conditions(struct status *status, int64_t now)
         json_array_append_new(status->conditions,
                               take_condition(status, "Created", true, "Accepted", "", now));
     for (size_t i = 0; i < ARRAY_LEN(types); i++)
-        if (!text_equal(types[i], current) && tree_find(status->conditions, "type", types[i]))
+        if (!text_equal(types[i], current) && status_condition(status, types[i]))
             json_array_append_new(status->conditions, take_condition(status, types[i], false,
                                                                      phase_name(status->phase), "", now));
     json_array_append_new(status->conditions,

@@ -22,7 +22,7 @@ enum phase {
 
 /* A pod of the job's is still there, long after it was told to stop. */
 #define CONDITION_POD_STUCK "PodStuck"
-/* The answer to a check: see ANNOTATION_CHECK. The first holds if the job would be taken, the second if not.
+/* The answer to a check: see orders.h. The first holds if the job would be taken, the second if not.
  */
 #define CONDITION_ADMISSIBLE "Admissible"
 #define CONDITION_INADMISSIBLE "Inadmissible"
@@ -58,6 +58,7 @@ struct role_status {
 };
 
 struct status {
+    bool exists; /* An operator has written it. */
     enum phase phase;
     char *reason, *message;
     int64_t generation;   /* of the spec that this describes */
@@ -116,10 +117,12 @@ void status_resize_role(struct role_status *role, int size);
 char *status_indexes(const struct role_status *role, enum slot_mark mark);
 /* Gives that mark to the indexes of such a list that are below `size`. */
 void status_mark_indexes(uint8_t *marks, int size, const char *list, enum slot_mark mark);
-/* Of a role in the status of a job that has succeeded: the pods that were stopped before they ended. */
-int status_count_stopped(const json_t *role);
-/* Of a role in a status: see role_status.priced. */
-int64_t status_priced_share(const json_t *role);
+/* For a job that has succeeded, returns how many of a role's pods were stopped before they ended. */
+int status_count_stopped(const struct role_status *role);
+/* Returns an empty role if the status has none of that name. It looks first at the position `likely`. */
+const struct role_status *status_role(const struct status *status, const char *name, int likely);
+/* Returns NULL if the status has no such condition. */
+const json_t *status_condition(const struct status *status, const char *type);
 int status_index_retries(const struct role_status *role, int index);
 void status_count_index_retry(struct role_status *role, int index);
 /* Forgets what a role has spent under its batch policy. */

@@ -37,49 +37,22 @@
     "muster.dev/temporary" /* on a Secret, which then goes with the last job that names it */
 /* A gateway shows this on a companion whose change a cluster refuses. */
 #define ANNOTATION_REFUSED "muster.dev/refused"
-/* Muster's own bookkeeping. */
-#define ANNOTATION_ROUND "muster.dev/round"         /* pod: which start of the gang it belongs to */
-#define ANNOTATION_NODE "muster.dev/node"           /* pod: where its room is reserved */
-#define ANNOTATION_MAIN "muster.dev/main-container" /* pod: the container whose exit decides */
-#define ANNOTATION_STOP_AT "muster.dev/stop-at"     /* pod: see fence.h */
-#define ANNOTATION_DEVICES "muster.dev/devices"     /* pod: what its device claims come to, as resources */
-#define ANNOTATION_HASH "muster.dev/hash"           /* other children: of the content last written */
-#define ANNOTATION_SHARED "muster.dev/shared"       /* child: one of its name that exists already will do */
-#define ANNOTATION_STATE "muster.dev/state"     /* served job: the status that its own shape cannot hold */
-#define ANNOTATION_CARRIED "muster.dev/carried" /* MusterJob: the status of the attempt before */
-#define ANNOTATION_RESIZE "muster.dev/resize"   /* MusterJob: the last resize request applied */
-
-#define ANNOTATION_PREFER "muster.dev/prefer" /* MusterJob: the node groups that the gateway counted on */
-#define ANNOTATION_ASSIGNMENT "muster.dev/seating" /* MusterJob: and the very nodes, where it knows them */
-
-#define ANNOTATION_LIMITS "muster.dev/limits" /* MusterJob: each role's own `parallelism`, before grants */
-#define ANNOTATION_LEASE "muster.dev/lease"   /* MusterJob: the time at which it must stop */
-
-/* A suspended MusterJob that only asks whether the cluster would take the job of this name. These have a
- * prefix of their own, since operators refuse a muster.dev/ annotation that they do not know. */
-#define ANNOTATION_CHECK "gateway.muster.dev/check"
-/* Beside that: an earlier job of the gateway's has the name, and will make way. */
-#define ANNOTATION_REPLACES "gateway.muster.dev/replaces"
-/* On a normal form that gets what its kind was found to lack after such jobs were first stored. Those that
- * were stored without it keep the objects that they had. */
-#define ANNOTATION_REVISED "gateway.muster.dev/revised"
+/* Muster keeps these on a pod. */
+#define ANNOTATION_ROUND "muster.dev/round"         /* The pod belongs to this start of the gang. */
+#define ANNOTATION_NODE "muster.dev/node"           /* The pod's room is reserved on this node. */
+#define ANNOTATION_MAIN "muster.dev/main-container" /* This container's exit ends the pod. */
+#define ANNOTATION_STOP_AT "muster.dev/stop-at"     /* See fence.h. */
+#define ANNOTATION_DEVICES "muster.dev/devices"     /* The pod's device claims come to these resources. */
+/* Muster keeps these on a job's other children. */
+#define ANNOTATION_HASH "muster.dev/hash"     /* This is the digest of the content last written. */
+#define ANNOTATION_SHARED "muster.dev/shared" /* An object of this name that exists already will do. */
+/* A job of a served kind has here the status that its own shape cannot hold. */
+#define ANNOTATION_STATE "muster.dev/state"
+/* A MusterJob must stop at this time, unless its gateway moves it on. */
+#define ANNOTATION_LEASE "muster.dev/lease"
 /* On a normal form: the queue that its LocalQueue led to, and the value of its WorkloadPriorityClass. */
 #define ANNOTATION_KUEUE_QUEUE "gateway.muster.dev/cluster-queue"
 #define ANNOTATION_KUEUE_PRIORITY "gateway.muster.dev/class-priority"
-/* The operator is to save the tails of its pods' logs. The gateway removes it once it has kept them whole. */
-#define ANNOTATION_KEEP_LOGS "gateway.muster.dev/keep-logs"
-/* Objects that it needs were made a moment before it. */
-#define ANNOTATION_COMPANIONS "gateway.muster.dev/companions"
-/* The copies that were made for it, as the keys KIND/NAME of a JSON object. */
-#define ANNOTATION_COPIES "gateway.muster.dev/copies"
-/* For a job whose `parallelism` is 0 only so that it starts no pod: how many each role may keep, as a JSON
- * list. */
-#define ANNOTATION_PAUSED "gateway.muster.dev/paused"
-/* Its gateway reads a report's changes. */
-#define ANNOTATION_READS_CHANGES "gateway.muster.dev/reads-changes"
-#define ANNOTATION_SUBMITTER "gateway.muster.dev/submitter"
-/* Of the leader that sent it, where gateways share a store. */
-#define ANNOTATION_EPOCH "gateway.muster.dev/epoch"
 /* On a ConfigMap in Muster's own namespace that holds the tails of one pod's logs: that pod's UID. */
 #define LABEL_TAIL_OF "muster.dev/tail-of"
 /* On one there that names a copy of a companion: the id of the gateway that has made the copy. */

@@ -2,6 +2,7 @@
 
 #include "api/check/check.h"
 #include "api/job/definitions.h"
+#include "api/job/orders.h"
 #include "api/kinds/common/reader.h"
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
@@ -10,12 +11,8 @@
 
 /* What Muster and kubectl write on an object, and so what an export of it carries. */
 static const char *const own_labels[] = {LABEL_GATEWAY, LABEL_JOB_ID, LABEL_ATTEMPT};
-static const char *const own_annotations[] = {
-    ANNOTATION_STATE,      ANNOTATION_CARRIED,
-    ANNOTATION_RESIZE,     ANNOTATION_PREFER,
-    ANNOTATION_ASSIGNMENT, ANNOTATION_LIMITS,
-    ANNOTATION_LEASE,      ANNOTATION_CHECK,
-    ANNOTATION_REPLACES,   "kubectl.kubernetes.io/last-applied-configuration"};
+static const char *const own_annotations[] = {ANNOTATION_STATE, ANNOTATION_LEASE,
+                                              "kubectl.kubernetes.io/last-applied-configuration"};
 
 static void drop_keys(json_t *metadata, const char *map, const char *const *keys, size_t count)
 {
@@ -32,6 +29,7 @@ static json_t *tidy(const json_t *document, const struct kind *kind, const struc
     json_t *manifest = json_deep_copy(document);
     json_auto_t *spec = json_incref(tree_get(manifest, "spec"));
 
+    orders_drop(manifest);
     if (options->in_cluster) {
         json_object_del(tree_get(manifest, "metadata"), "ownerReferences");
         json_object_del(tree_get(manifest, "metadata"), "finalizers");
@@ -187,10 +185,6 @@ struct job *manifest_read(const json_t *document, const struct manifest_options 
 
     findings->aliases = aliases;
     struct job *job = job_create(normal, findings);
-    if (kind != &kind_musterjob &&
-        (!options->previous || options->in_cluster ||
-         tree_entry(options->previous, "metadata.annotations", ANNOTATION_REVISED)))
-        tree_set_entry(normal, "metadata.annotations", ANNOTATION_REVISED, "true");
     if (job->namespace && json_object_get(options->teams, job->namespace) &&
         text_equal(job_queue(job), DEFAULT_QUEUE))
         tree_set_entry(normal, "metadata.annotations", ANNOTATION_QUEUE, job->namespace);

@@ -162,8 +162,7 @@ json_t *render_pod(const struct render *render, int role, int index, const struc
     json_object_update_new(tree_get(pod, "metadata.labels"), render_selector(render, role, index));
     tree_set_entry(pod, "metadata.annotations", ANNOTATION_ROUND, FORMAT("%d", render->round));
     tree_set_entry(pod, "metadata.annotations", ANNOTATION_DEFAULT_CONTAINER, job->roles[role].container);
-    if (job->roles[role].names_container && (job_is_revised(job) || job->origin->is_normal_form ||
-                                             json_array_size(tree_get(pod, "spec.containers")) > 1))
+    if (job->roles[role].names_container)
         tree_set_entry(pod, "metadata.annotations", ANNOTATION_MAIN, job->roles[role].container);
     tree_set(pod, "spec.restartPolicy", json_string(render_restart_policy(&job->roles[role])));
     tree_set(pod, "spec.hostname", tree_string(host));
@@ -289,7 +288,7 @@ static json_t *render_pod_group(const struct render *render)
     json_t *group = render_child(
         render, render->scheduler == GANG_VOLCANO ? CHILD_VOLCANO_GROUP : CHILD_COSCHEDULING_GROUP, job->name,
         json_pack("{s:o}", "spec", spec));
-    if (render->scheduler == GANG_VOLCANO && job_is_revised(job))
+    if (render->scheduler == GANG_VOLCANO)
         complete_volcano_group(render, group);
     return group;
 }

@@ -10,6 +10,12 @@ struct arena_block {
     alignas(max_align_t) char bytes[];
 };
 
+struct arena_cleanup {
+    struct arena_cleanup *next;
+    void (*clear)(void *object);
+    void *object;
+};
+
 static void *take(struct arena *arena, size_t size)
 {
     struct arena_block **place = &arena->blocks;
@@ -49,12 +55,23 @@ char *arena_text(struct arena *arena, const char *text)
     return arena_copy(arena, text, text ? strlen(text) : 0);
 }
 
+void arena_defer(struct arena *arena, void (*clear)(void *object), void *object)
+{
+    struct arena_cleanup *cleanup = take(arena, sizeof *cleanup);
+
+    *cleanup = (struct arena_cleanup){arena->cleanups, clear, object};
+    arena->cleanups = cleanup;
+}
+
+static void drop_tree(void *tree)
+{
+    json_decref(tree);
+}
+
 json_t *arena_keep(struct arena *arena, json_t *tree)
 {
-    if (tree && !arena->trees)
-        arena->trees = json_array();
     if (tree)
-        json_array_append_new(arena->trees, tree);
+        arena_defer(arena, drop_tree, tree);
     return tree;
 }
 
@@ -68,10 +85,11 @@ struct arena arena_take(struct arena *arena)
 
 void arena_clear(struct arena *arena)
 {
+    for (const struct arena_cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)
+        cleanup->clear(cleanup->object);
     for (struct arena_block *block = arena->blocks, *next; block; block = next) {
         next = block->next;
         free(block);
     }
-    json_decref(arena->trees);
     *arena = (struct arena){0};
 }

@@ -282,3 +282,12 @@ const char *shares_greatest(const struct shares *shares)
 
     return greatest && greatest->held ? greatest->name : NULL;
 }
+
+bool shares_keep_asking(struct shares *shares, struct share_holder holder, struct charge *charge,
+                        void (*start)(void *context), void *context)
+{
+    if (charge->account)
+        return charge->is_held;
+    *charge = (struct charge){.start = start, .context = context};
+    return shares_ask(shares, holder, 1, charge);
+}

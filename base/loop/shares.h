@@ -40,6 +40,10 @@ void shares_destroy(struct shares *shares);
 /* Returns true if the charge is held at once. Else `start` is called once it is, from a turn of the loop that
  * does nothing else. */
 bool shares_ask(struct shares *shares, struct share_holder holder, int64_t amount, struct charge *charge);
+/* Asks for one, unless the charge has been asked for already, and returns whether it is held. If it has to
+ * wait, `start` is called once it is. */
+bool shares_keep_asking(struct shares *shares, struct share_holder holder, struct charge *charge,
+                        void (*start)(void *context), void *context);
 /* The same for a charge that cannot wait, and so is not made if this returns false. Another may give way. */
 bool shares_try(struct shares *shares, struct share_holder holder, int64_t amount, struct charge *charge);
 /* Charges what is in use already, whatever the limits. */

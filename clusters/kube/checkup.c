@@ -1,9 +1,8 @@
 #include "clusters/kube/checkup.h"
 
+#include "api/job/orders.h"
 #include "api/kube/names.h"
 #include "clusters/capacity/report/report.h"
-
-#define REINSTALL "run `muster cluster add NAME --kubeconfig ADMIN --install --replace`"
 
 /* The first with validation rules in CRDs and with sidecar containers. */
 enum { OLDEST_MINOR = 29 };
@@ -196,6 +195,10 @@ static void on_report(void *context, const struct kube_reply *reply)
         checkup_add(checkup->checks, "operator", start,
                     "its last report is %s %s, so it is down or a clock is wrong",
                     clock_format_age(llabs(age)).text, age > 0 ? "old" : "ahead");
+    else if (tree_int(report, "protocol", 0) != PROTOCOL)
+        checkup_add(checkup->checks, "operator", protocol_advice(tree_int(report, "protocol", 0)),
+                    "it is version %s, and has protocol %lld where this has %d", version,
+                    (long long)tree_int(report, "protocol", 0), PROTOCOL);
     else
         checkup_add(checkup->checks, "operator",
                     text_equal(version, MUSTER_VERSION) ? NULL : "upgrade the older one, operators first",

@@ -131,8 +131,7 @@ static bool check_node(const struct member *member, const char *node, struct pro
 
     if (!member_health(member).nodes)
         return problem_set(problem, PROBLEM_CONFLICT, NULL,
-                           "cluster %s has yet to report, or its operator or its CRDs are too old for this; "
-                           "`muster doctor` says which",
+                           "cluster %s has yet to report on its nodes; `muster doctor` says why",
                            member_name(member));
     return (admin_each_node(member, note_name, names) ? json_object_get(names, node) != NULL
                                                       : name_is_valid(node, NAME_SUBDOMAIN)) ||

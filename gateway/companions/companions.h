@@ -4,7 +4,7 @@
 
 #include "api/objects/companion.h"
 #include "api/schema/problem.h"
-#include "gateway/members/members.h"
+#include "gateway/pods/pods.h"
 #include "store/blobs/blobs.h"
 #include "store/tables/companions.h"
 
@@ -16,6 +16,7 @@ struct companions_options {
     struct blobs *blobs;
     struct scheduler *scheduler;
     struct members *members;
+    struct pods *pods;
     const char *key; /* that Secrets are sealed with */
 };
 
@@ -56,7 +57,7 @@ struct delivery_result {
     const char *reason, *message;
     int pieces;      /* for code_wire */
     json_t *names;   /* for references_rename */
-    json_t *copies;  /* for ANNOTATION_COPIES */
+    json_t *copies;  /* See orders.h. */
     json_t *refusal; /* A review of a copy may give one, as in companions_refusals. */
 };
 
@@ -75,7 +76,7 @@ void delivery_abandon(struct delivery *delivery);
 
 /* strays.c: enters in the ledger the copies that a MusterJob uses, which the store may know nothing of. `job`
  * is its normal form, or NULL. */
-void companions_enter_strays(struct companions *companions, const char *cluster, const json_t *object,
+void companions_enter_strays(struct companions *companions, const char *cluster, const struct seen_job *seen,
                              const struct job *job, store_done *done, void *context);
 
 /* upload.c. `reply` is {digest, missing} after an offer. The arguments must last until then. */
@@ -87,6 +88,7 @@ void code_offer(struct companions *companions, const char *namespace, json_t *pa
 void code_upload(struct companions *companions, const char *namespace, const char *digest, const char *bytes,
                  size_t length, upload_done *done, void *context);
 
-/* push.c: sends an archive to a pod that waits for it, unless that is under way. */
-void code_push(struct companions *companions, const char *cluster, const char *namespace, const json_t *pod,
-               const char *digest);
+/* push.c: sends their code to the pods of a remote job that wait for it. With no `seen`, that job has gone.
+ */
+void code_notice_job(struct companions *companions, const struct member *member,
+                     const struct remote_job *remote, const struct seen_job *seen);

@@ -169,15 +169,26 @@ static void give_way(void *push)
     end(push, "another namespace needs the slot");
 }
 
-void code_push(struct companions *companions, const char *cluster, const char *namespace, const json_t *pod,
-               const char *digest)
+/* A remote job whose pods may come to wait for their code. */
+struct code_follower {
+    struct companions *companions;
+    struct pod_follower pods;
+    char *uid;
+    UT_hash_handle hh;
+};
+
+static void on_pod(void *context, const json_t *pod, const struct container_runs *runs)
 {
+    const struct code_follower *follower = context;
+    struct companions *companions = follower->companions;
+    const char *cluster = follower->pods.listing->cluster, *namespace = follower->pods.listing->namespace,
+               *digest = code_awaited_by(pod);
     const char *uid = text_or(tree_text(pod, "metadata.uid"), "");
     autofree char *path = kube_path("v1", "pods", namespace, tree_text(pod, "metadata.name"));
     struct push *push;
 
     HASH_FIND_STR(companions->pushes, uid, push);
-    if (push)
+    if (push || !digest)
         return;
     push = xcalloc(1, sizeof *push);
     push->companions = companions;
@@ -191,4 +202,40 @@ void code_push(struct companions *companions, const char *cluster, const char *n
     push->slot = (struct charge){.start = start, .give_way = give_way, .context = push};
     if (shares_ask(companions->push_slots, (struct share_holder){namespace, cluster}, 1, &push->slot))
         start(push);
+}
+
+static bool may_await_code(const struct seen_job *seen)
+{
+    TREE_EACH(role, seen && seen->status.pods_bound && !seen->status.finished_at
+                        ? tree_get(seen->object, "spec.roles")
+                        : NULL)
+        if (code_to_await(tree_get(role, "template")))
+            return true;
+    return false;
+}
+
+void code_notice_job(struct companions *companions, const struct member *member,
+                     const struct remote_job *remote, const struct seen_job *seen)
+{
+    bool awaits = *remote->job_id && may_await_code(seen);
+    struct code_follower *follower;
+
+    HASH_FIND_STR(companions->code_followers, remote->uid, follower);
+    if (awaits && !follower) {
+        follower = xcalloc(1, sizeof *follower);
+        *follower = (struct code_follower){.companions = companions,
+                                           .pods = {.on_pod = on_pod, .context = follower},
+                                           .uid = xstrdup(remote->uid)};
+        HASH_ADD_KEYPTR(hh, companions->code_followers, follower->uid, strlen(follower->uid), follower);
+        pods_follow(companions->uses.pods, member, remote->job_id, remote->attempt, &follower->pods);
+    }
+    if (awaits) {
+        pod_listing_notice(follower->pods.listing, remote, seen);
+        pod_listing_hurry(follower->pods.listing);
+    } else if (follower) {
+        HASH_DEL(companions->code_followers, follower);
+        pods_unfollow(&follower->pods);
+        free(follower->uid);
+        free(follower);
+    }
 }

@@ -16,8 +16,9 @@ struct companions {
     struct review *reviews;
     json_t *refusals; /* These are by namespace, and then by review. */
     int64_t purge_at;
-    json_t *receipts_due; /* by member, when its receipts are to be read; may be NULL */
-    struct push *pushes;  /* by pod */
+    json_t *receipts_due;                 /* by member, when its receipts are to be read; may be NULL */
+    struct push *pushes;                  /* These are by pod. */
+    struct code_follower *code_followers; /* These are by remote job. */
     /* Namespaces share these. The first two have a cluster for the user, so a slow one holds up no other. A
      * namespace's offers are made one at a time, so each is weighed with those before it. */
     struct shares *copy_slots, *push_slots, *offer_slots;

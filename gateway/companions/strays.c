@@ -45,14 +45,15 @@ static void enter(struct companions *companions, const struct copy_key *key, con
         catalog_note_owner(companions, key, owner);
 }
 
-void companions_enter_strays(struct companions *companions, const char *cluster, const json_t *object,
+void companions_enter_strays(struct companions *companions, const char *cluster, const struct seen_job *seen,
                              const struct job *job, store_done *done, void *context)
 {
-    json_auto_t *used = tree_parse(tree_entry(object, "metadata.annotations", ANNOTATION_COPIES));
+    const json_t *object = seen->object;
+    json_auto_t *used = json_incref(seen->orders.copies);
     const char *namespace = tree_text(object, "metadata.namespace");
 
-    /* An earlier release did not list them. */
-    if (!used && job && tree_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS))
+    /* Orders that were migrated from annotations have no list of them. */
+    if (!used && job && seen->orders.has_companions)
         used = companions_held_by(job, json_object_get(companions->catalog, namespace));
     store_begin_group(companions->uses.store, done, context);
     TREE_EACH_FIELD(each, used) {

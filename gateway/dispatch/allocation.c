@@ -149,16 +149,14 @@ static void follow_pods(struct attempt *attempt)
 
     for (int i = 0; i < allocation->shape->gang.role_count; i++) {
         const struct role_report *role = &report->roles[i];
-        resources_auto requests = {0};
 
-        resources_read(&requests, role->requests);
         allocation_locate(scheduler, allocation, i, role->model);
         if (role->knows_cost)
             allocation_set_cost(allocation, i, role->cost, role->priced);
         allocation_set_stuck(scheduler, allocation, i, role->stuck);
         if (makes_no_more)
             allocation_wind_down(scheduler, allocation, i, role->holding);
-        if (!allocation_raise(allocation, i, &requests) && !allocation->stopping && !report->finished_at)
+        if (!allocation_raise(allocation, i, role->requests) && !allocation->stopping && !report->finished_at)
             attempt->progress.displaced = OVER_CAP;
     }
     if (report->has_stuck_pod)

@@ -97,7 +97,8 @@ void attempt_adopt(struct dispatch *dispatch, struct intent *intent, struct memb
     attempt->namespace = xstrdup(tree_text(object, "metadata.namespace"));
     attempt->name = xstrdup(tree_text(object, "metadata.name"));
     attempt_restore_allocation(attempt, description);
-    attempt_observe(attempt, object);
+    seen_job_auto seen = seen_job_read(object);
+    attempt_observe(attempt, &seen);
     store_beginning(attempt, EVENT_ADOPTED, verdicts);
 }
 
@@ -113,8 +114,7 @@ void attempt_destroy(struct attempt *attempt)
     struct dispatch *dispatch = attempt->dispatch;
     char *strings[] = {
         attempt->namespace,    attempt->name,         attempt->preferred, attempt->uid,
-        attempt->refusal_word, attempt->refusal_text, attempt->yields_on, attempt->cluster_identity,
-        attempt->copies};
+        attempt->refusal_word, attempt->refusal_text, attempt->yields_on, attempt->cluster_identity};
 
     delivery_abandon(attempt->delivery);
     placement_forget(dispatch->uses.scheduler, &attempt->move);
@@ -125,6 +125,7 @@ void attempt_destroy(struct attempt *attempt)
     for (size_t i = 0; i < ARRAY_LEN(strings); i++)
         free(strings[i]);
     json_decref(attempt->copy_names);
+    json_decref(attempt->copies);
     report_clear(&attempt->report);
     timer_free(attempt->timer);
     free(attempt);

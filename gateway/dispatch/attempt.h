@@ -16,19 +16,20 @@ struct dispatch {
 
 struct role_report {
     int granted; /* its `parallelism` in the MusterJob; -1 if it has none */
-    int kept;    /* This is its number in ANNOTATION_PAUSED, or -1 if the job is not paused. */
+    int kept;    /* This is its number in the orders' `kept`, or -1 if the job is not paused. */
     int replicas, unfinished;
-    int holding, stuck;     /* pods that hold room, and those of them that will not stop */
-    const json_t *requests; /* of one pod; may be NULL */
+    int holding, stuck;               /* pods that hold room, and those of them that will not stop */
+    const struct resources *requests; /* These are one pod's. */
     const char *model;
     bool knows_cost; /* Its pods have had nodes, so the next two hold. */
     double cost;
     int64_t priced;
 };
 
-/* What the MusterJob last said. The strings point into the status. */
+/* What the MusterJob last said. The pointers lead into `read`. */
 struct report {
-    json_t *status; /* NULL until there is one */
+    json_t *status; /* This is NULL until there is one. */
+    struct status read;
     struct reason reason;
     int64_t finished_at;
     bool settled;    /* the status speaks of the present spec, and has roles */
@@ -65,7 +66,7 @@ struct attempt {
     bool delivered;
     int code_pieces;
     json_t *copy_names;
-    char *copies; /* for ANNOTATION_COPIES */
+    json_t *copies; /* See orders.h. */
 
     struct allocation *allocation;
     struct allocation_record stored, storing;
@@ -96,7 +97,7 @@ void attempt_change(struct attempt *attempt, const struct change *change, store_
 void attempt_seek_free_room(struct attempt *attempt, int64_t now);
 
 /* report.c */
-void attempt_observe(struct attempt *attempt, const json_t *object);
+void attempt_observe(struct attempt *attempt, const struct seen_job *seen);
 /* The status that a job with this goal is left with once its attempt has gone; NULL to keep the stored one.
  */
 json_t *report_last_status(const struct report *report, enum goal goal);
@@ -123,16 +124,16 @@ void attempt_store_displacement(struct attempt *attempt);
 
 /* requests.c: for the actions that are requests. */
 void attempt_request(struct attempt *attempt, const struct action *action, const struct remote_job *remote);
-/* Leaves out of a job's normal form the annotations that an earlier operator would refuse. */
-void requests_strip(const struct member *member, json_t *object);
-void requests_write_sizes(json_t *object, const struct job *job);
+/* Makes a job's normal form that of a MusterJob of this gateway's. */
+void requests_prepare(const struct dispatch *dispatch, struct job *job, const json_t *copy_names,
+                      const struct orders *orders);
 void attempt_refuse(struct attempt *attempt, enum answer answer, const char *word, const char *text);
 
 /* check.c: asks a cluster whether it would take a job, before any other is stopped for it. */
 void check_begin(struct dispatch *dispatch, const struct decision *decision);
 /* These are for a remote job that is a check. The first returns whether its answer is still awaited. */
 bool check_is_open(const struct dispatch *dispatch, const struct remote_job *remote);
-void check_observe(struct dispatch *dispatch, const struct remote_job *remote, const json_t *object);
+void check_observe(struct dispatch *dispatch, const struct remote_job *remote, const struct seen_job *seen);
 
 /* recovery.c */
 /* Decides the fate of a remote job of ours that no attempt has. */
@@ -140,7 +141,7 @@ void recovery_judge(struct dispatch *dispatch, struct member *member, const stru
 /* Holds the remote job's job if it is of a later attempt than the store knows. */
 void recovery_notice(struct dispatch *dispatch, const struct remote_job *remote);
 /* A backup may have an attempt from before its copies were made. Call this before attempt_observe. */
-void recovery_notice_creation(struct attempt *attempt, const json_t *object);
+void recovery_notice_creation(struct attempt *attempt, const struct seen_job *seen);
 /* A job may have been resized since the backup, so what its remote job was first seen to have stands. */
 void recovery_take_sizes(struct attempt *attempt);
 /* Whether the attempt is to wait if it has no remote job. */

@@ -1,7 +1,6 @@
 /* Before any job is stopped for another, the cluster is asked whether it would take that other: only its
  * operator can see a Secret, and only its API server knows what admission allows. The question is a MusterJob
  * that never runs. */
-#include "api/job/references.h"
 #include "api/kube/names.h"
 #include "base/crypto/crypto.h"
 #include "gateway/dispatch/attempt.h"
@@ -85,22 +84,18 @@ static void on_created(void *context, const struct kube_reply *reply)
 
 static void ask(struct check *check, const struct member *member, struct job *job, bool replaces)
 {
-    references_rename(job, check->copy_names);
-    json_auto_t *object = json_deep_copy(job->object);
+    autofree char *name = xstrdup(job->name);
+    json_t *object = job->object;
     autofree char *path = kube_path(MUSTER_API_VERSION, "musterjobs", job->namespace, NULL);
     char suffix[SUFFIX_LENGTH + 1];
 
     crypto_random_text(suffix, SUFFIX_LENGTH);
     check->key = xasprintf("%s/check-%s", job->namespace, suffix);
-    requests_strip(member, object);
+    requests_prepare(
+        check->dispatch, job, check->copy_names,
+        &(struct orders){.check = name, .replaces = replaces, .has_companions = check->delivered});
     tree_set(object, "metadata.name", tree_format("check-%s", suffix));
     tree_set(object, "spec.suspend", json_true());
-    requests_write_sizes(object, job);
-    tree_set_entry(object, "metadata.labels", LABEL_GATEWAY,
-                   members_gateway_id(check->dispatch->uses.members));
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_CHECK, job->name);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_REPLACES, replaces ? "true" : NULL);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS, check->delivered ? "true" : NULL);
     check->call = kube_start(
         member_kube(member),
         &(struct kube_request){
@@ -141,7 +136,7 @@ static void on_job(void *context, const struct store_result *result)
     job_auto *job = result->job ? job_of_row(result->job) : NULL;
     const struct remote_job *namesake = job ? member_job_named(member, job->namespace, job->name) : NULL;
 
-    if (!job || !member || !member_is_current(member))
+    if (!job || !member || !member_is_current(member) || !member_takes_orders(member, NULL))
         answer(check, "ClusterNotReady", "it could not be asked");
     else if (namesake && (!*namesake->job_id || namesake->fate == FATE_LEFT_ALONE))
         answer(check, "NameInUse",
@@ -185,16 +180,16 @@ bool check_is_open(const struct dispatch *dispatch, const struct remote_job *rem
     return find(dispatch, remote) != NULL;
 }
 
-void check_observe(struct dispatch *dispatch, const struct remote_job *remote, const json_t *object)
+void check_observe(struct dispatch *dispatch, const struct remote_job *remote, const struct seen_job *seen)
 {
     struct check *check = find(dispatch, remote);
-    const json_t *status = tree_get(object, "status"), *conditions = tree_get(status, "conditions");
-    const json_t *objection = tree_is(status, "phase", phase_name(PHASE_FAILED))
-                                  ? status
-                                  : tree_find(conditions, "type", CONDITION_INADMISSIBLE);
+    const struct status *status = &seen->status;
+    const json_t *objection = status_condition(status, CONDITION_INADMISSIBLE);
 
-    if (!check || !tree_get(status, "phase"))
+    if (!check || !status->exists)
         return;
-    answer(check, objection ? text_or(tree_text(objection, "reason"), "Invalid") : NULL,
-           tree_text(objection, "message"));
+    if (status->phase == PHASE_FAILED)
+        answer(check, status->reason, status->message);
+    else
+        answer(check, tree_text(objection, "reason"), tree_text(objection, "message"));
 }

@@ -71,30 +71,37 @@ static bool needs(void *dispatch, const struct member *member, const struct remo
     return attempt && progress_has_finished(&attempt->progress, intent_position(attempt->intent));
 }
 
+static void tell_pod_followers(const struct dispatch *dispatch, const struct member *member,
+                               const struct remote_job *remote, const struct seen_job *seen)
+{
+    logs_notice_job(dispatch->uses.logs, member, remote, seen);
+    code_notice_job(dispatch->uses.companions, member, remote, seen);
+}
+
 static void on_seen(void *dispatch, struct member *member, const struct remote_job *remote,
-                    const json_t *object, bool is_new)
+                    const struct seen_job *seen, bool is_new)
 {
     struct attempt *attempt = dispatch_attempt_of(dispatch, member, remote);
 
-    logs_notice_job(((struct dispatch *)dispatch)->uses.logs, member, remote, object);
+    tell_pod_followers(dispatch, member, remote, seen);
     if (attempt) {
-        recovery_notice_creation(attempt, object);
-        attempt_observe(attempt, object);
+        recovery_notice_creation(attempt, seen);
+        attempt_observe(attempt, seen);
     } else if (remote->is_check) {
-        check_observe(dispatch, remote, object);
+        check_observe(dispatch, remote, seen);
     } else if (is_new) {
         recovery_notice(dispatch, remote);
     }
 }
 
-static void on_gone(void *context, struct member *member, const struct remote_job *remote, const json_t *last,
-                    const char *successor)
+static void on_gone(void *context, struct member *member, const struct remote_job *remote,
+                    const struct seen_job *last, const char *successor)
 {
     struct dispatch *dispatch = context;
     struct attempt *attempt = dispatch_attempt_of(dispatch, member, remote);
     const struct intent *waiting = lifecycle_find(dispatch->uses.lifecycle, successor);
 
-    logs_notice_job(dispatch->uses.logs, member, remote, NULL);
+    tell_pod_followers(dispatch, member, remote, NULL);
     if (attempt && last)
         attempt_observe(attempt, last);
     if (attempt)

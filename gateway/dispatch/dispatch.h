@@ -5,6 +5,7 @@
  * gone. */
 #pragma once
 
+#include "gateway/companions/companions.h"
 #include "gateway/lifecycle/lifecycle.h"
 #include "gateway/logs/logs.h"
 

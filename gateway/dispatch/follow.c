@@ -113,8 +113,8 @@ static void on_status_stored(void *context, const struct store_result *result)
         return;
     }
     attempt->progress.creation_stored = true;
-    const char *word = result->job->finished_at ? text_or(tree_text(result->job->status, "reason"), "")
-                                                : reason_word(&result->job->reason);
+    const char *word =
+        result->job->finished_at ? job_row_status(result->job)->reason : reason_word(&result->job->reason);
     text_copy(attempt->logged_reason, sizeof attempt->logged_reason, word);
     if (result->job->state == STATE_PROVISIONING)
         scheduler_wake(attempt->dispatch->uses.scheduler);
@@ -156,7 +156,7 @@ static void call_off_move(struct attempt *attempt)
 static bool holds_room(const struct attempt *attempt, bool has_remote_job)
 {
     return has_remote_job ? report_holds_room(attempt)
-                          : attempt->allocation->reported && !member_health(attempt->member).trouble;
+                          : attempt->allocation->reported && member_is_live(attempt->member);
 }
 
 /* `remote` is the attempt's own remote job, or else the one that has its name. */
@@ -171,7 +171,8 @@ static struct observed observe(const struct attempt *attempt, const struct remot
                              .held = recovery_holds(attempt),
                              .cluster_lost = member_is_lost(member) || attempt_cluster_is_replaced(attempt),
                              .cluster_current = member_is_current(member),
-                             .cluster_ready = !member_health(member).trouble,
+                             .cluster_ready = member_is_live(member),
+                             .orders_wait = !member_takes_orders(member, own),
                              .watch_version = member_jobs_version(member),
                              .remote = !own            ? REMOTE_ABSENT
                                        : own->deleting ? REMOTE_DELETING

@@ -58,10 +58,6 @@ static enum fate take_back(struct dispatch *dispatch, struct member *member, con
 {
     if (!is_at_rest(intent) || member_candidate(member)->leaving)
         return FATE_UNJUDGED;
-    /* One cluster is a member twice, and its roles do not let it say so. */
-    if (intent_attempt(intent) && intent_attempt(intent)->member != member &&
-        intent_attempt(intent)->number == remote->attempt)
-        return FATE_LEFT_ALONE;
     if (intent_attempt_count(intent) >= remote->attempt)
         return FATE_DISCARDED;
     intent_hold(dispatch->uses.lifecycle, intent);
@@ -101,10 +97,10 @@ static void on_added(void *context, const struct store_result *result)
 }
 
 /* The normal form, without what dispatch and the cluster have added to it. */
-static struct job *read_original(const json_t *object)
+static struct job *read_original(const struct seen_job *seen)
 {
-    json_auto_t *original = json_deep_copy(object);
-    json_auto_t *limits = tree_parse(tree_entry(object, "metadata.annotations", ANNOTATION_LIMITS));
+    json_auto_t *original = json_deep_copy(seen->object);
+    const json_t *limits = seen->orders.limits;
     findings_auto findings = {0};
 
     TREE_EACH(role, limits ? tree_get(original, "spec.roles") : NULL)
@@ -115,7 +111,8 @@ static struct job *read_original(const json_t *object)
 
 static void add_job(struct inquiry *inquiry, const struct remote_job *remote, const json_t *object)
 {
-    job_auto *job = read_original(object);
+    seen_job_auto seen = seen_job_read(object);
+    job_auto *job = read_original(&seen);
 
     if (!job) {
         log_warn("cluster %s has MusterJob %s, which cannot be read; it is left alone", inquiry->cluster,
@@ -125,7 +122,7 @@ static void add_job(struct inquiry *inquiry, const struct remote_job *remote, co
     }
     autofree int *sizes = job_sizes(job);
     autofree char *normal = tree_dump(job->object);
-    const char *submitter = tree_entry(object, "metadata.annotations", ANNOTATION_SUBMITTER);
+    const char *submitter = seen.orders.submitter;
     autofree char *shape =
         shape_describe(job, sizes, job_priority(job, inquiry->dispatch->priority_classes), submitter);
     role_sizes_auto by_role = role_sizes_of(job, sizes);
@@ -133,7 +130,7 @@ static void add_job(struct inquiry *inquiry, const struct remote_job *remote, co
     json_auto_t *holds = companions_held_by(job, NULL);
     /* The manifest as it was sent is lost, so as an object it is its normal form. */
     autofree char *resource = kinds_resource_name(&kind_musterjob);
-    inquiry->finished = tree_get(object, "status.completionTime") != NULL;
+    inquiry->finished = seen.status.finished_at != 0;
     lifecycle_add(inquiry->dispatch->uses.lifecycle,
                   &(struct new_job){.id = remote->job_id,
                                     .namespace = job->namespace,
@@ -175,12 +172,12 @@ static void on_copies_entered(void *context, const struct store_result *result)
         add_job(inquiry, remote, inquiry->object);
 }
 
-static void enter_copies(struct dispatch *dispatch, const struct member *member, const json_t *object,
+static void enter_copies(struct dispatch *dispatch, const struct member *member, const struct seen_job *seen,
                          store_done *done, void *context)
 {
-    job_auto *job = read_original(object);
+    job_auto *job = read_original(seen);
 
-    companions_enter_strays(dispatch->uses.companions, member_name(member), object, job, done, context);
+    companions_enter_strays(dispatch->uses.companions, member_name(member), seen, job, done, context);
 }
 
 /* A job that has yet to be added comes by here again, and only then becomes the user of its copies. */
@@ -195,14 +192,14 @@ static void on_object(void *context, const struct kube_reply *reply)
     }
     inquiry->object = json_deep_copy(reply->body);
     inquiry->was_in_store = lifecycle_find(inquiry->dispatch->uses.lifecycle, inquiry->job_id) != NULL;
-    enter_copies(inquiry->dispatch, member, inquiry->object, on_copies_entered, inquiry);
+    seen_job_auto seen = seen_job_read(inquiry->object);
+    enter_copies(inquiry->dispatch, member, &seen, on_copies_entered, inquiry);
 }
 
-void recovery_notice_creation(struct attempt *attempt, const json_t *object)
+void recovery_notice_creation(struct attempt *attempt, const struct seen_job *seen)
 {
-    if (!attempt->uid && !attempt->delivered &&
-        tree_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS))
-        enter_copies(attempt->dispatch, attempt->member, object, NULL, NULL);
+    if (!attempt->uid && !attempt->delivered && seen->orders.has_companions)
+        enter_copies(attempt->dispatch, attempt->member, seen, NULL, NULL);
 }
 
 static void on_outcome(void *context, const struct store_result *result)

@@ -2,51 +2,39 @@
 #include "api/kube/names.h"
 #include "gateway/dispatch/attempt.h"
 
-/* A later operator may have more phases. In any of them, the attempt is still there. */
-static enum phase phase_of(const json_t *status)
+static void read_status(struct report *report, json_t *tree, const struct gang *gang)
 {
-    enum phase phase = phase_named(tree_text(status, "phase"));
-
-    return tree_is(status, "phase", phase_name(phase)) ? phase : PHASE_STARTING;
-}
-
-static void read_status(struct report *report, json_t *status, const struct gang *gang)
-{
-    const json_t *roles = tree_get(status, "roles");
+    const struct status *status = &report->read;
 
     json_decref(report->status);
-    report->status = json_incref(status);
-    report->reason = (struct reason){CAUSE_REPORTED, text_or(tree_text(status, "reason"), ""),
-                                     text_or(tree_text(status, "message"), "")};
-    report->finished_at = tree_time(status, "completionTime");
-    report->discarding = tree_get(status, "discardedPods") != NULL;
-    report->has_stuck_pod = tree_find(tree_get(status, "conditions"), "type", CONDITION_POD_STUCK) != NULL;
-    report->has_run |= tree_is(status, "phase", phase_name(PHASE_RUNNING));
-    /* An admitted gang may have been bound since, and an earlier operator does not tell whether one was. */
-    report->had_nodes = tree_true(status, "admitted") ||
-                        (tree_get(status, "podsBound") ? tree_true(status, "podsBound")
-                                                       : tree_get(status, "startTime") != NULL);
+    report->status = json_incref(tree);
+    status_clear(&report->read);
+    status_read(&report->read, tree, NULL);
+    report->reason = (struct reason){CAUSE_REPORTED, .word = status->reason, .text = status->message};
+    report->finished_at = status->finished_at;
+    report->discarding = status->discarded_count > 0;
+    report->has_stuck_pod = status_condition(status, CONDITION_POD_STUCK) != NULL;
+    report->has_run |= status->phase == PHASE_RUNNING;
+    /* An admitted gang may have been bound since. */
+    report->had_nodes = status->admitted || status->pods_bound;
     for (int i = 0; i < gang->role_count; i++) {
-        const json_t *role = json_object_get(roles, gang->roles[i].name);
-        int64_t replicas = min64(tree_int(role, "replicas", 0), JOB_MOST_PODS),
-                ended = tree_int(role, "succeeded", 0) + tree_int(role, "failed", 0);
+        const struct role_status *role = status_role(status, gang->roles[i].name, i);
 
-        report->roles[i] = (struct role_report){
-            .replicas = (int)replicas,
-            .unfinished = (int)max64(replicas - ended, 0),
-            .holding = (int)min64(tree_int(role, "holding", tree_int(role, "active", 0)), JOB_MOST_PODS),
-            .stuck = (int)min64(tree_int(role, "stuck", 0), JOB_MOST_PODS),
-            .requests = tree_get(role, "requests"),
-            .model = tree_text(role, "model"),
-            .knows_cost = tree_get(role, "podCost") || tree_int(role, "ready", 0),
-            .cost = (double)tree_int(role, "podCost", 0) / COST_ONE,
-            .priced = status_priced_share(role)};
+        report->roles[i] =
+            (struct role_report){.replicas = role->size,
+                                 .unfinished = max_int(role->size - role->succeeded - role->failed, 0),
+                                 .holding = min_int(role->holding, JOB_MOST_PODS),
+                                 .stuck = min_int(role->stuck, JOB_MOST_PODS),
+                                 .requests = &role->requests,
+                                 .model = role->model,
+                                 .knows_cost = role->priced || role->ready,
+                                 .cost = (double)role->pod_cost / COST_ONE,
+                                 .priced = role->priced};
     }
     free(report->sizes.items);
-    report->sizes = (struct role_sizes){xcalloc(json_object_size(roles), sizeof *report->sizes.items)};
-    TREE_EACH_FIELD(role, roles)
-        report->sizes.items[report->sizes.count++] =
-            (struct role_size){role.key, (int)tree_int(role.value, "replicas", 0)};
+    report->sizes = (struct role_sizes){xcalloc((size_t)status->role_count, sizeof *report->sizes.items)};
+    ARRAY_EACH(role, status->roles, status->role_count)
+        report->sizes.items[report->sizes.count++] = (struct role_size){role->name, role->size};
 }
 
 static void confirm_placement(struct attempt *attempt)
@@ -62,20 +50,18 @@ static void confirm_placement(struct attempt *attempt)
         scheduler_wake(attempt->dispatch->uses.scheduler);
 }
 
-void attempt_observe(struct attempt *attempt, const json_t *object)
+void attempt_observe(struct attempt *attempt, const struct seen_job *seen)
 {
+    const json_t *object = seen->object, *kept = seen->orders.kept;
     const struct gang *gang = &attempt->allocation->shape->gang;
     struct report *report = &attempt->report;
-    json_t *status = tree_get(object, "status.phase") ? tree_get(object, "status") : NULL;
-    int64_t resize = 0;
-
-    text_to_int(tree_entry(object, "metadata.annotations", ANNOTATION_RESIZE), &resize);
+    json_t *status = seen->status.exists ? tree_get(object, "status") : NULL;
     struct sighting sighting = {.version = kube_version(object),
                                 .guarded =
                                     tree_has_text(tree_get(object, "metadata.finalizers"), FINALIZER_RELEASE),
-                                .resize = (int)resize,
+                                .resize = seen->orders.resize,
                                 .has_new_status = status && !json_equal(status, report->status),
-                                .phase = phase_of(status),
+                                .phase = seen->status.phase,
                                 .cleans = tree_is(object, "spec.cleanPodPolicy", "Running") ||
                                           tree_is(object, "spec.cleanPodPolicy", "All")};
     if (!progress_see(&attempt->progress, &sighting))
@@ -88,9 +74,8 @@ void attempt_observe(struct attempt *attempt, const json_t *object)
     if (sighting.has_new_status)
         read_status(report, status, gang);
     report->deleting = tree_get(object, "metadata.deletionTimestamp") != NULL;
-    report->settled = report->sizes.count && tree_int(status, "observedGeneration", -1) ==
-                                                 tree_int(object, "metadata.generation", 0);
-    json_auto_t *kept = tree_parse(tree_entry(object, "metadata.annotations", ANNOTATION_PAUSED));
+    report->settled =
+        report->sizes.count && seen->status.generation == tree_int(object, "metadata.generation", 0);
     for (int i = 0; i < gang->role_count; i++) {
         report->roles[i].granted =
             (int)tree_int(json_array_get(tree_get(object, "spec.roles"), (size_t)i), "parallelism", -1);
@@ -128,6 +113,7 @@ bool report_holds_room(const struct attempt *attempt)
 void report_clear(struct report *report)
 {
     json_decref(report->status);
+    status_clear(&report->read);
     free(report->roles);
     free(report->sizes.items);
 }

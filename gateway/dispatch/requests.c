@@ -26,8 +26,11 @@ void attempt_refuse(struct attempt *attempt, enum answer answer, const char *wor
 
 static void on_written(void *attempt, const struct kube_reply *reply)
 {
-    if (reply->ok)
-        attempt_observe(attempt, reply->body);
+    if (reply->ok) {
+        seen_job_auto seen = seen_job_read(reply->body);
+
+        attempt_observe(attempt, &seen);
+    }
     end_call(attempt, reply->ok ? ANSWER_DONE : ANSWER_FAILED, reply->message);
 }
 
@@ -85,59 +88,49 @@ static struct job *job_to_send(struct attempt *attempt, const struct store_resul
     return NULL;
 }
 
-static void add_marks(json_t *object, const struct attempt *attempt, const struct job_row *row)
+void requests_prepare(const struct dispatch *dispatch, struct job *job, const json_t *copy_names,
+                      const struct orders *orders)
 {
-    const struct shape *shape = attempt->allocation->shape;
-    autofree char *carried = tree_dump(row->status);
-    autofree char *assignment = allocation_describe_nodes(attempt->allocation);
-    json_auto_t *limits = shape->reaches ? json_array() : NULL;
+    json_t *object = job->object;
 
-    for (int i = 0; shape->reaches && i < shape->gang.role_count; i++)
-        json_array_append_new(limits, json_integer(shape->reaches[i].limit));
-    autofree char *list = tree_dump(limits);
-    tree_set_entry(object, "metadata.labels", LABEL_GATEWAY,
-                   members_gateway_id(attempt->dispatch->uses.members));
-    tree_set_entry(object, "metadata.labels", LABEL_JOB_ID, row->id);
-    tree_set_entry(object, "metadata.labels", LABEL_ATTEMPT, FORMAT("%d", attempt->number));
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_RESIZE, FORMAT("%d", row->resize));
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_PREFER, attempt->preferred);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_CARRIED, carried);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_ASSIGNMENT, assignment);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_LIMITS, list);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_PAUSED, NULL);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS, attempt->delivered ? "true" : NULL);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_COPIES, attempt->copies);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_KEEP_LOGS,
-                   member_tail_access(attempt->member) == TAILS_REFUSED ? NULL : "true");
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_SUBMITTER, row->submitter);
-    tree_set_entry(object, "metadata.annotations", ANNOTATION_READS_CHANGES, "true");
-    if (members_epoch(attempt->dispatch->uses.members))
-        tree_set_entry(object, "metadata.annotations", ANNOTATION_EPOCH,
-                       FORMAT("%lld", (long long)members_epoch(attempt->dispatch->uses.members)));
-    if (attempt->progress.lease)
-        tree_set_entry(object, "metadata.annotations", ANNOTATION_LEASE, lease_end(attempt).text);
-}
-
-void requests_strip(const struct member *member, json_t *object)
-{
-    static const char *const for_gateway[] = {ANNOTATION_VOLUMES, ANNOTATION_CODE,     ANNOTATION_GANG,
-                                              ANNOTATION_AFTER,   ANNOTATION_RUN_TIME, ANNOTATION_SUCCESS};
-    static const char *const added_with_detail[] = {ANNOTATION_TOPOLOGY_PREFERRED, ANNOTATION_GROW_POOLS};
-    json_t *annotations = tree_get(object, "metadata.annotations");
-
-    json_object_del(annotations, ANNOTATION_EPOCH);
-    for (size_t i = 0; i < ARRAY_LEN(for_gateway); i++)
-        json_object_del(annotations, for_gateway[i]);
-    for (size_t i = 0; i < ARRAY_LEN(added_with_detail) && !member_reports_detail(member); i++)
-        json_object_del(annotations, added_with_detail[i]);
-}
-
-void requests_write_sizes(json_t *object, const struct job *job)
-{
+    references_rename(job, copy_names);
+    /* The gateway has carried these out, and nobody is to do so again. */
+    json_object_del(tree_get(object, "metadata.annotations"), ANNOTATION_AFTER);
+    json_object_del(tree_get(object, "metadata.annotations"), ANNOTATION_CODE);
+    tree_set_entry(object, "metadata.labels", LABEL_GATEWAY, members_gateway_id(dispatch->uses.members));
     JOB_EACH_ENTRY(i, job)
         tree_set(json_array_get(tree_get(object, "spec.roles"), (size_t)job->roles[i].entry), "replicas",
                  json_integer(job->roles[i].replicas));
     tree_set(object, "spec.replicas", json_integer(job->roles[job->scale_role].replicas));
+    orders_write(orders, object);
+}
+
+static void prepare_attempt(struct job *job, const struct attempt *attempt, const struct job_row *row)
+{
+    const struct shape *shape = attempt->allocation->shape;
+    autofree char *nodes = allocation_describe_nodes(attempt->allocation);
+    autofree char *code = xstrdup(job_annotation(job, ANNOTATION_CODE));
+    json_auto_t *limits = shape->reaches ? json_array() : NULL;
+
+    for (int i = 0; shape->reaches && i < shape->gang.role_count; i++)
+        json_array_append_new(limits, json_integer(shape->reaches[i].limit));
+    requests_prepare(attempt->dispatch, job, attempt->copy_names,
+                     &(struct orders){.submitter = row->submitter,
+                                      .epoch = members_epoch(attempt->dispatch->uses.members),
+                                      .resize = row->resize,
+                                      .preferred = attempt->preferred,
+                                      .nodes = nodes,
+                                      .limits = limits,
+                                      .carried = row->status.tree,
+                                      .has_companions = attempt->delivered,
+                                      .copies = attempt->copies,
+                                      .save_tails = true});
+    if (code)
+        code_wire(job, code, attempt->code_pieces);
+    tree_set_entry(job->object, "metadata.labels", LABEL_JOB_ID, row->id);
+    tree_set_entry(job->object, "metadata.labels", LABEL_ATTEMPT, FORMAT("%d", attempt->number));
+    if (attempt->progress.lease)
+        tree_set_entry(job->object, "metadata.annotations", ANNOTATION_LEASE, lease_end(attempt).text);
 }
 
 static void on_delivered(void *context, const struct delivery_result *result)
@@ -149,8 +142,8 @@ static void on_delivered(void *context, const struct delivery_result *result)
     attempt->code_pieces = result->pieces;
     json_decref(attempt->copy_names);
     attempt->copy_names = json_incref(result->names);
-    free(attempt->copies);
-    attempt->copies = tree_dump(result->copies);
+    json_decref(attempt->copies);
+    attempt->copies = json_incref(result->copies);
     if (result->outcome == DELIVERY_REFUSED || result->outcome == DELIVERY_IMPOSSIBLE)
         attempt_refuse(attempt, result->outcome == DELIVERY_REFUSED ? ANSWER_REFUSED : ANSWER_INVALID,
                        result->reason, result->message);
@@ -173,7 +166,7 @@ static bool begin_delivery(struct attempt *attempt, const struct job *job, const
 static void limit_run_time(const struct job *job, const struct attempt *attempt, const struct job_row *row)
 {
     int64_t most = queue_max_run_time(attempt->allocation->shape->queue),
-            started_at = tree_time(row->status, "startTime"),
+            started_at = job_row_status(row)->started_at,
             deadline = most + (started_at ? max64(clock_now() - started_at, 0) : 0);
 
     if (most && (job->deadline < 0 || deadline < job->deadline))
@@ -197,13 +190,8 @@ static void create(void *context, const struct store_result *result)
     }
     if (begin_delivery(attempt, job, result->job->submitter))
         return;
-    references_rename(job, attempt->copy_names);
-    if (job_annotation(job, ANNOTATION_CODE))
-        code_wire(job, job_annotation(job, ANNOTATION_CODE), attempt->code_pieces);
-    requests_strip(attempt->member, job->object);
-    add_marks(job->object, attempt, result->job);
+    prepare_attempt(job, attempt, result->job);
     limit_run_time(job, attempt, result->job);
-    requests_write_sizes(job->object, job);
     JOB_EACH_ENTRY(i, job) {
         const struct role_allocation *own = &attempt->allocation->roles[i];
         json_t *role = json_array_get(tree_get(job->object, "spec.roles"), (size_t)job->roles[i].entry);
@@ -227,14 +215,6 @@ static void patch_set(json_t *patch, const char *path, json_t *value)
     json_array_append_new(patch, json_pack("{s:s,s:s,s:o}", "op", "add", "path", path, "value", value));
 }
 
-static void patch_annotation(json_t *patch, const char *key, const char *value)
-{
-    int prefix = (int)strcspn(key, "/");
-
-    patch_set(patch, FORMAT("/metadata/annotations/%.*s~1%s", prefix, key, key + prefix + 1),
-              json_string(value));
-}
-
 /* Sizes are written once for each request and never again, so the gateway does not fight the HPA. */
 static void resize(void *context, const struct store_result *result)
 {
@@ -244,7 +224,7 @@ static void resize(void *context, const struct store_result *result)
     if (!job)
         return;
     json_auto_t *patch = new_patch(attempt);
-    patch_annotation(patch, ANNOTATION_RESIZE, FORMAT("%d", attempt->progress.resize_asked));
+    patch_set(patch, "/spec/orders/resize", json_integer(attempt->progress.resize_asked));
     patch_set(patch, "/spec/replicas", json_integer(job->roles[job->scale_role].replicas));
     JOB_EACH_ENTRY(i, job)
         patch_set(patch, FORMAT("/spec/roles/%d/replicas", job->roles[i].entry),
@@ -256,7 +236,7 @@ static json_t *renewal(const struct attempt *attempt)
 {
     json_t *patch = new_patch(attempt);
 
-    patch_annotation(patch, ANNOTATION_LEASE, lease_end(attempt).text);
+    patch_set(patch, "/metadata/annotations/muster.dev~1lease", json_string(lease_end(attempt).text));
     return patch;
 }
 
@@ -266,15 +246,14 @@ static json_t *grant(const struct attempt *attempt)
     autofree char *assignment = allocation_describe_nodes(attempt->allocation);
     json_auto_t *kept = json_array();
 
-    patch_annotation(patch, ANNOTATION_ASSIGNMENT, assignment);
+    patch_set(patch, "/spec/orders/nodes", json_string(assignment));
     for (int i = 0; i < attempt->allocation->shape->gang.role_count; i++) {
         patch_set(patch, FORMAT("/spec/roles/%d/parallelism", i),
                   json_integer(attempt_parallelism(attempt, i)));
         if (attempt->allocation->paused)
             json_array_append_new(kept, json_integer(attempt->allocation->roles[i].pods));
     }
-    autofree char *list = tree_dump(kept);
-    patch_annotation(patch, ANNOTATION_PAUSED, list);
+    patch_set(patch, "/spec/orders/kept", json_incref(kept));
     return patch;
 }
 
@@ -314,10 +293,10 @@ void attempt_request(struct attempt *attempt, const struct action *action, const
     } else if (action->verb == ACTION_DELETE) {
         delete_job(attempt, action, remote);
     } else {
-        json_auto_t *patch = action->verb == ACTION_GUARD   ? remote_job_guard(remote)
-                             : action->verb == ACTION_RENEW ? renewal(attempt)
-                             : action->verb == ACTION_CLEAN ? cleaning(attempt)
-                                                            : grant(attempt);
+        static json_t *(*const patches[])(const struct attempt *) = {
+            [ACTION_RENEW] = renewal, [ACTION_CLEAN] = cleaning, [ACTION_GRANT] = grant};
+        json_auto_t *patch =
+            action->verb == ACTION_GUARD ? remote_job_guard(remote) : patches[action->verb](attempt);
 
         send_request(attempt, action->verb, patch);
     }

@@ -218,6 +218,9 @@ struct action dispatch_step(const struct progress *progress, const struct observ
                                  progress->retry_at, progress->delete_again_at, progress->in_doubt_until};
     struct action action = choose(progress, observed, now);
 
+    if (observed->orders_wait &&
+        (action.verb == ACTION_CREATE || action.verb == ACTION_RESIZE || action.verb == ACTION_GRANT))
+        action.verb = ACTION_WAIT;
     for (size_t i = 0; i < ARRAY_LEN(deadlines); i++)
         if (deadlines[i] > now && (!action.wake_at || deadlines[i] < action.wake_at))
             action.wake_at = deadlines[i];

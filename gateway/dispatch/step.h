@@ -87,6 +87,7 @@ struct observed {
     bool cluster_lost;    /* by an admin's word, or since another cluster has its place */
     bool cluster_current; /* its watch is up to date */
     bool cluster_ready;   /* and its operator reports */
+    bool orders_wait;     /* The operator has another protocol, or the MusterJob has yet to be migrated. */
     int64_t watch_version;
     enum { REMOTE_ABSENT, REMOTE_PRESENT, REMOTE_DELETING } remote;
     /* If that is absent, who has its name. A predecessor is an earlier job or attempt of this gateway's. */

@@ -42,7 +42,7 @@ static json_t *fixed_part(const struct job *job, bool finished)
     json_t *part = json_pack("{s:o}", "spec", json_copy(tree_get(job->object, "spec")));
 
     json_object_del(tree_get(part, "spec"), "suspend");
-    if (job->framework->is_one_batch && job_is_revised(job) && !finished) {
+    if (job->framework->is_one_batch && !finished) {
         tree_set(part, "spec.roles",
                  json_pack("[o]", json_copy(json_array_get(tree_get(part, "spec.roles"), 0))));
         json_object_del(json_array_get(tree_get(part, "spec.roles"), 0), "parallelism");

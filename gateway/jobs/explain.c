@@ -38,7 +38,7 @@ static const struct {
 /* The reason that a job ends with is stored for good, and its other pods may end later. */
 static bool tells_of_peers(const struct job_row *job)
 {
-    return job->state == STATE_SUCCEEDED && status_reason_is_of_peers(tree_text(job->status, "reason"));
+    return job->state == STATE_SUCCEEDED && status_reason_is_of_peers(job_row_status(job)->reason);
 }
 
 static char *describe_displacement(const struct reason *reason, const struct caller *reader)
@@ -103,8 +103,8 @@ struct explanation jobs_explain(struct jobs *jobs, const struct caller *reader, 
     autofree char *stored = reason_describe(&job->reason, reader);
 
     if (tells_of_peers(job))
-        return (struct explanation){xstrdup(tree_text(job->status, "reason")),
-                                    xstrdup(text_or(tree_text(job->status, "message"), ""))};
+        return (struct explanation){xstrdup(job_row_status(job)->reason),
+                                    xstrdup(job_row_status(job)->message)};
     if (unheard)
         return (struct explanation){
             xstrdup("Recovering"),
@@ -176,21 +176,24 @@ json_t *jobs_verdicts(struct jobs *jobs, const struct job_row *job)
 
 json_t *job_row_warnings(const struct job_row *job)
 {
+    static const struct {
+        const char *condition, *field;
+        bool only_while_placed;
+    } notes[] = {{"GangSchedulerAbsent", "schedulerName"},
+                 {CONDITION_POD_STUCK, "pods", .only_while_placed = true},
+                 {"ResizeRefused", "replicas"}};
     json_t *warnings = job->warnings ? json_copy(job->warnings) : json_array();
 
-    TREE_EACH(condition, tree_get(job->status, "conditions")) {
-        const char *field =
-            tree_is(condition, "type", "GangSchedulerAbsent") ? "schedulerName"
-            : tree_is(condition, "type", "ResizeRefused")     ? "replicas"
-            : tree_is(condition, "type", CONDITION_POD_STUCK) && lifecycle_position(job).placed ? "pods"
-                                                                                                : NULL;
-        if (field)
-            json_array_append_new(warnings, json_pack("{s:s,s:s}", "field", field, "message",
+    ARRAY_EACH(note, notes, ARRAY_LEN(notes)) {
+        const json_t *condition = status_condition(job_row_status(job), note->condition);
+
+        if (condition && (!note->only_while_placed || lifecycle_position(job).placed))
+            json_array_append_new(warnings, json_pack("{s:s,s:s}", "field", note->field, "message",
                                                       text_or(tree_text(condition, "message"), "")));
     }
     if (tells_of_peers(job))
-        json_array_append_new(warnings, json_pack("{s:s,s:s}", "field", "pods", "message",
-                                                  text_or(tree_text(job->status, "message"), "")));
+        json_array_append_new(
+            warnings, json_pack("{s:s,s:s}", "field", "pods", "message", job_row_status(job)->message));
     if (job->lingers && job->goal == GOAL_RUN)
         json_array_append_new(
             warnings,
@@ -205,12 +208,12 @@ int64_t job_row_accelerators(const struct job_row *job)
 
     /* Only its operator knows what device claims come to. */
     ARRAY_EACH(size, job->sizes.items, job->sizes.count) {
-        resources_auto real = {0};
+        const struct role_status *role =
+            status_role(job_row_status(job), size->name, (int)(size - job->sizes.items));
 
-        resources_read(&real,
-                       tree_get(json_object_get(tree_get(job->status, "roles"), size->name), "requests"));
-        count = quantity_add(count, quantity_times(max64(size->accelerators, resources_accelerators(&real)),
-                                                   min_int(size->replicas, size->at_once)));
+        count = quantity_add(
+            count, quantity_times(max64(size->accelerators, resources_accelerators(&role->requests)),
+                                  min_int(size->replicas, size->at_once)));
     }
     return quantity_ceiling(count);
 }

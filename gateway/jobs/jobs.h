@@ -3,6 +3,7 @@
 
 #include "base/json/arena.h"
 #include "gateway/access/access.h"
+#include "gateway/companions/companions.h"
 #include "gateway/lifecycle/lifecycle.h"
 #include "gateway/logs/logs.h"
 

@@ -226,8 +226,7 @@ static void on_absent(void *context)
     struct log_source *source = &reading->source;
     const struct log_request *kept = &source->kept;
 
-    if (!kept->across || !source->pod || source->job_finished ||
-        logs_are_refused(reading->jobs->uses.logs, kept->filter.job, kept->latest_attempt)) {
+    if (!kept->across || !source->pod || source->job_finished) {
         relay(reading);
         return;
     }

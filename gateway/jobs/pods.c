@@ -15,10 +15,6 @@ struct fetch {
     struct pod_gathering *gathering;
     char *cluster, *namespace;
     struct string_list owners; /* the UIDs of their MusterJobs */
-    bool lists;
-    char **names; /* for a cluster that lets the gateway get pods only by name, as the roles of an earlier
-                     release do */
-    size_t name_count, names_asked;
     struct kube_call *call;
     struct fetch *prev, *next;
 };
@@ -43,10 +39,7 @@ static void end_fetch(struct fetch *fetch)
     DL_DELETE(fetch->gathering->fetches, fetch);
     if (!fetch->gathering->fetches)
         timer_set(fetch->gathering->step, 0);
-    for (size_t i = 0; i < fetch->name_count; i++)
-        free(fetch->names[i]);
     string_list_clear(&fetch->owners);
-    free(fetch->names);
     free(fetch->cluster);
     free(fetch->namespace);
     free(fetch);
@@ -95,46 +88,39 @@ static void on_pod(void *context, json_t *pod, size_t size)
         timer_set(gathering->step, 0);
 }
 
-static void ask(struct fetch *fetch);
-
 static void on_reply(void *context, const struct kube_reply *reply)
 {
     struct fetch *fetch = context;
-    bool listed = fetch->lists, goes_on = listed ? reply->status == 403 : reply->ok || reply->status == 404;
+    bool is_named = fetch->gathering->query.name;
 
     fetch->call = NULL;
-    fetch->lists = false;
-    if (reply->ok && !listed)
+    if (reply->ok && is_named)
         on_pod(fetch, reply->body, 0);
-    if (!reply->ok && !goes_on)
+    if (!reply->ok && !(is_named && reply->status == 404))
         text_replace(&fetch->gathering->list.failure,
                      FORMAT("cluster %s: %s", fetch->cluster, reply->message));
-    if (goes_on && fetch->names_asked < fetch->name_count)
-        ask(fetch);
-    else
-        end_fetch(fetch);
+    end_fetch(fetch);
 }
 
 static void ask(struct fetch *fetch)
 {
     const struct member *member = members_find(fetch->gathering->jobs->uses.members, fetch->cluster);
-    autofree char *base =
-        kube_path("v1", "pods", fetch->namespace, fetch->lists ? NULL : fetch->names[fetch->names_asked++]);
+    const char *name = fetch->gathering->query.name;
+    autofree char *base = kube_path("v1", "pods", fetch->namespace, name);
     text_auto owners = {0};
 
     for (size_t i = 0; i < fetch->owners.count; i++)
         text_join(&owners, ",", "%s", fetch->owners.items[i]);
     autofree char *selector = xasprintf(LABEL_JOB_UID " in (%s),!" LABEL_PLACEHOLDER, owners.data);
     autofree char *encoded = text_url_encode(selector);
-    autofree char *path = fetch->lists ? xasprintf("%s?labelSelector=%s", base, encoded) : xstrdup(base);
-    fetch->call =
-        kube_start(member_kube(member), &(struct kube_request){.method = "GET",
-                                                               .path = path,
-                                                               .timeout = TIMEOUT,
-                                                               .for_caller = true,
-                                                               .on_item = fetch->lists ? on_pod : NULL,
-                                                               .on_done = on_reply,
-                                                               .context = fetch});
+    autofree char *path = name ? xstrdup(base) : xasprintf("%s?labelSelector=%s", base, encoded);
+    fetch->call = kube_start(member_kube(member), &(struct kube_request){.method = "GET",
+                                                                         .path = path,
+                                                                         .timeout = TIMEOUT,
+                                                                         .for_caller = true,
+                                                                         .on_item = name ? NULL : on_pod,
+                                                                         .on_done = on_reply,
+                                                                         .context = fetch});
 }
 
 /* NULL if the cluster cannot be asked. */
@@ -152,8 +138,7 @@ static struct fetch *fetch_for(struct pod_gathering *gathering, const struct mem
         fetch = fetch->next;
     if (!fetch) {
         fetch = xcalloc(1, sizeof *fetch);
-        *fetch = (struct fetch){gathering, xstrdup(member_name(member)), xstrdup(namespace),
-                                .lists = !gathering->query.name};
+        *fetch = (struct fetch){gathering, xstrdup(member_name(member)), xstrdup(namespace)};
         DL_APPEND(gathering->fetches, fetch);
     }
     string_list_add(&fetch->owners, owner->uid);
@@ -179,19 +164,15 @@ static size_t add_job(struct pod_gathering *gathering, const struct job_row *row
     struct fetch *fetch = remote && text_equal(row->id, remote->job_id)
                               ? fetch_for(gathering, member, row->namespace, remote)
                               : NULL;
-    status_auto status = {0};
+    const struct status *status = job_row_status(row);
 
     if (!fetch)
         return 0;
-    size_t before = fetch->name_count;
-    status_read(&status, row->status, NULL);
-    ARRAY_EACH(role, status.roles, status.role_count)
+    size_t pods = 0;
+    ARRAY_EACH(role, status->roles, status->role_count)
         for (int index = 0, unbound = role->active; index < role->size; index++)
-            if (role->marks[index] != SLOT_NEW || unbound-- > 0)
-                *APPEND(fetch->names, fetch->name_count) =
-                    text_equal(row->kind, "Pod") ? xstrdup(row->name)
-                                                 : xasprintf("%s-%s-%d", row->name, role->name, index);
-    return fetch->name_count - before;
+            pods += role->marks[index] != SLOT_NEW || unbound-- > 0;
+    return pods;
 }
 
 static void on_jobs(void *context, const struct store_result *result)
@@ -244,11 +225,9 @@ static void add_named_pod(struct pod_gathering *gathering, const struct member *
             name[length] == '-' || !name[length]
                 ? member_job_named(member, namespace, FORMAT("%.*s", length, name))
                 : NULL;
-        struct fetch *fetch =
-            remote && *remote->job_id ? fetch_for(gathering, member, namespace, remote) : NULL;
 
-        if (fetch && !fetch->name_count)
-            *APPEND(fetch->names, fetch->name_count) = xstrdup(name);
+        if (remote && *remote->job_id)
+            fetch_for(gathering, member, namespace, remote);
     }
 }
 

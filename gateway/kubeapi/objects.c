@@ -16,7 +16,7 @@ static void add_job_status(json_t *object, const struct kind *kind, const struct
 {
     status_auto status = {0};
 
-    status_read(&status, row->status, job);
+    status_read(&status, row->status.tree, job);
     status.phase = row->state == STATE_CANCELLED ? PHASE_FAILED : phase_named(job_state_names[row->state]);
     status.generation = row->generation;
     status.finished_at = row->finished_at;
@@ -193,10 +193,9 @@ json_t *object_scale(const json_t *object, const struct job_row *row)
                                        "metadata.resourceVersion", "metadata.creationTimestamp"};
     job_auto *job = job_of_row(row);
     const struct role *role = job ? &job->roles[job->scale_role] : &(struct role){.name = ""};
-    json_t *scale = json_pack(
-        "{s:s,s:s,s:{s:i},s:{s:I}}", "kind", "Scale", "apiVersion", "autoscaling/v1", "spec", "replicas",
-        role->replicas, "status", "replicas",
-        (json_int_t)tree_int(json_object_get(tree_get(row->status, "roles"), role->name), "active", 0));
+    json_t *scale = json_pack("{s:s,s:s,s:{s:i},s:{s:i}}", "kind", "Scale", "apiVersion", "autoscaling/v1",
+                              "spec", "replicas", role->replicas, "status", "replicas",
+                              status_role(job_row_status(row), role->name, 0)->active);
 
     for (size_t i = 0; i < ARRAY_LEN(kept); i++)
         tree_copy(scale, kept[i], object, kept[i]);

@@ -116,7 +116,7 @@ static void give_up_chunk(struct log *log)
         row->kept_ties = row->ties;
     }
     row->unkept += log->writing->row.lines - row->lines;
-    row->lossy = log->collection->has_given_up = true;
+    row->lossy = log->collection->tails.has_given_up = true;
     log->writing->chunk.key = NULL;
     save(log);
 }
@@ -239,7 +239,7 @@ void log_rewind(struct log *log)
 
     if (!row->unkept || log->writing)
         return;
-    fetch_cancel(log);
+    log_end_call(log);
     log->lines = log->rewound_to = row->lines -= row->unkept;
     log->rewinds++;
     /* Even if no line is kept, the time of the first tells whether the kubelet still has it. */

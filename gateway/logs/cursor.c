@@ -127,7 +127,7 @@ enum cursor_state cursor_fill(struct cursor *cursor, size_t size, bool follow)
     if (log && !follow && !behind)
         cursor->end = min64(cursor->end, log->lines);
     if (follow && live && !log->call)
-        collection_poll_soon(log->collection);
+        pod_listing_hurry_poll(log->collection->pods.listing);
     cursor->exhausted &= !log;
     if (cursor->line >= cursor->end || cursor->exhausted)
         return CURSOR_ENDED;
@@ -137,8 +137,10 @@ enum cursor_state cursor_fill(struct cursor *cursor, size_t size, bool follow)
         take_buffered(cursor, log, size);
     if (cursor->next.size)
         return CURSOR_READY;
-    return behind ? CURSOR_AWAITED
-           : follow && (live || json_object_size(log->collection->tails)) && collection_kube(log->collection)
+    if (behind)
+        return CURSOR_AWAITED;
+    return follow && (live || json_object_size(log->collection->tails.left)) &&
+                   collection_kube(log->collection)
                ? CURSOR_IDLE
                : CURSOR_ENDED;
 }

@@ -38,19 +38,6 @@ static const struct buffer_limits *limits_of(const struct log *log)
 
 static void send_request(struct log *log, bool previous, bool follow);
 
-static void note_end(struct log *log)
-{
-    log->call = NULL;
-    charge_end(&log->slot);
-}
-
-void fetch_cancel(struct log *log)
-{
-    if (log->call)
-        kube_cancel(log->call);
-    note_end(log);
-}
-
 static bool on_data(void *context, const char *bytes, size_t length)
 {
     struct log *log = context;
@@ -67,15 +54,16 @@ static void give_up_stream(void *context)
 {
     struct log *log = context;
 
-    fetch_cancel(log);
+    log_end_call(log);
     log_write(log, true);
-    collection_poll(log->collection, false);
+    pod_listing_poll(log->collection->pods.listing, false);
 }
 
 static bool take_stream(struct log *log)
 {
     log->slot = (struct charge){.give_way = give_up_stream, .context = log};
-    return shares_try(log->collection->load->streams, collection_holder(log->collection), 1, &log->slot);
+    return shares_try(log->collection->pods.listing->streams, collection_holder(log->collection), 1,
+                      &log->slot);
 }
 
 static void on_end(void *context, const struct kube_reply *reply)
@@ -83,7 +71,8 @@ static void on_end(void *context, const struct kube_reply *reply)
     struct log *log = context;
     struct collection *collection = log->collection;
 
-    note_end(log);
+    log->call = NULL;
+    log_end_call(log);
     log_end_reply(log, reply->ok && log->is_last_request);
     bool ok = reply->ok && !log->splitter.has_error, goes_on = ok && !log->following && !log->is_last_request;
     bool failed = !ok && !log->overfull && !(log->following && reply->timed_out);
@@ -97,7 +86,7 @@ static void on_end(void *context, const struct kube_reply *reply)
     if (log->row.complete || (ok && log->following))
         log_set_open_ended(log, !ok || log->splitter.has_gap);
     if (log->overfull)
-        collection->idle_listings = 0;
+        pod_listing_note_news(collection->pods.listing);
     bool follows = goes_on && take_stream(log);
     log_write(log, collection_is_ending(collection) || !(goes_on || log->overfull));
     if (follows)
@@ -105,11 +94,12 @@ static void on_end(void *context, const struct kube_reply *reply)
     /* Proxies end idle streams. If it was a pod's end, the job's status changes too, and that takes no turn.
      */
     else if (goes_on || (log->following && !log->overfull))
-        collection_poll(collection, !goes_on);
+        pod_listing_poll(collection->pods.listing, !goes_on);
     else if (log->failures)
-        collection_list_within(collection, clock_backoff(log->failures, SECOND / 4, LONGEST_BACKOFF));
+        pod_listing_ask_within(collection->pods.listing,
+                               clock_backoff(log->failures, SECOND / 4, LONGEST_BACKOFF));
     else if (!log->row.complete)
-        collection_list_again(collection);
+        pod_listing_ask_again(collection->pods.listing);
     collection_touch(collection);
 }
 
@@ -122,8 +112,8 @@ static void send_request(struct log *log, bool previous, bool follow)
     text_auto path = {0};
 
     if (!kube) {
-        note_end(log);
-        collection_list_again(collection);
+        log_end_call(log);
+        pod_listing_ask_again(collection->pods.listing);
         return;
     }
     text_printf(&path, "%s", pod);
@@ -131,7 +121,7 @@ static void send_request(struct log *log, bool previous, bool follow)
     text_add_query(&path, "follow", follow ? "true" : NULL);
     text_add_query(&path, "sinceTime", since ? clock_format(since).text : NULL);
     log_splitter_begin(&log->splitter, false);
-    pace_note_request(collection);
+    pod_listing_note_request(collection->pods.listing);
     log->following = follow;
     log->overfull = false;
     if (!log->is_last_request)
@@ -150,17 +140,17 @@ void fetch_start(struct log *log, const struct container_run *run)
 {
     /* A stream can outlast its container for a while, and a request that has an end does not. */
     if (run->ended_at && log->following)
-        fetch_cancel(log);
+        log_end_call(log);
     if (log->row.complete || log->call)
         return;
     if (log->buffer.length > SMALL_BUFFER || !limits_of(log)->broken_off_at) {
         log->overfull = true;
         log_write(log, true);
-        collection_list_again(log->collection);
+        pod_listing_ask_again(log->collection->pods.listing);
         return;
     }
     log->is_last_request = run->ended_at != 0;
     log->slot = (struct charge){0};
-    shares_take(log->collection->load->requests, collection_holder(log->collection), 1, &log->slot);
+    shares_take(log->collection->pods.listing->requests, collection_holder(log->collection), 1, &log->slot);
     send_request(log, run->previous, false);
 }

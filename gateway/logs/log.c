@@ -5,14 +5,6 @@
 
 enum { KEY_LENGTH = 32 };
 
-struct log *log_find(const struct logs *logs, const char *key)
-{
-    struct log *log;
-
-    HASH_FIND_STR(logs->open, key, log);
-    return log;
-}
-
 struct log *log_restore(struct collection *collection, const struct log_row *row)
 {
     struct log *log = xcalloc(1, sizeof *log);
@@ -28,7 +20,7 @@ struct log *log_restore(struct collection *collection, const struct log_row *row
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         *texts[i] = arena_text(&log->arena, *texts[i]);
     log->row.job_id = collection->job_id;
-    log->row.cluster = collection->load->name;
+    log->row.cluster = collection->pods.listing->cluster;
     text_printf(&log->last_lines, "%s", text_or(row->last_lines, ""));
     collection->first = log;
     HASH_ADD_KEYPTR(hh, collection->logs->open, log->row.key, strlen(log->row.key), log);
@@ -38,8 +30,8 @@ struct log *log_restore(struct collection *collection, const struct log_row *row
 struct log *log_of_run(struct collection *collection, const json_t *pod, const struct container_run *run)
 {
     const char *uid = text_or(tree_text(pod, "metadata.uid"), "");
-    struct digest key =
-        crypto_sha256_text(FORMAT("%s %.100s/%.100s/%d", collection->key, uid, run->container, run->restart));
+    struct digest key = crypto_sha256_text(
+        FORMAT("%s %.100s/%.100s/%d", collection->pods.listing->key, uid, run->container, run->restart));
 
     key.hex[KEY_LENGTH] = '\0';
     struct log *log = log_find(collection->logs, key.hex);
@@ -74,27 +66,6 @@ struct log *log_of_run(struct collection *collection, const json_t *pod, const s
     return log;
 }
 
-bool log_is_present(const struct log *log)
-{
-    return log->listed && log->listed >= log->collection->listed;
-}
-
-bool log_is_live(const struct log *log)
-{
-    return !log->row.complete && (log->call || log_is_present(log));
-}
-
-bool log_is_written(const struct log *log)
-{
-    return !log->writing && !log->changed && !log->urgent;
-}
-
-void log_set_open_ended(struct log *log, bool open_ended)
-{
-    log->changed |= log->row.open_ended != open_ended;
-    log->row.open_ended = open_ended;
-}
-
 void log_take(struct log *log, const char *bytes, size_t length)
 {
     log->lines += log_splitter_feed(&log->splitter, bytes, length, &log->buffer);
@@ -112,7 +83,7 @@ void log_destroy(struct log *log)
 {
     struct logs *logs = log->collection->logs;
 
-    fetch_cancel(log);
+    log_end_call(log);
     HASH_DEL(logs->open, log);
     charge_end(&log->memory);
     charge_end(&log->writer);

@@ -18,15 +18,14 @@ struct logs *logs_create(const struct logs_options *options)
 void logs_stop(struct logs *logs)
 {
     logs->stopping = true;
+    pods_stop(logs->uses.pods);
     for (struct log *log = logs->open; log; log = log->hh.next)
         log_flush(log);
 }
 
 struct logs_standing logs_standing(const struct logs *logs)
 {
-    struct logs_standing standing = {logs->bytes, .failure = blobs_failure(logs->uses.blobs)};
-
-    for (const struct cluster_load *load = logs->loads; load; load = load->hh.next)
-        standing.followed += (int)shares_held(load->streams, NULL);
-    return standing;
+    return (struct logs_standing){.bytes = logs->bytes,
+                                  .followed = pods_count_streams(logs->uses.pods),
+                                  .failure = blobs_failure(logs->uses.blobs)};
 }

@@ -2,7 +2,9 @@
  * back. */
 #pragma once
 
-#include "gateway/companions/companions.h"
+#include "api/schema/problem.h"
+#include "gateway/pods/pods.h"
+#include "store/blobs/blobs.h"
 #include "store/tables/logs.h"
 
 struct logs;
@@ -11,8 +13,7 @@ struct logs_options {
     struct event_base *loop;
     struct store *store;
     struct blobs *blobs;
-    struct members *members;
-    struct companions *companions;
+    struct pods *pods;
     int64_t keep;                   /* after a job or an attempt has ended */
     int64_t pod_limit, total_limit; /* in bytes: the first before compression, and the second after */
 };
@@ -29,12 +30,10 @@ struct logs_standing {
 
 struct logs_standing logs_standing(const struct logs *logs);
 
-/* collection.c: what has been seen in a member. With no `object`, the remote job has gone. */
+/* collection.c: what has been seen in a member. With no `seen`, the remote job has gone. */
 void logs_notice_job(struct logs *logs, const struct member *member, const struct remote_job *remote,
-                     const json_t *object);
+                     const struct seen_job *seen);
 void logs_notice_tail(struct logs *logs, const struct member *member, const struct remote_tail *tail);
-/* Its member does not let the gateway list that attempt's pods, so no log of them will be kept. */
-bool logs_are_refused(const struct logs *logs, const char *job_id, int attempt);
 
 /* sync.c. Stores all that a remote job's pods had written when this was first called, and says how that
  * stands. The logs are at risk if that has taken too long, or if the blob store has refused some. */

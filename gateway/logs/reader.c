@@ -167,11 +167,17 @@ static void on_listed(void *context, const struct store_result *result)
     for (size_t i = 0; reader->state == LAST_LISTING && i < reader->count; i++)
         reader->cursors[i].exhausted = false;
     reader->list_at = clock_steady() + LIST_INTERVAL;
-    reader->state = !request->across || reader->state == LAST_LISTING ? DRAINING
-                    : over                                            ? LAST_LISTING
-                                                                      : FOLLOWING;
-    if (reader->state == FOLLOWING && result->job)
-        collection_want(collection_find(reader->logs, reader->filter.job, result->job->attempt));
+    if (!request->across || reader->state == LAST_LISTING)
+        reader->state = DRAINING;
+    else
+        reader->state = over ? LAST_LISTING : FOLLOWING;
+    if (reader->state == FOLLOWING && result->job) {
+        const struct collection *collection =
+            collection_find(reader->logs, reader->filter.job, result->job->attempt);
+
+        if (collection)
+            pod_listing_hurry(collection->pods.listing);
+    }
     if (reader->state == LAST_LISTING)
         reader->sync =
             logs_sync(reader->logs, reader->filter.job, result->job ? result->job->attempt : 0, list, reader);

@@ -20,15 +20,10 @@ struct log_sync {
     void *context;
 };
 
-bool collection_is_ending(const struct collection *collection)
-{
-    return collection->finished || collection->safe_by;
-}
-
 static void hurry(struct collection *collection)
 {
-    collection_want(collection);
-    collection_list_within(collection, 0);
+    pod_listing_hurry(collection->pods.listing);
+    pod_listing_ask_within(collection->pods.listing, 0);
     for (struct log *log = collection->first; log && collection_is_ending(collection); log = log->next)
         log_write(log, true);
 }
@@ -49,8 +44,8 @@ static bool is_settled(const struct collection *collection, uint64_t from, bool 
 {
     if (!collection || collection->state == CLOSED || !collection_kube(collection))
         return true;
-    if (collection->state != OPEN ||
-        (collection->uid && collection->listed <= from && !(collection->failures && !collection->listing)))
+    if (collection->state != OPEN || (collection->pods.listing->uid && collection->pods.last_pass <= from &&
+                                      !(collection->pods.listing->failures && !collection->pods.pass)))
         return false;
     for (const struct log *log = collection->first; log; log = log->next)
         if (is_awaited(log, to_read))
@@ -65,17 +60,17 @@ enum log_safety logs_secure(struct logs *logs, const struct remote_job *remote)
     if (!collection || collection->state == CLOSED)
         return LOGS_STORED;
     if (!collection->safe_by) {
-        collection->safe_from = logs->turn;
+        collection->safe_after_pass = pods_last_pass(logs->uses.pods);
         collection->safe_by =
-            clock_steady() + (collection->finished ? PATIENCE_ONCE_FINISHED : PATIENCE_TO_STOP);
+            clock_steady() + (collection->pods.listing->finished ? PATIENCE_ONCE_FINISHED : PATIENCE_TO_STOP);
         hurry(collection);
     }
-    if (!is_settled(collection, collection->safe_from, false))
+    if (!is_settled(collection, collection->safe_after_pass, false))
         return clock_steady() < collection->safe_by ? LOGS_AWAITED : LOGS_AT_RISK;
     for (const struct log *log = collection->first; log; log = log->next)
         if (log_is_present(log) && (log->row.unkept || log->failures))
             return LOGS_AT_RISK;
-    return collection->failures ? LOGS_AT_RISK : LOGS_STORED;
+    return collection->pods.listing->failures ? LOGS_AT_RISK : LOGS_STORED;
 }
 
 static void look(void *context)
@@ -100,7 +95,7 @@ struct log_sync *logs_sync(struct logs *logs, const char *job_id, int attempt, v
     *sync = (struct log_sync){logs,
                               "",
                               attempt,
-                              logs->turn,
+                              pods_last_pass(logs->uses.pods),
                               clock_steady() + PATIENCE_TO_READ,
                               timer_new(logs->uses.loop, look, sync),
                               done,

@@ -40,12 +40,13 @@ static void on_identified(void *context, const struct kube_reply *reply)
     bool replaced = identity && member_identity(member) && !text_equal(identity, member_identity(member));
 
     member->identification.call = NULL;
-    /* The roles of an earlier release do not allow the question. Such a member is known by its name alone. */
-    member->identification.done = !first && (reply->ok || reply->status == 403 || reply->status == 404);
+    member->identification.done = identity && !first;
     member->identification.retry_at = clock_steady() + ASK_AGAIN;
-    text_replace(&member->identification.failure,
-                 first ? FORMAT("it is the same cluster as %s; remove one of the two", member_name(first))
-                       : reply->message);
+    text_replace(
+        &member->identification.failure,
+        first ? FORMAT("it is the same cluster as %s; remove one of the two", member_name(first))
+              : FORMAT("it does not tell which cluster it is: %s; if the gateway lacks a right, " REINSTALL,
+                       reply->message));
     if (member->identification.done && !text_equal(identity, member_identity(member))) {
         text_replace(&member->candidate->identity, identity);
         scheduler_cluster_changed(member->members->scheduler, member->candidate);

@@ -17,7 +17,7 @@ struct member {
     struct candidate *candidate;
     bool configured;
     bool lost; /* by an admin's word, so nothing there is waited for */
-    bool was_current;
+    bool was_current, is_live;
     int attempt_count;
     struct kube *kube;
     struct watch *jobs, *reports, *claims, *tails;
@@ -35,7 +35,7 @@ struct member {
         struct error failure;
     } epoch;
     json_t *stuck_pods, *node_health;
-    bool reports_detail;
+    int64_t protocol;      /* This is its operator's, and 0 until a report has told it. */
     struct entry *entries; /* its remote jobs, by namespace and name */
     struct timer *sweep;
     int64_t heartbeat;   /* by the operator's clock */

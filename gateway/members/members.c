@@ -53,6 +53,7 @@ const struct member *members_unheard(const struct members *members)
     return NULL;
 }
 
+/* Returns why the member is not live, or NULL. */
 static const char *find_trouble(const struct member *member)
 {
     if (!member->kube)
@@ -74,6 +75,16 @@ static const char *find_trouble(const struct member *member)
                                                 : "its operator has stopped reporting";
 }
 
+/* Returns why a live member is to get no new job, or NULL. */
+static char *find_objection(const struct member *member)
+{
+    if (member->protocol != PROTOCOL)
+        return xasprintf("its operator has protocol %lld, and this gateway %d; %s", (long long)member->protocol, PROTOCOL, protocol_advice(member->protocol));
+    if (!member_tails_are_known(member) && watch_failure(member->tails))
+        return xasprintf("%s; if the gateway lacks a right, " REINSTALL, watch_failure(member->tails));
+    return NULL;
+}
+
 static void tell_scheduler(const struct member *member)
 {
     scheduler_cluster_changed(member->members->scheduler, member->candidate);
@@ -93,8 +104,12 @@ void member_review(void *context)
     identity_review(member);
     epoch_review(member);
     const char *trouble = find_trouble(member);
-    bool caught_up = (member_is_current(member) && !member->was_current) || (candidate->trouble && !trouble);
+    bool was_live = member->is_live;
+    member->is_live = !trouble;
+    autofree char *objection = member->is_live ? find_objection(member) : NULL;
+    bool caught_up = (member_is_current(member) && !member->was_current) || (member->is_live && !was_live);
 
+    trouble = text_or(trouble, objection);
     if (!trouble != !candidate->trouble)
         log_line(trouble ? "warn" : "info", "cluster %s: %s", candidate->name, text_or(trouble, "ready"));
     if (!text_equal(trouble, candidate->trouble)) {
@@ -134,7 +149,10 @@ static void *on_report(void *context, void *value, json_t *object)
     member->heartbeat = heartbeat;
     text_replace(&member->cloud_failure, tree_text(object, "status.gke.failure"));
     member->cloud_as_of = tree_time(object, "status.gke.asOf");
-    member->reports_detail = tree_get(object, "status.detail") != NULL;
+    int64_t protocol = tree_int(object, "status.protocol", 0);
+    if (protocol != member->protocol)
+        member->was_current = false;
+    member->protocol = protocol;
     json_decref(member->stuck_pods);
     json_decref(member->node_health);
     member->stuck_pods = json_incref(tree_get(object, "status.stuckPods"));
@@ -315,9 +333,9 @@ bool member_is_configured(const struct member *member)
     return member->configured;
 }
 
-bool member_reports_detail(const struct member *member)
+bool member_is_live(const struct member *member)
 {
-    return member->reports_detail;
+    return member->is_live;
 }
 
 bool member_is_lost(const struct member *member)

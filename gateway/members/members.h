@@ -2,7 +2,9 @@
  * its ClusterReport, the claims that the gateway's jobs have made, and the tails of their logs. */
 #pragma once
 
+#include "api/job/orders.h"
 #include "api/job/states.h"
+#include "api/job/status.h"
 #include "clusters/kube/watch.h"
 #include "gateway/schedule/scheduler.h"
 
@@ -28,10 +30,21 @@ struct remote_job {
     const char *uid, *path;
     char job_id[JOB_ID_LENGTH + 1]; /* empty unless this gateway made it */
     int attempt;
-    bool is_check; /* this gateway's, and only a question: see ANNOTATION_CHECK */
+    bool is_check; /* This gateway has made it only to ask a question: see orders.h. */
     bool deleting;
     enum fate fate;
 };
+
+/* A MusterJob as it was seen at one moment. It borrows the object. */
+struct seen_job {
+    const json_t *object;
+    struct status status;
+    struct orders orders;
+};
+#define seen_job_auto CLEANUP(seen_job_clear) struct seen_job
+
+struct seen_job seen_job_read(const json_t *object);
+void seen_job_clear(struct seen_job *seen);
 
 /* A claim that a job of this gateway's has made for itself. It lasts until the loop's next turn. */
 struct remote_claim {
@@ -57,11 +70,11 @@ struct member_observer {
     bool (*follows)(void *context, const struct member *member, const struct remote_job *remote);
     /* Whether it shows an end that has yet to be stored, so that its deletion must not be completed. */
     bool (*needs)(void *context, const struct member *member, const struct remote_job *remote);
-    void (*seen)(void *context, struct member *member, const struct remote_job *remote, const json_t *object,
-                 bool is_new);
+    void (*seen)(void *context, struct member *member, const struct remote_job *remote,
+                 const struct seen_job *seen, bool is_new);
     /* `last` may be NULL. `successor` is the id of a job that waits for the name, or empty. */
-    void (*gone)(void *context, struct member *member, const struct remote_job *remote, const json_t *last,
-                 const char *successor);
+    void (*gone)(void *context, struct member *member, const struct remote_job *remote,
+                 const struct seen_job *last, const char *successor);
     /* Must lead to member_set_fate. Nothing is deleted that the store does not know to have ended. */
     void (*judge)(void *context, struct member *member, const struct remote_job *remote);
     /* It has caught up, or its standing has changed. */
@@ -87,7 +100,7 @@ struct member_health {
     const char *cloud_failure;
     int64_t cloud_as_of;      /* when its cloud's API last answered, if it fails now */
     const json_t *stuck_pods; /* [{namespace, name, node}]; may be NULL */
-    const json_t *nodes;      /* the report's nodeHealth; NULL from an earlier operator */
+    const json_t *nodes;      /* This is the report's nodeHealth, and NULL until there is a report. */
 };
 
 struct members *members_create(struct event_base *loop, struct scheduler *scheduler, const char *gateway_id);
@@ -126,8 +139,10 @@ struct kube *member_kube(const struct member *member);
 struct member_health member_health(const struct member *member);
 int member_attempt_count(const struct member *member);
 bool member_is_configured(const struct member *member);
-/* The operator of the first release does not. */
-bool member_reports_detail(const struct member *member);
+/* Returns whether it can be reached and an operator reports there, whatever that one's protocol is. */
+bool member_is_live(const struct member *member);
+/* Returns whether its operator would understand orders for that remote job, or with NULL for a new one. */
+bool member_takes_orders(const struct member *member, const struct remote_job *remote);
 bool member_is_lost(const struct member *member);
 /* Whether what it holds of the cluster's MusterJobs is up to date. */
 bool member_is_current(const struct member *member);
@@ -156,8 +171,7 @@ struct remote_claim *member_claim_with_uid(const struct member *member, const ch
 
 /* remote_tails.c. The first takes a NULL member. */
 const struct remote_tail *member_tail_with_uid(const struct member *member, const char *uid);
-enum tail_access { TAILS_AWAITED, TAILS_SEEN, TAILS_REFUSED /* as by the roles of the first release */ };
-enum tail_access member_tail_access(const struct member *member);
+bool member_tails_are_known(const struct member *member);
 
 /* remote_jobs.c. The first two take NULL for any argument, and then find nothing. */
 const struct remote_job *member_job_named(const struct member *member, const char *namespace,

@@ -13,15 +13,35 @@ struct entry {
     struct remote_job job; /* first, so that one is the other */
     char successor[JOB_ID_LENGTH + 1];
     bool listed;
-    bool collected;              /* the garbage collector has been at it */
-    json_t *claims;              /* Once it has finished, this has the names of those that its pods mount. */
-    json_t *finalizers;          /* as last seen; NULL if it had none */
-    int64_t release_at;          /* when our finalizer and the garbage collector's are to be taken off */
-    int64_t collect_at;          /* when the garbage collector is to stop its pods, if the operator has not */
-    int64_t expires_at;          /* when its TTL ends */
-    int64_t guard_at, delete_at; /* when each of these requests may be sent again */
+    bool collected;     /* the garbage collector has been at it */
+    json_t *claims;     /* Once it has finished, this has the names of those that its pods mount. */
+    json_t *finalizers; /* as last seen; NULL if it had none */
+    int64_t release_at; /* when our finalizer and the garbage collector's are to be taken off */
+    int64_t collect_at; /* when the garbage collector is to stop its pods, if the operator has not */
+    int64_t expires_at; /* when its TTL ends */
+    json_t *migration;  /* See orders_migration. */
+    int64_t guard_at, delete_at, migrate_at; /* Each of these requests may be sent again then. */
     UT_hash_handle hh;
 };
+
+struct seen_job seen_job_read(const json_t *object)
+{
+    struct seen_job seen = {object, .orders = orders_read(object)};
+
+    status_read(&seen.status, tree_get(object, "status"), NULL);
+    return seen;
+}
+
+void seen_job_clear(struct seen_job *seen)
+{
+    status_clear(&seen->status);
+    orders_clear(&seen->orders);
+}
+
+bool member_takes_orders(const struct member *member, const struct remote_job *remote)
+{
+    return member->protocol == PROTOCOL && !(remote && ((const struct entry *)remote)->migration);
+}
 
 const struct remote_job *member_job_named(const struct member *member, const char *namespace,
                                           const char *name)
@@ -59,8 +79,9 @@ static void unlist(struct member *member, struct entry *entry)
         entry->listed = false;
 }
 
-static struct entry *add(struct member *member, const json_t *object)
+static struct entry *add(struct member *member, const struct seen_job *seen)
 {
+    const json_t *object = seen->object;
     struct entry *entry = xcalloc(1, sizeof *entry);
     const char *namespace = tree_text(object, "metadata.namespace"),
                *name = tree_text(object, "metadata.name");
@@ -71,7 +92,7 @@ static struct entry *add(struct member *member, const json_t *object)
                              .path = kube_path(MUSTER_API_VERSION, "musterjobs", namespace, name)},
                             .listed = true};
     bool ours = text_equal(tree_entry(object, "metadata.labels", LABEL_GATEWAY), member->members->gateway_id);
-    entry->job.is_check = ours && tree_entry(object, "metadata.annotations", ANNOTATION_CHECK);
+    entry->job.is_check = ours && seen->orders.check;
     if (ours && text_to_int(tree_entry(object, "metadata.labels", LABEL_ATTEMPT), &attempt))
         text_copy(entry->job.job_id, sizeof entry->job.job_id,
                   tree_entry(object, "metadata.labels", LABEL_JOB_ID));
@@ -84,7 +105,7 @@ static struct entry *add(struct member *member, const json_t *object)
 
 /* The garbage collector can take half a minute to notice a new CRD, so the operator's word ends a deletion.
  * With no operator, the collector's does, once any create that was under way has had time to land. */
-static void follow_deletion(struct member *member, struct entry *entry, const json_t *object)
+static void follow_deletion(struct member *member, struct entry *entry, const struct status *status)
 {
     bool collecting = tree_has_text(entry->finalizers, FINALIZER_COLLECTOR),
          held = entry->job.deleting && *entry->job.job_id &&
@@ -93,7 +114,7 @@ static void follow_deletion(struct member *member, struct entry *entry, const js
     entry->collected |= collecting;
     if (!held)
         entry->release_at = 0;
-    else if (tree_find(tree_get(object, "status.conditions"), "type", CONDITION_RELEASED))
+    else if (status_condition(status, CONDITION_RELEASED))
         entry->release_at = clock_steady();
     else if (entry->collected && !collecting && !entry->release_at)
         entry->release_at = clock_steady() + CREATE_DOUBT;
@@ -124,9 +145,9 @@ static json_t *claims_of(const json_t *object)
 void *remote_jobs_update(void *context, void *value, json_t *object)
 {
     struct member *member = context;
-    struct entry *entry = value ? value : add(member, object);
-    int64_t finished_at = tree_time(object, "status.completionTime"),
-            ttl = tree_int(object, "spec.ttlSecondsAfterFinished", -1);
+    seen_job_auto seen = seen_job_read(object);
+    struct entry *entry = value ? value : add(member, &seen);
+    int64_t finished_at = seen.status.finished_at, ttl = tree_int(object, "spec.ttlSecondsAfterFinished", -1);
 
     entry->job.deleting = tree_get(object, "metadata.deletionTimestamp") != NULL;
     entry->expires_at = finished_at && ttl >= 0 ? finished_at + ttl * SECOND : 0;
@@ -134,9 +155,13 @@ void *remote_jobs_update(void *context, void *value, json_t *object)
     entry->finalizers = json_incref(tree_get(object, "metadata.finalizers"));
     if (finished_at && *entry->job.job_id && !entry->claims)
         entry->claims = claims_of(object);
-    follow_deletion(member, entry, object);
-    member->members->observer.seen(member->members->observer.context, member, &entry->job, object, !value);
-    if ((*entry->job.job_id || entry->job.is_check) && !is_followed(member, entry))
+    json_decref(entry->migration);
+    entry->migration = *entry->job.job_id ? orders_migration(object) : NULL;
+    /* The patch names a version, so one that is under way has now failed. */
+    entry->migrate_at = 0;
+    follow_deletion(member, entry, &seen.status);
+    member->members->observer.seen(member->members->observer.context, member, &entry->job, &seen, !value);
+    if (entry->migration || ((*entry->job.job_id || entry->job.is_check) && !is_followed(member, entry)))
         timer_within(member->sweep, SWEEP_DELAY);
     return entry;
 }
@@ -145,12 +170,14 @@ void remote_jobs_remove(void *context, void *value, json_t *last)
 {
     struct member *member = context;
     struct entry *entry = value;
+    seen_job_auto seen = seen_job_read(last);
 
-    member->members->observer.gone(member->members->observer.context, member, &entry->job, last,
-                                   entry->successor);
+    member->members->observer.gone(member->members->observer.context, member, &entry->job,
+                                   last ? &seen : NULL, entry->successor);
     unlist(member, entry);
     json_decref(entry->finalizers);
     json_decref(entry->claims);
+    json_decref(entry->migration);
     free((char *)entry->job.key);
     free((char *)entry->job.uid);
     free((char *)entry->job.path);
@@ -263,6 +290,11 @@ void remote_jobs_sweep(void *context)
             discard(member, entry);
         if (!*entry->job.job_id || entry->job.deleting)
             continue;
+        if (entry->migration && member->protocol == PROTOCOL && is_due(member, &entry->migrate_at))
+            kube_start(member->kube, &(struct kube_request){.method = "PATCH",
+                                                            .path = entry->job.path,
+                                                            .body = entry->migration,
+                                                            .content_type = KUBE_MERGE_PATCH});
         if (entry->job.fate == FATE_UNJUDGED && !is_followed(member, entry)) {
             entry->job.fate = FATE_ASKING;
             member->members->observer.judge(member->members->observer.context, member, &entry->job);

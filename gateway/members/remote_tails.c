@@ -51,10 +51,7 @@ const struct remote_tail *member_tail_with_uid(const struct member *member, cons
     return member && member->tails ? watch_find(member->tails, uid) : NULL;
 }
 
-enum tail_access member_tail_access(const struct member *member)
+bool member_tails_are_known(const struct member *member)
 {
-    if (member->tails && watch_state(member->tails) == WATCH_CURRENT)
-        return TAILS_SEEN;
-    return member->tails && watch_failure(member->tails) && member_is_current(member) ? TAILS_REFUSED
-                                                                                      : TAILS_AWAITED;
+    return member->tails && watch_state(member->tails) == WATCH_CURRENT;
 }

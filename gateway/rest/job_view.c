@@ -11,34 +11,33 @@ struct job_key job_key_of(const struct request *request)
         request_subject(request)};
 }
 
-static json_t *roles_view(const struct job_row *job)
+static json_t *roles_view(const struct job_row *job, const struct status *status)
 {
-    const json_t *statuses = tree_get(job->status, "roles");
     json_t *roles = json_array();
 
     for (int i = 0; i < job->sizes.count; i++) {
         const struct role_size *size = &job->sizes.items[i];
-        const json_t *status = json_object_get(statuses, size->name);
-        json_int_t active = job->finished_at && !job->lingers ? 0 : tree_int(status, "active", 0);
+        const struct role_status *role = status_role(status, size->name, i);
+        int active = job->finished_at && !job->lingers ? 0 : role->active;
+        autofree char *failed = status_indexes(role, SLOT_FAILED);
 
-        json_array_append_new(roles,
-                              json_pack("{s:s,s:i,s:I,s:I,s:I,s:I,s:i,s:s*}", "name", size->name, "replicas",
-                                        size->replicas, "active", active, "running",
-                                        (json_int_t)min64(tree_int(status, "ready", 0), active), "succeeded",
-                                        (json_int_t)tree_int(status, "succeeded", 0), "failed",
-                                        (json_int_t)tree_int(status, "failed", 0), "stopped",
-                                        job->state == STATE_SUCCEEDED ? status_count_stopped(status) : 0,
-                                        "failedIndexes", tree_text(status, "failedIndexes")));
+        json_array_append_new(roles, json_pack("{s:s,s:i,s:i,s:i,s:i,s:i,s:i,s:s*}", "name", size->name,
+                                               "replicas", size->replicas, "active", active, "running",
+                                               min_int(role->ready, active), "succeeded", role->succeeded,
+                                               "failed", role->failed, "stopped",
+                                               job->state == STATE_SUCCEEDED ? status_count_stopped(role) : 0,
+                                               "failedIndexes", *failed ? failed : NULL));
     }
     return roles;
 }
 
 json_t *job_view(const struct request *request, const struct job_row *job)
 {
+    const struct status *status = job_row_status(job);
     explanation_auto why = jobs_explain(request_services(request)->jobs, request_caller(request), job);
 
     /* clang-format off */
-    return json_pack("{s:s,s:s,s:s,s:s,s:s,s:s,s:o,s:o,s:s?,s:i,s:o,s:o,s:I,s:i,s:I,s:I,s:o*,s:o?,s:o?,s:o?,s:o?}",
+    return json_pack("{s:s,s:s,s:s,s:s,s:s,s:s,s:o,s:o,s:s?,s:i,s:o,s:o,s:I,s:i,s:i,s:i,s:o*,s:o?,s:o?,s:o?,s:o?}",
                      "id", job->id,
                      "name", job->name,
                      "namespace", job->namespace,
@@ -50,15 +49,15 @@ json_t *job_view(const struct request *request, const struct job_row *job)
                      "cluster", job->cluster,
                      "attempt", job->attempt,
                      "warnings", jobs_warnings(request_services(request)->jobs, job),
-                     "roles", roles_view(job),
+                     "roles", roles_view(job, status),
                      "gpus", (json_int_t)job_row_accelerators(job),
                      "priority", job->priority,
-                     "restarts", (json_int_t)tree_int(job->status, "restarts", 0),
-                     "recoveries", (json_int_t)tree_int(job->status, "recoveries", 0),
+                     "restarts", status->restarts,
+                     "recoveries", status->recoveries,
                      "createdAt", tree_moment(job->created_at),
                      "submitter", tree_string(job->submitter),
                      "estimatedStart", tree_moment(jobs_estimate_start(request_services(request)->jobs, job)),
-                     "startedAt", tree_moment(tree_time(job->status, "startTime")),
+                     "startedAt", tree_moment(status->started_at),
                      "finishedAt", tree_moment(job->finished_at));
     /* clang-format on */
 }

@@ -3,7 +3,6 @@
 #include "api/kube/names.h"
 #include "base/crypto/crypto.h"
 #include "base/telemetry/log.h"
-#include "operator/apply/check.h"
 #include "operator/apply/secrets.h"
 #include "operator/apply/tails.h"
 #include "operator/cache/children.h"
@@ -262,7 +261,7 @@ static void add_events(struct execution *execution, const json_t *object, const 
     if (!old_status && execution->record->warnings)
         add_event(execution, object, true, "ManifestWarning", execution->record->warnings);
     for (size_t i = 0; i < ARRAY_LEN(notes); i++) {
-        const char *message = tree_text(tree_find(status->conditions, "type", notes[i]), "message");
+        const char *message = tree_text(status_condition(status, notes[i]), "message");
         if (message &&
             !tree_is(tree_find(tree_get(old_status, "conditions"), "type", notes[i]), "message", message))
             add_event(execution, object, true, notes[i], message);
@@ -272,8 +271,8 @@ static void add_events(struct execution *execution, const json_t *object, const 
                   status->message);
 }
 
-void apply_plan(struct record *record, const json_t *object, const json_t *old_status,
-                const struct status *status)
+void apply_plan(struct record *record, const json_t *object, const struct orders *orders,
+                const json_t *old_status, const struct status *status)
 {
     struct execution *execution = xcalloc(1, sizeof *execution);
     const char *namespace = tree_text(object, "metadata.namespace"),
@@ -311,7 +310,7 @@ void apply_plan(struct record *record, const json_t *object, const json_t *old_s
                 json_pack("[{s:s,s:s,s:s},{s:s,s:s,s:O}]", "op", "test", "path", "/metadata/uid", "value",
                           record->uid, "op", "add", "path", "/status", "value", shaped);
     }
-    if (!job_is_check(object))
+    if (!orders->check)
         add_events(execution, object, old_status, status);
     for (size_t i = 0; i < record->pod_count; i++)
         record->pods[i]->judged = record->pods[i]->observed->gone;
@@ -319,6 +318,6 @@ void apply_plan(struct record *record, const json_t *object, const json_t *old_s
     execution->acts = record->plan.action_count > 0;
     record->cache->acting += execution->acts;
     record->requests++;
-    execution->saving = tails_save(record, object, on_tail_saved, execution);
+    execution->saving = orders->save_tails ? tails_save(record, object, on_tail_saved, execution) : 0;
     advance(execution);
 }

@@ -4,5 +4,5 @@
 
 #include "operator/cache/record.h"
 
-void apply_plan(struct record *record, const json_t *object, const json_t *old_status,
-                const struct status *status);
+void apply_plan(struct record *record, const json_t *object, const struct orders *orders,
+                const json_t *old_status, const struct status *status);

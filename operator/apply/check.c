@@ -1,18 +1,10 @@
 #include "operator/apply/check.h"
 
-#include "api/kube/names.h"
-
 struct dry_run {
     struct record *record;
     char *what;
     bool name_may_be_taken;
 };
-
-bool job_is_check(const json_t *object)
-{
-    return tree_is(object, "kind", kind_musterjob.name) &&
-           tree_entry(object, "metadata.annotations", ANNOTATION_CHECK);
-}
 
 static bool has_suitable_node(const struct snapshot *snapshot, const struct admitted_pod *pod)
 {
@@ -73,12 +65,12 @@ static void try_to_create(struct record *record, const json_t *child, bool name_
 }
 
 /* One pod of each role, and one of each other sort of object that can be made without another being there. */
-static void start_dry_runs(struct record *record, const json_t *object)
+static void start_dry_runs(struct record *record, const json_t *object, bool replaces)
 {
     const struct job *job = record->job;
     autofree int *sizes = job_sizes(job);
     struct render render = render_preview(job, sizes);
-    bool replaces = tree_entry(object, "metadata.annotations", ANNOTATION_REPLACES), tried[CHILD_TYPES] = {0};
+    bool tried[CHILD_TYPES] = {0};
 
     render.owner = (struct owner){record->kind->api_version, record->kind->name,
                                   tree_text(object, "metadata.name"), record->uid};
@@ -103,12 +95,12 @@ static void start_dry_runs(struct record *record, const json_t *object)
     }
 }
 
-bool check_answer(struct record *record, const json_t *object, struct status *status, int64_t now)
+bool check_answer(struct record *record, const json_t *object, const struct orders *orders,
+                  struct status *status, int64_t now)
 {
     struct refusal *objection = &record->objection;
 
-    if (tree_find(status->conditions, "type", CONDITION_ADMISSIBLE) ||
-        tree_find(status->conditions, "type", CONDITION_INADMISSIBLE))
+    if (status_condition(status, CONDITION_ADMISSIBLE) || status_condition(status, CONDITION_INADMISSIBLE))
         return true;
     if (!record->checked) {
         record->checked = true;
@@ -117,7 +109,7 @@ bool check_answer(struct record *record, const json_t *object, struct status *st
         else
             check_snapshot(record, objection);
         if (!objection->reason)
-            start_dry_runs(record, object);
+            start_dry_runs(record, object, orders->replaces);
     }
     if (record->requests)
         return false;

@@ -5,6 +5,6 @@
 
 #include "operator/cache/record.h"
 
-bool job_is_check(const json_t *object);
 /* Puts the answer in the status. Returns false while it is still finding out. */
-bool check_answer(struct record *record, const json_t *object, struct status *status, int64_t now);
+bool check_answer(struct record *record, const json_t *object, const struct orders *orders,
+                  struct status *status, int64_t now);

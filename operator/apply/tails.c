@@ -268,8 +268,6 @@ int tails_save(struct record *record, const json_t *job, void (*saved)(void *con
     json_auto_t *deleted = json_object();
     int awaited = 0;
 
-    if (!tree_entry(job, "metadata.annotations", ANNOTATION_KEEP_LOGS))
-        return 0;
     ARRAY_EACH(action, record->plan.actions, record->plan.action_count)
         if (action->verb == ACTION_DELETE && action->type == CHILD_POD)
             json_object_set_new(deleted, action->uid, json_true());

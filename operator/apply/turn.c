@@ -44,13 +44,13 @@ static bool probe_optional_kinds(struct record *record, const struct pools *pool
 }
 
 /* The watch of jobs can be ahead of those that show what the gateway has just made for one. */
-static bool sees_companions(struct record *record, const json_t *object)
+static bool sees_companions(struct record *record, const struct orders *orders)
 {
     const int64_t patience = 3 * SECOND;
     const struct snapshot *snapshot = &record->cache->snapshot;
     refusal_auto refusal = {0};
 
-    if (!tree_entry(object, "metadata.annotations", ANNOTATION_COMPANIONS))
+    if (!orders->has_companions)
         return true;
     if (!record->companions_due)
         record->companions_due = clock_steady() + patience;
@@ -77,13 +77,14 @@ static struct observed_child **gather_children(const struct record *record, cons
 }
 
 static void run_reconciler(struct record *record, struct pools *pools, const json_t *object,
-                           struct status *status, int64_t now)
+                           const struct orders *orders, struct status *status, int64_t now)
 {
     struct cache *cache = record->cache;
     autofree struct observed_pod **pods = xcalloc(record->pod_count, sizeof *pods);
     size_t child_count = 0;
     autofree struct observed_child **children = gather_children(record, object, &child_count);
     int stuck_pods = record->plan.stuck_pods;
+    const char *gateway = tree_entry(object, "metadata.labels", LABEL_GATEWAY);
     int64_t attempt = 1;
     bool from_gateway = record->kind == &kind_musterjob &&
                         text_to_int(tree_entry(object, "metadata.labels", LABEL_ATTEMPT), &attempt);
@@ -97,12 +98,10 @@ static void run_reconciler(struct record *record, struct pools *pools, const jso
         .generation = tree_int(object, "metadata.generation", 0),
         .attempt = (int)attempt,
         .from_gateway = from_gateway,
-        .gateway = tree_entry(object, "metadata.labels", LABEL_GATEWAY),
+        .gateway = gateway,
         .job_id = from_gateway ? tree_entry(object, "metadata.labels", LABEL_JOB_ID) : NULL,
         .deleting = tree_get(object, "metadata.deletionTimestamp") != NULL,
-        .preferred = tree_entry(object, "metadata.annotations", ANNOTATION_PREFER),
-        .assignment = tree_entry(object, "metadata.annotations", ANNOTATION_ASSIGNMENT),
-        .paused = from_gateway ? tree_entry(object, "metadata.annotations", ANNOTATION_PAUSED) : NULL,
+        .orders = *orders,
         .leased_until =
             from_gateway ? clock_parse(tree_entry(object, "metadata.annotations", ANNOTATION_LEASE)) : 0,
         .pods = pods,
@@ -114,7 +113,8 @@ static void run_reconciler(struct record *record, struct pools *pools, const jso
         .missing_secret = record->missing_secret,
         .shared_until = record->shared_until,
         .scheduler_behind = pace_scheduler_is_behind(cache),
-        .from_former_leader = epochs_is_stale(cache, object),
+        .from_former_leader =
+            !tree_get(object, "status.phase") && epochs_is_stale(cache, gateway, orders->epoch),
         .stalled = silence_is_proved(record, status->round),
     };
 
@@ -137,24 +137,13 @@ static void run_reconciler(struct record *record, struct pools *pools, const jso
         health_blame(cache->health, &record->plan.blames[i], record->job->namespace);
     if (record->plan.stuck_pods > stuck_pods)
         log_warn("job %s/%s: %s", record->job->namespace, record->job->name,
-                 tree_text(tree_find(status->conditions, "type", CONDITION_POD_STUCK), "message"));
+                 tree_text(status_condition(status, CONDITION_POD_STUCK), "message"));
     if (record->plan.stuck_pods != stuck_pods)
         cache_changed(cache, false);
     pools_record_outcome(pools, record->plan.failed_pools, record->plan.grown_pools,
                          record->plan.pools_asked_at, now);
     if (record->plan.wake_at)
         timer_set(record->wake, record->plan.wake_at - now);
-}
-
-static void start_status(struct status *status, const struct record *record, const json_t *object,
-                         const json_t *stored)
-{
-    json_auto_t *carried =
-        stored ? NULL : tree_parse(tree_entry(object, "metadata.annotations", ANNOTATION_CARRIED));
-
-    status_read(status, stored ? stored : carried, record->job);
-    if (carried && record->job)
-        status_carry(status, record->job);
 }
 
 static bool holds_room(const struct record *record)
@@ -184,6 +173,7 @@ bool turn_take(struct record *record, struct pools *pools)
 {
     json_auto_t *object = tree_parse(record->object);
     json_auto_t *stored = record_read_status(record, object);
+    orders_auto orders = orders_read(object);
     status_auto status = {0};
     int64_t now = clock_now();
 
@@ -196,27 +186,29 @@ bool turn_take(struct record *record, struct pools *pools)
     record_read_job(record, object, stored);
     if (!record->job && !stored && awaits_runtime(record, now))
         return true;
-    start_status(&status, record, object, stored);
+    status_read(&status, stored ? stored : orders.carried, record->job);
+    if (!stored && orders.carried && record->job)
+        status_carry(&status, record->job);
     bool starting = !status.admitted && !phase_is_final(status.phase) && status.phase != PHASE_RETURNED;
     if (record->job && starting &&
-        !(sees_companions(record, object) && probe_optional_kinds(record, pools) &&
+        !(sees_companions(record, &orders) && probe_optional_kinds(record, pools) &&
           secrets_check(record, now)))
         return false;
-    if (record->job && job_is_check(object) && !check_answer(record, object, &status, now))
+    if (record->job && orders.check && !check_answer(record, object, &orders, &status, now))
         return false;
 
     status_note(&status, "SpecInvalid", record->invalid && status.role_count ? "SpecInvalid" : NULL,
                 record->invalid, now);
     if (record->job) {
-        record->job->suspend |= job_is_check(object);
-        run_reconciler(record, pools, object, &status, now);
+        record->job->suspend |= orders.check != NULL;
+        run_reconciler(record, pools, object, &orders, &status, now);
     } else if (!status.role_count && !phase_is_final(status.phase)) {
         status.phase = PHASE_FAILED;
         status.finished_at = now;
         status_explain(&status, "SpecInvalid", "%s", record->invalid);
         status_update_conditions(&status, now);
     }
-    apply_plan(record, object, stored, &status);
+    apply_plan(record, object, &orders, stored, &status);
     /* A finished job is read again on the rare occasion that something happens to it. */
     if (phase_is_final(status.phase) && !holds_room(record))
         record_forget_job(record);

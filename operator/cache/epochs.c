@@ -30,12 +30,7 @@ void epochs_watch(struct cache *cache)
                                               .remove = on_record_deleted});
 }
 
-bool epochs_is_stale(const struct cache *cache, const json_t *object)
+bool epochs_is_stale(const struct cache *cache, const char *gateway, int64_t epoch)
 {
-    const char *gateway = tree_entry(object, "metadata.labels", LABEL_GATEWAY);
-    int64_t epoch;
-
-    return gateway && !tree_get(object, "status.phase") &&
-           text_to_int(tree_entry(object, "metadata.annotations", ANNOTATION_EPOCH), &epoch) &&
-           epoch < json_integer_value(json_object_get(cache->epochs, gateway));
+    return gateway && epoch && epoch < json_integer_value(json_object_get(cache->epochs, gateway));
 }

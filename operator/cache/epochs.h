@@ -4,5 +4,5 @@
 #include "operator/cache/cache.h"
 
 void epochs_watch(struct cache *cache);
-/* Whether it is a MusterJob that has yet to be looked at, and that an earlier leader has sent. */
-bool epochs_is_stale(const struct cache *cache, const json_t *object);
+/* Returns whether a later leader of that gateway is known. The gateway may be NULL, and the epoch 0. */
+bool epochs_is_stale(const struct cache *cache, const char *gateway, int64_t epoch);

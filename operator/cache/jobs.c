@@ -77,8 +77,6 @@ static void *on_job(void *context, void *value, json_t *object)
                    *attempt = tree_entry(object, "metadata.labels", LABEL_ATTEMPT);
 
         text_replace(&record->report_key, id && attempt ? FORMAT("%s.%s", id, attempt) : NULL);
-        record->gateway_reads_changes =
-            tree_entry(object, "metadata.annotations", ANNOTATION_READS_CHANGES) != NULL;
         record->undecided |= !value;
         cache->newest_job = max64(cache->newest_job, kube_version(object));
     }

@@ -1,5 +1,5 @@
 /* Keeps a little of every object of a resource that the operator can do without: a cluster may not serve it,
- * or the operator's role may be that of an earlier release. */
+ * or may not let the operator read it. */
 #pragma once
 
 #include "operator/cache/cache.h"

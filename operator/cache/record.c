@@ -124,7 +124,7 @@ void record_read_job(struct record *record, const json_t *object, const json_t *
 
     if (generation == record->job_generation)
         return;
-    const char *checked_name = tree_entry(object, "metadata.annotations", ANNOTATION_CHECK);
+    orders_auto orders = orders_read(object);
     json_auto_t *state = record->kind == &kind_trainjob ? record_read_state(record, object) : NULL;
     json_auto_t *previous =
         json_pack("{s:{s:{s:O*}}}", "spec", "options", "runtime", tree_get(state, "runtime"));
@@ -135,7 +135,7 @@ void record_read_job(struct record *record, const json_t *object, const json_t *
                           .accepted = accepted,
                           .definitions = record->cache->definitions,
                           .previous = previous,
-                          .converted_name = text_or(tree_text(status, "convertedName"), checked_name)},
+                          .converted_name = text_or(tree_text(status, "convertedName"), orders.check)},
                       &findings);
     record->job_generation = generation;
     record->packed_generation = 0;

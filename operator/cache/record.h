@@ -1,6 +1,7 @@
 /* What the operator knows of one job, with its pods and its other children. */
 #pragma once
 
+#include "api/job/orders.h"
 #include "api/kinds/kinds.h"
 #include "operator/cache/cache.h"
 
@@ -43,7 +44,6 @@ struct record {
     int64_t created_at;
     int priority;
     enum phase phase;
-    bool gateway_reads_changes;
     bool holds_room; /* so it is reconciled ahead of jobs that want some */
     bool undecided;  /* from a gateway, and not yet admitted or given back */
 

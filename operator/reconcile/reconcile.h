@@ -5,6 +5,7 @@
  * what it wrote. So every decision is on record before its evidence goes, and none is made twice. */
 #pragma once
 
+#include "api/job/orders.h"
 #include "api/job/status.h"
 #include "clusters/capacity/fit/fit.h"
 
@@ -86,12 +87,9 @@ struct reconcile_input {
     int attempt;
     bool from_gateway;            /* then it is given back rather than kept waiting */
     const char *gateway, *job_id; /* the ids of that gateway and its job; may be NULL */
-    const char *paused;           /* see ANNOTATION_PAUSED; may be NULL */
-    int64_t leased_until;         /* 0 if it has no lease */
+    struct orders orders;
+    int64_t leased_until; /* 0 if it has no lease */
     bool deleting;
-    const char *preferred; /* keys of the node groups that the gateway counted on, or NULL */
-
-    const char *assignment; /* see assignment_write; may be NULL */
     struct observed_pod **pods;
     size_t pod_count;
     struct observed_child **children;

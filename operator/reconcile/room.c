@@ -78,7 +78,8 @@ int room_want(struct pass *pass, bool with_extras)
 static double price(const void *context, const struct node_group *group, const struct resources *free,
                     const struct resources *requests, int pods)
 {
-    return report_price_choice(((const struct pass *)context)->input->preferred, group, free, requests, pods);
+    return report_price_choice(((const struct pass *)context)->input->orders.preferred, group, free, requests,
+                               pods);
 }
 
 /* `role` may be NULL, for any. */
@@ -146,7 +147,7 @@ bool room_fit(struct pass *pass, struct fit_options options)
 
     assignment_read(assignments, gang.role_count,
                     text_or(tree_text(pass->status->growth, "nodes"),
-                            text_or(pass->status->last_nodes, pass->input->assignment)));
+                            text_or(pass->status->last_nodes, pass->input->orders.nodes)));
     for (int i = 0; i < gang.role_count; i++) {
         int assigned = min_int(pass->tallies[i].live, assignments[i].count);
 

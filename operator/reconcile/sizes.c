@@ -4,10 +4,10 @@
 
 /* A gateway holds a job to its queue's quota, and shrinks it for another, by lowering `parallelism`. A job
  * that it has paused may keep more pods than that, until they finish. */
-static void keep_to_parallelism(struct pass *pass, int role, const json_t *kept)
+static void keep_to_parallelism(struct pass *pass, int role)
 {
     int64_t most = max64(pass->job->roles[role].parallelism,
-                         json_integer_value(json_array_get(kept, (size_t)role))),
+                         json_integer_value(json_array_get(pass->input->orders.kept, (size_t)role))),
             surplus = pass->tallies[role].live - most;
 
     if (surplus <= 0)
@@ -25,7 +25,6 @@ static void keep_to_parallelism(struct pass *pass, int role, const json_t *kept)
 
 void sizes_settle(struct pass *pass)
 {
-    json_auto_t *kept = tree_parse(pass->input->paused);
     text_auto refusals = {0};
 
     for (int role = 0; role < pass->job->role_count; role++) {
@@ -45,7 +44,7 @@ void sizes_settle(struct pass *pass)
         pass_survey(pass);
     }
     for (int role = 0; role < pass->job->role_count; role++)
-        keep_to_parallelism(pass, role, kept);
+        keep_to_parallelism(pass, role);
     status_note(pass->status, "ResizeRefused", refusals.length ? "ResizeRefused" : NULL, refusals.data,
                 pass->now);
 }

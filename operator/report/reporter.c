@@ -1,12 +1,12 @@
 #include "operator/report/reporter.h"
 
+#include "api/job/orders.h"
 #include "api/kube/names.h"
 #include "base/crypto/crypto.h"
 #include "base/telemetry/log.h"
 #include "clusters/capacity/report/report.h"
 #include "operator/cache/health.h"
 #include "operator/cache/mirror.h"
-#include "operator/cache/record.h"
 #include "operator/report/occupants.h"
 
 /* The rate bound: bursts of BURST writes, and then one each SPACING. */
@@ -21,7 +21,6 @@ struct reporter {
     struct pools *pools;
     struct timer *timer;
     bool restored, writing, exists[PARTS];
-    bool crd_has_changes;
     enum part last;
     char serial[SERIAL_LENGTH + 1];
     struct report_base *base; /* NULL if the next report is to be whole */
@@ -109,8 +108,6 @@ static void on_written(void *context, const struct kube_reply *reply)
     reporter->writing = false;
     reporter->exists[reporter->last] = reply->status != 404;
     reporter->failures = reply->ok ? 0 : reporter->failures + 1;
-    if (reply->ok && reporter->last == WHOLE)
-        reporter->crd_has_changes = tree_get(reply->body, "status.serial") != NULL;
     if (!reply->ok && reply->status == 404 && reporter->last == CHANGES) {
         reporter->written = (struct digest){0};
         reporter->cache->report_changed = true;
@@ -151,16 +148,6 @@ static void write_report(struct reporter *reporter, enum part part, json_t *stat
                                                              .context = reporter});
 }
 
-/* A gateway of an earlier release sees only whole reports. */
-static bool may_tell_changes(const struct reporter *reporter)
-{
-    for (const struct record *record = reporter->cache->records; record; record = record->hh.next)
-        if (record->report_key && record->object && record->phase < PHASE_SUCCEEDED &&
-            !record->gateway_reads_changes)
-            return false;
-    return reporter->crd_has_changes;
-}
-
 static struct digest digest_of(const json_t *status)
 {
     autofree char *text = tree_dump(status);
@@ -175,8 +162,9 @@ static json_t *describe_all_but_nodes(const struct reporter *reporter)
 
     for (size_t i = 0; i < cache->snapshot.group_count; i++)
         nodes += node_state_is_real(cache->snapshot.groups[i]->class->state);
-    json_t *status = json_pack("{s:s,s:I,s:o}", "operatorVersion", MUSTER_VERSION, "nodes", (json_int_t)nodes,
-                               "jobsVersion", tree_format("%lld", (long long)reporter->jobs_version));
+    json_t *status =
+        json_pack("{s:s,s:i,s:I,s:o}", "operatorVersion", MUSTER_VERSION, "protocol", PROTOCOL, "nodes",
+                  (json_int_t)nodes, "jobsVersion", tree_format("%lld", (long long)reporter->jobs_version));
     occupants_write_stuck(cache, status);
     mirrors_write(cache, status);
     facts_write(reporter->facts, status);
@@ -189,20 +177,16 @@ static json_t *describe_all_but_nodes(const struct reporter *reporter)
 static bool tell(struct reporter *reporter, bool is_heartbeat)
 {
     const struct snapshot *snapshot = &reporter->cache->snapshot;
-    bool in_parts = may_tell_changes(reporter);
     json_auto_t *rest = describe_all_but_nodes(reporter);
-    json_auto_t *status = in_parts && reporter->base && !is_heartbeat
-                              ? report_write_changes(reporter->base, snapshot, rest)
-                              : NULL;
+    json_auto_t *status =
+        reporter->base && !is_heartbeat ? report_write_changes(reporter->base, snapshot, rest) : NULL;
     enum part part = status ? CHANGES : WHOLE;
 
     if (part == WHOLE) {
         status = json_copy(rest);
         report_base_destroy(reporter->base);
-        reporter->base = in_parts ? report_write_base(snapshot, status) : NULL;
+        reporter->base = report_write_base(snapshot, status);
     }
-    if (part == WHOLE && !in_parts)
-        report_write_nodes(snapshot, status);
     bool is_base = part == WHOLE && reporter->base;
     json_auto_t *no_changes = is_base ? report_write_changes(reporter->base, snapshot, rest) : NULL;
     struct digest digest = digest_of(no_changes ? no_changes : status);

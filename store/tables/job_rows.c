@@ -28,6 +28,23 @@ static void field_facts(struct arena *arena, void *member, const struct value *v
     reason_read_facts(member, arena_keep(arena, tree_parse(value->text)));
 }
 
+static void clear_status(void *status)
+{
+    status_clear(status);
+}
+
+static void field_status(struct arena *arena, void *member, const struct value *value)
+{
+    json_t *tree = arena_keep(arena, tree_parse(value->text));
+    struct status *read = tree ? arena_alloc(arena, sizeof *read) : NULL;
+
+    *(struct stored_status *)member = (struct stored_status){tree, read};
+    if (!tree)
+        return;
+    status_read(read, tree, NULL);
+    arena_defer(arena, clear_status, read);
+}
+
 static void field_sizes(struct arena *arena, void *member, const struct value *value)
 {
     json_auto_t *by_role = tree_parse(value->text);
@@ -69,7 +86,8 @@ LAYOUT(job_layout, struct job_row, JOB(seq), JOB(id), JOB(namespace), JOB(name),
        FIELD_BY(field_state, "state", struct job_row, state),
        FIELD_BY(field_goal, "goal", struct job_row, goal), REASON_FIELDS(struct job_row), JOB(cluster),
        JOB(attempt), JOB(priority), JOB(resize), FIELD_BY(field_sizes, "sizes", struct job_row, sizes),
-       FIELD_BY(field_demands, "demands", struct job_row, sizes), JOB(status), JOB(warnings), JOB(created_at),
+       FIELD_BY(field_demands, "demands", struct job_row, sizes),
+       FIELD_BY(field_status, "status", struct job_row, status), JOB(warnings), JOB(created_at),
        JOB(changed_at), JOB(finished_at), JOB(lingers), JOB(version), JOB(born), JOB(edited), JOB(generation),
        JOB(submitter), JOB(normal), JOB(verdicts), JOB(manifest), JOB(labels));
 LAYOUT(event_layout, struct event_row, EVENT(seq), EVENT(at),

@@ -43,3 +43,10 @@ struct object_row object_row_of_job(const struct job_row *job)
     return (struct object_row){job->id,   job->namespace, job->name,       job->manifest, job->version,
                                job->born, job->edited,    job->created_at, .job = job};
 }
+
+const struct status *job_row_status(const struct job_row *row)
+{
+    static const struct status none = {.reason = "", .message = ""};
+
+    return row->status.read ? row->status.read : &none;
+}

@@ -5,6 +5,7 @@
 #include "api/job/job.h"
 #include "api/job/reason.h"
 #include "api/job/states.h"
+#include "api/job/status.h"
 
 struct role_size {
     const char *name;
@@ -30,6 +31,12 @@ const struct role_size *role_sizes_find(struct role_sizes sizes, const char *nam
 /* This says how much of a job to read. */
 enum job_detail { JOB_ALONE, JOB_WITH_INTENT, JOB_WITH_MANIFEST, JOB_WITH_EVENTS };
 
+/* The last status that a job's operator gave. Both are NULL if there is none. */
+struct stored_status {
+    json_t *tree;
+    const struct status *read;
+};
+
 struct job_row {
     int64_t seq; /* the order of submission */
     const char *id, *namespace, *name, *kind, *queue;
@@ -40,7 +47,7 @@ struct job_row {
     int attempt, priority;
     int resize; /* how many resizes have been asked for */
     struct role_sizes sizes;
-    json_t *status; /* the operator's last; may be NULL */
+    struct stored_status status;
     json_t *warnings;
     int64_t created_at, changed_at, finished_at;
     bool lingers;    /* it has finished, and pods of it still hold room */
@@ -61,6 +68,8 @@ struct job_row {
     struct job *loaded;
 };
 
+/* Returns an empty status for a job that has none. */
+const struct status *job_row_status(const struct job_row *row);
 /* Returns the normal form at the job's present sizes, or NULL if the row lacks it or it is unreadable. */
 struct job *job_of_row(const struct job_row *row);
 

@@ -6,6 +6,7 @@
  *
  * With FREE, others' pods leave each node that many GPUs, and an amount of CPU that is its own and changes
  * every second. With `racks`, there is one member, as racks.h has it. */
+#include "api/job/orders.h"
 #include "api/kube/names.h"
 #include "base/http/server.h"
 #include "base/json/tree.h"
@@ -82,11 +83,12 @@ static void report(void *context)
     struct member *member = context;
     json_auto_t *whole = racks_node_size();
     json_auto_t *object = json_pack(
-        "{s:{s:s,s:s},s:{s:o,s:o,s:I,s:{s:{}},s:[{s:s,s:s,s:O,s:[{s:O,s:I},{s:{},s:I}]}]}}", "metadata",
-        "name", REPORT_NAME, "uid", "report", "status", "heartbeat", tree_moment(clock_now()), "jobsVersion",
-        tree_format("%lld", (long long)member->version), "nodes", (json_int_t)nodes, "namespaces", "default",
-        "classes", "pool", "default", "state", "Ready", "allocatable", whole, "nodes", "free", whole, "count",
-        (json_int_t)(nodes - member->running), "free", "count", (json_int_t)member->running);
+        "{s:{s:s,s:s},s:{s:i,s:o,s:o,s:I,s:{s:{}},s:[{s:s,s:s,s:O,s:[{s:O,s:I},{s:{},s:I}]}]}}", "metadata",
+        "name", REPORT_NAME, "uid", "report", "status", "protocol", PROTOCOL, "heartbeat",
+        tree_moment(clock_now()), "jobsVersion", tree_format("%lld", (long long)member->version), "nodes",
+        (json_int_t)nodes, "namespaces", "default", "classes", "pool", "default", "state", "Ready",
+        "allocatable", whole, "nodes", "free", whole, "count", (json_int_t)(nodes - member->running), "free",
+        "count", (json_int_t)member->running);
 
     if (free_gpus >= 0)
         tree_set(json_array_get(tree_get(object, "status.classes"), 0), "nodes", busy_nodes(member));

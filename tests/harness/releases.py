@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from . import ROOT
+from . import MUSTER, ROOT, eventually
 
 # Oldest first.
 COMMITS = ["84beb31", "d35af14"]
@@ -21,3 +21,28 @@ def build(commit):
         subprocess.run(["tar", "-x", "-C", folder], input=tree, check=True)
     subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "-C", folder], env={"PATH": os.environ["PATH"]}, check=True)
     return folder
+
+
+def use(fleet, tree):
+    """Has the fleet start that release's programs."""
+    fleet.programs = dict.fromkeys(fleet.programs, tree / "build/muster")
+
+
+def upgrade_operators(fleet, *labs):
+    fleet.programs.update(operator=MUSTER, cli=MUSTER)
+    for lab in labs:
+        fleet.operators[lab.name].stop()
+        fleet.start_operator(lab)
+
+
+def upgrade_gateway(fleet):
+    fleet.programs.update(gateway=MUSTER, cli=MUSTER)
+    fleet.gateway.stop()
+    fleet.start_gateway()
+
+
+def upgrade(fleet, *labs):
+    """Keeps to the manual's order."""
+    upgrade_operators(fleet, *labs)
+    upgrade_gateway(fleet)
+    eventually(lambda: all(fleet.cluster(lab)["ready"] for lab in labs))

@@ -51,7 +51,7 @@ void racks_occupy(struct snapshot *snapshot, const json_t *job)
                                             tree_entry(job, "metadata.labels", LABEL_ATTEMPT)));
     struct node_assignment assignment = {0};
 
-    assignment_read(&assignment, 1, tree_entry(job, "metadata.annotations", ANNOTATION_ASSIGNMENT));
+    assignment_read(&assignment, 1, tree_text(job, "spec.orders.nodes"));
     ARRAY_EACH(node, snapshot->groups, snapshot->group_count)
         ARRAY_EACH(hash, assignment.hashes, assignment.count)
             if (*hash == (*node)->hashes[0]) {

@@ -55,7 +55,7 @@ static void wire(const struct wiring *wiring)
     mpi_wire_common(wiring, "/usr/sbin/sshd", "-De");
     wiring_ssh_keys(wiring, "ssh-auth", tree_text(job->options, "sshAuthMountPath"));
     /* The launcher is then the first of the hosts. */
-    if (mpi_launcher_works(job) && job_is_revised(job) && !wiring_is_role(wiring, "launcher"))
+    if (mpi_launcher_works(job) && !job->origin->is_normal_form && !wiring_is_role(wiring, "launcher"))
         tree_set_entry(wiring->pod, "metadata.labels", "training.kubeflow.org/replica-index",
                        FORMAT("%d", wiring->index + 1));
     if (wiring_is_role(wiring, "launcher"))

@@ -164,7 +164,7 @@ static const char *volcano_phase(const struct status *status)
 static json_t *write_status(const struct status *status, const struct job *job, const char *uid)
 {
     const json_t *current = json_array_get(status->conditions, json_array_size(status->conditions) - 1);
-    const json_t *refusal = tree_find(status->conditions, "type", "ResizeRefused");
+    const json_t *refusal = status_condition(status, "ResizeRefused");
     json_t *since = tree_get(current, "lastTransitionTime");
     json_t *counts = json_object();
     int pending = 0, running = 0, succeeded = 0, failed = 0, minimum = 0;

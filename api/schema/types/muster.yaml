@@ -37,6 +37,23 @@ MusterJobSpec:
   cleanAfterSeconds: int(0..)
   suspend: bool
   scheduling: Scheduling
+  orders: Orders
+# Only a gateway writes these. api/job/orders.h says what each means.
+Orders:
+  submitter: string
+  epoch: int
+  resize: int
+  preferred: string
+  nodes: string
+  limits: "[]int"
+  kept: "[]int"
+  carried: object
+  hasCompanions: bool
+  copies: "{}OrderedCopy"
+  saveTails: bool
+  check: string
+  replaces: bool
+OrderedCopy: {owner: string}
 Origin: {apiVersion!: string, kind!: string}
 Role:
   name!: string

@@ -375,6 +375,45 @@ spec:
                     type: integer
                     minimum: 1
                     maximum: 2147483647
+              orders:
+                type: object
+                properties:
+                  submitter:
+                    type: string
+                  epoch:
+                    type: integer
+                  resize:
+                    type: integer
+                  preferred:
+                    type: string
+                  nodes:
+                    type: string
+                  limits:
+                    type: array
+                    items:
+                      type: integer
+                  kept:
+                    type: array
+                    items:
+                      type: integer
+                  carried:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  hasCompanions:
+                    type: boolean
+                  copies:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        owner:
+                          type: string
+                  saveTails:
+                    type: boolean
+                  check:
+                    type: string
+                  replaces:
+                    type: boolean
           status:
             type: object
             properties:
@@ -598,6 +637,9 @@ spec:
                 format: date-time
               operatorVersion:
                 type: string
+              protocol:
+                type: integer
+                description: A gateway with another number sends this cluster no job.
               nodes:
                 type: integer
               jobsVersion:
@@ -630,9 +672,6 @@ spec:
                   type: string
               extendedResourceToleration:
                 type: boolean
-              groups:
-                type: boolean
-                description: Unused.
               objects:
                 type: string
                 description: Hashes of the names of PriorityClasses.

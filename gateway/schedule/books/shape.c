@@ -16,7 +16,7 @@ static void describe_reach(json_t *description, const struct job *job, const int
 
         flexible |= role->resizable || role_gang_size(role, sizes[i]) < min_int(sizes[i], role->parallelism);
         /* Its parallelism may be changed while it runs. */
-        flexible |= job->framework->is_one_batch && job_is_revised(job) && sizes[i] > 1;
+        flexible |= job->framework->is_one_batch && sizes[i] > 1;
         has_gang |= role_gang_size(role, sizes[i]) > 0;
         exceeds_gang |= role_gang_size(role, sizes[i]) < sizes[i];
     }

@@ -259,6 +259,15 @@ def test_pod_security_agrees_with_the_api_servers(gateway, east):
         gateway.call("POST", f"/v1/jobs?namespace={namespace}", 403, json=pytorch("a"))
 
 
+def test_orders_cannot_be_forged(fleet, one):
+    roles = [{"name": "worker", "template": template()}]
+    spec = {"roles": roles, "orders": {"carried": {"restarts": 5}, "check": "other", "submitter": "other"}}
+    forged = {"apiVersion": "muster.dev/v1", "kind": "MusterJob", "metadata": {"name": "forged"}, "spec": spec}
+    fleet.wait(fleet.submit(forged), "Running", restarts=0)
+    orders = one.get("musterjobs", "forged")["spec"]["orders"]
+    assert orders["submitter"] != "other" and not {"carried", "check"} & set(orders)
+
+
 def test_what_muster_relies_on_cannot_be_forged(fleet, one):
     target = fleet.run(pytorch("target"))
     uid = one.get("musterjobs", "target")["metadata"]["uid"]

@@ -1,4 +1,4 @@
-"""What was released keeps working: its stores, its operators, its gateways, its CLI, and every name that it had."""
+"""What a release stored opens whole, in the store and in the clusters, and no name that it had has gone."""
 import json
 import re
 import subprocess
@@ -9,13 +9,12 @@ import yaml
 from harness import MUSTER, ROOT, SHARED, eventually, releases
 from harness.editions import rates, send, trainer, waiting
 from harness.jobs import mounting, template, volcano
-from harness.jobs import (
-    CLAIM, batch, companion, elastic, jobset, keeper, lingerer, mpi, needing_secret, pytorch, replicated
-)
+from harness.jobs import CLAIM, batch, companion, elastic, keeper, mpi, pytorch
 from harness.lab import GPU
 
 pytestmark = [pytest.mark.release, pytest.mark.sqlite]
 
+SERVED_BY_ALL = "pytorchjobs.kubeflow.org"
 PROSE = {"description", "summary", "title", "info"}
 
 
@@ -51,42 +50,107 @@ def drive(fleet, lab, running, waiting):
     eventually(lambda: not lab.all("musterjobs") and not lab.pods())
 
 
-def start_jobs(fleet, lab):
+def install(lab, program):
+    """Applies that program's CRDs and roles."""
+    for what in (["crds"], ["gateway"], ["operator", "--no-deployment", "--serve", SERVED_BY_ALL]):
+        text = subprocess.check_output([program, "manifests", *what], text=True)
+        lab.kubectl("apply", "--server-side", "--force-conflicts", "-f-", input=text)
+
+
+@pytest.fixture
+def reinstalled(east):
+    """Yields a lab whose CRDs and roles a test may change."""
+    yield east
+    install(east, MUSTER)
+    east.install_accounts()
+
+
+def start_jobs(fleet, lab, release, **more):
+    install(lab, release / "build/muster")
+    releases.use(fleet, release)
     lab.add_node("n", 4)
     fleet.join(lab)
-    running = fleet.run(elastic("running", 2, 1, 4, gpus=1))
+    running = fleet.run(elastic("running", 2, 1, 4, gpus=1, **more))
     eventually(lambda: fleet.job(running)["roles"][0]["active"] == 2)
     return running, fleet.wait(fleet.submit(pytorch("waiting", gpus=4)), "Queued")
 
 
-def test_todays_gateway_takes_over_its_store_operator_and_cli(fleet, east, release):
-    fleet.programs = dict.fromkeys(fleet.programs, release / "build/muster")
-    jobs = start_jobs(fleet, east)
-    before, created = [fleet.job(job, "/events") for job in jobs], east.record_pods()
-    fleet.gateway.stop()
-    fleet.programs["gateway"] = MUSTER
-    fleet.start_gateway()
-    eventually(lambda: fleet.cluster(east)["ready"])
-    for job, events in zip(jobs, before):
+@pytest.mark.parametrize("commit, store", [("84beb31", "SQLite"), ("d35af14", "SQLite"), ("d35af14", "PostgreSQL")])
+def test_an_upgrade_replaces_no_pod_and_loses_nothing(reinstalled, fleet, commit, store, request):
+    lab, fleet.store = reinstalled, request.getfixturevalue("postgres").new_database() if store != "SQLite" else None
+    running, waiting = start_jobs(fleet, lab, releases.build(commit))
+    fleet.cli("scale", "running", "--replicas", "1", "-n", fleet.namespace)
+    eventually(lambda: len(lab.pods("running")) == 1 and fleet.job(running)["reason"] == "Running")
+    before, created = [fleet.job(job, "/events") for job in (running, waiting)], lab.record_pods()
+    uids = {name: pod["metadata"]["uid"] for name, pod in lab.pods().items()}
+    assert lab.get("musterjobs", "running")["metadata"]["annotations"]["muster.dev/resize"] == "1"
+
+    install(lab, MUSTER)
+    releases.upgrade(fleet, lab)
+    migrated = eventually(
+        lambda: lab.get("musterjobs", "running"),
+        lambda job: "orders" in job["spec"] and job["status"]["observedGeneration"] == job["metadata"]["generation"],
+    )
+    assert migrated["spec"]["orders"]["resize"] == 1 and migrated["spec"]["orders"]["limits"]
+    assert not {"muster.dev/resize", "muster.dev/limits"} & set(migrated["metadata"].get("annotations", {}))
+    assert "SpecInvalid" not in str(migrated["status"])
+    for job, events in zip((running, waiting), before):
         assert fleet.job(job, "/events")["items"][: len(events["items"])] == events["items"]
-    assert [fleet.job(job)["state"] for job in jobs] == ["Running", "Queued"]
-    assert fleet.call("GET", "/v1/queues/default")["gpus"]["used"] == 2 and created() == []
-    drive(fleet, east, *jobs)
+    assert [fleet.job(job)["state"] for job in (running, waiting)] == ["Running", "Queued"]
+    assert fleet.call("GET", "/v1/queues/default")["gpus"]["used"] == 1 and created() == []
+    assert {name: pod["metadata"]["uid"] for name, pod in lab.pods().items()} == uids
+    drive(fleet, lab, running, waiting)
 
 
-def test_its_gateway_works_on_with_todays_operator(fleet, east, first_release):
-    fleet.programs = dict.fromkeys(fleet.programs, first_release / "build/muster")
-    jobs = start_jobs(fleet, east)
-    created = east.record_pods()
+def test_a_member_with_an_earlier_protocol_is_not_ready_and_its_jobs_run_on(reinstalled, fleet):
+    def lease():
+        return lab.get("musterjobs", "running")["metadata"]["annotations"]["muster.dev/lease"]
+
+    lab, notes = reinstalled, {"muster.dev/failover-after": "12s"}
+    running, waiting = start_jobs(fleet, lab, releases.build(releases.COMMITS[-1]), annotations=notes)
+    spec, created = lab.get("musterjobs", "running")["spec"], lab.record_pods()
+    releases.upgrade_gateway(fleet)
+    cluster = eventually(lambda: fleet.cluster(lab), lambda cluster: "protocol 0" in cluster["message"])
+    assert not cluster["ready"] and "--install --replace" in cluster["message"]
+    assert "protocol 0" in fleet.cli("doctor", status=1).stdout
+    small = fleet.submit(pytorch("small", gpus=1))
+    assert "protocol 0" in eventually(lambda: fleet.why(small).get(lab.name))
+    fleet.cli("scale", "running", "--replicas", "1", "-n", fleet.namespace)
+    for _ in range(2):
+        eventually(lease, lease().__ne__)
+    assert lab.get("musterjobs", "running")["spec"] == spec and created() == [] and len(lab.pods()) == 2
+
+    install(lab, MUSTER)
+    releases.upgrade_operators(fleet, lab)
+    fleet.wait(small, "Running")
+    eventually(lambda: len(lab.pods("running")) == 1)
+    fleet.wait(running, "Running", attempt=1)
+
+
+def test_a_member_with_a_later_protocol_says_to_upgrade_the_gateway(fleet, east):
+    fleet.join(east)
     fleet.operators["east"].stop()
-    fleet.programs.update(operator=MUSTER, cli=MUSTER)
-    fleet.start_operator(east)
-    assert created() == []
-    drive(fleet, east, *jobs)
+    east.kubectl("patch", "clusterreport", "cluster", "--type=merge", '-p={"status": {"protocol": 1000}}')
+    cluster = eventually(lambda: fleet.cluster(east), lambda cluster: not cluster["ready"])
+    assert cluster["message"].endswith("upgrade the gateway")
+
+
+@pytest.mark.parametrize("lacking", ["identity", "tails"])
+def test_a_member_that_lacks_a_right_is_not_ready_and_says_what_to_run(reinstalled, fleet, first_release, lacking):
+    fleet.join(reinstalled)
+    fleet.gateway.stop()
+    if lacking == "identity":
+        install(reinstalled, first_release / "build/muster")
+    reinstalled.kubectl("delete", "role", "muster-gateway", "-n", "muster-system")
+    fleet.start_gateway()
+    cluster = eventually(lambda: fleet.cluster(reinstalled), lambda cluster: "forbidden" in cluster["message"])
+    assert not cluster["ready"] and "--install --replace" in cluster["message"]
+    advice = fleet.cli("doctor", status=1).stdout
+    assert ("create secrets" in advice and "pods/exec" in advice) == (lacking == "identity")
 
 
 def test_its_jobs_keep_their_data_and_are_charged_in_full_after_an_upgrade(fleet, east, west, first_release):
-    fleet.programs = dict.fromkeys(fleet.programs, first_release / "build/muster")
+    releases.use(fleet, first_release)
     for lab, preference in ((east, 1), (west, 0)):
         lab.add_node("n", 8)
         lab.add_volumes(2)
@@ -98,11 +162,7 @@ def test_its_jobs_keep_their_data_and_are_charged_in_full_after_an_upgrade(fleet
     fleet.queue("small", cap={GPU: 4})
     pod, notes = template(8, resources={"requests": {GPU: 0}}), {"muster.dev/queue": "small"}
     cheap = fleet.submit(pytorch("cheap", pod=pod, annotations=notes, runPolicy={"suspend": True}))
-    fleet.stop()
-    fleet.programs = dict.fromkeys(fleet.programs, MUSTER)
-    for lab in (east, west):
-        fleet.start_operator(lab)
-    fleet.start_gateway()
+    releases.upgrade(fleet, east, west)
     eventually(lambda: "ownerReferences" not in east.get("persistentvolumeclaims", "running-pvc-0")["metadata"])
     fleet.cli("cluster", "drain", "east")
     fleet.post(running, "suspend")
@@ -113,43 +173,9 @@ def test_its_jobs_keep_their_data_and_are_charged_in_full_after_an_upgrade(fleet
     assert east.claims()["running-pvc-0"] == claim
 
 
-def test_todays_gateway_preempts_and_stops_leftovers_through_its_operator(quick, east, first_release):
-    fleet = quick
-    fleet.programs["operator"] = first_release / "build/muster"
-    east.add_node("n", 16)
-    fleet.join(east)
-    fleet.queue("default", cap={GPU: 8})
-    leftover = fleet.run(lingerer("done", template(8, "tensorflow"), annotations={"muster.dev/volumes": "any-cluster"}))
-    east.end_pod("done-chief-0")
-    fleet.wait(leftover, "Succeeded")
-    assert fleet.call("GET", "/v1/queues/default")["gpus"]["used"] == 8
-    fleet.run(pytorch("urgent", gpus=8, annotations={"muster.dev/priority": "1"}))
-    eventually(lambda: set(east.all("musterjobs")) == {"done", "urgent"})
-
-
-def test_a_member_with_its_roles_runs_plain_jobs_and_doctor_says_what_it_lacks(fleet, east, first_release):
-    fleet.programs["operator"] = first_release / "build/muster"
-    roles = subprocess.check_output([first_release / "build/muster", "manifests", "gateway"], text=True)
-    east.kubectl("apply", "--server-side", "--force-conflicts", "-f-", input=roles)
-    east.kubectl("delete", "role", "muster-gateway", "-n", "muster-system")
-    try:
-        east.add_node("n", 8)
-        fleet.join(east)
-        needy = fleet.send_file(companion("Secret", "hub"), pytorch("needy", pod=needing_secret("hub", 1)))["items"][0]
-        plain = fleet.run(pytorch("plain"))
-        assert "plain-worker-0" in fleet.cli("logs", plain["id"]).stdout
-        eventually(fleet.start_cli("logs", "-f", plain["id"]).output, lambda output: "plain-worker-0" in output)
-        assert "muster doctor" in fleet.cli("exec", plain["id"], "--", "id", status=1).stderr
-        eventually(lambda: "cannot make Secret hub" in str(fleet.job(needy, "/events")))
-        fleet.cli("cancel", "--wait", plain["id"])
-        advice = fleet.cli("doctor", status=1).stdout
-        assert "create secrets" in advice and "pods/exec" in advice
-    finally:
-        east.install_accounts()
-
-
 def test_who_displaced_a_job_in_its_store_stays_hidden_from_other_tenants(fleet, east, first_release):
-    fleet.config, fleet.programs["gateway"] = {"minRunTime": "1ms"}, first_release / "build/muster"
+    releases.use(fleet, first_release)
+    fleet.config = {"minRunTime": "1ms"}
     east.add_node("n", 2)
     east.add_namespace(fleet.namespace + "-b")
     fleet.join(east)
@@ -164,9 +190,7 @@ def test_who_displaced_a_job_in_its_store_stays_hidden_from_other_tenants(fleet,
 
     before = told()
     assert str(before[1]).count("another tenant's job") >= 2 and "stopper" in str(before[0])
-    fleet.gateway.stop()
-    fleet.programs["gateway"] = MUSTER
-    fleet.start_gateway()
+    releases.upgrade(fleet, east)
     assert told() == before
     assert fleet.call("GET", f"/v1/jobs/{victim['id']}", headers=user)["message"].startswith("stopped for another")
     assert fleet.job(victim)["message"].startswith(f"stopped for job {fleet.namespace}-b/stopper (")
@@ -174,27 +198,12 @@ def test_who_displaced_a_job_in_its_store_stays_hidden_from_other_tenants(fleet,
     east.clear(fleet.namespace + "-b")
 
 
-def test_its_operator_runs_a_plain_batch_job_and_is_sent_no_groups(fleet, east, west, first_release):
-    fleet.programs["operator"] = first_release / "build/muster"
-    for lab in (east, west):
-        lab.add_node("n", 8)
-    fleet.join(east)
-    plain, grouped = fleet.run(batch("plain", completions=2)), fleet.submit(jobset("set", replicated("w")))
-    assert "upgrade" in eventually(lambda: fleet.why(grouped).get("east"))
-    for index in range(2):
-        eventually(lambda: east.pods().get(f"plain-worker-{index}", {}).get("status", {}).get("phase") == "Running")
-        east.end_pod(f"plain-worker-{index}")
-    fleet.wait(plain, "Succeeded")
-    fleet.programs["operator"] = MUSTER
-    fleet.join(west)
-    fleet.wait(grouped, "Running", cluster="west")
-
-
 @pytest.mark.parametrize("store", ["SQLite", "PostgreSQL"])
 def test_its_jobs_keep_their_settings_claims_and_secrets_after_an_upgrade(fleet, east, store, request, monkeypatch):
     monkeypatch.setenv("HUB", "not-a-real-token")
     fleet.store = request.getfixturevalue("postgres").new_database() if store == "PostgreSQL" else None
-    fleet.programs["gateway"], here = releases.build("d35af14") / "build/muster", ("-n", fleet.namespace)
+    releases.use(fleet, releases.build("d35af14"))
+    here = ("-n", fleet.namespace)
     east.add_node("n", 8)
     fleet.join(east)
     running = fleet.wait(send(fleet, "0.1", trainer("running")), "Running")
@@ -204,9 +213,7 @@ def test_its_jobs_keep_their_settings_claims_and_secrets_after_an_upgrade(fleet,
     everywhere = fleet.call("POST", "/v1/tokens", 201, json={"name": "ada", "role": "user"})["token"]
     admin, fleet.token = fleet.token, everywhere
     fleet.cli("run", "--image", "i", "--name", "mine", "--secret", "HUB", "-d", *here, "--", "env")
-    fleet.gateway.stop()
-    fleet.programs["gateway"] = MUSTER
-    fleet.start_gateway()
+    releases.upgrade(fleet, east)
 
     send(fleet, "0.9", trainer("new"))
     fleet.post(held, "resume")
@@ -240,7 +247,13 @@ def test_what_it_stored_renders_the_same_objects(release):
     ]
     assert len(stored) >= len(own) + len(public) * 0.9
     for text in stored:
-        assert children(render(MUSTER, text)) == children(render(release / "build/muster", text)) != []
+        then, now = (children(render(program, text)) for program in (release / "build/muster", MUSTER))
+        assert len(then) == len(now) > 0
+        # The first release lacked some labels and fields, and numbered MPI workers wrongly beside a working launcher.
+        if release.name == releases.COMMITS[0]:
+            assert all(path.endswith("training.kubeflow.org/replica-index") for path in losses(then, now))
+        else:
+            assert then == now
 
 
 def losses(then, now, path="", named=False):
@@ -289,6 +302,9 @@ def crds(program):
     found = {crd["metadata"]["name"]: crd for crd in yaml.safe_load_all(text) if crd}
     spec = found["musterjobs.muster.dev"]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
     spec["properties"]["roles"]["items"]["properties"]["dependsOn"].pop("required", None)
+    # Only an operator wrote this, and only for a gateway. The protocol number has taken its place.
+    report = found["clusterreports.muster.dev"]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
+    report["status"]["properties"].pop("groups", None)
     return found
 
 

@@ -198,7 +198,7 @@ def test_a_gang_that_restarts_and_fails_while_the_gateway_is_down_keeps_each_rou
 def test_ended_pods_get_tails_only_if_the_gateway_has_yet_to_keep_their_logs(fleet, one):
     kept, unkept = (fleet.run(talker(name)) for name in ("kept", "unkept"))
     one.end_pod("kept-worker-0")
-    eventually(lambda: "gateway.muster.dev/keep-logs" not in one.get("musterjobs", "kept")["metadata"]["annotations"])
+    eventually(lambda: "saveTails" not in one.get("musterjobs", "kept")["spec"]["orders"])
     fleet.gateway.kill()
     one.end_pod("unkept-worker-0")
     eventually(lambda: tails(one), timeout=40)

@@ -117,7 +117,8 @@ def test_blobs_with_no_mark_move_to_the_manuals_bucket_and_no_other_passes_for_i
 @pytest.mark.release
 @pytest.mark.parametrize("store", ["SQLite and a folder", "PostgreSQL and a bucket"])
 def test_what_the_first_release_with_blobs_stored_opens_whole(fleet, east, store, request):
-    fleet.programs["gateway"], fleet.store = releases.build("d35af14") / "build/muster", None
+    releases.use(fleet, releases.build("d35af14"))
+    fleet.store = None
     if store == "PostgreSQL and a bucket":
         fleet.store = request.getfixturevalue("postgres").new_database()
         fleet.config = {"blobs": request.getfixturevalue("bucket").settings}
@@ -125,8 +126,7 @@ def test_what_the_first_release_with_blobs_stored_opens_whole(fleet, east, store
     fleet.join(east)
     held, said = send_code(fleet, "held", held=True), fleet.run(talker("said", 9000))
     cancel(fleet, east, said)
-    fleet.programs["gateway"] = MUSTER
-    restart(fleet)
+    releases.upgrade(fleet, east)
     log = fleet.job(said, "/logs")
     assert numbers(log) == list(range(9000)) and "[muster" not in log
     fleet.post(held, "resume")

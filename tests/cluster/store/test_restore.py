@@ -318,14 +318,15 @@ def test_copies_made_after_the_backup_go_once_no_job_that_was_found_uses_them(fl
 @pytest.mark.release
 @pytest.mark.sqlite
 def test_a_backup_of_the_last_release_restores_and_its_later_copies_are_swept(fleet, east, request):
-    fleet.programs.update(dict.fromkeys(("gateway", "cli"), releases.build("d35af14") / "build/muster"))
+    releases.use(fleet, releases.build("d35af14"))
     east.add_node("n", 1)
     fleet.join(east)
     waits, backup = fleet.submit(pytorch("waits", gpus=2)), back_up(fleet)
     secret = companion("Secret", "hub", stringData={"token": "t"})
     runs = fleet.wait(fleet.send_file(secret, pytorch("runs", pod=needing_secret("hub", 1)))["items"][0], "Running")
     fleet.gateway.kill()
-    fleet.programs = dict.fromkeys(fleet.programs, MUSTER)
+    releases.upgrade_operators(fleet, east)
+    fleet.programs["gateway"] = MUSTER
     restore(fleet, backup, request)
     fleet.wait(waits, "Queued", reason="AwaitingRelease")
     fleet.wait(runs, "Running")
