@@ -20,7 +20,7 @@ json_t *catalog_find(const struct companions *companions, const char *namespace,
 }
 
 /* With no facts, it is removed. */
-static void enter(void *context, const struct companion_row *row)
+void catalog_enter(void *context, const struct companion_row *row)
 {
     struct companions *companions = context;
     const char *key = FORMAT("%s/%s", row->kind, row->name);
@@ -58,12 +58,12 @@ void catalog_note_owner(struct companions *companions, const struct copy_key *ke
 {
     json_auto_t *facts = json_pack("{s:i,s:i,s:s}", "kept", 1, "stray", 1, "owner", owner);
 
-    enter(companions, &(struct companion_row){key->namespace, key->kind, key->name, .facts = facts});
+    catalog_enter(companions, &(struct companion_row){key->namespace, key->kind, key->name, .facts = facts});
 }
 
 void catalog_forget(struct companions *companions, const struct companion_row *row)
 {
-    enter(companions, &(struct companion_row){row->namespace, row->kind, row->name});
+    catalog_enter(companions, &(struct companion_row){row->namespace, row->kind, row->name});
     tell_scheduler(companions);
 }
 
@@ -72,25 +72,6 @@ void catalog_set_home(struct companions *companions, json_t *facts, const char *
     json_object_del(facts, "home");
     tree_set(facts, "home", tree_string(cluster));
     tell_scheduler(companions);
-}
-
-struct companions *companions_load(const struct companions_options *options, struct error *error)
-{
-    struct companions *companions = xcalloc(1, sizeof *companions);
-
-    *companions = (struct companions){
-        .uses = *options,
-        .catalog = json_object(),
-        .definitions = json_object(),
-        .refusals = json_object(),
-        .copy_slots =
-            shares_create(options->loop, (struct share_limits){.total = 128, .tenant = 32, .user = 16}),
-        .offer_slots = shares_create(options->loop, (struct share_limits){.tenant = 1}),
-        .push_slots =
-            shares_create(options->loop, (struct share_limits){.total = 32, .tenant = 12, .user = 8})};
-    options->scheduler->companions = companions->catalog;
-    sweep_start(companions);
-    return store_load_companions(options->store, enter, companions, error) ? companions : NULL;
 }
 
 const json_t *companions_catalog(const struct companions *companions)
@@ -142,7 +123,7 @@ static void on_stored(void *context, const struct store_result *result)
     if (removes && result->count)
         row.facts = result->companions->facts;
     if (!result->failure) {
-        enter(saving->companions, &row);
+        catalog_enter(saving->companions, &row);
         tell_scheduler(saving->companions);
     }
     saving->done(saving->context, removes ? &(struct store_result){result->failure} : result);
@@ -187,7 +168,7 @@ json_t *companions_suppose(struct companions *companions, json_t *objects)
 
         if (catalog_find(companions, row.namespace, row.kind, row.name))
             continue;
-        enter(companions, &row);
+        catalog_enter(companions, &row);
         json_array_append(supposed, object);
     }
     companions->uses.scheduler->version += json_array_size(supposed) > 0;

@@ -20,10 +20,11 @@ struct companions_options {
     const char *key; /* that Secrets are sealed with */
 };
 
-/* catalog.c. This one blocks. */
+/* This blocks. */
 struct companions *companions_load(const struct companions_options *options, struct error *error);
-/* Facts by namespace, and then by KIND/NAME. One that is `kept` has been deleted, and is there only for the
- * unfinished jobs that have editions of it. */
+
+/* catalog.c. Facts by namespace, and then by KIND/NAME. One that is `kept` has been deleted, and is there
+ * only for the unfinished jobs that have editions of it. */
 const json_t *companions_catalog(const struct companions *companions);
 uint64_t companions_count_changes(const struct companions *companions);
 /* The definitions as they are now: a new reference to a set that never changes, so that other threads may

@@ -32,6 +32,7 @@ void catalog_set_home(struct companions *companions, json_t *facts, const char *
 /* Keeps a personal Secret its owner's for as long as a copy of it is left that the store has no companion
  * for. */
 void catalog_note_owner(struct companions *companions, const struct copy_key *key, const char *owner);
+void catalog_enter(void *context, const struct companion_row *row);
 void catalog_forget(struct companions *companions, const struct companion_row *row);
 
 /* copy.c: makes one copy what it should be, which may be gone. Work on one copy takes turns. */

@@ -104,8 +104,10 @@ bool exchange_is(const struct exchange *exchange, const char *method);
 bool exchange_is_from_helm(const struct exchange *exchange);
 struct object_filter exchange_filter(const struct exchange *exchange, int limit);
 
-/* router.c: whether the caller may make this request. */
-bool router_allows(const struct exchange *exchange, struct problem *problem);
+/* rights.c */
+bool path_is_kubernetes(const char *path);
+bool exchange_enters_pod(const struct exchange *exchange);
+bool exchange_is_allowed(const struct exchange *exchange, struct problem *problem);
 
 /* reviews.c: for a request whose body has been read. */
 void reviews_answer(struct exchange *exchange);
@@ -210,9 +212,12 @@ void companions_serve_watch(struct exchange *exchange);
 /* protobuf.c: NULL, unless it is of a kind that is known there. */
 json_t *protobuf_read(const char *bytes, size_t length);
 
+/* pod_query.c */
+struct pod_query pods_query(const struct exchange *exchange);
+bool pods_query_is_for_logs(const struct exchange *exchange);
+
 /* pods.c */
 void pods_serve(struct exchange *exchange);
-struct pod_query pods_query(const struct exchange *exchange);
 /* Enters a selected pod in the tally, and takes the reference to `memory`. This charges the tally and the
  * unsent text, and returns false once they are too large. */
 bool pods_note(struct exchange *exchange, const json_t *pod, const char *key, json_t *memory);

@@ -17,14 +17,6 @@ static void relay_log(struct exchange *exchange, const char *cluster)
     reply_log(exchange->request, &source);
 }
 
-/* `kubectl logs` gets a pod before it asks for the log, and says in a header what it is doing. To any other
- * command, a pod that has gone must stay gone. */
-static bool wants_logs(const struct exchange *exchange)
-{
-    return exchange->namespace && (text_equal(exchange->subresource, "log") ||
-                                   text_ends(request_header(exchange->request, "Kubectl-Command"), " logs"));
-}
-
 static bool keep_newest(void *context, const struct found_pod *pod)
 {
     json_t **newest = &((struct exchange *)context)->pods.newest;
@@ -57,7 +49,7 @@ static void reply_one(void *context, const struct pod_list *pods)
         reply_json(
             exchange->request, 200,
             table_present(exchange, tree_get(newest, "pod"), (struct table_source){.cluster = cluster}));
-    else if (wants_logs(exchange))
+    else if (pods_query_is_for_logs(exchange))
         past_pods_serve(exchange);
     else if (pods->failure)
         request_refuse(exchange->request, PROBLEM_UNAVAILABLE, NULL, "%s", pods->failure);
@@ -116,7 +108,7 @@ static void reply_list(void *context, const struct pod_list *pods)
         request_refuse(exchange->request, PROBLEM_TOO_LARGE, NULL, TOO_MANY_PODS);
         return;
     }
-    if (!pods->count && wants_logs(exchange) && pods_query(exchange).job_name) {
+    if (!pods->count && pods_query_is_for_logs(exchange) && pods_query(exchange).job_name) {
         past_pods_serve(exchange);
         return;
     }
@@ -131,35 +123,6 @@ static void reply_list(void *context, const struct pod_list *pods)
     exchange->list.version = pods_version(exchange);
     exchange->list.place = pods->next ? xasprintf("%lld", (long long)pods->next) : NULL;
     bare_pods_add(exchange);
-}
-
-/* On a JobSet's pods, the labels of batch/v1 name one of its Jobs, as in NAME-workers-0. */
-static bool may_name_group(const char *key, const char *value)
-{
-    const char *dash = strrchr(value, '-');
-    int64_t number;
-
-    return (text_equal(key, "job-name") || text_starts(key, "batch.")) && dash &&
-           dash != strchr(value, '-') && text_to_int(dash + 1, &number);
-}
-
-struct pod_query pods_query(const struct exchange *exchange)
-{
-    struct pod_query query = {
-        exchange->namespace,
-        text_or(exchange->name, exchange->namespace ? exchange_field(exchange, "metadata.name") : NULL),
-        .before = INT64_MAX};
-
-    text_to_int(request_query(exchange->request, "continue"), &query.before);
-    text_to_int(request_query(exchange->request, "limit"), &query.limit);
-    for (size_t i = 0; i < exchange->labels.count; i++) {
-        const struct requirement *term = &exchange->labels.items[i];
-
-        if (label_names_job(term->key) && term->match == MATCH_IN && term->value_count == 1 &&
-            (wants_logs(exchange) || !may_name_group(term->key, term->values[0])))
-            query.job_name = term->values[0];
-    }
-    return query;
 }
 
 static void *start_gathering(struct request *request)

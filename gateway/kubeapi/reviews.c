@@ -1,7 +1,6 @@
 /* What a caller asks about themselves, as `kubectl auth` and k9s do. A verb is allowed if discovery lists it
  * and the router would let such a request through, so the answer cannot drift from what happens. */
 #include "gateway/kubeapi/exchange.h"
-#include "gateway/kubeapi/kubeapi.h"
 
 static const char *method_of(const char *verb)
 {
@@ -36,7 +35,7 @@ static bool allows(const struct exchange *review, const json_t *resource, const 
         asked.namespace = exchange_is(&asked, "GET") && !subresource ? namespace : text_or(namespace, "");
     exchange_find_target(&asked);
     free(asked.resource);
-    return router_allows(&asked, problem);
+    return exchange_is_allowed(&asked, problem);
 }
 
 static json_t *review_access(const struct exchange *exchange, const json_t *spec)
@@ -52,10 +51,9 @@ static json_t *review_access(const struct exchange *exchange, const json_t *spec
     problem_auto problem = {0};
 
     if (!asked)
-        return json_pack(
-            "{s:b}", "allowed",
-            tree_is(spec, "nonResourceAttributes.verb", "get") &&
-                kubeapi_frontend.owns(text_or(tree_text(spec, "nonResourceAttributes.path"), "")));
+        return json_pack("{s:b}", "allowed",
+                         tree_is(spec, "nonResourceAttributes.verb", "get") &&
+                             path_is_kubernetes(text_or(tree_text(spec, "nonResourceAttributes.path"), "")));
     TREE_EACH(resource, resources) {
         if (!tree_is(resource, "apiGroup", group) || !tree_is(resource, "name", wanted) ||
             !tree_has_text(tree_get(resource, "verbs"), verb))

@@ -33,12 +33,7 @@ static void on_written(void *context, const struct kube_reply *reply)
                   reply->message);
     member->epoch.creates = is_absent;
     member->epoch.retry_at = is_absent ? 0 : clock_steady() + ASK_AGAIN;
-    member_review(member);
-}
-
-bool epoch_is_written(const struct member *member)
-{
-    return !member->members->epoch || member->epoch.written;
+    timer_set(member->review, 0);
 }
 
 void epoch_review(struct member *member)

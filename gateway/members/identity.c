@@ -51,14 +51,14 @@ static void on_identified(void *context, const struct kube_reply *reply)
         text_replace(&member->candidate->identity, identity);
         scheduler_cluster_changed(member->members->scheduler, member->candidate);
     }
-    if (first || !replaced) {
-        member_review(member);
+    timer_set(member->review, 0);
+    if (first || !replaced)
         return;
-    }
     log_warn("cluster %s is another cluster than it was, so the jobs that ran there are gone",
              member_name(member));
     member->members->observer.changed(member->members->observer.context, member);
-    member_watch(member);
+    member->identification.done = false;
+    member->is_replaced = true;
 }
 
 void identity_forget(struct member *member)

@@ -37,7 +37,8 @@ struct member {
     json_t *stuck_pods, *node_health;
     int64_t protocol;      /* This is its operator's, and 0 until a report has told it. */
     struct entry *entries; /* its remote jobs, by namespace and name */
-    struct timer *sweep;
+    struct timer *sweep, *review;
+    bool is_replaced;    /* It has turned out to be another cluster, so its watches are to start afresh. */
     int64_t heartbeat;   /* by the operator's clock */
     int64_t heard_until; /* by ours */
     char *cloud_failure;
@@ -47,17 +48,14 @@ struct member {
 
 #define SWEEP_DELAY (SECOND / 10)
 
-/* members.c */
-void member_review(void *member);
-/* Starts its watches afresh. */
-void member_watch(struct member *member);
+/* state.c */
+bool epoch_is_written(const struct member *member);
 
 /* identity.c: whenever the member has been out of reach, asks again who it is. */
 void identity_review(struct member *member);
 void identity_forget(struct member *member);
 
 /* epoch.c */
-bool epoch_is_written(const struct member *member);
 void epoch_review(struct member *member);
 void epoch_forget(struct member *member);
 

@@ -21,25 +21,6 @@ void members_observe(struct members *members, const struct member_observer *obse
     members->observer = *observer;
 }
 
-const char *members_gateway_id(const struct members *members)
-{
-    return members->gateway_id;
-}
-
-struct member *members_find(const struct members *members, const char *name)
-{
-    struct member *member = NULL;
-
-    if (name)
-        HASH_FIND_STR(members->all, name, member);
-    return member;
-}
-
-struct member *members_next(const struct members *members, const struct member *member)
-{
-    return member ? member->hh.next : members->all;
-}
-
 bool member_is_heard(const struct member *member)
 {
     return member_is_current(member) && remote_jobs_are_judged(member);
@@ -79,7 +60,8 @@ static const char *find_trouble(const struct member *member)
 static char *find_objection(const struct member *member)
 {
     if (member->protocol != PROTOCOL)
-        return xasprintf("its operator has protocol %lld, and this gateway %d; %s", (long long)member->protocol, PROTOCOL, protocol_advice(member->protocol));
+        return xasprintf("its operator has protocol %lld, and this gateway %d; %s",
+                         (long long)member->protocol, PROTOCOL, protocol_advice(member->protocol));
     if (!member_tails_are_known(member) && watch_failure(member->tails))
         return xasprintf("%s; if the gateway lacks a right, " REINSTALL, watch_failure(member->tails));
     return NULL;
@@ -96,7 +78,7 @@ static void tell_observer(struct member *member)
     member->members->observer.changed(member->members->observer.context, member);
 }
 
-void member_review(void *context)
+static void member_review(void *context)
 {
     struct member *member = context;
     struct candidate *candidate = member->candidate;
@@ -168,21 +150,6 @@ static void on_report_deleted(void *context, void *value, json_t *last)
         member->heartbeat = 0;
 }
 
-struct member *members_get(struct members *members, const char *name)
-{
-    struct member *member = members_find(members, name);
-
-    if (member)
-        return member;
-    member = xcalloc(1, sizeof *member);
-    *member = (struct member){.members = members,
-                              .candidate = scheduler_add_cluster(members->scheduler, name),
-                              .sweep = timer_new(members->loop, remote_jobs_sweep, member)};
-    member->candidate->trouble = xstrdup(find_trouble(member));
-    HASH_ADD_KEYPTR(hh, members->all, member->candidate->name, strlen(name), member);
-    return member;
-}
-
 void member_settings_read(struct member_settings *settings, const json_t *object, const char *path,
                           struct findings *findings)
 {
@@ -214,8 +181,9 @@ static void stop_watching(struct member *member)
     epoch_forget(member);
 }
 
-void member_watch(struct member *member)
+static void member_watch(struct member *member)
 {
+    member->is_replaced = false;
     stop_watching(member);
     member->jobs = watch_start(member->kube, &(struct watch_options){.api_version = MUSTER_API_VERSION,
                                                                      .plural = "musterjobs",
@@ -233,6 +201,32 @@ void member_watch(struct member *member)
     member->claims = remote_claims_watch(member);
     member->tails = remote_tails_watch(member);
     member_review(member);
+}
+
+static void on_review_due(void *context)
+{
+    struct member *member = context;
+
+    if (member->is_replaced)
+        member_watch(member);
+    else
+        member_review(member);
+}
+
+struct member *members_get(struct members *members, const char *name)
+{
+    struct member *member = members_find(members, name);
+
+    if (member)
+        return member;
+    member = xcalloc(1, sizeof *member);
+    *member = (struct member){.members = members,
+                              .candidate = scheduler_add_cluster(members->scheduler, name),
+                              .sweep = timer_new(members->loop, remote_jobs_sweep, member),
+                              .review = timer_new(members->loop, on_review_due, member)};
+    member->candidate->trouble = xstrdup(find_trouble(member));
+    HASH_ADD_KEYPTR(hh, members->all, member->candidate->name, strlen(name), member);
+    return member;
 }
 
 static void disconnect(struct member *member)
@@ -289,6 +283,7 @@ void member_destroy(struct member *member)
     HASH_DEL(member->members->all, member);
     scheduler_remove_cluster(member->members->scheduler, member->candidate);
     timer_free(member->sweep);
+    timer_free(member->review);
     free(member->cloud_failure);
     json_decref(member->stuck_pods);
     json_decref(member->node_health);
@@ -300,51 +295,4 @@ void member_count_attempt(struct member *member, int change)
     member->attempt_count += change;
     if (change < 0)
         member_sweep_soon(member);
-}
-
-const char *member_name(const struct member *member)
-{
-    return member->candidate->name;
-}
-
-struct candidate *member_candidate(const struct member *member)
-{
-    return member->candidate;
-}
-
-struct kube *member_kube(const struct member *member)
-{
-    return member->kube;
-}
-
-struct member_health member_health(const struct member *member)
-{
-    return (struct member_health){member->candidate->trouble, member->heartbeat,  member->cloud_failure,
-                                  member->cloud_as_of,        member->stuck_pods, member->node_health};
-}
-
-int member_attempt_count(const struct member *member)
-{
-    return member->attempt_count;
-}
-
-bool member_is_configured(const struct member *member)
-{
-    return member->configured;
-}
-
-bool member_is_live(const struct member *member)
-{
-    return member->is_live;
-}
-
-bool member_is_lost(const struct member *member)
-{
-    return member->lost;
-}
-
-bool member_is_current(const struct member *member)
-{
-    return epoch_is_written(member) && member->identification.done &&
-           member->identification.of == WATCH_CURRENT && watch_state(member->jobs) == WATCH_CURRENT;
 }

@@ -154,14 +154,19 @@ char *reply_describe_refusal(int status)
 {
     findings_auto findings = {0};
 
-    findings_error(
-        &findings, "", "%s",
-        status == 413   ? FORMAT("the body is larger than %d KiB; move data out of the manifest, into "
-                                   "--workdir, an image or a volume",
-                                 LARGEST_MANIFEST >> 10)
-        : status == 408 ? "the request did not come whole in time"
-        : status == 503
-            ? "the gateway has too many connections, or too many large requests under way; try again"
-            : "the request is not HTTP that the gateway can read, or its headers are too large");
+    if (status == 413)
+        findings_error(&findings, "",
+                       "the body is larger than %d KiB; move data out of the manifest, into --workdir, an "
+                       "image or a volume",
+                       LARGEST_MANIFEST >> 10);
+    else if (status == 408)
+        findings_error(&findings, "", "the request did not come whole in time");
+    else if (status == 503)
+        findings_error(
+            &findings, "",
+            "the gateway has too many connections, or too many large requests under way; try again");
+    else
+        findings_error(&findings, "",
+                       "the request is not HTTP that the gateway can read, or its headers are too large");
     return describe(status, &findings);
 }

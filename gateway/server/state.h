@@ -42,16 +42,20 @@ struct request {
 void turns_start(struct server *server);
 /* Ends the request's turn if it has one, and calls `start` at its next, perhaps at once. */
 void request_ask_turn(struct request *request, enum lane lane, void (*start)(void *context), void *context);
-/* This is for after each write. The connection may be NULL. */
-void request_charge_output(const struct request *request, struct evhttp_connection *connection);
 
-/* request.c. If finding out who is calling must wait for an issuer's keys, the request is handled again
+/* input.c. If finding out who is calling must wait for an issuer's keys, the request is handled again
  * later.
  */
 bool request_authenticate(struct request *request);
-/* For one whose reply is sent. */
+
+/* request.c */
+struct share_holder request_lane_holder(const struct request *request, char name[TEXT_SHORT]);
+void request_watch_for_hang_up(struct request *request, bool watches);
+/* This is for after each write. The connection may be NULL. */
+void request_charge_output(const struct request *request, struct evhttp_connection *connection);
+/* This ends a request whose reply is sent. */
 void request_free(struct request *request);
-/* For one whose connection is closing with no reply. */
+/* This ends one whose connection is closing with no reply. */
 void request_drop(struct request *request);
 
 /* reply.c */

@@ -25,19 +25,13 @@ void turns_start(struct server *server)
         server->loop, (struct share_limits){.total = 320 << 20, .tenant = 128 << 20, .user = LANE_MEMORY});
 }
 
-static struct share_holder lane_holder(const struct request *request, char name[TEXT_SHORT])
-{
-    return (struct share_holder){payer_name(request->payer),
-                                 text_format_into(name, "%d %s", (int)request->lane, request->caller->name)};
-}
-
 static bool ask(struct request *request, int64_t bytes, void (*start)(void *context), void *context)
 {
     char name[TEXT_SHORT];
     ON_BEHALF_OF(request->payer);
 
     request->turn = (struct charge){.start = start, .context = context};
-    return shares_ask(request->server->memory, lane_holder(request, name), min64(bytes, LANE_MEMORY),
+    return shares_ask(request->server->memory, request_lane_holder(request, name), min64(bytes, LANE_MEMORY),
                       &request->turn);
 }
 
@@ -49,37 +43,6 @@ void request_ask_turn(struct request *request, enum lane lane, void (*start)(voi
     request->lane = lane;
     if (ask(request, turn_sizes[lane], start, context))
         start(context);
-}
-
-void request_charge_output(const struct request *request, struct evhttp_connection *connection)
-{
-    char name[TEXT_SHORT];
-
-    if (request->payer && http_server_is_backed_up(connection))
-        http_server_charge_output(request->server->http, connection, request->server->memory,
-                                  lane_holder(request, name));
-}
-
-static void on_hang_up(void *context)
-{
-    struct request *request = context;
-
-    if (request->under_way)
-        request->work->abandon(request->under_way);
-    request_drop(request);
-}
-
-static void watch_for_hang_up(struct request *request, bool watches)
-{
-    if (request->may_be_dropped != watches)
-        http_server_on_hang_up(request->server->http, request->http, watches ? on_hang_up : NULL, request);
-    request->may_be_dropped = watches;
-}
-
-void request_commit(struct request *request)
-{
-    request->seat.give_way = NULL;
-    watch_for_hang_up(request, false);
 }
 
 static void on_turn(void *context)
@@ -96,7 +59,7 @@ void request_queue(struct request *request, const struct request_work *work)
         return;
     }
     request->work = work;
-    watch_for_hang_up(request, true);
+    request_watch_for_hang_up(request, true);
     request_ask_turn(request, LANE_PODS, on_turn, request);
 }
 
@@ -169,6 +132,6 @@ bool request_admit(struct request *request, enum body_cost cost)
     if (ask(request, size_turn(request, cost), on_admitted, request))
         return true;
     request->seat.give_way = refuse_seat;
-    watch_for_hang_up(request, true);
+    request_watch_for_hang_up(request, true);
     return false;
 }

@@ -1,5 +1,5 @@
-/* Every retry is counted and bounded. What the cluster does to a pod is a recovery, counted apart from the
- * user's retries, and is looked at first, since peers often fail because of it. */
+/* Finds what has gone wrong with a job's pods. What the cluster has done is looked at first, since peers
+ * often fail because of it. */
 #include "operator/reconcile/failure.h"
 
 #include "api/kube/names.h"
@@ -18,121 +18,9 @@ static const struct rule *find_rule(const struct job *job, int role, enum rule_e
     return NULL;
 }
 
-bool failure_recover(struct pass *pass, const char *reason, const char *message)
-{
-    if (pass->status->recoveries >= pass->input->settings->max_recoveries) {
-        autofree char *told =
-            xasprintf("gave up after %d recoveries; the last time, %s", pass->status->recoveries, message);
-        pass_finish(pass, PHASE_FAILED, "RecoveryLimitExceeded", told);
-        return false;
-    }
-    pass->status->recoveries++;
-    pass_set_cause(pass, reason, message);
-    return true;
-}
-
-static void exhaust(struct pass *pass, int limit, const char *message)
-{
-    autofree char *told = xasprintf("%s, with no retry left of %d", message, limit);
-
-    pass_finish(pass, PHASE_FAILED, "BackoffLimitExceeded", told);
-}
-
-static bool count_restart(struct pass *pass, const struct incident *incident)
-{
-    struct status *status = pass->status;
-
-    if (incident->uncounted)
-        status->retry_at = pass->now + clock_backoff(status->recoveries + 1, SECOND / 2, MINUTE);
-    if (!incident->users_fault || incident->uncounted)
-        return failure_recover(pass, incident->reason, incident->message);
-    int limit =
-        max_int(pass->job->backoff_limit, incident->for_kubelet ? pass->job->container_restart_limit : 0);
-    if (status->retries + pass_container_restarts(pass) >= limit) {
-        exhaust(pass, limit, incident->message);
-        return false;
-    }
-    blame_note_retry(pass, incident->pod);
-    status->retry_at = status->retries ? pass->now + clock_backoff(status->retries, SECOND, MINUTE) : 0;
-    status->retries++;
-    pass_set_cause(pass, incident->reason, incident->message);
-    return true;
-}
-
-void failure_renew_slot(struct pass *pass, int role, int index)
-{
-    if (pass->slots[role][index].pod)
-        pass_discard(pass, pass->slots[role][index].pod);
-    pass->slots[role][index].pod = NULL;
-    pass->status->roles[role].marks[index] = SLOT_NEW;
-}
-
-void failure_act(struct pass *pass, enum rule_action action, const struct incident *incident)
-{
-    uint8_t *mark = &pass->status->roles[incident->role].marks[incident->index];
-    bool restarts = action == DO_RESTART_POD || action == DO_RESTART_ROLE || action == DO_RESTART_JOB;
-
-    if (incident->pod && incident->pod->phase == POD_FAILED)
-        *mark = SLOT_FAILED;
-    if (restarts && !count_restart(pass, incident))
-        return;
-    switch (action) {
-    case DO_RESTART_POD:
-        failure_renew_slot(pass, incident->role, incident->index);
-        break;
-    case DO_RESTART_ROLE:
-        room_remember_nodes(pass);
-        for (int index = 0; index < pass->sizes[incident->role]; index++)
-            failure_renew_slot(pass, incident->role, index);
-        status_refresh_role(&pass->status->roles[incident->role]);
-        pass->status->roles[incident->role].restarts += pass->job->roles[incident->role].groups > 0;
-        break;
-    case DO_RESTART_JOB:
-        room_remember_nodes(pass);
-        pass_release_gang(pass, true);
-        break;
-    case DO_SUCCEED_JOB:
-        pass_finish(pass, PHASE_SUCCEEDED, "Succeeded", incident->message);
-        break;
-    case DO_FAIL_JOB:
-        pass_finish(pass, PHASE_FAILED, incident->reason, incident->message);
-        break;
-    case DO_IGNORE:
-        if (incident->pod && !pod_has_ended(incident->pod))
-            failure_renew_slot(pass, incident->role, incident->index);
-        *mark = SLOT_FAILED;
-        pass_set_cause(pass, incident->reason, incident->message);
-        break;
-    }
-}
-
 static enum rule_action plain_restart(const struct job *job)
 {
     return job->restart_gang ? DO_RESTART_JOB : DO_RESTART_POD;
-}
-
-char *failure_find_loss(struct pass *pass, int role, int index, const char **reason)
-{
-    const struct observed_pod *pod = pass->slots[role][index].pod;
-    bool node_lost =
-        pod && !pod_has_ended(pod) && pod->bound && pod->node_lost_at && pass_is_due(pass, pod->node_lost_at);
-
-    bool ending = pod && pod->node_notice && pod->phase != POD_SUCCEEDED, excused = blame_excuses(pass, pod);
-
-    if (pod ? !pod->disrupted && !node_lost && !ending && !excused
-            : pass->status->roles[role].marks[index] != SLOT_STARTED)
-        return NULL;
-    autofree char *name = job_pod_name(pass->job, role, index);
-    if (pod && !node_lost && (ending || excused) && !pod->disrupted) {
-        *reason = ending ? NODE_ENDING : NODE_FAULT;
-        return xasprintf(ending ? "the node %s of pod %s announces its end with %s"
-                                : "the node %s of pod %s has the fault %s",
-                         pod->node ? pod->node->class->name : "", name,
-                         ending ? pod->node_notice : pod->node_fault);
-    }
-    *reason = node_lost ? "NodeLost" : pod ? text_or(pod->reason, "PodDeleted") : "PodDeleted";
-    return node_lost ? xasprintf("pod %s lost its node", name)
-                     : xasprintf("pod %s %s", name, text_or(pod ? pod->message : NULL, "was deleted"));
 }
 
 static void judge_loss(struct pass *pass, int role, int index, const struct observed_pod *pod)
@@ -191,7 +79,7 @@ static void judge_live_pod(struct pass *pass, int role, int index, const struct 
     else if (pod->restarts &&
              (own_limit ? pod->restarts > job->container_restart_limit
                         : pass->status->retries + pass_container_restarts(pass) > job->backoff_limit))
-        exhaust(pass, own_limit ? job->container_restart_limit : job->backoff_limit, message);
+        failure_exhaust(pass, own_limit ? job->container_restart_limit : job->backoff_limit, message);
 }
 
 static void judge_role(struct pass *pass, int role)

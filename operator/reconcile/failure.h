@@ -1,4 +1,4 @@
-/* What failure.c and batch.c share. */
+/* What failure.c and batch.c share. Most of it is in incident.c. */
 #pragma once
 
 #include "operator/reconcile/pass.h"
@@ -20,6 +20,8 @@ struct incident {
 char *failure_find_loss(struct pass *pass, int role, int index, const char **reason);
 /* Counts a restart, and carries the action out unless that was one too many. */
 void failure_act(struct pass *pass, enum rule_action action, const struct incident *incident);
+/* Fails the job, which has used up `limit` retries. */
+void failure_exhaust(struct pass *pass, int limit, const char *message);
 /* Lets the slot have a new pod, once its present one has gone. */
 void failure_renew_slot(struct pass *pass, int role, int index);
 

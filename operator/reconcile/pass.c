@@ -2,6 +2,7 @@
 
 #include "api/job/batch_policy.h"
 #include "api/kinds/kinds.h"
+#include "api/kube/names.h"
 
 void pass_wake_at(struct pass *pass, int64_t moment)
 {
@@ -256,4 +257,15 @@ void plan_clear(struct plan *plan)
     json_decref(plan->failed_pools);
     json_decref(plan->grown_pools);
     *plan = (struct plan){0};
+}
+
+void pass_note_devices(const struct pass *pass, int role, json_t *pod)
+{
+    const struct fit *fit = &pass->plan->fit;
+
+    if (role >= fit->role_count || !fit->pods[role].claimed.count)
+        return;
+    json_auto_t *devices = resources_to_json(&fit->pods[role].claimed);
+    autofree char *text = tree_dump(devices);
+    tree_set_entry(pod, "metadata.annotations", ANNOTATION_DEVICES, text);
 }

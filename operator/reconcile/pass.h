@@ -45,6 +45,8 @@ bool pass_has_slot(const struct pass *pass, int role, int index);
 bool pass_is_current(const struct pass *pass, const struct observed_pod *pod);
 bool pod_has_ended(const struct observed_pod *pod);
 struct render pass_render(const struct pass *pass);
+/* Writes on a pod or a placeholder what its device claims come to. */
+void pass_note_devices(const struct pass *pass, int role, json_t *pod);
 /* Takes the reference to `object`. */
 void pass_create(struct pass *pass, json_t *object);
 /* With `as_seen`, only if nothing has happened to it since. */
@@ -67,7 +69,8 @@ void success_judge_last_round(struct pass *pass);
 void success_follow_peers(struct pass *pass);
 /* failure.c: acts on pods that were lost or have failed, and on the job's rules. */
 void failure_judge(struct pass *pass);
-/* Counts a restart that is not the user's. Returns false if that was one too many, and the job has failed. */
+/* incident.c: counts a restart that is not the user's. Returns false if that was one too many, and the job
+ * has failed. */
 bool failure_recover(struct pass *pass, const char *reason, const char *message);
 
 /* blame.c. A node that is avoided is used only if no other will do. */
@@ -89,6 +92,8 @@ void lease_extend(struct pass *pass);
 
 /* gang.c: starts the gang whole or not at all, and keeps it so. */
 void gang_advance(struct pass *pass);
+
+/* yield.c */
 /* Lets go of everything, to try again later or elsewhere. */
 void gang_yield(struct pass *pass, const char *reason, const char *message);
 int64_t gang_bind_timeout(const struct pass *pass);
@@ -104,8 +109,6 @@ void room_hold(struct pass *pass);
 bool room_is_not_avoided(const void *pass, int role, const struct node_class *class);
 /* Before a restart, so that each pod gets its node again. */
 void room_remember_nodes(struct pass *pass);
-/* Writes on a pod or a placeholder what its device claims come to. */
-void room_note_devices(const struct pass *pass, int role, json_t *pod);
 /* Keeps a pod to the GPU model and the required domains of this node. */
 void room_confine(const struct pass *pass, int role, const struct node_class *class, json_t *selector);
 /* Returns false if some are left for the next pass, with their room held. */

@@ -23,7 +23,7 @@ json_t *placeholders_render(const struct pass *pass, const json_t *part, const c
         prefer(pod, node);
     if (json_object_size(tree_get(part, "selector")))
         json_object_update(tree_object(pod, "spec.nodeSelector"), tree_get(part, "selector"));
-    room_note_devices(pass, role, pod);
+    pass_note_devices(pass, role, pod);
     return pod;
 }
 

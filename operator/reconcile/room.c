@@ -216,17 +216,6 @@ void room_hold(struct pass *pass)
     }
 }
 
-void room_note_devices(const struct pass *pass, int role, json_t *pod)
-{
-    const struct fit *fit = &pass->plan->fit;
-
-    if (role >= fit->role_count || !fit->pods[role].claimed.count)
-        return;
-    json_auto_t *devices = resources_to_json(&fit->pods[role].claimed);
-    autofree char *text = tree_dump(devices);
-    tree_set_entry(pod, "metadata.annotations", ANNOTATION_DEVICES, text);
-}
-
 void room_confine(const struct pass *pass, int role, const struct node_class *class, json_t *selector)
 {
     const struct gang_role *own = &pass->input->gang->roles[role];
@@ -278,7 +267,7 @@ static void create_pod(struct pass *pass, const struct render *render, int role,
         room_confine(pass, role, class, selector);
     if (json_object_size(selector))
         json_object_update(tree_object(pod, "spec.nodeSelector"), selector);
-    room_note_devices(pass, role, pod);
+    pass_note_devices(pass, role, pod);
     booking_consume(pass, role, pod);
     pass_create(pass, pod);
 }

@@ -10,7 +10,7 @@ import threading
 import pytest
 import yaml
 
-from harness import MUSTER, ROOT, eventually, files_under, releases, steadily
+from harness import ROOT, eventually, files_under, releases, steadily
 from harness.bucket import KEYS, away, blobs_under
 from harness.jobs import pytorch
 from harness.logs import cancel, numbers, talker
