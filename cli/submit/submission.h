@@ -32,12 +32,12 @@ struct submission {
     bool has_jobs;             /* Some file of the command has a job, so its companions are no mere edits. */
     const char *rerun_of;      /* This is a job's id, and may be NULL. */
     json_t *belongings;        /* This is from belongings_index, and may be NULL. */
-    FILE *report;              /* What the gateway has taken is printed here. */
+    FILE *report;              /* What the gateway has taken is printed here, unless this is NULL. */
 };
 
 #define submission_auto CLEANUP(submission_clear) struct submission
 
-/* Checks --queue, --priority and --workdir, and packs the code. Returns the exit status. */
+/* Checks the command's flags, and packs the code. Returns the exit status. */
 int submission_begin(struct submission *submission, const struct invocation *invocation);
 /* Writes what the flags say into a job's manifest. */
 void submission_annotate(const struct submission *submission, json_t *manifest);

@@ -1,4 +1,5 @@
-/* One request at a time: a token if it has run out, the pools, then any machine type not seen before. */
+/* One request is made at a time: for a token if it has run out, then for the pools, and then for any machine
+ * type not seen before. */
 #include "clusters/gke/gke.h"
 
 #include "base/telemetry/log.h"
@@ -15,8 +16,8 @@ struct gke {
     int64_t refresh;
     char *token;
     int64_t token_until;
-    json_t *listed;        /* the node pools of the try under way */
-    json_t *machine_types; /* by name; they do not change */
+    json_t *listed;        /* The try that is under way has listed these node pools. */
+    json_t *machine_types; /* These are kept by name, since they do not change. */
     const char *asked_type;
     json_t *pools;
     int64_t as_of;
@@ -42,7 +43,7 @@ static void end_try(struct gke *gke, const char *failure, int64_t wait)
     gke->changed(gke->context);
 }
 
-/* The body of a good reply; or else NULL, and the try has ended. */
+/* Returns the body of a good reply. After any other, it ends the try and returns NULL. */
 static json_t *take_reply(struct gke *gke, const struct http_reply *reply)
 {
     json_auto_t *body = tree_parse(reply->body);

@@ -1,4 +1,4 @@
-/* What a node of a GKE pool would be, before there is one to look at. */
+/* This works out what a node of a GKE pool would be, before there is one to look at. */
 #include "api/kube/names.h"
 #include "api/kube/resources.h"
 #include "clusters/gke/gke.h"
@@ -10,7 +10,7 @@ struct tier {
     double size, reserved;
 };
 
-/* GKE's published reservations for the kubelet and the system, by cores and by GiB. */
+/* These are GKE's published reservations for the kubelet and the system, by cores and by GiB. */
 static const struct tier cpu_tiers[] = {{1, 0.06}, {1, 0.01}, {2, 0.005}, {1e9, 0.0025}};
 static const struct tier memory_tiers[] = {{4, 0.25}, {4, 0.20}, {8, 0.10}, {112, 0.06}, {1e9, 0.02}};
 
@@ -75,8 +75,8 @@ static double ephemeral_gib(const json_t *config, const json_t *machine)
 
 static void add_machine(json_t *pool, const json_t *node_pool, const json_t *machine)
 {
-    /* An estimate of what the kernel keeps before the kubelet counts. Too little would buy nodes that do not
-     * fit. */
+    /* The kernel's share is an estimate of what it keeps before the kubelet counts. Too little would buy
+     * nodes that do not fit. */
     const double kernel_share = 0.02, eviction_margin = 100 * MIB;
     double cores = (double)number(machine, "guestCpus", 0),
            memory = (double)number(machine, "memoryMb", 0) / 1024;
@@ -115,7 +115,7 @@ static void label(json_t *pool, const char *name, const char *value)
     tree_set_entry(pool, "labels", FORMAT("cloud.google.com/%s", name), value);
 }
 
-/* A TPU machine's name ends in its chips, as in ct5lp-hightpu-4t. Returns false for any other. */
+/* A TPU machine's name ends in its chips, as in ct5lp-hightpu-4t. Returns false for any other machine. */
 static bool add_tpus(json_t *pool, const json_t *node_pool)
 {
     static const char *const models[][2] = {{"ct3-", "tpu-v3-device"},

@@ -4,7 +4,7 @@
 #include "api/kube/names.h"
 #include "clusters/capacity/report/report.h"
 
-/* The first with validation rules in CRDs and with sidecar containers. */
+/* This is the first release of Kubernetes with validation rules in CRDs and with sidecar containers. */
 enum { OLDEST_MINOR = 29 };
 
 struct checkup {
@@ -104,7 +104,7 @@ static void review_access(struct checkup *checkup, const char *account, const ch
                   resource + length + (resource[length] == '/'), "verb", verb);
 
     tree_set(body, "spec.resourceAttributes.name", tree_string(name));
-    /* Roles give some rights only there. */
+    /* Roles give some rights only in Muster's own namespace. */
     if (text_equal(resource, "leases") ||
         (text_equal(resource, "configmaps") &&
          text_index(verb, (const char *[]){"get", "list", "watch"}, 3) >= 0))

@@ -1,4 +1,4 @@
-/* Asks a cluster whether Muster can work there. Each finding is {name, ok, message, fix?}. */
+/* A checkup asks a cluster whether Muster can work there. Each finding is {name, ok, message, fix?}. */
 #pragma once
 
 #include "clusters/kube/client.h"
@@ -9,9 +9,9 @@ typedef void checkup_done(void *context, json_t *checks);
 /* `roles` maps each account's name in Muster's namespace to its RBAC rules. The name "" stands for the
  * caller. */
 void checkup_start(struct kube *kube, const json_t *roles, checkup_done *done, void *context);
-/* With no `fix`, it has passed. */
+/* A check with no `fix` has passed. */
 void checkup_add(json_t *checks, const char *name, const char *fix, const char *format, ...) PRINTF(4, 5);
-/* It has `checked: false`, and fails nothing. */
+/* A skipped check has `checked: false`, and fails nothing. */
 void checkup_skip(json_t *checks, const char *name, const char *why);
-/* For what may be meant. It fails nothing. */
+/* A warning is about what the admin may have meant, and fails nothing. */
 void checkup_warn(json_t *checks, const char *name, const char *format, ...) PRINTF(3, 4);

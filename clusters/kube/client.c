@@ -21,10 +21,10 @@ struct kube_call {
     struct lane *lane;
     struct kube_request request;
     char *url, *body, *upgrade;
-    struct http_call *http; /* NULL while it waits */
+    struct http_call *http; /* This is NULL while the call waits. */
     int64_t not_before, sent_at;
     int tries;
-    struct charge slot; /* A caller's request joins its lane's line once it has one. */
+    struct charge slot; /* A caller's request joins its lane's line once it has a slot. */
     struct payer *payer;
     struct list_reader list;
     /* No call can be cancelled from within libcurl, so items are given out later. */
@@ -33,9 +33,9 @@ struct kube_call {
     struct kube_call *prev, *next;
 };
 
-/* A line of requests with connections of its own. */
+/* A lane is a line of requests with connections of its own. */
 struct lane {
-    struct http_client *http; /* NULL until it is used */
+    struct http_client *http; /* This is NULL until the lane is used. */
     struct kube_call *waiting, *started;
     int under_way, most;
     int64_t throttled_until;

@@ -14,7 +14,7 @@ struct credentials {
     struct event_base *loop;
     struct kubeconfig *config;
     struct process *plugin;
-    int64_t good_until, rest_until; /* on the steady clock */
+    int64_t good_until, rest_until; /* Both are on the steady clock. */
     struct error failure;
     void (*changed)(void *context);
     void *context;

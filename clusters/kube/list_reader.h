@@ -1,5 +1,5 @@
-/* Takes a list's items out of its JSON as that arrives. A page of large objects would take gigabytes as one
- * tree, and this holds only the text of one of them. */
+/* A list reader takes a list's items out of its JSON as that arrives. A page of large objects would take
+ * gigabytes as one tree, and the reader holds only the text of one of them. */
 #pragma once
 
 #include "base/text.h"

@@ -3,7 +3,7 @@
 #include <uthash.h>
 
 enum { PAGE_SIZE = 100 };
-/* The server ends each watch after about this long. One that outlives it has gone silent. */
+/* The server ends each watch after about this long. A watch that lasts longer has gone silent. */
 #define WATCH_LIFE (30 * SECOND)
 #define WATCH_GRACE (10 * SECOND)
 #define ABSENT_RETRY (5 * SECOND)
@@ -11,7 +11,7 @@ enum { PAGE_SIZE = 100 };
 
 struct entry {
     void *value;
-    unsigned listing; /* the last list that had it */
+    unsigned listing; /* This is the last list that had the object. */
     UT_hash_handle hh;
     char uid[];
 };
@@ -27,8 +27,8 @@ struct watch {
     int failures;
     int64_t version, opened_at;
     bool must_list, tried_other;
-    bool must_compare; /* its version with the server's, before it resumes */
-    char *page;        /* the token of the next one */
+    bool must_compare; /* The watch must compare its version with the server's before it resumes. */
+    char *page;        /* This is the token of the next page. */
     struct text line;
     struct kube_call *call;
     struct timer *resume, *notify;

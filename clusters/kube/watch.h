@@ -1,5 +1,5 @@
-/* Follows one resource: a paged list, then a watch that resumes where it stopped and lists again on 410.
- * It keeps no JSON, only whatever value its user makes of each object, by UID. */
+/* A watch follows one resource: it lists by pages, then watches, resumes where it stopped, and lists again on
+ * 410. It keeps no JSON, only whatever value its user makes of each object, by UID. */
 #pragma once
 
 #include "clusters/kube/client.h"
@@ -8,40 +8,41 @@ struct watch;
 
 struct watch_options {
     const char *api_version, *plural;
-    const char *other_api_version; /* tried in turn if the first is not served */
-    const char *query;             /* selectors, already encoded */
+    const char *other_api_version; /* This is tried in turn if the first is not served. */
+    const char *query;             /* The query has selectors that are encoded already. */
     bool metadata_only;
-    const char *namespace; /* NULL for all */
+    const char *namespace; /* With NULL, all namespaces are watched. */
 
     /* `value` is what the last call for this UID returned, or NULL. Returning NULL forgets the object. */
     void *(*update)(void *context, void *value, json_t *object);
     /* `last` is the object's final state, or NULL if its deletion was missed or the watch is being destroyed.
      */
     void (*remove)(void *context, void *value, json_t *last);
-    /* Optional: the state or the version has changed. Called from the loop, after a batch of updates. */
+    /* If this is set, it is called from the loop after a batch of updates, when the state or the version has
+     * changed. */
     void (*progress)(void *context);
-    /* Optional: a list begins. It will show every write made so far, perhaps at versions lower than those
-     * seen before. */
+    /* If this is set, it is called when a list begins. The list will show every write made so far, perhaps at
+     * versions lower than those seen before. */
     void (*listing)(void *context);
     void *context;
 };
 
 enum watch_state {
-    WATCH_BEHIND, /* listing, or cut off */
+    WATCH_BEHIND, /* The watch is listing, or is cut off. */
     WATCH_CURRENT,
-    WATCH_ABSENT, /* the API server has no such resource; it is asked again now and then */
+    WATCH_ABSENT, /* The API server has no such resource, and is asked again now and then. */
 };
 
 struct watch *watch_start(struct kube *kube, const struct watch_options *options);
 void watch_destroy(struct watch *watch);
 
 enum watch_state watch_state(const struct watch *watch);
-/* Why it is behind, or NULL if nothing has failed. */
+/* Returns why the watch is behind, or NULL if nothing has failed. */
 const char *watch_failure(const struct watch *watch);
 /* Every write up to this resource version has been passed on. */
 int64_t watch_version(const struct watch *watch);
 const char *watch_api_version(const struct watch *watch);
-/* If the resource was absent, asks again now. */
+/* Asks again now for a resource that was absent. */
 void watch_probe(struct watch *watch);
 
 void *watch_find(const struct watch *watch, const char *uid);

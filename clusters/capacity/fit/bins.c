@@ -101,8 +101,8 @@ struct offer offer_make(const struct packing *packing, size_t index, int role, i
                           .turn = group->class->invented ? INT32_MAX : 0};
 }
 
-/* The best first. Unless other pods may object, each offer takes a pod at least, so no more are needed than
- * those. */
+/* Returns the offers, the best first. Unless other pods may object, each offer takes a pod at least, so no
+ * more than `wanted` are needed. */
 struct offer *offers_collect(const struct packing *packing, int role, int wanted, bool may_grow,
                              size_t *count)
 {
@@ -131,7 +131,7 @@ struct offer *offers_collect(const struct packing *packing, int role, int wanted
     return offers;
 }
 
-/* The first hash of an untouched bin that no node of the gang has. */
+/* Returns the first hash of an untouched bin that no node of the gang has. */
 static uint32_t spare_hash(const struct packing *packing, const struct bin *bin)
 {
     const struct snapshot *snapshot = packing->problem->snapshot;

@@ -1,25 +1,27 @@
-/* One try at packing a gang: the room that is left, and what each node offers a role. */
+/* A packing is one try at placing a gang. It has the room that is left, and says what each node offers a
+ * role. */
 #pragma once
 
 #include "clusters/capacity/fit/pack.h"
 
-/* The untouched nodes of a group, or one node that already has pods of the gang. */
+/* A bin is the untouched nodes of a group, or one node that already has pods of the gang. */
 struct bin {
     size_t group;
-    size_t next; /* of a group's bins, in a ring: the untouched one, whose index is the group's, then the
-                    others from the newest */
+    /* A group's bins form a ring: the untouched one, whose index is the group's, and then the others from the
+     * newest. */
+    size_t next;
     int node, count;
     bool touched;
     uint32_t hash;
-    struct resources free; /* only if touched */
+    struct resources free; /* Only a touched bin has this. */
 };
 
 struct offer {
     size_t bin;
-    int pods;           /* on each of its nodes */
-    bool fresh;         /* takes a node that must first be added */
-    double cost, price; /* for each pod */
-    uint32_t hash;      /* of the node, if it must be that one */
+    int pods;           /* Each of the bin's nodes takes this many pods. */
+    bool fresh;         /* The offer takes a node that must first be added. */
+    double cost, price; /* Both are for one pod. */
+    uint32_t hash;      /* If the pods must go to one node, this is its hash. */
     int turn, wear;
     bool suspect, unpriced;
 };
@@ -29,7 +31,7 @@ struct packing {
     struct fit *fit;
     struct bin *bins;
     size_t bin_count;
-    /* For first fit: the least that any pod asks of each resource, and the bins that may still hold that. */
+    /* First fit keeps the least that any pod asks of each resource, and the bins that may still hold that. */
     struct resources least;
     size_t *open;
     size_t open_count;
@@ -37,7 +39,7 @@ struct packing {
 };
 #define packing_auto CLEANUP(packing_clear) struct packing
 
-/* It starts as zeros. */
+/* A cursor starts as zeros. */
 struct bin_cursor {
     size_t bin, steps;
     int turn;
@@ -64,21 +66,21 @@ struct packing packing_begin(struct fit *fit, const struct pack_problem *problem
 void packing_clear(struct packing *packing);
 const struct resources *bin_room(const struct packing *packing, const struct bin *bin);
 int offers_compare(const void *left, const void *right);
-/* It has no pods if the bin takes none. */
+/* The offer has no pods if the bin takes none. */
 struct offer offer_make(const struct packing *packing, size_t index, int role, int wanted, bool may_grow,
                         fit_price *price);
 struct offer *offers_collect(const struct packing *packing, int role, int wanted, bool may_grow,
                              size_t *count);
 /* Returns the bin that then has the pods. */
 size_t offer_accept(struct packing *packing, int role, const struct offer *offer);
-/* Takes as many of the offer's pods, on one node, as the other pods allow, and returns how many that is. */
+/* Takes as many of the offer's pods, on one node, as the other pods allow, and returns how many it took. */
 int offer_accept_allowed(struct packing *packing, int role, struct offer offer);
-/* Whether the region has room for so many more pods of the role. It leaves the packing as it was. */
+/* Returns whether the region has room for so many more pods of the role. The packing is left as it was. */
 bool bins_hold(const struct packing *packing, struct region region, int role, int pods, bool may_grow);
-/* NULL unless the node is in the region. */
+/* Returns NULL unless the node is in the region. */
 const struct bin *bin_of_node(const struct packing *packing, struct region region, uint32_t hash);
 
-/* pack.c. Places what it can of the role's count, on the nodes that it wishes for if it can. */
+/* Places as many of the role's pods as fit, on the nodes that the role wishes for where it can. */
 void pack_role(struct packing *packing, int role);
-/* first_fit.c. Returns how many pods are left over. */
+/* Returns how many pods are left over. */
 int first_fit_place(struct packing *packing, int role, int wanted, bool may_grow);

@@ -1,11 +1,11 @@
-/* Says why a gang does not fit: the one fact that decides it, with its numbers. */
+/* This says why a gang does not fit, by the one fact that decides it, with its numbers. */
 #include "clusters/capacity/fit/fit.h"
 
 struct survey {
     const struct snapshot *snapshot;
     const struct admitted_pod *pod;
     const char *pool;
-    const struct node_group **open; /* the groups that the pod's rules allow */
+    const struct node_group **open; /* The pod's rules allow these groups. */
     size_t open_count;
 };
 
@@ -110,7 +110,7 @@ static bool explain_room(const struct survey *survey, struct refusal *refusal)
     return true;
 }
 
-/* Spares a large gang the survey for nearly all its roles. */
+/* This quick look spares a large gang the survey for nearly all its roles. */
 static bool has_free_room(const struct survey *survey, size_t *start)
 {
     const struct snapshot *snapshot = survey->snapshot;
@@ -227,7 +227,7 @@ void fit_explain(struct refusal *refusal, const struct snapshot *snapshot, const
         devices |= pods[i].wants_device;
     }
     bool explained = !admission_allows(snapshot, gang, pods, counts, refusal);
-    /* Roles with accelerators first, since those are what people ask about. */
+    /* Roles with accelerators come first, since those are what people ask about. */
     for (int first = 1; first >= 0; first--)
         for (int i = 0; i < gang->role_count && !explained; i++)
             explained = counts[i] && pods[i].wants_device == first &&

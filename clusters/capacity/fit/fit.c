@@ -1,5 +1,5 @@
-/* Finds the nodes that each role may use, and the GPU model that the gang keeps to. topology.c and pack.c
- * place it. */
+/* This finds the nodes that each role may use, and the GPU model that the gang keeps to. topology.c and
+ * pack.c then place the gang. */
 #include "clusters/capacity/fit/fit.h"
 
 #include "clusters/capacity/fit/pack.h"
@@ -11,14 +11,14 @@ struct search {
     const struct gang *gang;
     const struct fit_options *options;
     struct pack_problem problem;
-    /* Groups of one class are side by side, in a run. These are where each begins, and then the end of the
+    /* Groups of one class are side by side, in a run. This has where each run begins, and then the end of the
      * last. */
     size_t *runs;
     size_t run_count;
-    /* By role, then by run: allowed there, on a node that is large enough. Roles that are alike share a row.
-     */
+    /* By role and then by run, this says whether the role is allowed there, on a node that is large enough.
+     * Roles that are alike share a row. */
     const bool **eligible;
-    bool only_sound; /* suspect nodes count as not eligible */
+    bool only_sound; /* Suspect nodes count as not eligible. */
     struct fit *best;
 };
 
@@ -49,7 +49,7 @@ static const struct node_class *class_of(const struct search *search, size_t run
     return search->snapshot->groups[search->runs[run]]->class;
 }
 
-/* The allocatable of each run that has another than the run before it. */
+/* These are the nodes' sizes: the allocatable of each run that differs in it from the run before. */
 struct sizes {
     const struct resources **items;
     size_t count;
@@ -135,7 +135,8 @@ static struct words models_of(const struct search *search, int role)
     return models;
 }
 
-/* The models that every role with accelerators can use. Empty if the roles ask for different ones. */
+/* Returns the models that every role with accelerators can use. There are none if the roles ask for different
+ * ones. */
 static struct words shared_models(const struct search *search)
 {
     struct words shared = {0};
@@ -156,7 +157,7 @@ static struct words shared_models(const struct search *search)
     return shared;
 }
 
-/* By group. `model` may be NULL, for any. */
+/* Returns whether the role may use each group. With no `model`, any will do. */
 static const bool *find_usable(const struct search *search, int role, const char *model, struct arena *arena)
 {
     bool *row = arena_alloc(arena, search->snapshot->group_count);

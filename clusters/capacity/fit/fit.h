@@ -1,55 +1,59 @@
-/* Finds a node for every pod of a gang. Pure: the gateway, the operator and the benchmarks all run this. */
+/* The fit finds a node for every pod of a gang. It is pure: the gateway, the operator and the benchmarks all
+ * run it. */
 #pragma once
 
 #include "clusters/capacity/rules/admission.h"
 
-/* What taking `pods` such pods from one node would cost those who come later. Lower is better. */
+/* A price is what taking `pods` such pods from one node would cost those who come later. Lower is better. */
 typedef double fit_price(const void *context, const struct node_group *group, const struct resources *free,
                          const struct resources *requests, int pods);
 
-/* What would be left on the node, its accelerators weighing most. */
+/* This price is what would be left on the node, with its accelerators weighing most. */
 fit_price fit_best_fit;
 
 struct fit_options {
-    bool grow;                       /* may count on nodes that pools can add */
-    bool partial;                    /* places what it can, and asks nothing of namespace or quota */
-    const struct node_class *beside; /* keeps to this node's GPU model and topology */
-    const char *pool;                /* optional: keeps to it */
-    /* Optional: narrows the nodes that a role may use. */
+    bool grow;                       /* The fit may count on nodes that pools can add. */
+    bool partial;                    /* The fit places what it can, and asks nothing of namespace or quota. */
+    const struct node_class *beside; /* The gang keeps to this node's GPU model and topology. */
+    const char *pool;                /* If this is set, the gang keeps to that pool. */
+    /* If this is set, it narrows the nodes that a role may use. */
     bool (*allow)(const void *context, int role, const struct node_class *class);
-    bool allows_alike; /* that does not tell apart roles that ask for the same resources, in whatever amounts
-                        */
-    fit_price *price;  /* best fit if NULL */
+    /* `allow` does not tell apart roles that ask for the same resources, in whatever amounts. */
+    bool allows_alike;
+    fit_price *price; /* With no price, best fit is used. */
     const void *context;
-    bool grow_extras; /* as `grow`, for a gang that allows it */
-    /* Optional: pods that will have left by the time that the fit is about. */
+    bool grow_extras; /* This is `grow` for the extra pods of a gang that allows it. */
+    /* If this is set, it tells which pods will have left by the time that the fit is about. */
     bool (*is_gone)(const void *context, const struct resident *resident);
     const void *gone_context;
-    struct refusal *objection; /* optional: gets the last constraint among pods that kept one off a node */
+    /* If this is set, it gets the last constraint among pods that kept a pod off a node. */
+    struct refusal *objection;
 };
 
-/* Some pods of one role on one node. */
+/* A spot is some pods of one role on one node. */
 struct spot {
     int role, pods;
     struct node_group *group;
-    int node;      /* which of the group's nodes, from 0 */
-    uint32_t hash; /* 0 if it has none */
+    int node;      /* This counts the group's nodes from 0. */
+    uint32_t hash; /* This is 0 if the node has no hash. */
 };
 
 struct fit {
     bool ok;
     const char
-        *unproven; /* why kube-scheduler may not agree, or NULL. It is set whether or not the gang fits. */
+        /* This says why kube-scheduler may not agree, or is NULL. It is set whether or not the gang fits. */
+        *unproven;
     struct spot *spots;
     size_t spot_count;
-    struct admitted_pod *pods; /* by role */
+    struct admitted_pod *pods; /* Each role has one. */
     int role_count;
     int new_nodes;
-    int on_suspects; /* pods on suspect nodes */
+    int on_suspects; /* This many pods are on suspect nodes. */
     int wishes_met;
-    int shortfall; /* for whoever compares clusters: pods beyond the gang that would find no room */
-    int unpriced;  /* pods on nodes whose cost is not known, which `cost` leaves out */
-    double cost;   /* an hour, of the gang's share of its nodes, or of new nodes whole */
+    /* Whoever compares clusters notes here how many pods beyond the gang would find no room. */
+    int shortfall;
+    int unpriced; /* This many pods are on nodes whose cost is not known, and `cost` leaves them out. */
+    double cost;  /* This is the hourly cost of the gang's share of its nodes, or of new nodes whole. */
     double price;
 };
 #define fit_auto CLEANUP(fit_clear) struct fit
@@ -59,21 +63,22 @@ struct fit {
  */
 bool fit_gang(struct fit *fit, const struct snapshot *snapshot, const struct gang *gang,
               const struct fit_options *options);
-/* Whether the fit depends on what only a snapshot that knows its nodes has. */
+/* Returns whether the fit depends on what only a snapshot that knows its nodes has. */
 bool fit_needs_nodes(const struct snapshot *snapshot, const struct gang *gang);
-/* What a fit of these pods has for `unproven`, whatever nodes it takes. */
+/* Returns what a fit of these pods has for `unproven`, whatever nodes it takes. */
 const char *fit_doubt(const struct snapshot *snapshot, const struct gang *gang,
                       const struct admitted_pod *pods);
 void fit_clear(struct fit *fit);
 int fit_pod_count(const struct fit *fit);
-/* Negative if `a` is the better of two that fit. */
+/* Returns a negative number if `a` is the better of two that fit. */
 int fit_compare(const struct fit *a, const struct fit *b);
-/* Takes the fit's room and quota out of a snapshot that owns its groups. The fit's spots are void after.
- * With a `occupant`, the pods are noted on their nodes as its, with ranks that count up from its own. */
+/* Takes the fit's room and quota out of a snapshot that owns its groups. The fit's spots are void afterwards.
+ * With an `occupant`, the pods are noted on their nodes as that occupant's, with ranks that count up from its
+ * own. */
 void fit_take(struct snapshot *snapshot, const struct gang *gang, const struct fit *fit,
               const struct occupant *occupant);
 
-/* The deciding fact, with its numbers, for a gang that does not fit the snapshot, or with `pool` that pool.
- */
+/* Gives the deciding fact, with its numbers, for a gang that does not fit the snapshot, or with `pool` that
+ * pool. */
 void fit_explain(struct refusal *refusal, const struct snapshot *snapshot, const struct gang *gang,
                  const char *pool);

@@ -1,33 +1,33 @@
-/* Chooses domains for many roles, such as the slices of a JobSet. The domains are put in order once, and each
- * role takes the first that holds it, from where the last role stopped. So the work is about that of the
+/* This chooses domains for many roles, such as the slices of a JobSet. The domains are put in order once, and
+ * each role takes the first that holds it, from where the last role stopped. So the work is about that of the
  * nodes plus that of the pods. */
 #include "clusters/capacity/fit/bins.h"
 #include "clusters/capacity/rules/domains.h"
 
-/* What a role settles for, the best first. */
+/* A role settles for the first of these terms that can be met. */
 enum terms { ON_FREE_NODES, WITH_NEW_NODES, IN_PART, TERMS };
 
-/* The domains of one depth. */
+/* A level has the domains of one depth. */
 struct level {
     struct domain *domains;
-    struct region *regions; /* of those that have been taken */
+    struct region *regions; /* Only the domains that have been taken have a region. */
     size_t count, next;
-    int missed_by[TERMS]; /* 1 more than the last role that none of them held; 0 for none */
+    int missed_by[TERMS]; /* This is 1 more than the last role that no domain held, or 0 if there was none. */
 };
 
 struct position {
     uint32_t hash;
-    size_t at; /* in the survey */
+    size_t at; /* This is an index into the survey's sorted groups. */
 };
 
-/* For the roles with one topology. */
+/* A chooser serves the roles that have one topology. */
 struct chooser {
     struct packing *packing;
     struct region *regions;
     struct arena *arena;
     struct survey survey;
     struct level levels[MOST_LEVELS + 1];
-    struct position *positions; /* by hash, once a role has wishes */
+    struct position *positions; /* These are in order of hash, and are made once a role has wishes. */
     size_t position_count;
 };
 
@@ -85,7 +85,7 @@ static const struct position *find_node(struct chooser *chooser, uint32_t hash)
                    sizeof *chooser->positions, compare_hashes);
 }
 
-/* The narrowest domain that has all the nodes that the role wishes for. */
+/* Takes the narrowest domain that has all the nodes that the role wishes for. */
 static bool take_wished(struct chooser *chooser, int role)
 {
     const struct pack_problem *problem = chooser->packing->problem;
@@ -153,7 +153,7 @@ static bool choose(struct chooser *chooser, int role)
     return may_go_without;
 }
 
-/* For the first of the roles, and those after it with the same topology. */
+/* Chooses for the first of the roles, and for those after it with the same topology. */
 static bool choose_for_alike(struct chooser chooser, const int *roles, int count)
 {
     const struct pack_problem *problem = chooser.packing->problem;

@@ -1,9 +1,9 @@
-/* The order in which a gang's roles are packed, and the way for each. */
+/* This decides the order in which a gang's roles are packed, and the way for each. */
 #include "clusters/capacity/fit/bins.h"
 
-/* Packing is greedy. When a role is left without room, it is tried again with that role first. */
+/* Packing is greedy. When a role is left without room, the gang is tried again with that role first. */
 enum { MOST_ORDERS = 6, MOST_ORDERS_OF_LARGE_GANG = 2 };
-/* Pods that attract each other are where the first one is. If the rest do not fit there, it is tried
+/* Pods that attract each other go where the first one is. If the rest do not fit there, the first is tried
  * elsewhere. */
 enum { MOST_SEEDS = 32, MOST_SEEDS_TIMES_ROLES = 128 };
 
@@ -49,8 +49,8 @@ static int place(struct packing *packing, int role, int wanted, bool may_grow)
     return wanted;
 }
 
-/* Of `wanted` pods from the role's `first` on, places those whose wishes can be met, and returns how many are
- * left. */
+/* Of `wanted` pods from the role's `first` on, this places those whose wishes can be met, and returns how
+ * many are left. */
 static int meet_wishes(struct packing *packing, int role, int first, int wanted)
 {
     const struct pack_problem *problem = packing->problem;
@@ -104,7 +104,7 @@ static int try_order(struct fit *fit, const struct pack_problem *problem, const 
     return stuck;
 }
 
-/* What decides a role's place in the order. The least of each comes first. */
+/* These keys decide a role's place in the order. The least of each comes first. */
 struct precedence {
     int64_t keys[6];
 };

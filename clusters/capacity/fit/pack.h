@@ -1,14 +1,14 @@
-/* Bin packing for fit.c: places a gang on the nodes that each of its roles may use. */
+/* Bin packing places a gang on the nodes that each of its roles may use. */
 #pragma once
 
 #include "clusters/capacity/rules/peers.h"
 
 struct ranked_group {
     size_t group;
-    int turn; /* those with lower ones are filled first */
+    int turn; /* Groups with lower turns are filled first. */
 };
 
-/* The groups that some pods must keep to; all of them if `groups` is NULL. */
+/* A region has the groups that some pods must keep to. If `groups` is NULL, they may use all. */
 struct region {
     struct ranked_group *groups;
     size_t count;
@@ -18,14 +18,15 @@ struct pack_problem {
     const struct snapshot *snapshot;
     const struct fit_options *options;
     const struct admitted_pod *pods;
-    const int *counts, *extras; /* by role */
+    const int *counts, *extras; /* Each role has one of each. */
     int role_count;
     const struct gang *gang;
-    struct peers *peers;          /* may be NULL */
-    const bool *const *usable;    /* by role, then by group; roles that are alike share a row */
-    const bool *shunned;          /* by group, for all roles; may be NULL */
-    struct region within;         /* for the roles with none of their own */
-    const struct region *regions; /* by role; may be NULL */
+    struct peers *peers; /* This may be NULL. */
+    /* This is indexed by role, and then by group. Roles that are alike share a row. */
+    const bool *const *usable;
+    const bool *shunned;          /* No role may use the groups that are marked here. This may be NULL. */
+    struct region within;         /* Roles with no region of their own keep to this one. */
+    const struct region *regions; /* Each role has one, unless this is NULL. */
 };
 
 static inline int pack_pods_of(const struct pack_problem *problem, int role)
@@ -50,7 +51,7 @@ static inline bool pack_may_use(const struct pack_problem *problem, int role, si
 
 /* Fills the fit's spots and totals. Returns false if some role's count does not fit. */
 bool pack(struct fit *fit, const struct pack_problem *problem);
-/* The roles, in the order in which they are packed at first. */
+/* Returns the roles in the order in which they are packed at first. */
 int *pack_order(const struct pack_problem *problem);
-/* topology.c: as `pack`, within the narrowest domains that hold the gang and its roles. */
+/* This is `pack` within the narrowest domains that hold the gang and its roles. */
 bool topology_pack(struct fit *fit, const struct pack_problem *given);

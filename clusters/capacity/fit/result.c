@@ -1,4 +1,4 @@
-/* A fit once it has been found: its size, and which of two is better. */
+/* This tells the size of a fit that has been found, and which of two is better. */
 #include "clusters/capacity/fit/fit.h"
 #include "clusters/capacity/rules/admission.h"
 

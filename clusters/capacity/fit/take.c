@@ -1,4 +1,4 @@
-/* Takes the room of a fit out of a snapshot. */
+/* This takes the room of a fit out of a snapshot. */
 #include "clusters/capacity/fit/fit.h"
 
 /* Returns a group of just the spot's node. */
@@ -23,7 +23,7 @@ void fit_take(struct snapshot *snapshot, const struct gang *gang, const struct f
 {
     int rank = occupant ? occupant->rank : -1;
     autofree struct node_group **own = xcalloc(fit->spot_count, sizeof *own);
-    json_auto_t *firsts = json_object(); /* spots, by group and node */
+    json_auto_t *firsts = json_object(); /* This has the first spot of each group and node. */
     size_t first_new = snapshot->group_count;
 
     for (size_t i = 0; i < fit->spot_count; i++) {

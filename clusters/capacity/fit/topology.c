@@ -1,28 +1,29 @@
-/* Keeps a gang, or a role, to the narrowest domain that holds it, by packing it into each of the likeliest.
- */
+/* This keeps a gang, or a role, to the narrowest domain that holds it, by packing it into each of the
+ * likeliest. */
 #include "clusters/capacity/rules/domains.h"
 
 #define TPU "google.com/tpu"
 
 enum {
     MOST_TRIES = 64,
-    MOST_SEARCHED_ROLES = 4, /* each try for a role packs the earlier ones again, so more go by next fit */
+    /* Each try for a role packs the earlier ones again, so more roles than this go by next fit. */
+    MOST_SEARCHED_ROLES = 4,
 };
 
 typedef bool packer(struct fit *fit, const struct pack_problem *problem);
 
-/* For some roles, which are to share a domain. */
+/* A search is for some roles that are to share a domain. */
 struct search {
     const struct pack_problem *problem;
     int first_role, role_count;
-    struct region *region; /* the problem's, that they keep to */
+    struct region *region; /* The roles keep to this region of the problem's. */
     const struct node_class *beside;
     packer *pack;
     struct arena *arena;
-    bool takes_first; /* that does, as each try takes long */
+    bool takes_first; /* The first domain that holds the roles is taken, since each try takes long. */
 
     struct survey survey;
-    struct resources total; /* that their pods ask for */
+    struct resources total; /* The roles' pods ask for this much in all. */
     struct fit *best;
     struct region best_region;
     int64_t best_free;
@@ -71,7 +72,7 @@ static bool is_better(const struct search *search, const struct fit *fit, const 
     return !search->best->ok || fit_compare(&priceless, search->best) < 0;
 }
 
-/* A wider domain can then be better only in cost. */
+/* Once a search is satisfied, a wider domain can be better only in cost. */
 static bool is_satisfied(const struct search *search)
 {
     const struct pack_problem *problem = search->problem;
@@ -117,7 +118,7 @@ static int64_t accelerators_of(const struct pack_problem *problem, int role)
     return resources_accelerators(&problem->pods[role].requests) * pack_pods_of(problem, role);
 }
 
-/* Leaves the roles kept to the domain that it chooses. */
+/* The roles are left kept to the domain that the search chooses. */
 static bool search_for(struct fit *fit, struct search search, struct topology topology)
 {
     const struct pack_problem *problem = search.problem;

@@ -1,5 +1,5 @@
-/* Evaluates as it parses. A value is a tree, or NULL if it cannot be told. Each function takes the references
- * that it is given. */
+/* A selector is evaluated as it is parsed. A value is a tree, or NULL if it cannot be told. Each function
+ * takes the references that it is given. */
 #include "clusters/capacity/model/device_selector.h"
 
 #include "api/kube/quantity.h"
@@ -58,7 +58,7 @@ static json_t *quantity(const char *text)
     return text && quantity_parse(text, &value) ? json_pack("{s:I}", "quantity", (json_int_t)value) : NULL;
 }
 
-/* A name with no domain is in the driver's. */
+/* A name with no domain is in the driver's domain. */
 static json_t *property(const struct parser *parser, const char *table, const char *domain, const char *name)
 {
     const json_t *all = tree_get(parser->device, table),
@@ -175,7 +175,7 @@ static json_t *operand(struct parser *parser)
 
 static json_t *comparison(struct parser *parser)
 {
-    /* Whether each holds where the left is less, equal and greater. */
+    /* `holds` says whether a comparison is true where the left side is less, equal and greater. */
     static const struct {
         const char *token;
         bool holds[3];

@@ -1,10 +1,10 @@
-/* The part of CEL that device selectors commonly use: &&, || and !, comparisons and `in`, a device's driver,
- * attributes and capacity, quantities, and the plain tests on strings. */
+/* This evaluates the part of CEL that device selectors commonly use: &&, || and !, comparisons and `in`, a
+ * device's driver, attributes and capacity, quantities, and the plain tests on strings. */
 #pragma once
 
 #include "base/json/tree.h"
 
-/* In the order of `&&`, which takes the least. */
+/* These are in such an order that `&&` takes the least. */
 enum selection { SELECTS_NOT, SELECTS_PERHAPS, SELECTS };
 
 /* `device` is as in a ResourceSlice. */

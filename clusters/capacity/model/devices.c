@@ -8,7 +8,7 @@
 
 enum { MOST_DEVICES = 1 << 16, LONGEST_LABEL = 63 };
 
-/* A request has one, or several of which the first that can be met is taken. */
+/* A request has one alternative, or several of which the first that can be met is taken. */
 static json_t *alternatives_of(const json_t *request)
 {
     return tree_get(request, "exactly") ? json_pack("[O]", tree_get(request, "exactly"))
@@ -58,8 +58,8 @@ void devices_ask(json_t *asks, const json_t *classes, const json_t *claim)
     }
 }
 
-/* By the name of a driver or of its class: gpu.nvidia.com gives what nvidia.com/gpu counts. NULL for other
- * devices. */
+/* Returns the accelerator that a driver or its class is named for, or NULL for other devices. So
+ * gpu.nvidia.com gives nvidia.com/gpu. */
 static json_t *accelerator_named(const char *name)
 {
     if (text_starts(name, "gpu.") || text_starts(name, "mig."))
@@ -84,7 +84,7 @@ static void count(json_t *amounts, const char *resource)
                         json_integer(json_integer_value(json_object_get(amounts, resource)) + 1));
 }
 
-/* As NVIDIA's own label has it. */
+/* The model is spelt as in NVIDIA's own label. */
 static void name_model(json_t *node, const json_t *device)
 {
     char model[LONGEST_LABEL + 1];
@@ -197,7 +197,7 @@ json_t *devices_survey(json_t *asks, const json_t *slices)
     return survey;
 }
 
-/* Returns false if it is unproven. */
+/* Returns false if the request is unproven. */
 static bool weigh(const json_t *asks, const json_t *wanted, bool certain, struct resources *requests)
 {
     autofree char *resource = resource_of(class_of(wanted), tree_get(wanted, "selectors"));

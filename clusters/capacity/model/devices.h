@@ -1,6 +1,6 @@
-/* Turns dynamic resource allocation into amounts. Each way in which claims ask for devices, a class with some
- * selectors, is an ask. It gets a resource under RESOURCE_CLAIMED, of which a node has as many as it has
- * devices that match. */
+/* This turns dynamic resource allocation into amounts. Each way in which claims ask for devices, a class with
+ * some selectors, is an ask. An ask gets a resource under RESOURCE_CLAIMED, of which a node has as many as it
+ * has devices that match. */
 #pragma once
 
 #include "api/kube/resources.h"
@@ -15,5 +15,5 @@ void devices_ask(json_t *asks, const json_t *classes, const json_t *claim);
  * {node, takes: [RESOURCE]}}}. */
 json_t *devices_survey(json_t *asks, const json_t *slices);
 
-/* What a claim comes to, in the form of a namespace's `device_claims`. */
+/* Returns what a claim comes to, in the form of a namespace's `device_claims`. */
 json_t *devices_describe_claim(const json_t *asks, const json_t *claim);

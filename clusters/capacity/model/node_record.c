@@ -21,7 +21,7 @@ void node_record_add(struct node_record *record, const struct node_fault *fault,
     uint32_t witness = told ? node_hash(fault->namespace) : 0;
     bool repeats = told && witness == record->witness;
 
-    /* What a node shows explains what pods meet there meanwhile. */
+    /* While a node is suspect and shows a fault itself, that explains what pods meet there. */
     if (told && ailing && now < record->suspect_until)
         return;
     record->faults += !repeats || now >= record->faulted_at + SAME_FAULT;

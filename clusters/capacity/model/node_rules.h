@@ -1,4 +1,5 @@
-/* Which nodes a pod may run on: selectors, required affinity and taints, as kube-scheduler reads them. */
+/* These rules say which nodes a pod may run on: selectors, required affinity and taints, as kube-scheduler
+ * reads them. */
 #pragma once
 
 #include "api/kube/labels.h"
@@ -10,7 +11,7 @@
 struct taint {
     char *key, *value, *effect;
     bool any_value;
-    int order; /* 1 if it tolerates greater values, and -1 if lesser ones */
+    int order; /* This is 1 if a toleration takes greater values, and -1 if it takes lesser ones. */
 };
 
 struct taints {
@@ -30,19 +31,19 @@ struct node_term {
 
 struct node_rules {
     struct selector required;
-    struct node_term *terms; /* of the required affinity: one must match */
+    struct node_term *terms; /* One of these terms of the required affinity must match. */
     size_t term_count;
     char *node_name;
     struct taints tolerations;
 };
 
-/* A node as the rules see it. What is not known of it is taken to match, and left to the operator. */
+/* This is a node as the rules see it. What is not known of it is taken to match, and left to the operator. */
 struct node_view {
-    const char *name; /* NULL if unknown */
+    const char *name; /* The name is NULL if it is unknown. */
     const struct labels *labels;
-    const struct labels *unknown; /* keys whose values are not known */
+    const struct labels *unknown; /* The values of these keys are not known. */
     const struct taints *taints;
-    bool any_labels; /* it would be made to suit, and get any label but a host's name */
+    bool any_labels; /* The node would be made to suit, and get any label but a host's name. */
 };
 
 /* Adds the rules of a pod spec, or of a RuntimeClass's scheduling, which has the same fields. */
@@ -51,8 +52,8 @@ void node_rules_read_terms(struct node_rules *rules, json_t *terms);
 void node_rules_clear(struct node_rules *rules);
 /* If the node is not selected, `why` (unless NULL) gets the first unmet requirement. */
 bool node_rules_select(const struct node_rules *rules, const struct node_view *node, char **why);
-/* Whether they name a node, or use one of these keys. */
+/* Returns whether the rules name a node, or use one of these keys. */
 bool node_rules_mention(const struct node_rules *rules, const struct labels *keys);
-/* The first taint that neither list tolerates, or NULL. `more` may be NULL. */
+/* Returns the first taint that neither list tolerates, or NULL. `more` may be NULL. */
 const struct taint *taints_untolerated(const struct taints *taints, const struct taints *tolerations,
                                        const struct taints *more);

@@ -1,5 +1,5 @@
-/* What a pod means to the scheduling of others: its labels, its anti-affinity, its host ports and its claims.
- * Pods that are alike in those are of one sort. */
+/* A sort is what a pod means to the scheduling of others: its labels, its anti-affinity, its host ports and
+ * its claims. Pods that are alike in those are of one sort. */
 #pragma once
 
 #include "api/kube/labels.h"
@@ -7,20 +7,20 @@
 
 #include <uthash.h>
 
-/* A term of required affinity or anti-affinity, or what a spread constraint counts. */
+/* This is a term of required affinity or anti-affinity, or what a spread constraint counts. */
 struct pod_term {
-    char *key; /* of the node label that makes a domain */
+    char *key; /* The node label with this key makes a domain. */
     struct selector labels;
     bool selects_none;
     struct string_list namespaces;
     struct selector of_namespaces;
     bool selects_namespaces;
-    bool vague;  /* it asks for what is not known here, and is taken to match */
-    bool by_job; /* it selects by a job's name */
+    bool vague;  /* The term asks for what is not known here, and is taken to match. */
+    bool by_job; /* The term selects by a job's name. */
 };
 
 struct pod_sort {
-    char *text; /* its description; NULL unless it is in a snapshot's table */
+    char *text; /* Only a sort in a snapshot's table has its description here. */
     char *namespace;
     struct labels labels;
     struct pod_term *repels;
@@ -41,5 +41,5 @@ json_t *pod_sort_describe(const json_t *pod);
 /* `namespace` is for a description that has none. */
 struct pod_sort *pod_sort_read(const json_t *description, const char *namespace);
 void pod_sort_destroy(struct pod_sort *sort);
-/* Whether it matters to pods that select no other. */
+/* An assertive sort matters even to pods that select no other. */
 bool pod_sort_is_assertive(const struct pod_sort *sort);

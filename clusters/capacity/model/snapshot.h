@@ -13,70 +13,72 @@ enum node_state {
     NODE_READY,
     NODE_NOT_READY,
     NODE_CORDONED,
-    NODE_OBTAINABLE, /* not there yet, but its pool can grow */
-    NODE_RESTING,    /* its pool could grow, but lately failed to */
+    NODE_OBTAINABLE, /* The node is not there yet, but its pool can grow. */
+    NODE_RESTING,    /* The node's pool could grow, but lately failed to. */
 };
 
-/* What alike nodes share. */
+/* A class is what alike nodes share. */
 struct node_class {
-    char *name; /* of the node, where the class is one node's own */
+    char *name; /* A class that is one node's own has that node's name. */
     char *pool;
     enum node_state state;
     struct labels labels;
     struct taints taints;
     struct resources allocatable;
-    const char *model;       /* of its accelerators, or "" */
-    const char *model_label; /* the one that names the model, or NULL */
-    double cost;             /* of one node for an hour */
-    bool priced;             /* Its pool has a cost, which may be 0. */
+    const char *model;       /* This is the accelerators' model, or "". */
+    const char *model_label; /* This label names the model, unless it is NULL. */
+    double cost;             /* One node costs this much for an hour. */
+    bool priced;             /* The pool has a cost, which may be 0. */
     int64_t resting_until;
-    bool suspect;      /* it has had a fault of late, and is used last */
-    bool left_out;     /* it counts as cordoned, for its faults */
-    int wear;          /* higher for a more recent fault, and 0 with none; it breaks ties */
-    bool shares_limit; /* a node that its pool adds in another zone is one fewer here too */
-    bool alone;        /* a gang that gets new nodes of this class gets no others, as with a queued request */
-    bool invented; /* it stands for whatever nodes an autoscaler may make up, within its allocatable in all */
-    int arriving;  /* in the operator: nodes that were asked for, and are starting */
-    size_t position; /* among the classes of a snapshot that owns them */
-    /* In the operator, of nodes that a pool can add: the labels that select the pool, and how to ask for
-     * them. */
+    bool suspect;      /* The node has had a fault of late, and is used last. */
+    bool left_out;     /* The node counts as cordoned, for its faults. */
+    int wear;          /* Wear breaks ties. It is higher for a more recent fault, and 0 with none. */
+    bool shares_limit; /* A node that the pool adds in another zone is one fewer here too. */
+    bool alone; /* A gang that gets new nodes of this class gets no others, as with a queued request. */
+    /* The class stands for whatever nodes an autoscaler may make up, within its allocatable in all. */
+    bool invented;
+    int arriving;    /* In the operator, this many nodes were asked for, and are starting. */
+    size_t position; /* This is an index among the classes of a snapshot that owns them. */
+    /* In the operator, a class of nodes that a pool can add has the labels that select the pool, and how to
+     * ask for the nodes. */
     const json_t *pool_selector;
     const char *provisioning_class;
 };
 
-/* Pods that one role of a gateway's job has on a node. Preemption needs to know them. */
+/* An occupant is the pods that one role of a gateway's job has on a node. Preemption needs to know them. */
 struct occupant {
-    const char *job; /* its id and attempt, as ID.N */
-    void *holder;    /* what the reader of a report knows the job as */
+    const char *job; /* This is the job's id and attempt, as ID.N. */
+    void *holder;    /* The reader of a report knows the job as this. */
     int role, pods;
-    int rank; /* of the first, among its role's pods by index; -1 for pods of the gang's minimum */
+    /* This is the first pod's rank among its role's pods by index, or -1 for pods of the gang's minimum. */
+    int rank;
 };
 
-/* Pods of one sort on a node. */
+/* A resident is the pods of one sort on a node. */
 struct resident {
     const struct pod_sort *sort;
     int pods;
-    const char *job;    /* as in an occupant, while a report is written; may be NULL */
-    const void *holder; /* what the snapshot's owner knows them as; may be NULL */
+    const char *job;    /* While a report is written, this may name the job as an occupant does. */
+    const void *holder; /* The snapshot's owner knows the pods as this, which may be NULL. */
 };
 
-/* Nodes of one class with the same room free, and the same occupants if those are told. */
+/* A group is nodes of one class with the same room free, and the same occupants if those are told. */
 struct node_group {
     const struct node_class *class;
     struct resources free;
     int count;
     struct occupant *occupants;
     size_t occupant_count;
-    struct resident **residents; /* only where the snapshot knows its nodes */
+    struct resident **residents; /* Only a snapshot that knows its nodes has residents. */
     size_t resident_count;
     uint32_t *hashes;
-    size_t hash_count; /* of some of the nodes: see node_hash */
+    size_t hash_count; /* Some of the nodes have their node_hash in `hashes`. */
 };
 
 struct quota {
     char *name;
     struct selector scopes;
-    struct resources left; /* keys are "pods", "services", "requests.cpu", "limits.cpu" and so on */
+    struct resources left; /* The keys are "pods", "services", "requests.cpu", "limits.cpu" and so on. */
 };
 
 struct snapshot_namespace {
@@ -84,8 +86,9 @@ struct snapshot_namespace {
     struct resources default_requests, default_limits;
     struct quota *quotas;
     size_t quota_count;
-    char *objects;         /* see object_hash_of; NULL if not known */
-    json_t *device_claims; /* by "template/NAME" and "claim/NAME": {requests, unproven?, missing?} */
+    char *objects; /* This has the object_hash_of each object, or is NULL if they are not known. */
+    /* This has {requests, unproven?, missing?} for each "template/NAME" and "claim/NAME". */
+    json_t *device_claims;
     UT_hash_handle hh;
 };
 
@@ -101,55 +104,57 @@ struct snapshot {
     struct snapshot_namespace *namespaces;
     struct runtime_class *runtimes;
     size_t runtime_count;
-    char *objects;          /* those outside namespaces */
-    bool tolerates_devices; /* admission lets a pod tolerate the taint of each device that it asks for */
-    struct labels unknown_labels; /* keys that a report leaves out */
-    struct labels omitted_labels; /* those, once its detail has told their values */
-    struct node_class **classes;  /* only where the snapshot owns its groups */
+    char *objects;          /* This has the hashes of the objects outside namespaces. */
+    bool tolerates_devices; /* Admission lets a pod tolerate the taint of each device that it asks for. */
+    struct labels unknown_labels; /* The report leaves out these keys. */
+    /* Unknown labels move here once the report's detail has told their values. */
+    struct labels omitted_labels;
+    struct node_class **classes; /* Only a snapshot that owns its groups has its classes here. */
     size_t class_count;
-    struct string_list topology_levels; /* node labels, from the widest domains to the narrowest */
-    bool knows_nodes;    /* each real group is one node, with its name, all its labels, and its residents */
-    bool knows_all_pods; /* and not just the assertive ones */
+    struct string_list topology_levels; /* These are node labels, from the widest domains to the narrowest. */
+    bool knows_nodes;    /* Each real group is one node, with its name, all its labels, and its residents. */
+    bool knows_all_pods; /* The residents are all pods, and not just the assertive ones. */
     bool knows_devices;
-    json_t *storage;             /* see volumes.h; NULL if it is not known */
-    char *facts;                 /* a digest of that, and of the devices; may be NULL */
-    struct pod_sort *sorts;      /* by text */
-    struct pod_sort **repellers; /* those with anti-affinity for other jobs' pods */
+    json_t *storage;             /* This has the form that volumes.h gives, or is NULL if it is not known. */
+    char *facts;                 /* This is a digest of the storage and the devices, and may be NULL. */
+    struct pod_sort *sorts;      /* This table finds a sort by its text. */
+    struct pod_sort **repellers; /* These sorts have anti-affinity for other jobs' pods. */
     size_t repeller_count;
     bool has_unlisted_repellers;
-    /* At a gateway: the cluster's name, and what the gateway would copy there, by namespace and then by
-     * KIND/NAME. A claim that has been made somewhere has that cluster as its `home`. Both are borrowed. */
+    /* At a gateway, a snapshot has the cluster's name, and what the gateway would copy there, by namespace
+     * and then by KIND/NAME. A claim that has been made somewhere has that cluster as its `home`. Both are
+     * borrowed. */
     const char *cluster;
     const json_t *companions;
-    struct arena arena; /* of single nodes' classes and residents, where the snapshot owns its groups */
+    struct arena arena; /* A snapshot that owns its groups keeps single nodes' classes and residents here. */
 };
 
 void node_class_find_model(struct node_class *class);
 void node_class_clear(struct node_class *class);
-/* The accelerator that the class has most of, or NULL. */
+/* Returns the accelerator that the class has most of, or NULL. */
 const struct amount *node_class_device(const struct node_class *class);
 bool node_state_is_real(enum node_state state);
-/* The largest part of any one of a node's resources that these pods take. */
+/* Returns the largest part of any one of a node's resources that these pods take. */
 double node_class_share(const struct node_class *class, const struct resources *requests, int pods);
-/* The part of a node's cost that these pods bear. Slices count as their part of its accelerators, and other
- * devices, such as a network card, not at all. */
+/* Returns the part of a node's cost that these pods bear. Slices count as their part of its accelerators, and
+ * other devices, such as a network card, not at all. */
 double node_class_paid_share(const struct node_class *class, const struct resources *requests, int pods);
-/* A hash of a node's name, by which a gateway and an operator agree on it. Never 0. */
+/* A gateway and an operator know a node by this hash of its name, which is never 0. */
 uint32_t node_hash(const char *name);
-/* Hands one of its nodes' hashes to another group. */
+/* Hands the hash of one node from its group to another. */
 void node_group_move_hash(struct node_group *from, struct node_group *to, uint32_t hash);
 void node_group_add_occupant(struct node_group *group, struct occupant occupant);
 void node_group_forget_occupants(struct node_group *group);
 
 void node_group_add_resident(struct node_group *group, struct resident *resident);
 void node_group_remove_resident(struct node_group *group, const struct resident *resident);
-/* Takes nodes that a pool could add out of its headroom, or with a negative number gives them back. */
+/* Takes nodes that a pool could add out of the pool's headroom, or with a negative number gives them back. */
 void snapshot_take_headroom(const struct snapshot *snapshot, struct node_group *group, int nodes);
 
-/* How many nodes a group has beyond those before it, whose zones may share its pool's limit. */
+/* Returns how many nodes a group has beyond the groups before it, whose zones may share its pool's limit. */
 int snapshot_own_nodes(const struct node_group *const *groups, size_t index);
 
-/* The sort with this description, which lasts until it has been released as often. */
+/* Returns the sort with this description, which lasts until it has been released as often as acquired. */
 struct pod_sort *snapshot_acquire_sort(struct snapshot *snapshot, const char *text);
 void snapshot_release_sort(struct snapshot *snapshot, struct pod_sort *sort);
 
@@ -171,7 +176,7 @@ struct object_hash {
 struct object_hash object_hash_of(const char *kind, const char *name);
 bool snapshot_lacks_object(const char *objects, const char *kind, const char *name);
 
-/* For a snapshot that owns its groups. */
+/* The snapshot must own its groups. */
 struct node_group *snapshot_add_group(struct snapshot *snapshot, const struct node_class *class,
                                       const struct resources *free, int count);
 /* Merges the groups from `first` on with their equals, sets the rest beside their class, and drops empty
@@ -179,5 +184,5 @@ struct node_group *snapshot_add_group(struct snapshot *snapshot, const struct no
 void snapshot_regroup(struct snapshot *snapshot, size_t first);
 void snapshot_clear(struct snapshot *snapshot);
 
-/* The one of these labels that names an accelerator's model, or NULL. */
+/* Returns the one of these labels that names an accelerator's model, or NULL. */
 const char *node_model_label(const struct labels *labels);

@@ -1,5 +1,5 @@
-/* Tells what differs from the last whole report. Each telling is of all since then, so one that is missed
- * costs nothing. Once they add up to as much as a whole report, it is time for one. */
+/* This tells what differs from the last whole report. Each telling is of all since then, so one that is
+ * missed costs nothing. Once the tellings add up to as much as a whole report, it is time for one. */
 #include "clusters/capacity/report/detail.h"
 #include "clusters/capacity/report/part.h"
 
@@ -16,9 +16,9 @@ struct report_base {
     struct report_terms terms;
     bool has_node_lines;
     json_t *rest, *namespaces;
-    struct base_node *nodes; /* by hash */
+    struct base_node *nodes; /* These are in order of hash. */
     size_t node_count;
-    int64_t credit; /* nodes and namespaces that may yet be told */
+    int64_t credit; /* This many nodes and namespaces may yet be told. */
 };
 
 static int compare_nodes(const void *a, const void *b)
@@ -31,7 +31,7 @@ static bool is_one_node(const struct node_group *group)
     return node_state_is_real(group->class->state) && group->count == 1 && group->hash_count == 1;
 }
 
-/* All that only a whole report can change. */
+/* Describes all that only a whole report can change. */
 static json_t *describe_rest(const struct snapshot *snapshot, const json_t *status)
 {
     struct snapshot bare = *snapshot;

@@ -7,7 +7,7 @@ enum { MOST_REPELLERS = 64, MOST_SORT_TEXT = 96 << 10, MOST_STORAGE_TEXT = 192 <
 
 struct writing {
     bool all_pods;
-    json_t *numbers; /* of the sorts, by address */
+    json_t *numbers; /* This has each sort's number, by the sort's address. */
     struct text nodes, sorts;
 };
 
@@ -101,14 +101,14 @@ struct reading {
     void *context;
     struct node_group **alikes;
     size_t alike_count;
-    json_t *occupied; /* positions of groups, by the hashes of their nodes */
+    json_t *occupied; /* This has the positions of groups, by the hashes of their nodes. */
     struct pod_sort **sorts;
     size_t sort_count;
-    size_t first_alike; /* of the report that is being read */
-    const json_t *gone; /* the nodes that it is not to be believed about; may be NULL */
+    size_t first_alike; /* The alikes of the report that is being read begin at this number. */
+    const json_t *gone; /* The report is not to be believed about these nodes. This may be NULL. */
 };
 
-/* It borrows from the class of its equals. */
+/* A node's own class borrows from the class of its equals. */
 static struct node_class *own_class(struct snapshot *snapshot, const struct node_class *shared, char *name,
                                     char *values)
 {

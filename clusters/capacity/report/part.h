@@ -1,4 +1,4 @@
-/* What the files that write and read reports share. */
+/* The files that write and read reports share this. */
 #pragma once
 
 #include "base/crypto/crypto.h"
@@ -7,31 +7,31 @@
 enum { NODE_HASH_LENGTH = 8 };
 extern const char *const node_state_names[NODE_RESTING + 1];
 
-/* How much a report leaves out. */
+/* The terms say how much a report leaves out. */
 struct report_terms {
-    json_t *omitted; /* keys of labels */
-    int bits;        /* that are kept of a free amount, which is rounded down; 0 for all */
+    json_t *omitted; /* The labels with these keys are left out. */
+    int bits;        /* A free amount is rounded down to this many bits, or with 0 kept whole. */
 };
 
-/* report.c. `alike` gets each group's number among the `nodes` of all classes, or -1 if it is left out. */
-/* Returns the terms that made it fit, with a reference for the caller. */
+/* `alike` gets each group's number among the `nodes` of all classes, or -1 if the group is left out. Returns
+ * the terms that made the report fit, with a reference for the caller. */
 struct report_terms report_write_fitting(const struct snapshot *snapshot, json_t *status, int *alike);
-/* Unless it `may_leave_out` nodes, it returns false and writes nothing if they do not fit. */
+/* If the nodes do not fit, this returns false and writes nothing, unless it `may_leave_out` some. */
 bool report_write_on_terms(const struct snapshot *snapshot, struct report_terms terms, bool may_leave_out,
                            json_t *status, int *alike);
-/* Of all that a report can say of the group. */
+/* The hash covers all that a report can say of the group. */
 uint64_t report_hash_group(const struct node_group *group);
 
-/* One report, as it has been read. */
+/* A part is one report, as it has been read. */
 struct report_part {
-    json_t *status; /* without the `nodes` of its classes */
+    json_t *status; /* The status lacks the `nodes` of its classes. */
     struct report_alike *alikes;
     size_t alike_count;
     struct arena arena;
     struct digest digest;
-    char *serial; /* its own, or that of the one that it changes */
+    char *serial; /* A whole report has its own serial, and changes have that of their base. */
     int64_t jobs_version;
-    json_t *gone; /* of changes: the hashes, as keys */
+    json_t *gone; /* Changes have the hashes of the nodes that they replace, as keys. */
 };
 
 /* Returns NULL unless the report has changes that belong to its whole part. */

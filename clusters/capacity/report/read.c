@@ -1,4 +1,4 @@
-/* Reads a report once, and makes snapshots of it and its changes as often as they are needed. */
+/* This reads a report once, and makes snapshots of it and its changes as often as they are needed. */
 #include "clusters/capacity/report/detail.h"
 #include "clusters/capacity/report/part.h"
 
@@ -7,13 +7,13 @@ struct hashes {
     size_t count;
 };
 
-/* Occupants, and the nodes that have just those. */
+/* A tenancy is some occupants, and the nodes that have just those. */
 struct tenancy {
     const char *occupants;
     struct hashes nodes;
 };
 
-/* One entry of a class's `nodes`. */
+/* An alike is one entry of a class's `nodes`. */
 struct report_alike {
     size_t class;
     struct resources free;
@@ -139,7 +139,7 @@ struct reading {
     struct snapshot *snapshot;
     report_meeting *meet;
     void *context;
-    const json_t *gone; /* the nodes that are to be left out; may be NULL */
+    const json_t *gone; /* These nodes are to be left out. This may be NULL. */
 };
 
 static bool is_gone(const json_t *gone, uint32_t hash)

@@ -1,4 +1,4 @@
-/* Writes a whole report's nodes, and has the hashes that tell nodes apart. */
+/* This writes a whole report's nodes, and has the hashes that tell nodes apart. */
 #include "clusters/capacity/report/detail.h"
 #include "clusters/capacity/report/part.h"
 
@@ -10,17 +10,18 @@ enum { MOST_LABEL_VALUES = 32 };
 enum { MOST_OCCUPANT_TEXT = 600 << 10 };
 /* etcd takes 1.5 MiB, and the rest of that is for namespaces and pools. */
 enum { MOST_CLASS_TEXT = 400 << 10, MOST_DETAIL_TEXT = 400 << 10, MOST_TEXT = 1100 << 10 };
-/* About what an entry takes, beside its key and value. */
+/* An entry takes about this many bytes, beside its key and value. */
 enum { ENTRY_TEXT = 6, AMOUNT_TEXT = 40, ALIKE_TEXT = 40 };
 /* Of alike nodes with no occupant, this many have their hashes told, so that the size still follows variety.
  */
 enum { MOST_HASHES = 16 };
-/* More would make a choice long, and a gang that big has little choice anyway. */
+/* More groups would make a choice long, and a gang that big has little choice anyway. */
 enum { MOST_CHOSEN = 64 };
 
 /* Each step is taken if the report would be too large with the one before. */
 static const struct coarseness {
-    size_t most_values; /* of a label that is kept; 0 to leave out only those that are nearly unique */
+    /* A label with more values is left out. With 0, only those that are nearly unique are. */
+    size_t most_values;
     int bits;
 } coarsenesses[] = {{0, 0}, {MOST_LABEL_VALUES, 0}, {MOST_LABEL_VALUES, 3}, {4, 1}};
 
@@ -69,7 +70,7 @@ static uint64_t scramble(uint64_t value)
     return value ^ value >> 29;
 }
 
-/* Sums, so that the order of the entries does not matter. */
+/* The entries' hashes are summed, so that their order does not matter. */
 static uint64_t hash_resources(uint64_t seed, const struct resources *resources)
 {
     uint64_t hash = 0;
@@ -236,11 +237,11 @@ static void round_down(struct resources *free, int bits)
 
 struct writing {
     json_t *classes, *by_hash, *omitted;
-    json_t **alikes; /* by group; NULL for one that is left out */
+    json_t **alikes; /* Each group has one, or NULL if it is left out. */
     size_t class_text, occupant_text;
 };
 
-/* Returns false if there is no room for it. */
+/* Returns false if the report has no room for the group. */
 static bool write_group(struct writing *writing, const struct node_group *group, int bits, json_t **place)
 {
     resources_auto rounded = {0};

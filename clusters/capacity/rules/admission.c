@@ -69,7 +69,8 @@ static const json_t *companions_at_hand(const struct snapshot *snapshot, const s
     return json_object_get(snapshot->companions, gang->namespace);
 }
 
-/* Neither quotas nor admission's tolerations see these as the resources that they are counted as. */
+/* Neither quotas nor admission's tolerations see claimed devices as the resources that they are counted
+ * as. */
 static void add_devices(const struct snapshot *snapshot, const struct snapshot_namespace *namespace,
                         const struct gang *gang, struct admitted_pod *pod)
 {

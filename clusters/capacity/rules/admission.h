@@ -1,35 +1,36 @@
-/* What a cluster's API server will make of a gang's pods: their true demand, and whether it lets them in. */
+/* This works out what a cluster's API server will make of a gang's pods: their true demand, and whether it
+ * lets them in. */
 #pragma once
 
 #include "clusters/capacity/model/gang.h"
 #include "clusters/capacity/model/snapshot.h"
 
-/* A volume of a pod's, as its cluster has it. */
+/* This is a pod's volume, as its cluster has it. */
 struct admitted_volume {
-    char *claim;        /* NULL if each pod gets its own */
-    const char *driver; /* that attaches it; may be NULL */
-    bool one_pod;       /* may use it at a time */
+    char *claim;        /* This is NULL if each pod gets its own claim. */
+    const char *driver; /* This driver attaches the volume, unless it is NULL. */
+    bool one_pod;       /* Only one pod may use the volume at a time. */
     struct node_rules reach;
 };
 
-/* One role's pod, as admitted. */
+/* This is one role's pod, as it would be admitted. */
 struct admitted_pod {
     const struct gang_role *role;
     const struct runtime_class *runtime;
-    struct taints tolerations; /* those that admission adds */
+    struct taints tolerations; /* Admission adds these. */
     struct resources requests;
-    struct resources charge; /* against quotas, under their keys */
-    struct labels scopes;    /* the quota scopes that it is in */
+    struct resources charge; /* This is what quotas are charged, under their keys. */
+    struct labels scopes;    /* The pod is in these quota scopes. */
     bool wants_device;
     struct admitted_volume *volumes;
     size_t volume_count;
-    struct resources claimed; /* the part of its requests that its device claims come to */
-    char *missing;            /* an object that those need, or NULL */
-    const char *unproven;     /* what of it is not modelled, or NULL */
+    struct resources claimed; /* The pod's device claims come to this part of its requests. */
+    char *missing;            /* The device claims need this object, which is missing. This may be NULL. */
+    const char *unproven;     /* This says what of the pod is not modelled, or is NULL. */
 };
 
 struct refusal {
-    const char *reason; /* NULL if there is none */
+    const char *reason; /* The reason is NULL if nothing is refused. */
     char *message;
 };
 #define refusal_auto CLEANUP(refusal_clear) struct refusal
@@ -37,26 +38,28 @@ struct refusal {
 void refusal_set(struct refusal *refusal, const char *reason, const char *format, ...) PRINTF(3, 4);
 void refusal_clear(struct refusal *refusal);
 
-/* One for each role. */
+/* Returns a pod for each role. */
 struct admitted_pod *admission_pods(const struct snapshot *snapshot, const struct gang *gang);
 void admission_pods_free(struct admitted_pod *pods, int count);
-/* Whether the namespace and the objects that the gang needs exist, and every quota holds `counts` (by role)
- * of its pods as a whole. `refusal` may be NULL. */
+/* Returns whether the namespace and the objects that the gang needs exist, and every quota holds `counts` (by
+ * role) of its pods as a whole. `refusal` may be NULL. */
 bool admission_allows(const struct snapshot *snapshot, const struct gang *gang,
                       const struct admitted_pod *pods, const int *counts, struct refusal *refusal);
 
-/* One of those objects, in a namespace that the cluster has; true for any other. */
+/* Returns whether one object that the gang needs exists. In a namespace that the cluster lacks, the answer is
+ * true. */
 bool admission_has_object(const struct snapshot *snapshot, const struct gang *gang, const char *kind,
                           const char *name, struct refusal *refusal);
 
-/* By its selector and its node affinity alone. `why` may be NULL. */
+/* Only the pod's selector and node affinity count here. `why` may be NULL. */
 bool admission_selects(const struct snapshot *snapshot, const struct admitted_pod *pod,
                        const struct node_class *class, char **why);
 enum exclusion { NOT_SELECTED, NOT_TOLERATED, NOT_AVAILABLE, NOT_EXCLUDED };
-/* Why the pod may not run on nodes of this class, whatever their room. `why` may be NULL. */
+/* Returns why the pod may not run on nodes of this class, whatever their room. `why` may be NULL. */
 enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct admitted_pod *pod,
                                    const struct node_class *class, char **why);
-/* Whether every node is sure to get the same answer from that for this pod as for the role before it. */
+/* Returns whether admission_exclusion is sure to say the same of every node for this pod as for the role
+ * before it. */
 bool admission_is_like_previous(const struct admitted_pod *pod);
-/* How many such pods the room holds. */
+/* Returns how many such pods the room holds. */
 int admission_slots(const struct resources *room, const struct resources *requests);

@@ -119,8 +119,8 @@ static struct domain *divide(const struct survey *survey, const struct domain *w
     return domains;
 }
 
-/* Of those that hold the pods, the one with the least room comes first, so that large domains stay whole;
- * then the others, from the largest down. */
+/* Of the domains that hold the pods, the one with the least room comes first, so that large domains stay
+ * whole. The others follow, from the largest down. */
 static int compare_domains(const void *left, const void *right, void *pods)
 {
     const struct domain *a = left, *b = right;
@@ -170,7 +170,7 @@ static int give_turns(const struct survey *survey, const struct domain *whole, i
     for (size_t at = whole->first; !parts && at < whole->end; at++)
         survey->sorted.groups[at].turn = turn;
     for (size_t i = 0; parts && i < count; i++) {
-        /* The order changes once, when what is left first fits into one. */
+        /* The order changes once, when the pods that are left first fit into one part. */
         if (!i || (pods > 0 && pods <= parts[i].free))
             qsort_r(parts + i, count - i, sizeof *parts, compare_domains, &pods);
         turn = give_turns(survey, &parts[i], depth + 1, min64(pods, parts[i].free), turn);

@@ -1,4 +1,4 @@
-/* What a fit depends on, and whether its snapshot knows that. */
+/* This tells what a fit depends on, and whether its snapshot knows that. */
 #include "clusters/capacity/rules/peers.h"
 
 static bool is_unknown(const struct snapshot *snapshot, const char *key)

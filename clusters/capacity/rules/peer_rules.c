@@ -131,7 +131,7 @@ static bool takes_port(const void *port, const struct pod_sort *sort)
     return string_list_has(&sort->ports, port);
 }
 
-/* A pod, and one label's key or one claim's name. */
+/* A subject is a pod, and one label's key or one claim's name. */
 struct subject {
     const struct pod_sort *sort;
     const char *word, *other_word;
@@ -204,8 +204,8 @@ static bool counts_for_spread(const struct peers *peers, int role, const struct 
             !taints_untolerated(&class->taints, &pod->role->rules.tolerations, &pod->tolerations));
 }
 
-/* A gang's pods are bound in any order. So one that another role's spread counts must not tip it, even by
- * coming later. */
+/* A gang's pods are bound in any order. So a pod that another role's spread counts must not tip that spread,
+ * even by coming later. */
 static void spare_spread(struct peers *peers, int role, const struct peer_rule *rule)
 {
     struct census *spreaders = add_census(peers, rule->spread->counted.key);
@@ -235,7 +235,8 @@ static void add_spread(struct peers *peers, int role, const struct spread *sprea
         add_rule(peers, role,
                  (struct peer_rule){SPREADS, census, FORMAT("its spread over %s", spread->counted.key),
                                     spread, census->counts_role[role]});
-    /* Otherwise kube-scheduler sees only the domain of the node that a pod is pinned to. */
+    /* A spread that honours affinity has kube-scheduler see only the domain of the node that a pod is pinned
+     * to. */
     if (!spread->honours_affinity)
         spare_spread(peers, role, rule);
 }

@@ -1,4 +1,4 @@
-/* Holds each pod to the rules as the gang is placed. */
+/* This holds each pod to the rules as the gang is placed. */
 #include "api/kube/names.h"
 #include "clusters/capacity/rules/peer_rules.h"
 #include "clusters/capacity/rules/volumes.h"
@@ -27,7 +27,7 @@ void peers_reset(struct peers *peers)
     }
 }
 
-/* Negative if it has none, or one that nothing has been counted in. */
+/* Returns a negative number if the node has no domain, or one that nothing has been counted in. */
 static int domain_of(const struct census *census, struct peer_node node)
 {
     int domain = census->partition->of_group[node.group];

@@ -1,4 +1,4 @@
-/* What a pod's claims ask of its node. A snapshot's `storage` is
+/* This works out what a pod's claims ask of its node. A snapshot's `storage` is
  *
  *   claims: {"NAMESPACE/NAME": {terms?, driver?, onePod?, unbound?, class?, reused?}}
  *   classes: {NAME: {terms?, driver, provisions?}}
@@ -14,7 +14,7 @@
 /* Fills the pod's `volumes`, and its `unproven` if need be. */
 void volumes_admit(const struct snapshot *snapshot, const struct gang *gang, struct admitted_pod *pod);
 void volumes_clear(struct admitted_pod *pod);
-/* NULL if it is not known. */
+/* Returns NULL if the claim is not known. */
 const json_t *volumes_find_claim(const struct snapshot *snapshot, const char *namespace, const char *name);
-/* The CSI driver that the claim counts against, or NULL. */
+/* Returns the CSI driver that the claim counts against, or NULL. */
 const char *volumes_driver(const struct snapshot *snapshot, const json_t *claim);
