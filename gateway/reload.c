@@ -30,8 +30,7 @@ void reload_apply(struct gateway *gateway)
 {
     const struct gateway_config *config = gateway->config;
 
-    gateway->scheduler->reserve_after = config->reserve_after;
-    gateway->scheduler->min_run_time = config->min_run_time;
+    scheduler_configure(gateway->scheduler, config->reserve_after, config->min_run_time);
     authenticator_configure(gateway->services.authenticator, config->oidc.issuer ? &config->oidc : NULL,
                             config->requests_a_second, config->admin_requests_a_second);
     logs_configure(gateway->logs, config->keep_logs, config->pod_log_limit, config->total_log_limit);

@@ -192,7 +192,7 @@ struct cluster_view {
 };
 #define cluster_view_auto CLEANUP(cluster_view_clear) struct cluster_view
 
-struct cluster_view admin_view_cluster(struct admin *admin, const struct member *member);
+struct cluster_view admin_view_cluster(const struct member *member);
 void cluster_view_clear(struct cluster_view *view);
 struct member *admin_find_cluster(struct admin *admin, const char *name, struct problem *problem);
 /* In order of name; NULL past the last. */

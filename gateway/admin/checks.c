@@ -7,9 +7,8 @@ static json_t *survey(struct scheduler *scheduler)
 {
     json_t *known = NULL;
 
-    scheduler_refresh(scheduler);
-    for (size_t i = 0; i < scheduler->candidate_count; i++) {
-        const struct snapshot *snapshot = &scheduler->candidates[i]->snapshot;
+    for (size_t i = 0; scheduler_cluster_at(scheduler, i); i++) {
+        const struct snapshot *snapshot = candidate_snapshot(scheduler_cluster_at(scheduler, i));
 
         if (!known && snapshot->class_count)
             known = json_pack("{s:{s:b,s:b,s:b,s:b},s:{},s:{}}", "resource", "cpu", 1, "memory", 1, "pods", 1,
@@ -27,9 +26,10 @@ static json_t *survey(struct scheduler *scheduler)
             }
         }
     }
-    for (size_t i = 0; known && i < scheduler->candidate_count; i++)
-        for (const struct snapshot_namespace *each = scheduler->candidates[i]->snapshot.namespaces; each;
-             each = each->hh.next)
+    for (size_t i = 0; known && scheduler_cluster_at(scheduler, i); i++)
+        for (const struct snapshot_namespace *each =
+                 candidate_snapshot(scheduler_cluster_at(scheduler, i))->namespaces;
+             each; each = each->hh.next)
             json_object_set_new(tree_get(known, "namespace"), each->name, json_true());
     return known;
 }
@@ -86,7 +86,7 @@ json_t *admin_check_settings(struct admin *admin, const struct caller *caller)
     json_auto_t *known = survey(admin->uses.scheduler);
     json_t *checks = json_array();
 
-    for (const struct queue *queue = admin->uses.scheduler->queues.all; queue; queue = queue->hh.next) {
+    for (const struct queue *queue = NULL; (queue = queues_next(admin->uses.scheduler, queue));) {
         findings_auto findings = {0};
 
         if (!queue->settings && queue->jobs && !caller_namespaces(caller))

@@ -52,13 +52,13 @@ static struct node_count *pool_named(struct cluster_view *view, const char *name
     return pool;
 }
 
-struct cluster_view admin_view_cluster(struct admin *admin, const struct member *member)
+struct cluster_view admin_view_cluster(const struct member *member)
 {
-    const struct snapshot *snapshot = &member_candidate(member)->snapshot;
-    bool takes_jobs = !member_candidate(member)->draining && !member_candidate(member)->trouble;
+    const struct snapshot *snapshot = candidate_snapshot(member_candidate(member));
+    const struct candidate_facts *facts = candidate_facts(member_candidate(member));
+    bool takes_jobs = !facts->draining && !facts->trouble;
     struct cluster_view view = {0};
 
-    scheduler_refresh(admin->uses.scheduler);
     for (size_t i = 0; i < snapshot->group_count; i++) {
         struct node_group own = *snapshot->groups[i];
 
@@ -89,11 +89,9 @@ struct member *admin_find_cluster(struct admin *admin, const char *name, struct 
 
 const struct member *admin_cluster_at(struct admin *admin, size_t index)
 {
-    const struct scheduler *scheduler = admin->uses.scheduler;
+    const struct candidate *candidate = scheduler_cluster_at(admin->uses.scheduler, index);
 
-    return index < scheduler->candidate_count
-               ? members_find(admin->uses.members, scheduler->candidates[index]->name)
-               : NULL;
+    return candidate ? members_find(admin->uses.members, candidate_facts(candidate)->name) : NULL;
 }
 
 void admin_check_cluster(const struct member *member, checkup_done *done, void *context)

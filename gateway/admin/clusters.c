@@ -158,7 +158,7 @@ static void change_cluster(void *context)
         turn_refuse(own);
         return;
     }
-    const struct candidate *candidate = member_candidate(own->member);
+    const struct candidate_facts *candidate = candidate_facts(member_candidate(own->member));
     json_auto_t *settings =
         json_pack("{s:s,s:o,s:I}", "name", own->name, "labels", labels_to_json(&candidate->labels),
                   "preference", (json_int_t)tree_int(own->change, "preference", candidate->preference));

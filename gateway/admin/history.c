@@ -22,7 +22,7 @@ void admin_recall_use(struct admin *admin)
 {
     json_auto_t *asked = json_object();
 
-    for (const struct queue *queue = admin->uses.scheduler->queues.all; queue; queue = queue->hh.next) {
+    for (const struct queue *queue = NULL; (queue = queues_next(admin->uses.scheduler, queue));) {
         const char *key = FORMAT("%lld", (long long)queue->half_life);
 
         if (!queue->half_life || json_object_get(asked, key))

@@ -16,11 +16,11 @@ static void add_jobs(struct metrics *metrics, const struct admin *admin)
                    (double)tallies.failovers);
 }
 
-static void add_queues(struct metrics *metrics, const struct queue *queues)
+static void add_queues(struct metrics *metrics, const struct scheduler *scheduler)
 {
     metrics_family(metrics, "queue_accelerators",
                    "Accelerators that a queue uses, has reserved and is guaranteed.");
-    for (const struct queue *queue = queues; queue; queue = queue->hh.next) {
+    for (const struct queue *queue = NULL; (queue = queues_next(scheduler, queue));) {
         const struct {
             const char *kind;
             const struct resources *amounts;
@@ -32,7 +32,7 @@ static void add_queues(struct metrics *metrics, const struct queue *queues)
                            queue->name, "kind", kinds[i].kind, NULL);
     }
     metrics_family(metrics, "queue_waiting_jobs", "Jobs that wait in a queue.");
-    for (const struct queue *queue = queues; queue; queue = queue->hh.next)
+    for (const struct queue *queue = NULL; (queue = queues_next(scheduler, queue));)
         if (queue->settings)
             metrics_sample(metrics, queue->waiting, "queue", queue->name, NULL);
 }
@@ -80,7 +80,7 @@ static void add_clusters(struct metrics *metrics, struct admin *admin)
         add_marked_nodes(metrics, member);
     metrics_family(metrics, "cluster_accelerators", "A cluster's accelerators, by model.");
     for (size_t i = 0; (member = admin_cluster_at(admin, i)); i++) {
-        cluster_view_auto view = admin_view_cluster(admin, member);
+        cluster_view_auto view = admin_view_cluster(member);
 
         for (size_t j = 0; j < view.all.accelerator_count; j++)
             add_accelerators(metrics, member_name(member), &view.all.accelerators[j]);
@@ -90,7 +90,7 @@ static void add_clusters(struct metrics *metrics, struct admin *admin)
 void admin_add_metrics(struct admin *admin, struct metrics *metrics)
 {
     add_jobs(metrics, admin);
-    add_queues(metrics, admin->uses.scheduler->queues.all);
+    add_queues(metrics, admin->uses.scheduler);
     add_clusters(metrics, admin);
     struct logs_standing logs = logs_standing(admin->uses.logs);
     metrics_single(metrics, "log_bytes", "What kept logs take, compressed.", (double)logs.bytes);

@@ -45,10 +45,10 @@ void admin_each_namespace(struct admin *admin, const struct caller *caller,
 {
     struct scheduler *scheduler = admin->uses.scheduler;
 
-    scheduler_refresh(scheduler);
-    for (size_t i = 0; i < scheduler->candidate_count; i++)
-        for (const struct snapshot_namespace *each = scheduler->candidates[i]->snapshot.namespaces; each;
-             each = each->hh.next)
+    for (size_t i = 0; scheduler_cluster_at(scheduler, i); i++)
+        for (const struct snapshot_namespace *each =
+                 candidate_snapshot(scheduler_cluster_at(scheduler, i))->namespaces;
+             each; each = each->hh.next)
             if (caller_sees(caller, each->name))
                 visit(context, each->name);
 }

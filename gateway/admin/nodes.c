@@ -21,7 +21,7 @@ static struct node_summary row_of(const char *name, const json_t *record)
 bool admin_each_node(const struct member *member,
                      void (*visit)(void *context, const struct node_summary *row), void *context)
 {
-    const struct cluster_report *report = &member_candidate(member)->report;
+    const struct cluster_report *report = candidate_report(member_candidate(member));
     const json_t *records = member_health(member).nodes;
     struct snapshot snapshot = {0};
 

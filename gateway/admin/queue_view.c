@@ -110,7 +110,7 @@ static bool is_shown(const struct admin *admin, const struct queue *queue, const
 const struct queue *admin_find_queue(struct admin *admin, const struct caller *caller, const char *name,
                                      struct problem *problem)
 {
-    const struct queue *queue = queue_find(&admin->uses.scheduler->queues, name);
+    const struct queue *queue = queue_find(admin->uses.scheduler, name);
 
     if (queue && is_shown(admin, queue, caller))
         return queue;
@@ -121,7 +121,7 @@ const struct queue *admin_find_queue(struct admin *admin, const struct caller *c
 
 bool admin_hides_queue(struct admin *admin, const struct caller *caller, const char *name)
 {
-    return !is_shown(admin, queue_find(&admin->uses.scheduler->queues, name), caller);
+    return !is_shown(admin, queue_find(admin->uses.scheduler, name), caller);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -150,5 +150,5 @@ static void visit_siblings(const struct admin *admin, const struct queue *siblin
 void admin_each_queue(struct admin *admin, const struct caller *caller,
                       void (*visit)(void *context, const struct queue *queue), void *context)
 {
-    visit_siblings(admin, admin->uses.scheduler->queues.top, caller, visit, context);
+    visit_siblings(admin, queues_top(admin->uses.scheduler), caller, visit, context);
 }

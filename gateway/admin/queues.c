@@ -14,11 +14,6 @@ struct queue_turn {
     json_t *patched, *settings, *changes;
 };
 
-static struct queues *queues_of(const struct queue_turn *own)
-{
-    return &own->turn.admin->uses.scheduler->queues;
-}
-
 static void check_guarantees(const struct queue *parent, const json_t *settings, const char *field,
                              struct findings *findings)
 {
@@ -36,14 +31,14 @@ static void check_guarantees(const struct queue *parent, const json_t *settings,
                 parent->name, parent->cap.items[i].name);
 }
 
-static void check_place(const struct queues *queues, const json_t *settings, const char *field,
+static void check_place(const struct scheduler *scheduler, const json_t *settings, const char *field,
                         struct findings *findings)
 {
     const char *name = tree_text(settings, "parent");
-    const struct queue *own = queue_find(queues, tree_text(settings, "name")),
-                       *parent = queue_find(queues, name);
+    const struct queue *own = queue_find(scheduler, tree_text(settings, "name")),
+                       *parent = queue_find(scheduler, name);
 
-    if (!own && queues->count >= MOST_QUEUES)
+    if (!own && queues_count(scheduler) >= MOST_QUEUES)
         findings_error(findings, "", "there are %d queues already, which is the most", MOST_QUEUES);
     if (tree_is(settings, "name", name) || (own && queue_is_within(parent, own)))
         findings_error(findings, field, "would put the queue below itself; name another");
@@ -122,7 +117,7 @@ static bool may_apply(struct queue_turn *own)
     struct problem *problem = &own->turn.problem;
     bool bare = !tree_get(manifest, "kind");
     const struct queue *existing =
-        queue_find(queues_of(own), tree_text(manifest, bare ? "name" : "metadata.name"));
+        queue_find(own->turn.admin->uses.scheduler, tree_text(manifest, bare ? "name" : "metadata.name"));
 
     if (existing && own->command.of_team)
         return problem_set(problem, PROBLEM_NAME_TAKEN, "name",
@@ -146,7 +141,8 @@ static bool may_apply(struct queue_turn *own)
     if (existing)
         list_changes(own->changes, existing->settings, own->settings, "");
     checks_of_queue(own->turn.admin, own->settings, &problem->findings);
-    check_place(queues_of(own), own->settings, bare ? "parent" : "spec.parent", &problem->findings);
+    check_place(own->turn.admin->uses.scheduler, own->settings, bare ? "parent" : "spec.parent",
+                &problem->findings);
     return problem_check(problem, PROBLEM_INVALID);
 }
 
@@ -191,7 +187,7 @@ static void on_saved(void *context, const struct store_result *result)
 {
     struct queue_turn *own = context;
     struct scheduler *scheduler = own->turn.admin->uses.scheduler;
-    bool created = !queue_find(queues_of(own), own->name);
+    bool created = !queue_find(scheduler, own->name);
 
     if (!problem_check_store(&own->turn.problem, result->failure)) {
         turn_refuse(own);
@@ -203,7 +199,7 @@ static void on_saved(void *context, const struct store_result *result)
     if (own->command.of_team)
         jobs_review_teams(own->turn.admin->uses.jobs);
     scheduler_wake(scheduler);
-    turn_finish(&own->turn, (struct admin_result){created, .queue = queue_find(queues_of(own), own->name),
+    turn_finish(&own->turn, (struct admin_result){created, .queue = queue_find(scheduler, own->name),
                                                   .object = result->objects, .changes = own->changes});
 }
 
@@ -215,7 +211,7 @@ static void carry_out(void *context)
     if (!(deletes ? may_delete(own)
                   : (own->command.verb != QUEUE_PATCH || apply_patch(own)) && may_apply(own)) ||
         own->command.dry_run) {
-        const struct queue *queue = queue_find(queues_of(own), own->name);
+        const struct queue *queue = queue_find(own->turn.admin->uses.scheduler, own->name);
 
         turn_finish(&own->turn, (struct admin_result){!queue, .queue = deletes ? NULL : queue,
                                                       .changes = own->changes, .tried = own->settings});

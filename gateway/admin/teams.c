@@ -26,7 +26,7 @@ static void on_made(void *context, const struct kube_reply *reply)
 
 static bool has_namespace(const struct member *member, const char *name)
 {
-    return snapshot_namespace(&member_candidate(member)->snapshot, name) != NULL;
+    return snapshot_namespace(candidate_snapshot(member_candidate(member)), name) != NULL;
 }
 
 static void make_namespace(struct admin *admin, const struct member *member, const char *team,
@@ -53,8 +53,6 @@ void admin_keep_teams(struct admin *admin)
     json_auto_t *before = admin->namespace_tries;
 
     admin->namespace_tries = json_object();
-    if (json_object_size(teams))
-        scheduler_refresh(admin->uses.scheduler);
     for (const struct member *member = NULL; (member = members_next(admin->uses.members, member));)
         TREE_EACH_FIELD(team, member_health(member).trouble ? NULL : teams) {
             if (has_namespace(member, team.key))
@@ -71,7 +69,6 @@ void admin_keep_teams(struct admin *admin)
 
 const char *admin_namespace_trouble(struct admin *admin, const struct member *member, const char *team)
 {
-    scheduler_refresh(admin->uses.scheduler);
     if (has_namespace(member, team))
         return NULL;
     return member_health(member).trouble

@@ -45,15 +45,6 @@ void catalog_enter(void *context, const struct companion_row *row)
         json_object_del(companions->catalog, row->namespace);
 }
 
-static void tell_scheduler(const struct companions *companions)
-{
-    struct scheduler *scheduler = companions->uses.scheduler;
-
-    for (size_t i = 0; i < scheduler->candidate_count; i++)
-        scheduler_cluster_changed(scheduler, scheduler->candidates[i]);
-    scheduler_wake(scheduler);
-}
-
 void catalog_note_owner(struct companions *companions, const struct copy_key *key, const char *owner)
 {
     json_auto_t *facts = json_pack("{s:i,s:i,s:s}", "kept", 1, "stray", 1, "owner", owner);
@@ -64,14 +55,14 @@ void catalog_note_owner(struct companions *companions, const struct copy_key *ke
 void catalog_forget(struct companions *companions, const struct companion_row *row)
 {
     catalog_enter(companions, &(struct companion_row){row->namespace, row->kind, row->name});
-    tell_scheduler(companions);
+    scheduler_set_companions(companions->uses.scheduler, companions->catalog);
 }
 
 void catalog_set_home(struct companions *companions, json_t *facts, const char *cluster)
 {
     json_object_del(facts, "home");
     tree_set(facts, "home", tree_string(cluster));
-    tell_scheduler(companions);
+    scheduler_set_companions(companions->uses.scheduler, companions->catalog);
 }
 
 const json_t *companions_catalog(const struct companions *companions)
@@ -124,7 +115,7 @@ static void on_stored(void *context, const struct store_result *result)
         row.facts = result->companions->facts;
     if (!result->failure) {
         catalog_enter(saving->companions, &row);
-        tell_scheduler(saving->companions);
+        scheduler_set_companions(saving->companions->uses.scheduler, saving->companions->catalog);
     }
     saving->done(saving->context, removes ? &(struct store_result){result->failure} : result);
 }
@@ -171,7 +162,8 @@ json_t *companions_suppose(struct companions *companions, json_t *objects)
         catalog_enter(companions, &row);
         json_array_append(supposed, object);
     }
-    companions->uses.scheduler->version += json_array_size(supposed) > 0;
+    if (json_array_size(supposed))
+        scheduler_forget_summaries(companions->uses.scheduler);
     return supposed;
 }
 

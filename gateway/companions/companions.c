@@ -15,7 +15,7 @@ struct companions *companions_load(const struct companions_options *options, str
         .offer_slots = shares_create(options->loop, (struct share_limits){.tenant = 1}),
         .push_slots =
             shares_create(options->loop, (struct share_limits){.total = 32, .tenant = 12, .user = 8})};
-    options->scheduler->companions = companions->catalog;
+    scheduler_set_companions(options->scheduler, companions->catalog);
     sweep_start(companions);
     return store_load_companions(options->store, catalog_enter, companions, error) ? companions : NULL;
 }

@@ -24,14 +24,14 @@ static struct attempt *create(struct dispatch *dispatch, struct intent *intent, 
                               int number)
 {
     struct attempt *attempt = xcalloc(1, sizeof *attempt);
-    const struct shape *shape = intent_workload(intent)->shape;
+    struct workload_view job = workload_view(intent_workload(intent));
 
     *attempt = (struct attempt){
         .dispatch = dispatch,
         .intent = intent,
         .member = members_get(dispatch->uses.members, cluster),
         .number = number,
-        .progress = progress_begin(shape->lease, shape->grace + dispatch->failover_margin, clock_steady()),
+        .progress = progress_begin(job.lease, job.grace + dispatch->failover_margin, clock_steady()),
         .timer = timer_new(dispatch->uses.loop, on_timer, attempt)};
     member_count_attempt(attempt->member, 1);
     DL_APPEND(dispatch->attempts, attempt);
@@ -52,17 +52,16 @@ static void store_beginning(struct attempt *attempt, enum job_event event, const
 void attempt_begin(struct dispatch *dispatch, const struct decision *decision)
 {
     struct intent *intent = intent_of(decision->workload);
-    struct attempt *attempt =
-        create(dispatch, intent, decision->candidate->name, intent_attempt_count(intent) + 1);
-    json_auto_t *verdicts = scheduler_verdicts(dispatch->uses.scheduler, decision->workload->shape,
-                                               clock_now(), decision->candidate, true);
+    struct attempt *attempt = create(dispatch, intent, candidate_facts(decision->candidate)->name,
+                                     intent_attempt_count(intent) + 1);
+    json_auto_t *verdicts = decision_verdicts(decision, clock_now());
 
-    attempt->allocation = allocation_begin(dispatch->uses.scheduler, decision,
-                                           FORMAT("%s.%d", intent_id(intent), attempt->number), clock_now());
+    attempt->allocation =
+        allocation_begin(decision, FORMAT("%s.%d", intent_id(intent), attempt->number), clock_now());
     attempt->cluster_identity = xstrdup(member_identity(attempt->member));
-    attempt->preferred = xstrdup(attempt->allocation->placement.choice);
+    attempt->preferred = xstrdup(allocation_view(attempt->allocation).choice);
     /* It may have more pods to be granted. */
-    if (attempt->allocation->shape->reaches)
+    if (allocation_view(attempt->allocation).flexible)
         scheduler_wake(dispatch->uses.scheduler);
     store_beginning(attempt, decision->fit->new_nodes ? EVENT_PLACED_ON_NEW_NODES : EVENT_PLACED, verdicts);
 }
@@ -79,10 +78,10 @@ void attempt_restore(struct dispatch *dispatch, struct intent *intent, const str
     attempt->progress = progress_after_restart(attempt->progress.lease, attempt->progress.stop_time,
                                                stored->uid != NULL, stored->resize, clock_steady());
     attempt_restore_allocation(attempt, description);
-    attempt->stored.revision = attempt->allocation->revision;
-    allocation_set_stopping(dispatch->uses.scheduler, attempt->allocation, stored->goal != GOAL_RUN);
-    if (stored->state >= STATE_SUCCEEDED)
-        allocation_set_leftover(dispatch->uses.scheduler, attempt->allocation);
+    attempt->stored.revision = allocation_view(attempt->allocation).revision;
+    allocation_follow(attempt->allocation,
+                      &(struct allocation_news){.stops = stored->goal != GOAL_RUN,
+                                                .finished = stored->state >= STATE_SUCCEEDED});
     attempt_touch(attempt);
 }
 
@@ -117,8 +116,7 @@ void attempt_destroy(struct attempt *attempt)
         attempt->refusal_word, attempt->refusal_text, attempt->yields_on, attempt->cluster_identity};
 
     delivery_abandon(attempt->delivery);
-    placement_forget(dispatch->uses.scheduler, &attempt->move);
-    allocation_end(dispatch->uses.scheduler, attempt->allocation);
+    allocation_end(attempt->allocation);
     scheduler_wake(dispatch->uses.scheduler);
     member_count_attempt(attempt->member, -1);
     DL_DELETE(dispatch->attempts, attempt);
@@ -133,24 +131,11 @@ void attempt_destroy(struct attempt *attempt)
 
 void attempt_seek_free_room(struct attempt *attempt, int64_t now)
 {
-    struct scheduler *scheduler = attempt->dispatch->uses.scheduler;
-    struct shape *shape = intent_workload(attempt->intent)->shape;
-    fit_auto fit = {0};
-
     if (position_stage(intent_position(attempt->intent)) != STAGE_PROVISIONING ||
-        intent_is_busy(attempt->intent) || attempt->allocation->stopping ||
-        attempt->allocation->placement.candidate || !member_is_current(attempt->member) ||
+        intent_is_busy(attempt->intent) || !member_is_current(attempt->member) ||
         progress_event(&attempt->progress) != EVENT_SEEN_PROVISIONING)
         return;
-    struct candidate *other = scheduler_choose(
-        scheduler,
-        &(struct wish){shape, now, .only_free = true, .except = member_candidate(attempt->member),
-                       .since = attempt->sought, .counting = COUNT_NOTHING},
-        &fit);
-    attempt->sought = scheduler->version;
-    if (!other || fit.unproven)
-        return;
-    placement_forget(scheduler, &attempt->move);
-    placement_assume(&attempt->move, other, shape, NULL, &fit);
-    attempt_change(attempt, &(struct change){EVENT_ROOM_ELSEWHERE, {.cluster = other->name}}, NULL);
+    const char *other = allocation_seek_free_room(attempt->allocation, now);
+    if (other)
+        attempt_change(attempt, &(struct change){EVENT_ROOM_ELSEWHERE, {.cluster = other}}, NULL);
 }

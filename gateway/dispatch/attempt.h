@@ -14,18 +14,6 @@ struct dispatch {
     struct dispatch_tallies tallies;
 };
 
-struct role_report {
-    int granted; /* its `parallelism` in the MusterJob; -1 if it has none */
-    int kept;    /* This is its number in the orders' `kept`, or -1 if the job is not paused. */
-    int replicas, unfinished;
-    int holding, stuck;               /* pods that hold room, and those of them that will not stop */
-    const struct resources *requests; /* These are one pod's. */
-    const char *model;
-    bool knows_cost; /* Its pods have had nodes, so the next two hold. */
-    double cost;
-    int64_t priced;
-};
-
 /* What the MusterJob last said. The pointers lead into `read`. */
 struct report {
     json_t *status; /* This is NULL until there is one. */
@@ -73,8 +61,6 @@ struct attempt {
     char *preferred;                   /* the node groups that the scheduler counted on */
     char yields_to[JOB_ID_LENGTH + 1]; /* the job that it is displaced for */
     char *yields_on;                   /* the cluster where that job has its reservation */
-    struct assumed_placement move;     /* of room in another cluster, while it leaves this one */
-    uint64_t sought;                   /* the fleet's version when free room was last looked for elsewhere */
 
     struct timer *timer;
     struct attempt *prev, *next;
@@ -117,9 +103,6 @@ void attempt_restore_allocation(struct attempt *attempt, const json_t *descripti
 void attempt_restore_reservation(struct attempt *attempt);
 /* Tells the scheduler what the cluster has reported. */
 void attempt_update_allocation(struct attempt *attempt);
-/* What the role is to have as its `parallelism`. */
-int attempt_parallelism(const struct attempt *attempt, int role);
-bool attempt_is_granted(const struct attempt *attempt);
 void attempt_store_displacement(struct attempt *attempt);
 
 /* requests.c: for the actions that are requests. */

@@ -8,14 +8,14 @@
 #include <utlist.h>
 
 #define PATIENCE (10 * SECOND)
-#define LONGEST_REST (15 * SECOND)
+#define LONGEST_BACKOFF (15 * SECOND)
 
 enum { SUFFIX_LENGTH = 6 };
 
 /* By id and name, since the job or the member may be gone before it ends. */
 struct check {
     struct dispatch *dispatch;
-    struct queue *queue;
+    const struct queue *queue;
     char job_id[JOB_ID_LENGTH + 1];
     char *cluster;
     char *key;                 /* of its remote job; NULL until that is being made */
@@ -29,14 +29,17 @@ struct check {
     struct check *prev, *next;
 };
 
-static void rest(const struct check *check, struct intent *intent)
+static void back_off(const struct check *check, struct workload *workload)
 {
     autofree char *message =
         xasprintf("would not take the job, so it preempts nothing there: %s", check->message);
-    struct rest *rest = workload_rest(check->dispatch->uses.scheduler, intent_workload(intent),
-                                      check->cluster, check->reason, message);
+    int64_t wait =
+        clock_backoff(workload_backoff_count(workload, check->cluster) + 1, SECOND, LONGEST_BACKOFF);
 
-    rest->until = clock_now() + clock_backoff(rest->count, SECOND, LONGEST_REST);
+    workload_back_off(workload, &(struct backoff_order){.cluster = check->cluster,
+                                                        .reason = check->reason,
+                                                        .message = message,
+                                                        .until = clock_now() + wait});
 }
 
 static void end(void *context)
@@ -50,7 +53,7 @@ static void end(void *context)
     if (check->call)
         kube_cancel(check->call);
     if (check->reason && intent && intent_is_in_line(intent))
-        rest(check, intent);
+        back_off(check, intent_workload(intent));
     scheduler_checked(dispatch->uses.scheduler, check->queue, !check->reason, clock_now());
     DL_DELETE(dispatch->checks, check);
     if (member)
@@ -155,9 +158,9 @@ void check_begin(struct dispatch *dispatch, const struct decision *decision)
 {
     struct check *check = xcalloc(1, sizeof *check);
 
-    *check = (struct check){dispatch,
-                            decision->workload->shape->queue,
-                            .cluster = xstrdup(decision->candidate->name),
+    *check = (struct check){.dispatch = dispatch,
+                            .queue = workload_view(decision->workload).queue,
+                            .cluster = xstrdup(candidate_facts(decision->candidate)->name),
                             .end = timer_new(dispatch->uses.loop, end, check),
                             .reason = xstrdup("CheckUnanswered"),
                             .message = xstrdup("its operator gave no answer in time")};

@@ -129,8 +129,10 @@ static void on_member_listing(void *context, struct member *member)
     struct attempt *attempt;
 
     DL_FOREACH(((struct dispatch *)context)->attempts, attempt)
-        if (attempt->member == member)
-            attempt->progress.version = attempt->allocation->placement.version = 0;
+        if (attempt->member == member) {
+            attempt->progress.version = 0;
+            allocation_set_version(attempt->allocation, 0);
+        }
 }
 
 static void on_tail(void *dispatch, struct member *member, const struct remote_tail *tail)
@@ -149,8 +151,9 @@ struct dispatch *dispatch_create(const struct dispatch_options *options)
     struct dispatch *dispatch = xcalloc(1, sizeof *dispatch);
 
     *dispatch = (struct dispatch){.uses = *options, .pass = timer_new(options->loop, run_pass, dispatch)};
-    dispatch->uses.scheduler->checks = true;
-    scheduler_on_wake(dispatch->uses.scheduler, ask_for_pass, dispatch);
+    scheduler_set_driver(
+        dispatch->uses.scheduler,
+        (struct scheduler_driver){.wake = ask_for_pass, .context = dispatch, .checks = true});
     lifecycle_set_hooks(dispatch->uses.lifecycle, &hooks);
     members_observe(dispatch->uses.members,
                     &(struct member_observer){follows, needs, on_seen, on_gone, judge, on_member_changed,

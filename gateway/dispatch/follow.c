@@ -2,20 +2,22 @@
 #include "gateway/dispatch/attempt.h"
 
 /* The cluster is not offered the job again for a while. */
-static void rest(struct attempt *attempt, const struct reason *reason)
+static void back_off(struct attempt *attempt, const struct reason *reason)
 {
+    struct workload *workload = intent_workload(attempt->intent);
     autofree char *message = xasprintf("gave the job back: %s", reason->text);
-    struct rest *rest = workload_rest(attempt->dispatch->uses.scheduler, intent_workload(attempt->intent),
-                                      member_name(attempt->member), reason->word, message);
-
-    bool tried = text_equal(reason->word, "TrialFailed");
+    struct backoff_order order = {.cluster = member_name(attempt->member),
+                                  .reason = reason->word,
+                                  .message = message,
+                                  .until = clock_now() + clock_backoff(attempt->number, SECOND, 2 * MINUTE)};
 
     /* Other pods may have been what a trial failed on, so it is not remembered for ever. */
-    rest->until = clock_now() + (tried ? clock_backoff(rest->count, MINUTE, 30 * MINUTE)
-                                       : clock_backoff(attempt->number, SECOND, 2 * MINUTE));
-    if (tried)
-        rest->facts =
-            xstrdup(room_digest(attempt->dispatch->uses.scheduler, member_candidate(attempt->member)));
+    if (text_equal(reason->word, "TrialFailed")) {
+        order.until = clock_now() +
+                      clock_backoff(workload_backoff_count(workload, order.cluster) + 1, MINUTE, 30 * MINUTE);
+        order.digest = candidate_digest(member_candidate(attempt->member));
+    }
+    workload_back_off(workload, &order);
 }
 
 static struct reason refusal_of(const struct attempt *attempt)
@@ -36,7 +38,7 @@ static const char *find_vain_cause(const struct attempt *attempt)
         return why.text;
     if (text_equal(why.word, "LeaseExpired") || text_equal(why.word, "MissingObject"))
         return NULL;
-    return attempt->allocation->preempted_others ? why.text : NULL;
+    return allocation_view(attempt->allocation).preempted_others ? why.text : NULL;
 }
 
 /* With `unseen`, anything may have happened in the cluster since it was last heard. */
@@ -45,13 +47,14 @@ static void store_end(struct attempt *attempt, struct reason reason, bool unseen
     struct position position = intent_position(attempt->intent);
     const struct report *report = &attempt->report;
     json_auto_t *status = report_last_status(report, position.goal);
-    struct lessons lessons = {report->had_nodes ||
+    struct lessons lessons = {.used_volumes =
+                                  report->had_nodes ||
                                   (unseen && progress_event(&attempt->progress) != EVENT_RETURNED) ||
                                   (attempt->progress.created && !report->status),
-                              report->has_run, find_vain_cause(attempt)};
+                              .ran = report->has_run,
+                              .vain_because = find_vain_cause(attempt)};
     autofree char *shape = position.goal < GOAL_CANCEL && position.state < STATE_SUCCEEDED
-                               ? shape_learn(attempt->dispatch->uses.scheduler, attempt->allocation,
-                                             attempt->cluster_identity, lessons)
+                               ? allocation_learn(attempt->allocation, attempt->cluster_identity, lessons)
                                : NULL;
 
     intent_change(attempt->dispatch->uses.lifecycle, attempt->intent,
@@ -80,7 +83,7 @@ static void end(struct attempt *attempt)
     struct reason refusal = refusal_of(attempt);
 
     if (refusal.cause && intent_position(attempt->intent).goal == GOAL_RUN)
-        rest(attempt, &refusal);
+        back_off(attempt, &refusal);
     attempt_end(attempt, refusal);
 }
 
@@ -135,7 +138,7 @@ static void store_status(struct attempt *attempt)
                        (event != EVENT_PEER_UNFINISHED || report_holds_room(attempt));
 
     if (event == EVENT_RETURNED && intent_position(attempt->intent).goal == GOAL_RUN)
-        rest(attempt, &report->reason);
+        back_off(attempt, &report->reason);
     progress->status_stored = true;
     attempt_change(attempt,
                    &(struct change){event, report->reason, .is_old_news = is_old_news,
@@ -147,7 +150,7 @@ static void store_status(struct attempt *attempt)
 
 static void call_off_move(struct attempt *attempt)
 {
-    placement_forget(attempt->dispatch->uses.scheduler, &attempt->move);
+    allocation_call_off_move(attempt->allocation);
     attempt->progress.status_stored = false;
     attempt_change(attempt, &(struct change){EVENT_NODES_CAME}, NULL);
 }
@@ -156,7 +159,7 @@ static void call_off_move(struct attempt *attempt)
 static bool holds_room(const struct attempt *attempt, bool has_remote_job)
 {
     return has_remote_job ? report_holds_room(attempt)
-                          : attempt->allocation->reported && member_is_live(attempt->member);
+                          : allocation_view(attempt->allocation).reported && member_is_live(attempt->member);
 }
 
 /* `remote` is the attempt's own remote job, or else the one that has its name. */
@@ -167,23 +170,24 @@ static struct observed observe(const struct attempt *attempt, const struct remot
                             *other = own ? NULL : member_job_named(member, attempt->namespace, attempt->name);
 
     *remote = own ? own : other;
-    return (struct observed){.position = intent_position(attempt->intent),
-                             .held = recovery_holds(attempt),
-                             .cluster_lost = member_is_lost(member) || attempt_cluster_is_replaced(attempt),
-                             .cluster_current = member_is_current(member),
-                             .cluster_ready = member_is_live(member),
-                             .orders_wait = !member_takes_orders(member, own),
-                             .watch_version = member_jobs_version(member),
-                             .remote = !own            ? REMOTE_ABSENT
-                                       : own->deleting ? REMOTE_DELETING
-                                                       : REMOTE_PRESENT,
-                             .name = !other                                              ? NAME_FREE
-                                     : !*other->job_id || other->fate == FATE_LEFT_ALONE ? NAME_OF_STRANGER
-                                     : other->fate == FATE_DISCARDED                     ? NAME_OF_DISCARDED
-                                                                     : NAME_OF_PREDECESSOR,
-                             .holds_room = holds_room(attempt, own),
-                             .allocation_stored = attempt->stored.revision == attempt->allocation->revision,
-                             .allocation_granted = attempt_is_granted(attempt)};
+    return (struct observed){
+        .position = intent_position(attempt->intent),
+        .held = recovery_holds(attempt),
+        .cluster_lost = member_is_lost(member) || attempt_cluster_is_replaced(attempt),
+        .cluster_current = member_is_current(member),
+        .cluster_ready = member_is_live(member),
+        .orders_wait = !member_takes_orders(member, own),
+        .watch_version = member_jobs_version(member),
+        .remote = !own            ? REMOTE_ABSENT
+                  : own->deleting ? REMOTE_DELETING
+                                  : REMOTE_PRESENT,
+        .name = !other                                              ? NAME_FREE
+                : !*other->job_id || other->fate == FATE_LEFT_ALONE ? NAME_OF_STRANGER
+                : other->fate == FATE_DISCARDED                     ? NAME_OF_DISCARDED
+                                                                    : NAME_OF_PREDECESSOR,
+        .holds_room = holds_room(attempt, own),
+        .allocation_stored = attempt->stored.revision == allocation_view(attempt->allocation).revision,
+        .allocation_granted = allocation_is_granted(attempt->allocation, attempt->report.roles)};
 }
 
 static void carry_out(struct attempt *attempt, const struct action *action, const struct remote_job *remote)

@@ -56,7 +56,7 @@ static bool is_at_rest(const struct intent *intent)
 static enum fate take_back(struct dispatch *dispatch, struct member *member, const struct remote_job *remote,
                            struct intent *intent, const json_t *object)
 {
-    if (!is_at_rest(intent) || member_candidate(member)->leaving)
+    if (!is_at_rest(intent) || candidate_facts(member_candidate(member))->leaving)
         return FATE_UNJUDGED;
     if (intent_attempt_count(intent) >= remote->attempt)
         return FATE_DISCARDED;
@@ -240,19 +240,9 @@ void recovery_notice(struct dispatch *dispatch, const struct remote_job *remote)
 
 void recovery_take_sizes(struct attempt *attempt)
 {
-    struct allocation *allocation = attempt->allocation;
-
     attempt->progress.resize_asked =
         max_int(attempt->progress.resize_asked, attempt->progress.resize_applied);
-    for (int i = 0; allocation->shape->reaches && i < allocation->shape->gang.role_count; i++) {
-        const struct role_report *role = &attempt->report.roles[i];
-        int pods = role->kept >= 0 ? role->kept : role->granted;
-
-        if (pods < 0)
-            continue;
-        allocation_set_pods(allocation, i, pods);
-        allocation_want(attempt->dispatch->uses.scheduler, allocation, i, pods);
-    }
+    allocation_adopt_grants(attempt->allocation, attempt->report.roles);
 }
 
 bool recovery_holds(const struct attempt *attempt)

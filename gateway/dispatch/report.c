@@ -2,7 +2,7 @@
 #include "api/kube/names.h"
 #include "gateway/dispatch/attempt.h"
 
-static void read_status(struct report *report, json_t *tree, const struct gang *gang)
+static void read_status(struct report *report, json_t *tree, const struct allocation *allocation)
 {
     const struct status *status = &report->read;
 
@@ -17,8 +17,8 @@ static void read_status(struct report *report, json_t *tree, const struct gang *
     report->has_run |= status->phase == PHASE_RUNNING;
     /* An admitted gang may have been bound since. */
     report->had_nodes = status->admitted || status->pods_bound;
-    for (int i = 0; i < gang->role_count; i++) {
-        const struct role_status *role = status_role(status, gang->roles[i].name, i);
+    for (int i = 0; i < allocation_view(allocation).role_count; i++) {
+        const struct role_status *role = status_role(status, allocation_role(allocation, i).name, i);
 
         report->roles[i] =
             (struct role_report){.replicas = role->size,
@@ -37,23 +37,10 @@ static void read_status(struct report *report, json_t *tree, const struct gang *
         report->sizes.items[report->sizes.count++] = (struct role_size){role->name, role->size};
 }
 
-static void confirm_placement(struct attempt *attempt)
-{
-    struct assumed_placement *placement = &attempt->allocation->placement;
-
-    if (!placement->candidate)
-        return;
-    /* After a restart this is later than the version at creation. Even a job that runs may be in no report
-     * yet, since reports are spaced out. One whose pods are in the report is not counted twice. */
-    placement_set_version(attempt->dispatch->uses.scheduler, placement, attempt->progress.version);
-    if (!placement->candidate)
-        scheduler_wake(attempt->dispatch->uses.scheduler);
-}
-
 void attempt_observe(struct attempt *attempt, const struct seen_job *seen)
 {
     const json_t *object = seen->object, *kept = seen->orders.kept;
-    const struct gang *gang = &attempt->allocation->shape->gang;
+    int role_count = allocation_view(attempt->allocation).role_count;
     struct report *report = &attempt->report;
     json_t *status = seen->status.exists ? tree_get(object, "status") : NULL;
     struct sighting sighting = {.version = kube_version(object),
@@ -70,13 +57,13 @@ void attempt_observe(struct attempt *attempt, const struct seen_job *seen)
         attempt->uid = xstrdup(tree_text(object, "metadata.uid"));
     bool is_first = !report->roles;
     if (is_first)
-        report->roles = xcalloc((size_t)gang->role_count, sizeof *report->roles);
+        report->roles = xcalloc((size_t)role_count, sizeof *report->roles);
     if (sighting.has_new_status)
-        read_status(report, status, gang);
+        read_status(report, status, attempt->allocation);
     report->deleting = tree_get(object, "metadata.deletionTimestamp") != NULL;
     report->settled =
         report->sizes.count && seen->status.generation == tree_int(object, "metadata.generation", 0);
-    for (int i = 0; i < gang->role_count; i++) {
+    for (int i = 0; i < role_count; i++) {
         report->roles[i].granted =
             (int)tree_int(json_array_get(tree_get(object, "spec.roles"), (size_t)i), "parallelism", -1);
         report->roles[i].kept =
@@ -84,7 +71,9 @@ void attempt_observe(struct attempt *attempt, const struct seen_job *seen)
     }
     if (is_first && intent_is_held(attempt->intent))
         recovery_take_sizes(attempt);
-    confirm_placement(attempt);
+    /* After a restart this is later than the version at creation. Even a job that runs may be in no report
+     * yet, since reports are spaced out. One whose pods are in the report is not counted twice. */
+    allocation_set_version(attempt->allocation, attempt->progress.version);
     attempt_touch(attempt);
 }
 
@@ -104,7 +93,7 @@ json_t *report_last_status(const struct report *report, enum goal goal)
 
 bool report_holds_room(const struct attempt *attempt)
 {
-    for (int i = 0; attempt->report.status && i < attempt->allocation->shape->gang.role_count; i++)
+    for (int i = 0; attempt->report.status && i < allocation_view(attempt->allocation).role_count; i++)
         if (attempt->report.roles[i].holding)
             return true;
     return false;

@@ -80,7 +80,7 @@ static struct job *job_to_send(struct attempt *attempt, const struct store_resul
 
     if (job && member_is_current(attempt->member) && !attempt->changed_since_read &&
         !intent_is_busy(attempt->intent) && !attempt->progress.displaced &&
-        attempt->stored.revision == attempt->allocation->revision)
+        attempt->stored.revision == allocation_view(attempt->allocation).revision)
         return job;
     end_call(attempt, job ? ANSWER_DONE : ANSWER_FAILED,
              text_or(result->failure, "its stored form is unreadable"));
@@ -107,13 +107,13 @@ void requests_prepare(const struct dispatch *dispatch, struct job *job, const js
 
 static void prepare_attempt(struct job *job, const struct attempt *attempt, const struct job_row *row)
 {
-    const struct shape *shape = attempt->allocation->shape;
+    struct allocation_view view = allocation_view(attempt->allocation);
     autofree char *nodes = allocation_describe_nodes(attempt->allocation);
     autofree char *code = xstrdup(job_annotation(job, ANNOTATION_CODE));
-    json_auto_t *limits = shape->reaches ? json_array() : NULL;
+    json_auto_t *limits = view.flexible ? json_array() : NULL;
 
-    for (int i = 0; shape->reaches && i < shape->gang.role_count; i++)
-        json_array_append_new(limits, json_integer(shape->reaches[i].limit));
+    for (int i = 0; view.flexible && i < view.role_count; i++)
+        json_array_append_new(limits, json_integer(allocation_role(attempt->allocation, i).limit));
     requests_prepare(attempt->dispatch, job, attempt->copy_names,
                      &(struct orders){.submitter = row->submitter,
                                       .epoch = members_epoch(attempt->dispatch->uses.members),
@@ -165,7 +165,7 @@ static bool begin_delivery(struct attempt *attempt, const struct job *job, const
 /* A queue's limit holds for each attempt, where a deadline counts from the first. */
 static void limit_run_time(const struct job *job, const struct attempt *attempt, const struct job_row *row)
 {
-    int64_t most = queue_max_run_time(attempt->allocation->shape->queue),
+    int64_t most = queue_max_run_time(allocation_view(attempt->allocation).queue),
             started_at = job_row_status(row)->started_at,
             deadline = most + (started_at ? max64(clock_now() - started_at, 0) : 0);
 
@@ -193,13 +193,13 @@ static void create(void *context, const struct store_result *result)
     prepare_attempt(job, attempt, result->job);
     limit_run_time(job, attempt, result->job);
     JOB_EACH_ENTRY(i, job) {
-        const struct role_allocation *own = &attempt->allocation->roles[i];
+        struct allocation_role own = allocation_role(attempt->allocation, i);
         json_t *role = json_array_get(tree_get(job->object, "spec.roles"), (size_t)job->roles[i].entry);
 
-        if (attempt->allocation->shape->reaches)
-            tree_set(role, "parallelism", json_integer(own->pods));
-        if (own->model_label)
-            tree_set_entry(role, "template.spec.nodeSelector", own->model_label, own->model);
+        if (allocation_view(attempt->allocation).flexible)
+            tree_set(role, "parallelism", json_integer(own.pods));
+        if (own.model_label)
+            tree_set_entry(role, "template.spec.nodeSelector", own.model_label, own.model);
     }
     json_object_del(tree_get(job->object, "spec"), "suspend");
     send_request(attempt, ACTION_CREATE, job->object);
@@ -247,11 +247,11 @@ static json_t *grant(const struct attempt *attempt)
     json_auto_t *kept = json_array();
 
     patch_set(patch, "/spec/orders/nodes", json_string(assignment));
-    for (int i = 0; i < attempt->allocation->shape->gang.role_count; i++) {
+    for (int i = 0; i < allocation_view(attempt->allocation).role_count; i++) {
         patch_set(patch, FORMAT("/spec/roles/%d/parallelism", i),
-                  json_integer(attempt_parallelism(attempt, i)));
-        if (attempt->allocation->paused)
-            json_array_append_new(kept, json_integer(attempt->allocation->roles[i].pods));
+                  json_integer(allocation_role(attempt->allocation, i).parallelism));
+        if (allocation_view(attempt->allocation).paused)
+            json_array_append_new(kept, json_integer(allocation_role(attempt->allocation, i).pods));
     }
     patch_set(patch, "/spec/orders/kept", json_incref(kept));
     return patch;

@@ -16,7 +16,7 @@ static void refuse_queue(const struct jobs *jobs, const struct job *job, struct 
 {
     json_auto_t *known = json_object();
 
-    for (const struct queue *queue = jobs->uses.scheduler->queues.all; queue; queue = queue->hh.next)
+    for (const struct queue *queue = NULL; (queue = queues_next(jobs->uses.scheduler, queue));)
         if (queue->settings && !queue->children && jobs_may_use_queue(jobs, queue, job->namespace))
             json_object_set_new(known, queue->name, json_true());
     autofree char *advice = schema_suggest(job_queue(job), known);
@@ -34,7 +34,7 @@ static void refuse_queue(const struct jobs *jobs, const struct job *job, struct 
 static void check_queue(const struct jobs *jobs, const struct job *job, struct findings *findings)
 {
     const char *field = job_queue_field(job);
-    const struct queue *own = queue_find(&jobs->uses.scheduler->queues, job_queue(job));
+    const struct queue *own = queue_find(jobs->uses.scheduler, job_queue(job));
     int priority = job_priority(job, jobs->priority_classes);
 
     if (!own || !jobs_may_use_queue(jobs, own, job->namespace)) {

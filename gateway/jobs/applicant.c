@@ -35,13 +35,14 @@ static struct new_job new_job_of(const struct applicant *applicant)
 }
 
 /* The job as the store has it, which spares reading it back. */
-static struct job_row row_of(const struct applicant *applicant, const struct shape *shape, int64_t created_at)
+static struct job_row row_of(const struct applicant *applicant, const struct workload *workload,
+                             int64_t created_at)
 {
     struct new_job job = new_job_of(applicant);
 
     for (int i = 0; i < job.sizes.count; i++) {
-        job.sizes.items[i].accelerators = shape->accelerators[i];
-        job.sizes.items[i].at_once = shape->reaches ? shape->reaches[i].limit : shape->gang.roles[i].count;
+        job.sizes.items[i].accelerators = workload_role(workload, i).accelerators;
+        job.sizes.items[i].at_once = workload_role(workload, i).at_once;
     }
     return (struct job_row){.id = job.id,
                             .namespace = job.namespace,
@@ -151,23 +152,23 @@ void applicant_add(struct applicant *applicant, const struct permit *permit, con
 }
 
 /* This warning is not stored, since the fleet changes. */
-static json_t *warnings_now(const struct applicant *applicant, const struct shape *shape)
+static json_t *warnings_now(const struct applicant *applicant, const struct workload *workload)
 {
     json_t *warnings = json_copy(applicant->intake.warnings);
     refusal_auto outgrown = {0};
 
-    if (scheduler_is_outgrown(applicant->intake.jobs->uses.scheduler, shape, &outgrown))
+    if (workload_is_outgrown(workload, &outgrown))
         json_array_append_new(
             warnings, json_pack("{s:s,s:o}", "field", "resources", "message", tree_string(outgrown.message)));
     return warnings;
 }
 
-void applicant_tell(struct applicant *applicant, int64_t at, const struct shape *shape,
+void applicant_tell(struct applicant *applicant, int64_t at, const struct workload *workload,
                     const struct forecast *forecast,
                     void (*tell)(void *context, const struct job_result *result), void *context)
 {
-    struct job_row row = row_of(applicant, shape, at);
-    json_auto_t *warnings = row.warnings = warnings_now(applicant, shape);
+    struct job_row row = row_of(applicant, workload, at);
+    json_auto_t *warnings = row.warnings = warnings_now(applicant, workload);
 
     tell(context, &(struct job_result){&row, true, forecast});
 }
@@ -178,5 +179,5 @@ void applicant_tell_stored(struct applicant *applicant, int64_t at,
 {
     struct intent *intent = lifecycle_find(applicant->intake.jobs->uses.lifecycle, applicant->id);
 
-    applicant_tell(applicant, at, intent_workload(intent)->shape, NULL, tell, context);
+    applicant_tell(applicant, at, intent_workload(intent), NULL, tell, context);
 }

@@ -154,9 +154,8 @@ static bool admit(struct commanding *commanding, const struct draft *draft)
 static void inherit_shape(struct draft *draft, const struct jobs *jobs, const struct job_row *row)
 {
     struct intent *intent = lifecycle_find(jobs->uses.lifecycle, row->id);
-    autofree char *shape = draft->change.shape && intent
-                               ? shape_inherit(draft->change.shape, intent_workload(intent)->shape)
-                               : NULL;
+    autofree char *shape =
+        draft->change.shape && intent ? workload_inherit(intent_workload(intent), draft->change.shape) : NULL;
 
     if (shape)
         draft->change.shape = arena_text(&draft->arena, shape);
@@ -167,7 +166,7 @@ static bool may_grow(struct commanding *commanding, const struct job_row *row, c
 {
     struct intent *intent = shape ? lifecycle_find(commanding->jobs->uses.lifecycle, row->id) : NULL;
 
-    return !intent || strlen(shape) < 2 * strlen(intent_workload(intent)->shape->text) ||
+    return !intent || !workload_would_double(intent_workload(intent), shape) ||
            admission_check_shapes(commanding->jobs, commanding->permit.actor.caller, row->namespace,
                                   &commanding->problem);
 }

@@ -125,8 +125,7 @@ struct explanation jobs_explain(struct jobs *jobs, const struct caller *reader, 
         return (struct explanation){xstrdup("WaitingForJobs"), xasprintf("waits %s", awaited)};
     if (!waits || !intent_is_in_line(intent))
         return (struct explanation){xstrdup(reason_word(&job->reason)), xstrdup(stored)};
-    const struct refusal *summary =
-        scheduler_glance(jobs->uses.scheduler, intent_workload(intent), clock_now());
+    const struct refusal *summary = workload_glance(intent_workload(intent), clock_now());
     if (job->reason.cause == CAUSE_PREEMPTED || job->reason.cause == CAUSE_OUTSTAYED)
         return (struct explanation){xstrdup(reason_word(&job->reason)),
                                     xasprintf("%s; now: %s", stored, summary->message)};
@@ -140,9 +139,9 @@ bool jobs_find_in_line(struct jobs *jobs, const struct job_row *job, struct plac
     if (!intent || !intent_is_in_line(intent))
         return false;
     struct workload *workload = intent_workload(intent);
-    const struct refusal *why = scheduler_summary(jobs->uses.scheduler, workload, clock_now());
-    *place = (struct place_in_line){scheduler_jobs_ahead(jobs->uses.scheduler, workload) + 1,
-                                    workload->shape->queue->waiting, why};
+    const struct refusal *why = workload_summary(workload, clock_now());
+    *place = (struct place_in_line){workload_jobs_ahead(workload) + 1, workload_view(workload).queue->waiting,
+                                    why};
     return true;
 }
 
@@ -152,16 +151,15 @@ bool jobs_explain_size(struct jobs *jobs, const struct job_row *job, struct refu
         job->state == STATE_RUNNING ? lifecycle_find(jobs->uses.lifecycle, job->id) : NULL;
     const struct member *member = intent ? members_find(jobs->uses.members, job->cluster) : NULL;
 
-    return member && candidate_explain_size(member_candidate(member), intent_workload(intent), why);
+    return member && workload_explain_size(intent_workload(intent), member_candidate(member), why);
 }
 
 int64_t jobs_estimate_start(struct jobs *jobs, const struct job_row *job)
 {
     struct intent *intent = job->state == STATE_QUEUED ? lifecycle_find(jobs->uses.lifecycle, job->id) : NULL;
 
-    return intent && intent_is_in_line(intent)
-               ? scheduler_estimate_start(jobs->uses.scheduler, intent_workload(intent), clock_now())
-               : 0;
+    return intent && intent_is_in_line(intent) ? workload_estimate_start(intent_workload(intent), clock_now())
+                                               : 0;
 }
 
 json_t *jobs_verdicts(struct jobs *jobs, const struct job_row *job)
@@ -170,8 +168,7 @@ json_t *jobs_verdicts(struct jobs *jobs, const struct job_row *job)
 
     if (!intent)
         return job->verdicts ? json_incref(job->verdicts) : json_array();
-    workload_heed_needs(jobs->uses.scheduler, intent_workload(intent));
-    return scheduler_verdicts(jobs->uses.scheduler, intent_workload(intent)->shape, clock_now(), NULL, false);
+    return workload_verdicts(intent_workload(intent), clock_now(), NULL);
 }
 
 json_t *job_row_warnings(const struct job_row *job)

@@ -77,32 +77,33 @@ static bool is_held_back(const struct intake *intake, struct refusal *why)
 
 /* Returns where it would go, or NULL. */
 static struct candidate *choose(struct forecasting *own, struct supposed_job *job, int64_t now,
-                                struct fit *fit, struct refusal *outcome)
+                                struct refusal *outcome)
 {
     struct scheduler *scheduler = own->jobs->uses.scheduler;
 
     workload_set_shape(scheduler, &job->workload, job->applicant->intake.shape);
-    workload_heed_needs(scheduler, &job->workload);
-    for (size_t i = 0; i < scheduler->candidate_count; i++) {
-        const char *cluster = scheduler->candidates[i]->name,
+    for (size_t i = 0; scheduler_cluster_at(scheduler, i); i++) {
+        const char *cluster = candidate_facts(scheduler_cluster_at(scheduler, i))->name,
                    *missing = find_missing(own, job, cluster, false);
 
         if (missing)
-            workload_rest(scheduler, &job->workload, cluster, "MissingObject",
-                          FORMAT("Secret %s does not exist", missing))
-                ->until = INT64_MAX;
+            workload_back_off(&job->workload,
+                              &(struct backoff_order){.cluster = cluster,
+                                                      .reason = "MissingObject",
+                                                      .message = FORMAT("Secret %s does not exist", missing),
+                                                      .until = INT64_MAX});
     }
     if (is_held_back(&job->applicant->intake, outcome))
         return NULL;
-    struct candidate *chosen = scheduler_choose(scheduler, &(struct wish){job->workload.shape, now}, fit);
+    struct candidate *chosen = workload_foresee(&job->workload, now);
     if (!chosen) {
-        const struct refusal *summary = scheduler_summary(scheduler, &job->workload, now);
+        const struct refusal *summary = workload_summary(&job->workload, now);
 
         refusal_set(outcome, summary->reason, "%s", summary->message);
         return NULL;
     }
-    const char *unsure = find_missing(own, job, chosen->name, true);
-    refusal_set(outcome, "DryRun", "would be placed on %s%s%s", chosen->name,
+    const char *cluster = candidate_facts(chosen)->name, *unsure = find_missing(own, job, cluster, true);
+    refusal_set(outcome, "DryRun", "would be placed on %s%s%s", cluster,
                 job->applicant->lacks_code ? " once its code is uploaded" : "",
                 unsure ? FORMAT(" if that has Secret %s, which could not be checked", unsure) : "");
     return chosen;
@@ -110,22 +111,17 @@ static struct candidate *choose(struct forecasting *own, struct supposed_job *jo
 
 static void forecast_job(struct forecasting *own, size_t position, int64_t now)
 {
-    struct scheduler *scheduler = own->jobs->uses.scheduler;
     struct supposed_job *job = &own->supposed[position];
-    fit_auto fit = {0};
     refusal_auto outcome = {0};
-    struct candidate *chosen = choose(own, job, now, &fit, &outcome);
+    struct candidate *chosen = choose(own, job, now, &outcome);
+    json_auto_t *verdicts = workload_verdicts(&job->workload, now, chosen);
 
-    /* The verdicts may renew a snapshot that the fit points into. */
-    json_auto_t *verdicts = scheduler_verdicts(scheduler, job->workload.shape, now, chosen, false);
-    if (chosen && position + 1 < own->order.count &&
-        scheduler_choose(scheduler, &(struct wish){job->workload.shape, now, .only = chosen}, &fit))
+    if (chosen && position + 1 < own->order.count)
         job->allocation =
-            allocation_begin(scheduler, &(struct decision){DECIDE_PLACE, &job->workload, chosen, &fit},
-                             FORMAT("dry-run.%zu", position), now);
-    applicant_tell(job->applicant, now, job->workload.shape,
-                   &(struct forecast){chosen ? chosen->name : NULL, &outcome, verdicts}, own->order.tell,
-                   own->order.tell_context);
+            workload_suppose_placed(&job->workload, chosen, FORMAT("dry-run.%zu", position), now);
+    applicant_tell(job->applicant, now, &job->workload,
+                   &(struct forecast){chosen ? candidate_facts(chosen)->name : NULL, &outcome, verdicts},
+                   own->order.tell, own->order.tell_context);
 }
 
 /* All this is done and undone within one turn of the loop, so no real job meets what is supposed. */
@@ -138,7 +134,7 @@ static void forecast_all(struct forecasting *own)
         forecast_job(own, i, clock_now());
     ARRAY_EACH(job, own->supposed, own->order.count) {
         if (job->allocation)
-            allocation_end(scheduler, job->allocation);
+            allocation_end(job->allocation);
         workload_set_shape(scheduler, &job->workload, NULL);
         json_decref(job->secrets);
     }
@@ -195,8 +191,7 @@ static void begin_probe(struct forecasting *own, const struct member *member, co
 /* Returns the job's Secrets that are neither companions nor in its file. */
 static json_t *secrets_of_clusters(const struct forecasting *own, const struct intake *intake)
 {
-    json_auto_t *shape = strstr(intake->shape, "\"" KIND_SECRET "\"") ? tree_parse(intake->shape) : NULL;
-    json_t *secrets = json_incref(tree_get(shape, "needs." KIND_SECRET));
+    json_t *secrets = shape_needed_names(intake->shape, KIND_SECRET);
     const json_t *stored =
         json_object_get(companions_catalog(own->jobs->uses.companions), intake->job->namespace);
 

@@ -32,7 +32,7 @@ void jobs_review_teams(struct jobs *jobs)
 {
     json_decref(jobs->teams);
     jobs->teams = json_object();
-    for (const struct queue *queue = jobs->uses.scheduler->queues.all; queue; queue = queue->hh.next)
+    for (const struct queue *queue = NULL; (queue = queues_next(jobs->uses.scheduler, queue));)
         if (queue->is_team)
             json_object_set_new(jobs->teams, queue->name, json_true());
 }

@@ -58,11 +58,11 @@ void jobs_find(struct jobs *jobs, const struct caller *caller, const struct job_
 static const struct string_list *list_queues_within(const struct jobs *jobs, const char *name,
                                                     struct string_list *list)
 {
-    const struct queue *top = queue_find(&jobs->uses.scheduler->queues, name);
+    const struct queue *top = queue_find(jobs->uses.scheduler, name);
 
     string_list_add(list, name);
-    for (const struct queue *each = top && top->children ? jobs->uses.scheduler->queues.all : NULL; each;
-         each = each->hh.next)
+    for (const struct queue *each = NULL;
+         top && top->children && (each = queues_next(jobs->uses.scheduler, each));)
         if (each != top && queue_is_within(each, top))
             *APPEND(list->items, list->count) = xstrdup(each->name);
     return name ? list : NULL;

@@ -20,7 +20,7 @@ bool applicant_check_answer(struct applicant *applicant, const struct store_resu
 void applicant_add(struct applicant *applicant, const struct permit *permit, const char *key, bool dry_run,
                    store_done *done, void *context);
 /* Gives the job as it would be at that moment, and the second as it has been stored then. */
-void applicant_tell(struct applicant *applicant, int64_t at, const struct shape *shape,
+void applicant_tell(struct applicant *applicant, int64_t at, const struct workload *workload,
                     const struct forecast *forecast,
                     void (*tell)(void *context, const struct job_result *result), void *context);
 void applicant_tell_stored(struct applicant *applicant, int64_t at,

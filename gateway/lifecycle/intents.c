@@ -82,14 +82,15 @@ struct intent *lifecycle_restore(struct lifecycle *lifecycle, const struct store
 {
     struct intent *intent = xcalloc(1, sizeof *intent);
 
-    *intent = (struct intent){.workload = {stored->seq, stored->created_at, .run_time = stored->run_time},
-                              .state = stored->state,
+    *intent = (struct intent){.state = stored->state,
                               .goal = stored->goal,
                               .held = lifecycle->recovering,
                               .attempt_count = stored->attempt};
     text_copy(intent->id, sizeof intent->id, stored->id);
+    workload_set_order(&intent->workload, stored->seq, stored->created_at);
+    workload_set_run_time(&intent->workload, stored->run_time);
     if (*stored->shape_memo)
-        workload_copy_shape(lifecycle->scheduler, &intent->workload, *stored->shape_memo);
+        workload_copy_shape(&intent->workload, *stored->shape_memo);
     else
         workload_set_shape(lifecycle->scheduler, &intent->workload, stored->shape);
     *stored->shape_memo = &intent->workload;
@@ -107,7 +108,7 @@ bool intent_is_busy(const struct intent *intent)
 void intent_act(struct lifecycle *lifecycle, struct intent *intent)
 {
     workload_freeze(&intent->workload, intent_is_busy(intent));
-    if (intent->workload.frozen)
+    if (intent_is_busy(intent))
         return;
     if (intent->attempt) {
         lifecycle->hooks->follow(intent->attempt);
@@ -141,7 +142,7 @@ struct intent *intent_of(const struct workload *workload)
 
 bool intent_is_in_line(const struct intent *intent)
 {
-    return intent->workload.prev && !intent->workload.frozen;
+    return workload_is_in_line(&intent->workload);
 }
 
 struct attempt *intent_attempt(const struct intent *intent)

@@ -35,15 +35,14 @@ static void on_added(void *context, const struct store_result *result)
         write->done(write->context, result);
         return;
     }
-    intent->workload.seq = result->seq;
-    intent->workload.overtakable_since = result->at;
+    workload_set_order(&intent->workload, result->seq, result->at);
     intent_list(write->lifecycle, intent);
     for (size_t i = 0; i < result->count; i++)
         dependencies_add(write->lifecycle, &result->dependencies[i]);
     if (write->adopted)
         intent_hold(write->lifecycle, intent);
     else
-        scheduler_expect(write->lifecycle->scheduler, intent->workload.shape);
+        workload_expect_more(&intent->workload);
     write->done(write->context, result);
     intent_act(write->lifecycle, intent);
 }
@@ -54,8 +53,9 @@ void lifecycle_add(struct lifecycle *lifecycle, const struct new_job *job, const
     struct write *write = xcalloc(1, sizeof *write);
     struct intent *intent = xcalloc(1, sizeof *intent);
 
-    *intent = (struct intent){.workload.run_time = job->run_time, .state = job->state, .goal = job->goal};
+    *intent = (struct intent){.state = job->state, .goal = job->goal};
     text_copy(intent->id, sizeof intent->id, job->id);
+    workload_set_run_time(&intent->workload, job->run_time);
     workload_set_shape(lifecycle->scheduler, &intent->workload, job->shape);
     *write = (struct write){lifecycle, intent, done, context, .adopted = job->adopted};
     store_add_job(lifecycle->store, job, audit, on_added, write);
@@ -111,11 +111,12 @@ static void take_effect(const struct write *write)
         lifecycle->hooks->destroy(intent->attempt);
         intent->attempt = NULL;
     }
-    if (write->shape)
-        (write->by_caller ? workload_set_shape : workload_amend_shape)(lifecycle->scheduler,
-                                                                       &intent->workload, write->shape);
+    if (write->shape && write->by_caller)
+        workload_set_shape(lifecycle->scheduler, &intent->workload, write->shape);
+    else if (write->shape)
+        workload_amend_shape(&intent->workload, write->shape);
     if (write->run_time >= 0)
-        intent->workload.run_time = write->run_time;
+        workload_set_run_time(&intent->workload, write->run_time);
     /* It has been found to run, after a restore from a backup. */
     if (to.placed && intent->awaits_others)
         dependencies_forget(lifecycle, intent);

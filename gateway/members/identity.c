@@ -9,13 +9,21 @@
 
 const char *member_identity(const struct member *member)
 {
-    return member->candidate->identity;
+    return candidate_facts(member->candidate)->identity;
+}
+
+static void set_identity(const struct member *member, const char *identity)
+{
+    struct candidate_facts facts = *candidate_facts(member->candidate);
+
+    facts.identity = identity;
+    candidate_set_facts(member->candidate, &facts);
 }
 
 void member_remember_identity(struct member *member, const char *identity)
 {
-    if (!member->candidate->identity && !member->identification.done)
-        member->candidate->identity = xstrdup(identity);
+    if (identity && !member_identity(member) && !member->identification.done)
+        set_identity(member, identity);
 }
 
 const struct member *members_find_identity(const struct members *members, const char *identity,
@@ -47,10 +55,8 @@ static void on_identified(void *context, const struct kube_reply *reply)
         first ? FORMAT("it is the same cluster as %s; remove one of the two", member_name(first))
               : FORMAT("it does not tell which cluster it is: %s; if the gateway lacks a right, " REINSTALL,
                        reply->message));
-    if (member->identification.done && !text_equal(identity, member_identity(member))) {
-        text_replace(&member->candidate->identity, identity);
-        scheduler_cluster_changed(member->members->scheduler, member->candidate);
-    }
+    if (member->identification.done && !text_equal(identity, member_identity(member)))
+        set_identity(member, identity);
     timer_set(member->review, 0);
     if (first || !replaced)
         return;

@@ -67,21 +67,23 @@ static char *find_objection(const struct member *member)
     return NULL;
 }
 
-static void tell_scheduler(const struct member *member)
-{
-    scheduler_cluster_changed(member->members->scheduler, member->candidate);
-    scheduler_wake(member->members->scheduler);
-}
-
 static void tell_observer(struct member *member)
 {
     member->members->observer.changed(member->members->observer.context, member);
 }
 
+static void set_trouble(const struct member *member, const char *trouble)
+{
+    struct candidate_facts facts = *candidate_facts(member->candidate);
+
+    facts.trouble = trouble;
+    candidate_set_facts(member->candidate, &facts);
+}
+
 static void member_review(void *context)
 {
     struct member *member = context;
-    struct candidate *candidate = member->candidate;
+    const struct candidate_facts *candidate = candidate_facts(member->candidate);
 
     identity_review(member);
     epoch_review(member);
@@ -94,10 +96,8 @@ static void member_review(void *context)
     trouble = text_or(trouble, objection);
     if (!trouble != !candidate->trouble)
         log_line(trouble ? "warn" : "info", "cluster %s: %s", candidate->name, text_or(trouble, "ready"));
-    if (!text_equal(trouble, candidate->trouble)) {
-        text_replace(&candidate->trouble, trouble);
-        tell_scheduler(member);
-    }
+    if (!text_equal(trouble, candidate->trouble))
+        set_trouble(member, trouble);
     member->was_current = member_is_current(member);
     if (!caught_up)
         return;
@@ -119,7 +119,7 @@ static void *on_report(void *context, void *value, json_t *object)
 
     if (whole ||
         (tree_is(object, "metadata.name", REPORT_CHANGES_NAME) && tree_text(object, "status.base"))) {
-        scheduler_set_report(member->members->scheduler, member->candidate, tree_object(object, "status"));
+        candidate_set_report(member->candidate, tree_object(object, "status"));
         scheduler_wake(member->members->scheduler);
     }
     if (!whole)
@@ -224,8 +224,8 @@ struct member *members_get(struct members *members, const char *name)
                               .candidate = scheduler_add_cluster(members->scheduler, name),
                               .sweep = timer_new(members->loop, remote_jobs_sweep, member),
                               .review = timer_new(members->loop, on_review_due, member)};
-    member->candidate->trouble = xstrdup(find_trouble(member));
-    HASH_ADD_KEYPTR(hh, members->all, member->candidate->name, strlen(name), member);
+    set_trouble(member, find_trouble(member));
+    HASH_ADD_KEYPTR(hh, members->all, member_name(member), strlen(name), member);
     return member;
 }
 
@@ -241,16 +241,17 @@ static void disconnect(struct member *member)
 
 void member_set_settings(struct member *member, const struct member_settings *settings)
 {
-    struct candidate *candidate = member->candidate;
+    struct candidate_facts facts = *candidate_facts(member->candidate);
+    labels_auto labels = {0};
 
-    labels_clear(&candidate->labels);
-    for (size_t i = 0; i < settings->labels.count; i++)
-        labels_add(&candidate->labels, settings->labels.items[i].key, settings->labels.items[i].value);
-    if (!labels_get(&candidate->labels, "muster.dev/name"))
-        labels_add(&candidate->labels, "muster.dev/name", candidate->name);
-    candidate->preference = settings->preference;
+    ARRAY_EACH(label, settings->labels.items, settings->labels.count)
+        labels_add(&labels, label->key, label->value);
+    if (!labels_get(&labels, "muster.dev/name"))
+        labels_add(&labels, "muster.dev/name", facts.name);
+    facts.labels = labels;
+    facts.preference = settings->preference;
     member->configured = settings->configured;
-    tell_scheduler(member);
+    candidate_set_facts(member->candidate, &facts);
 }
 
 void member_connect(struct member *member, const struct member_settings *settings,
@@ -265,23 +266,27 @@ void member_connect(struct member *member, const struct member_settings *setting
 
 void member_set_standing(struct member *member, enum standing standing)
 {
-    member->candidate->draining = standing != STANDING_OPEN;
+    struct candidate_facts facts = *candidate_facts(member->candidate);
+
+    facts.draining = standing != STANDING_OPEN;
+    candidate_set_facts(member->candidate, &facts);
     member->lost = standing == STANDING_LOST;
-    tell_scheduler(member);
     tell_observer(member);
 }
 
 void member_set_leaving(struct member *member, bool leaving)
 {
-    member->candidate->leaving = leaving;
-    tell_scheduler(member);
+    struct candidate_facts facts = *candidate_facts(member->candidate);
+
+    facts.leaving = leaving;
+    candidate_set_facts(member->candidate, &facts);
 }
 
 void member_destroy(struct member *member)
 {
     disconnect(member);
     HASH_DEL(member->members->all, member);
-    scheduler_remove_cluster(member->members->scheduler, member->candidate);
+    candidate_remove(member->candidate);
     timer_free(member->sweep);
     timer_free(member->review);
     free(member->cloud_failure);

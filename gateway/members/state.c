@@ -22,7 +22,7 @@ struct member *members_next(const struct members *members, const struct member *
 
 const char *member_name(const struct member *member)
 {
-    return member->candidate->name;
+    return candidate_facts(member->candidate)->name;
 }
 
 struct candidate *member_candidate(const struct member *member)
@@ -37,8 +37,12 @@ struct kube *member_kube(const struct member *member)
 
 struct member_health member_health(const struct member *member)
 {
-    return (struct member_health){member->candidate->trouble, member->heartbeat,  member->cloud_failure,
-                                  member->cloud_as_of,        member->stuck_pods, member->node_health};
+    return (struct member_health){candidate_facts(member->candidate)->trouble,
+                                  member->heartbeat,
+                                  member->cloud_failure,
+                                  member->cloud_as_of,
+                                  member->stuck_pods,
+                                  member->node_health};
 }
 
 int member_attempt_count(const struct member *member)

@@ -60,8 +60,8 @@ static json_t *warnings_view(struct member_health health, const struct caller *c
 
 static json_t *cluster_view(const struct request *request, const struct member *member)
 {
-    cluster_view_auto view = admin_view_cluster(request_services(request)->admin, member);
-    const struct candidate *candidate = member_candidate(member);
+    cluster_view_auto view = admin_view_cluster(member);
+    const struct candidate_facts *candidate = candidate_facts(member_candidate(member));
     struct member_health health = member_health(member);
 
     /* clang-format off */

@@ -59,7 +59,7 @@ static void note_minute(struct sim *sim, struct outcome *outcome, int64_t now)
 
         waits |= job->state == SIM_WAITING;
         if (job->state == SIM_WAITING && job->arrival == now)
-            job->estimate = scheduler_estimate_start(sim->scheduler, &job->workload, now);
+            job->estimate = workload_estimate_start(&job->workload, now);
         if (job->state != SIM_DONE) {
             sim->jobs[kept++] = job;
             continue;

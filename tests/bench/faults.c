@@ -2,7 +2,7 @@
  * reach the gateway's scheduler in a report, from which it chooses each replacement. Usage: faults JSON */
 #include "clusters/capacity/model/node_record.h"
 #include "clusters/capacity/report/report.h"
-#include "gateway/schedule/scheduler.h"
+#include "gateway/schedule/search/search.h"
 
 #include <stdio.h>
 
@@ -69,7 +69,7 @@ static void publish(struct fleet *fleet, int64_t now)
         resources_set(&server->group->free, "pods", server->in_gang ? 0 : QUANTITY_ONE);
     }
     report_write_nodes(&fleet->snapshot, report);
-    scheduler_set_report(fleet->scheduler, fleet->candidate, report);
+    candidate_set_report(fleet->candidate, report);
 }
 
 static void refill(struct fleet *fleet, int64_t now)
@@ -78,7 +78,7 @@ static void refill(struct fleet *fleet, int64_t now)
         fit_auto fit = {0};
 
         publish(fleet, now);
-        if (!scheduler_choose(fleet->scheduler, &(struct wish){fleet->pod.shape, now}, &fit))
+        if (!scheduler_choose(&(struct wish){fleet->pod.shape, now}, &fit))
             return;
         fleet->servers[fit.spots[0].hash - 1].in_gang = true;
     }

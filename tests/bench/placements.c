@@ -86,7 +86,7 @@ struct bench {
 /* Returns the CPU time of the gateway's part, which starts from the text that its watch would bring. */
 static double report(struct bench *bench, struct candidate *candidate, bool is_heartbeat)
 {
-    int64_t cluster = strtol(candidate->name, NULL, 10);
+    int64_t cluster = strtol(candidate->facts.name, NULL, 10);
     const struct snapshot *snapshot = &bench->snapshots[cluster];
     json_auto_t *rest = json_pack("{s:{s:{}},s:o}", "namespaces", "default", "jobsVersion",
                                   tree_format("%lld", (long long)bench->version));
@@ -104,7 +104,7 @@ static double report(struct bench *bench, struct candidate *candidate, bool is_h
     autofree char *text = tree_dump(written);
     double start = bench_seconds(CLOCK_PROCESS_CPUTIME_ID);
     json_t *status = tree_parse(text);
-    scheduler_set_report(bench->scheduler, candidate, status);
+    candidate_set_report(candidate, status);
     json_decref(status);
     scheduler_refresh(bench->scheduler);
     return bench_seconds(CLOCK_PROCESS_CPUTIME_ID) - start;
@@ -114,11 +114,9 @@ static void decide(void *context, const struct decision *decision)
 {
     struct bench *bench = context;
 
-    json_decref(
-        scheduler_verdicts(bench->scheduler, decision->workload->shape, 1, decision->candidate, true));
-    bench->allocation =
-        allocation_begin(bench->scheduler, decision, FORMAT("job.%lld", (long long)++bench->version), 1);
-    placement_set_version(bench->scheduler, &bench->allocation->placement, bench->version);
+    json_decref(decision_verdicts(decision, 1));
+    bench->allocation = allocation_begin(decision, FORMAT("job.%lld", (long long)++bench->version), 1);
+    placement_set_version(&bench->allocation->placement, bench->version);
 }
 
 /* Plays the operator: the pods go where they were meant to. */
@@ -158,13 +156,14 @@ int main(int argc, char **argv)
         bench.wholes *= i > WARM_UP;
         workloads[i].seq = i;
         workload_set_shape(bench.scheduler, &workloads[i], shape);
-        mix_observe(bench.scheduler->mix, workloads[i].shape);
+        workload_expect_more(&workloads[i]);
         workload_wait(&workloads[i]);
         scheduler_pass(bench.scheduler, 1, decide, &bench);
         placing += i < WARM_UP ? 0 : bench_seconds(CLOCK_PROCESS_CPUTIME_ID) - start;
         if (!bench.allocation)
             return fprintf(stderr, "placements: job %d found no room\n", i) > 0;
-        struct snapshot *snapshot = &bench.snapshots[strtol(bench.allocation->candidate->name, NULL, 10)];
+        struct snapshot *snapshot =
+            &bench.snapshots[strtol(bench.allocation->candidate->facts.name, NULL, 10)];
         make_pods(snapshot, bench.allocation);
         double time = report(&bench, bench.allocation->candidate, false);
         reading += i < WARM_UP ? 0 : time;

@@ -57,7 +57,7 @@ void sim_report(struct sim *sim, struct sim_cluster *cluster)
     report_write_nodes(&cluster->snapshot, report);
     for (size_t i = 0; i < cluster->snapshot.group_count; i++)
         node_group_forget_occupants(cluster->snapshot.groups[i]);
-    scheduler_set_report(sim->scheduler, cluster->candidate, report);
+    candidate_set_report(cluster->candidate, report);
     cluster->report_due = 0;
 }
 

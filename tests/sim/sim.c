@@ -1,8 +1,6 @@
 /* The simulated gateway and clock. */
 #include "tests/sim/sim.h"
 
-#include "gateway/schedule/search/mix.h"
-
 #include <time.h>
 
 void sim_start(struct sim *sim)
@@ -14,7 +12,7 @@ void sim_clear(struct sim *sim)
 {
     for (size_t i = 0; i < sim->job_count; i++) {
         if (sim->jobs[i]->allocation)
-            allocation_end(sim->scheduler, sim->jobs[i]->allocation);
+            allocation_end(sim->jobs[i]->allocation);
         workload_set_shape(sim->scheduler, &sim->jobs[i]->workload, NULL);
         free(sim->jobs[i]);
     }
@@ -76,7 +74,7 @@ static void arrive(struct sim *sim, struct sim_job *job, size_t index)
                               job->indexes ? "\"turnsOver\":true," : "",
                               job->in_one_rack ? "\"topology\":\"rack\"," : "", job->pods, job->most,
                               job->gpus));
-    mix_observe(sim->scheduler->mix, job->workload.shape);
+    workload_expect_more(&job->workload);
 }
 
 static void enter(struct sim_job *job, int state, int64_t due)
@@ -90,7 +88,7 @@ static void enter(struct sim_job *job, int state, int64_t due)
 static void leave(struct sim *sim, struct sim_job *job, int state)
 {
     sim_remove_pods(sim, job, 0);
-    allocation_end(sim->scheduler, job->allocation);
+    allocation_end(job->allocation);
     job->allocation = NULL;
     job->granted = 0;
     job->resize_due = 0;
@@ -106,16 +104,17 @@ static void admit(struct sim *sim, struct sim_job *job)
     job->paused = false;
     job->discarded = 0;
     sim_add_pods(sim, job, job->granted);
-    placement_set_version(sim->scheduler, &job->allocation->placement, ++cluster->version);
+    placement_set_version(&job->allocation->placement, ++cluster->version);
     if (!job->live) {
         sim->given_back++;
         leave(sim, job, SIM_WAITING);
-        workload_rest(sim->scheduler, &job->workload, cluster->candidate->name, "NoRoom", "")->until =
-            sim->now + SECOND;
+        workload_back_off(&job->workload, &(struct backoff_order){.cluster = cluster->candidate->facts.name,
+                                                                  .reason = "NoRoom",
+                                                                  .message = "",
+                                                                  .until = sim->now + SECOND});
         return;
     }
-    allocation_locate(sim->scheduler, job->allocation, 0,
-                      cluster->snapshot.groups[job->nodes[0]]->class->model);
+    allocation_locate(job->allocation, 0, cluster->snapshot.groups[job->nodes[0]]->class->model);
     job->started_at = sim->now;
     if (!job->first_start)
         job->first_start = sim->now;
@@ -133,7 +132,7 @@ static void advance(struct sim *sim, struct sim_job *job, size_t index)
         sim_remove_pods(sim, job, job->granted);
         if (job->live < job->granted)
             sim_add_pods(sim, job, job->granted);
-        allocation_settle(sim->scheduler, job->allocation);
+        allocation_settle(job->allocation);
     }
     sim_check(sim, !job->owed_by || (job->owed_by > sim->now && job->workload.reservation),
               "job %zu did not get the room that was made for it", index);
@@ -196,7 +195,7 @@ static void place(struct sim *sim, struct sim_job *job, const struct decision *d
         job->cluster++;
     sim_check(sim, job->state == SIM_WAITING, "a job was placed twice");
     text_copy(job->key, sizeof job->key, FORMAT("%llx.%d.", (long long)job->workload.seq, ++job->attempt));
-    job->allocation = allocation_begin(sim->scheduler, decision, job->key, sim->now);
+    job->allocation = allocation_begin(decision, job->key, sim->now);
     job->placed_at = sim->now;
     job->owed_by = 0;
     sim->backfills += decision->backfills;
@@ -305,7 +304,8 @@ void sim_run(struct sim *sim, int64_t until)
         int64_t due = scheduler_pass(sim->scheduler, sim->now, decide, sim);
         sim->cpu_seconds += cpu_seconds() - before;
         sim->wake_at = earlier(sim->wake_at, due);
-        sim->reservations += sim->scheduler->reservations && !sim->scheduler->reservations->prev->preempts;
+        sim->reservations +=
+            sim->scheduler->reservations && !reservation_preempts(sim->scheduler->reservations->prev);
         check_assumed(sim);
     }
 }

@@ -3,7 +3,7 @@
  * what must always hold. */
 #pragma once
 
-#include "gateway/schedule/scheduler.h"
+#include "gateway/schedule/search/search.h"
 
 enum { SIM_MODELS = 2, SIM_NODE_GPUS = 8, SIM_RACK_NODES = 2, SIM_MOST_PODS = 20, SIM_UNCAPPED = -1 };
 

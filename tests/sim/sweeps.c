@@ -21,7 +21,7 @@ static void hear_grant(struct sim *sim, struct sim_job *job)
 {
     job->resize_due = 0;
     job->allowed = job->granted;
-    job->paused = job->allocation->paused;
+    job->paused = job->allocation->turnover.paused;
     sim->pauses += job->paused;
     while (job->live - job->discarded > job->allowed)
         job->pod_ends[job->live - ++job->discarded] = sim->now + sim->grace;
@@ -32,7 +32,7 @@ static void hear_grant(struct sim *sim, struct sim_job *job)
 static void put_off_debt(const struct sim *sim, const struct sim_job *job, int64_t pod_end)
 {
     ARRAY_EACH(other, sim->jobs, sim->job_count)
-        if ((*other)->owed_by && job->allocation->in_the_way)
+        if ((*other)->owed_by && job->allocation->turnover.in_the_way)
             (*other)->owed_by = max64((*other)->owed_by, pod_end + 4 * sim->lag + 1);
 }
 
@@ -48,14 +48,14 @@ int64_t sim_turn_pods_over(struct sim *sim, struct sim_job *job)
             end_pod(sim, job, pod);
     if (!job->paused && !job->discarded && job->live < min_int(job->allowed, job->indexes))
         sim_add_pods(sim, job, min_int(job->allowed, job->indexes));
-    allocation_want(sim->scheduler, allocation, 0, max_int(min_int(job->most, job->indexes), job->pods));
-    if (job->paused && allocation->paused)
-        allocation_drain(sim->scheduler, allocation, 0, job->live);
+    allocation_want(allocation, 0, max_int(min_int(job->most, job->indexes), job->pods));
+    if (job->paused && allocation->turnover.paused)
+        allocation_lower_grant(allocation, 0, job->live);
     job->granted = allocation->roles->pods;
     if (job->granted != job->allowed && !job->resize_due)
         job->resize_due = sim->now + sim->lag;
     if (!job->resize_due && !job->discarded)
-        allocation_settle(sim->scheduler, allocation);
+        allocation_settle(allocation);
     for (int pod = 0; pod < job->live; pod++) {
         next = next ? min64(next, job->pod_ends[pod]) : job->pod_ends[pod];
         put_off_debt(sim, job, job->pod_ends[pod]);

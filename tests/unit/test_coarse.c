@@ -1,4 +1,4 @@
-#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/search/search.h"
 #include "tests/unit/support.h"
 
 enum { CLUSTERS = 12, CLASSES = 3, GROUPS = 60, FLEETS = 3, JOBS = 60 };
@@ -29,8 +29,8 @@ static void add_cluster(struct scheduler *scheduler, int number, uint64_t *seed)
                                      : amounts(draw(seed, 9), draw(seed, draw(seed, 20) ? 8 : 64))));
         json_array_append_new(tree_get(report, "classes"), class);
     }
-    candidate->preference = draw(seed, 2);
-    scheduler_set_report(scheduler, candidate, report);
+    candidate->facts.preference = draw(seed, 2);
+    candidate_set_report(candidate, report);
 }
 
 static char *draw_shape(uint64_t *seed)
@@ -48,7 +48,7 @@ static char *draw_shape(uint64_t *seed)
 static const char *outcome(const struct candidate *candidate, const struct fit *fit, char *buffer)
 {
     return candidate ? text_format_into(buffer, "grows %d, preference %d, costs %.6f", fit->new_nodes > 0,
-                                        candidate->preference, fit->cost)
+                                        candidate->facts.preference, fit->cost)
                      : "waits";
 }
 
@@ -65,10 +65,10 @@ static const struct candidate *choose_slowly(struct scheduler *scheduler, struct
         if (!scheduler_fit(&fit, candidate, shape, COUNT_ALL, &(struct fit_options){.grow = true}, NULL))
             continue;
         int growth = (fit.new_nodes > 0) - (best->new_nodes > 0);
-        if (chosen &&
-            (growth                                        ? growth > 0
-             : candidate->preference != chosen->preference ? candidate->preference < chosen->preference
-                                                           : fit.cost >= best->cost))
+        if (chosen && (growth ? growth > 0
+                       : candidate->facts.preference != chosen->facts.preference
+                           ? candidate->facts.preference < chosen->facts.preference
+                           : fit.cost >= best->cost))
             continue;
         *best = (struct fit){.new_nodes = fit.new_nodes, .cost = fit.cost};
         chosen = candidate;
@@ -95,8 +95,7 @@ static void coarse_snapshots_lose_no_place_and_no_better_one(void **state)
             char texts[2][TEXT_SHORT];
 
             workload_set_shape(scheduler, &workload, shape);
-            const struct candidate *chosen =
-                                       scheduler_choose(scheduler, &(struct wish){workload.shape}, &quick),
+            const struct candidate *chosen = scheduler_choose(&(struct wish){workload.shape}, &quick),
                                    *expected = choose_slowly(scheduler, workload.shape, &slow);
             assert_string_equal(outcome(chosen, &quick, texts[0]), outcome(expected, &slow, texts[1]));
             *(!chosen ? &waits : quick.new_nodes ? &grows : &fits) += 1;
@@ -140,7 +139,7 @@ static void a_gang_that_is_said_to_fit_is_placed_at_any_price(void **state)
                                             "limits", amounts(1 + draw(&seed, 4), 1 + draw(&seed, 4))));
         }
         autofree char *text = tree_dump(shape);
-        scheduler_set_report(scheduler, candidate, report);
+        candidate_set_report(candidate, report);
         scheduler_refresh(scheduler);
         workload_set_shape(scheduler, &workload, text);
         if (fit_gang(&plain, &candidate->snapshot, &workload.shape->gang, &(struct fit_options){0})) {

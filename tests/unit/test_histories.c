@@ -153,10 +153,10 @@ static void play(struct sim *sim, uint64_t seed, bool with_sweeps)
         sim_check(sim,
                   sim->jobs[i]->state == (is_feasible(sim, nodes, sim->jobs[i]) ? SIM_DONE : SIM_WAITING),
                   "job %zu ends in state %d", i, sim->jobs[i]->state);
-    for (const struct queue *queue = sim->scheduler->queues.all; queue; queue = queue->hh.next)
+    for (const struct queue *queue = NULL; (queue = queues_next(sim->scheduler, queue));)
         sim_check(sim,
                   resources_equal(&queue->used, &(struct resources){0}) &&
-                      resources_equal(&queue->reserved, &queue->leaving) && !queue->running,
+                      resources_equal(&queue->reserved, &queue->books->leaving) && !queue->running,
                   "%s is still charged", queue->name);
 }
 

@@ -40,7 +40,7 @@ static int add_queue(struct sim *sim, int parent, int guarantee, int cap)
 
 static const char *reason(struct sim *sim, const struct sim_job *job)
 {
-    return scheduler_summary(sim->scheduler, (struct workload *)&job->workload, sim->now)->reason;
+    return workload_summary((struct workload *)&job->workload, sim->now)->reason;
 }
 
 /* Small jobs come faster than they end, for ten minutes. */
@@ -145,9 +145,9 @@ static void estimates_follow_the_line_as_far_as_run_times_are_known(void **state
                                      .run_time = HOUR);
 
     sim_run(sim, 10 * MINUTE);
-    assert_int_equal(scheduler_estimate_start(sim->scheduler, &gang->workload, sim->now) / MINUTE, 120);
-    assert_int_equal(scheduler_estimate_start(sim->scheduler, &unknown->workload, sim->now) / MINUTE, 180);
-    assert_int_equal(scheduler_estimate_start(sim->scheduler, &last->workload, sim->now), 0);
+    assert_int_equal(workload_estimate_start(&gang->workload, sim->now) / MINUTE, 120);
+    assert_int_equal(workload_estimate_start(&unknown->workload, sim->now) / MINUTE, 180);
+    assert_int_equal(workload_estimate_start(&last->workload, sim->now), 0);
 }
 
 /* One submitter sends 500 jobs that each fill the fleet for a minute, and then another sends one. */

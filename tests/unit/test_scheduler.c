@@ -47,7 +47,7 @@ static void report(struct world *world, const char *classes, const char *jobs_ve
     json_auto_t *status = report_of(classes);
 
     tree_set(status, "jobsVersion", json_string(jobs_version));
-    scheduler_set_report(world->scheduler, world->cluster, status);
+    candidate_set_report(world->cluster, status);
 }
 
 static void submit_with(struct world *world, const char *roles, const char *more)
@@ -58,7 +58,7 @@ static void submit_with(struct world *world, const char *roles, const char *more
 
     workload->seq = world->count++;
     workload_set_shape(world->scheduler, workload, text);
-    mix_observe(world->scheduler->mix, workload->shape);
+    workload_expect_more(workload);
     workload_wait(workload);
 }
 
@@ -93,10 +93,10 @@ static void a_placement_stays_assumed_until_a_report_has_counted_the_job(void **
     submit(world, ROLE("w", 1, 6, ""), 0);
     assert_ptr_equal(world->workloads[0].shape, world->workloads[1].shape);
     assert_string_equal(pass(world, 1), "0:A");
-    placement_set_version(world->scheduler, &world->assumed[0], 9);
+    placement_set_version(&world->assumed[0], 9);
     report(world, NODES("A", 1, 7), "8");
     assert_string_equal(pass(world, 2), "");
-    assert_string_equal(scheduler_summary(world->scheduler, &world->workloads[1], 2)->message,
+    assert_string_equal(workload_summary(&world->workloads[1], 2)->message,
                         "c: needs 6 GPUs on one node, the most free is 1");
     report(world, NODES("A", 1, 7), "9");
     assert_string_equal(pass(world, 3), "1:A");
@@ -122,8 +122,10 @@ static void a_job_given_back_rests_without_holding_up_its_equals(void **state)
     report(world, NODES("A", 1, 8), "0");
     submit(world, ROLE("w", 1, 1, ""), 0);
     submit(world, ROLE("w", 1, 1, ""), 0);
-    workload_rest(world->scheduler, &world->workloads[0], "c", "AdmissionRefused", "gave the job back: no")
-        ->until = 100;
+    workload_back_off(&world->workloads[0], &(struct backoff_order){.cluster = "c",
+                                                                    .reason = "AdmissionRefused",
+                                                                    .message = "gave the job back: no",
+                                                                    .until = 100});
     assert_string_equal(pass(world, 1), "1:A");
     assert_int_equal(scheduler_pass(world->scheduler, 2, decide, world), 100);
     assert_string_equal(pass(world, 100), "0:A");
@@ -235,7 +237,7 @@ static void a_job_behind_many_that_cannot_run_is_reached_though_the_fleet_keeps_
         submit(world, ROLE("w", 1, 9, ""), i);
     submit(world, ROLE("w", 1, 1, ""), 0);
     for (int passes = 0; passes < 10; passes++) {
-        scheduler_cluster_changed(world->scheduler, world->cluster);
+        candidate_changed(world->cluster);
         scheduler_pass(world->scheduler, 1, decide, world);
     }
     assert_string_equal(text_get(&world->placed), "1000:a");
@@ -249,12 +251,12 @@ static void a_place_in_line_counts_the_jobs_of_every_shape(void **state)
     for (int i = 0; i < 200; i++)
         submit(world, draw(&seed, 3) ? ROLE("a", 1, 1, "") : ROLE("b", 1, 1, ""), i >= 190);
     for (int i = 0; i < 200; i++)
-        assert_int_equal(scheduler_jobs_ahead(world->scheduler, &world->workloads[i]), (i + 10) % 200);
+        assert_int_equal(workload_jobs_ahead(&world->workloads[i]), (i + 10) % 200);
 }
 
 static void begin(void *context, const struct decision *decision)
 {
-    allocation_begin(((struct world *)context)->scheduler, decision, "id.1", 1);
+    allocation_begin(decision, "id.1", 1);
 }
 
 static void report_occupant(struct world *world, const char *key)
@@ -273,7 +275,7 @@ static void an_ended_attempt_is_not_taken_for_one_whose_key_it_begins(void **sta
     submit(world, ROLE("w", 1, 6, ""), 0);
     scheduler_pass(world->scheduler, 1, begin, world);
     report_occupant(world, "id.1");
-    allocation_end(world->scheduler, world->cluster->allocations);
+    allocation_end(world->cluster->allocations);
     assert_non_null(world->cluster->allocations);
     report_occupant(world, "id.10");
     assert_null(world->cluster->allocations);
@@ -318,12 +320,37 @@ static void names_split_a_shape_only_where_an_object_is_missing(void **state)
     submit_with(world, ROLE("w", 1, 4, ""), "");
     assert_int_equal(HASH_COUNT(world->scheduler->shapes), 1);
     tree_set(status, "namespaces.default.objects", json_string(object_hash_of("ConfigMap", "own-1").text));
-    scheduler_set_report(world->scheduler, world->cluster, status);
+    candidate_set_report(world->cluster, status);
     assert_string_equal(pass(world, 1), "1:A 3:A");
-    assert_string_equal(scheduler_summary(world->scheduler, &world->workloads[2], 1)->message,
+    assert_string_equal(workload_summary(&world->workloads[2], 1)->message,
                         "c: ConfigMap own-2 does not exist");
     report(world, NODES("A", 3, 8), "0");
     assert_string_equal(pass(world, 2), "0:A 2:A");
+}
+
+static void a_stored_shape_keeps_every_field(void **state)
+{
+    json_auto_t *stored =
+        yaml("{namespace: n, queue: q, submitter: ann, clusters: a=b, priority: -3, roams: true, "
+             "shrinks: false, turnsOver: true, lease: 5, grace: 7, home: {cluster: c, identity: i}, "
+             "bar: {cluster: d, nodes: digest, message: why}, needs: {Secret: {s: true}}, "
+             "roles: [{name: w, count: 1, most: 2, limit: 3, pod: {}}]}");
+    autofree char *text = tree_dump_sorted(stored);
+    shape_spec_auto spec = shape_spec_decode(text);
+    autofree char *again = shape_spec_encode(&spec);
+
+    assert_int_equal(spec.terms.reaches[0].limit, 3);
+    assert_string_equal(spec.terms.ban.digest, "digest");
+    assert_string_equal(again, text);
+}
+
+static void a_job_stored_by_a_release_shares_the_shape_of_its_equals(void **state)
+{
+    struct world *world = *state;
+
+    submit_with(world, ROLE("w", 1, 4, ""), "needsGroups: true");
+    submit_with(world, ROLE("w", 1, 4, ""), "");
+    assert_ptr_equal(world->workloads[0].shape, world->workloads[1].shape);
 }
 
 static void an_elastic_job_goes_where_it_can_reach_its_size(void **state)
@@ -333,7 +360,7 @@ static void an_elastic_job_goes_where_it_can_reach_its_size(void **state)
     json_auto_t *status = report_of(NODES("B", 1, 7));
 
     report(world, NODES("A", 1, 1), "0");
-    scheduler_set_report(world->scheduler, roomy, status);
+    candidate_set_report(roomy, status);
     submit_with(
         world,
         "{name: w, count: 1, most: 3, pod: {containers: [{resources: {limits: {nvidia.com/gpu: '1'}}}]}}",
@@ -372,6 +399,8 @@ int main(void)
         IN_WORLD(a_job_behind_many_that_cannot_run_is_reached_though_the_fleet_keeps_changing),
         IN_WORLD(a_job_that_must_wait_costs_the_same_however_many_queues_do),
         IN_WORLD(names_split_a_shape_only_where_an_object_is_missing),
+        cmocka_unit_test(a_stored_shape_keeps_every_field),
+        IN_WORLD(a_job_stored_by_a_release_shares_the_shape_of_its_equals),
         IN_WORLD(an_elastic_job_goes_where_it_can_reach_its_size),
         IN_WORLD(a_large_gang_fills_every_node_and_no_more),
         IN_WORLD(an_ended_attempt_is_not_taken_for_one_whose_key_it_begins),

@@ -1,20 +1,5 @@
-/* What placed jobs hold. A queue is charged for a pod from before it can exist until it is confirmed gone. */
-#include "gateway/schedule/policy/pass.h"
-
-void charge_add(struct resources *charge, const struct resources *requests, const char *model, int pods)
-{
-    ARRAY_EACH(amount, requests->items, requests->count)
-        if (!text_starts(amount->name, RESOURCE_CLAIMED))
-            resources_set(
-                charge, amount->name,
-                quantity_add(resources_get(charge, amount->name), quantity_times(amount->value, pods)));
-    if (!model || !*model)
-        return;
-    const char *name = FORMAT(MODEL_PREFIX "%s", model);
-    resources_set(
-        charge, name,
-        quantity_add(resources_get(charge, name), quantity_times(resources_accelerators(requests), pods)));
-}
+/* An allocation's beginning, its changes of state and of size, and its end. */
+#include "gateway/schedule/books/books.h"
 
 const struct node_class *fit_class_of(const struct fit *fit, int role)
 {
@@ -22,55 +7,6 @@ const struct node_class *fit_class_of(const struct fit *fit, int role)
         if (fit->spots[i].role == role)
             return fit->spots[i].group->class;
     return NULL;
-}
-
-static void post(const struct allocation *allocation, int sign)
-{
-    int64_t weight = sign * share_weight(&allocation->charge);
-
-    allocation->shape->share->held += weight;
-    allocation->shape->share->reserved += allocation->reservation ? weight : 0;
-    for (struct queue *queue = allocation->shape->queue; queue; queue = queue->parent) {
-        resources_add(allocation->reservation ? &queue->reserved : &queue->used, &allocation->charge, sign);
-        resources_add(&queue->leaving, &allocation->leaving, sign);
-    }
-    allocation->shape->scheduler->queues.held_has_changed = true;
-    line_reorder(allocation->shape);
-}
-
-static void recount(struct allocation *allocation)
-{
-    allocation->miscounted = false;
-    post(allocation, -1);
-    resources_clear(&allocation->charge);
-    resources_clear(&allocation->leaving);
-    if (!allocation->workload || (allocation->reservation && !allocation->reservation->counted))
-        return;
-    for (int i = 0; i < allocation->shape->gang.role_count; i++) {
-        const struct role_allocation *own = &allocation->roles[i];
-        int staying = own->stuck + (allocation->stopping || allocation->cut ? 0 : own->pods - own->cut);
-
-        charge_add(&allocation->charge, &own->requests, own->model, own->held);
-        /* On a silent cluster, nothing can be counted on to leave. */
-        if (own->held > staying && !allocation->candidate->trouble)
-            charge_add(&allocation->leaving, &own->requests, own->model, own->held - staying);
-    }
-    post(allocation, 1);
-}
-
-void allocation_recount(struct allocation *allocation)
-{
-    if (allocation->defers_count)
-        allocation->miscounted = true;
-    else
-        recount(allocation);
-}
-
-void allocation_defer_count(struct allocation *allocation, bool defers)
-{
-    allocation->defers_count = defers;
-    if (allocation->miscounted)
-        recount(allocation);
 }
 
 /* A cap on a model holds only if the pods cannot land on another. */
@@ -104,15 +40,6 @@ void allocation_assign_nodes(struct allocation *allocation, const struct fit *fi
                        spot->pods, spot->hash);
         assigned[spot->role] += spot->pods;
     }
-}
-
-char *allocation_describe_nodes(const struct allocation *allocation)
-{
-    struct text text = {0};
-
-    for (int i = 0; i < allocation->shape->gang.role_count; i++)
-        assignment_write(&allocation->roles[i].assignment, &text);
-    return text_take(&text);
 }
 
 struct allocation *allocation_create(struct workload *workload, struct candidate *candidate, const char *key,
@@ -152,95 +79,43 @@ struct allocation *allocation_create(struct workload *workload, struct candidate
     return allocation;
 }
 
-void allocation_note_end(const struct allocation *allocation)
+void allocation_start(struct allocation *allocation, int64_t since)
 {
-    struct candidate *candidate = allocation->candidate;
-    int64_t end = allocation->since + allocation->run_time;
+    const struct shape *shape = allocation->shape;
+    struct scheduler *scheduler = shape->scheduler;
+    struct queue_books *books = shape->queue->books;
 
-    if (allocation->run_time && (!candidate->first_end || end < candidate->first_end))
-        candidate->first_end = end;
-}
-
-static struct allocation *start(struct scheduler *scheduler, struct allocation *allocation, int64_t since)
-{
-    struct queue *queue = allocation->shape->queue;
-
-    queue->lowest_priority = queue->running++ ? min_int(queue->lowest_priority, allocation->shape->priority)
-                                              : allocation->shape->priority;
+    books->lowest_priority = shape->queue->running++ ? min_int(books->lowest_priority, shape->terms.priority)
+                                                     : shape->terms.priority;
+    allocation->state = ALLOCATION_RUNNING;
     allocation->since = since;
     allocation->run_time = workload_run_time(allocation->workload);
     scheduler->timed += allocation->run_time > 0;
-    scheduler->flexible += allocation->shape->reaches != NULL;
-    scheduler->turning_over += allocation->shape->turns_over;
+    scheduler->flexible += shape->terms.reaches != NULL;
+    scheduler->turning_over += shape->terms.turns_over;
     allocation_note_end(allocation);
     allocation_recount(allocation);
-    return allocation;
 }
 
-struct allocation *allocation_begin(struct scheduler *scheduler, const struct decision *decision,
-                                    const char *key, int64_t now)
+struct allocation *allocation_begin(const struct decision *decision, const char *key, int64_t now)
 {
     struct allocation *allocation =
         allocation_create(decision->workload, decision->candidate, key, decision->fit);
     struct shape *shape = allocation->shape;
 
-    for (int i = 0; shape->reaches && !decision->fit->new_nodes && i < shape->gang.role_count; i++)
-        allocation->roles[i].wanted = shape->reaches[i].most;
+    for (int i = 0; shape->terms.reaches && !decision->fit->new_nodes && i < shape->gang.role_count; i++)
+        allocation->roles[i].wanted = shape->terms.reaches[i].most;
     allocation->preempted_others = decision->preempted_others;
     allocation->backfilled = decision->backfills;
     placement_assume(&allocation->placement, allocation->candidate, shape, allocation, decision->fit);
-    return start(scheduler, allocation, now);
+    allocation_start(allocation, now);
+    return allocation;
 }
 
-json_t *allocation_describe(const struct allocation *allocation)
-{
-    json_t *roles = json_array();
-
-    ARRAY_EACH(own, allocation->roles, allocation->shape->gang.role_count)
-        json_array_append_new(roles,
-                              json_pack("{s:i,s:i,s:o,s:o*,s:s*,s:f,s:I}", "pods", own->pods, "held",
-                                        own->held, "requests", resources_to_json(&own->requests), "model",
-                                        tree_string(own->model), "modelLabel", own->model_label, "cost",
-                                        own->cost, "priced", (json_int_t)own->priced));
-    return json_pack("{s:I,s:o,s:o*,s:o*}", "since", (json_int_t)allocation->since, "roles", roles,
-                     "preemptedOthers", allocation->preempted_others ? json_true() : NULL, "backfilled",
-                     allocation->backfilled ? json_true() : NULL);
-}
-
-struct allocation *allocation_restore(struct scheduler *scheduler, struct workload *workload,
-                                      struct candidate *candidate, const char *key, const json_t *description)
-{
-    struct allocation *allocation;
-
-    /* What is left of it from before it was given up for lost. */
-    HASH_FIND_STR(candidate->allocations, key, allocation);
-    if (allocation)
-        allocation_destroy(scheduler, allocation);
-    allocation = allocation_create(workload, candidate, key, NULL);
-    for (int i = 0; i < allocation->shape->gang.role_count; i++) {
-        const json_t *role = json_array_get(tree_get(description, "roles"), (size_t)i);
-        struct role_allocation *own = &allocation->roles[i];
-
-        own->pods = own->wanted = (int)tree_int(role, "pods", own->pods);
-        own->held = (int)tree_int(role, "held", own->pods);
-        own->model = xstrdup(tree_text(role, "model"));
-        own->model_label = xstrdup(tree_text(role, "modelLabel"));
-        own->cost = json_number_value(tree_get(role, "cost"));
-        own->priced = tree_int(role, "priced", own->cost > 0 ? QUANTITY_ONE : 0);
-        resources_auto charged = {0};
-        resources_read(&charged, tree_get(role, "requests"));
-        resources_raise_to(&own->requests, &charged);
-    }
-    allocation->preempted_others = tree_true(description, "preemptedOthers");
-    allocation->backfilled = tree_true(description, "backfilled");
-    placement_assume(&allocation->placement, candidate, allocation->shape, allocation, NULL);
-    return start(scheduler, allocation, tree_int(description, "since", 0));
-}
-
-static void ease(struct scheduler *scheduler, struct allocation *allocation)
+void allocation_ease(struct allocation *allocation)
 {
     allocation_recount(allocation);
-    scheduler->eased = ++scheduler->version;
+    allocation->shape->scheduler->eased = ++allocation->shape->scheduler->version;
 }
 
 void allocation_set_pods(struct allocation *allocation, int role, int pods)
@@ -255,17 +130,22 @@ void allocation_set_pods(struct allocation *allocation, int role, int pods)
     allocation_recount(allocation);
 }
 
-void allocation_want(struct scheduler *scheduler, struct allocation *allocation, int role, int pods)
+void allocation_lower_grant(struct allocation *allocation, int role, int pods)
+{
+    if (pods >= allocation->roles[role].pods)
+        return;
+    allocation_set_pods(allocation, role, pods);
+    candidate_changed(allocation->candidate);
+}
+
+void allocation_want(struct allocation *allocation, int role, int pods)
 {
     struct role_allocation *own = &allocation->roles[role];
 
     if (pods > own->wanted)
         allocation->sought = 0;
     own->wanted = pods;
-    if (pods >= own->pods)
-        return;
-    allocation_set_pods(allocation, role, pods);
-    scheduler_cluster_changed(scheduler, allocation->candidate);
+    allocation_lower_grant(allocation, role, pods);
 }
 
 void allocation_yield_to(struct allocation *allocation, struct reservation *reservation)
@@ -277,7 +157,7 @@ void allocation_yield_to(struct allocation *allocation, struct reservation *rese
         reservation->victims++;
 }
 
-void allocation_settle(struct scheduler *scheduler, struct allocation *allocation)
+void allocation_settle(struct allocation *allocation)
 {
     bool shrunk = false;
 
@@ -285,28 +165,15 @@ void allocation_settle(struct scheduler *scheduler, struct allocation *allocatio
         shrunk |= allocation->roles[i].held > allocation->roles[i].pods;
         allocation->roles[i].held = allocation->roles[i].pods;
     }
-    if (!allocation->stopping)
+    if (!allocation_is_stopping(allocation))
         allocation_yield_to(allocation, NULL);
     if (!shrunk)
         return;
     allocation->revision++;
-    ease(scheduler, allocation);
+    allocation_ease(allocation);
 }
 
-void allocation_set_cost(struct allocation *allocation, int role, double cost, int64_t priced)
-{
-    const double tolerance = 1e-5;
-    struct role_allocation *own = &allocation->roles[role];
-
-    if (priced == own->priced && cost <= own->cost + tolerance && cost >= own->cost - tolerance)
-        return;
-    own->cost = cost;
-    own->priced = priced;
-    allocation->revision++;
-}
-
-void allocation_locate(struct scheduler *scheduler, struct allocation *allocation, int role,
-                       const char *model)
+void allocation_locate(struct allocation *allocation, int role, const char *model)
 {
     struct role_allocation *own = &allocation->roles[role];
 
@@ -314,80 +181,30 @@ void allocation_locate(struct scheduler *scheduler, struct allocation *allocatio
         return;
     text_replace(&own->model, model);
     allocation->revision++;
-    ease(scheduler, allocation);
+    allocation_ease(allocation);
 }
 
-bool allocation_raise(struct allocation *allocation, int role, const struct resources *requests)
+void allocation_linger(struct allocation *allocation)
 {
-    struct role_allocation *own = &allocation->roles[role];
-    resources_auto excess = {0};
-    resources_auto charge = {0};
-
-    ARRAY_EACH(real, requests->items, requests->count)
-        if (real->value > resources_get(&own->requests, real->name))
-            resources_set(&excess, real->name, real->value - resources_get(&own->requests, real->name));
-    if (!excess.count)
-        return true;
-    if (allocation->miscounted)
-        recount(allocation);
-    charge_add(&charge, &excess, own->model, own->held);
-    bool has_room = queue_room(allocation->shape->queue, &charge, COUNT_USED, NULL);
-    resources_add(&own->requests, &excess, 1);
-    allocation->revision++;
-    allocation_recount(allocation);
-    return has_room;
-}
-
-void allocation_wind_down(struct scheduler *scheduler, struct allocation *allocation, int role, int pods)
-{
-    struct role_allocation *own = &allocation->roles[role];
-
-    if (own->held == pods && own->pods == pods && own->wanted == pods)
+    if (allocation_is_leftover(allocation))
         return;
-    own->pods = own->held = own->wanted = pods;
-    allocation->revision++;
-    allocation->candidate->stale = true;
-    ease(scheduler, allocation);
+    allocation->state = allocation_is_stopping(allocation) ? ALLOCATION_CLEARING : ALLOCATION_LINGERING;
+    placement_forget(&allocation->placement);
+    allocation_ease(allocation);
 }
 
-void allocation_set_stuck(struct scheduler *scheduler, struct allocation *allocation, int role, int pods)
+void allocation_set_stopping(struct allocation *allocation, bool stopping)
 {
-    if (allocation->roles[role].stuck == pods)
+    if (allocation_is_stopping(allocation) == stopping)
         return;
-    allocation->roles[role].stuck = pods;
-    ease(scheduler, allocation);
+    if (allocation_is_leftover(allocation))
+        allocation->state = stopping ? ALLOCATION_CLEARING : ALLOCATION_LINGERING;
+    else
+        allocation->state = stopping ? ALLOCATION_STOPPING : ALLOCATION_RUNNING;
+    allocation_ease(allocation);
 }
 
-void allocation_stop_yielding(struct scheduler *scheduler, struct allocation *allocation)
-{
-    ARRAY_EACH(own, allocation->roles, allocation->shape->gang.role_count)
-        if (own->held > own->stuck + (allocation->stopping ? 0 : own->pods))
-            return;
-    if (!allocation->yields_to)
-        return;
-    allocation_yield_to(allocation, NULL);
-    allocation->revision++;
-    ease(scheduler, allocation);
-}
-
-void allocation_set_leftover(struct scheduler *scheduler, struct allocation *allocation)
-{
-    if (allocation->leftover)
-        return;
-    allocation->leftover = true;
-    placement_forget(scheduler, &allocation->placement);
-    ease(scheduler, allocation);
-}
-
-void allocation_set_stopping(struct scheduler *scheduler, struct allocation *allocation, bool stopping)
-{
-    if (allocation->stopping == stopping)
-        return;
-    allocation->stopping = stopping;
-    ease(scheduler, allocation);
-}
-
-void allocation_destroy(struct scheduler *scheduler, struct allocation *allocation)
+void allocation_destroy(struct allocation *allocation)
 {
     allocation->workload = NULL;
     allocation_recount(allocation);
@@ -400,29 +217,31 @@ void allocation_destroy(struct scheduler *scheduler, struct allocation *allocati
         free(allocation->roles[i].model_label);
         free(allocation->roles[i].assignment.hashes);
     }
-    shape_release(scheduler, allocation->shape);
+    shape_release(allocation->shape);
     free(allocation->roles);
     free(allocation->key);
     free(allocation);
 }
 
-void allocation_end(struct scheduler *scheduler, struct allocation *allocation)
+void allocation_end(struct allocation *allocation)
 {
     struct candidate *candidate = allocation->candidate;
+    struct scheduler *scheduler = candidate->scheduler;
 
-    placement_forget(scheduler, &allocation->placement);
+    placement_forget(&allocation->move);
+    placement_forget(&allocation->placement);
     allocation_yield_to(allocation, NULL);
     allocation->shape->queue->running--;
     scheduler->timed -= allocation->run_time > 0;
-    scheduler->flexible -= allocation->shape->reaches != NULL;
-    scheduler->turning_over -= allocation->shape->turns_over;
+    scheduler->flexible -= allocation->shape->terms.reaches != NULL;
+    scheduler->turning_over -= allocation->shape->terms.turns_over;
     allocation->workload = NULL;
-    allocation->stopping = true;
-    ease(scheduler, allocation);
-    if (allocation->shape->reaches || candidate->detailed) {
+    allocation->state = ALLOCATION_ENDED;
+    allocation_ease(allocation);
+    if (allocation->shape->terms.reaches || candidate->detailed) {
         candidate->stale = true;
-        scheduler_cluster_changed(scheduler, candidate);
+        candidate_changed(candidate);
     }
     if (!allocation->reported)
-        allocation_destroy(scheduler, allocation);
+        allocation_destroy(allocation);
 }

@@ -1,55 +1,12 @@
-/* The clusters, their reports, and the assumed placements that those do not show yet. */
-#include "api/kube/names.h"
-#include "api/objects/queue.h"
-#include "gateway/schedule/policy/pass.h"
-#include "gateway/schedule/search/mix.h"
+/* Changes to the fleet: its clusters, their reports, and the settings of its queues. */
+#include "gateway/schedule/books/books.h"
 
 #include <utlist.h>
 
-struct scheduler *scheduler_create(void)
-{
-    struct scheduler *scheduler = xcalloc(1, sizeof *scheduler);
-
-    json_auto_t *bare = json_pack("{s:s}", "name", DEFAULT_QUEUE);
-    json_auto_t *settings = queue_read(bare, &(struct findings){0});
-
-    *scheduler = (struct scheduler){.version = 1,
-                                    .reserve_after = DEFAULT_RESERVE_AFTER,
-                                    .min_run_time = DEFAULT_MIN_RUN_TIME,
-                                    .sweep.done = true,
-                                    .mix = mix_create()};
-    scheduler_set_queue(scheduler, DEFAULT_QUEUE, settings);
-    return scheduler;
-}
-
-void scheduler_destroy(struct scheduler *scheduler)
-{
-    while (scheduler->candidate_count)
-        scheduler_remove_cluster(scheduler, scheduler->candidates[0]);
-    mix_destroy(scheduler->mix);
-    queues_clear(&scheduler->queues);
-    free(scheduler->candidates);
-    free(scheduler->estimates);
-    json_decref(scheduler->shape_weights);
-    resources_clear(&scheduler->sweep.fleet);
-    free(scheduler);
-}
-
-void scheduler_on_wake(struct scheduler *scheduler, void (*wake)(void *context), void *context)
-{
-    scheduler->wake = wake;
-    scheduler->wake_context = context;
-}
-
 void scheduler_wake(const struct scheduler *scheduler)
 {
-    if (scheduler->wake)
-        scheduler->wake(scheduler->wake_context);
-}
-
-void scheduler_expect(struct scheduler *scheduler, struct shape *shape)
-{
-    mix_observe(scheduler->mix, shape);
+    if (scheduler->driver.wake)
+        scheduler->driver.wake(scheduler->driver.context);
 }
 
 void scheduler_set_queue(struct scheduler *scheduler, const char *name, json_t *settings)
@@ -72,7 +29,7 @@ void scheduler_set_queue(struct scheduler *scheduler, const char *name, json_t *
 
 static int compare_names(const void *a, const void *b)
 {
-    return strcmp((*(struct candidate *const *)a)->name, (*(struct candidate *const *)b)->name);
+    return strcmp((*(struct candidate *const *)a)->facts.name, (*(struct candidate *const *)b)->facts.name);
 }
 
 struct candidate *scheduler_add_cluster(struct scheduler *scheduler, const char *name)
@@ -81,23 +38,32 @@ struct candidate *scheduler_add_cluster(struct scheduler *scheduler, const char 
         xcalloc(1, sizeof *candidate);
 
     candidate->scheduler = scheduler;
-    candidate->name = xstrdup(name);
+    candidate->facts.name = xstrdup(name);
     mem_sort(scheduler->candidates, scheduler->candidate_count, sizeof *scheduler->candidates, compare_names);
-    scheduler_cluster_changed(scheduler, candidate);
+    candidate_changed(candidate);
     return candidate;
 }
 
-void scheduler_remove_cluster(struct scheduler *scheduler, struct candidate *candidate)
+/* Frees all but the name, which lasts as long as the cluster. */
+static void clear_facts(struct candidate_facts *facts)
 {
+    free((char *)facts->identity);
+    free((char *)facts->trouble);
+    labels_clear(&facts->labels);
+}
+
+void candidate_remove(struct candidate *candidate)
+{
+    struct scheduler *scheduler = candidate->scheduler;
     size_t kept = 0;
 
     while (candidate->assumed)
-        placement_forget(scheduler, candidate->assumed);
+        placement_forget(candidate->assumed);
     while (candidate->allocations)
         if (candidate->allocations->reservation)
             reservation_drop(candidate->allocations->reservation);
         else
-            allocation_destroy(scheduler, candidate->allocations);
+            allocation_destroy(candidate->allocations);
     resources_clear(&candidate->total);
     resources_clear(&candidate->largest);
     for (size_t i = 0; i < scheduler->candidate_count; i++)
@@ -105,62 +71,65 @@ void scheduler_remove_cluster(struct scheduler *scheduler, struct candidate *can
             scheduler->candidates[kept++] = scheduler->candidates[i];
     scheduler->candidate_count = kept;
     scheduler->version++;
-    labels_clear(&candidate->labels);
-    coarse_forget(candidate);
+    clear_facts(&candidate->facts);
+    candidate_forget_coarse(candidate);
     snapshot_clear(&candidate->snapshot);
-    free(candidate->name);
-    free(candidate->identity);
+    free((char *)candidate->facts.name);
     free(candidate->digest);
-    free(candidate->trouble);
     report_forget(&candidate->report);
     free(candidate->suits);
     free(candidate);
 }
 
-void scheduler_cluster_changed(struct scheduler *scheduler, struct candidate *candidate)
+struct candidate *scheduler_cluster_at(const struct scheduler *scheduler, size_t index)
 {
-    candidate->changed = ++scheduler->version;
-    if (candidate->was_troubled == (candidate->trouble != NULL))
-        return;
-    candidate->was_troubled = candidate->trouble != NULL;
-    for (struct allocation *allocation = candidate->allocations; allocation; allocation = allocation->hh.next)
-        allocation_recount(allocation);
+    return index < scheduler->candidate_count ? scheduler->candidates[index] : NULL;
 }
 
-void placement_forget(struct scheduler *scheduler, struct assumed_placement *placement)
+struct candidate *candidate_find(const struct scheduler *scheduler, const char *name)
 {
-    struct candidate *candidate = placement->candidate;
-
-    if (!candidate)
-        return;
-    DL_DELETE(candidate->assumed, placement);
-    placement->candidate = NULL;
-    text_replace(&placement->choice, NULL);
-    shape_release(scheduler, placement->shape);
-    candidate->stale = true;
-    scheduler_cluster_changed(scheduler, candidate);
+    for (size_t i = 0; name && i < scheduler->candidate_count; i++)
+        if (text_equal(scheduler->candidates[i]->facts.name, name))
+            return scheduler->candidates[i];
+    return NULL;
 }
 
-void placement_set_version(struct scheduler *scheduler, struct assumed_placement *placement, int64_t version)
+void scheduler_set_companions(struct scheduler *scheduler, const json_t *catalog)
 {
-    if (!placement->version)
-        placement->version = version;
-    if (placement->candidate && placement->version &&
-        placement->version <= report_jobs_version(&placement->candidate->report))
-        placement_forget(scheduler, placement);
+    scheduler->companions = catalog;
+    for (size_t i = 0; i < scheduler->candidate_count; i++)
+        candidate_changed(scheduler->candidates[i]);
+    scheduler_wake(scheduler);
 }
 
-void placement_assume(struct assumed_placement *placement, struct candidate *candidate, struct shape *shape,
-                      struct allocation *allocation, const struct fit *fit)
+const struct candidate_facts *candidate_facts(const struct candidate *candidate)
 {
-    *placement =
-        (struct assumed_placement){candidate, shape, allocation, fit ? report_describe_choice(fit) : NULL};
-    shape->users++;
-    DL_APPEND(candidate->assumed, placement);
-    if (fit)
-        room_take(candidate, &shape->gang, fit, allocation, -1);
-    else
-        candidate->stale = true;
+    return &candidate->facts;
+}
+
+const struct cluster_report *candidate_report(const struct candidate *candidate)
+{
+    return &candidate->report;
+}
+
+void candidate_set_facts(struct candidate *candidate, const struct candidate_facts *facts)
+{
+    struct candidate_facts old = candidate->facts, own = *facts;
+
+    own.name = old.name;
+    own.identity = xstrdup(facts->identity);
+    own.trouble = xstrdup(facts->trouble);
+    own.labels = (struct labels){0};
+    ARRAY_EACH(label, facts->labels.items, facts->labels.count)
+        labels_add(&own.labels, label->key, label->value);
+    candidate->facts = own;
+    candidate_changed(candidate);
+    /* What is leaving counts as such only on a cluster that is ready. */
+    if (!old.trouble != !own.trouble)
+        for (struct allocation *each = candidate->allocations; each; each = each->hh.next)
+            allocation_recount(each);
+    clear_facts(&old);
+    scheduler_wake(candidate->scheduler);
 }
 
 static void note_reported(void *context, const char *key, size_t length)
@@ -173,14 +142,14 @@ static void note_reported(void *context, const char *key, size_t length)
         allocation->reported = true;
 }
 
-void scheduler_set_report(struct scheduler *scheduler, struct candidate *candidate, const json_t *status)
+void candidate_set_report(struct candidate *candidate, const json_t *status)
 {
     bool changed = report_take(&candidate->report, status);
     struct assumed_placement *placement, *next;
     struct allocation *allocation, *next_allocation;
 
     DL_FOREACH_SAFE(candidate->assumed, placement, next)
-        placement_set_version(scheduler, placement, 0);
+        placement_set_version(placement, 0);
     if (!changed)
         return;
     candidate->stale = true;
@@ -192,6 +161,6 @@ void scheduler_set_report(struct scheduler *scheduler, struct candidate *candida
         report_each_job(&candidate->report, note_reported, candidate);
     HASH_ITER(hh, candidate->allocations, allocation, next_allocation)
         if (!allocation->workload && !allocation->reported)
-            allocation_destroy(scheduler, allocation);
-    scheduler_cluster_changed(scheduler, candidate);
+            allocation_destroy(allocation);
+    candidate_changed(candidate);
 }

@@ -1,27 +1,53 @@
-#include "gateway/schedule/queue.h"
-
-#include "base/clock.h"
+/* The tree of queues, and what its caps and guarantees allow. */
+#include "gateway/schedule/books/books.h"
 
 #include <limits.h>
 
-struct queue *queue_find(const struct queues *queues, const char *name)
+static struct queue *find(const struct queues *queues, const char *name)
 {
-    struct queue *queue = NULL;
+    struct queue_books *books = NULL;
 
     if (name)
-        HASH_FIND_STR(queues->all, name, queue);
+        HASH_FIND_STR(queues->by_name, name, books);
+    return books ? books->queue : NULL;
+}
+
+static struct queue *find_undeleted(const struct queues *queues, const char *name)
+{
+    struct queue *queue = find(queues, name);
+
     return queue && queue->settings ? queue : NULL;
+}
+
+const struct queue *queue_find(const struct scheduler *scheduler, const char *name)
+{
+    return find_undeleted(&scheduler->queues, name);
+}
+
+const struct queue *queues_next(const struct scheduler *scheduler, const struct queue *after)
+{
+    const struct queue_books *next = after ? after->books->hh.next : scheduler->queues.by_name;
+
+    return next ? next->queue : NULL;
+}
+
+const struct queue *queues_top(const struct scheduler *scheduler)
+{
+    return scheduler->queues.top;
+}
+
+size_t queues_count(const struct scheduler *scheduler)
+{
+    return scheduler->queues.count;
 }
 
 static void link_tree(struct queues *queues)
 {
-    struct queue *queue, *next;
-
     queues->top = NULL;
-    HASH_ITER(hh, queues->all, queue, next)
-        queue->children = queue->parent = NULL;
-    HASH_ITER(hh, queues->all, queue, next) {
-        struct queue *parent = queue_find(queues, queue->parent_name);
+    for (struct queue_books *each = queues->by_name; each; each = each->hh.next)
+        each->queue->children = each->queue->parent = NULL;
+    for (struct queue_books *each = queues->by_name; each; each = each->hh.next) {
+        struct queue *queue = each->queue, *parent = find_undeleted(queues, queue->parent_name);
 
         queue->parent = queue_is_within(parent, queue) ? NULL : parent;
         struct queue **first = queue->parent ? &queue->parent->children : &queues->top;
@@ -32,23 +58,26 @@ static void link_tree(struct queues *queues)
 
 struct queue *queue_get(struct queues *queues, const char *name)
 {
-    struct queue *queue;
+    struct queue *queue = find(queues, name);
 
-    HASH_FIND_STR(queues->all, name, queue);
     if (queue)
         return queue;
     queue = xcalloc(1, sizeof *queue);
-    *queue = (struct queue){.name = xstrdup(name), .weight = 1, .sibling = queues->top};
-    HASH_ADD_KEYPTR(hh, queues->all, queue->name, strlen(name), queue);
+    *queue = (struct queue){.name = xstrdup(name),
+                            .weight = 1,
+                            .sibling = queues->top,
+                            .books = xcalloc(1, sizeof *queue->books)};
+    queue->books->queue = queue;
+    HASH_ADD_KEYPTR(hh, queues->by_name, queue->name, strlen(name), queue->books);
     return queues->top = queue;
 }
 
 static void clear_amounts(struct queue *queue)
 {
     resources_clear(&queue->used);
-    resources_clear(&queue->leaving);
+    resources_clear(&queue->books->leaving);
     resources_clear(&queue->reserved);
-    for (struct share *share = queue->shares; share; share = share->hh.next)
+    for (struct share *share = queue->books->shares; share; share = share->hh.next)
         share->held = share->reserved = 0;
 }
 
@@ -84,29 +113,29 @@ static void set_settings(struct queue *queue, json_t *settings)
 
 void queue_configure(struct queues *queues, struct queue *queue, json_t *settings)
 {
-    struct queue *other, *next;
-
     queues->count += (settings != NULL) - (queue->settings != NULL);
     queues->remembering -= queue->half_life > 0;
     set_settings(queue, settings);
     queues->remembering += queue->half_life > 0;
     queues->held_has_changed = true;
     link_tree(queues);
-    HASH_ITER(hh, queues->all, other, next)
-        clear_amounts(other);
+    for (struct queue_books *each = queues->by_name; each; each = each->hh.next)
+        clear_amounts(each->queue);
 }
 
 void queues_clear(struct queues *queues)
 {
-    struct queue *queue = queues->all;
+    struct queue_books *books = queues->by_name;
 
-    HASH_CLEAR(hh, queues->all);
-    for (struct queue *next; queue; queue = next) {
-        next = queue->hh.next;
+    HASH_CLEAR(hh, queues->by_name);
+    for (struct queue_books *next; books; books = next) {
+        struct queue *queue = books->queue;
+
+        next = books->hh.next;
         set_settings(queue, NULL);
         clear_amounts(queue);
-        struct share *share = queue->shares;
-        HASH_CLEAR(hh, queue->shares);
+        struct share *share = queue->books->shares;
+        HASH_CLEAR(hh, queue->books->shares);
         for (struct share *later; share; share = later) {
             later = share->hh.next;
             free(share->submitter);
@@ -114,6 +143,7 @@ void queues_clear(struct queues *queues)
         }
         free(queue->name);
         free(queue);
+        free(books);
     }
 }
 
@@ -150,7 +180,7 @@ static int64_t count(const struct queue *queue, const char *name, enum counting 
     int64_t amount = counting < COUNT_RESERVED ? resources_counted(&queue->used, name, 1) : 0;
 
     if (counting == COUNT_STAYING || counting == COUNT_USED_STAYING)
-        amount -= resources_counted(&queue->leaving, name, 1);
+        amount -= resources_counted(&queue->books->leaving, name, 1);
     return counting <= COUNT_STAYING || counting == COUNT_RESERVED
                ? quantity_add(amount, resources_counted(&queue->reserved, name, 1))
                : amount;
@@ -259,7 +289,7 @@ bool queue_borrows_from(const struct queue *other, const struct queue *queue, co
 
         for (const struct queue *level = other; borrows && level && !queue_is_within(queue, level);
              level = level->parent)
-            borrows = count(level, name, counting) - resources_counted(&level->leaving, name, 1) >
+            borrows = count(level, name, counting) - resources_counted(&level->books->leaving, name, 1) >
                       resources_get(&level->guarantee, name);
         if (borrows)
             return true;
@@ -303,6 +333,6 @@ double queue_standing(const struct queue *queue, const struct resources *fleet, 
      * A queue that holds nothing comes first, however large that job is. */
     double share = count(queue, "pods", COUNT_ALL) ? dominant_share(queue, fleet, next) : 0;
     if (queue->half_life && resources_accelerators(fleet))
-        share = (share + queue->history.average / (double)resources_accelerators(fleet)) / 2;
+        share = (share + queue->books->history.average / (double)resources_accelerators(fleet)) / 2;
     return share / queue->weight;
 }

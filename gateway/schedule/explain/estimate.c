@@ -1,7 +1,7 @@
 /* When waiting jobs will start, if every job takes its whole run time and no other comes ahead. The first of
  * a shape is worked out node by node. The line behind it is played out on counts of accelerators, by model
  * and under each cap, where a job starts in the first gap that is long enough. */
-#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/explain/explain.h"
 
 #define LIFE SECOND
 enum { MOST_JOBS = 2000, MOST_SHAPES = 256, MOST_LIMITS = 20 };
@@ -31,7 +31,7 @@ struct prospect {
     char *model;
 };
 
-struct entry {
+struct waiting_job {
     const struct workload *workload;
     const struct prospect *prospect;
 };
@@ -80,7 +80,7 @@ static int64_t count_free(const struct candidate *candidate, const char *model)
 {
     int64_t free = 0;
 
-    for (size_t i = 0; !candidate->trouble && i < candidate->snapshot.group_count; i++) {
+    for (size_t i = 0; !candidate->facts.trouble && i < candidate->snapshot.group_count; i++) {
         const struct node_group *group = candidate->snapshot.groups[i];
         resources_auto room = {0};
 
@@ -117,28 +117,28 @@ static struct supply *supply_of(struct estimating *all, const char *model, const
         if (all->supplies[i]->queue == queue && text_equal(all->supplies[i]->model, model))
             return all->supplies[i];
     struct supply *supply = *APPEND(all->supplies, all->supply_count) = xcalloc(1, sizeof *supply);
-    *supply = (struct supply){xstrdup(model), queue};
+    *supply = (struct supply){.model = xstrdup(model), .queue = queue};
     if (queue)
         supply->free = resources_accelerators(&queue->cap) - resources_accelerators(&queue->used);
     for (size_t i = 0; !queue && i < all->scheduler->candidate_count; i++)
         supply->free += count_free(all->scheduler->candidates[i], model);
     for (size_t i = 0; i < all->ending_count; i++)
-        if (all->ending[i]->stopping || allocation_ends_at(all->ending[i]) > all->now)
+        if (allocation_is_stopping(all->ending[i]) || allocation_ends_at(all->ending[i]) > all->now)
             shift(supply, max64(allocation_ends_at(all->ending[i]), all->now),
                   count_held(all->ending[i], supply));
     return supply;
 }
 
-static int64_t play_out(struct estimating *all, const struct entry *entry)
+static int64_t play_out(struct estimating *all, const struct waiting_job *entry)
 {
     const struct shape *shape = entry->workload->shape;
-    int64_t amount = resources_accelerators(&shape->demand), time = workload_run_time(entry->workload),
+    int64_t amount = resources_accelerators(&shape->demand.total), time = workload_run_time(entry->workload),
             start = max64(entry->prospect->at, all->now);
     struct supply *limits[MOST_LIMITS] = {supply_of(all, entry->prospect->model, NULL)};
     size_t count = 1;
 
     if (!amount)
-        return entry->workload == shape->waiting ? start : NEVER;
+        return entry->workload == shape->line.waiting ? start : NEVER;
     for (const struct queue *queue = shape->queue; queue && count < MOST_LIMITS; queue = queue->parent)
         if (resources_accelerators(&queue->cap))
             limits[count++] = supply_of(all, NULL, queue);
@@ -149,7 +149,8 @@ static int64_t play_out(struct estimating *all, const struct entry *entry)
     }
     /* It may be given a reservation at any time. */
     if (start == NEVER)
-        limits[queue_room(shape->queue, &shape->demand, COUNT_ALL, NULL) ? 0 : min_int((int)count - 1, 1)]
+        limits[queue_room(shape->queue, &shape->demand.total, COUNT_ALL, NULL) ? 0
+                                                                               : min_int((int)count - 1, 1)]
             ->blocked = true;
     for (size_t i = 0; i < count && start != NEVER; i++) {
         shift(limits[i], start, -amount);
@@ -160,7 +161,7 @@ static int64_t play_out(struct estimating *all, const struct entry *entry)
 
 static struct prospect find_prospect(struct estimating *all, struct shape *shape)
 {
-    struct prospect prospect = {shape, -1};
+    struct prospect prospect = {.shape = shape, .at = -1};
 
     for (size_t i = 0; i < all->scheduler->candidate_count; i++) {
         struct candidate *candidate = all->scheduler->candidates[i];
@@ -168,11 +169,11 @@ static struct prospect find_prospect(struct estimating *all, struct shape *shape
 
         if (!scheduler_may_use(candidate, shape, all->now, NULL))
             continue;
-        room_detail(all->scheduler, candidate);
-        room_prepare(all->scheduler, candidate, shape);
+        room_detail(candidate);
+        room_prepare(candidate, shape);
         if (!room_foresee(&fit, candidate, shape, ONCE_BARE, COUNT_NOTHING) || fit.new_nodes)
             continue;
-        int64_t at = ends_ready_at(&fit, ONCE_BARE);
+        int64_t at = room_ready_at(&fit, ONCE_BARE);
         if (prospect.at >= 0 && at >= prospect.at)
             continue;
         prospect.at = at;
@@ -188,13 +189,15 @@ static int compare_turns(const struct workload *a, const struct workload *b)
 {
     if (!a->reservation != !b->reservation)
         return a->reservation ? -1 : 1;
-    return a->shape->priority != b->shape->priority ? compare64(b->shape->priority, a->shape->priority)
-                                                    : compare64(a->seq, b->seq);
+    return a->shape->terms.priority != b->shape->terms.priority
+               ? compare64(b->shape->terms.priority, a->shape->terms.priority)
+               : compare64(a->seq, b->seq);
 }
 
 static int compare_entries(const void *left, const void *right)
 {
-    return compare_turns(((const struct entry *)left)->workload, ((const struct entry *)right)->workload);
+    return compare_turns(((const struct waiting_job *)left)->workload,
+                         ((const struct waiting_job *)right)->workload);
 }
 
 static int compare_estimates(const void *left, const void *right)
@@ -205,15 +208,15 @@ static int compare_estimates(const void *left, const void *right)
 static void play_line(struct estimating *all, const struct prospect *prospects, size_t prospect_count)
 {
     struct scheduler *scheduler = all->scheduler;
-    autofree struct entry *line = NULL;
+    autofree struct waiting_job *line = NULL;
     size_t count = 0;
 
     ARRAY_EACH(prospect, prospects, prospect_count) {
         int taken = 0;
 
-        for (const struct workload *each = prospect->shape->waiting;
+        for (const struct workload *each = prospect->shape->line.waiting;
              each && prospect->at >= 0 && taken++ < MOST_JOBS; each = each->next)
-            *APPEND(line, count) = (struct entry){each, prospect};
+            *APPEND(line, count) = (struct waiting_job){each, prospect};
     }
     mem_sort(line, count, sizeof *line, compare_entries);
     for (size_t i = 0; i < count && i < MOST_JOBS; i++)
@@ -231,9 +234,9 @@ static size_t find_first(const struct scheduler *scheduler, struct shape *first[
     for (struct shape *shape = scheduler->shapes; shape; shape = shape->hh.next) {
         size_t place = count;
 
-        if (!shape->waiting)
+        if (!shape->line.waiting)
             continue;
-        for (; place && compare_turns(shape->waiting, first[place - 1]->waiting) < 0; place--)
+        for (; place && compare_turns(shape->line.waiting, first[place - 1]->line.waiting) < 0; place--)
             if (place < MOST_SHAPES)
                 first[place] = first[place - 1];
         if (place < MOST_SHAPES)
@@ -266,8 +269,10 @@ static void estimate_all(struct scheduler *scheduler, int64_t now)
     free(all.ending);
 }
 
-int64_t scheduler_estimate_start(struct scheduler *scheduler, const struct workload *workload, int64_t now)
+int64_t workload_estimate_start(const struct workload *workload, int64_t now)
 {
+    struct scheduler *scheduler = workload->shape->scheduler;
+
     if (!scheduler->timed)
         return 0;
     if (now >= scheduler->estimated_at + LIFE || now < scheduler->estimated_at) {

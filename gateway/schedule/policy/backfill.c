@@ -1,6 +1,6 @@
 /* A job may use what is reserved for another if, by its run time, it ends before that one could start. One
  * that outstays its time is preempted when the holder is ready. */
-#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/policy/policy.h"
 #include "gateway/schedule/search/mix.h"
 
 /* Of one shape, from the first in line. */
@@ -25,19 +25,16 @@ static struct candidate *find_room(struct pass *pass, struct shape *shape, int64
 
     for (size_t i = 0; i < scheduler->candidate_count; i++) {
         struct candidate *candidate = scheduler->candidates[i];
-        struct mix_view view = {scheduler, candidate};
         fit_auto fit = {0};
 
         if (!(lends_quota || candidate->detailed) || !scheduler_may_use(candidate, shape, pass->now, NULL))
             continue;
-        room_prepare(scheduler, candidate, shape);
+        room_prepare(candidate, shape);
         if (!room_borrow(&fit, candidate, shape,
-                         &(struct fit_options){.price = mix_price, .context = &view}) ||
+                         &(struct fit_options){.price = mix_price, .context = candidate}) ||
             fit.unproven || (chosen && !choose_is_better(candidate, &fit, chosen, best)))
             continue;
-        struct fit worse = *best;
-        *best = fit;
-        fit = worse;
+        fit_swap(best, &fit);
         chosen = candidate;
     }
     reservations_lend(scheduler, NEVER);
@@ -48,25 +45,25 @@ struct workload *backfill_choose(struct pass *pass, struct shape *shape, struct 
                                  struct fit *fit)
 {
     struct scheduler *scheduler = pass->scheduler;
-    uint64_t version = scheduler->version + scheduler->reservations_made;
+    uint64_t version = state_of_things(scheduler);
     int looked = 0;
 
     if (!scheduler->reservations || !scheduler->timed)
         return NULL;
     scheduler_refresh(scheduler);
-    if (shape->backfill_as_of != version)
-        shape->backfill_horizon = horizon_before(scheduler, NEVER);
-    shape->backfill_as_of = version;
-    for (struct workload *each = shape->waiting;
-         each && shape->backfill_horizon > pass->now && looked++ < MOST_LOOKED_AT; each = each->next) {
+    if (shape->tried.backfill_as_of != version)
+        shape->tried.backfill_horizon = horizon_before(scheduler, NEVER);
+    shape->tried.backfill_as_of = version;
+    for (struct workload *each = shape->line.waiting;
+         each && shape->tried.backfill_horizon > pass->now && looked++ < MOST_LOOKED_AT; each = each->next) {
         int64_t time = workload_run_time(each);
 
-        if (each->reservation || each->frozen || !time || pass->now + time > shape->backfill_horizon)
+        if (each->reservation || each->frozen || !time || pass->now + time > shape->tried.backfill_horizon)
             continue;
         if ((*candidate = find_room(pass, shape, pass->now + time, fit)))
             return each;
         /* Only a job that ends sooner has more to borrow. */
-        shape->backfill_horizon = horizon_before(scheduler, pass->now + time);
+        shape->tried.backfill_horizon = horizon_before(scheduler, pass->now + time);
     }
     return NULL;
 }
@@ -79,7 +76,7 @@ struct allocation **backfill_find_overdue(struct pass *pass, size_t *count)
     *count = 0;
     for (size_t i = 0; scheduler->reservations && scheduler->timed && i < scheduler->candidate_count; i++)
         for (struct allocation *each = scheduler->candidates[i]->allocations; each; each = each->hh.next) {
-            int64_t end = each->backfilled && !each->stopping ? allocation_ends_at(each) : NEVER;
+            int64_t end = each->backfilled && allocation_is_staying(each) ? allocation_ends_at(each) : NEVER;
 
             if (end <= pass->now)
                 *APPEND(overdue, *count) = each;

@@ -1,65 +1,32 @@
 /* What a job's attempts have taught: where its data is, what its pods really ask for, and that preempting for
  * it was in vain. */
-#include "api/render/render.h"
-#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/policy/policy.h"
 
-static bool has_claims(const json_t *description)
+bool shape_is_banned(const struct shape *shape)
 {
-    return json_object_size(tree_get(description, "needs.PersistentVolumeClaim")) ||
-           json_object_get(tree_get(description, "objects"), child_kinds[CHILD_CLAIM].plural);
+    struct candidate *candidate = candidate_find(shape->scheduler, shape->terms.ban.cluster);
+
+    return candidate && text_equal(candidate_digest(candidate), shape->terms.ban.digest);
 }
 
-void lessons_read(struct shape *shape, const json_t *description)
+static void set_home(struct volume_location *home, const char *cluster, const char *identity)
 {
-    shape->bar = (struct bar){xstrdup(tree_text(description, "bar.cluster")),
-                              xstrdup(tree_text(description, "bar.nodes")),
-                              xstrdup(text_or(tree_text(description, "bar.message"), ""))};
-    shape->gang.roams = tree_true(description, "roams");
-    shape->gang.has_own_claims = tree_get(description, "home") && !tree_true(description, "roams");
-    if (!has_claims(description) || tree_true(description, "roams"))
-        return;
-    shape->home = (struct home){xstrdup(tree_text(description, "home.cluster")),
-                                xstrdup(tree_text(description, "home.identity"))};
-    /* The claims that it makes for itself are in its namespace's quota by now. */
-    if (shape->home.cluster && resources_has(&shape->gang.objects, child_kinds[CHILD_CLAIM].plural))
-        resources_set(&shape->gang.objects, child_kinds[CHILD_CLAIM].plural, 0);
+    text_replace(&home->cluster, cluster);
+    text_replace(&home->identity, identity);
 }
 
-void lessons_clear(struct shape *shape)
+/* NULL for all three lifts the ban. */
+static void set_ban(struct preemption_ban *ban, const char *cluster, const char *digest, const char *message)
 {
-    char *strings[] = {shape->home.cluster, shape->home.identity, shape->bar.cluster, shape->bar.nodes,
-                       shape->bar.message};
-
-    for (size_t i = 0; i < ARRAY_LEN(strings); i++)
-        free(strings[i]);
+    text_replace(&ban->cluster, cluster);
+    text_replace(&ban->digest, digest);
+    text_replace(&ban->message, message);
 }
 
-bool shape_stays_with_volumes(const struct shape *shape)
+/* The real requests are written as requests of the whole pod, which raise its demand and never lower it. */
+static void learn_requests(json_t *gang, const struct allocation *allocation)
 {
-    json_auto_t *description = tree_parse(shape->text);
-
-    return has_claims(description) && !shape->gang.roams;
-}
-
-bool shape_is_at_home(const struct shape *shape, const struct candidate *candidate)
-{
-    if (shape->home.identity && candidate->identity)
-        return text_equal(shape->home.identity, candidate->identity);
-    return !shape->home.cluster || text_equal(shape->home.cluster, candidate->name);
-}
-
-bool shape_is_barred(struct scheduler *scheduler, const struct shape *shape)
-{
-    for (size_t i = 0; shape->bar.cluster && i < scheduler->candidate_count; i++)
-        if (text_equal(scheduler->candidates[i]->name, shape->bar.cluster))
-            return text_equal(room_digest(scheduler, scheduler->candidates[i]), shape->bar.nodes);
-    return false;
-}
-
-/* As requests of the whole pod, which raise its demand and never lower it. */
-static void learn_requests(json_t *description, const struct allocation *allocation)
-{
-    TREE_EACH(role, tree_get(description, "roles")) {
+    TREE_EACH(role, tree_get(gang, "roles")) {
         json_t *requests = resources_to_json(&allocation->roles[TREE_INDEX(role)].requests);
 
         json_object_del(requests, "pods");
@@ -71,36 +38,34 @@ static void learn_requests(json_t *description, const struct allocation *allocat
     }
 }
 
-char *shape_learn(struct scheduler *scheduler, const struct allocation *allocation, const char *identity,
-                  struct lessons lessons)
+char *allocation_learn(const struct allocation *allocation, const char *identity, struct lessons lessons)
 {
-    const struct candidate *candidate = allocation->candidate;
-    json_auto_t *before = workload_describe(allocation->workload);
-    json_auto_t *description = json_deep_copy(before);
+    struct candidate *candidate = allocation->candidate;
+    shape_spec_auto spec = workload_spec(allocation->workload);
+    autofree char *before = shape_spec_encode(&spec);
 
-    if (lessons.used_volumes && has_claims(description))
-        tree_set(description, "home",
-                 json_pack("{s:s,s:s*}", "cluster", candidate->name, "identity", identity));
-    if (lessons.ran)
-        json_object_del(description, "bar");
-    if (lessons.vain_because) {
-        const char *nodes = room_digest(scheduler, allocation->candidate);
-        tree_set(description, "bar",
-                 json_pack("{s:s,s:s,s:o}", "cluster", candidate->name, "nodes", nodes, "message",
-                           tree_string(lessons.vain_because)));
-    }
+    if (lessons.used_volumes && shape_spec_has_claims(&spec))
+        set_home(&spec.terms.home, candidate->facts.name, identity);
+    if (lessons.vain_because)
+        set_ban(&spec.terms.ban, candidate->facts.name, candidate_digest(candidate), lessons.vain_because);
+    else if (lessons.ran)
+        set_ban(&spec.terms.ban, NULL, NULL, NULL);
     if (lessons.dearer)
-        learn_requests(description, allocation);
-    return json_equal(description, before) ? NULL : tree_dump_sorted(description);
+        learn_requests(spec.gang, allocation);
+    char *after = shape_spec_encode(&spec);
+    if (!text_equal(after, before))
+        return after;
+    free(after);
+    return NULL;
 }
 
-char *shape_inherit(const char *text, const struct shape *old)
+char *workload_inherit(const struct workload *workload, const char *shape)
 {
-    if (!strstr(old->text, "\"home\""))
-        return xstrdup(text);
-    json_auto_t *description = tree_parse(text);
-    json_auto_t *before = tree_parse(old->text);
+    const struct volume_location *home = &workload->shape->terms.home;
 
-    tree_copy(description, "home", before, "home");
-    return tree_dump_sorted(description);
+    if (!home->cluster)
+        return xstrdup(shape);
+    shape_spec_auto spec = shape_spec_decode(shape);
+    set_home(&spec.terms.home, home->cluster, home->identity);
+    return shape_spec_encode(&spec);
 }

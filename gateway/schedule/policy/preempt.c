@@ -1,4 +1,5 @@
 /* Who may be displaced for a job, to restore a guarantee or for a higher priority, and at what cost. */
+#include "gateway/schedule/policy/policy.h"
 #include "gateway/schedule/search/victims.h"
 
 /* After a search that found nothing, the next waits this long however much changes. */
@@ -20,11 +21,11 @@ static double size_of(const struct resources *requests)
 
 static bool may_displace(const struct shape *shape, const struct allocation *allocation)
 {
-    if (allocation->reservation || allocation->stopping || allocation->candidate->trouble)
+    if (!allocation_is_staying(allocation) || allocation->candidate->facts.trouble)
         return false;
     return allocation->shape->queue == shape->queue
-               ? allocation->shape->priority < shape->priority
-               : queue_may_reclaim(shape->queue, &shape->demand, allocation->shape->queue,
+               ? allocation->shape->terms.priority < shape->terms.priority
+               : queue_may_reclaim(shape->queue, &shape->demand.total, allocation->shape->queue,
                                    &allocation->charge);
 }
 
@@ -41,16 +42,21 @@ static void add_cuts(struct pass *pass, struct shape *shape, struct allocation *
 
         size += size_of(&own->requests) * own->pods;
         for (int rank = allocation->shape->gang.roles[role].count;
-             allocation->shape->shrinks && !allocation->leftover && rank < own->pods; rank++)
-            *APPEND(cuts->all, cuts->count) = (struct cut){allocation, role, rank, size_of(&own->requests)};
+             allocation->shape->terms.shrinks && !allocation_is_leftover(allocation) && rank < own->pods;
+             rank++)
+            *APPEND(cuts->all, cuts->count) = (struct cut){
+                .allocation = allocation, .role = role, .rank = rank, .cost = size_of(&own->requests)};
     }
-    if (allocation->leftover)
-        *APPEND(cuts->all, cuts->count) = (struct cut){allocation, CUT_WHOLE, 0, per_leftover * size};
+    if (allocation_is_leftover(allocation))
+        *APPEND(cuts->all, cuts->count) =
+            (struct cut){.allocation = allocation, .role = CUT_WHOLE, .cost = per_leftover * size};
     else if (pass->now >= safe_until)
-        *APPEND(cuts->all, cuts->count) = (struct cut){
-            allocation, CUT_WHOLE, 0, per_gang * size * (1 + by_age * age / (age + 60 * MINUTE))};
+        *APPEND(cuts->all, cuts->count) =
+            (struct cut){.allocation = allocation,
+                         .role = CUT_WHOLE,
+                         .cost = per_gang * size * (1 + by_age * age / (age + 60 * MINUTE))};
     else
-        shape->seek_at = shape->seek_at ? min64(shape->seek_at, safe_until) : safe_until;
+        shape->tried.seek_at = shape->tried.seek_at ? min64(shape->tried.seek_at, safe_until) : safe_until;
 }
 
 static int compare_priorities(const void *left, const void *right)
@@ -59,15 +65,15 @@ static int compare_priorities(const void *left, const void *right)
                        *b = ((const struct cut *)right)->allocation->shape;
 
     return a->queue != b->queue ? strcmp(a->queue->name, b->queue->name)
-                                : compare64(a->priority, b->priority);
+                                : compare64(a->terms.priority, b->terms.priority);
 }
 
 static int compare_costs(const void *left, const void *right)
 {
     const struct cut *a = left, *b = right;
 
-    if (a->allocation->leftover != b->allocation->leftover)
-        return a->allocation->leftover ? -1 : 1;
+    if (allocation_is_leftover(a->allocation) != allocation_is_leftover(b->allocation))
+        return allocation_is_leftover(a->allocation) ? -1 : 1;
     if ((a->role == CUT_WHOLE) != (b->role == CUT_WHOLE))
         return a->role == CUT_WHOLE ? 1 : -1;
     if (a->cost != b->cost)
@@ -89,9 +95,10 @@ static void order_cuts(struct cuts *cuts)
     for (size_t i = 0; i < cuts->count; i++) {
         struct cut *cut = &cuts->all[i];
 
-        level = !i || cut[-1].allocation->shape->queue != cut->allocation->shape->queue
-                    ? 0
-                    : level + (compare_priorities(cut - 1, cut) != 0);
+        if (!i || cut[-1].allocation->shape->queue != cut->allocation->shape->queue)
+            level = 0;
+        else if (compare_priorities(cut - 1, cut))
+            level++;
         cut->cost *= 1 + per_level * level;
     }
     mem_sort(cuts->all, cuts->count, sizeof *cuts->all, compare_costs);
@@ -101,24 +108,29 @@ static void displace(struct pass *pass, struct reservation *reservation, const s
 {
     struct allocation *allocation = cut->allocation;
 
-    if (allocation->stopping)
+    if (allocation_is_stopping(allocation))
         return;
     if (cut->role == CUT_WHOLE)
-        allocation_set_stopping(pass->scheduler, allocation, true);
+        allocation_set_stopping(allocation, true);
     else
         allocation_set_pods(allocation, cut->role, min_int(cut->rank, allocation->roles[cut->role].pods));
     allocation_yield_to(allocation, reservation);
-    pass->decide(pass->context, &(struct decision){cut->role == CUT_WHOLE ? DECIDE_STOP : DECIDE_RESIZE,
-                                                   allocation->workload, allocation->candidate,
-                                                   .beneficiary = reservation->allocation->workload,
-                                                   .outstayed = cut->outstayed});
+    allocation->revision++;
+    pass->decide(pass->context,
+                 &(struct decision){.verb = cut->role == CUT_WHOLE ? DECIDE_STOP : DECIDE_RESIZE,
+                                    .workload = allocation->workload,
+                                    .candidate = allocation->candidate,
+                                    .beneficiary = reservation->allocation->workload,
+                                    .beneficiary_cluster = reservation->allocation->candidate->facts.name,
+                                    .outstayed = cut->outstayed});
 }
 
 /* A pod that was granted and then found no room would be the first to take what the victims leave. */
 static void withdraw_unplaced(struct pass *pass, struct candidate *candidate)
 {
     for (struct allocation *allocation = candidate->allocations; allocation; allocation = allocation->hh.next)
-        for (int role = 0; !allocation->stopping && role < allocation->shape->gang.role_count; role++) {
+        for (int role = 0; !allocation_is_stopping(allocation) && role < allocation->shape->gang.role_count;
+             role++) {
             const struct role_allocation *own = &allocation->roles[role];
 
             if (!own->unplaced)
@@ -126,7 +138,7 @@ static void withdraw_unplaced(struct pass *pass, struct candidate *candidate)
             allocation_set_pods(
                 allocation, role,
                 max_int(own->pods - own->unplaced, allocation->shape->gang.roles[role].count));
-            pass->decide(pass->context, &(struct decision){DECIDE_RESIZE, allocation->workload, candidate});
+            schedule_tell(pass, DECIDE_RESIZE, allocation);
         }
 }
 
@@ -135,20 +147,22 @@ static bool is_checked(struct pass *pass, struct workload *workload, struct cand
 {
     struct queue *queue = workload->shape->queue;
 
-    if (!pass->scheduler->checks || (queue->check.seq == workload->seq && queue->check.cluster == candidate &&
-                                     pass->now < queue->check.passed_until))
+    if (!pass->scheduler->driver.checks ||
+        (queue->books->check.seq == workload->seq && queue->books->check.cluster == candidate &&
+         pass->now < queue->books->check.passed_until))
         return true;
-    queue->check.pending = true;
-    queue->check.seq = workload->seq;
-    queue->check.cluster = candidate;
-    pass->decide(pass->context, &(struct decision){DECIDE_CHECK, workload, candidate});
+    queue->books->check.pending = true;
+    queue->books->check.seq = workload->seq;
+    queue->books->check.cluster = candidate;
+    pass->decide(pass->context,
+                 &(struct decision){.verb = DECIDE_CHECK, .workload = workload, .candidate = candidate});
     return false;
 }
 
-void scheduler_checked(struct scheduler *scheduler, struct queue *queue, bool passed, int64_t now)
+void scheduler_checked(struct scheduler *scheduler, const struct queue *queue, bool passed, int64_t now)
 {
-    queue->check.pending = false;
-    queue->check.passed_until = passed ? now + CHECK_LIFE : 0;
+    queue->books->check.pending = false;
+    queue->books->check.passed_until = passed ? now + CHECK_LIFE : 0;
     scheduler->sweep.as_of = 0;
     scheduler_wake(scheduler);
 }
@@ -164,8 +178,7 @@ static bool carry_out(struct pass *pass, struct workload *workload, const struct
     victims_fit(&fit, victims, workload->shape);
     if (workload->reservation)
         reservation_drop(workload->reservation);
-    struct reservation *reservation =
-        reservation_make(pass->scheduler, workload, victims->candidate, &fit, true);
+    struct reservation *reservation = reservation_make(workload, victims->candidate, &fit, true);
     withdraw_unplaced(pass, victims->candidate);
     for (size_t i = 0; i < victims->count; i++)
         displace(pass, reservation, &cuts[i]);
@@ -180,7 +193,7 @@ static bool search(struct pass *pass, struct shape *shape, struct cuts *cuts)
     order_cuts(cuts);
     for (size_t i = 0; i < scheduler->candidate_count; i++)
         if (scheduler_may_use(scheduler->candidates[i], shape, pass->now, NULL))
-            victims_improve(&victims, pass, shape, scheduler->candidates[i], cuts->all, cuts->count);
+            victims_improve(&victims, shape, scheduler->candidates[i], cuts->all, cuts->count);
     return carry_out(pass, shape_first(shape), &victims);
 }
 
@@ -192,12 +205,14 @@ bool preempt_overdue(struct pass *pass, struct reservation *reservation, struct 
     struct victims victims = {0};
     size_t cut_count = 0;
 
-    for (size_t i = 0; i < count && !shape_is_barred(pass->scheduler, holder->shape); i++)
-        if (!overdue[i]->stopping)
-            *APPEND(cuts, cut_count) =
-                (struct cut){overdue[i], CUT_WHOLE, 0, size_of(&overdue[i]->charge), true};
+    for (size_t i = 0; i < count && !shape_is_banned(holder->shape); i++)
+        if (!allocation_is_stopping(overdue[i]))
+            *APPEND(cuts, cut_count) = (struct cut){.allocation = overdue[i],
+                                                    .role = CUT_WHOLE,
+                                                    .cost = size_of(&overdue[i]->charge),
+                                                    .outstayed = true};
     mem_sort(cuts, cut_count, sizeof *cuts, compare_costs);
-    victims_improve(&victims, pass, holder->shape, holder->candidate, cuts, cut_count);
+    victims_improve(&victims, holder->shape, holder->candidate, cuts, cut_count);
     if (!victims.count)
         victims.candidate = NULL;
     return carry_out(pass, holder->workload, &victims);
@@ -206,18 +221,19 @@ bool preempt_overdue(struct pass *pass, struct reservation *reservation, struct 
 bool preempt_is_due(struct pass *pass, const struct shape *shape)
 {
     const struct queue *queue = shape->queue;
-    bool changed = shape->no_victims_at < pass->scheduler->version;
+    bool changed = shape->tried.no_victims_at < pass->scheduler->version;
 
-    if (!((queue->running && queue->lowest_priority < shape->priority) ||
-          queue_is_owed(queue, &shape->demand)) ||
-        queue->check.pending)
+    if (!((queue->running && queue->books->lowest_priority < shape->terms.priority) ||
+          queue_is_owed(queue, &shape->demand.total)) ||
+        queue->books->check.pending)
         return false;
-    if ((changed && pass->now >= shape->seek_after) || (shape->seek_at && pass->now >= shape->seek_at))
+    if ((changed && pass->now >= shape->tried.seek_after) ||
+        (shape->tried.seek_at && pass->now >= shape->tried.seek_at))
         return true;
     if (changed)
-        schedule_wake_at(pass, shape->seek_after);
-    if (shape->seek_at)
-        schedule_wake_at(pass, shape->seek_at);
+        schedule_wake_at(pass, shape->tried.seek_after);
+    if (shape->tried.seek_at)
+        schedule_wake_at(pass, shape->tried.seek_at);
     return false;
 }
 
@@ -227,21 +243,21 @@ bool preempt(struct pass *pass, struct shape *shape)
     const struct queue *queue = shape->queue;
     struct cuts cuts = {0};
 
-    shape->seek_at = 0;
+    shape->tried.seek_at = 0;
     for (size_t i = 0; i < scheduler->candidate_count; i++)
         for (struct allocation *allocation = scheduler->candidates[i]->allocations; allocation;
              allocation = allocation->hh.next, scheduler->effort++)
             if (may_displace(shape, allocation))
                 add_cuts(pass, shape, allocation, &cuts);
-    bool found = cuts.count && !shape_is_barred(scheduler, shape) && search(pass, shape, &cuts);
+    bool found = cuts.count && !shape_is_banned(shape) && search(pass, shape, &cuts);
     free(cuts.all);
-    if (queue->check.pending)
-        shape->no_victims_at = shape->seek_after = 0;
-    if (found || queue->check.pending)
+    if (queue->books->check.pending)
+        shape->tried.no_victims_at = shape->tried.seek_after = 0;
+    if (found || queue->books->check.pending)
         return found;
-    shape->no_victims_at = scheduler->version;
-    shape->seek_after = cuts.count ? pass->now + SEARCH_SPACING : 0;
-    if (shape->seek_at)
-        schedule_wake_at(pass, shape->seek_at);
+    shape->tried.no_victims_at = scheduler->version;
+    shape->tried.seek_after = cuts.count ? pass->now + SEARCH_SPACING : 0;
+    if (shape->tried.seek_at)
+        schedule_wake_at(pass, shape->tried.seek_at);
     return false;
 }

@@ -1,7 +1,7 @@
 /* A cluster's coarse snapshot: its nodes grouped only by class and free accelerators, each group with the
  * most that any of its nodes has of the rest. Its size does not grow with the nodes, and what has no room
  * there has none in the cluster. */
-#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/search/search.h"
 
 /* Up to here, a fit on every cluster takes a millisecond or two. */
 enum { MOST_GROUPS_IN_SMALL_FLEET = 2048 };
@@ -13,19 +13,6 @@ bool coarse_is_needed(const struct scheduler *scheduler)
     for (size_t i = 0; i < scheduler->candidate_count; i++)
         groups += scheduler->candidates[i]->snapshot.group_count;
     return groups > MOST_GROUPS_IN_SMALL_FLEET;
-}
-
-void coarse_forget(struct candidate *candidate)
-{
-    struct snapshot *coarse = &candidate->coarse;
-
-    for (size_t i = 0; i < coarse->group_count; i++) {
-        resources_clear(&coarse->groups[i]->free);
-        free(coarse->groups[i]);
-    }
-    free(coarse->groups);
-    *coarse = (struct snapshot){0};
-    resources_clear(&candidate->most_free);
 }
 
 /* Groups of one class are side by side, so the search ends at another class's. */
@@ -92,5 +79,5 @@ bool coarse_has_node_for(struct candidate *candidate, const struct shape *shape)
             if (snapshot->groups[i]->count > 0)
                 resources_raise_to(&candidate->most_free, &snapshot->groups[i]->free);
     }
-    return admission_slots(&candidate->most_free, &shape->largest) > 0;
+    return admission_slots(&candidate->most_free, &shape->demand.largest) > 0;
 }

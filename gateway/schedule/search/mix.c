@@ -1,7 +1,5 @@
 #include "gateway/schedule/search/mix.h"
 
-#include "gateway/schedule/policy/pass.h"
-
 #include <math.h>
 
 enum {
@@ -38,13 +36,6 @@ struct mix {
 struct room {
     const char *device;
     double devices, cpu, memory;
-};
-
-/* One role of a shape, worked out once for all its jobs. */
-struct sample {
-    char *rules; /* as JSON text */
-    struct room asked;
-    int count;
 };
 
 struct mix *mix_create(void)
@@ -118,27 +109,26 @@ static struct room room_in(const struct resources *resources, const char *device
 
 static void observe_pods(struct mix *mix, const struct sample *sample)
 {
-    const struct room asked = sample->asked;
     int rules = find_rules(mix, sample->rules);
-    double weight = asked.devices * sample->count;
+    double weight = sample->devices * sample->count;
     /* Bands are half an octave wide for CPU, and one for memory. */
     struct sort *sort = find_sort(mix, &(struct sort){.rules = rules,
-                                                      .cpu_band = (int)(2 * log2(asked.cpu + 1)),
-                                                      .memory_band = (int)log2(asked.memory + 1),
-                                                      .devices = asked.devices});
+                                                      .cpu_band = (int)(2 * log2(sample->cpu + 1)),
+                                                      .memory_band = (int)log2(sample->memory + 1),
+                                                      .devices = sample->devices});
 
     mix->rules[rules].weight += weight;
     sort->weight += weight;
-    sort->cpu += (asked.cpu - sort->cpu) * weight / sort->weight;
-    sort->memory += (asked.memory - sort->memory) * weight / sort->weight;
+    sort->cpu += (sample->cpu - sort->cpu) * weight / sort->weight;
+    sort->memory += (sample->memory - sort->memory) * weight / sort->weight;
 }
 
 static void take_samples(struct shape *shape)
 {
-    json_auto_t *description = tree_parse(shape->text);
+    shape_spec_auto spec = shape_spec_decode(shape->text);
 
-    shape->samples = xcalloc((size_t)shape->gang.role_count, sizeof *shape->samples);
-    TREE_EACH(item, tree_get(description, "roles")) {
+    shape->demand.samples = xcalloc((size_t)shape->gang.role_count, sizeof *shape->demand.samples);
+    TREE_EACH(item, tree_get(spec.gang, "roles")) {
         const struct gang_role *role = &shape->gang.roles[TREE_INDEX(item)];
         struct node_class pod = {0};
 
@@ -149,29 +139,28 @@ static void take_samples(struct shape *shape)
                 json_pack("{s:s,s:O*,s:O*,s:O*}", "device", device->name, "nodeSelector",
                           tree_get(item, "pod.nodeSelector"), "affinity", tree_get(item, "pod.affinity"),
                           "tolerations", tree_get(item, "pod.tolerations"));
-            struct sample *sample = &shape->samples[shape->sample_count++];
+            struct room asked = room_in(&pod.allocatable, device->name);
 
-            *sample =
-                (struct sample){tree_dump(relevant), room_in(&pod.allocatable, device->name), role->count};
-            sample->asked.device = NULL;
+            shape->demand.samples[shape->demand.sample_count++] =
+                (struct sample){.rules = tree_dump(relevant),
+                                .devices = asked.devices,
+                                .cpu = asked.cpu,
+                                .memory = asked.memory,
+                                .count = role->count};
         }
         resources_clear(&pod.allocatable);
     }
 }
 
-void mix_forget(struct shape *shape)
+void workload_expect_more(const struct workload *workload)
 {
-    for (size_t i = 0; i < shape->sample_count; i++)
-        free(shape->samples[i].rules);
-    free(shape->samples);
-}
+    struct shape *shape = workload->shape;
+    struct mix *mix = shape->scheduler->mix;
 
-void mix_observe(struct mix *mix, struct shape *shape)
-{
-    if (!shape->samples)
+    if (!shape->demand.samples)
         take_samples(shape);
-    for (size_t i = 0; i < shape->sample_count; i++)
-        observe_pods(mix, &shape->samples[i]);
+    for (size_t i = 0; i < shape->demand.sample_count; i++)
+        observe_pods(mix, &shape->demand.samples[i]);
     if (++mix->observed % HALF_LIFE)
         return;
     for (int i = 0; i < mix->rule_count; i++)
@@ -230,7 +219,8 @@ static void survey(struct scheduler *scheduler)
 
         const struct snapshot *snapshot = roughly ? coarse_snapshot(candidate) : &candidate->snapshot;
 
-        for (size_t j = 0; j < snapshot->group_count && !candidate->trouble && !candidate->draining; j++) {
+        for (size_t j = 0;
+             j < snapshot->group_count && !candidate->facts.trouble && !candidate->facts.draining; j++) {
             const struct node_group *group = snapshot->groups[j];
             uint64_t mask = masks[group->class->position];
             struct room room = room_in(&group->free, mask ? node_class_device(group->class)->name : "");
@@ -251,16 +241,17 @@ double mix_price(const void *context, const struct node_group *group, const stru
 {
     /* Small enough only to break ties. */
     const double best_fit_weight = 1e-9;
-    const struct mix_view *view = context;
-    struct mix *mix = view->scheduler->mix;
-    uint64_t events = mix->observed + view->scheduler->version;
+    struct candidate *candidate = (struct candidate *)context;
+    struct scheduler *scheduler = candidate->scheduler;
+    struct mix *mix = scheduler->mix;
+    uint64_t events = mix->observed + scheduler->version;
     double price = best_fit_weight * fit_best_fit(NULL, group, free, requests, pods);
 
     if (events - mix->surveyed >= SURVEY_EVERY || (events != mix->surveyed && mix->observed < SURVEY_EVERY)) {
         mix->surveyed = events;
-        survey(view->scheduler);
+        survey(scheduler);
     }
-    uint64_t mask = suits(mix, view->candidate)[group->class->position];
+    uint64_t mask = suits(mix, candidate)[group->class->position];
     if (!mask)
         return price;
     struct room before = room_in(free, node_class_device(group->class)->name),

@@ -6,18 +6,9 @@
  * whole nodes whole. */
 #pragma once
 
-#include "gateway/schedule/scheduler.h"
+#include "gateway/schedule/search/search.h"
 
 struct mix *mix_create(void);
 void mix_destroy(struct mix *mix);
-/* Learns from one submitted job. */
-void mix_observe(struct mix *mix, struct shape *shape);
-/* Frees what that has kept with the shape. */
-void mix_forget(struct shape *shape);
-
-/* The context of mix_price. */
-struct mix_view {
-    struct scheduler *scheduler;
-    struct candidate *candidate;
-};
+/* The context is the candidate that the fit is on. */
 fit_price mix_price;

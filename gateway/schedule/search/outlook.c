@@ -1,5 +1,8 @@
 /* A cluster's room as it will be once some of its occupants have gone. */
-#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/search/search.h"
+
+/* Past this, each spot of a gang is taken to have a node to itself. */
+enum { MOST_SPOTS_MERGED = 512 };
 
 /* Of a role's pods from `rank` on, how many will have gone. */
 static int leavers(const struct allocation *allocation, int role, int rank, int pods, enum outlook outlook)
@@ -10,7 +13,7 @@ static int leavers(const struct allocation *allocation, int role, int rank, int 
         return outlook == ONCE_BARE || (outlook == ONCE_LENT && allocation->reservation->lent) ? pods : 0;
     if (outlook == ONCE_LENT)
         return 0;
-    if (outlook != ONCE_LEFT || allocation->stopping || allocation->cut)
+    if (outlook != ONCE_LEFT || allocation_is_stopping(allocation) || allocation->cut)
         return pods;
     return rank < 0 ? 0 : max_int(min_int(rank + pods - (own->pods - own->cut), pods), 0);
 }
@@ -59,6 +62,66 @@ static void lend(struct candidate *candidate, const struct shape *shape, enum ou
             lend_quota(&candidate->snapshot, allocation, outlook, sign);
 }
 
+static bool lacks_any(const struct resources *lacking)
+{
+    for (size_t i = 0; i < lacking->count; i++)
+        if (lacking->items[i].value > 0)
+            return true;
+    return false;
+}
+
+static int64_t leaves_at(const struct occupant *occupant, enum outlook outlook)
+{
+    const struct allocation *allocation = occupant->holder;
+
+    return allocation->reservation && outlook == ONCE_BARE ? 0 : allocation_ends_at(allocation);
+}
+
+/* Returns when enough of a node's occupants will have left to make up for what is `lacking`, which it
+ * changes. */
+static int64_t vacated_at(const struct node_group *group, struct resources *lacking, enum outlook outlook)
+{
+    int64_t moment = -1;
+
+    while (moment != NEVER && lacks_any(lacking)) {
+        int64_t next = NEVER;
+
+        for (size_t i = 0; i < group->occupant_count; i++)
+            if (leaves_at(&group->occupants[i], outlook) > moment)
+                next = min64(next, leaves_at(&group->occupants[i], outlook));
+        moment = next;
+        ARRAY_EACH(each, group->occupants, group->occupant_count)
+            if (leaves_at(each, outlook) == moment)
+                resources_add(lacking, &((const struct allocation *)each->holder)->roles[each->role].requests,
+                              -each->pods);
+    }
+    return max64(moment, 0);
+}
+
+bool spot_is_short(const struct fit *fit, const struct spot *spot, struct resources *lacking)
+{
+    bool merges = fit->role_count > 1 && fit->spot_count <= MOST_SPOTS_MERGED;
+
+    for (const struct spot *each = merges ? fit->spots : spot; each <= spot; each++)
+        if (each->group == spot->group && each->node == spot->node)
+            resources_add(lacking, &fit->pods[each->role].requests, each->pods);
+    resources_add(lacking, &spot->group->free, -1);
+    return lacks_any(lacking);
+}
+
+int64_t room_ready_at(const struct fit *fit, enum outlook outlook)
+{
+    int64_t ready_at = 0;
+
+    for (size_t i = 0; i < fit->spot_count && ready_at != NEVER; i++) {
+        resources_auto lacking = {0};
+
+        if (spot_is_short(fit, &fit->spots[i], &lacking))
+            ready_at = max64(ready_at, vacated_at(fit->spots[i].group, &lacking, outlook));
+    }
+    return ready_at;
+}
+
 struct foresight {
     enum outlook outlook;
     int64_t first_end; /* of the cluster; 0 if run times are not to count */
@@ -78,7 +141,7 @@ static double price_wait(const void *context, const struct node_group *group, co
     resources_add(&lacking, free, -1);
     double share = node_class_share(group->class, &lacking, 1),
            waste = tie_break * fit_best_fit(NULL, group, free, requests, pods);
-    int64_t at = foresight->first_end ? ends_vacate(group, &lacking, foresight->outlook) : NEVER;
+    int64_t at = foresight->first_end ? vacated_at(group, &lacking, foresight->outlook) : NEVER;
     if (at == NEVER)
         return share + waste;
     double soon = at ? day / (day + (double)max64(at - foresight->first_end, 0)) : 2;

@@ -1,24 +1,9 @@
 /* A cluster's room: its report, less what has been placed, granted and reserved since. */
-#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/search/search.h"
 
 #include <utlist.h>
 
 enum { EFFORT_OF_A_GROUP = 4 };
-
-void room_take(struct candidate *candidate, const struct gang *gang, const struct fit *fit,
-               struct allocation *allocation, int first_rank)
-{
-    for (size_t i = 0; allocation && i < fit->spot_count; i++) {
-        allocation->roles[fit->spots[i].role].present += fit->spots[i].pods;
-        if (!allocation->beside || fit->pods[fit->spots[i].role].wants_device)
-            allocation->beside = fit->spots[i].group->class;
-    }
-    coarse_forget(candidate);
-    fit_take(&candidate->snapshot, gang, fit,
-             allocation && candidate->detailed
-                 ? &(struct occupant){allocation->key, allocation, .rank = first_rank}
-                 : NULL);
-}
 
 static bool has_role_model(const void *context, int role, const struct node_class *class)
 {
@@ -56,7 +41,7 @@ int room_take_extras(struct allocation *allocation, int role, int first_rank, in
     int found = fit_pod_count(&fit);
     if (!roles[role].wish_count)
         allocation_assign_nodes(allocation, &fit, first_rank);
-    room_take(allocation->candidate, &gang, &fit, allocation, first_rank);
+    candidate_take_room(allocation->candidate, &gang, &fit, allocation, first_rank);
     return found;
 }
 
@@ -91,19 +76,19 @@ static void keep_assumed(struct candidate *candidate, const struct assumed_place
             &fit, &candidate->snapshot, &placement->shape->gang,
             &(struct fit_options){
                 .grow = true, .partial = true, .price = report_price_choice, .context = placement->choice}))
-        room_take(candidate, &placement->shape->gang, &fit, placement->allocation, -1);
+        candidate_take_room(candidate, &placement->shape->gang, &fit, placement->allocation, -1);
     if (placement->allocation)
         allocation_wish(placement->allocation, false);
 }
 
 static void keep_grant(struct allocation *allocation)
 {
-    for (int i = 0; allocation->shape->reaches && !allocation->reservation && !allocation->stopping &&
+    for (int i = 0; allocation->shape->terms.reaches && allocation_is_staying(allocation) &&
                     i < allocation->shape->gang.role_count;
          i++) {
         struct role_allocation *own = &allocation->roles[i];
         /* Between two of its pods, a job that turns them over lacks even its gang. */
-        int first = allocation->shape->turns_over
+        int first = allocation->shape->terms.turns_over
                         ? own->present
                         : max_int(own->present, allocation->shape->gang.roles[i].count),
             missing = own->pods - first;
@@ -113,29 +98,27 @@ static void keep_grant(struct allocation *allocation)
     }
 }
 
-static void foresee_reservation(struct fit *fit, struct candidate *candidate, struct reservation *reservation)
+static enum reserved_room foresee_reservation(struct fit *fit, struct candidate *candidate,
+                                              const struct reservation *reservation)
 {
     struct shape *shape = reservation->allocation->shape;
-    enum outlook outlook = reservation->preempts ? ONCE_LEFT : ONCE_ENDED;
-
+    enum outlook outlook = reservation_preempts(reservation) ? ONCE_LEFT : ONCE_ENDED;
     fit_auto now = {0};
 
-    reservation->room_is_uncontested = room_foresee(fit, candidate, shape, outlook, COUNT_NOTHING);
-    /* Room that is free sooner on other nodes than it wishes for may be a later reservation's. */
-    reservation->room_is_free =
-        reservation->room_is_uncontested && !reservation->victims &&
-        scheduler_fit(&now, candidate, shape, COUNT_NOTHING, &(struct fit_options){.grow = true}, NULL) &&
-        now.wishes_met >= fit->wishes_met;
-    if (reservation->room_is_free) {
-        fit_clear(fit);
-        *fit = now;
-        now = (struct fit){0};
-    }
-    reservation->room_exists =
-        reservation->room_is_uncontested ||
-        (!reservation->preempts && room_foresee(fit, candidate, shape, ONCE_BARE, COUNT_NOTHING));
-    if (!reservation->room_is_uncontested)
+    if (!room_foresee(fit, candidate, shape, outlook, COUNT_NOTHING)) {
+        bool exists = !reservation_preempts(reservation) &&
+                      room_foresee(fit, candidate, shape, ONCE_BARE, COUNT_NOTHING);
+
         room_foresee_part(fit, candidate, shape, outlook);
+        return exists ? ROOM_CONTESTED : ROOM_GONE;
+    }
+    /* Room that is free sooner on other nodes than the job wishes for may be a later reservation's. */
+    if (reservation->victims ||
+        !scheduler_fit(&now, candidate, shape, COUNT_NOTHING, &(struct fit_options){.grow = true}, NULL) ||
+        now.wishes_met < fit->wishes_met)
+        return ROOM_COMING;
+    fit_swap(fit, &now);
+    return ROOM_FREE;
 }
 
 /* A preemption keeps to the nodes that it frees. A reservation moves to whichever are nearest to holding it.
@@ -145,23 +128,22 @@ static void keep_reservation(struct candidate *candidate, struct reservation *re
     fit_auto fit = {0};
     fit_auto paused = {0};
 
-    allocation_wish(reservation->allocation, reservation->preempts);
-    foresee_reservation(&fit, candidate, reservation);
-    bool awaits_pauses = reservation->has_quota && !reservation->room_is_free &&
-                         !(reservation->preempts && reservation->room_is_uncontested) &&
-                         pause_foresee(&paused, reservation);
+    allocation_wish(reservation->allocation, reservation_preempts(reservation));
+    reservation->room = foresee_reservation(&fit, candidate, reservation);
+    bool awaits_pauses = reservation_has_quota(reservation) && reservation->room != ROOM_FREE &&
+                         !(reservation_preempts(reservation) && reservation->room == ROOM_COMING) &&
+                         turnover_foresee(&paused, reservation);
     allocation_wish(reservation->allocation, false);
-    if (awaits_pauses) {
-        fit_clear(&fit);
-        fit = paused;
-        paused = (struct fit){0};
-    }
-    if (reservation->has_quota)
-        reservation->ready_at = fit.ok && candidate->first_end && !reservation->preempts && !awaits_pauses
-                                    ? ends_ready_at(&fit, ONCE_ENDED)
-                                    : NEVER;
-    if (fit.ok && reservation->has_quota)
-        room_take(candidate, &reservation->allocation->shape->gang, &fit, reservation->allocation, -1);
+    if (awaits_pauses)
+        fit_swap(&fit, &paused);
+    if (reservation_has_quota(reservation))
+        reservation->ready_at =
+            fit.ok && candidate->first_end && !reservation_preempts(reservation) && !awaits_pauses
+                ? room_ready_at(&fit, ONCE_ENDED)
+                : NEVER;
+    if (fit.ok && reservation_has_quota(reservation))
+        candidate_take_room(candidate, &reservation->allocation->shape->gang, &fit, reservation->allocation,
+                            -1);
 }
 
 static const void *find_holder(void *context, const char *job)
@@ -176,7 +158,7 @@ static const void *find_holder(void *context, const char *job)
 static bool needs_nodes(const struct candidate *candidate, const struct allocation *allocation)
 {
     return (allocation->reservation || allocation->placement.candidate ||
-            (allocation->shape->reaches && !allocation->stopping)) &&
+            (allocation->shape->terms.reaches && !allocation_is_stopping(allocation))) &&
            fit_needs_nodes(&candidate->snapshot, &allocation->shape->gang);
 }
 
@@ -186,14 +168,14 @@ static void read_report(struct candidate *candidate)
     for (struct allocation *allocation = candidate->allocations; allocation;
          allocation = allocation->hh.next) {
         allocation->beside = NULL;
-        allocation->in_the_way = false;
+        allocation->turnover.in_the_way = false;
         allocation_note_end(allocation);
         candidate->detailed |= allocation->reservation != NULL;
         for (int i = 0; i < allocation->shape->gang.role_count; i++)
             allocation->roles[i].present = allocation->roles[i].unplaced = 0;
     }
     candidate->detailed |= candidate->expanded;
-    coarse_forget(candidate);
+    candidate_forget_coarse(candidate);
     snapshot_clear(&candidate->snapshot);
     report_read(&candidate->snapshot, &candidate->report, meet, candidate);
     candidate->scheduler->effort +=
@@ -227,8 +209,9 @@ static void add_up_nodes(struct resources *total, const struct snapshot *snapsho
     }
 }
 
-static void rebuild(struct scheduler *scheduler, struct candidate *candidate)
+static void rebuild(struct candidate *candidate)
 {
+    const struct scheduler *scheduler = candidate->scheduler;
     struct assumed_placement *placement;
     struct reservation *reservation;
 
@@ -241,7 +224,7 @@ static void rebuild(struct scheduler *scheduler, struct candidate *candidate)
         }
     candidate->stale = false;
     candidate->suits_as_of = 0;
-    candidate->snapshot.cluster = candidate->name;
+    candidate->snapshot.cluster = candidate->facts.name;
     candidate->snapshot.companions = scheduler->companions;
     resources_clear(&candidate->total);
     resources_clear(&candidate->largest);
@@ -253,15 +236,15 @@ static void rebuild(struct scheduler *scheduler, struct candidate *candidate)
     for (struct allocation *allocation = candidate->allocations; allocation; allocation = allocation->hh.next)
         keep_grant(allocation);
     DL_FOREACH(scheduler->reservations, reservation)
-        if (reservation->allocation->candidate == candidate && reservation->applied)
+        if (reservation->allocation->candidate == candidate && reservation->force != KEEPS_NOTHING)
             keep_reservation(candidate, reservation);
 }
 
-void room_detail(struct scheduler *scheduler, struct candidate *candidate)
+void room_detail(struct candidate *candidate)
 {
     candidate->stale |= !candidate->detailed;
     candidate->detailed = true;
-    scheduler_refresh(scheduler);
+    scheduler_refresh(candidate->scheduler);
 }
 
 /* What device claims come to is known only from a cluster. The queues' order and guarantees go by the last
@@ -278,17 +261,17 @@ static void learn_devices(const struct candidate *candidate, struct shape *shape
     }
     for (size_t i = 0; claims && i < total.count; i++)
         if (resource_is_accelerator(total.items[i].name))
-            resources_set(&shape->demand, total.items[i].name, total.items[i].value);
+            resources_set(&shape->demand.total, total.items[i].name, total.items[i].value);
     admission_pods_free(pods, shape->gang.role_count);
 }
 
-void room_prepare(struct scheduler *scheduler, struct candidate *candidate, struct shape *shape)
+void room_prepare(struct candidate *candidate, struct shape *shape)
 {
     bool claims = false;
 
     if (!candidate->expanded && fit_needs_nodes(&candidate->snapshot, &shape->gang)) {
         candidate->expanded = true;
-        rebuild(scheduler, candidate);
+        rebuild(candidate);
     }
     for (int i = 0; i < shape->gang.role_count; i++)
         claims |= shape->gang.roles[i].also.device_claims != NULL;
@@ -296,12 +279,17 @@ void room_prepare(struct scheduler *scheduler, struct candidate *candidate, stru
         learn_devices(candidate, shape);
 }
 
-const char *room_digest(struct scheduler *scheduler, struct candidate *candidate)
+const struct snapshot *candidate_snapshot(struct candidate *candidate)
 {
-    if (!candidate->digest) {
-        scheduler_refresh(scheduler);
-        candidate->digest = report_digest_nodes(&candidate->snapshot);
-    }
+    if (candidate->stale)
+        scheduler_refresh(candidate->scheduler);
+    return &candidate->snapshot;
+}
+
+const char *candidate_digest(struct candidate *candidate)
+{
+    if (!candidate->digest)
+        candidate->digest = report_digest_nodes(candidate_snapshot(candidate));
     return candidate->digest;
 }
 
@@ -309,5 +297,5 @@ void scheduler_refresh(struct scheduler *scheduler)
 {
     for (size_t i = 0; i < scheduler->candidate_count; i++)
         if (scheduler->candidates[i]->stale)
-            rebuild(scheduler, scheduler->candidates[i]);
+            rebuild(scheduler->candidates[i]);
 }

@@ -5,7 +5,7 @@ enum {
     MOST_SECOND_THOUGHTS = 200, /* fits, once every cut has been weighed; fewer if they take long */
 };
 
-struct search {
+struct victim_search {
     struct victims *best;
     struct shape *shape;
     struct candidate *candidate;
@@ -17,7 +17,6 @@ struct search {
 
 static void make(const struct cut *cut, bool made)
 {
-
     if (cut->role == CUT_WHOLE)
         cut->allocation->cut = made;
     else
@@ -25,27 +24,27 @@ static void make(const struct cut *cut, bool made)
     allocation_recount(cut->allocation);
 }
 
-static void set(struct search *search, size_t index, bool made)
+static void set(struct victim_search *search, size_t index, bool made)
 {
     if (search->made[index] != made)
         make(&search->cuts[index], made);
     search->made[index] = made;
 }
 
-static void make_first(struct search *search, size_t count)
+static void make_first(struct victim_search *search, size_t count)
 {
     for (size_t i = 0; i < search->count; i++)
         set(search, i, i < count);
 }
 
-static bool fits(struct search *search, struct fit *fit)
+static bool fits(struct victim_search *search, struct fit *fit)
 {
     search->fits_left--;
-    return queue_room(search->shape->queue, &search->shape->demand, COUNT_STAYING, NULL) &&
+    return queue_room(search->shape->queue, &search->shape->demand.total, COUNT_STAYING, NULL) &&
            room_foresee(fit, search->candidate, search->shape, ONCE_LEFT, COUNT_STAYING) && !fit->unproven;
 }
 
-static bool suffices(struct search *search)
+static bool suffices(struct victim_search *search)
 {
     fit_auto fit = {0};
 
@@ -53,17 +52,18 @@ static bool suffices(struct search *search)
 }
 
 /* A queue loses nothing more once it is down to its guarantee. */
-static bool is_allowed(const struct search *search, const struct cut *cut)
+static bool is_allowed(const struct victim_search *search, const struct cut *cut)
 {
     const struct queue *queue = cut->allocation->shape->queue;
 
     return cut->outstayed || queue == search->shape->queue ||
-           queue_may_reclaim(search->shape->queue, &search->shape->demand, queue, &cut->allocation->charge);
+           queue_may_reclaim(search->shape->queue, &search->shape->demand.total, queue,
+                             &cut->allocation->charge);
 }
 
-static void consider(struct search *search, double cost)
+static void consider(struct victim_search *search, double cost)
 {
-    struct victims found = {search->candidate, .cost = cost};
+    struct victims found = {.candidate = search->candidate, .cost = cost};
     bool allowed = true;
 
     for (size_t i = 0; i < search->count; i++)
@@ -82,7 +82,7 @@ static void consider(struct search *search, double cost)
 }
 
 /* The cuts below `open` are made and undecided. The dearest is spared if the rest suffice. */
-static void descend(struct search *search, size_t open, double cost)
+static void descend(struct victim_search *search, size_t open, double cost)
 {
     if (search->best->candidate && cost >= search->best->cost)
         return;
@@ -105,7 +105,7 @@ static void descend(struct search *search, size_t open, double cost)
 }
 
 /* Keeps only the cuts that are made. */
-static void narrow(struct search *search)
+static void narrow(struct victim_search *search)
 {
     size_t kept = 0;
 
@@ -126,7 +126,7 @@ static bool is_in_the_way(const struct fit *fit, const struct allocation *alloca
     return false;
 }
 
-static void shorten(struct search *search)
+static void shorten(struct victim_search *search)
 {
     size_t low = 0;
     fit_auto fit = {0};
@@ -151,7 +151,7 @@ static void shorten(struct search *search)
     narrow(search);
 }
 
-static void explore(struct search *search)
+static void explore(struct victim_search *search)
 {
     const struct scheduler *scheduler = search->candidate->scheduler;
     int64_t before = scheduler->effort;
@@ -172,27 +172,28 @@ static void explore(struct search *search)
     make_first(search, 0);
 }
 
-void victims_improve(struct victims *best, struct pass *pass, struct shape *shape,
-                     struct candidate *candidate, const struct cut *cuts, size_t count)
+void victims_improve(struct victims *best, struct shape *shape, struct candidate *candidate,
+                     const struct cut *cuts, size_t count)
 {
     autofree struct cut *own = xcalloc(count, sizeof *own);
     autofree bool *made = xcalloc(count, sizeof *made);
-    bool for_quota = !queue_room(shape->queue, &shape->demand, COUNT_STAYING, NULL) ||
+    bool for_quota = !queue_room(shape->queue, &shape->demand.total, COUNT_STAYING, NULL) ||
                      queue_has_model_caps(shape->queue),
          limited = false;
 
     /* First only the cheapest cuts that take no queue below its guarantee, of which any set will do; then
      * all. */
     for (int all = 0; all <= limited; all++) {
-        struct search search = {best, shape, candidate, own, made};
+        struct victim_search search = {
+            .best = best, .shape = shape, .candidate = candidate, .cuts = own, .made = made};
 
         for (size_t i = 0; i < count; i++)
             if (for_quota || cuts[i].allocation->candidate == candidate)
                 own[search.count++] = cuts[i];
         if (!search.count)
             return;
-        room_detail(pass->scheduler, candidate);
-        room_prepare(pass->scheduler, candidate, shape);
+        room_detail(candidate);
+        room_prepare(candidate, shape);
         for (size_t i = 0; i < search.count; i++) {
             set(&search, i, all || is_allowed(&search, &own[i]));
             limited |= !made[i];

@@ -2,7 +2,7 @@
  * It is exact for a handful of cuts. For more it is bounded, and still gives a set with none to spare. */
 #pragma once
 
-#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/search/search.h"
 
 enum { CUT_WHOLE = -1 };
 
@@ -22,7 +22,7 @@ struct victims {
 };
 
 /* Replaces `best` if there is a cheaper way on this cluster. `cuts` come cheapest first. */
-void victims_improve(struct victims *best, struct pass *pass, struct shape *shape,
-                     struct candidate *candidate, const struct cut *cuts, size_t count);
+void victims_improve(struct victims *best, struct shape *shape, struct candidate *candidate,
+                     const struct cut *cuts, size_t count);
 /* Where the job would go. */
 void victims_fit(struct fit *fit, const struct victims *victims, struct shape *shape);

@@ -67,17 +67,17 @@ int pack_muster(const struct items *nodes, const struct items *tasks, int cluste
 
     for (int i = 0; i < clusters; i++) {
         json_auto_t *report = report_on(nodes, (size_t)i, (size_t)clusters);
-        scheduler_set_report(scheduler, scheduler_add_cluster(scheduler, FORMAT("c%d", i)), report);
+        candidate_set_report(scheduler_add_cluster(scheduler, FORMAT("c%d", i)), report);
     }
     for (size_t i = 0; i < tasks->count; i++) {
         autofree char *shape = shape_of(&tasks->all[i]);
         struct workload workload = {.seq = (int64_t)i};
 
         workload_set_shape(scheduler, &workload, shape);
-        mix_observe(scheduler->mix, workload.shape);
+        workload_expect_more(&workload);
         workload_wait(&workload);
         /* An equal task may have been dropped before, and this one is a try of its own. */
-        workload.shape->no_place_at = 0;
+        workload.shape->tried.no_place_at = 0;
         scheduler_pass(scheduler, 1, decide, &assumed[i]);
         allocated += assumed[i].candidate ? tasks->all[i].gpus : 0;
         workload_set_shape(scheduler, &workload, NULL);

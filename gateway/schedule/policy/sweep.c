@@ -3,32 +3,17 @@
  *
  * A pass takes the sweep a little further, so that the loop answers requests in between. While nothing else
  * changes, a sweep that is done stays so, and a pass tries only the shapes that have got in line since. */
-#include "gateway/schedule/policy/pass.h"
+#include "gateway/schedule/policy/policy.h"
 
 enum {
     FEW = 64, /* shapes that are as cheap to go over again as one fit */
     MOST_DOUBLINGS = 20,
     EFFORT_OF_A_LOOK = 3,
-    /* With the work that it brings the loop afterwards: storing it, sending it and hearing of it. */
-    EFFORT_OF_A_PLACEMENT = 4000,
-    EFFORT_OF_A_ROLE = 50,
 };
-
-void schedule_wake_at(struct pass *pass, int64_t moment)
-{
-    struct sweep *sweep = &pass->scheduler->sweep;
-
-    sweep->next = sweep->next ? min64(sweep->next, moment) : moment;
-}
 
 static bool has_time(const struct pass *pass)
 {
     return pass->scheduler->effort < pass->most_effort;
-}
-
-static uint64_t state_of_things(const struct scheduler *scheduler)
-{
-    return scheduler->version + scheduler->reservations_made;
 }
 
 static void begin_sweep(struct pass *pass)
@@ -62,30 +47,6 @@ static bool settle_doubt(struct pass *pass)
     return true;
 }
 
-static void place(struct pass *pass, struct workload *workload, struct candidate *candidate,
-                  const struct fit *fit, bool backfills)
-{
-    struct reservation *reservation = workload->reservation;
-
-    /* Dropping the reservation has the snapshot built again, which the fit must not outlive. */
-    workload->reservation = NULL;
-    pass->placed = true;
-    pass->scheduler->effort += EFFORT_OF_A_PLACEMENT + EFFORT_OF_A_ROLE * fit->role_count;
-    workload->shape->share->last_turn = ++workload->shape->queue->turns;
-    workload_leave(workload);
-    pass->decide(pass->context, &(struct decision){DECIDE_PLACE, workload, candidate, fit,
-                                                   .preempted_others = reservation && reservation->preempts,
-                                                   .backfills = backfills});
-    if (reservation)
-        reservation_drop(reservation);
-}
-
-void schedule_place(struct pass *pass, struct workload *workload, struct candidate *candidate,
-                    const struct fit *fit)
-{
-    place(pass, workload, candidate, fit, false);
-}
-
 /* A reservation adds to its queue's share, so that queue's other jobs must then wait for their turn again. */
 static void protect(struct pass *pass)
 {
@@ -96,13 +57,13 @@ static void protect(struct pass *pass)
         shape = sweep->overtaken;
         shape_enlist(shape, NULL);
         pass->scheduler->effort += EFFORT_OF_A_LOOK;
-        if (workload_heed_needs(pass->scheduler, shape_first(shape)))
+        if (workload_heed_needs(shape_first(shape)))
             return;
         if (!reservations_reserve(pass, shape))
             shape = NULL;
     } while (!shape && sweep->overtaken && has_time(pass));
     for (struct shape *other = shape ? sweep->overtaken : NULL, *next; other; other = next) {
-        next = other->next;
+        next = other->line.next;
         if (other->queue != shape->queue)
             continue;
         shape_enlist(other, NULL);
@@ -110,24 +71,26 @@ static void protect(struct pass *pass)
     }
 }
 
-static bool have_facts_changed(struct scheduler *scheduler, const struct rest *rest)
+static bool has_cluster_changed(const struct scheduler *scheduler, const struct cluster_backoff *backoff)
 {
-    for (size_t i = 0; rest->facts && i < scheduler->candidate_count; i++)
-        if (text_equal(scheduler->candidates[i]->name, rest->cluster))
-            return !text_equal(room_digest(scheduler, scheduler->candidates[i]), rest->facts);
-    return false;
+    struct candidate *candidate = backoff->digest ? candidate_find(scheduler, backoff->cluster) : NULL;
+
+    return candidate && !text_equal(candidate_digest(candidate), backoff->digest);
 }
 
-static void end_rests(struct pass *pass, struct shape *shape)
+static void end_backoffs(struct pass *pass, struct shape *shape)
 {
-    for (size_t i = 0; i < shape->rest_count; i++) {
-        struct rest *rest = &shape->rests[i];
+    struct shape_tries *tried = &shape->tried;
 
-        if (rest->until > pass->now && !have_facts_changed(pass->scheduler, rest))
-            schedule_wake_at(pass, rest->until);
-        else if (rest->until)
-            rest->until = shape->no_place_at = shape->no_victims_at = shape->no_reservation_at =
-                shape->no_place_aside_at = shape->summarized = 0;
+    ARRAY_EACH(backoff, shape->backoffs, shape->backoff_count) {
+        if (backoff->until > pass->now && !has_cluster_changed(pass->scheduler, backoff)) {
+            schedule_wake_at(pass, backoff->until);
+        } else if (backoff->until) {
+            backoff->until = 0;
+            tried->no_place_at = tried->no_victims_at = tried->no_reservation_at = tried->no_place_aside_at =
+                0;
+            shape->summarized = 0;
+        }
     }
 }
 
@@ -135,15 +98,17 @@ static struct candidate *choose(struct pass *pass, struct shape *shape, struct f
 {
     struct scheduler *scheduler = pass->scheduler;
 
-    if (shape->no_place_at == scheduler->version ||
-        !queue_room(shape->queue, &shape->demand, COUNT_ALL, NULL))
+    if (shape->tried.no_place_at == scheduler->version ||
+        !queue_room(shape->queue, &shape->demand.total, COUNT_ALL, NULL))
         return NULL;
-    struct wish wish = {shape, pass->now,
-                        .since =
-                            shape->capped && shape->no_place_at < scheduler->eased ? 0 : shape->no_place_at};
-    struct candidate *candidate = scheduler_choose(scheduler, &wish, fit);
+    struct wish wish = {.shape = shape,
+                        .now = pass->now,
+                        .since = shape->tried.capped && shape->tried.no_place_at < scheduler->eased
+                                     ? 0
+                                     : shape->tried.no_place_at};
+    struct candidate *candidate = scheduler_choose(&wish, fit);
     if (!candidate)
-        shape->no_place_at = scheduler->version;
+        shape->tried.no_place_at = scheduler->version;
     return candidate;
 }
 
@@ -153,21 +118,21 @@ static bool displace(struct pass *pass, struct shape *shape)
     struct scheduler *scheduler = pass->scheduler;
     fit_auto fit = {0};
 
-    if (!queue_room(shape->queue, &shape->demand, COUNT_NOTHING, NULL))
+    if (!queue_room(shape->queue, &shape->demand.total, COUNT_NOTHING, NULL))
         return false;
     bool outranks = reservations_are_outranked(scheduler, shape), preempts = preempt_is_due(pass, shape);
-    if (!preempts && (!outranks || shape->no_place_aside_at == state_of_things(scheduler)))
+    if (!preempts && (!outranks || shape->tried.no_place_aside_at == state_of_things(scheduler)))
         return false;
-    if (workload_heed_needs(scheduler, shape_first(shape)))
+    if (workload_heed_needs(shape_first(shape)))
         return true;
     if (!outranks)
         return preempt(pass, shape);
     reservations_set_aside(scheduler, shape);
-    struct candidate *candidate = scheduler_choose(scheduler, &(struct wish){shape, pass->now}, &fit);
+    struct candidate *candidate = scheduler_choose(&(struct wish){.shape = shape, .now = pass->now}, &fit);
     if (candidate)
-        schedule_place(pass, shape_first(shape), candidate, &fit);
+        schedule_place(pass, shape_first(shape), candidate, &fit, false);
     else
-        shape->no_place_aside_at = state_of_things(scheduler);
+        shape->tried.no_place_aside_at = state_of_things(scheduler);
     bool done = candidate || (preempt_is_due(pass, shape) && preempt(pass, shape));
     reservations_resolve(scheduler, done);
     return done;
@@ -179,18 +144,18 @@ static bool try_shape(struct pass *pass, struct shape *shape)
     struct sweep *sweep = &pass->scheduler->sweep;
     fit_auto fit = {0};
 
-    end_rests(pass, shape);
+    end_backoffs(pass, shape);
     struct candidate *candidate = choose(pass, shape, &fit);
     struct workload *borrower = candidate ? NULL : backfill_choose(pass, shape, &candidate, &fit),
                     *workload = borrower ? borrower : shape_first(shape);
     if (!candidate)
         return displace(pass, shape);
-    if (workload_heed_needs(pass->scheduler, workload) || settle_doubt(pass))
+    if (workload_heed_needs(workload) || settle_doubt(pass))
         return true;
     if (sweep->overtaken)
         protect(pass);
     else
-        place(pass, workload, candidate, &fit, borrower != NULL);
+        schedule_place(pass, workload, candidate, &fit, borrower != NULL);
     return true;
 }
 
@@ -209,13 +174,13 @@ static bool take_turn(struct pass *pass, struct shape *shape)
         scheduler->sweep.passed_over++;
         int64_t protected_at = shape_first(shape)->overtakable_since + scheduler->reserve_after;
         /* With a reservation, a job would no longer preempt once its check has passed. */
-        if (!shape->queue->check.pending && pass->now >= protected_at)
+        if (!shape->queue->books->check.pending && pass->now >= protected_at)
             shape_enlist(shape, &scheduler->sweep.overtaken);
         /* Pods are turned over with no word to the scheduler. */
         else if (scheduler->turning_over && pass->now < protected_at)
             schedule_wake_at(pass, protected_at);
     }
-    shape_release(scheduler, shape);
+    shape_release(shape);
     return acted;
 }
 
@@ -254,12 +219,16 @@ static void take_up_sweep(struct pass *pass, bool stale)
 int64_t scheduler_pass(struct scheduler *scheduler, int64_t now, scheduler_decide *decide, void *context)
 {
     struct sweep *sweep = &scheduler->sweep;
-    struct pass pass = {scheduler,      now, decide, context, scheduler->effort + EFFORT_OF_A_PASS,
+    struct pass pass = {.scheduler = scheduler,
+                        .now = now,
+                        .decide = decide,
+                        .context = context,
+                        .most_effort = scheduler->effort + EFFORT_OF_A_PASS,
                         .resumed = true};
     bool stale = sweep->as_of != state_of_things(scheduler) || (sweep->next && now >= sweep->next);
     size_t growing_count;
 
-    sweep->under_way = true;
+    sweep->in_pass = true;
     take_up_sweep(&pass, stale);
     struct queue **growing = growers_gather(scheduler, &growing_count);
     for (bool first = true; (sweep->latecomers || lines_next(scheduler)) && (first || has_time(&pass));
@@ -268,8 +237,9 @@ int64_t scheduler_pass(struct scheduler *scheduler, int64_t now, scheduler_decid
             take_turn(&pass, sweep->latecomers);
         else
             take_queue_turn(&pass, lines_next(scheduler));
-    bool was_settled = sweep->done && !stale,
-         goes_on = !(sweep->done = !sweep->latecomers && !lines_next(scheduler));
+    bool was_settled = sweep->done && !stale;
+    sweep->done = !sweep->latecomers && !lines_next(scheduler);
+    bool goes_on = !sweep->done;
     growers_dismiss(scheduler, growing, growing_count);
     if (sweep->done && !was_settled && (reservations_advance(&pass, false) || (pass.resumed && stale))) {
         sweep->as_of = 0;
@@ -281,7 +251,7 @@ int64_t scheduler_pass(struct scheduler *scheduler, int64_t now, scheduler_decid
         sweep->fruitless = 0;
         sweep->for_placing = false;
     }
-    sweep->under_way = false;
+    sweep->in_pass = false;
     shares_advance(&scheduler->queues, now);
     return goes_on ? now : sweep->next;
 }
