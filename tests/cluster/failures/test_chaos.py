@@ -413,7 +413,7 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
         # Only a silence past the lease hides an end, and about one in twelve does.
         assert reruns <= silences + 1
         assert (quotas.breaches, claims_lost, claims.left_behind()) == ([], [], [])
-        assert reasons["FailedOver"] and quotas.samples and claims.seen
+        assert reasons["FailedOver"] and watcher.leased and quotas.samples and claims.seen
     finally:
         watcher.watching = quotas.watching = claims.watching = False
         if faults.pair:
