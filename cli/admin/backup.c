@@ -54,7 +54,10 @@ static bool read_place(struct site *site, const struct invocation *invocation, s
         site->blobs =
             config->blobs.folder ? xstrdup(config->blobs.folder) : xasprintf("%s/" BLOBS_FOLDER, folder);
     gateway_config_destroy(config);
-    site->place = (struct store_place){folder, url, site->blobs, !flag_value(invocation, "config")};
+    site->place = (struct store_place){.folder = folder,
+                                       .url = url,
+                                       .blobs = site->blobs,
+                                       .guesses_blobs = !flag_value(invocation, "config")};
     return true;
 }
 

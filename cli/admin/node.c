@@ -33,10 +33,11 @@ static int run_list(const struct invocation *invocation)
     const char *only = flag_value(invocation, "cluster");
     client_auto client = {0};
     json_auto_t *all = json_pack("{s:[]}", "items");
-    json_auto_t *clusters = !client_open(&client) ? NULL
-                            : only ? json_pack("{s:[{s:o}]}", "items", "name", tree_string(only))
-                                   : client_call(&client, "GET", "/v1/clusters", NULL);
 
+    if (!client_open(&client))
+        return EXIT_FAILED;
+    json_auto_t *clusters = only ? json_pack("{s:[{s:o}]}", "items", "name", tree_string(only))
+                                 : client_call(&client, "GET", "/v1/clusters", NULL);
     if (!clusters)
         return EXIT_FAILED;
     TREE_EACH(cluster, tree_get(clusters, "items")) {

@@ -71,8 +71,9 @@ static char *describe(const json_t *value)
         text_join(&list, ",", "%s", json_string_value(item));
     if (json_is_integer(value))
         return xasprintf("%lld", (long long)json_integer_value(value));
-    return xstrdup(json_is_boolean(value) ? (json_is_true(value) ? "true" : "false")
-                                          : text_or(json_string_value(value), text_or(list.data, "(none)")));
+    if (json_is_boolean(value))
+        return xstrdup(json_is_true(value) ? "true" : "false");
+    return xstrdup(text_or(json_string_value(value), text_or(list.data, "(none)")));
 }
 
 void queue_settings_report(const char *name, const json_t *reply, bool created, bool dry_run)

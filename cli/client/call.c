@@ -38,7 +38,7 @@ void client_find_leader(struct client *client)
     if (!strchr(copy, ','))
         return;
     for (char *rest = copy, *address; (address = strsep(&rest, ",")); pending++)
-        *APPEND(probes, count) = (struct probe){client, address, NULL, &pending};
+        *APPEND(probes, count) = (struct probe){.client = client, .address = address, .pending = &pending};
     for (size_t i = 0; i < count; i++)
         probes[i].call =
             http_start(client->http, &(struct http_request){.method = "GET",

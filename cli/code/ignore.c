@@ -75,8 +75,11 @@ static bool matches(const char *pattern, const char *path)
 static enum ignore_verdict verdict_of(const struct ignore_rule *rule)
 {
     const char *slash = strrchr(rule->pattern, '/'), *last = slash ? slash + 1 : rule->pattern;
+    bool is_only_stars = !last[strspn(last, "*")];
 
-    return !rule->takes_in ? IGNORE_LEFT_OUT : last[strspn(last, "*")] ? IGNORE_NAMED : IGNORE_TAKEN_IN;
+    if (!rule->takes_in)
+        return IGNORE_LEFT_OUT;
+    return is_only_stars ? IGNORE_TAKEN_IN : IGNORE_NAMED;
 }
 
 enum ignore_verdict ignore_judge(const struct ignore_rules *rules, const char *path, bool is_folder)

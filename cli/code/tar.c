@@ -114,7 +114,9 @@ static bool extract_entry(struct archive *archive, struct archive_entry *entry,
             error, "the archive has %.200s, which is no file, folder or link, or was not asked for", name);
     archive_entry_set_pathname(entry, path);
     archive_entry_set_hardlink(entry, original);
-    archive_entry_set_perm(entry, !extraction->for_anyone ? mode : mode & S_IXUSR ? 0777 : 0666);
+    if (extraction->for_anyone)
+        mode = mode & S_IXUSR ? 0777 : 0666;
+    archive_entry_set_perm(entry, mode);
     return archive_read_extract(archive, entry, flags) == ARCHIVE_OK ||
            error_set(error, "cannot unpack %.200s: %s", path,
                      text_or(archive_error_string(archive), "it is cut short"));

@@ -81,9 +81,12 @@ static int run(const struct invocation *invocation)
         return await();
     /* A gateway that has restarted sends the code again, so two processes may be here at once. */
     flock(open(".", O_RDONLY | O_CLOEXEC), LOCK_EX);
-    bool ok = tar_extract(
-        &(struct tar_extraction){size ? read_input : read_files, &source, true, true, LARGEST_CODE_TAR},
-        &error);
+    bool ok = tar_extract(&(struct tar_extraction){.source = size ? read_input : read_files,
+                                                   .context = &source,
+                                                   .compressed = true,
+                                                   .for_anyone = true,
+                                                   .most_bytes = LARGEST_CODE_TAR},
+                          &error);
     /* If the input broke off, it will come again. */
     if (size && source.fd >= 0)
         ok = file_write_secret(OUTCOME_FILE, ok ? "" : error.text, &error) && ok;

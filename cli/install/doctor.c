@@ -80,13 +80,14 @@ static void check_gateway(struct client *client, const char *only, json_t *all)
     json_auto_t *clusters = who.status == 200 ? client_call(client, "GET", "/v1/clusters", NULL) : NULL;
     json_auto_t *checks = json_array();
 
-    checkup_add(checks, "reachability",
-                ready.status == 200   ? NULL
-                : ready.status == 503 ? "make room on its disk, or mend its database; if it is a standby, "
-                                        "name all the gateways in MUSTER_SERVER"
-                                      : "check MUSTER_SERVER and MUSTER_CA, and that the gateway runs",
-                "%s",
-                ready.status == 200 ? FORMAT("%s is ready", client->server) : tree_text(health, "detail"));
+    if (ready.status == 200)
+        checkup_add(checks, "reachability", NULL, "%s is ready", client->server);
+    else
+        checkup_add(checks, "reachability",
+                    ready.status == 503 ? "make room on its disk, or mend its database; if it is a standby, "
+                                          "name all the gateways in MUSTER_SERVER"
+                                        : "check MUSTER_SERVER and MUSTER_CA, and that the gateway runs",
+                    "%s", tree_text(health, "detail"));
     if (caller && who.status != 200)
         checkup_add(checks, "token", "set MUSTER_TOKEN", "%s", tree_text(caller, "detail"));
     if (clusters)

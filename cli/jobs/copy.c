@@ -93,7 +93,9 @@ static int download(struct copy *copy, const char *remote, const char *local)
         &error);
     if (!unpacked && copy->session.call && copy->given.length)
         return fail("%s", error.text);
-    return finish(copy) != EXIT_DONE ? EXIT_FAILED : unpacked ? EXIT_DONE : fail("%s", error.text);
+    if (finish(copy) != EXIT_DONE)
+        return EXIT_FAILED;
+    return unpacked ? EXIT_DONE : fail("%s", error.text);
 }
 
 static bool write_input(void *context, const char *bytes, size_t length)
@@ -173,9 +175,9 @@ static int run(const struct invocation *invocation)
         client_open(&client) ? jobs_find_one(&client, name, flag_value(invocation, "namespace"), NULL) : NULL;
     struct copy copy = {{&client}, invocation, job};
     const char *remote = colon[1] ? colon + 1 : ".";
-    int status = !job            ? EXIT_FAILED
-                 : far == source ? download(&copy, remote, target)
-                                 : upload(&copy, source, remote);
+    int status = EXIT_FAILED;
+    if (job)
+        status = far == source ? download(&copy, remote, target) : upload(&copy, source, remote);
     session_clear(&copy.session);
     text_clear(&copy.received);
     text_clear(&copy.given);

@@ -128,13 +128,16 @@ static json_t *read_again(struct client *client, const json_t *job)
 {
     struct call call = {.method = "GET", .path = FORMAT("/v1/jobs/%s", tree_text(job, "id"))};
     json_auto_t *now = client_try(client, &call);
-    json_t *last = call.status == 404 ? json_deep_copy(job) : call.status == 200 ? json_incref(now) : NULL;
 
-    if (call.status == 404)
-        json_object_update_new(last, json_pack("{s:s,s:s,s:[],s:b}", "state", "Deleted", "message",
-                                               "its record was removed", "roles", "deleted", 1));
-    if (!last)
+    if (call.status == 200)
+        return json_incref(now);
+    if (call.status != 404) {
         fail("%s", tree_text(now, "detail"));
+        return NULL;
+    }
+    json_t *last = json_deep_copy(job);
+    json_object_update_new(last, json_pack("{s:s,s:s,s:[],s:b}", "state", "Deleted", "message",
+                                           "its record was removed", "roles", "deleted", 1));
     return last;
 }
 

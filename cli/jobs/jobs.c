@@ -136,9 +136,9 @@ int jobs_choose(struct client *client, const struct invocation *invocation, json
         return status;
     json_auto_t *list = jobs_list_filtered(client, invocation, NULL, MOST_CHOSEN);
     json_array_extend(jobs, tree_get(list, "items"));
-    return json_array_size(jobs) ? EXIT_DONE
-           : list                ? fail("no job has the labels %s", selector)
-                                 : EXIT_FAILED;
+    if (json_array_size(jobs))
+        return EXIT_DONE;
+    return list ? fail("no job has the labels %s", selector) : EXIT_FAILED;
 }
 
 void jobs_print_json(const struct invocation *invocation, json_t *jobs)

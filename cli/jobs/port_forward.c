@@ -118,10 +118,14 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
     struct connection *connection = xcalloc(1, sizeof *connection);
 
     *connection = (struct connection){
-        {&forwarder->client, on_ready, on_received, on_ready, on_closed},
-        forwarder,
-        mem_check(bufferevent_socket_new(forwarder->client.loop, fd, BEV_OPT_CLOSE_ON_FREE)),
-        timer_new(forwarder->client.loop, on_farewell, connection)};
+        .session = {.client = &forwarder->client,
+                    .opened = on_ready,
+                    .received = on_received,
+                    .drained = on_ready,
+                    .closed = on_closed},
+        .forwarder = forwarder,
+        .socket = mem_check(bufferevent_socket_new(forwarder->client.loop, fd, BEV_OPT_CLOSE_ON_FREE)),
+        .farewell = timer_new(forwarder->client.loop, on_farewell, connection)};
     DL_APPEND(forwarder->connections, connection);
     bufferevent_setcb(connection->socket, on_readable, on_written, on_event, connection);
     session_start(&connection->session, forwarder->invocation, forwarder->job,
@@ -158,11 +162,11 @@ static int run(const struct invocation *invocation)
     autofree struct port *ports = xcalloc((size_t)invocation->argument_count, sizeof *ports);
 
     forwarder.job = client_open(&forwarder.client) ? client_find_job(&forwarder.client, invocation) : NULL;
-    forwarder.status = !forwarder.job ? EXIT_FAILED
-                       : tree_text(forwarder.job, "cluster")
-                           ? EXIT_DONE
-                           : fail("job %s is %s, and has no pod", tree_text(forwarder.job, "name"),
-                                  tree_text(forwarder.job, "state"));
+    if (!forwarder.job)
+        forwarder.status = EXIT_FAILED;
+    else if (!tree_text(forwarder.job, "cluster"))
+        forwarder.status = fail("job %s is %s, and has no pod", tree_text(forwarder.job, "name"),
+                                tree_text(forwarder.job, "state"));
     for (int i = 1; i < invocation->argument_count && forwarder.status == EXIT_DONE; i++) {
         ports[i].forwarder = &forwarder;
         forwarder.status = open_port(&ports[i], invocation->arguments[i]);

@@ -105,10 +105,10 @@ int wait_for_jobs(struct client *client, const struct invocation *invocation, js
                 ? client_call(client, "GET", FORMAT("/v1/jobs/%s/why", tree_text(job, "id")), NULL)
                 : NULL;
 
-        status = worse(status, reached                               ? EXIT_DONE
-                               : !last                               ? EXIT_UNKNOWN
-                               : tree_is(last, "state", "Cancelled") ? EXIT_CANCELLED
-                                                                     : EXIT_FAILED);
+        if (!last)
+            status = worse(status, EXIT_UNKNOWN);
+        else if (!reached)
+            status = worse(status, tree_is(last, "state", "Cancelled") ? EXIT_CANCELLED : EXIT_FAILED);
         print_failure(wait->progress ? wait->progress : stderr, why);
         tree_copy(last, "failure", why, "failure");
         if (last)

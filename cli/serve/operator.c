@@ -13,25 +13,31 @@ static struct {
     struct http_server *server;
 } running;
 
+static void reply(struct evhttp_request *request, int status, const char *type, const char *body)
+{
+    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type);
+    evbuffer_add(evhttp_request_get_output_buffer(request), body, strlen(body));
+    evhttp_send_reply(request, status, NULL, NULL);
+}
+
 static void handle(struct evhttp_request *request, void *context)
 {
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-    autofree char *metrics = text_equal(path, "/metrics") ? operator_metrics(running.cluster) : NULL;
+    bool asks_if_ready = text_equal(path, "/readyz");
+    autofree char *text = NULL;
     struct error error;
-    int status = metrics || text_equal(path, "/healthz")      ? 200
-                 : !text_equal(path, "/readyz")               ? 404
-                 : operator_is_ready(running.cluster, &error) ? 200
-                                                              : 503;
 
-    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
-                      metrics ? METRICS_TYPE : "text/plain");
-    evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s%s",
-                        metrics         ? metrics
-                        : status == 200 ? "ok"
-                        : status == 404 ? "try /healthz, /readyz or /metrics"
-                                        : error.text,
-                        metrics ? "" : "\n");
-    evhttp_send_reply(request, status, NULL, NULL);
+    if (text_equal(path, "/metrics")) {
+        text = operator_metrics(running.cluster);
+        reply(request, 200, METRICS_TYPE, text);
+    } else if (!asks_if_ready && !text_equal(path, "/healthz")) {
+        reply(request, 404, "text/plain", "try /healthz, /readyz or /metrics\n");
+    } else if (asks_if_ready && !operator_is_ready(running.cluster, &error)) {
+        text = xasprintf("%s\n", error.text);
+        reply(request, 503, "text/plain", text);
+    } else {
+        reply(request, 200, "text/plain", "ok\n");
+    }
 }
 
 static int run(const struct invocation *invocation)

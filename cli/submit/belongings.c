@@ -90,7 +90,12 @@ const char *belongings_find(const json_t *index, const struct input *input, size
                             const char *namespace, json_t *found)
 {
     const json_t *document = input->list->items[input->index].document;
-    struct search search = {index, input, first, namespace, inputs_namespace(document, namespace), found};
+    struct search search = {.index = index,
+                            .input = input,
+                            .first = first,
+                            .asked = namespace,
+                            .namespace = inputs_namespace(document, namespace),
+                            .found = found};
 
     if (json_object_size(index) && !companion_kind_of(document))
         search_in(&search, tree_get(document, "spec"));

@@ -95,7 +95,10 @@ bool inputs_visit(const struct inputs *inputs, input_visitor *visitor, void *con
 
     ARRAY_EACH(file, inputs->files, inputs->file_count)
         for (size_t i = 0; i < file->list.count; i++)
-            ok &= visitor(&(struct input){file->name, &file->list, i, inputs->definitions}, context);
+            ok &= visitor(
+                &(struct input){
+                    .file = file->name, .list = &file->list, .index = i, .definitions = inputs->definitions},
+                context);
     return ok;
 }
 
@@ -121,7 +124,10 @@ static bool visit_files(const struct inputs *inputs, bool with_jobs, input_visit
 
     ARRAY_EACH(file, inputs->files, inputs->file_count)
         if (file->list.count && has_job(file) == with_jobs)
-            ok &= visitor(&(struct input){file->name, &file->list, 0, inputs->definitions}, context);
+            ok &= visitor(
+                &(struct input){
+                    .file = file->name, .list = &file->list, .index = 0, .definitions = inputs->definitions},
+                context);
     return ok;
 }
 

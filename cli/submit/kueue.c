@@ -157,11 +157,11 @@ static json_t *named_namespaces(const json_t *selector)
             json_array_size(tree_get(selector, "matchExpressions")) !=
         1)
         return NULL;
-    return one ? json_pack("[s]", one)
-           : tree_is(term, "key", NAMESPACE_NAME) && tree_is(term, "operator", "In") &&
-                   json_array_size(tree_get(term, "values"))
-               ? json_incref(tree_get(term, "values"))
-               : NULL;
+    if (one)
+        return json_pack("[s]", one);
+    bool lists_names = tree_is(term, "key", NAMESPACE_NAME) && tree_is(term, "operator", "In") &&
+                       json_array_size(tree_get(term, "values"));
+    return lists_names ? json_incref(tree_get(term, "values")) : NULL;
 }
 
 /* A gateway does not know a namespace's labels, and to take every namespace would let in more than Kueue
@@ -335,7 +335,7 @@ json_t *kueue_translate(struct kueue_batch *batch, json_t *existing)
     size_t count = batch->count;
     json_auto_t *models = json_object();
     json_auto_t *queues = json_object();
-    struct translation all = {items, count, models, queues};
+    struct translation all = {.items = items, .count = count, .models = models, .queues = queues};
     json_t *applied = json_array();
 
     read_existing(&all, existing);

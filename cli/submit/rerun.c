@@ -60,7 +60,8 @@ static bool set(json_t *manifest, const char *assignment)
 
     while (value && rest < value) {
         bool bracketed = *rest == '[';
-        size_t length = strcspn(rest += bracketed, bracketed ? "]=" : takes_rest(place.key) ? "=" : ".[=");
+        const char *ends_of_key = takes_rest(place.key) ? "=" : ".[=";
+        size_t length = strcspn(rest += bracketed, bracketed ? "]=" : ends_of_key);
 
         of_texts = takes_rest(place.key) || text_equal(place.key, "args") || text_equal(place.key, "command");
         if (!enter(&place, parent, xstrndup(rest, length)))

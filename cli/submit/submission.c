@@ -176,25 +176,35 @@ static bool report_findings(const struct input *input, size_t first, const json_
     return ok;
 }
 
+static void report_job(FILE *report, const json_t *job, bool dry_run)
+{
+    const char *name = FORMAT("%s %s/%s", tree_text(job, "kind"), tree_text(job, "namespace"),
+                              tree_text(job, "name")),
+               *message = tree_text(job, "message");
+
+    if (!dry_run)
+        print_line(report, "%s submitted as %s", name, tree_text(job, "id"));
+    else if (tree_text(job, "cluster"))
+        print_line(report, "%s %s", name, message);
+    else
+        print_line(report, "%s would %s: %s", name,
+                   tree_is(job, "reason", "DependencyFailed") ? "fail" : "wait", message);
+    print_verdicts(tree_get(job, "clusters"));
+}
+
 static void report_taken(const struct submission *submission, const json_t *reply, bool dry_run)
 {
+    const char *stored = dry_run ? "would be stored" : "stored";
+
     json_array_extend(submission->jobs, tree_get(reply, "items"));
-    TREE_EACH(each, submission->report ? tree_get(reply, "companions") : NULL)
+    if (!submission->report)
+        return;
+    TREE_EACH(each, tree_get(reply, "companions"))
         print_line(submission->report, "%s %s%s%s %s", tree_text(each, "kind"), tree_text(each, "namespace"),
                    tree_is(each, "namespace", "") ? "" : "/", tree_text(each, "name"),
-                   !tree_true(each, "changed") ? "is unchanged"
-                   : dry_run                   ? "would be stored"
-                                               : "stored");
-    TREE_EACH(job, submission->report ? tree_get(reply, "items") : NULL) {
-        print_line(submission->report, "%s %s/%s %s", tree_text(job, "kind"), tree_text(job, "namespace"),
-                   tree_text(job, "name"),
-                   !dry_run ? FORMAT("submitted as %s", tree_text(job, "id"))
-                   : tree_text(job, "cluster")
-                       ? tree_text(job, "message")
-                       : FORMAT("would %s: %s", tree_is(job, "reason", "DependencyFailed") ? "fail" : "wait",
-                                tree_text(job, "message")));
-        print_verdicts(tree_get(job, "clusters"));
-    }
+                   tree_true(each, "changed") ? stored : "is unchanged");
+    TREE_EACH(job, tree_get(reply, "items"))
+        report_job(submission->report, job, dry_run);
 }
 
 static bool stop_namesake(struct submission *submission, const json_t *manifest)
@@ -331,7 +341,8 @@ bool submission_send_documents(struct submission *submission, json_t *documents)
     manifest_list_auto list = {.lines = json_array()};
 
     TREE_EACH(document, documents)
-        *APPEND(list.items, list.count) = (struct manifest_entry){json_incref(document), 0, xstrdup("")};
+        *APPEND(list.items, list.count) =
+            (struct manifest_entry){.document = json_incref(document), .position = 0, .prefix = xstrdup("")};
     return submission_send(&(struct input){"muster", &list}, submission);
 }
 

@@ -98,8 +98,10 @@ int command_run(const struct command *command, int argc, char **argv)
 
     text_printf(&letters, ":h");
     for (const struct flag *flag = command->flags; flag->name; flag++, count++) {
-        options[count + 1] = (struct option){flag->name, flag->argument ? required_argument : no_argument,
-                                             NULL, FIRST_FLAG + count};
+        options[count + 1] = (struct option){.name = flag->name,
+                                             .has_arg = flag->argument ? required_argument : no_argument,
+
+                                             .val = FIRST_FLAG + count};
         if (flag->letter)
             text_printf(&letters, "%c%s", flag->letter, flag->argument ? ":" : "");
     }

@@ -249,6 +249,12 @@ void checkup_start(struct kube *kube, const json_t *roles, checkup_done *done, v
 {
     struct checkup *checkup = xcalloc(1, sizeof *checkup);
 
-    *checkup = (struct checkup){kube, json_deep_copy(roles), json_array(), json_object(), 0, done, context};
+    *checkup = (struct checkup){.kube = kube,
+                                .roles = json_deep_copy(roles),
+                                .checks = json_array(),
+                                .lacking = json_object(),
+
+                                .done = done,
+                                .context = context};
     ask(checkup, "/version", NULL, on_version, checkup);
 }

@@ -187,11 +187,16 @@ char *kubeconfig_flatten(const struct kubeconfig *config, struct error *error)
 
 struct kubeconfig kubeconfig_copy(const struct kubeconfig *config)
 {
-    return (struct kubeconfig){xstrdup(config->server),     xstrdup(config->server_name),
-                               xstrdup(config->proxy),      config->insecure,
-                               xstrdup(config->ca),         xstrdup(config->certificate),
-                               xstrdup(config->key),        xstrdup(config->token),
-                               xstrdup(config->token_file), json_deep_copy(config->exec)};
+    return (struct kubeconfig){.server = xstrdup(config->server),
+                               .server_name = xstrdup(config->server_name),
+                               .proxy = xstrdup(config->proxy),
+                               .insecure = config->insecure,
+                               .ca = xstrdup(config->ca),
+                               .certificate = xstrdup(config->certificate),
+                               .key = xstrdup(config->key),
+                               .token = xstrdup(config->token),
+                               .token_file = xstrdup(config->token_file),
+                               .exec = json_deep_copy(config->exec)};
 }
 
 bool kubeconfig_equal(const struct kubeconfig *a, const struct kubeconfig *b)

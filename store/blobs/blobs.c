@@ -145,8 +145,10 @@ static void answer(void *context, struct task *first)
         blobs->rests_until = failure ? clock_steady() + REST : 0;
         plan_probe(blobs, PROBE_INTERVAL);
     }
-    task->done(task->context, &(struct blob_result){failure, operation->absent, text_get(&operation->bytes),
-                                                    operation->bytes.length});
+    task->done(task->context, &(struct blob_result){.failure = failure,
+                                                    .absent = operation->absent,
+                                                    .bytes = text_get(&operation->bytes),
+                                                    .length = operation->bytes.length});
     text_clear(&operation->bytes);
     free(operation->key);
 }
@@ -175,8 +177,10 @@ static void submit(struct blobs *blobs, struct blob_task wanted)
 
     *task = wanted;
     if (!blobs->threads)
-        blobs->threads =
-            thread_pool_start(blobs->loop, &(struct thread_pool_options){THREADS, 1, work, answer, blobs});
+        blobs->threads = thread_pool_start(
+            blobs->loop,
+            &(struct thread_pool_options){
+                .threads = THREADS, .most_at_once = 1, .work = work, .answer = answer, .context = blobs});
     thread_pool_submit(blobs->threads, &task->task);
 }
 

@@ -173,7 +173,9 @@ static bool send_statement(PGconn *connection, const struct statement *statement
 
         binary[i] = statement->types[i] == BYTEA_OID;
         lengths[i] = value ? (int)value->length : 0;
-        texts[i] = !value ? NULL : binary[i] ? value->text : as_text(&arena, value);
+        texts[i] = NULL;
+        if (value)
+            texts[i] = binary[i] ? value->text : as_text(&arena, value);
     }
     return PQsendQueryPrepared(connection, statement->name, count, texts, lengths, binary, 0);
 }

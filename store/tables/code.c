@@ -140,7 +140,10 @@ static void on_unheld(void *store, const struct store_result *result)
 {
     struct purge *purge = xcalloc(1, sizeof *purge);
 
-    *purge = (struct purge){store, arena_take(result->memory), result->archives, result->count};
+    *purge = (struct purge){.store = store,
+                            .memory = arena_take(result->memory),
+                            .archives = result->archives,
+                            .left = result->count};
     purge_next(purge, result);
 }
 

@@ -106,27 +106,33 @@ static void find_values(struct call *call, const char *list, const char *column,
         call_set_text(call, list, call_value(call, query));
 }
 
+/* Returns the query whose index suits the filter best. */
+static const char *choose_query(const struct call *call, bool by_cluster)
+{
+    if (call_text(call, "name"))
+        return "list_by_name";
+    if (call_text(call, "search"))
+        return "list_by_search";
+    if (call_text(call, "submitter"))
+        return "list_by_submitter";
+    if (by_cluster)
+        return "list_by_cluster";
+    if (call_text(call, "scope"))
+        return "list_by_namespace";
+    return call_text(call, "queues") ? "list_by_queue" : "list_by_state";
+}
+
 static void list_jobs(struct call *call)
 {
-    bool by_name = call_text(call, "name"), by_search = call_text(call, "search"),
-         by_namespace = call_text(call, "scope"),
-         by_cluster = call_text(call, "cluster") || call_number(call, "placed");
+    bool by_cluster = call_text(call, "cluster") || call_number(call, "placed");
     size_t found;
 
     find_values(call, "states", "state", "each_state");
     if (by_cluster)
         find_values(call, "clusters", "cluster", "each_cluster");
-    if (by_name || by_search || by_namespace)
+    if (call_text(call, "name") || call_text(call, "search") || call_text(call, "scope"))
         lists_find_namespaces(call);
-    const char **ids = call_values(call,
-                                   by_name                        ? "list_by_name"
-                                   : by_search                    ? "list_by_search"
-                                   : call_text(call, "submitter") ? "list_by_submitter"
-                                   : by_cluster                   ? "list_by_cluster"
-                                   : by_namespace                 ? "list_by_namespace"
-                                   : call_text(call, "queues")    ? "list_by_queue"
-                                                                  : "list_by_state",
-                                   &found);
+    const char **ids = call_values(call, choose_query(call, by_cluster), &found);
     struct job_row *jobs = arena_alloc(&call->arena, found * sizeof *jobs);
 
     size_t *count = &call->result.count, wanted = found - ((int64_t)found == call_number(call, "limit"));

@@ -114,11 +114,12 @@ static void list_changes(struct call *call)
 static void list_events(struct call *call)
 {
     call_row(call, "last_event", &seq_layout, &call->result);
-    if (call_text(call, "name"))
+    if (call_text(call, "name")) {
         lists_find_namespaces(call);
-    job_rows_read_events(call, call_text(call, "name") ? "events_of_name"
-                               : is_scope_small(call)  ? "events_in_scope"
-                                                       : "recent_events");
+        job_rows_read_events(call, "events_of_name");
+    } else {
+        job_rows_read_events(call, is_scope_small(call) ? "events_in_scope" : "recent_events");
+    }
 }
 
 static void ask(struct store *store, call_work *work, const struct object_filter *filter, store_done *done,

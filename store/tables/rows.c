@@ -40,8 +40,15 @@ struct job *job_of_row(const struct job_row *row)
 
 struct object_row object_row_of_job(const struct job_row *job)
 {
-    return (struct object_row){job->id,   job->namespace, job->name,       job->manifest, job->version,
-                               job->born, job->edited,    job->created_at, .job = job};
+    return (struct object_row){.id = job->id,
+                               .namespace = job->namespace,
+                               .name = job->name,
+                               .manifest = job->manifest,
+                               .version = job->version,
+                               .born = job->born,
+                               .edited = job->edited,
+                               .created_at = job->created_at,
+                               .job = job};
 }
 
 const struct status *job_row_status(const struct job_row *row)

@@ -72,23 +72,43 @@ static struct group *group_of(struct summing *summing, const struct record *reco
     return group;
 }
 
+/* The query `usage` gives its columns in this order. Its rows are too many to look columns up by name. */
+enum {
+    IN_JOB_ID,
+    IN_GPUS,
+    IN_COST,
+    IN_STARTED_AT,
+    IN_ENDED_AT,
+    IN_JOB_NAME,
+    IN_QUEUE,
+    IN_NAMESPACE,
+    IN_MODEL,
+    IN_CLUSTER,
+    IN_SUBMITTER,
+    IN_UNPRICED_GPUS,
+    IN_UNPRICED_PODS
+};
+
 static void collect(void *context, struct values columns)
 {
     struct summing *summing = context;
     const struct value *in = columns.items;
-    struct record record = {
-        in[0].text,
-        in[5].text,
-        {in[6].text, in[7].text, in[8].text, in[9].text, in[10].text, summing->by_job ? in[0].text : NULL},
-        in[3].integer,
-        in[4].integer};
-    struct stretch stretch = {"",
-                              {[GPUS] = in[1].integer,
-                               [UNPRICED_GPUS] = in[11].integer,
-                               [UNPRICED_PODS] = in[12].integer,
-                               [COST] = in[2].integer},
-                              max64(record.started_at, summing->from) - summing->from,
-                              min64(record.ended_at, summing->to) - summing->from};
+    struct record record = {.job_id = in[IN_JOB_ID].text,
+                            .job_name = in[IN_JOB_NAME].text,
+                            .keys = {[BY_QUEUE] = in[IN_QUEUE].text,
+                                     [BY_NAMESPACE] = in[IN_NAMESPACE].text,
+                                     [BY_MODEL] = in[IN_MODEL].text,
+                                     [BY_CLUSTER] = in[IN_CLUSTER].text,
+                                     [BY_SUBMITTER] = in[IN_SUBMITTER].text,
+                                     [BY_JOB] = summing->by_job ? in[IN_JOB_ID].text : NULL},
+                            .started_at = in[IN_STARTED_AT].integer,
+                            .ended_at = in[IN_ENDED_AT].integer};
+    struct stretch stretch = {.held = {[GPUS] = in[IN_GPUS].integer,
+                                       [UNPRICED_GPUS] = in[IN_UNPRICED_GPUS].integer,
+                                       [UNPRICED_PODS] = in[IN_UNPRICED_PODS].integer,
+                                       [COST] = in[IN_COST].integer},
+                              .start = max64(record.started_at, summing->from) - summing->from,
+                              .end = min64(record.ended_at, summing->to) - summing->from};
     if (stretch.end <= stretch.start)
         return;
     memcpy(stretch.job_id, record.job_id, strnlen(record.job_id, sizeof stretch.job_id));
@@ -179,7 +199,11 @@ static void sum_group(struct summing *summing, struct group *group)
 static void sum_usage(struct call *call)
 {
     int64_t from = call_number(call, "from"), to = call_number(call, "to"), step = call_number(call, "step");
-    struct summing summing = {call, from, to, step ? step : max64(to - from, 1), call_number(call, "byJob")};
+    struct summing summing = {.call = call,
+                              .from = from,
+                              .to = to,
+                              .length = step ? step : max64(to - from, 1),
+                              .by_job = call_number(call, "byJob")};
     size_t step_count = (size_t)(max64(to - from, 0) / summing.length) + 2, total = 0;
     autofree struct step *steps = summing.steps = xcalloc(step_count, sizeof *steps);
 

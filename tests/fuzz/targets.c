@@ -209,8 +209,12 @@ static void fuzz_cluster(const char *text, size_t length)
 
 static void fuzz_token(const char *text, size_t length)
 {
-    const struct oidc_config *config = &(struct oidc_config){
-        "i", "a", "sub", "groups", .groups = &(struct oidc_group){"g", ACCESS_USER}, .group_count = 1};
+    const struct oidc_config *config = &(struct oidc_config){.issuer = "i",
+                                                             .audience = "a",
+                                                             .username_claim = "sub",
+                                                             .groups_claim = "groups",
+                                                             .groups = &(struct oidc_group){"g", ACCESS_USER},
+                                                             .group_count = 1};
     json_auto_t *keys = json_pack("[{s:s,s:s,s:s}]", "kty", "RSA", "n", "AQAB", "e", "AQAB");
     json_auto_t *claims = NULL;
 

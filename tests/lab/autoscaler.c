@@ -71,8 +71,10 @@ static bool take_room(struct machine *machine, const json_t *spec)
 {
     struct node_rules rules = {0};
     resources_auto requests = {0};
-    struct node_view view = {text_or(tree_text(machine->node, "metadata.name"), ""), &machine->labels, NULL,
-                             &machine->taints};
+    struct node_view view = {.name = text_or(tree_text(machine->node, "metadata.name"), ""),
+                             .labels = &machine->labels,
+
+                             .taints = &machine->taints};
 
     node_rules_read(&rules, spec);
     requests_of(spec, &requests);

@@ -121,12 +121,13 @@ void kubelet_serve_logs(struct evhttp_request *request, void *context)
     }
     struct reader *reader = xcalloc(1, sizeof *reader);
     *reader = (struct reader){
-        simulator,
-        request,
-        xstrdup(tree_text(found, "metadata.uid")),
-        json_pack("[o]", tree_format("(simulated) no container ran; pod %s would have been given:",
-                                     tree_text(found, "metadata.name"))),
-        tree_int(json_object_get(simulator->seen, tree_text(found, "metadata.uid")), "since", clock_now()),
+        .simulator = simulator,
+        .request = request,
+        .uid = xstrdup(tree_text(found, "metadata.uid")),
+        .head = json_pack("[o]", tree_format("(simulated) no container ran; pod %s would have been given:",
+                                             tree_text(found, "metadata.name"))),
+        .made_at = tree_int(json_object_get(simulator->seen, tree_text(found, "metadata.uid")), "since",
+                            clock_now()),
         .timer = timer_new(kube_loop(simulator->kube), send_lines, reader)};
     TREE_EACH(variable, variables_of(found, evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request))))
         json_array_append_new(reader->head, tree_format("(simulated)   %s=%s", tree_text(variable, "name"),

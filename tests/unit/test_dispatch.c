@@ -92,8 +92,11 @@ static void see(struct history *history, int c, const struct musterjob *job)
     struct progress *progress = &history->progress;
     bool is_new = job->has_status && (!progress->has_status || progress->phase != job->phase);
 
-    if (is_followed(history, c, job) &&
-        progress_see(progress, &(struct sighting){job->version, job->guarded, 0, is_new, job->phase}))
+    if (is_followed(history, c, job) && progress_see(progress, &(struct sighting){.version = job->version,
+                                                                                  .guarded = job->guarded,
+
+                                                                                  .has_new_status = is_new,
+                                                                                  .phase = job->phase}))
         history->uid = job->uid;
 }
 
@@ -231,8 +234,12 @@ static void send_request(struct history *history, enum verb verb)
     history->sent_create = true;
     progress_send(&history->progress, verb, history->now);
     assert_true(cluster->message_count < MOST_WAITING);
-    cluster->messages[cluster->message_count++] = (struct message){
-        verb, history->attempt, history->uid, leases ? history->now + history->lease : 0, true};
+    cluster->messages[cluster->message_count++] =
+        (struct message){.verb = verb,
+                         .attempt = history->attempt,
+                         .uid = history->uid,
+                         .lease = leases ? history->now + history->lease : 0,
+                         .awaited = true};
 }
 
 static struct observed observe(const struct history *history)

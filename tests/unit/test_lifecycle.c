@@ -140,7 +140,16 @@ static void no_transition_breaks_a_law(void **state)
 
 static void a_reason_is_read_as_it_was_stored(void **state)
 {
-    struct reason stored = {CAUSE_SHRUNK, NULL, NULL, "east", "Worker", 4, 2, "id", "ns", "name", "team"},
+    struct reason stored = {.cause = CAUSE_SHRUNK,
+
+                            .cluster = "east",
+                            .role = "Worker",
+                            .from = 4,
+                            .to = 2,
+                            .other_id = "id",
+                            .other_namespace = "ns",
+                            .other_name = "name",
+                            .other_queue = "team"},
                   read = {0};
     json_auto_t *facts = reason_write_facts(&stored);
 

@@ -41,8 +41,9 @@ static void it_is_granted_in_order_and_a_writer_holds_it_alone(void **state)
 
             assert_true(step < 100000);
             if (asked < HOLDERS && !draw(&seed, 8)) {
-                holders[asked] =
-                    (struct holder){{!draw(&seed, 3), on_granted, &holders[asked]}, false, !draw(&seed, 4)};
+                holders[asked] = (struct holder){.request = {!draw(&seed, 3), on_granted, &holders[asked]},
+
+                                                 .releases_at_once = !draw(&seed, 4)};
                 lock_acquire(&lock, &holders[asked++].request);
             } else if (holder->holds) {
                 release(holder);

@@ -10,7 +10,10 @@ static const struct health_settings settings = {24 * HOUR, 10 * MINUTE};
 
 static void tell(struct node_record *record, const char *namespace, int64_t now)
 {
-    node_record_add(record, &(struct node_fault){"R", "m", FAULT_TOLD, namespace}, &settings, now);
+    node_record_add(
+        record,
+        &(struct node_fault){.reason = "R", .message = "m", .weight = FAULT_TOLD, .namespace = namespace},
+        &settings, now);
 }
 
 static struct node_class marks(const struct node_record *record, int64_t now)
@@ -75,7 +78,8 @@ static void a_record_that_is_read_back_means_the_same(void **state)
 
     for (int64_t step = 0, now = START; step < 5000;
          step++, now += draw(&seed, 3) ? MINUTE : draw(&seed, 50) * HOUR) {
-        struct node_fault fault = {"R", "m", draw(&seed, 4), draw(&seed, 2) ? "a" : "b"};
+        struct node_fault fault = {
+            .reason = "R", .message = "m", .weight = draw(&seed, 4), .namespace = draw(&seed, 2) ? "a" : "b"};
         bool mends = draw(&seed, 2);
 
         for (int i = 0; i < 2; i++)

@@ -67,7 +67,8 @@ static int set_up(void **state)
 {
     struct world *world = *state = xcalloc(1, sizeof *world);
 
-    *world = (struct world){"/tmp/muster-store-XXXXXX", loop_create(), NULL, json_array()};
+    *world =
+        (struct world){.folder = "/tmp/muster-store-XXXXXX", .loop = loop_create(), .results = json_array()};
     if (url)
         execute(world, NULL,
                 "SET client_min_messages = error; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
@@ -94,13 +95,15 @@ static int tear_down(void **state)
 static void collect(void *context, const struct store_result *result)
 {
     static const char *const answers[] = {"done", "stale", "repeated", "keyReused", "nameTaken", "idKnown"};
+    json_t *results = ((struct world *)context)->results;
+    const struct job_row *job = result->job;
 
-    json_array_append_new(((struct world *)context)->results,
-                          result->failure
-                              ? json_string(result->failure)
-                              : tree_format("%s %d %s", answers[result->answer],
-                                            (int)(result->job ? result->job->seq : result->seq),
-                                            result->job ? job_state_names[result->job->state] : "-"));
+    if (result->failure)
+        json_array_append_new(results, json_string(result->failure));
+    else
+        json_array_append_new(results, tree_format("%s %d %s", answers[result->answer],
+                                                   (int)(job ? job->seq : result->seq),
+                                                   job ? job_state_names[job->state] : "-"));
 }
 
 static void add(struct world *world, const char *id, const char *name, const char *key)

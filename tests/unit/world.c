@@ -84,9 +84,11 @@ static void create(struct world *world, const struct action *action)
                         "job-uid");
     assert_true(world->pod_count < WORLD_MOST && world->child_count < WORLD_MOST);
     if (action->type != CHILD_POD) {
-        world->children[world->child_count++] =
-            (struct observed_child){action->type, xasprintf("%d", world->uids++), xstrdup(action->name),
-                                    xstrdup(tree_entry(object, "metadata.annotations", ANNOTATION_HASH))};
+        world->children[world->child_count++] = (struct observed_child){
+            .type = action->type,
+            .uid = xasprintf("%d", world->uids++),
+            .name = xstrdup(action->name),
+            .hash = xstrdup(tree_entry(object, "metadata.annotations", ANNOTATION_HASH))};
         return;
     }
     for (int i = 0; i < world->pod_count; i++)

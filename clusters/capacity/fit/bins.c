@@ -3,8 +3,10 @@
 struct packing packing_begin(struct fit *fit, const struct pack_problem *problem)
 {
     const struct snapshot *snapshot = problem->snapshot;
-    struct packing packing = {problem, fit, mem_reserve(snapshot->group_count, sizeof *packing.bins),
-                              snapshot->group_count};
+    struct packing packing = {.problem = problem,
+                              .fit = fit,
+                              .bins = mem_reserve(snapshot->group_count, sizeof *packing.bins),
+                              .bin_count = snapshot->group_count};
 
     fit_clear(fit);
     if (problem->peers)
@@ -84,17 +86,18 @@ struct offer offer_make(const struct packing *packing, size_t index, int role, i
     if (!pods ||
         (fresh && group->class->alone && !problem->options->partial && (int64_t)pods * bin->count < wanted))
         return (struct offer){0};
-    double paid = fresh                            ? 1
-                  : real && group->class->cost > 0 ? node_class_paid_share(group->class, requests, pods)
-                                                   : 0;
+    /* A new node is paid for whole, by the first offer that takes it. */
+    double paid = fresh ? 1 : 0;
+    if (real && group->class->cost > 0)
+        paid = node_class_paid_share(group->class, requests, pods);
     /* Of new nodes that cost the same, or whose cost is unknown, the one that wastes least is best. */
     double rank = (fresh || !price ? fit_best_fit : price)(problem->options->context, group,
                                                            bin_room(packing, bin), requests, pods);
-    return (struct offer){index,
-                          pods,
-                          fresh,
-                          group->class->cost * paid / pods,
-                          rank / pods,
+    return (struct offer){.bin = index,
+                          .pods = pods,
+                          .fresh = fresh,
+                          .cost = group->class->cost * paid / pods,
+                          .price = rank / pods,
                           .wear = group->class->wear,
                           .suspect = group->class->suspect,
                           .unpriced = !group->class->priced,
@@ -191,7 +194,8 @@ size_t offer_accept(struct packing *packing, int role, const struct offer *offer
     if (last && last->role == role && last->group == group && last->node == bin->node)
         last->pods += offer->pods;
     else
-        *APPEND(fit->spots, fit->spot_count) = (struct spot){role, offer->pods, group, bin->node, bin->hash};
+        *APPEND(fit->spots, fit->spot_count) = (struct spot){
+            .role = role, .pods = offer->pods, .group = group, .node = bin->node, .hash = bin->hash};
     fit->new_nodes += group->class->invented ? offer->pods : offer->fresh;
     fit->cost += offer->cost * offer->pods;
     fit->unpriced += group->class->priced ? 0 : offer->pods;

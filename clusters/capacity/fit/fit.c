@@ -175,11 +175,13 @@ static void try_within(struct search *search, const char *model)
     const bool **usable = arena_alloc(&arena, (size_t)search->gang->role_count * sizeof *usable);
     fit_auto fit = {0};
 
-    for (int role = 0; role < search->gang->role_count; role++)
-        usable[role] = role && search->eligible[role] == search->eligible[role - 1] &&
-                               pods[role].wants_device == pods[role - 1].wants_device
-                           ? usable[role - 1]
-                           : find_usable(search, role, pods[role].wants_device ? model : NULL, &arena);
+    for (int role = 0; role < search->gang->role_count; role++) {
+        bool is_like_previous = role && search->eligible[role] == search->eligible[role - 1] &&
+                                pods[role].wants_device == pods[role - 1].wants_device;
+        const char *own_model = pods[role].wants_device ? model : NULL;
+
+        usable[role] = is_like_previous ? usable[role - 1] : find_usable(search, role, own_model, &arena);
+    }
     search->problem.usable = usable;
     fit.ok = topology_pack(&fit, &search->problem);
     for (size_t i = 0; i < fit.spot_count; i++)
@@ -268,10 +270,16 @@ bool fit_gang(struct fit *fit, const struct snapshot *snapshot, const struct gan
     autofree int *counts = xcalloc((size_t)gang->role_count, sizeof *counts);
     autofree int *extras = xcalloc((size_t)gang->role_count, sizeof *extras);
     struct admitted_pod *pods = admission_pods(snapshot, gang);
-    struct search search = {snapshot,
-                            gang,
-                            options,
-                            {snapshot, options, pods, counts, extras, gang->role_count, gang},
+    struct search search = {.snapshot = snapshot,
+                            .gang = gang,
+                            .options = options,
+                            .problem = {.snapshot = snapshot,
+                                        .options = options,
+                                        .pods = pods,
+                                        .counts = counts,
+                                        .extras = extras,
+                                        .role_count = gang->role_count,
+                                        .gang = gang},
                             .best = fit};
 
     fit_clear(fit);

@@ -37,8 +37,11 @@ void fit_take(struct snapshot *snapshot, const struct gang *gang, const struct f
             json_object_setn_new_nocheck(firsts, (const char *)node, sizeof node,
                                          json_integer((json_int_t)i));
         if (occupant)
-            node_group_add_occupant(
-                own[i], (struct occupant){occupant->job, occupant->holder, spot->role, spot->pods, rank});
+            node_group_add_occupant(own[i], (struct occupant){.job = occupant->job,
+                                                              .holder = occupant->holder,
+                                                              .role = spot->role,
+                                                              .pods = spot->pods,
+                                                              .rank = rank});
         if (snapshot->knows_nodes) {
             struct resident *resident = arena_alloc(&snapshot->arena, sizeof *resident);
 

@@ -157,9 +157,15 @@ static bool search_for_roles(const struct pack_problem *whole, struct region *re
             continue;
         counts[i] = whole->counts[i];
         extras[i] = whole->extras[i];
-        if (!search_for(
-                &fit, (struct search){&problem, i, 1, &regions[i], whole->pods[i].role->beside, pack, arena},
-                topology))
+        if (!search_for(&fit,
+                        (struct search){.problem = &problem,
+                                        .first_role = i,
+                                        .role_count = 1,
+                                        .region = &regions[i],
+                                        .beside = whole->pods[i].role->beside,
+                                        .pack = pack,
+                                        .arena = arena},
+                        topology))
             return false;
     }
     return true;
@@ -227,10 +233,15 @@ bool topology_pack(struct fit *fit, const struct pack_problem *given)
     }
     if (!topology_is_set(gang->topology))
         return pack_roles(fit, &problem);
-    return search_for(
-        fit,
-        (struct search){&problem, 0, problem.role_count, &problem.within, problem.options->beside, pack_roles,
-                        &arena,
-                        gang_is_large(gang) || count_roles_with_topology(given) > MOST_SEARCHED_ROLES},
-        gang->topology);
+    return search_for(fit,
+                      (struct search){.problem = &problem,
+                                      .first_role = 0,
+                                      .role_count = problem.role_count,
+                                      .region = &problem.within,
+                                      .beside = problem.options->beside,
+                                      .pack = pack_roles,
+                                      .arena = &arena,
+                                      .takes_first = gang_is_large(gang) ||
+                                                     count_roles_with_topology(given) > MOST_SEARCHED_ROLES},
+                      gang->topology);
 }

@@ -16,8 +16,11 @@ void taints_read(struct taints *taints, const json_t *list)
 
 void taints_add(struct taints *taints, const struct taint *taint)
 {
-    *APPEND(taints->items, taints->count) = (struct taint){
-        xstrdup(taint->key), xstrdup(taint->value), xstrdup(taint->effect), taint->any_value, taint->order};
+    *APPEND(taints->items, taints->count) = (struct taint){.key = xstrdup(taint->key),
+                                                           .value = xstrdup(taint->value),
+                                                           .effect = xstrdup(taint->effect),
+                                                           .any_value = taint->any_value,
+                                                           .order = taint->order};
 }
 
 json_t *taints_to_json(const struct taints *taints)

@@ -155,11 +155,12 @@ static void read_node(const struct reading *reading, char *line)
     size_t number = line ? strtoul(strsep(&line, " "), NULL, 10) : SIZE_MAX;
     uint32_t hash = node_hash(name);
     const json_t *occupied = json_object_getn(reading->occupied, (const char *)&hash, sizeof hash);
-    const struct node_group *alike =
-        occupied ? snapshot->groups[json_integer_value(occupied)]
-        : number < reading->alike_count && reading->first_alike + number < reading->alike_count
-            ? reading->alikes[reading->first_alike + number]
-            : &nowhere;
+    const struct node_group *alike = &nowhere;
+
+    if (occupied)
+        alike = snapshot->groups[json_integer_value(occupied)];
+    else if (number < reading->alike_count && reading->first_alike + number < reading->alike_count)
+        alike = reading->alikes[reading->first_alike + number];
 
     if (!line || json_object_getn(reading->gone, (const char *)&hash, sizeof hash) ||
         !node_state_is_real(alike->class->state) || !snapshot->class_count)

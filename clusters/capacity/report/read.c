@@ -232,7 +232,10 @@ static void read_part(const struct reading *reading, const struct report_part *p
             lost[json_integer_value(node.value)]++;
     for (size_t i = 0; i < part->alike_count; i++) {
         const struct report_alike *alike = &part->alikes[i];
-        struct reading own = {snapshot, reading->meet, reading->context, lost[i] ? reading->gone : NULL};
+        struct reading own = {.snapshot = snapshot,
+                              .meet = reading->meet,
+                              .context = reading->context,
+                              .gone = lost[i] ? reading->gone : NULL};
         struct node_group *all = snapshot_add_group(snapshot, snapshot->classes[first_class + alike->class],
                                                     &alike->free, max_int(alike->count - lost[i], 0));
 
@@ -251,7 +254,11 @@ void report_read(struct snapshot *snapshot, const struct cluster_report *report,
     const json_t *status = report->whole ? report->whole->status : NULL;
 
     if (report->whole)
-        read_part(&(struct reading){snapshot, meet, context, changes ? changes->gone : NULL}, report->whole);
+        read_part(&(struct reading){.snapshot = snapshot,
+                                    .meet = meet,
+                                    .context = context,
+                                    .gone = changes ? changes->gone : NULL},
+                  report->whole);
     if (changes)
         read_part(&(struct reading){snapshot, meet, context}, changes);
     TREE_EACH(key, tree_get(status, "omittedLabels"))

@@ -301,7 +301,8 @@ bool report_write_on_terms(const struct snapshot *snapshot, struct report_terms 
     autofree json_t **alikes = xcalloc(snapshot->group_count, sizeof *alikes);
     json_auto_t *classes = json_array();
     json_auto_t *by_hash = json_object();
-    struct writing writing = {classes, by_hash, terms.omitted, alikes};
+    struct writing writing = {
+        .classes = classes, .by_hash = by_hash, .omitted = terms.omitted, .alikes = alikes};
 
     for (size_t i = 0; i < snapshot->group_count; i++)
         if (!write_group(&writing, snapshot->groups[i], terms.bits, &alikes[i]) && !may_leave_out)

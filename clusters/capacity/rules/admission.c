@@ -49,8 +49,10 @@ static void add_tolerations(const struct snapshot *snapshot, struct admitted_pod
         taints_add(&pod->tolerations, &pod->runtime->rules.tolerations.items[i]);
     for (size_t i = 0; snapshot->tolerates_devices && i < pod->requests.count; i++)
         if (resource_is_extended(pod->requests.items[i].name))
-            taints_add(&pod->tolerations,
-                       &(struct taint){(char *)pod->requests.items[i].name, "", "NoSchedule", true});
+            taints_add(&pod->tolerations, &(struct taint){.key = (char *)pod->requests.items[i].name,
+                                                          .value = "",
+                                                          .effect = "NoSchedule",
+                                                          .any_value = true});
 }
 
 static int count_sharers(const struct gang *gang, const char *claim)
@@ -96,10 +98,12 @@ static void add_devices(const struct snapshot *snapshot, const struct snapshot_n
                          FORMAT("%s %s", shared ? "ResourceClaim" : "ResourceClaimTemplate", name));
         else if (tree_get(claim, "missing"))
             text_replace(&pod->missing, tree_text(claim, "missing"));
-        else if (!claim || shared || tree_true(claim, "unproven"))
-            pod->unproven = !claim   ? "its cluster's devices are not known"
-                            : shared ? "it shares a device claim"
-                                     : "a device claim of it cannot be evaluated";
+        else if (!claim)
+            pod->unproven = "its cluster's devices are not known";
+        else if (shared)
+            pod->unproven = "it shares a device claim";
+        else if (tree_true(claim, "unproven"))
+            pod->unproven = "a device claim of it cannot be evaluated";
     }
     resources_add(&pod->requests, &pod->claimed, 1);
 }
@@ -226,8 +230,10 @@ static struct node_view view_of(const struct snapshot *snapshot, const struct no
     bool real = node_state_is_real(class->state);
 
     /* A node that does not exist yet cannot be the one that a pod names. */
-    return (struct node_view){real ? class->name : "", &class->labels,
-                              real ? &snapshot->unknown_labels : NULL, &class->taints,
+    return (struct node_view){.name = real ? class->name : "",
+                              .labels = &class->labels,
+                              .unknown = real ? &snapshot->unknown_labels : NULL,
+                              .taints = &class->taints,
                               .any_labels = class->invented};
 }
 
@@ -275,12 +281,12 @@ enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct
     if (!admission_selects(snapshot, pod, class, why) || !serves(snapshot, pod, class, why))
         return NOT_SELECTED;
     if (class->state == NODE_NOT_READY || class->state == NODE_CORDONED) {
+        const char *cordoned =
+            class->left_out ? "left out for their faults; `muster node list` tells of those" : "cordoned";
+
         if (why)
-            *why =
-                xasprintf("the nodes that would fit are %s",
-                          class->state == NODE_NOT_READY ? "not ready"
-                          : class->left_out ? "left out for their faults; `muster node list` tells of those"
-                                            : "cordoned");
+            *why = xasprintf("the nodes that would fit are %s",
+                             class->state == NODE_NOT_READY ? "not ready" : cordoned);
         return NOT_AVAILABLE;
     }
     const struct taint *taint =

@@ -30,8 +30,12 @@ static int compare_paths(const struct survey *survey, size_t a, size_t b, int de
     for (int level = 0; level < depth; level++) {
         const char *left = values_of(survey, a)[level], *right = values_of(survey, b)[level];
 
-        if (!text_equal(left, right))
-            return !left ? 1 : !right ? -1 : strcmp(left, right);
+        if (text_equal(left, right))
+            continue;
+        /* A node that lacks the label comes last. */
+        if (!left || !right)
+            return left ? -1 : 1;
+        return strcmp(left, right);
     }
     return 0;
 }
@@ -192,8 +196,9 @@ static int compare_turns(const void *left, const void *right, void *snapshot)
         return a->turn - b->turn;
     if (first->priced != second->priced)
         return second->priced - first->priced;
-    return first->cost != second->cost ? first->cost > second->cost ? 1 : -1
-                                       : compare64((int64_t)a->group, (int64_t)b->group);
+    if (first->cost != second->cost)
+        return first->cost > second->cost ? 1 : -1;
+    return compare64((int64_t)a->group, (int64_t)b->group);
 }
 
 struct region survey_arrange(const struct survey *survey, const struct domain *domain, int depth,
@@ -218,7 +223,7 @@ struct topology topology_of_role(const struct pack_problem *problem, int role)
     if (!own->slice_hosts || own->topology.required)
         return own->topology;
     return pack_pods_of(problem, role) <= own->slice_hosts ? (struct topology){LABEL_SLICE}
-                                                           : (struct topology){NULL, LABEL_SLICE};
+                                                           : (struct topology){.preferred = LABEL_SLICE};
 }
 
 bool topology_is_set(struct topology topology)

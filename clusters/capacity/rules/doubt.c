@@ -26,9 +26,11 @@ bool fit_needs_nodes(const struct snapshot *snapshot, const struct gang *gang)
 
 static const char *doubt_term(const struct snapshot *snapshot, const struct pod_term *term)
 {
-    return term->vague ? "it selects pods by their index, or by their namespaces' labels"
-           : !term->by_job && !snapshot->knows_all_pods ? "its cluster has too many pods to report them all"
-                                                        : NULL;
+    if (term->vague)
+        return "it selects pods by their index, or by their namespaces' labels";
+    if (!term->by_job && !snapshot->knows_all_pods)
+        return "its cluster has too many pods to report them all";
+    return NULL;
 }
 
 const char *fit_doubt(const struct snapshot *snapshot, const struct gang *gang,

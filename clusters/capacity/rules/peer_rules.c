@@ -9,10 +9,12 @@ static int domain_of_group(const struct peers *peers, const struct node_group *g
                            json_t *values)
 {
     bool real = node_state_is_real(group->class->state);
-    const char *value = key ? *key ? labels_get(&group->class->labels, key) : "" : NULL;
     int next = (int)json_object_size(values);
+    bool is_one_node = !key && real && group->count == 1;
+    const char *value = is_one_node ? FORMAT("%d", next) : NULL;
 
-    value = !key && real && group->count == 1 ? FORMAT("%d", next) : value;
+    if (key)
+        value = *key ? labels_get(&group->class->labels, key) : "";
     if (!value)
         return key && real && !labels_get(&peers->snapshot->unknown_labels, key) ? NO_DOMAIN : OWN_DOMAIN;
     if (!json_object_get(values, value))
@@ -214,7 +216,12 @@ static void spare_spread(struct peers *peers, int role, const struct peer_rule *
     for (int other = 0; other < peers->gang->role_count; other++)
         if (other != role && rule->census->counts_role[other])
             add_rule(peers, other,
-                     (struct peer_rule){SPARES, rule->census, rule->what, rule->spread, true, spreaders});
+                     (struct peer_rule){.verb = SPARES,
+                                        .census = rule->census,
+                                        .what = rule->what,
+                                        .spread = rule->spread,
+                                        .matches_itself = true,
+                                        .spreaders = spreaders});
 }
 
 static void add_spread(struct peers *peers, int role, const struct spread *spread)
@@ -233,8 +240,11 @@ static void add_spread(struct peers *peers, int role, const struct spread *sprea
     count(peers, census, is_counted, &spread->counted);
     const struct peer_rule *rule =
         add_rule(peers, role,
-                 (struct peer_rule){SPREADS, census, FORMAT("its spread over %s", spread->counted.key),
-                                    spread, census->counts_role[role]});
+                 (struct peer_rule){.verb = SPREADS,
+                                    .census = census,
+                                    .what = FORMAT("its spread over %s", spread->counted.key),
+                                    .spread = spread,
+                                    .matches_itself = census->counts_role[role]});
     /* A spread that honours affinity has kube-scheduler see only the domain of the node that a pod is pinned
      * to. */
     if (!spread->honours_affinity)
@@ -344,7 +354,8 @@ struct peers *peers_create(const struct snapshot *snapshot, const struct gang *g
     if (!any && !(snapshot->knows_nodes && peers_repel(snapshot, gang)))
         return NULL;
     struct peers *peers = xcalloc(1, sizeof *peers);
-    *peers = (struct peers){snapshot, gang, pods, options, most_nodes};
+    *peers = (struct peers){
+        .snapshot = snapshot, .gang = gang, .pods = pods, .options = options, .most_nodes = most_nodes};
     peers->rules = arena_alloc(&peers->arena, (size_t)gang->role_count * sizeof *peers->rules);
     for (size_t i = 0; i < snapshot->group_count; i++)
         ARRAY_EACH(resident, snapshot->groups[i]->residents, snapshot->groups[i]->resident_count)
