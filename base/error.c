@@ -1,14 +1,13 @@
 #include "base/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "base/text.h"
 
 bool error_set(struct error *error, const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
-    vsnprintf(error->text, sizeof error->text, format, args);
+    text_vformat_into(error->text, sizeof error->text, format, args);
     va_end(args);
     return false;
 }
@@ -19,7 +18,7 @@ bool error_wrap(struct error *error, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    vsnprintf(context.text, sizeof context.text, format, args);
+    text_vformat_into(context.text, sizeof context.text, format, args);
     va_end(args);
     return error_set(error, "%s: %s", context.text, cause.text);
 }

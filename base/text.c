@@ -137,12 +137,24 @@ void text_copy(char *buffer, size_t size, const char *value)
     buffer[length] = '\0';
 }
 
+void text_vformat_into(char *buffer, size_t size, const char *format, va_list args)
+{
+    static const char mark[] = "…";
+    size_t end = size - sizeof mark;
+
+    if ((size_t)vsnprintf(buffer, size, format, args) < size)
+        return;
+    while (end && (buffer[end] & 0xc0) == 0x80)
+        end--;
+    memcpy(buffer + end, mark, sizeof mark);
+}
+
 const char *text_format_into(char buffer[TEXT_SHORT], const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
-    vsnprintf(buffer, TEXT_SHORT, format, args);
+    text_vformat_into(buffer, TEXT_SHORT, format, args);
     va_end(args);
     return buffer;
 }
@@ -154,18 +166,6 @@ char *text_lower(const char *text)
     for (char *c = lower; *c; c++)
         *c = (char)tolower((unsigned char)*c);
     return lower;
-}
-
-char *text_url_encode(const char *text)
-{
-    struct text encoded = {0};
-
-    for (const char *c = text; *c; c++)
-        if (isalnum((unsigned char)*c) || strchr("-._~", *c))
-            text_add(&encoded, c, 1);
-        else
-            text_printf(&encoded, "%%%02X", (unsigned char)*c);
-    return text_take(&encoded);
 }
 
 char *text_printable(const char *text)
@@ -206,12 +206,4 @@ void text_drop(struct text *text, size_t length)
     }
     text->length -= length;
     memmove(text->data, text->data + length, text->length + 1);
-}
-
-void text_add_query(struct text *url, const char *name, const char *value)
-{
-    autofree char *encoded = value ? text_url_encode(value) : NULL;
-
-    if (encoded)
-        text_printf(url, "%c%s=%s", strchr(text_get(url), '?') ? '&' : '?', name, encoded);
 }

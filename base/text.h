@@ -39,14 +39,14 @@ void text_replace(char **slot, const char *value);
 /* Copies as much as fits. */
 void text_copy(char *buffer, size_t size, const char *value);
 char *text_vformat(const char *format, va_list args) PRINTF(1, 0);
-/* Short text formatted on the stack, for the length of the enclosing block. What does not fit is cut. */
+/* Text that does not fit ends after a whole character, in an ellipsis. */
+void text_vformat_into(char *buffer, size_t size, const char *format, va_list args) PRINTF(3, 0);
+/* Formats so on the stack, for the length of the enclosing block. It is for messages, and for keys and paths
+ * that are made of Kubernetes's names, which always fit. */
 #define FORMAT(...) text_format_into((char[TEXT_SHORT]){0}, __VA_ARGS__)
 enum { TEXT_SHORT = 512 };
 const char *text_format_into(char buffer[TEXT_SHORT], const char *format, ...) PRINTF(2, 3);
 char *text_lower(const char *text);
-char *text_url_encode(const char *text);
-/* Adds NAME=VALUE to a URL, after a ? or an &. A NULL value adds nothing. */
-void text_add_query(struct text *url, const char *name, const char *value);
 /* Control characters become spaces, so that the text cannot steer a terminal or forge a log line. */
 char *text_printable(const char *text);
 void text_trim_end(char *text);

@@ -5,6 +5,7 @@
 #include "api/schema/schema.h"
 #include "base/file.h"
 #include "base/json/document.h"
+#include "base/url.h"
 
 #define DAY (MINUTE * 60 * 24)
 
@@ -109,7 +110,7 @@ static void read_blobs(struct blob_settings *settings, json_t *blobs, const char
     if (tree_get(blobs, "folder"))
         findings_error(findings, "blobs.folder",
                        "cannot go with the settings of a bucket; remove one or the other");
-    if (!text_starts(settings->endpoint, "https://") && !text_starts(settings->endpoint, "http://"))
+    if (!url_is_http(settings->endpoint))
         findings_error(findings, "blobs.endpoint",
                        "must be the server's URL, such as https://s3.eu-west-1.amazonaws.com");
     if (!is_plain_path(text_or(settings->bucket, "")) || strchr(settings->bucket, '/'))

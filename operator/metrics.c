@@ -10,7 +10,7 @@ char *metrics_of_operator(const struct cache *cache, bool ready, bool leads)
     size_t phases[PHASE_FAILED + 1] = {0};
 
     for (const struct record *record = cache->records; record; record = record->hh.next)
-        phases[record->phase] += record->object != NULL;
+        phases[record->observed.phase] += record->observed.object != NULL;
     metrics_add_process(&metrics);
     metrics_single(&metrics, "operator_ready", "Whether its view of the cluster is current.", ready);
     metrics_single(&metrics, "operator_leader", "Whether it holds the Lease, and so acts.", leads);

@@ -54,18 +54,18 @@ bool operator_is_ready(const struct cluster *cluster, struct error *error)
 
 static void take_residence(struct record *record, struct hold *hold, struct node_group *group, int sign)
 {
-    if (sign < 0 || hold->role >= record->gang.role_count) {
+    if (sign < 0 || hold->role >= record->parsed.gang.role_count) {
         node_group_remove_resident(group, &hold->resident);
         return;
     }
-    hold->resident = (struct resident){record->gang.roles[hold->role].sort, 1};
+    hold->resident = (struct resident){record->parsed.gang.roles[hold->role].sort, 1};
     node_group_add_resident(group, &hold->resident);
     record->cache->snapshot.has_unlisted_repellers |= hold->resident.sort->repel_count > 0;
 }
 
 static void take_holds(const struct cluster *cluster, struct record *record, int sign)
 {
-    const struct plan *plan = &record->plan;
+    const struct plan *plan = &record->in_flight.plan;
 
     for (size_t i = 0; i < plan->hold_count; i++) {
         struct hold *hold = &plan->holds[i];
@@ -80,7 +80,8 @@ static void take_holds(const struct cluster *cluster, struct record *record, int
             resources_add(&group->free, &pod->requests, -sign);
         else
             snapshot_take_headroom(&record->cache->snapshot, group, sign * hold->opens_node);
-        snapshot_charge(&record->cache->snapshot, record->gang.namespace, &pod->scopes, &pod->charge, sign);
+        snapshot_charge(&record->cache->snapshot, record->parsed.gang.namespace, &pod->scopes, &pod->charge,
+                        sign);
     }
 }
 
@@ -96,10 +97,10 @@ static size_t count_holds(const struct plan *plan)
 /* A node that comes is for the gang that asked for it, before it is for a running job's extra pods. */
 static int urgency(const struct record *record)
 {
-    return !record->holds_room                   ? 0
-           : record->phase == PHASE_RUNNING      ? 1
-           : record->phase == PHASE_PROVISIONING ? 2
-                                                 : 3;
+    return !record->observed.holds_room                   ? 0
+           : record->observed.phase == PHASE_RUNNING      ? 1
+           : record->observed.phase == PHASE_PROVISIONING ? 2
+                                                          : 3;
 }
 
 static int compare_turns(const void *left, const void *right)
@@ -108,9 +109,11 @@ static int compare_turns(const void *left, const void *right)
 
     if (urgency(a) != urgency(b))
         return urgency(b) - urgency(a);
-    if (a->priority != b->priority)
-        return compare64(b->priority, a->priority);
-    return a->created_at != b->created_at ? compare64(a->created_at, b->created_at) : strcmp(a->uid, b->uid);
+    if (a->observed.priority != b->observed.priority)
+        return compare64(b->observed.priority, a->observed.priority);
+    return a->observed.created_at != b->observed.created_at
+               ? compare64(a->observed.created_at, b->observed.created_at)
+               : strcmp(a->uid, b->uid);
 }
 
 static void process_dirty(struct cluster *cluster)
@@ -125,15 +128,16 @@ static void process_dirty(struct cluster *cluster)
     mem_sort(batch, count, sizeof *batch, compare_turns);
     for (size_t i = 0; i < count; i++) {
         struct record *record = batch[i];
-        size_t held = count_holds(&record->plan);
-        bool done = !record->object && !record->requests;
-        bool may_go = ready && record->object && !record->requests &&
-                      (record->holds_room || pace_admits(&cluster->cache)) && turn_sees_own_writes(record);
+        size_t held = count_holds(&record->in_flight.plan);
+        bool done = !record->observed.object && !record->in_flight.requests;
+        bool may_go = ready && record->observed.object && !record->in_flight.requests &&
+                      (record->observed.holds_room || pace_admits(&cluster->cache)) &&
+                      turn_sees_own_writes(record);
 
         record->dirty = false;
         take_holds(cluster, record, -1);
         if (done)
-            plan_clear(&record->plan);
+            plan_clear(&record->in_flight.plan);
         if (may_go)
             done = turn_take(record, cluster->pools);
         if (may_go && !done)
@@ -145,9 +149,9 @@ static void process_dirty(struct cluster *cluster)
             *APPEND(cluster->cache.dirty, cluster->cache.dirty_count) = record;
             continue;
         }
-        if (held || record->plan.hold_count || record->undecided)
-            cache_changed(&cluster->cache, count_holds(&record->plan) < held);
-        record->undecided = false;
+        if (held || record->in_flight.plan.hold_count || record->in_flight.undecided)
+            cache_changed(&cluster->cache, count_holds(&record->in_flight.plan) < held);
+        record->in_flight.undecided = false;
         jobs_release(record);
     }
 }
@@ -163,14 +167,14 @@ static void stand_by(struct cluster *cluster)
     for (size_t i = 0; i < count; i++) {
         struct record *record = batch[i];
 
-        if (record->requests) {
+        if (record->in_flight.requests) {
             *APPEND(cluster->cache.dirty, cluster->cache.dirty_count) = record;
             continue;
         }
-        record->dirty = record->lists_discarded = false;
-        plan_clear(&record->plan);
-        for (size_t j = 0; j < record->pod_count; j++)
-            record->pods[j]->judged = record->pods[j]->observed->gone;
+        record->dirty = record->in_flight.lists_discarded = false;
+        plan_clear(&record->in_flight.plan);
+        for (size_t j = 0; j < record->observed.pod_count; j++)
+            record->observed.pods[j]->judged = record->observed.pods[j]->observed->gone;
         pods_forget_gone(record);
         jobs_release(record);
     }
@@ -230,15 +234,16 @@ static void tick(void *context)
     jobs_report_absent(&cluster->cache);
     refresh_snapshot(cluster);
     HASH_ITER(hh, cluster->cache.records, record, next) {
-        if (record->plan.hungry && (cluster->cache.room_changed ||
-                                    (cluster->cache.pods_came && gang_depends_on_pods(&record->gang))))
+        if (record->in_flight.plan.hungry &&
+            (cluster->cache.room_changed ||
+             (cluster->cache.pods_came && gang_depends_on_pods(&record->parsed.gang))))
             record_touch(record);
         take_holds(cluster, record, 1);
     }
     cluster->cache.room_changed = cluster->cache.pods_came = false;
     process_dirty(cluster);
     for (size_t i = 0; i < cluster->cache.dirty_count; i++)
-        all_decided &= !cluster->cache.dirty[i]->undecided;
+        all_decided &= !cluster->cache.dirty[i]->in_flight.undecided;
     reporter_publish(cluster->reporter, all_decided);
     HASH_ITER(hh, cluster->cache.records, record, next)
         take_holds(cluster, record, -1);

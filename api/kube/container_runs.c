@@ -2,6 +2,7 @@
 
 #include "api/kube/names.h"
 #include "base/clock.h"
+#include "base/url.h"
 
 #include <stdlib.h>
 
@@ -50,8 +51,8 @@ void container_runs_clear(struct container_runs *runs)
 void container_run_add_path(const struct container_run *run, struct text *path)
 {
     text_printf(path, "/log?timestamps=true");
-    text_add_query(path, "container", run->container);
-    text_add_query(path, "previous", run->previous ? "true" : NULL);
+    url_add_query(path, "container", run->container);
+    url_add_query(path, "previous", run->previous ? "true" : NULL);
 }
 
 char *container_run_key(const struct container_run *run)

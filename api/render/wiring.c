@@ -123,6 +123,14 @@ void wiring_ssh_keys(const struct wiring *wiring, const char *volume, const char
                   json_pack("{s:s}", "mountPath", text_or(folder, of_root)));
 }
 
+void wiring_add_command_line(const json_t *container, struct text *line)
+{
+    TREE_EACH(word, tree_get(container, "command"))
+        text_join(line, " ", "%s", text_or(json_string_value(word), ""));
+    TREE_EACH(word, tree_get(container, "args"))
+        text_join(line, " ", "%s", text_or(json_string_value(word), ""));
+}
+
 void wiring_port(json_t *container, const char *name, int port)
 {
     TREE_EACH(declared, tree_get(container, "ports"))

@@ -40,6 +40,8 @@ void wiring_volume(const struct wiring *wiring, enum container_set set, const ch
 /* Mounts the job's key pair in the main container, as id_rsa, id_rsa.pub and authorized_keys. `folder` may be
  * NULL, for root's. */
 void wiring_ssh_keys(const struct wiring *wiring, const char *volume, const char *folder);
+/* Adds a container's command and arguments to `line`, with spaces. */
+void wiring_add_command_line(const json_t *container, struct text *line);
 /* Declares a port, unless the container already has that name or number. */
 void wiring_port(json_t *container, const char *name, int port);
 /* Adds an init container that asks for no more than the main one, and so leaves the pod's demand as it is. */

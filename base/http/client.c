@@ -1,6 +1,7 @@
 #include "base/http/client.h"
 
 #include "base/http/upgrade.h"
+#include "base/url.h"
 
 #include <curl/curl.h>
 #include <utlist.h>
@@ -271,12 +272,11 @@ static void set_route(CURL *easy, const struct http_route *route, const char *ur
 
     /* As in kubectl, a proxy from the environment is not used for loopback, and NO_PROXY is only about that
      * one. */
-    const char *host = text_or(strstr(url, "//"), "");
+    url_auto parts = url_split(url);
     if (route->proxy) {
         curl_easy_setopt(easy, CURLOPT_PROXY, route->proxy);
         curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
-    } else if (text_starts(host, "//127.") || text_starts(host, "//localhost:") ||
-               text_starts(host, "//[::1]")) {
+    } else if (url_is_loopback(&parts)) {
         curl_easy_setopt(easy, CURLOPT_PROXY, "");
     }
 }

@@ -1,5 +1,6 @@
 #include "base/http/connections.h"
 
+#include "base/http/workarounds.h"
 #include "base/text.h"
 
 #include <event2/buffer.h>
@@ -84,16 +85,11 @@ static void on_hang_up(struct bufferevent *socket, short what, void *context)
 /* Takes the socket from evhttp. It reads on, since closing with input unread would destroy the reply. */
 static void refuse(struct connection *connection, int status)
 {
-    const struct http_server_options *options = connection->connections->options;
-    autofree char *body = options->describe_refusal ? options->describe_refusal(status) : xstrdup("");
-
     enter(connection, REFUSED, FAREWELL);
     discard(connection->socket, NULL);
     bufferevent_setcb(connection->socket, discard, NULL, on_hang_up, connection);
-    evbuffer_add_printf(bufferevent_get_output(connection->socket),
-                        "HTTP/1.1 %d Refused\r\nContent-Type: application/problem+json\r\nConnection: "
-                        "close\r\nRetry-After: 1\r\nContent-Length: %zu\r\n\r\n%s",
-                        status, strlen(body), body);
+    workaround_write_refusal(bufferevent_get_output(connection->socket), connection->connections->options,
+                             status);
     bufferevent_enable(connection->socket, EV_READ | EV_WRITE);
 }
 
@@ -151,7 +147,7 @@ static void adopt(evutil_socket_t fd, short what, void *context)
     struct bufferevent *socket = connection->socket;
     size_t others = connections_count(connections), most = connections->options->most_connections;
 
-    bufferevent_getcb(socket, NULL, NULL, NULL, (void **)&connection->http);
+    connection->http = workaround_connection_of(socket);
     if (connection->http) {
         HASH_ADD_PTR(connections->all, http, connection);
         evhttp_connection_set_closecb(connection->http, on_closed, connection);

@@ -2,6 +2,7 @@
 
 #include "base/http/connections.h"
 #include "base/http/tls.h"
+#include "base/http/workarounds.h"
 #include "base/telemetry/log.h"
 #include "base/text.h"
 
@@ -30,34 +31,6 @@ struct http_server {
     int port;
 };
 
-/* evhttp 2.1 answers oversized and malformed requests itself, in HTML, and has no hook for it.
- * Such a page is all that the output holds, and is still unsent when this runs, so it can be replaced. */
-static void replace_refusal(struct evbuffer *output, const struct evbuffer_cb_info *change, void *context)
-{
-    const struct http_server *server = context;
-    size_t length = evbuffer_get_length(output);
-    char page[512] = "";
-
-    if (!change->n_added || length >= sizeof page)
-        return;
-    struct evbuffer_iovec pieces[8];
-    int count = min_int(evbuffer_peek(output, -1, NULL, pieces, ARRAY_LEN(pieces)), ARRAY_LEN(pieces));
-    for (size_t i = 0, at = 0; i < (size_t)count; at += pieces[i++].iov_len)
-        memcpy(page + at, pieces[i].iov_base, pieces[i].iov_len);
-    if (!text_starts(page, "HTTP/") || !text_ends(page, "</BODY></HTML>\n") ||
-        !strstr(page, "Content-Type: text/html") || !strchr(page, ' '))
-        return;
-
-    int status = (int)strtol(strchr(page, ' '), NULL, 10);
-    autofree char *body = server->options.describe_refusal(status);
-    evbuffer_unfreeze(output, 1);
-    evbuffer_drain(output, length);
-    evbuffer_add_printf(output,
-                        "HTTP/1.1 %d Refused\r\nContent-Type: application/problem+json\r\nConnection: "
-                        "close\r\nContent-Length: %zu\r\n\r\n%s",
-                        status, strlen(body), body);
-}
-
 static struct bufferevent *open_connection(struct event_base *loop, void *context)
 {
     struct http_server *server = context;
@@ -69,7 +42,7 @@ static struct bufferevent *open_connection(struct event_base *loop, void *contex
                       : bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE));
 
     if (server->options.describe_refusal)
-        evbuffer_add_cb(bufferevent_get_output(connection), replace_refusal, server);
+        workaround_describe_refusals(connection, &server->options);
     connections_add(&server->connections, connection);
     return connection;
 }
@@ -263,19 +236,10 @@ void http_server_on_hang_up(struct http_server *server, struct evhttp_request *r
                             void (*closed)(void *context), void *context)
 {
     struct evhttp_connection *connection = evhttp_request_get_connection(request);
-    bufferevent_data_cb written;
-    bufferevent_event_cb failed;
-    void *argument;
 
     connections_on_close(&server->connections, request, closed, context, false);
-    if (!connection)
-        return;
-    /* evhttp does not read until the reply begins, and so would not see the end. What else comes is left for
-     * later. */
-    struct bufferevent *socket = evhttp_connection_get_bufferevent(connection);
-    bufferevent_getcb(socket, NULL, &written, &failed, &argument);
-    bufferevent_setcb(socket, NULL, written, failed, argument);
-    (closed ? bufferevent_enable : bufferevent_disable)(socket, EV_READ);
+    if (connection)
+        workaround_watch_for_hang_up(connection, closed != NULL);
 }
 
 void http_server_drain(struct http_server *server, int64_t timeout)
@@ -292,33 +256,4 @@ void http_server_drain(struct http_server *server, int64_t timeout)
     do
         event_base_loop(server->connections.loop, EVLOOP_ONCE);
     while (http_server_connections(server) && clock_steady() < deadline);
-}
-
-static bufferevent_data_cb on_reply_written;
-
-static void on_some_written(struct bufferevent *socket, void *connection)
-{
-    if (!evbuffer_get_length(bufferevent_get_output(socket)))
-        on_reply_written(socket, connection);
-}
-
-/* Over TLS, libevent tells late that its buffer was empty. evhttp would take such word of an earlier chunk
- * for word of the last one, and stop writing. */
-void http_server_end_chunks(struct evhttp_request *request)
-{
-    struct evhttp_connection *connection = evhttp_request_get_connection(request);
-    struct bufferevent *socket = connection ? evhttp_connection_get_bufferevent(connection) : NULL;
-    bufferevent_data_cb on_read;
-    bufferevent_event_cb on_event;
-
-    if (socket)
-        bufferevent_incref(socket);
-    evhttp_send_reply_end(request);
-    if (!socket)
-        return;
-    if (evbuffer_get_length(bufferevent_get_output(socket))) {
-        bufferevent_getcb(socket, &on_read, &on_reply_written, &on_event, NULL);
-        bufferevent_setcb(socket, on_read, on_some_written, on_event, connection);
-    }
-    bufferevent_decref(socket);
 }

@@ -1,5 +1,7 @@
 #include "base/http/upgrade.h"
 
+#include "base/url.h"
+
 #include <event2/buffer.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,12 +26,13 @@ struct upgrade *upgrade_create(const struct http_request *request, const struct 
                                void (*ended)(void *call, const struct http_reply *reply), void *call)
 {
     struct upgrade *upgrade = xcalloc(1, sizeof *upgrade);
-    const char *host = strstr(request->url, "//") + 2, *path = host + strcspn(host, "/");
+    url_auto url = url_split(request->url);
 
     *upgrade = (struct upgrade){*request, ended, call, .output = mem_check(evbuffer_new())};
     evbuffer_add_printf(upgrade->output,
-                        "%s %s HTTP/1.1\r\nHost: %.*s\r\nUser-Agent: muster/" MUSTER_VERSION "\r\n",
-                        request->method, path, (int)(path - host), host);
+                        "%s %s%s%s HTTP/1.1\r\nHost: %s%s%s\r\nUser-Agent: muster/" MUSTER_VERSION "\r\n",
+                        request->method, text_or(url.path, "/"), url.query ? "?" : "", text_or(url.query, ""),
+                        text_or(url.host, ""), url.port ? ":" : "", text_or(url.port, ""));
     for (; headers; headers = headers->next)
         if (!text_ends(headers->data, ":"))
             evbuffer_add_printf(upgrade->output, "%s\r\n", headers->data);

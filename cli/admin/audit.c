@@ -1,3 +1,4 @@
+#include "base/url.h"
 #include "cli/client/client.h"
 
 static int run(const struct invocation *invocation)
@@ -6,7 +7,7 @@ static int run(const struct invocation *invocation)
 
     text_printf(&path, "/v1/audit");
     for (const struct flag *flag = invocation->command->flags; !text_equal(flag->name, "output"); flag++) {
-        autofree char *value = text_url_encode(text_or(flag_value(invocation, flag->name), ""));
+        autofree char *value = url_escape(text_or(flag_value(invocation, flag->name), ""));
 
         text_printf(&path, "%c%s=%s", flag == invocation->command->flags ? '?' : '&', flag->name, value);
     }

@@ -1,4 +1,5 @@
 #include "api/kube/names.h"
+#include "base/url.h"
 #include "cli/client/client.h"
 #include "cli/install/installation.h"
 #include "cli/install/kube.h"
@@ -11,7 +12,7 @@
 
 static char *path_of(const struct invocation *invocation, const char *suffix)
 {
-    autofree char *name = text_url_encode(invocation->arguments[0]);
+    autofree char *name = url_escape(invocation->arguments[0]);
 
     return xasprintf("/v1/clusters/%s%s", name, suffix);
 }

@@ -1,9 +1,10 @@
+#include "base/url.h"
 #include "cli/client/client.h"
 #include "cli/terminal/output.h"
 
 static int set(const struct invocation *invocation, const char *level)
 {
-    autofree char *name = text_url_encode(invocation->arguments[0]);
+    autofree char *name = url_escape(invocation->arguments[0]);
     json_auto_t *body = json_pack("{s:s}", "podSecurity", level);
     json_auto_t *reply = client_call_once("PUT", FORMAT("/v1/namespaces/%s", name), body);
 

@@ -1,10 +1,11 @@
+#include "base/url.h"
 #include "cli/client/client.h"
 #include "cli/terminal/output.h"
 
 static char *path_of(const char *cluster, size_t length, const char *suffix)
 {
     autofree char *name = xstrndup(cluster, length);
-    autofree char *encoded = text_url_encode(name);
+    autofree char *encoded = url_escape(name);
 
     return xasprintf("/v1/clusters/%s/%s", encoded, suffix);
 }

@@ -1,5 +1,6 @@
 #include "api/objects/queue.h"
 #include "api/kube/resources.h"
+#include "base/url.h"
 #include "cli/admin/queue_settings.h"
 #include "cli/client/client.h"
 #include "cli/submit/inputs.h"
@@ -210,7 +211,7 @@ static int run_list(const struct invocation *invocation)
 
 static int run_delete(const struct invocation *invocation)
 {
-    autofree char *name = text_url_encode(invocation->arguments[0]);
+    autofree char *name = url_escape(invocation->arguments[0]);
     json_auto_t *reply = client_call_once("DELETE", FORMAT("/v1/queues/%s", name), NULL);
 
     if (reply)

@@ -1,5 +1,6 @@
 #include "cli/admin/queue_settings.h"
 
+#include "base/url.h"
 #include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 
@@ -93,7 +94,7 @@ void queue_settings_report(const char *name, const json_t *reply, bool created, 
 static int run_set(const struct invocation *invocation)
 {
     const char *name = invocation->arguments[0];
-    autofree char *encoded = text_url_encode(name);
+    autofree char *encoded = url_escape(name);
     json_auto_t *patch = json_object();
     bool dry_run = flag_value(invocation, "dry-run") != NULL;
     int status = queue_settings_read(invocation, patch);

@@ -1,3 +1,4 @@
+#include "base/url.h"
 #include "cli/admin/queue_settings.h"
 #include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
@@ -56,7 +57,7 @@ static int run_list(const struct invocation *invocation)
 
 static int run_delete(const struct invocation *invocation)
 {
-    autofree char *name = text_url_encode(invocation->arguments[0]);
+    autofree char *name = url_escape(invocation->arguments[0]);
     json_auto_t *team = client_call_once("DELETE", FORMAT("/v1/teams/%s", name), NULL);
 
     if (!team)

@@ -1,3 +1,4 @@
+#include "base/url.h"
 #include "cli/client/client.h"
 #include "cli/terminal/output.h"
 
@@ -31,7 +32,7 @@ static int run_create(const struct invocation *invocation)
 
 static int run_rotate(const struct invocation *invocation)
 {
-    autofree char *name = text_url_encode(invocation->arguments[0]);
+    autofree char *name = url_escape(invocation->arguments[0]);
     json_auto_t *body = json_pack("{s:o*}", "expiresIn", tree_string(flag_value(invocation, "expires")));
     json_auto_t *token = client_call_once("POST", FORMAT("/v1/tokens/%s/rotate", name), body);
 
@@ -79,7 +80,7 @@ static int run_whoami(const struct invocation *invocation)
 
 static int run_revoke(const struct invocation *invocation)
 {
-    autofree char *name = text_url_encode(invocation->arguments[0]);
+    autofree char *name = url_escape(invocation->arguments[0]);
     json_auto_t *before = client_call_once("GET", "/v1/tokens", NULL);
     json_auto_t *reply = before ? client_call_once("DELETE", FORMAT("/v1/tokens/%s", name), NULL) : NULL;
     bool was_last =

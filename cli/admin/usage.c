@@ -1,3 +1,4 @@
+#include "base/url.h"
 #include "cli/client/client.h"
 #include "cli/terminal/output.h"
 
@@ -52,7 +53,7 @@ static int run(const struct invocation *invocation)
     if (since)
         text_printf(&path, "&from=%s", clock_format(clock_now() - period).text);
     for (size_t i = 0; i < ARRAY_LEN(passed); i++) {
-        autofree char *value = text_url_encode(text_or(flag_value(invocation, passed[i]), ""));
+        autofree char *value = url_escape(text_or(flag_value(invocation, passed[i]), ""));
 
         if (*value)
             text_printf(&path, "&%s=%s", passed[i], value);

@@ -3,6 +3,7 @@
 #include "api/schema/schema.h"
 #include "base/file.h"
 #include "base/json/document.h"
+#include "base/url.h"
 #include "cli/client/sign_in.h"
 #include "cli/terminal/output.h"
 
@@ -28,8 +29,8 @@ static bool read_addresses(struct client *client, const char *given)
     for (char *rest = copy, *word; (word = strsep(&rest, ", "));) {
         if (!*word)
             continue;
-        if (!text_starts(word, "http://") && !text_starts(word, "https://"))
-            return !fail("the server \"%s\" must start with https:// or http://", word);
+        if (!url_is_http(word))
+            return !fail("the server \"%s\" must start with https:// or http://, and name a host", word);
         autofree char *address = read_address(word);
         text_join(&all, ",", "%s", address);
     }

@@ -1,5 +1,7 @@
 #include "cli/client/session.h"
 
+#include "base/url.h"
+
 #include <signal.h>
 
 static void transmit(void *context, const char *bytes, size_t length)
@@ -72,7 +74,7 @@ void session_start(struct session *session, const struct invocation *invocation,
 
     text_printf(&path, "/v1/jobs/%s/%s", tree_text(job, "id"), route);
     for (size_t i = 0; i < ARRAY_LEN(choices); i++)
-        text_add_query(&path, choices[i], flag_value(invocation, choices[i]));
+        url_add_query(&path, choices[i], flag_value(invocation, choices[i]));
     signal(SIGPIPE, SIG_IGN);
     client_address(session->client, path.data, &request);
     session->call = http_start(session->client->http, &request);
@@ -86,7 +88,7 @@ char *session_exec_route(char *const *words, int count, bool input, bool termina
     text_printf(&route, "exec?stdout=true&%s=true%s", terminal ? "tty" : "stderr",
                 input ? "&stdin=true" : "");
     for (int i = 0; i < count; i++)
-        text_add_query(&route, "command", words[i]);
+        url_add_query(&route, "command", words[i]);
     return text_take(&route);
 }
 

@@ -6,6 +6,7 @@
 #include "base/compress.h"
 #include "base/crypto/crypto.h"
 #include "base/json/string_list.h"
+#include "base/url.h"
 #include "cli/code/tar.h"
 #include "cli/terminal/output.h"
 
@@ -183,7 +184,7 @@ bool code_archive_upload(struct code_archive *archive, struct client *client, co
 
     if (string_list_has(&archive->sent_to, namespace))
         return true;
-    text_add_query(&query, "namespace", namespace);
+    url_add_query(&query, "namespace", namespace);
     struct call call = {"POST", FORMAT("/v1/code%s", query.data), offer, .repeatable = true};
     json_auto_t *reply = client_try(client, &call);
     if (call.status != 200)

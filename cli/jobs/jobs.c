@@ -1,5 +1,6 @@
 #include "cli/jobs/jobs.h"
 
+#include "base/url.h"
 #include "cli/terminal/output.h"
 
 enum { PAGE = 1000, MOST_CHOSEN = 100000 };
@@ -35,12 +36,12 @@ static json_t *pick(json_t *jobs, const json_t *in_own_namespace, const char *na
 
 json_t *jobs_find_one(struct client *client, const char *name, const char *namespace, bool *away)
 {
-    autofree char *encoded = text_url_encode(name);
+    autofree char *encoded = url_escape(name);
     text_auto path = {0};
     text_auto search = {0};
 
     text_printf(&path, "/v1/jobs/%s", encoded);
-    text_add_query(&path, "namespace", namespace);
+    url_add_query(&path, "namespace", namespace);
     struct call call = {.method = "GET", .path = path.data};
     json_auto_t *reply = client_try(client, &call);
     bool found = call.status == 200;
@@ -84,11 +85,11 @@ json_t *jobs_list_filtered(struct client *client, const struct invocation *invoc
 
         text_printf(&path, "/v1/jobs?limit=%lld",
                     (long long)min64(PAGE, limit - (int64_t)json_array_size(tree_get(list, "items"))));
-        text_add_query(&path, "cursor", tree_text(list, "next"));
-        text_add_query(&path, "state", state);
-        text_add_query(&path, "labelSelector", flag_value(invocation, "selector"));
+        url_add_query(&path, "cursor", tree_text(list, "next"));
+        url_add_query(&path, "state", state);
+        url_add_query(&path, "labelSelector", flag_value(invocation, "selector"));
         for (size_t i = 0; i < ARRAY_LEN(filters); i++)
-            text_add_query(&path, filters[i], flag_value(invocation, filters[i]));
+            url_add_query(&path, filters[i], flag_value(invocation, filters[i]));
         json_auto_t *page = client_call(client, "GET", path.data, NULL);
         if (!page)
             return NULL;

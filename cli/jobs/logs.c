@@ -1,3 +1,4 @@
+#include "base/url.h"
 #include "cli/jobs/jobs.h"
 #include "cli/terminal/output.h"
 
@@ -42,9 +43,9 @@ static int stream_log(struct client *client, const json_t *job, const char *quer
 
         text_printf(&path, "/v1/jobs/%s/logs", tree_text(job, "id"));
         text_printf(&path, "%s", query);
-        text_add_query(&path, "across", printer->has_times ? "true" : NULL);
-        text_add_query(&path, "timestamps", printer->has_times || printer->shows_times ? "true" : NULL);
-        text_add_query(&path, "since", printer->last_time);
+        url_add_query(&path, "across", printer->has_times ? "true" : NULL);
+        url_add_query(&path, "timestamps", printer->has_times || printer->shows_times ? "true" : NULL);
+        url_add_query(&path, "since", printer->last_time);
         struct call call = {.method = "GET", .path = path.data, .stream = on_data, .context = printer};
         json_auto_t *reply = client_try(client, &call);
         if (call.status == 200)
@@ -86,9 +87,9 @@ static int run(const struct invocation *invocation)
     text_auto query = {0};
 
     for (size_t i = 0; i < ARRAY_LEN(values); i++)
-        text_add_query(&query, values[i], flag_value(invocation, values[i]));
+        url_add_query(&query, values[i], flag_value(invocation, values[i]));
     for (size_t i = 0; i < ARRAY_LEN(switches); i++)
-        text_add_query(&query, switches[i], flag_value(invocation, switches[i]) ? "true" : NULL);
+        url_add_query(&query, switches[i], flag_value(invocation, switches[i]) ? "true" : NULL);
     return job ? logs_print(&client, job, text_get(&query),
                             flag_value(invocation, "follow") && !flag_value(invocation, "previous"),
                             flag_value(invocation, "timestamps"))

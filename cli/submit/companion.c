@@ -1,4 +1,5 @@
 #include "api/objects/companion.h"
+#include "base/url.h"
 #include "cli/jobs/jobs.h"
 #include "cli/terminal/output.h"
 
@@ -10,7 +11,7 @@ static int run_list(const struct invocation *invocation)
     text_auto path = {0};
 
     text_printf(&path, "/v1/companions");
-    text_add_query(&path, "namespace", flag_value(invocation, "namespace"));
+    url_add_query(&path, "namespace", flag_value(invocation, "namespace"));
     return client_print_list(invocation, path.data, "NAMESPACE KIND NAME CLUSTER REFUSED",
                              "namespace kind name cluster refused");
 }
@@ -49,10 +50,10 @@ static int run_delete(const struct invocation *invocation)
     if (!slash || !slash[1])
         return fail_usage(invocation, "expected KIND/NAME, such as secret/hub");
     autofree char *word = xstrndup(given, (size_t)(slash - given));
-    autofree char *name = text_url_encode(slash + 1);
+    autofree char *name = url_escape(slash + 1);
     text_printf(&path, "/v1/companions/%s", name);
-    text_add_query(&path, "kind", kind_named(word));
-    text_add_query(&path, "namespace", flag_value(invocation, "namespace"));
+    url_add_query(&path, "kind", kind_named(word));
+    url_add_query(&path, "namespace", flag_value(invocation, "namespace"));
     if (text_equal(kind_named(word), KIND_CLAIM) && !flag_value(invocation, "yes") &&
         !confirm_loss(path.data, slash + 1))
         return EXIT_FAILED;

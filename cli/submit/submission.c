@@ -3,6 +3,7 @@
 #include "api/kube/names.h"
 #include "api/objects/companion.h"
 #include "base/crypto/crypto.h"
+#include "base/url.h"
 #include "cli/code/archive.h"
 #include "cli/submit/belongings.h"
 #include "cli/submit/file_parts.h"
@@ -105,9 +106,9 @@ static json_t *post_once(struct submission *submission, const struct input *inpu
     TREE_EACH_FIELD(extra, extras)
         json_array_append(tree_get(file, "items"), extra.value);
     text_printf(&path, "/v1/%s?dryRun=%s", one_job ? "jobs" : "files", dry_run ? "true" : "false");
-    text_add_query(&path, "namespace", flag_value(submission->invocation, "namespace"));
-    text_add_query(&path, "rerunOf", one_job ? submission->rerun_of : NULL);
-    text_add_query(&path, "forJobs", !one_job && submission->has_jobs ? "true" : NULL);
+    url_add_query(&path, "namespace", flag_value(submission->invocation, "namespace"));
+    url_add_query(&path, "rerunOf", one_job ? submission->rerun_of : NULL);
+    url_add_query(&path, "forJobs", !one_job && submission->has_jobs ? "true" : NULL);
     /* With a key, sending the request again after a lost reply cannot make a second job. */
     crypto_random_text(key, KEY_LENGTH);
     struct call call = {.method = "POST",
@@ -209,13 +210,13 @@ static void report_taken(const struct submission *submission, const json_t *repl
 
 static bool stop_namesake(struct submission *submission, const json_t *manifest)
 {
-    autofree char *name = text_url_encode(text_or(tree_text(manifest, "metadata.name"), ""));
+    autofree char *name = url_escape(text_or(tree_text(manifest, "metadata.name"), ""));
     struct wait wait = {0};
     text_auto path = {0};
 
     text_printf(&path, "/v1/jobs/%s", name);
-    text_add_query(&path, "namespace",
-                   inputs_namespace(manifest, flag_value(submission->invocation, "namespace")));
+    url_add_query(&path, "namespace",
+                  inputs_namespace(manifest, flag_value(submission->invocation, "namespace")));
     struct call call = {.method = "GET", .path = path.data};
     json_auto_t *old = *name && !companion_kind_of(manifest) ? client_try(&submission->client, &call) : NULL;
     if (call.status != 200 || job_has_ended(old))

@@ -2,7 +2,9 @@
  * type not seen before. */
 #include "clusters/gke/gke.h"
 
+#include "api/kube/messages.h"
 #include "base/telemetry/log.h"
+#include "base/url.h"
 #include "clusters/gke/token.h"
 
 #define DEFAULT_CONTAINER "https://container.googleapis.com"
@@ -77,7 +79,7 @@ static void on_token(void *context, const struct http_reply *reply)
 /* A cluster never leaves Autopilot, so it is not asked again. */
 static bool is_autopilot(struct gke *gke, const struct http_reply *reply)
 {
-    if (reply->status != 400 || !strcasestr(text_or(reply->body, ""), "autopilot"))
+    if (reply->status != 400 || !message_is_of_autopilot(reply->body))
         return false;
     gke->autopilot = gke->tried = true;
     text_replace(&gke->failure, NULL);
@@ -114,8 +116,8 @@ static char *machine_type_url(const struct gke *gke, const json_t *pool)
 {
     const char *project = tree_text(gke->config, "cluster") + strlen("projects/");
     autofree char *zone =
-        text_url_encode(text_or(json_string_value(json_array_get(tree_get(pool, "locations"), 0)), ""));
-    autofree char *type = text_url_encode(machine_type_of(pool));
+        url_escape(text_or(json_string_value(json_array_get(tree_get(pool, "locations"), 0)), ""));
+    autofree char *type = url_escape(machine_type_of(pool));
 
     return xasprintf("%s/compute/v1/projects/%.*s/zones/%s/machineTypes/%s",
                      text_or(tree_text(gke->config, "computeEndpoint"), DEFAULT_COMPUTE),

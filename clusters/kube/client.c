@@ -3,6 +3,7 @@
 #include "base/http/client.h"
 #include "base/loop/payer.h"
 #include "base/loop/shares.h"
+#include "base/url.h"
 #include "clusters/kube/credentials.h"
 #include "clusters/kube/list_reader.h"
 
@@ -387,8 +388,8 @@ bool kube_send(struct kube_call *call, const char *bytes, size_t length)
 
 char *kube_path(const char *api_version, const char *plural, const char *namespace, const char *name)
 {
-    autofree char *space = text_url_encode(text_or(namespace, ""));
-    autofree char *object = text_url_encode(text_or(name, ""));
+    autofree char *space = url_escape(text_or(namespace, ""));
+    autofree char *object = url_escape(text_or(name, ""));
 
     return xasprintf("/%s/%s%s%s/%s%s%s", strchr(api_version, '/') ? "apis" : "api", api_version,
                      namespace ? "/namespaces/" : "", space, plural, name ? "/" : "", object);

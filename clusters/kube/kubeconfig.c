@@ -3,6 +3,7 @@
 #include "base/crypto/crypto.h"
 #include "base/file.h"
 #include "base/json/document.h"
+#include "base/url.h"
 
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
 #define USE_CONFIG_FILE "list this cluster under `clusters` in the gateway's config file instead"
@@ -100,7 +101,7 @@ static bool read_document(struct kubeconfig *config, const json_t *document, con
     const json_t *cluster = named(document, "clusters", tree_text(context, "cluster"), "cluster");
     const json_t *user = named(document, "users", tree_text(context, "user"), "user");
     const char *server = tree_text(cluster, "server");
-    if (!server || !(text_starts(server, "https://") || text_starts(server, "http://")))
+    if (!server || !url_is_http(server))
         return error_set(error, "the cluster of context \"%.100s\" needs a server such as https://HOST:PORT",
                          name);
     if (!user && nonempty(context, "user"))

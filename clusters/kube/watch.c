@@ -1,5 +1,7 @@
 #include "clusters/kube/watch.h"
 
+#include "base/url.h"
+
 #include <uthash.h>
 
 enum { PAGE_SIZE = 100 };
@@ -223,7 +225,7 @@ static void resume(void *context)
     struct watch *watch = context;
     const struct watch_options *options = &watch->options;
     autofree char *base = kube_path(options->api_version, options->plural, options->namespace, NULL);
-    autofree char *page = text_url_encode(text_or(watch->page, ""));
+    autofree char *page = url_escape(text_or(watch->page, ""));
     text_auto path = {0};
     struct kube_request request = {.method = "GET", .context = watch};
 

@@ -1,5 +1,6 @@
 /* Passes the steps of signing in on to the issuer. So a client needs only the gateway's address, and the
  * dashboard talks to no other host. The gateway keeps nothing of them. */
+#include "base/url.h"
 #include "gateway/access/access.h"
 #include "gateway/access/jwt.h"
 #include "gateway/access/oidc.h"
@@ -115,11 +116,11 @@ static void pass_on(struct relay relay, const char *const *fields)
     }
     relay.config = oidc_config_of(relay.oidc);
     text_printf(&form, "/");
-    text_add_query(&form, "client_id", relay.config->login.client_id);
-    text_add_query(&form, "client_secret", relay.config->login.client_secret);
-    text_add_query(&form, "scope", relay.begins ? relay.config->login.scope : NULL);
+    url_add_query(&form, "client_id", relay.config->login.client_id);
+    url_add_query(&form, "client_secret", relay.config->login.client_secret);
+    url_add_query(&form, "scope", relay.begins ? relay.config->login.scope : NULL);
     for (; *fields; fields += 2)
-        text_add_query(&form, fields[0], fields[1]);
+        url_add_query(&form, fields[0], fields[1]);
     under_way++;
     http_start(oidc_http(relay.oidc),
                &(struct http_request){.method = "POST",

@@ -1,13 +1,13 @@
 #include "gateway/access/oidc_config.h"
 
-bool oidc_is_safe_url(const char *url)
-{
-    static const char *const loopback[] = {"http://127.0.0.1:", "http://localhost:", "http://[::1]:"};
+#include "base/url.h"
 
-    for (size_t i = 0; i < ARRAY_LEN(loopback); i++)
-        if (text_starts(url, loopback[i]) && !strchr(url, '@'))
-            return true;
-    return text_starts(url, "https://");
+bool oidc_is_safe_url(const char *text)
+{
+    url_auto url = url_split(text);
+
+    return text_equal(url.scheme, "https") ||
+           (text_equal(url.scheme, "http") && !url.user && url_is_loopback(&url));
 }
 
 void oidc_config_read(struct oidc_config *config, const json_t *section, struct findings *findings)

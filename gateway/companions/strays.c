@@ -5,6 +5,7 @@
 #include "api/kube/names.h"
 #include "api/render/code.h"
 #include "base/crypto/crypto.h"
+#include "base/url.h"
 #include "gateway/companions/state.h"
 
 #define ASK_AFTER_FAILURE (15 * SECOND)
@@ -121,8 +122,8 @@ static void read_page(struct reading *reading)
         return;
     }
     text_printf(&path, RECEIPTS_PATH "?limit=%d", RECEIPTS_A_PAGE);
-    text_add_query(&path, "labelSelector", FORMAT(LABEL_RECEIPT_OF "=%s", members_gateway_id(members)));
-    text_add_query(&path, "continue", reading->next_page);
+    url_add_query(&path, "labelSelector", FORMAT(LABEL_RECEIPT_OF "=%s", members_gateway_id(members)));
+    url_add_query(&path, "continue", reading->next_page);
     kube_start(
         member_kube(member),
         &(struct kube_request){.method = "GET", .path = path.data, .on_done = on_page, .context = reading});

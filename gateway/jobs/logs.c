@@ -1,6 +1,7 @@
 /* Finds the logs that a caller asks for, and reads what is kept of them. Where nothing is, or the blob store
  * has refused some, one container's log is read straight from its pod. */
 #include "api/kube/names.h"
+#include "base/url.h"
 #include "gateway/jobs/service.h"
 
 struct log_reading {
@@ -206,7 +207,7 @@ static void relay(void *context)
     autofree char *pod = kube_path("v1", "pods", source->namespace, source->pod);
     text_printf(&path, "%s/log", pod);
     for (size_t i = 0; i < source->parameters.count; i++)
-        text_add_query(&path, source->parameters.items[i].key, source->parameters.items[i].value);
+        url_add_query(&path, source->parameters.items[i].key, source->parameters.items[i].value);
     reading->call = kube_start(member_kube(member), &(struct kube_request){.method = "GET",
                                                                            .path = path.data,
                                                                            .accept = "*/*",

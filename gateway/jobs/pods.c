@@ -2,6 +2,7 @@
  * a batch of jobs. A pod is shown only if a job of this gateway's owns it. */
 #include "api/job/status.h"
 #include "api/kube/names.h"
+#include "base/url.h"
 #include "gateway/jobs/service.h"
 
 #include <utlist.h>
@@ -112,7 +113,7 @@ static void ask(struct fetch *fetch)
     for (size_t i = 0; i < fetch->owners.count; i++)
         text_join(&owners, ",", "%s", fetch->owners.items[i]);
     autofree char *selector = xasprintf(LABEL_JOB_UID " in (%s),!" LABEL_PLACEHOLDER, owners.data);
-    autofree char *encoded = text_url_encode(selector);
+    autofree char *encoded = url_escape(selector);
     autofree char *path = name ? xstrdup(base) : xasprintf("%s?labelSelector=%s", base, encoded);
     fetch->call = kube_start(member_kube(member), &(struct kube_request){.method = "GET",
                                                                          .path = path,

@@ -1,6 +1,7 @@
 /* Reads one log from its kubelet: what there is so far, and then, while the container runs, what comes. A
  * request names only a pod and a container, so each starts right after a listing that has shown which run
  * that is. */
+#include "base/url.h"
 #include "gateway/logs/collection.h"
 
 #define FETCH_TIME (2 * MINUTE)
@@ -118,8 +119,8 @@ static void send_request(struct log *log, bool previous, bool follow)
     }
     text_printf(&path, "%s", pod);
     container_run_add_path(&(struct container_run){log->row.container, .previous = previous}, &path);
-    text_add_query(&path, "follow", follow ? "true" : NULL);
-    text_add_query(&path, "sinceTime", since ? clock_format(since).text : NULL);
+    url_add_query(&path, "follow", follow ? "true" : NULL);
+    url_add_query(&path, "sinceTime", since ? clock_format(since).text : NULL);
     log_splitter_begin(&log->splitter, false);
     pod_listing_note_request(collection->pods.listing);
     log->following = follow;

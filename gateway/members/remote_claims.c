@@ -1,5 +1,6 @@
 /* The claims in a member that this gateway's jobs have made for themselves. */
 #include "api/kube/names.h"
+#include "base/url.h"
 #include "gateway/members/member.h"
 
 static void on_claim_deleted(void *member, void *value, json_t *last)
@@ -32,7 +33,7 @@ static void *on_claim(void *member, void *value, json_t *object)
 
 struct watch *remote_claims_watch(struct member *member)
 {
-    autofree char *selector = text_url_encode(FORMAT(LABEL_GATEWAY "=%s", member->members->gateway_id));
+    autofree char *selector = url_escape(FORMAT(LABEL_GATEWAY "=%s", member->members->gateway_id));
 
     return watch_start(member->kube, &(struct watch_options){.api_version = "v1",
                                                              .plural = "persistentvolumeclaims",

@@ -1,5 +1,6 @@
 /* The tails of logs that a member's operator has left for this gateway. */
 #include "api/kube/names.h"
+#include "base/url.h"
 #include "gateway/members/member.h"
 
 static void on_tail_deleted(void *member, void *value, json_t *last)
@@ -34,7 +35,7 @@ static void *on_tail(void *context, void *value, json_t *object)
 struct watch *remote_tails_watch(struct member *member)
 {
     autofree char *selector =
-        text_url_encode(FORMAT(LABEL_TAIL_OF "," LABEL_GATEWAY "=%s", member->members->gateway_id));
+        url_escape(FORMAT(LABEL_TAIL_OF "," LABEL_GATEWAY "=%s", member->members->gateway_id));
 
     return watch_start(member->kube, &(struct watch_options){.api_version = "v1",
                                                              .plural = "configmaps",

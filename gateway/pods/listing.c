@@ -1,5 +1,6 @@
 /* When an attempt's pods are listed, and the passes that list them. */
 #include "api/kube/names.h"
+#include "base/url.h"
 #include "gateway/pods/state.h"
 
 #include <utlist.h>
@@ -187,13 +188,13 @@ static void list_page(struct listing *listing, struct kube *kube)
     if (!pass->is_under_way)
         begin_pass(listing);
     text_printf(&path, "%s?limit=%d", base, PODS_A_PAGE);
-    text_add_query(&path, "labelSelector",
-                   FORMAT(LABEL_JOB_UID "=%s,!" LABEL_PLACEHOLDER, listing->shown.uid));
-    text_add_query(&path, "continue", pass->page);
+    url_add_query(&path, "labelSelector",
+                  FORMAT(LABEL_JOB_UID "=%s,!" LABEL_PLACEHOLDER, listing->shown.uid));
+    url_add_query(&path, "continue", pass->page);
     /* Before Kubernetes 1.31, or with an older etcd, any other list reads every pod of the namespace from
      * etcd. One from the API server's cache has no pages, and may be late. */
     if (!pass->page && pass->is_paced && listing->active <= MOST_PODS_FROM_CACHE)
-        text_add_query(&path, "resourceVersion", "0");
+        url_add_query(&path, "resourceVersion", "0");
     pod_listing_note_request(&listing->shown);
     pass->call = kube_start(kube, &(struct kube_request){.method = "GET",
                                                          .path = path.data,

@@ -3,7 +3,6 @@
 #include "gateway/server/state.h"
 
 #include <event2/buffer.h>
-#include <event2/http_struct.h>
 
 struct server *request_server(const struct request *request)
 {
@@ -71,7 +70,7 @@ struct caller *request_caller(const struct request *request)
 
 struct actor request_actor(const struct request *request)
 {
-    return (struct actor){request->caller, text_or(request->http->remote_host, "")};
+    return (struct actor){request->caller, request->address};
 }
 
 void request_set_state(struct request *request, void *state, void (*release)(void *state))
@@ -94,6 +93,7 @@ void request_free(struct request *request)
     timer_free(request->delay);
     caller_release(request->caller);
     evhttp_clear_headers(&request->query);
+    free(request->address);
     free(request->subject);
     free(request->body);
     free(request);

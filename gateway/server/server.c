@@ -18,8 +18,11 @@ static void on_request(struct evhttp_request *http, void *context)
     struct server *server = context;
     struct request *request = xcalloc(1, sizeof *request);
     const struct frontend *const *frontend = server->options.frontends;
+    char *address;
 
+    evhttp_connection_get_peer(evhttp_request_get_connection(http), &address, &(ev_uint16_t){0});
     *request = (struct request){.server = server,
+                                .address = xstrdup(text_or(address, "")),
                                 .http = http,
                                 .key_wait = {handle, request},
                                 .began_at = clock_steady(),

@@ -23,7 +23,7 @@ struct request {
     struct caller *caller; /* NULL on an open route */
     struct key_wait key_wait;
     int64_t began_at;
-    char *subject;
+    char *address, *subject; /* The first is the client's. */
     struct evkeyvalq query;
     char *body;
     size_t length;

@@ -1,4 +1,5 @@
 /* Joins a caller's connection to a tunnel. Whichever side is slower makes the other wait. */
+#include "base/url.h"
 #include "gateway/server/chunks.h"
 
 #include <event2/buffer.h>
@@ -124,10 +125,10 @@ void reply_tunnel(struct request *request, struct tunnel_target target, const ch
         return;
     }
     add_upgrade(request, &upgrade);
-    text_add_query(&query, "container", container);
+    url_add_query(&query, "container", container);
     for (const struct evkeyval *pair = request->query.tqh_first; pair; pair = pair->next.tqe_next)
         if (text_index(pair->key, passed, ARRAY_LEN(passed)) >= 0)
-            text_add_query(&query, pair->key, pair->value);
+            url_add_query(&query, pair->key, pair->value);
     target.method = request_method(request);
     target.query = text_get(&query);
     target.upgrade = upgrade.data;

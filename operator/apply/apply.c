@@ -1,5 +1,6 @@
 #include "operator/apply/apply.h"
 
+#include "api/kube/messages.h"
 #include "api/kube/names.h"
 #include "base/crypto/crypto.h"
 #include "base/telemetry/log.h"
@@ -29,16 +30,23 @@ struct step {
 
 static void advance(struct execution *execution);
 
+/* Returns an obstacle with no message yet. */
+static struct obstacle classify(const struct action *action, const struct kube_reply *reply)
+{
+    bool creates = action->verb == ACTION_CREATE;
+
+    if (creates && (reply->status == 403 || (reply->status == 400 && message_is_of_webhook(reply->message))))
+        return (struct obstacle){.kind = OBSTACLE_REFUSED, .reason = "AdmissionRefused"};
+    if (creates && (reply->status == 422 || reply->status == 400))
+        return (struct obstacle){.kind = OBSTACLE_INVALID, .reason = "Invalid"};
+    return (struct obstacle){.kind = OBSTACLE_PASSING,
+                             .reason = reply->status == 409 ? "NameInUse" : "RequestFailed"};
+}
+
 static void note_failure(struct execution *execution, const struct action *action,
                          const struct kube_reply *reply)
 {
     static const char *const verbs[] = {"create", "update", "delete"};
-    int kind =
-        reply->status == 403 ? OBSTACLE_REFUSED
-        : reply->status == 422 || (reply->status == 400 && !strstr(reply->message, "admission webhook"))
-            ? OBSTACLE_INVALID
-        : reply->status == 400 ? OBSTACLE_REFUSED
-                               : OBSTACLE_PASSING;
 
     execution->failed = true;
     if (!action) {
@@ -46,28 +54,23 @@ static void note_failure(struct execution *execution, const struct action *actio
             log_warn("cannot write %s: %s", execution->path, reply->message);
         return;
     }
-    if (action->verb != ACTION_CREATE)
-        kind = OBSTACLE_PASSING;
-    if (kind < (int)execution->obstacle.kind)
+    struct obstacle obstacle = classify(action, reply);
+    if (obstacle.kind < execution->obstacle.kind)
         return;
+    obstacle.round = execution->round;
+    obstacle.message = xasprintf("cannot %s %s %s: %.600s", verbs[action->verb],
+                                 child_kinds[action->type].kind, action->name, reply->message);
     free(execution->obstacle.message);
-    execution->obstacle =
-        (struct obstacle){kind, execution->round,
-                          kind == OBSTACLE_INVALID   ? "Invalid"
-                          : kind == OBSTACLE_REFUSED ? "AdmissionRefused"
-                          : reply->status == 409     ? "NameInUse"
-                                                     : "RequestFailed",
-                          xasprintf("cannot %s %s %s: %.600s", verbs[action->verb],
-                                    child_kinds[action->type].kind, action->name, reply->message)};
+    execution->obstacle = obstacle;
 }
 
 /* No watch shows an object that is not the job's own, and it may go, so it is asked for again now and then.
  */
 static void count_on_shared(struct record *record)
 {
-    int64_t wait = clock_backoff(++record->shared_asks, SECOND / 2, 5 * MINUTE);
+    int64_t wait = clock_backoff(++record->in_flight.shared_asks, SECOND / 2, 5 * MINUTE);
 
-    record->shared_until = clock_now() + wait;
+    record->in_flight.shared_until = clock_now() + wait;
     timer_within(record->wake, wait);
 }
 
@@ -82,9 +85,9 @@ static void on_step(void *context, const struct kube_reply *reply)
                    (reply->ok || reply->status == 404 || reply->status == 409);
 
     if (reply->ok)
-        record->awaited[type] = max64(record->awaited[type], kube_version(reply->body));
-    for (size_t i = 0; deleted && i < record->child_count; i++)
-        record->children[i]->deleting |= text_equal(record->children[i]->uid, action->uid);
+        record->in_flight.awaited[type] = max64(record->in_flight.awaited[type], kube_version(reply->body));
+    for (size_t i = 0; deleted && i < record->observed.child_count; i++)
+        record->observed.children[i]->deleting |= text_equal(record->observed.children[i]->uid, action->uid);
     /* A Secret's name holds the job's UID, so one that exists is the job's own. */
     if (type == CHILD_SECRET && (reply->ok || reply->status == 409))
         children_remember(record, CHILD_SECRET, action->name);
@@ -132,7 +135,7 @@ static void send_action(struct execution *execution, const struct action *action
     } else if (action->verb == ACTION_UPDATE) {
         tree_set(action->object, "metadata.uid", json_string(action->uid));
         send_step(execution, action, "PATCH", path, action->object, KUBE_MERGE_PATCH);
-    } else if (clock_steady() < execution->record->creates_paused_until) {
+    } else if (clock_steady() < execution->record->in_flight.creates_paused_until) {
         execution->skipped = true;
     } else {
         if (action->type == CHILD_SECRET)
@@ -146,12 +149,12 @@ static void on_stored(struct execution *execution)
     struct record *record = execution->record;
     autofree char *path = kube_path("v1", "events", execution->namespace, NULL);
 
-    text_replace(&record->shown, execution->shown);
+    text_replace(&record->in_flight.shown, execution->shown);
     pods_forget_gone(record);
     TREE_EACH(event, execution->events)
         kube_start(record->cache->kube,
                    &(struct kube_request){.method = "POST", .path = path, .body = event});
-    if (record->plan.delete_job)
+    if (record->in_flight.plan.delete_job)
         kube_delete(record->cache->kube, execution->path, (struct kube_deletion){.uid = record->uid}, on_step,
                     add_step(execution, NULL));
 }
@@ -159,25 +162,25 @@ static void on_stored(struct execution *execution)
 static void finish(struct execution *execution)
 {
     struct record *record = execution->record;
-    struct plan *plan = &record->plan;
-    bool changed = !text_equal(record->obstacle.message, execution->obstacle.message);
+    struct plan *plan = &record->in_flight.plan;
+    bool changed = !text_equal(record->in_flight.obstacle.message, execution->obstacle.message);
 
     if (execution->failed) {
-        int64_t wait = clock_backoff(++record->failures, 100, 30 * SECOND);
+        int64_t wait = clock_backoff(++record->in_flight.failures, 100, 30 * SECOND);
 
         record->cache->failed_reconciles++;
 
         if (execution->obstacle.kind)
-            record->creates_paused_until = clock_steady() + wait;
+            record->in_flight.creates_paused_until = clock_steady() + wait;
         timer_within(record->wake, wait);
     } else if (execution->skipped) {
-        timer_within(record->wake, record->creates_paused_until - clock_steady());
+        timer_within(record->wake, record->in_flight.creates_paused_until - clock_steady());
     } else {
-        record->failures = 0;
+        record->in_flight.failures = 0;
     }
     if (execution->obstacle.kind || !(execution->failed || execution->skipped)) {
-        free(record->obstacle.message);
-        record->obstacle = execution->obstacle;
+        free(record->in_flight.obstacle.message);
+        record->in_flight.obstacle = execution->obstacle;
         if (changed)
             record_touch(record);
     }
@@ -198,7 +201,7 @@ static void finish(struct execution *execution)
 
 static void advance(struct execution *execution)
 {
-    const struct plan *plan = &execution->record->plan;
+    const struct plan *plan = &execution->record->in_flight.plan;
 
     while (!execution->pending && !execution->failed &&
            execution->stage < (execution->saving ? STAGE_OBJECTS : STAGE_END)) {
@@ -242,14 +245,15 @@ static void add_event(struct execution *execution, const json_t *object, bool wa
     char suffix[17];
 
     crypto_random_text(suffix, sizeof suffix - 1);
-    json_array_append_new(
-        execution->events,
-        json_pack("{s:{s:o},s:{s:s,s:s,s:s,s:s,s:s},s:s,s:o,s:o,s:{s:s},s:O,s:O,s:i}", "metadata", "name",
-                  tree_format("%.63s.%s", name, suffix), "involvedObject", "apiVersion",
-                  record->kind->api_version, "kind", record->kind->name, "namespace", execution->namespace,
-                  "name", name, "uid", record->uid, "type", warning ? "Warning" : "Normal", "reason",
-                  tree_string(reason), "message", tree_format("%.1000s", message), "source", "component",
-                  "muster-operator", "firstTimestamp", now, "lastTimestamp", now, "count", 1));
+    json_array_append_new(execution->events,
+                          json_pack("{s:{s:o},s:{s:s,s:s,s:s,s:s,s:s},s:s,s:o,s:o,s:{s:s},s:O,s:O,s:i}",
+                                    "metadata", "name", tree_format("%.63s.%s", name, suffix),
+                                    "involvedObject", "apiVersion", record->observed.kind->api_version,
+                                    "kind", record->observed.kind->name, "namespace", execution->namespace,
+                                    "name", name, "uid", record->uid, "type", warning ? "Warning" : "Normal",
+                                    "reason", tree_string(reason), "message", tree_format("%.1000s", message),
+                                    "source", "component", "muster-operator", "firstTimestamp", now,
+                                    "lastTimestamp", now, "count", 1));
 }
 
 static void add_events(struct execution *execution, const json_t *object, const json_t *old_status,
@@ -258,8 +262,8 @@ static void add_events(struct execution *execution, const json_t *object, const 
     static const char *const notes[] = {"GangSchedulerAbsent", "ResizeRefused", "SpecInvalid",
                                         CONDITION_POD_STUCK};
 
-    if (!old_status && execution->record->warnings)
-        add_event(execution, object, true, "ManifestWarning", execution->record->warnings);
+    if (!old_status && execution->record->parsed.warnings)
+        add_event(execution, object, true, "ManifestWarning", execution->record->parsed.warnings);
     for (size_t i = 0; i < ARRAY_LEN(notes); i++) {
         const char *message = tree_text(status_condition(status, notes[i]), "message");
         if (message &&
@@ -277,27 +281,29 @@ void apply_plan(struct record *record, const json_t *object, const struct orders
     struct execution *execution = xcalloc(1, sizeof *execution);
     const char *namespace = tree_text(object, "metadata.namespace"),
                *version = tree_text(object, "metadata.resourceVersion");
-    json_auto_t *own = status_to_json(status, record->job, record->uid);
+    json_auto_t *own = status_to_json(status, record->parsed.job, record->uid);
     bool changed = !json_equal(own, old_status);
 
     *execution = (struct execution){.record = record,
                                     .round = status->round,
                                     .namespace = xstrdup(namespace),
                                     .events = json_array(),
-                                    .path = kube_path(record->kind->api_version, record->source->kind->plural,
-                                                      namespace, tree_text(object, "metadata.name"))};
+                                    .path = kube_path(record->observed.kind->api_version,
+                                                      record->observed.source->kind->plural, namespace,
+                                                      tree_text(object, "metadata.name"))};
     /* Naming the version makes the write fail if we decided on a job that has changed since. */
-    if (record->kind == &kind_musterjob) {
+    if (record->observed.kind == &kind_musterjob) {
         if (changed)
             execution->status_patch = json_pack("[{s:s,s:s,s:s},{s:s,s:s,s:O}]", "op", "replace", "path",
                                                 "/metadata/resourceVersion", "value", version, "op", "add",
                                                 "path", "/status", "value", own);
     } else {
-        json_auto_t *before = record->job ? NULL : record_read_state(record, object);
-        json_auto_t *state =
-            json_pack("{s:s,s:O,s:O*}", "uid", record->uid, "status", own, "runtime",
-                      record->job ? tree_get(record->job->options, "runtime") : tree_get(before, "runtime"));
-        json_auto_t *shaped = record->kind->family->write_status(status, record->job, record->uid);
+        json_auto_t *before = record->parsed.job ? NULL : record_read_state(record, object);
+        json_auto_t *state = json_pack("{s:s,s:O,s:O*}", "uid", record->uid, "status", own, "runtime",
+                                       record->parsed.job ? tree_get(record->parsed.job->options, "runtime")
+                                                          : tree_get(before, "runtime"));
+        json_auto_t *shaped =
+            record->observed.kind->family->write_status(status, record->parsed.job, record->uid);
         autofree char *state_text = tree_dump(state);
         autofree char *shaped_text = tree_dump(shaped);
 
@@ -305,19 +311,19 @@ void apply_plan(struct record *record, const json_t *object, const struct orders
         if (changed)
             execution->state_patch = json_pack("{s:{s:s,s:{s:s}}}", "metadata", "resourceVersion", version,
                                                "annotations", ANNOTATION_STATE, state_text);
-        if (!text_equal(execution->shown, record->shown))
+        if (!text_equal(execution->shown, record->in_flight.shown))
             execution->status_patch =
                 json_pack("[{s:s,s:s,s:s},{s:s,s:s,s:O}]", "op", "test", "path", "/metadata/uid", "value",
                           record->uid, "op", "add", "path", "/status", "value", shaped);
     }
     if (!orders->check)
         add_events(execution, object, old_status, status);
-    for (size_t i = 0; i < record->pod_count; i++)
-        record->pods[i]->judged = record->pods[i]->observed->gone;
-    record->lists_discarded = status->discarded_count > 0;
-    execution->acts = record->plan.action_count > 0;
+    for (size_t i = 0; i < record->observed.pod_count; i++)
+        record->observed.pods[i]->judged = record->observed.pods[i]->observed->gone;
+    record->in_flight.lists_discarded = status->discarded_count > 0;
+    execution->acts = record->in_flight.plan.action_count > 0;
     record->cache->acting += execution->acts;
-    record->requests++;
+    record->in_flight.requests++;
     execution->saving = orders->save_tails ? tails_save(record, object, on_tail_saved, execution) : 0;
     advance(execution);
 }

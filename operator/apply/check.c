@@ -1,5 +1,7 @@
 #include "operator/apply/check.h"
 
+#include "api/kube/messages.h"
+
 struct dry_run {
     struct record *record;
     char *what;
@@ -18,14 +20,14 @@ static bool has_suitable_node(const struct snapshot *snapshot, const struct admi
 static void check_snapshot(const struct record *record, struct refusal *refusal)
 {
     const struct snapshot *snapshot = &record->cache->snapshot;
-    struct gang gang = record->gang;
+    struct gang gang = record->parsed.gang;
     struct admitted_pod *pods = admission_pods(snapshot, &gang);
     autofree int *none = xcalloc((size_t)gang.role_count, sizeof *none);
 
     gang.objects = (struct resources){0};
     admission_allows(snapshot, &gang, pods, none, refusal);
     for (int i = 0; i < gang.role_count && !refusal->reason; i++)
-        if (role_gang_size(&record->job->roles[i], record->job->roles[i].replicas) &&
+        if (role_gang_size(&record->parsed.job->roles[i], record->parsed.job->roles[i].replicas) &&
             !has_suitable_node(snapshot, &pods[i]))
             refusal_set(refusal, "NoNode", "no node suits the %s pods", gang.roles[i].name);
     admission_pods_free(pods, gang.role_count);
@@ -34,11 +36,10 @@ static void check_snapshot(const struct record *record, struct refusal *refusal)
 static void on_dry_run(void *context, const struct kube_reply *reply)
 {
     autofree struct dry_run *run = context;
-    /* The API server tells a quota's refusal from others only in words. */
-    bool for_room = reply->status == 403 && strstr(reply->message, "exceeded quota");
+    bool for_room = reply->status == 403 && message_is_of_quota(reply->message);
 
     if (!reply->ok && !for_room && !(reply->status == 409 && run->name_may_be_taken))
-        refusal_set(&run->record->objection,
+        refusal_set(&run->record->in_flight.objection,
                     reply->status == 409       ? "NameInUse"
                     : reply->status == 422     ? "Invalid"
                     : reply->status / 100 == 4 ? "AdmissionRefused"
@@ -51,12 +52,12 @@ static void on_dry_run(void *context, const struct kube_reply *reply)
 static void try_to_create(struct record *record, const json_t *child, bool name_may_be_taken)
 {
     const struct child_kind *kind = &child_kinds[render_child_type(child)];
-    autofree char *path = kube_path(kind->api_version, kind->plural, record->job->namespace, NULL);
+    autofree char *path = kube_path(kind->api_version, kind->plural, record->parsed.job->namespace, NULL);
     struct dry_run *run = xcalloc(1, sizeof *run);
 
     *run = (struct dry_run){record, xasprintf("%s %s", kind->kind, tree_text(child, "metadata.name")),
                             name_may_be_taken};
-    record->requests++;
+    record->in_flight.requests++;
     kube_start(record->cache->kube, &(struct kube_request){.method = "POST",
                                                            .path = FORMAT("%s?dryRun=All", path),
                                                            .body = child,
@@ -67,12 +68,12 @@ static void try_to_create(struct record *record, const json_t *child, bool name_
 /* One pod of each role, and one of each other sort of object that can be made without another being there. */
 static void start_dry_runs(struct record *record, const json_t *object, bool replaces)
 {
-    const struct job *job = record->job;
+    const struct job *job = record->parsed.job;
     autofree int *sizes = job_sizes(job);
     struct render render = render_preview(job, sizes);
     bool tried[CHILD_TYPES] = {0};
 
-    render.owner = (struct owner){record->kind->api_version, record->kind->name,
+    render.owner = (struct owner){record->observed.kind->api_version, record->observed.kind->name,
                                   tree_text(object, "metadata.name"), record->uid};
     render.images = record->cache->config->settings.images;
     json_auto_t *children = render_children(&render);
@@ -98,20 +99,21 @@ static void start_dry_runs(struct record *record, const json_t *object, bool rep
 bool check_answer(struct record *record, const json_t *object, const struct orders *orders,
                   struct status *status, int64_t now)
 {
-    struct refusal *objection = &record->objection;
+    struct refusal *objection = &record->in_flight.objection;
 
     if (status_condition(status, CONDITION_ADMISSIBLE) || status_condition(status, CONDITION_INADMISSIBLE))
         return true;
-    if (!record->checked) {
-        record->checked = true;
-        if (record->missing_secret)
-            refusal_set(objection, "MissingObject", "Secret %s does not exist", record->missing_secret);
+    if (!record->in_flight.checked) {
+        record->in_flight.checked = true;
+        if (record->in_flight.missing_secret)
+            refusal_set(objection, "MissingObject", "Secret %s does not exist",
+                        record->in_flight.missing_secret);
         else
             check_snapshot(record, objection);
         if (!objection->reason)
             start_dry_runs(record, object, orders->replaces);
     }
-    if (record->requests)
+    if (record->in_flight.requests)
         return false;
     status_note(status, objection->reason ? CONDITION_INADMISSIBLE : CONDITION_ADMISSIBLE,
                 text_or(objection->reason, "Checked"), objection->message, now);

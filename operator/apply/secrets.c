@@ -19,8 +19,8 @@ static void on_probe(void *context, const struct kube_reply *reply)
 
     /* Any refusal leaves the question open, and the job goes ahead. */
     if (reply->ok)
-        text_replace(&probe->record->missing_secret, probe->name);
-    probe->record->secrets_checked_at = clock_now();
+        text_replace(&probe->record->in_flight.missing_secret, probe->name);
+    probe->record->in_flight.secrets_checked_at = clock_now();
     record_request_ended(probe->record);
     free(probe->name);
     free(probe);
@@ -28,26 +28,26 @@ static void on_probe(void *context, const struct kube_reply *reply)
 
 bool secrets_check(struct record *record, int64_t now)
 {
-    const struct labels *needs = &record->gang.needs;
+    const struct labels *needs = &record->parsed.gang.needs;
 
-    if (!labels_get(needs, "Secret") || now - record->secrets_checked_at >= FRESH_FOR)
-        text_replace(&record->missing_secret, NULL);
-    for (size_t i = 0; i < needs->count && now - record->secrets_checked_at >= FRESH_FOR; i++) {
+    if (!labels_get(needs, "Secret") || now - record->in_flight.secrets_checked_at >= FRESH_FOR)
+        text_replace(&record->in_flight.missing_secret, NULL);
+    for (size_t i = 0; i < needs->count && now - record->in_flight.secrets_checked_at >= FRESH_FOR; i++) {
         if (!text_equal(needs->items[i].key, "Secret"))
             continue;
         struct probe *probe = xcalloc(1, sizeof *probe);
         json_auto_t *secret = json_pack("{s:{s:s}}", "metadata", "name", needs->items[i].value);
-        autofree char *path = kube_path("v1", "secrets", record->gang.namespace, NULL);
+        autofree char *path = kube_path("v1", "secrets", record->parsed.gang.namespace, NULL);
 
         *probe = (struct probe){record, xstrdup(needs->items[i].value)};
-        record->requests++;
+        record->in_flight.requests++;
         kube_start(record->cache->kube, &(struct kube_request){.method = "POST",
                                                                .path = FORMAT("%s?dryRun=All", path),
                                                                .body = secret,
                                                                .on_done = on_probe,
                                                                .context = probe});
     }
-    return !record->requests;
+    return !record->in_flight.requests;
 }
 
 static void add_ssh_string(struct text *blob, const void *bytes, size_t length)

@@ -268,10 +268,10 @@ int tails_save(struct record *record, const json_t *job, void (*saved)(void *con
     json_auto_t *deleted = json_object();
     int awaited = 0;
 
-    ARRAY_EACH(action, record->plan.actions, record->plan.action_count)
+    ARRAY_EACH(action, record->in_flight.plan.actions, record->in_flight.plan.action_count)
         if (action->verb == ACTION_DELETE && action->type == CHILD_POD)
             json_object_set_new(deleted, action->uid, json_true());
-    ARRAY_EACH(each, record->pods, record->pod_count) {
+    ARRAY_EACH(each, record->observed.pods, record->observed.pod_count) {
         const struct observed_pod *pod = (*each)->observed;
         bool goes = json_object_get(deleted, pod->uid);
 

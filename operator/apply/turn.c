@@ -17,9 +17,10 @@ bool turn_sees_own_writes(const struct record *record)
 {
     for (int type = 0; type <= CHILD_TYPES; type++) {
         const struct watch *watch =
-            type < CHILD_TYPES ? record->cache->child_watches[type] : record->source->watch;
+            type < CHILD_TYPES ? record->cache->child_watches[type] : record->observed.source->watch;
 
-        if (watch && watch_state(watch) == WATCH_CURRENT && watch_version(watch) < record->awaited[type])
+        if (watch && watch_state(watch) == WATCH_CURRENT &&
+            watch_version(watch) < record->in_flight.awaited[type])
             return false;
     }
     return true;
@@ -29,17 +30,17 @@ bool turn_sees_own_writes(const struct record *record)
 static bool probe_optional_kinds(struct record *record, const struct pools *pools)
 {
     struct cache *cache = record->cache;
-    bool may_need =
-             render_wanted_scheduler(record->job, cache->config->settings.coscheduling_name) != GANG_OWN ||
-             pools_take_requests(pools),
+    bool may_need = render_wanted_scheduler(record->parsed.job, cache->config->settings.coscheduling_name) !=
+                        GANG_OWN ||
+                    pools_take_requests(pools),
          asked = false;
 
-    for (int type = 0; type < CHILD_TYPES && may_need && !record->probed; type++)
+    for (int type = 0; type < CHILD_TYPES && may_need && !record->in_flight.probed; type++)
         if (child_kinds[type].optional && watch_state(cache->child_watches[type]) == WATCH_ABSENT) {
             watch_probe(cache->child_watches[type]);
             asked = true;
         }
-    record->probed = true;
+    record->in_flight.probed = true;
     return !asked;
 }
 
@@ -52,13 +53,13 @@ static bool sees_companions(struct record *record, const struct orders *orders)
 
     if (!orders->has_companions)
         return true;
-    if (!record->companions_due)
-        record->companions_due = clock_steady() + patience;
-    struct admitted_pod *pods = admission_pods(snapshot, &record->gang);
-    autofree int *none = xcalloc((size_t)record->gang.role_count, sizeof *none);
-    admission_allows(snapshot, &record->gang, pods, none, &refusal);
-    admission_pods_free(pods, record->gang.role_count);
-    if (!text_equal(refusal.reason, "MissingObject") || clock_steady() >= record->companions_due)
+    if (!record->in_flight.companions_due)
+        record->in_flight.companions_due = clock_steady() + patience;
+    struct admitted_pod *pods = admission_pods(snapshot, &record->parsed.gang);
+    autofree int *none = xcalloc((size_t)record->parsed.gang.role_count, sizeof *none);
+    admission_allows(snapshot, &record->parsed.gang, pods, none, &refusal);
+    admission_pods_free(pods, record->parsed.gang.role_count);
+    if (!text_equal(refusal.reason, "MissingObject") || clock_steady() >= record->in_flight.companions_due)
         return true;
     timer_within(record->cache->tick, SECOND / 10);
     return false;
@@ -71,8 +72,8 @@ static struct observed_child **gather_children(const struct record *record, cons
     struct observed_child **children = NULL;
 
     for (size_t i = 0; i < ARRAY_LEN(sources); i++)
-        for (size_t j = 0; sources[i] && j < sources[i]->child_count; j++)
-            *APPEND(children, *count) = sources[i]->children[j];
+        for (size_t j = 0; sources[i] && j < sources[i]->observed.child_count; j++)
+            *APPEND(children, *count) = sources[i]->observed.children[j];
     return children;
 }
 
@@ -80,21 +81,21 @@ static void run_reconciler(struct record *record, struct pools *pools, const jso
                            const struct orders *orders, struct status *status, int64_t now)
 {
     struct cache *cache = record->cache;
-    autofree struct observed_pod **pods = xcalloc(record->pod_count, sizeof *pods);
+    autofree struct observed_pod **pods = xcalloc(record->observed.pod_count, sizeof *pods);
     size_t child_count = 0;
     autofree struct observed_child **children = gather_children(record, object, &child_count);
-    int stuck_pods = record->plan.stuck_pods;
+    int stuck_pods = record->in_flight.plan.stuck_pods;
     const char *gateway = tree_entry(object, "metadata.labels", LABEL_GATEWAY);
     int64_t attempt = 1;
-    bool from_gateway = record->kind == &kind_musterjob &&
+    bool from_gateway = record->observed.kind == &kind_musterjob &&
                         text_to_int(tree_entry(object, "metadata.labels", LABEL_ATTEMPT), &attempt);
     struct reconcile_input input = {
         .settings = &cache->config->settings,
         .now = now,
-        .job = record->job,
-        .gang = &record->gang,
-        .owner = {record->kind->api_version, record->kind->name, tree_text(object, "metadata.name"),
-                  record->uid},
+        .job = record->parsed.job,
+        .gang = &record->parsed.gang,
+        .owner = {record->observed.kind->api_version, record->observed.kind->name,
+                  tree_text(object, "metadata.name"), record->uid},
         .generation = tree_int(object, "metadata.generation", 0),
         .attempt = (int)attempt,
         .from_gateway = from_gateway,
@@ -105,13 +106,13 @@ static void run_reconciler(struct record *record, struct pools *pools, const jso
         .leased_until =
             from_gateway ? clock_parse(tree_entry(object, "metadata.annotations", ANNOTATION_LEASE)) : 0,
         .pods = pods,
-        .pod_count = record->pod_count,
+        .pod_count = record->observed.pod_count,
         .children = children,
         .child_count = child_count,
-        .obstacle = record->obstacle,
+        .obstacle = record->in_flight.obstacle,
         .snapshot = &cache->snapshot,
-        .missing_secret = record->missing_secret,
-        .shared_until = record->shared_until,
+        .missing_secret = record->in_flight.missing_secret,
+        .shared_until = record->in_flight.shared_until,
         .scheduler_behind = pace_scheduler_is_behind(cache),
         .from_former_leader =
             !tree_get(object, "status.phase") && epochs_is_stale(cache, gateway, orders->epoch),
@@ -121,35 +122,35 @@ static void run_reconciler(struct record *record, struct pools *pools, const jso
     for (int type = 0; type < CHILD_TYPES; type++)
         input.installed[type] =
             cache->child_watches[type] && watch_state(cache->child_watches[type]) == WATCH_CURRENT;
-    for (size_t i = 0; i < record->pod_count; i++) {
-        struct node *node = record->pods[i]->node;
+    for (size_t i = 0; i < record->observed.pod_count; i++) {
+        struct node *node = record->observed.pods[i]->node;
 
-        pods[i] = record->pods[i]->observed;
+        pods[i] = record->observed.pods[i]->observed;
         pods[i]->node = node && node->objects ? &node->group : NULL;
         pods[i]->node_lost_at = node && pods[i]->bound ? node->lost_at : 0;
         health_tell_pod(node, pods[i], now);
     }
     cache->reconciles++;
-    plan_clear(&record->plan);
-    reconcile(&input, status, &record->plan);
+    plan_clear(&record->in_flight.plan);
+    reconcile(&input, status, &record->in_flight.plan);
     silence_follow(record, status);
-    for (size_t i = 0; i < record->plan.blame_count; i++)
-        health_blame(cache->health, &record->plan.blames[i], record->job->namespace);
-    if (record->plan.stuck_pods > stuck_pods)
-        log_warn("job %s/%s: %s", record->job->namespace, record->job->name,
+    for (size_t i = 0; i < record->in_flight.plan.blame_count; i++)
+        health_blame(cache->health, &record->in_flight.plan.blames[i], record->parsed.job->namespace);
+    if (record->in_flight.plan.stuck_pods > stuck_pods)
+        log_warn("job %s/%s: %s", record->parsed.job->namespace, record->parsed.job->name,
                  tree_text(status_condition(status, CONDITION_POD_STUCK), "message"));
-    if (record->plan.stuck_pods != stuck_pods)
+    if (record->in_flight.plan.stuck_pods != stuck_pods)
         cache_changed(cache, false);
-    pools_record_outcome(pools, record->plan.failed_pools, record->plan.grown_pools,
-                         record->plan.pools_asked_at, now);
-    if (record->plan.wake_at)
-        timer_set(record->wake, record->plan.wake_at - now);
+    pools_record_outcome(pools, record->in_flight.plan.failed_pools, record->in_flight.plan.grown_pools,
+                         record->in_flight.plan.pools_asked_at, now);
+    if (record->in_flight.plan.wake_at)
+        timer_set(record->wake, record->in_flight.plan.wake_at - now);
 }
 
 static bool holds_room(const struct record *record)
 {
-    for (size_t i = 0; i < record->pod_count; i++)
-        if (record->pods[i]->counted)
+    for (size_t i = 0; i < record->observed.pod_count; i++)
+        if (record->observed.pods[i]->counted)
             return true;
     return false;
 }
@@ -159,7 +160,7 @@ static bool awaits_runtime(struct record *record, int64_t now)
 {
     const int64_t patience = 5 * SECOND;
 
-    if (record->kind != &kind_trainjob || now >= record->created_at + patience)
+    if (record->observed.kind != &kind_trainjob || now >= record->observed.created_at + patience)
         return false;
     for (struct mirror *mirror = record->cache->mirrors; mirror; mirror = mirror->next)
         if (text_ends(mirror->plural, "runtimes"))
@@ -171,41 +172,40 @@ static bool awaits_runtime(struct record *record, int64_t now)
 
 bool turn_take(struct record *record, struct pools *pools)
 {
-    json_auto_t *object = tree_parse(record->object);
+    json_auto_t *object = tree_parse(record->observed.object);
     json_auto_t *stored = record_read_status(record, object);
     orders_auto orders = orders_read(object);
     status_auto status = {0};
     int64_t now = clock_now();
 
     /* Orphaning leaves the children alone. */
-    if ((!stored && !record->kind->family->is_ours(object)) ||
+    if ((!stored && !record->observed.kind->family->is_ours(object)) ||
         tree_has_text(tree_get(object, "metadata.finalizers"), "orphan")) {
-        plan_clear(&record->plan);
+        plan_clear(&record->in_flight.plan);
         return true;
     }
     record_read_job(record, object, stored);
-    if (!record->job && !stored && awaits_runtime(record, now))
+    if (!record->parsed.job && !stored && awaits_runtime(record, now))
         return true;
-    status_read(&status, stored ? stored : orders.carried, record->job);
-    if (!stored && orders.carried && record->job)
-        status_carry(&status, record->job);
+    status_read(&status, stored ? stored : orders.carried, record->parsed.job);
+    if (!stored && orders.carried && record->parsed.job)
+        status_carry(&status, record->parsed.job);
     bool starting = !status.admitted && !phase_is_final(status.phase) && status.phase != PHASE_RETURNED;
-    if (record->job && starting &&
+    if (record->parsed.job && starting &&
         !(sees_companions(record, &orders) && probe_optional_kinds(record, pools) &&
           secrets_check(record, now)))
         return false;
-    if (record->job && orders.check && !check_answer(record, object, &orders, &status, now))
+    if (record->parsed.job && orders.check && !check_answer(record, object, &orders, &status, now))
         return false;
 
-    status_note(&status, "SpecInvalid", record->invalid && status.role_count ? "SpecInvalid" : NULL,
-                record->invalid, now);
-    if (record->job) {
-        record->job->suspend |= orders.check != NULL;
+    status_note(&status, "SpecInvalid", record->parsed.invalid && status.role_count ? "SpecInvalid" : NULL,
+                record->parsed.invalid, now);
+    if (record->parsed.job) {
         run_reconciler(record, pools, object, &orders, &status, now);
     } else if (!status.role_count && !phase_is_final(status.phase)) {
         status.phase = PHASE_FAILED;
         status.finished_at = now;
-        status_explain(&status, "SpecInvalid", "%s", record->invalid);
+        status_explain(&status, "SpecInvalid", "%s", record->parsed.invalid);
         status_update_conditions(&status, now);
     }
     apply_plan(record, object, &orders, stored, &status);

@@ -17,7 +17,7 @@ static struct child *add(struct record *record, enum child_type type, const char
     struct child *child = xcalloc(1, sizeof *child);
 
     *child = (struct child){{.type = type, .name = xstrdup(name), .uid = xstrdup(uid)}, record};
-    *APPEND(record->children, record->child_count) = &child->observed;
+    *APPEND(record->observed.children, record->observed.child_count) = &child->observed;
     return child;
 }
 
@@ -41,9 +41,9 @@ static void on_child_deleted(void *context, void *value, json_t *last)
     struct child *child = value;
     struct record *record = child->owner;
 
-    for (size_t i = 0; i < record->child_count; i++)
-        if (record->children[i] == &child->observed)
-            record->children[i--] = record->children[--record->child_count];
+    for (size_t i = 0; i < record->observed.child_count; i++)
+        if (record->observed.children[i] == &child->observed)
+            record->observed.children[i--] = record->observed.children[--record->observed.child_count];
     record_touch(record);
     children_free(&child->observed);
 }

@@ -10,25 +10,32 @@
 
 void jobs_release(struct record *record)
 {
-    if (record->object || record->requests || record->dirty)
+    if (record->observed.object || record->in_flight.requests || record->dirty)
         return;
     silence_stop(record);
     pods_forget_gone(record);
-    if (record->pod_count)
+    if (record->observed.pod_count)
         return;
-    for (size_t i = 0; i < record->child_count; i++)
-        if (record->children[i]->uid)
+    for (size_t i = 0; i < record->observed.child_count; i++)
+        if (record->observed.children[i]->uid)
             return;
-    for (size_t i = 0; i < record->child_count; i++)
-        children_free(record->children[i]);
+    for (size_t i = 0; i < record->observed.child_count; i++)
+        children_free(record->observed.children[i]);
     HASH_DEL(record->cache->records, record);
-    plan_clear(&record->plan);
+    plan_clear(&record->in_flight.plan);
     record_forget_job(record);
-    refusal_clear(&record->objection);
+    refusal_clear(&record->in_flight.objection);
     timer_free(record->wake);
-    void *owned[] = {
-        record->uid,      record->report_key,       record->invalid,        record->warnings, record->pods,
-        record->children, record->obstacle.message, record->missing_secret, record->shown,    record};
+    void *owned[] = {record->uid,
+                     record->observed.report_key,
+                     record->parsed.invalid,
+                     record->parsed.warnings,
+                     record->observed.pods,
+                     record->observed.children,
+                     record->in_flight.obstacle.message,
+                     record->in_flight.missing_secret,
+                     record->in_flight.shown,
+                     record};
     for (size_t i = 0; i < ARRAY_LEN(owned); i++)
         free(owned[i]);
 }
@@ -53,31 +60,31 @@ static void *on_job(void *context, void *value, json_t *object)
     struct record *record = record_get(cache, tree_text(object, "metadata.uid"));
     int64_t priority = 0;
 
-    if (!record->kind)
-        record->kind = kind_as_written(source, object);
-    record->source = source;
+    if (!record->observed.kind)
+        record->observed.kind = kind_as_written(source, object);
+    record->observed.source = source;
     json_object_del(tree_get(object, "metadata"), "managedFields");
     json_object_del(tree_get(object, "metadata.annotations"),
                     "kubectl.kubernetes.io/last-applied-configuration");
-    tree_set(object, "apiVersion", json_string(record->kind->api_version));
-    tree_set(object, "kind", json_string(record->kind->name));
+    tree_set(object, "apiVersion", json_string(record->observed.kind->api_version));
+    tree_set(object, "kind", json_string(record->observed.kind->name));
     record_unpack_for(record, object);
-    free(record->object);
-    record->object = tree_dump(object);
+    free(record->observed.object);
+    record->observed.object = tree_dump(object);
 
     json_auto_t *status = record_read_status(record, object);
     text_to_int(tree_entry(object, "metadata.annotations", ANNOTATION_PRIORITY), &priority);
-    record->priority = (int)priority;
-    record->phase = phase_named(tree_text(status, "phase"));
-    record->created_at = tree_time(object, "metadata.creationTimestamp");
-    record->holds_room =
+    record->observed.priority = (int)priority;
+    record->observed.phase = phase_named(tree_text(status, "phase"));
+    record->observed.created_at = tree_time(object, "metadata.creationTimestamp");
+    record->observed.holds_room =
         status && !tree_is(status, "phase", "Queued") && !tree_is(status, "phase", "Suspended");
     if (source->kind == &kind_musterjob) {
         const char *id = tree_entry(object, "metadata.labels", LABEL_JOB_ID),
                    *attempt = tree_entry(object, "metadata.labels", LABEL_ATTEMPT);
 
-        text_replace(&record->report_key, id && attempt ? FORMAT("%s.%s", id, attempt) : NULL);
-        record->undecided |= !value;
+        text_replace(&record->observed.report_key, id && attempt ? FORMAT("%s.%s", id, attempt) : NULL);
+        record->in_flight.undecided |= !value;
         cache->newest_job = max64(cache->newest_job, kube_version(object));
     }
     record_touch(record);
@@ -88,7 +95,7 @@ static void on_job_deleted(void *context, void *value, json_t *last)
 {
     struct record *record = value;
 
-    text_replace(&record->object, NULL);
+    text_replace(&record->observed.object, NULL);
     record_touch(record);
 }
 

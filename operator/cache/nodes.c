@@ -55,8 +55,8 @@ static void touch_jobs(struct cache *cache, const struct node *node)
     if (node->users == node->objects)
         return;
     HASH_ITER(hh, cache->records, record, next)
-        for (size_t i = 0; i < record->pod_count; i++)
-            if (record->pods[i]->node == node)
+        for (size_t i = 0; i < record->observed.pod_count; i++)
+            if (record->observed.pods[i]->node == node)
                 record_touch(record);
 }
 

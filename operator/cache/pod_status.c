@@ -1,5 +1,6 @@
 #include "operator/cache/pod_status.h"
 
+#include "api/kube/messages.h"
 #include "api/kube/names.h"
 #include "api/render/code.h"
 #include "api/render/fence.h"
@@ -34,7 +35,7 @@ static bool kubelet_stopped_it(const json_t *object)
     const char *reason = tree_text(object, "status.reason");
 
     return reason && *reason && !text_equal(reason, "DeadlineExceeded") &&
-           !strstr(text_or(tree_text(object, "status.message"), ""), " exceed");
+           !message_is_of_own_limit(tree_text(object, "status.message"));
 }
 
 static void read_container(struct observed_pod *pod, const json_t *container, bool speaks)

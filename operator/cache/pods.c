@@ -21,9 +21,9 @@ static void disown(struct pod *pod)
 
     if (!record)
         return;
-    for (size_t i = 0; i < record->pod_count; i++)
-        if (record->pods[i] == pod)
-            record->pods[i--] = record->pods[--record->pod_count];
+    for (size_t i = 0; i < record->observed.pod_count; i++)
+        if (record->observed.pods[i] == pod)
+            record->observed.pods[i--] = record->observed.pods[--record->observed.pod_count];
     pace_note_pod(record->cache, pod->observed, NULL);
     char *strings[] = {pod->observed->uid,
                        pod->observed->namespace,
@@ -77,12 +77,12 @@ static void adopt(struct pod *pod, struct record *record, const json_t *object)
     };
     pod->owner = record;
     pod->resident.holder = observed;
-    *APPEND(record->pods, record->pod_count) = pod;
+    *APPEND(record->observed.pods, record->observed.pod_count) = pod;
 
     /* From here on the pod itself holds its room. */
     int role = observed->placeholder ? -1 : record_role(record, observed->role);
-    for (size_t i = 0; i < record->plan.hold_count; i++) {
-        struct hold *hold = &record->plan.holds[i];
+    for (size_t i = 0; i < record->in_flight.plan.hold_count; i++) {
+        struct hold *hold = &record->in_flight.plan.holds[i];
         if (hold->role == role && hold->index == observed->index)
             text_replace(&hold->node, NULL);
     }
@@ -202,14 +202,14 @@ static void on_pod_deleted(void *context, void *value, json_t *last)
 
 void pods_forget_gone(struct record *record)
 {
-    for (size_t i = record->pod_count; i-- > 0;) {
-        struct pod *pod = record->pods[i];
+    for (size_t i = record->observed.pod_count; i-- > 0;) {
+        struct pod *pod = record->observed.pods[i];
 
-        if (!pod->observed->gone || !(pod->judged || !record->object))
+        if (!pod->observed->gone || !(pod->judged || !record->observed.object))
             continue;
         destroy(record->cache, pod);
         /* Its status may list the pod as discarded, which tells a gateway that it still holds room. */
-        if (record->object && record->lists_discarded)
+        if (record->observed.object && record->in_flight.lists_discarded)
             record_touch(record);
     }
 }

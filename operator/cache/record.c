@@ -44,29 +44,31 @@ void record_touch(struct record *record)
 
 static void drop_job(struct record *record)
 {
-    job_destroy(record->job);
-    record->job = NULL;
-    record->job_generation = record->packed_generation = 0;
-    if (!record->plan.hold_count)
-        gang_clear(&record->gang);
+    job_destroy(record->parsed.job);
+    record->parsed.job = NULL;
+    record->parsed.generation = record->parsed.packed_generation = 0;
+    if (!record->in_flight.plan.hold_count)
+        gang_clear(&record->parsed.gang);
 }
 
 static void outline_roles(struct record *record)
 {
-    ARRAY_EACH(role, record->roles, record->role_count)
+    ARRAY_EACH(role, record->parsed.roles, record->parsed.role_count)
         free(role->name);
-    free(record->roles);
-    record->role_count = record->job ? record->job->role_count : 0;
-    record->roles = record->job ? xcalloc((size_t)record->role_count, sizeof *record->roles) : NULL;
-    for (int i = 0; i < record->role_count; i++)
-        record->roles[i] = (struct role_outline){xstrdup(record->job->roles[i].name),
-                                                 role_gang_size(&record->job->roles[i], JOB_MOST_PODS)};
+    free(record->parsed.roles);
+    record->parsed.role_count = record->parsed.job ? record->parsed.job->role_count : 0;
+    record->parsed.roles =
+        record->parsed.job ? xcalloc((size_t)record->parsed.role_count, sizeof *record->parsed.roles) : NULL;
+    for (int i = 0; i < record->parsed.role_count; i++)
+        record->parsed.roles[i] =
+            (struct role_outline){xstrdup(record->parsed.job->roles[i].name),
+                                  role_gang_size(&record->parsed.job->roles[i], JOB_MOST_PODS)};
 }
 
 int record_role(const struct record *record, const char *name)
 {
-    for (int i = 0; name && i < record->role_count; i++)
-        if (strcasecmp(record->roles[i].name, name) == 0)
+    for (int i = 0; name && i < record->parsed.role_count; i++)
+        if (strcasecmp(record->parsed.roles[i].name, name) == 0)
             return i;
     return -1;
 }
@@ -80,21 +82,22 @@ void record_forget_job(struct record *record)
 void record_pack_job(struct record *record)
 {
     enum { LONGEST = 32 << 10 };
-    int64_t generation = record->job_generation;
+    int64_t generation = record->parsed.generation;
 
-    if (!record->job || record->invalid || record->requests || record->silence || record->plan.hold_count ||
-        record->plan.hungry || gang_is_large(&record->gang) || strlen(record->object) > LONGEST)
+    if (!record->parsed.job || record->parsed.invalid || record->in_flight.requests ||
+        record->observed.silence || record->in_flight.plan.hold_count || record->in_flight.plan.hungry ||
+        gang_is_large(&record->parsed.gang) || strlen(record->observed.object) > LONGEST)
         return;
     drop_job(record);
-    record->packed_generation = generation;
+    record->parsed.packed_generation = generation;
 }
 
 void record_unpack_for(struct record *record, const json_t *next)
 {
-    if (!record->object || !record->packed_generation ||
-        record->packed_generation == tree_int(next, "metadata.generation", 1))
+    if (!record->observed.object || !record->parsed.packed_generation ||
+        record->parsed.packed_generation == tree_int(next, "metadata.generation", 1))
         return;
-    json_auto_t *object = tree_parse(record->object);
+    json_auto_t *object = tree_parse(record->observed.object);
     json_auto_t *status = record_read_status(record, object);
     record_read_job(record, object, status);
 }
@@ -109,7 +112,7 @@ json_t *record_read_state(const struct record *record, const json_t *object)
 
 json_t *record_read_status(const struct record *record, const json_t *object)
 {
-    if (record->kind == &kind_musterjob)
+    if (record->observed.kind == &kind_musterjob)
         return tree_get(object, "status.phase") ? json_incref(tree_get(object, "status")) : NULL;
     json_auto_t *state = record_read_state(record, object);
     return json_incref(tree_get(state, "status"));
@@ -122,10 +125,10 @@ void record_read_job(struct record *record, const json_t *object, const json_t *
     findings_auto findings = {0};
     text_auto warnings = {0};
 
-    if (generation == record->job_generation)
+    if (generation == record->parsed.generation)
         return;
     orders_auto orders = orders_read(object);
-    json_auto_t *state = record->kind == &kind_trainjob ? record_read_state(record, object) : NULL;
+    json_auto_t *state = record->observed.kind == &kind_trainjob ? record_read_state(record, object) : NULL;
     json_auto_t *previous =
         json_pack("{s:{s:{s:O*}}}", "spec", "options", "runtime", tree_get(state, "runtime"));
     struct job *job =
@@ -137,33 +140,34 @@ void record_read_job(struct record *record, const json_t *object, const json_t *
                           .previous = previous,
                           .converted_name = text_or(tree_text(status, "convertedName"), orders.check)},
                       &findings);
-    record->job_generation = generation;
-    record->packed_generation = 0;
-    free(record->invalid);
-    record->invalid = job ? NULL : findings_summary(&findings);
+    record->parsed.generation = generation;
+    record->parsed.packed_generation = 0;
+    free(record->parsed.invalid);
+    record->parsed.invalid = job ? NULL : findings_summary(&findings);
     for (size_t i = 0; job && !accepted && i < findings.count; i++)
         text_join(&warnings, "; ", "%s: %s", findings.items[i].field, findings.items[i].message);
-    text_replace(&record->warnings, warnings.data);
+    text_replace(&record->parsed.warnings, warnings.data);
     if (!job)
         return;
 
+    job->suspend |= orders.check != NULL;
     autofree int *sizes = job_sizes(job);
     json_auto_t *gang = gang_describe_own(job, sizes, record->uid);
-    job_destroy(record->job);
-    record->job = job;
+    job_destroy(record->parsed.job);
+    record->parsed.job = job;
     outline_roles(record);
-    gang_clear(&record->gang);
-    gang_read(&record->gang, gang);
+    gang_clear(&record->parsed.gang);
+    gang_read(&record->parsed.gang, gang);
 }
 
 void record_request_ended(struct record *record)
 {
-    record->requests--;
+    record->in_flight.requests--;
     timer_within(record->cache->tick, 0);
 }
 
 void records_forget_writes(struct cache *cache, int type)
 {
     for (struct record *record = cache->records; record; record = record->hh.next)
-        record->awaited[type] = 0;
+        record->in_flight.awaited[type] = 0;
 }

@@ -33,53 +33,70 @@ struct role_outline {
     int least; /* its pods of the gang's minimum, at any size */
 };
 
-/* A job, by UID. It exists as soon as the job or any of its children is seen. */
-struct record {
-    struct cache *cache;
-    char *uid;
+/* What the watches have shown of a job and of all that it owns. Only this folder writes it. */
+struct observed_job {
     const struct source *source;
     const struct kind *kind;
-    char *object;     /* as JSON text; NULL if the job does not exist */
-    char *report_key; /* what reports call it, if a gateway made it */
+    char *object;     /* This is the job as JSON text, or NULL if it does not exist. */
+    char *report_key; /* Reports call the job this, if a gateway made it. */
     int64_t created_at;
     int priority;
     enum phase phase;
-    bool holds_room; /* so it is reconciled ahead of jobs that want some */
-    bool undecided;  /* from a gateway, and not yet admitted or given back */
-
-    struct job *job; /* of the last spec that could be read */
-    struct gang gang;
-    int64_t job_generation;
-    int64_t packed_generation;  /* set while there is no `job` only because `object` has it as text */
-    struct role_outline *roles; /* of the job, packed or not */
-    int role_count;
-    char *invalid; /* why the present spec cannot be */
-    char *warnings;
-
+    bool holds_room; /* Such a job is reconciled ahead of those that want room. */
     struct pod **pods;
     size_t pod_count;
     struct observed_child **children;
     size_t child_count;
+    struct silence *silence; /* This is NULL unless the job's output is listened for. */
+};
 
-    struct plan plan; /* the last one, for its holds */
+/* What has been read from a job's spec. Only record.c writes it. */
+struct parsed_job {
+    struct job *job; /* This is from the last spec that could be read. */
+    struct gang gang;
+    int64_t generation;
+    int64_t packed_generation;  /* This is set while `job` is NULL only because it is kept as text. */
+    struct role_outline *roles; /* These stay while the job is packed. */
+    int role_count;
+    char *invalid; /* This says why the present spec cannot be read. */
+    char *warnings;
+};
+
+/* What the operator is doing for a job, and how its last actions went. A restart may lose all of it. */
+struct job_in_flight {
+    struct plan plan; /* The last plan is kept for its holds. */
+    int requests;     /* The job is not reconciled until these have ended. */
+    /* These are the resource versions of our writes, by child type and then for the job. */
+    int64_t awaited[CHILD_TYPES + 1];
+    bool undecided; /* The job is from a gateway, and has been neither admitted nor given back. */
+    bool lists_discarded;
+    char *shown; /* This is the digest of the status last written in a served kind's shape. */
+
     struct obstacle obstacle;
     int failures;
     int64_t creates_paused_until;
-    int64_t shared_until; /* see reconcile_input */
+    int64_t shared_until; /* See reconcile_input. */
     int shared_asks;
+
+    /* These are found out before the job starts. */
+    bool probed;
     char *missing_secret;
     int64_t secrets_checked_at;
-    int64_t companions_due; /* when the caches are sure to show them */
-    bool checked;           /* of a job that is only a check, as is the next */
-    struct refusal objection;
-    char *shown;             /* digest of the status last written in a served kind's shape */
-    struct silence *silence; /* NULL unless its output is listened for */
-    bool probed, lists_discarded;
+    int64_t companions_due; /* By then, the caches are sure to show the job's companions. */
 
+    /* These are for a job that is only a check. */
+    bool checked;
+    struct refusal objection;
+};
+
+/* A job, by UID. It exists as soon as the job or any of its children is seen. */
+struct record {
+    struct cache *cache;
+    char *uid;
+    struct observed_job observed;
+    struct parsed_job parsed;
+    struct job_in_flight in_flight;
     bool dirty;
-    int requests; /* under way; the job is not reconciled until they end */
-    /* Resource versions of our writes, by child type and then for the job. */
-    int64_t awaited[CHILD_TYPES + 1];
     struct timer *wake;
     UT_hash_handle hh;
 };

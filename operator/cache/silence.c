@@ -85,7 +85,7 @@ static void ask(struct silence *silence)
 /* The last to speak goes first, so that a sound job mostly costs one request a sweep. */
 static void add_paths(struct silence *silence, const struct observed_pod *pod)
 {
-    const struct job *job = silence->record->job;
+    const struct job *job = silence->record->parsed.job;
     int role = job ? job_role(job, pod->role) : -1;
     autofree char *base = kube_path("v1", "pods", pod->namespace, pod->name);
 
@@ -112,20 +112,21 @@ static void sweep(void *context)
     silence->next = 0;
     silence->unsure = false;
     silence->began_at = clock_steady();
-    for (size_t i = 0; i < silence->record->pod_count; i++)
-        add_paths(silence, silence->record->pods[i]->observed);
+    for (size_t i = 0; i < silence->record->observed.pod_count; i++)
+        add_paths(silence, silence->record->observed.pods[i]->observed);
     ask(silence);
 }
 
 void silence_follow(struct record *record, const struct status *status)
 {
-    int64_t limit = status->phase == PHASE_RUNNING ? job_stall_limit(record->job) : 0;
+    int64_t limit = status->phase == PHASE_RUNNING ? job_stall_limit(record->parsed.job) : 0;
 
-    if (record->silence && (record->silence->round != status->round || record->silence->limit != limit))
+    if (record->observed.silence &&
+        (record->observed.silence->round != status->round || record->observed.silence->limit != limit))
         silence_stop(record);
-    if (record->silence || !limit)
+    if (record->observed.silence || !limit)
         return;
-    struct silence *silence = record->silence = xcalloc(1, sizeof *silence);
+    struct silence *silence = record->observed.silence = xcalloc(1, sizeof *silence);
     *silence = (struct silence){record,         timer_new(kube_loop(record->cache->kube), sweep, silence),
                                 status->round,  limit,
                                 clock_steady(), .paths = json_array()};
@@ -134,14 +135,15 @@ void silence_follow(struct record *record, const struct status *status)
 
 bool silence_is_proved(const struct record *record, int round)
 {
-    return record->silence && record->silence->round == round && record->silence->proved;
+    return record->observed.silence && record->observed.silence->round == round &&
+           record->observed.silence->proved;
 }
 
 void silence_stop(struct record *record)
 {
-    autofree struct silence *silence = record->silence;
+    autofree struct silence *silence = record->observed.silence;
 
-    record->silence = NULL;
+    record->observed.silence = NULL;
     if (!silence)
         return;
     if (silence->call)

@@ -1,20 +1,7 @@
 #include "operator/pools/signals.h"
 
+#include "api/kube/messages.h"
 #include "operator/cache/record.h"
-
-/* GKE's reads "Node scale up in zones A, B associated with this pod failed: ...". */
-static void read_zones(struct string_list *zones, const char *message)
-{
-    const char *start = strstr(message, " in zones "),
-               *end = start ? strstr(start, " associated with ") : NULL;
-    size_t skipped = strlen(" in zones ");
-    autofree char *list =
-        end && end > start + skipped ? xstrndup(start + skipped, (size_t)(end - start) - skipped) : NULL;
-
-    for (char *rest = list, *zone; (zone = strsep(&rest, ", "));)
-        if (*zone)
-            string_list_add(zones, zone);
-}
 
 static void *on_event(void *context, void *value, json_t *object)
 {
@@ -32,7 +19,7 @@ static void *on_event(void *context, void *value, json_t *object)
         text_replace(&observed->no_scale_up, message);
     } else {
         text_replace(&observed->scale_up_failure, message);
-        read_zones(&observed->failed_zones, message);
+        message_read_failed_zones(tree_text(object, "message"), &observed->failed_zones);
     }
     record_touch(pod->owner);
     return NULL;

@@ -14,35 +14,37 @@ static int compare_places(const void *left, const void *right)
 
 static void note_job(struct record *record, const struct pools *pools)
 {
-    autofree int *ranks = xcalloc((size_t)record->role_count, sizeof *ranks);
+    autofree int *ranks = xcalloc((size_t)record->parsed.role_count, sizeof *ranks);
 
-    mem_sort(record->pods, record->pod_count, sizeof *record->pods, compare_places);
-    for (size_t i = 0; i < record->pod_count; i++) {
-        struct pod *pod = record->pods[i];
+    mem_sort(record->observed.pods, record->observed.pod_count, sizeof *record->observed.pods,
+             compare_places);
+    for (size_t i = 0; i < record->observed.pod_count; i++) {
+        struct pod *pod = record->observed.pods[i];
         int role = record_role(record, pod->observed->role);
 
         /* Stopping a job frees no room that a stuck pod has. */
         if (role < 0 || !pod->counted || pod_is_stuck(pod->observed, clock_now()))
             continue;
-        pod->resident.job = record->report_key;
+        pod->resident.job = record->observed.report_key;
         int rank = pod->observed->placeholder ? -1 : ranks[role]++;
-        node_group_add_occupant(&pod->node->group,
-                                (struct occupant){.job = record->report_key,
-                                                  .role = role,
-                                                  .pods = 1,
-                                                  .rank = rank < record->roles[role].least ? -1 : rank});
+        node_group_add_occupant(
+            &pod->node->group,
+            (struct occupant){.job = record->observed.report_key,
+                              .role = role,
+                              .pods = 1,
+                              .rank = rank < record->parsed.roles[role].least ? -1 : rank});
     }
-    ARRAY_EACH(hold, record->plan.holds, record->plan.hold_count) {
+    ARRAY_EACH(hold, record->in_flight.plan.holds, record->in_flight.plan.hold_count) {
         struct node_group *group = hold->node ? pools_find_group(pools, hold->node) : NULL;
 
-        if (!group || !node_state_is_real(group->class->state) || hold->role >= record->role_count)
+        if (!group || !node_state_is_real(group->class->state) || hold->role >= record->parsed.role_count)
             continue;
         int rank = ranks[hold->role]++;
         node_group_add_occupant(
-            group, (struct occupant){.job = record->report_key,
+            group, (struct occupant){.job = record->observed.report_key,
                                      .role = hold->role,
                                      .pods = 1,
-                                     .rank = rank < record->roles[hold->role].least ? -1 : rank});
+                                     .rank = rank < record->parsed.roles[hold->role].least ? -1 : rank});
     }
 }
 
@@ -51,7 +53,7 @@ void occupants_note(struct cache *cache, const struct pools *pools)
     struct record *record, *next;
 
     HASH_ITER(hh, cache->records, record, next)
-        if (record->report_key && record->roles)
+        if (record->observed.report_key && record->parsed.roles)
             note_job(record, pools);
 }
 
@@ -60,8 +62,8 @@ void occupants_write_stuck(const struct cache *cache, json_t *report)
     enum { MOST = 100 };
 
     for (const struct record *record = cache->records; record; record = record->hh.next)
-        for (size_t i = 0; i < record->pod_count && record->plan.stuck_pods; i++) {
-            const struct pod *pod = record->pods[i];
+        for (size_t i = 0; i < record->observed.pod_count && record->in_flight.plan.stuck_pods; i++) {
+            const struct pod *pod = record->observed.pods[i];
 
             if (pod_is_stuck(pod->observed, clock_now()) &&
                 json_array_size(tree_get(report, "stuckPods")) < MOST)

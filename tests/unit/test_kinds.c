@@ -217,9 +217,34 @@ static void a_pin_narrows_each_of_the_users_own_terms(void **state)
     }
 }
 
+/* Returns the fewest workers that the job runs with, or 0 if it is not elastic. */
+static int fewest_workers(const char *launcher)
+{
+    autofree char *spec = xasprintf("{mpiReplicaSpecs: {Launcher: {template: {spec: {containers: [{name: "
+                                    "main, %s}]}}}, Worker: {replicas: 4, template: " POD "}}}",
+                                    launcher);
+    job_auto *job = valid_job("kubeflow.org/v2beta1", "MPIJob", spec);
+    const struct role *workers = &job->roles[job_role(job, "worker")];
+
+    return workers->resizable ? workers->min_replicas : 0;
+}
+
+static void elastic_horovod_is_known_by_its_command_alone(void **state)
+{
+    assert_int_equal(
+        fewest_workers("image: i, command: [horovodrun, --host-discovery-script, s, --min-np, '2']"), 2);
+    assert_int_equal(fewest_workers("image: i, args: ['horovodrun --host-discovery-script s --min-np=3']"),
+                     3);
+    assert_int_equal(
+        fewest_workers("image: i, args: [\"run /etc/mpi/discover_hosts.sh --min-np \\\\\\n  '3'\"]"), 3);
+    assert_int_equal(fewest_workers("image: i, env: [{name: FLAGS, value: --host-discovery-script s}]"), 1);
+    assert_int_equal(fewest_workers("image: 'discover_hosts.sh', command: [mpirun, train]"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(elastic_horovod_is_known_by_its_command_alone),
         cmocka_unit_test(each_kind_tells_its_pods_what_its_own_operator_would),
         cmocka_unit_test(host_files_suit_the_mpi),
         cmocka_unit_test(volcanos_plugins_find_the_jobs_settings_on_its_pod_group),

@@ -5,19 +5,23 @@
 /* Elastic Horovod is known by its flags. Returns the fewest processes that it runs with, or 0 if fixed. */
 static int64_t elastic_processes(const struct reader *reader)
 {
-    autofree char *launcher =
-        tree_dump(tree_get(reader_role(reader, "Launcher"), "template.spec.containers"));
     const char *declared = tree_entry(reader->manifest, "metadata.annotations", ANNOTATION_ELASTIC);
-    const char *minimum = launcher ? strstr(launcher, "--min-np") : NULL;
-    bool discovers =
-        launcher && (strstr(launcher, "discover_hosts.sh") || strstr(launcher, "--host-discovery-script"));
+    text_auto line = {0};
 
+    /* The flags may be in a shell's script, or in a variable that the command expands. */
+    TREE_EACH(container, tree_get(reader_role(reader, "Launcher"), "template.spec.containers")) {
+        wiring_add_command_line(container, &line);
+        TREE_EACH(variable, tree_get(container, "env"))
+            text_join(&line, " ", "%s", text_or(tree_text(variable, "value"), ""));
+    }
+    const char *launcher = text_get(&line), *minimum = strstr(launcher, "--min-np");
+    bool discovers = strstr(launcher, "discover_hosts.sh") || strstr(launcher, "--host-discovery-script");
     if (declared ? !text_equal(declared, "true") : !discovers)
         return 0;
     if (!minimum)
         return 1;
     minimum += strlen("--min-np");
-    return max64(1, min64(strtoll(minimum + strspn(minimum, "\",= "), NULL, 10), INT32_MAX));
+    return max64(1, min64(strtoll(minimum + strspn(minimum, "=\"' \t\n\\"), NULL, 10), INT32_MAX));
 }
 
 void mpi_read(struct reader *reader, const struct kubeflow_shape *shape, bool wait_for_workers)

@@ -123,10 +123,7 @@ static void start_ray(const struct wiring *wiring, json_t *container, const char
                 job_annotation(wiring->job, PREFIX "overwrite-container-cmd"));
     text_auto own = {0};
 
-    TREE_EACH(word, tree_get(container, "command"))
-        text_join(&own, " ", "%s", json_string_value(word));
-    TREE_EACH(word, tree_get(container, "args"))
-        text_join(&own, " ", "%s", json_string_value(word));
+    wiring_add_command_line(container, &own);
     if (strcasecmp(text_or(overwrites, ""), "true") == 0 || strstr(text_get(&own), "ray start"))
         return;
     tree_set(container, "command", json_pack("[s,s,s]", "/bin/bash", "-c", "--"));

@@ -1,0 +1,35 @@
+#include "api/kube/messages.h"
+
+bool message_is_of_quota(const char *message)
+{
+    return message && strstr(message, "exceeded quota");
+}
+
+bool message_is_of_webhook(const char *message)
+{
+    return message && strstr(message, "admission webhook");
+}
+
+bool message_is_of_own_limit(const char *message)
+{
+    return message && strstr(message, " exceed") && !text_starts(message, "The node ");
+}
+
+bool message_is_of_autopilot(const char *message)
+{
+    return message && strcasestr(message, "autopilot");
+}
+
+/* The message reads "Node scale up in zones A, B associated with this pod failed: ...". */
+void message_read_failed_zones(const char *message, struct string_list *zones)
+{
+    const char *start = strstr(text_or(message, ""), " in zones "),
+               *end = start ? strstr(start, " associated with ") : NULL;
+    size_t skipped = strlen(" in zones ");
+    autofree char *list =
+        end && end > start + skipped ? xstrndup(start + skipped, (size_t)(end - start) - skipped) : NULL;
+
+    for (char *rest = list, *zone; (zone = strsep(&rest, ", "));)
+        if (*zone)
+            string_list_add(zones, zone);
+}
