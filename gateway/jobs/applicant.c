@@ -34,7 +34,7 @@ static struct new_job new_job_of(const struct applicant *applicant)
                             .run_time = job_run_time(job)};
 }
 
-/* The job as the store has it, which spares reading it back. */
+/* Returns the job as the store has it, which spares reading it back. */
 static struct job_row row_of(const struct applicant *applicant, const struct workload *workload,
                              int64_t created_at)
 {

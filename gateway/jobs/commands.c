@@ -4,7 +4,7 @@
 
 static const struct {
     enum job_event event;
-    const char *action; /* in the audit log */
+    const char *action; /* The audit log has this name for the verb. */
 } verbs[] = {
     [JOB_RESUME] = {EVENT_RESUME, "job.resume"}, [JOB_SUSPEND] = {EVENT_SUSPEND, "job.suspend"},
     [JOB_CANCEL] = {EVENT_CANCEL, "job.cancel"}, [JOB_DELETE] = {EVENT_DELETE, "job.delete"},
@@ -15,7 +15,7 @@ static const struct {
 struct commanding {
     struct jobs *jobs;
     struct job_key asked;
-    struct job_key key; /* with an id or a name, but not both */
+    struct job_key key; /* The key has an id or a name, but not both. */
     struct job_command command;
     job_planner *plan;
     size_t sent_size;
@@ -25,14 +25,15 @@ struct commanding {
     job_done *done;
     void *context;
     struct arena arena;
-    const char *id, *finished_on; /* of the job, and the cluster that may still have what is left of it */
+    /* These are the job's id, and the cluster that may still have what is left of the job. */
+    const char *id, *finished_on;
     const char *namespace, *name;
-    /* From the read of the job until its command is carried out. */
+    /* These last from the read of the job until its command is carried out. */
     const struct job_row *row;
     struct arena row_memory;
     struct explanation why;
     struct draft draft;
-    size_t size; /* of the job and of what was sent */
+    size_t size; /* This adds up the sizes of the job and of what was sent. */
     bool ignored;
 };
 
@@ -106,7 +107,8 @@ static bool fill_draft(struct commanding *commanding)
            draft_edit(draft, commanding->row, command->manifest, &commanding->problem);
 }
 
-/* This touches nothing of the gateway's. It ends with a problem, a command that is ignored, or a draft. */
+/* Deciding touches nothing of the gateway's, and ends with a problem, a command that is ignored, or a draft.
+ */
 static void decide(void *context)
 {
     struct commanding *commanding = context;

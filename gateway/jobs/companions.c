@@ -145,7 +145,7 @@ json_t *jobs_name_companions(const struct jobs *jobs, const struct caller *calle
         bool secrets =
             caller_may_read_companions(caller, companion_kind_named(KIND_SECRET), own.key, &refusal);
 
-        /* Only kinds that have no namespace are stored in that one. */
+        /* Only kinds that have no namespace are stored in Muster's own. */
         bool everywhere = text_equal(own.key, MUSTER_NAMESPACE);
 
         TREE_EACH_FIELD(each, everywhere || (caller_sees(caller, own.key) &&

@@ -9,10 +9,11 @@
 
 struct edit {
     bool finished;
-    const struct job *old; /* at its present sizes */
-    int *sizes;            /* asked for */
-    const struct job
-        *reread; /* from its stored manifest, since a kind may have been read otherwise when it was stored */
+    const struct job *old; /* The job has its present sizes here. */
+    int *sizes;            /* The edit asks for these. */
+    /* The job is read again from its stored manifest, since a kind may have been read otherwise when it was
+     * stored. */
+    const struct job *reread;
 };
 
 static void refuse_differences(const json_t *old, const json_t *new, const char *path, const char *why,
@@ -140,7 +141,7 @@ json_t *stored_manifest(const char *text)
                : json_object();
 }
 
-/* NULL if it would be refused today. */
+/* Returns NULL if the stored manifest would be refused today. */
 static struct job *reread(const struct job_row *row, const struct manifest_options *options)
 {
     json_auto_t *manifest = stored_manifest(row->manifest);
@@ -161,7 +162,7 @@ bool draft_edit(struct draft *draft, const struct job_row *row, const json_t *se
     bool replaces = !edit.finished && !row->cluster;
     if (!replaces)
         set_sizes_aside(&edit, manifest, row);
-    /* One that has been placed keeps its queue, whichever teams have come or gone. */
+    /* A job that has been placed keeps its queue, whichever teams have come or gone. */
     json_auto_t *own_queue = json_pack("{s:b}", row->queue, true);
     struct manifest_options options = {.namespace = old->namespace,
                                        .teams = replaces ? draft->teams : own_queue,

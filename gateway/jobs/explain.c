@@ -203,7 +203,7 @@ int64_t job_row_accelerators(const struct job_row *job)
 {
     int64_t count = 0;
 
-    /* Only its operator knows what device claims come to. */
+    /* Only the job's operator knows what device claims come to. */
     ARRAY_EACH(size, job->sizes.items, job->sizes.count) {
         const struct role_status *role =
             status_role(job_row_status(job), size->name, (int)(size - job->sizes.items));

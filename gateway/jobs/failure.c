@@ -1,7 +1,7 @@
 /* A job together with what its logs say of how it failed. */
 #include "gateway/jobs/service.h"
 
-/* The container that failed first, and three of other pods. */
+/* The logs are those of the container that failed first, and of three other pods. */
 enum { MOST_LOGS = 4 };
 
 struct inquiry {

@@ -9,11 +9,13 @@
 enum { MOST_DOCUMENTS = 1000, MOST_FINDINGS = 200 };
 
 struct document {
-    struct applicant applicant; /* first, so that one is the other. A companion uses only its problem. */
+    /* The applicant comes first, so that a pointer to it is one to the document. A companion uses only its
+     * problem. */
+    struct applicant applicant;
     struct file *file;
-    char *text; /* of a job: what is stored as its manifest, so that no Secret is in that */
+    char *text; /* A job has this stored as its manifest, so that no Secret of the file is in that. */
     json_t *companion;
-    bool is_new; /* and so is to be written */
+    bool is_new; /* A new document is to be written. */
 };
 
 struct file {
@@ -21,8 +23,8 @@ struct file {
     struct job_submission submission;
     struct manifest_list list;
     struct document *documents;
-    struct applicant **in_order; /* its valid jobs, and then NULL */
-    json_t *brought;             /* This has its companions' facts, as the catalog would. */
+    struct applicant **in_order; /* This has the file's valid jobs, and then NULL. */
+    json_t *brought;             /* This has the facts of the file's companions, as the catalog would. */
     json_t *definitions, *usages;
     struct intake_account *account;
     size_t next_to_read, pending;
@@ -339,7 +341,7 @@ static void read_companion(struct file *file, struct document *document, const j
                         companion_facts(document->companion));
 }
 
-/* Returns whether it is being read. */
+/* Returns whether the job is being read. */
 static bool read_job(struct file *file, struct document *document, const json_t *tree)
 {
     if (!manifest_identify(tree, &problem_of(document)->findings)) {

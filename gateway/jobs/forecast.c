@@ -9,10 +9,10 @@
 
 enum { MOST_PROBES = 256 };
 
-/* One job, and the room that it holds while the later ones are tried. */
+/* A supposed job holds its room while the later ones are tried. */
 struct supposed_job {
     struct applicant *applicant;
-    json_t *secrets; /* the names of those that it needs from a cluster */
+    json_t *secrets; /* The job needs the Secrets of these names from a cluster. */
     struct workload workload;
     struct allocation *allocation;
 };
@@ -21,7 +21,8 @@ struct forecasting {
     struct jobs *jobs;
     struct forecast_order order;
     struct supposed_job *supposed;
-    json_t *answers; /* by probe_key: whether the Secret exists, or null if that is not known */
+    /* By probe_key, this says whether the Secret exists, or null if that is not known. */
+    json_t *answers;
     int pending;
 };
 
@@ -75,7 +76,7 @@ static bool is_held_back(const struct intake *intake, struct refusal *why)
     return why->reason != NULL;
 }
 
-/* Returns where it would go, or NULL. */
+/* Returns where the job would go, or NULL. */
 static struct candidate *choose(struct forecasting *own, struct supposed_job *job, int64_t now,
                                 struct refusal *outcome)
 {
@@ -208,7 +209,11 @@ void forecast_begin(struct jobs *jobs, const struct forecast_order *order)
 {
     struct forecasting *own = xcalloc(1, sizeof *own);
 
-    *own = (struct forecasting){jobs, *order, xcalloc(order->count, sizeof *own->supposed), json_object(), 1};
+    *own = (struct forecasting){.jobs = jobs,
+                                .order = *order,
+                                .supposed = xcalloc(order->count, sizeof *own->supposed),
+                                .answers = json_object(),
+                                .pending = 1};
     json_incref(order->companions);
     for (size_t i = 0; i < order->count; i++) {
         struct supposed_job *job = &own->supposed[i];

@@ -21,30 +21,31 @@ struct intake {
     /* These must stay as they are until `done` is called. */
     const char *text;
     size_t length;
-    const char *asked, *home; /* namespaces: the request's, which may be NULL, and the caller's */
+    /* The request names the first namespace, which may be NULL. The second is the caller's own. */
+    const char *asked, *home;
     const json_t *priority_classes;
     const char *submitter;
-    const json_t *brought; /* This has the facts of its file's companions by namespace and KIND/NAME, and may
-                              be NULL. */
-    char *original;        /* For a rerun, it owns the earlier job's normal form. */
-    json_t *definitions, *teams; /* references of its own */
+    /* This has the facts of the file's companions by namespace and KIND/NAME, and may be NULL. */
+    const json_t *brought;
+    char *original;              /* A rerun's intake owns this copy of the earlier job's normal form. */
+    json_t *definitions, *teams; /* The intake has its own references to these. */
     void (*done)(struct intake *intake);
 
     struct allowance allowance;
     bool is_heavy;
-    /* It has a kind only if the text is unreadable or expands too far. Else its findings are the manifest's.
-     */
+    /* The problem has a kind only if the text is unreadable or expands too far. Else its findings are the
+     * manifest's. */
     struct problem problem;
     struct manifest_list list;
-    bool is_file; /* of several documents, or of a companion; nothing more is then read */
+    bool is_file; /* The text has several documents, or a companion, so nothing more is read. */
     const char *namespace;
-    json_t *aliases; /* for more findings */
-    struct job *job; /* NULL if those have errors; else the rest is set */
+    json_t *aliases; /* Later findings need these. */
+    struct job *job; /* The job is NULL if the findings have errors. Else the rest is set. */
     char *normal, *shape, *resource;
     struct role_sizes sizes;
     json_t *warnings, *holds;
     json_t *after;   /* from after_parse */
-    json_t *endings; /* In a dry run, this has how each of those jobs ended, if it has. */
+    json_t *endings; /* In a dry run, this has how each job that is waited for ended, if it has. */
     int priority;
 };
 
@@ -53,7 +54,7 @@ struct thread_pool *intake_start(struct event_base *loop);
  * which the account then holds. */
 void intake_submit(struct intake *intake);
 struct intake_account *intake_account_open(void);
-/* It takes NULL. */
+/* The account may be NULL. */
 void intake_account_close(struct intake_account *account);
 /* jansson reads a count of references without a lock, so those that the loop shares are dropped on the loop.
  * The rest can then be cleared on any thread. */

@@ -39,7 +39,7 @@ void jobs_review_teams(struct jobs *jobs)
 
 void jobs_stop(struct jobs *jobs)
 {
-    /* An answer from either may hand the other a task. */
+    /* An answer from either pool may hand the other a task. */
     while (thread_pool_backlog(jobs->intake) + thread_pool_backlog(jobs->heavy)) {
         thread_pool_drain(jobs->intake);
         thread_pool_drain(jobs->heavy);

@@ -30,7 +30,7 @@ char *jobs_choose_container(const struct job *job, struct container_choice *choi
         problem_set(problem, PROBLEM_MALFORMED, "role", "the job has no role \"%.80s\"", choice->role);
         return NULL;
     }
-    /* Under the name that its groups share, their pods are numbered through. */
+    /* Under the name that a role's groups share, their pods are numbered through. */
     if (!choice->role || strcasecmp(choice->role, job->roles[index].name) != 0) {
         int64_t size = max_int(job->roles[index].replicas, 1), group = max64(choice->index, 0) / size;
 

@@ -11,11 +11,11 @@
 
 enum { JOBS_A_BATCH = 50, MOST_PODS = 5000 };
 
-/* The pods of some jobs in one namespace of one cluster. */
+/* A fetch gets the pods of some jobs in one namespace of one cluster. */
 struct fetch {
     struct pod_gathering *gathering;
     char *cluster, *namespace;
-    struct string_list owners; /* the UIDs of their MusterJobs */
+    struct string_list owners; /* These are the UIDs of the jobs' MusterJobs. */
     struct kube_call *call;
     struct fetch *prev, *next;
 };
@@ -24,12 +24,12 @@ struct pod_gathering {
     struct jobs *jobs;
     const struct caller *caller;
     struct pod_query query;
-    const struct pod_handlers *handlers; /* NULL once it is cancelled */
+    const struct pod_handlers *handlers; /* A cancelled gathering has none. */
     void *context;
     struct pod_list list;
     struct fetch *fetches;
     struct timer *step;
-    bool reading; /* the store */
+    bool reading; /* A read of the store is under way. */
     bool has_enough;
 };
 
@@ -80,7 +80,7 @@ static void on_pod(void *context, json_t *pod, size_t size)
     struct found_pod found = {pod, fetch->cluster, owner ? owner->job_id : ""};
     tree_set(pod, "apiVersion", json_string("v1"));
     tree_set(pod, "kind", json_string("Pod"));
-    /* These add much to a pod's size, and mean nothing to a caller, who cannot change it. */
+    /* Managed fields add much to a pod's size, and mean nothing to a caller, who cannot change it. */
     json_object_del(tree_get(pod, "metadata"), "managedFields");
     jobs_relabel_pod(pod, found.job_id);
     gathering->list.count++;
@@ -124,7 +124,7 @@ static void ask(struct fetch *fetch)
                                                                          .context = fetch});
 }
 
-/* NULL if the cluster cannot be asked. */
+/* Returns NULL if the cluster cannot be asked. */
 static struct fetch *fetch_for(struct pod_gathering *gathering, const struct member *member,
                                const char *namespace, const struct remote_job *owner)
 {
@@ -156,8 +156,8 @@ static void start_fetches(struct pod_gathering *gathering)
         timer_set(gathering->step, 0);
 }
 
-/* Returns how many pods it may have: the indexes that have had one, and as many others as may have one that
- * is not yet bound. */
+/* Returns how many pods the job may have: the indexes that have had one, and as many others as may have one
+ * that is not yet bound. */
 static size_t add_job(struct pod_gathering *gathering, const struct job_row *row)
 {
     const struct member *member = members_find(gathering->jobs->uses.members, row->cluster);

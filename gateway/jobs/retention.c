@@ -1,7 +1,7 @@
 /* Purges what has been kept for long enough, and finds out when a store that failed can be written again. */
 #include "gateway/jobs/service.h"
 
-/* Small enough that submissions do not wait long behind it. */
+/* A batch is small enough that submissions do not wait long behind it. */
 enum { PURGE_BATCH = 200 };
 
 static void on_purged(void *context, const struct store_result *result)

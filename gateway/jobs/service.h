@@ -12,8 +12,8 @@ struct jobs {
     struct retention keep;
     json_t *teams;
     struct string_list privileged;
-    struct thread_pool *intake; /* NULL once it has stopped */
-    struct thread_pool *heavy;  /* the same; see jobs_work */
+    struct thread_pool *intake; /* Both pools are NULL once jobs_stop has been called. */
+    struct thread_pool *heavy;  /* jobs_work uses this one. */
     struct shares *turns;
     struct timer *retention;
     int64_t purge_at;
@@ -27,22 +27,23 @@ struct thread_pool *work_start(struct event_base *loop);
 enum turn_kind { TURN_TO_READ, TURN_TO_CHANGE };
 void jobs_ask_turn(struct jobs *jobs, enum turn_kind kind, struct charge *turn, void (*start)(void *context),
                    void *context);
-/* These pass on a result, in which large manifests have been read already, on a thread. The first waits for a
- * turn, and the second is for a change that is under way. */
+/* jobs_open and jobs_open_now pass on a result in which large manifests have been read already, on a thread.
+ * The first waits for a turn, and the second is for a change that is under way. */
 void jobs_open(struct jobs *jobs, const struct store_result *result, store_done *done, void *context);
 void jobs_open_now(struct jobs *jobs, const struct store_result *result, store_done *done, void *context);
 size_t job_row_size(const struct job_row *row);
 
-/* read.c: whether the store gave a job that the caller may see. */
+/* read.c. Tells whether the store gave a job that the caller may see. */
 bool jobs_check_found(const struct caller *caller, const struct job_key *key,
                       const struct store_result *result, struct problem *problem);
-/* The job at its present sizes. */
+/* Returns the job at its present sizes. */
 struct job *jobs_load(const struct job_row *row, struct problem *problem);
 
-/* admission.c: what this gateway asks of a valid job. */
+/* admission.c checks what this gateway asks of a valid job. */
 void admission_check(const struct jobs *jobs, const struct job *job, const char *submitter,
                      struct findings *findings);
-/* Whether the namespace's unfinished jobs leave memory for more. An admin's are not held to that. */
+/* Tells whether the namespace's unfinished jobs leave memory for more. An admin's jobs are not held to that.
+ */
 bool admission_check_shapes(const struct jobs *jobs, const struct caller *caller, const char *namespace,
                             struct problem *problem);
 /* Reports a Secret of the job's that belongs to someone else than `person`. `advice` ends the message. */
@@ -55,18 +56,18 @@ void admission_check_secrets(const struct jobs *jobs, const struct job *job, con
 bool admission_check_companion(const struct jobs *jobs, json_t *object, const struct companion_row *old,
                                const json_t *before, const char *manager, json_t *usages,
                                struct findings *findings);
-/* This is for an edit, which does not reach the jobs that have editions. `old` may be NULL. */
+/* Warns that an edit does not reach the jobs that have editions. `old` may be NULL. */
 void warn_of_editions(const struct companion_row *old, struct findings *findings);
 void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, const json_t *object,
                           struct companion_change change, store_done *done, void *context);
 
-/* A change that a command comes to, with all that it points to in the arena. */
+/* A draft is the change that a command comes to, with all that it points to in the arena. */
 struct draft {
     struct arena arena;
     struct change change;
-    /* What it needs of the gateway, so that it can be made on another thread. */
+    /* The draft has what it needs of the gateway, so that it can be made on another thread. */
     json_t *definitions, *teams, *priority_classes;
-    /* A new manifest that is yet to pass admission_check; may be NULL. */
+    /* A new manifest has yet to pass admission_check. Without one, this is NULL. */
     struct job *applicant;
     json_t *aliases;
 };

@@ -4,7 +4,8 @@
 enum { LONGEST_KEY = 255, LIGHT_JOB = 256 << 10 };
 
 struct submitting {
-    struct applicant applicant; /* first, so that one is the other */
+    /* The applicant comes first, so that a pointer to it is one to the whole. */
+    struct applicant applicant;
     struct job_submission submission;
     struct permit permit;
     job_done *done;
@@ -149,22 +150,23 @@ void jobs_submit(struct jobs *jobs, struct actor actor, const struct job_submiss
     struct submitting *submitting = xcalloc(1, sizeof *submitting);
     struct intake *intake = &submitting->applicant.intake;
 
-    *submitting = (struct submitting){{{.jobs = jobs,
-                                        .account = intake_account_open(),
-                                        .text = submission->manifest,
-                                        .length = submission->length,
-                                        .asked = submission->namespace,
-                                        .home = caller_home(actor.caller),
-                                        .priority_classes = jobs->priority_classes,
-                                        .definitions = companions_definitions(jobs->uses.companions),
-                                        .teams = json_incref(jobs->teams),
-                                        .submitter = actor.caller->name,
-                                        .done = on_read},
-                                       &submitting->submission},
-                                      *submission,
-                                      {actor, admit, refuse, &intake->problem, submitting},
-                                      done,
-                                      context};
+    *submitting =
+        (struct submitting){.applicant.intake = {.jobs = jobs,
+                                                 .account = intake_account_open(),
+                                                 .text = submission->manifest,
+                                                 .length = submission->length,
+                                                 .asked = submission->namespace,
+                                                 .home = caller_home(actor.caller),
+                                                 .priority_classes = jobs->priority_classes,
+                                                 .definitions = companions_definitions(jobs->uses.companions),
+                                                 .teams = json_incref(jobs->teams),
+                                                 .submitter = actor.caller->name,
+                                                 .done = on_read},
+                            .applicant.submission = &submitting->submission,
+                            .submission = *submission,
+                            .permit = {actor, admit, refuse, &intake->problem, submitting},
+                            .done = done,
+                            .context = context};
     if (submission->rerun_of)
         store_find_job(jobs->uses.store, &(struct job_key){submission->rerun_of}, JOB_WITH_INTENT,
                        on_original, submitting);

@@ -3,7 +3,7 @@
 
 struct tunnel {
     struct jobs *jobs;
-    const struct tunnel_handlers *handlers; /* NULL once it is cancelled */
+    const struct tunnel_handlers *handlers; /* A cancelled tunnel has none. */
     void *context;
     char *cluster, *path, *upgrade;
     const char *method;

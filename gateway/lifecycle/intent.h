@@ -4,14 +4,15 @@
 #include "gateway/lifecycle/lifecycle.h"
 
 struct intent {
-    struct workload workload; /* first, so that one is the other */
+    /* The workload comes first, so that a pointer to it is one to the intent. */
+    struct workload workload;
     struct attempt *attempt;
     char id[JOB_ID_LENGTH + 1];
     uint8_t state, goal;
     bool writing;
-    bool awaited;    /* a caller's change is next */
-    bool kept_still; /* while a caller's change is worked out */
-    bool pausing;    /* a write of the gateway's own has just failed */
+    bool awaited;    /* A caller's change is next. */
+    bool kept_still; /* A caller's change is being worked out. */
+    bool pausing;    /* A write of the gateway's own has just failed. */
     bool held;
     bool awaits_others;
     int attempt_count;
@@ -23,12 +24,14 @@ struct lifecycle {
     struct store *store;
     struct scheduler *scheduler;
     const struct attempt_hooks *hooks;
-    struct intent *intents; /* by id */
+    struct intent *intents; /* The table is by id. */
     size_t counts[STATE_COUNT];
     bool recovering;
-    /* By job, those that it still waits for or that have ended otherwise: {ID: {name, anyEnd, ending?}}. */
+    /* For each job, this has the jobs that it still waits for, or that have ended otherwise than it needs:
+     * {ID: {name, anyEnd, ending?}}. */
     json_t *awaited;
-    json_t *dependents; /* by unfinished job, the ids of those that wait for it, as keys */
+    /* For each unfinished job, this has the ids of those that wait for it, as keys. */
+    json_t *dependents;
 };
 
 /* intents.c */
@@ -38,7 +41,7 @@ void intent_destroy(struct lifecycle *lifecycle, struct intent *intent);
 /* dependencies.c. The context is the life cycle. */
 void dependencies_add(void *context, const struct dependency_row *row);
 void dependencies_forget(struct lifecycle *lifecycle, struct intent *intent);
-/* Once that end is committed. */
+/* Call this once the job's end is committed. */
 void dependencies_note_end(struct lifecycle *lifecycle, const char *id, const char *ending);
 /* Fails a job that waits in vain. */
 void dependencies_act(struct lifecycle *lifecycle, struct intent *intent);

@@ -9,8 +9,12 @@ struct lifecycle *lifecycle_create(struct event_base *loop, struct store *store,
 {
     struct lifecycle *lifecycle = xcalloc(1, sizeof *lifecycle);
 
-    *lifecycle =
-        (struct lifecycle){loop, store, scheduler, .recovering = recovering, json_object(), json_object()};
+    *lifecycle = (struct lifecycle){.loop = loop,
+                                    .store = store,
+                                    .scheduler = scheduler,
+                                    .recovering = recovering,
+                                    .awaited = json_object(),
+                                    .dependents = json_object()};
     return lifecycle;
 }
 

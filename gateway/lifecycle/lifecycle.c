@@ -2,7 +2,8 @@
 #include "base/telemetry/log.h"
 #include "gateway/lifecycle/intent.h"
 
-/* After a write of the gateway's own has failed, so that a full disk is not met in a tight loop. */
+/* A job is left alone for this long after a write of the gateway's own has failed, so that a full disk is not
+ * met in a tight loop. */
 #define PAUSE SECOND
 
 struct write {
@@ -15,10 +16,10 @@ struct write {
     int begins;
     char *shape;
     bool resizes, by_caller, adopted;
-    int run_time; /* -1 if it stays as it is */
+    int run_time; /* -1 leaves the run time as it is. */
 };
 
-/* By id, since the job may end meanwhile. */
+/* The job is known by its id, since it may end meanwhile. */
 struct wait {
     struct lifecycle *lifecycle;
     char id[JOB_ID_LENGTH + 1];
@@ -117,7 +118,7 @@ static void take_effect(const struct write *write)
         workload_amend_shape(&intent->workload, write->shape);
     if (write->run_time >= 0)
         workload_set_run_time(&intent->workload, write->run_time);
-    /* It has been found to run, after a restore from a backup. */
+    /* A job that waited for others has been found to run, after a restore from a backup. */
     if (to.placed && intent->awaits_others)
         dependencies_forget(lifecycle, intent);
     if (ends)
@@ -180,7 +181,7 @@ static struct job_update update_for(struct position from, const struct change *c
         .lingers = transition->to.placed && transition->to.state >= STATE_SUCCEEDED};
 }
 
-/* What sets a caller's change apart. */
+/* The terms set a caller's change apart from the gateway's own. */
 struct terms {
     int64_t version;
     const struct audit_record *audit;

@@ -7,27 +7,29 @@
 #include "store/store.h"
 
 struct lifecycle;
-/* An unfinished job, or a finished one whose pods still hold room. It is freed when it is neither. */
+/* An intent is an unfinished job, or a finished one whose pods still hold room. It is freed when it is
+ * neither. */
 struct intent;
-/* One run of a job on one cluster, which dispatch defines. */
+/* An attempt is one run of a job on one cluster. Dispatch defines it. */
 struct attempt;
 
 struct attempt_hooks {
     /* Sets what a write that leaves the job in this state must store of the attempt, if anything. */
     void (*describe)(struct attempt *attempt, enum job_state state, json_t **allocation, json_t **usage);
-    /* That write is committed. */
+    /* A write that left the job placed has been committed. */
     void (*stored)(struct attempt *attempt, enum job_event event, bool resized);
-    /* Its end is committed, or its beginning could not be. */
+    /* The attempt's end is committed, or its beginning could not be. */
     void (*destroy)(struct attempt *attempt);
-    /* The job may be acted on. It must be safe to repeat. */
+    /* The job may be acted on. This hook must be safe to repeat. */
     void (*follow)(struct attempt *attempt);
 };
 
-/* An event, and what is stored with it. All but the event may be left out. */
+/* A change is an event, and what is stored with it. All but the event may be left out. */
 struct change {
     enum job_event event;
-    struct reason reason; /* its facts; and its cause, where the table takes the event's */
-    bool is_old_news;     /* that reason is logged already, so only a new state makes an event */
+    /* The reason's facts are stored, and so is its cause where the table takes the event's. */
+    struct reason reason;
+    bool is_old_news; /* The reason is logged already, so only a new state makes an event. */
     const json_t *status;
     struct role_sizes sizes;
     const char *shape;
@@ -35,7 +37,7 @@ struct change {
     const int *run_time;
     const struct job_edit *edit;
 
-    struct attempt *attempt; /* that begins, with this number, on the reason's cluster */
+    struct attempt *attempt; /* This attempt begins, on the reason's cluster. */
     int number;
     const json_t *verdicts;
     const char *uid;
@@ -45,23 +47,23 @@ struct change {
 struct lifecycle *lifecycle_create(struct event_base *loop, struct store *store, struct scheduler *scheduler,
                                    bool recovering);
 void lifecycle_set_hooks(struct lifecycle *lifecycle, const struct attempt_hooks *hooks);
-/* In order of time, which keeps the store's index compact. */
+/* Ids are in order of time, which keeps the store's index compact. */
 void lifecycle_make_id(char id[JOB_ID_LENGTH + 1]);
 struct intent *lifecycle_find(const struct lifecycle *lifecycle, const char *id);
 size_t lifecycle_count(const struct lifecycle *lifecycle, enum job_state state);
-/* For a job that is in the store at a start. If it is placed, it must then be given its attempt. */
+/* Takes in a job that is in the store at a start. A placed job must then be given its attempt. */
 struct intent *lifecycle_restore(struct lifecycle *lifecycle, const struct stored_job *stored);
-/* After all of those. It blocks. */
+/* Call this once every job is restored. It blocks. */
 bool lifecycle_restore_dependencies(struct lifecycle *lifecycle, struct error *error);
-/* Stores a new job. It gets in line after `done`, or is held if it is adopted. */
+/* Stores a new job, which gets in line after `done`, or is held if it is adopted. */
 void lifecycle_add(struct lifecycle *lifecycle, const struct new_job *job, const struct audit_record *audit,
                    store_done *done, void *context);
 
-/* For callers' changes. `done` gets the job as it is now, with no change of it under way, and may pass it
- * straight on to lifecycle_change. */
+/* Reads a job for a caller's change. `done` gets the job as it is now, with no change of it under way, and
+ * may pass it straight on to lifecycle_change. */
 void lifecycle_read(struct lifecycle *lifecycle, const struct job_key *key, enum job_detail detail,
                     store_done *done, void *context);
-/* For one that passes it on only later: the gateway changes nothing of the job meanwhile. */
+/* Has the gateway change nothing of a job whose reader passes it on only later. */
 void lifecycle_keep_still(struct lifecycle *lifecycle, const char *id, bool still);
 struct position lifecycle_position(const struct job_row *job);
 /* `done` gets the job as it is afterwards, in this detail, unless it was removed. */
@@ -69,10 +71,10 @@ void lifecycle_change(struct lifecycle *lifecycle, const struct job_row *job, co
                       const struct audit_record *audit, enum job_detail detail, store_done *done,
                       void *context);
 
-/* For the gateway's own changes, of a job that is not busy. `done` may be NULL. */
+/* Stores a change of the gateway's own, to a job that is not busy. `done` may be NULL. */
 void intent_change(struct lifecycle *lifecycle, struct intent *intent, const struct change *change,
                    store_done *done, void *context);
-/* Follows the job's attempt or puts it in line, unless it is busy; it is then called again later. */
+/* Follows the job's attempt, or puts the job in line. For a busy job, this is called again later. */
 void intent_act(struct lifecycle *lifecycle, struct intent *intent);
 bool intent_is_busy(const struct intent *intent);
 
@@ -81,9 +83,9 @@ struct position intent_position(const struct intent *intent);
 struct workload *intent_workload(struct intent *intent);
 struct intent *intent_of(const struct workload *workload);
 bool intent_is_in_line(const struct intent *intent);
-/* Completes "waits ". NULL unless it waits for other jobs. */
+/* Returns words that complete "waits ", or NULL unless the job waits for others. */
 char *intent_describe_awaited(const struct lifecycle *lifecycle, const struct intent *intent);
-/* NULL unless it is placed. */
+/* Returns NULL unless the job is placed. */
 struct attempt *intent_attempt(const struct intent *intent);
 int intent_attempt_count(const struct intent *intent);
 void intent_restore_attempt(struct intent *intent, struct attempt *attempt);

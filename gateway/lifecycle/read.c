@@ -11,7 +11,7 @@ struct reading {
     enum job_detail detail;
     store_done *done;
     void *context;
-    const char *awaited; /* the id of the job whose turn is kept */
+    const char *awaited; /* The turn is kept for the job of this id. */
 };
 
 static void give_up_turn(struct reading *reading)

@@ -44,7 +44,7 @@ static const struct rule {
     enum attempt_effect attempt;
 } rules[] = {
     {EVENT_RESUME, SUSPENDED, LEADS_TO, STATE_QUEUED, GOAL_RUN, CAUSE_RESUMED},
-    /* Resumed while it is still stopping, it stops first and then waits its turn again. */
+    /* A job that is resumed while it is still stopping stops first, and then waits its turn again. */
     {EVENT_RESUME, SUSPENDING, LEADS_TO, STATE_STOPPING, GOAL_REQUEUE, CAUSE_RESUMING},
     {EVENT_RESUME, WAITING | WANTED | RETURNING, IS_IGNORED},
     {EVENT_RESUME, DOOMED | LEFT_PODS | FINISHED, IS_REFUSED},
@@ -133,10 +133,11 @@ enum stage position_stage(struct position position)
 {
     bool provisioning = position.state == STATE_PROVISIONING;
 
-    if (position.state >= STATE_SUCCEEDED && position.placed)
-        return position.goal == GOAL_RUN      ? STAGE_LINGERING
-               : position.goal == GOAL_DELETE ? STAGE_PURGING
-                                              : STAGE_CLEARING;
+    if (position.state >= STATE_SUCCEEDED && position.placed) {
+        if (position.goal == GOAL_RUN)
+            return STAGE_LINGERING;
+        return position.goal == GOAL_DELETE ? STAGE_PURGING : STAGE_CLEARING;
+    }
     if (position.state >= STATE_SUCCEEDED)
         return position.state == STATE_CANCELLED ? STAGE_CANCELLED : STAGE_ENDED;
     if (!position.placed)
@@ -172,14 +173,14 @@ struct transition position_after(struct position position, enum job_event event)
     ARRAY_EACH(rule, rules, ARRAY_LEN(rules)) {
         if (rule->event != event || !(rule->stages & stage))
             continue;
-        struct position to = {rule->state == SAME ? position.state : (enum job_state)rule->state,
-                              rule->goal == SAME ? position.goal : (enum goal)rule->goal,
-                              rule->attempt == KEEPS ? position.placed : rule->attempt == BEGINS};
+        struct position to = {.state = rule->state == SAME ? position.state : (enum job_state)rule->state,
+                              .goal = rule->goal == SAME ? position.goal : (enum goal)rule->goal,
+                              .placed = rule->attempt == KEEPS ? position.placed : rule->attempt == BEGINS};
 
         return (struct transition){
-            rule->verdict,
-            to,
-            rule->cause,
+            .verdict = rule->verdict,
+            .to = to,
+            .cause = rule->cause,
             .logs_event = rule->cause != CAUSE_NONE,
             .outcome = position.placed && !to.placed ? outcome_of(event, position) : OUTCOME_NONE,
             .removes = to.goal == GOAL_DELETE && to.state >= STATE_SUCCEEDED && !to.placed};

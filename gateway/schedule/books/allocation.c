@@ -208,7 +208,7 @@ void allocation_destroy(struct allocation *allocation)
 {
     allocation->workload = NULL;
     allocation_recount(allocation);
-    /* The snapshot may have it as an occupant. */
+    /* The snapshot may have the allocation as an occupant. */
     allocation->candidate->stale |= allocation->candidate->detailed;
     HASH_DEL(allocation->candidate->allocations, allocation);
     for (int i = 0; i < allocation->shape->gang.role_count; i++) {

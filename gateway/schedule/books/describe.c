@@ -89,7 +89,7 @@ struct allocation *allocation_restore(struct workload *workload, struct candidat
 {
     struct allocation *allocation;
 
-    /* What is left of it from before it was given up for lost. */
+    /* An allocation of this key may be left from before the attempt was given up for lost. */
     HASH_FIND_STR(candidate->allocations, key, allocation);
     if (allocation)
         allocation_destroy(allocation);

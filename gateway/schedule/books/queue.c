@@ -306,7 +306,7 @@ bool queue_may_reclaim(const struct queue *queue, const struct resources *demand
     return queue_borrows_from(other, queue, demand, held, COUNT_USED);
 }
 
-/* With half of `next`, if that is given. */
+/* Half of `next` counts as held, if that is given. */
 static double dominant_share(const struct queue *queue, const struct resources *of,
                              const struct resources *next)
 {

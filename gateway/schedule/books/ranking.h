@@ -3,7 +3,7 @@
 
 #include "base/mem.h"
 
-/* The lowest goes first, field by field. */
+/* The lowest key goes first, field by field. */
 struct rank_key {
     int64_t urgency;
     double standing;
@@ -13,7 +13,7 @@ struct rank_key {
 struct rank {
     struct rank_key key;
     void *owner;
-    size_t position; /* from 1; 0 if it is in no ranking */
+    size_t position; /* Positions count from 1, and 0 means no ranking. */
 };
 
 struct ranking {
@@ -23,7 +23,7 @@ struct ranking {
 
 /* Adds the rank, or moves it. */
 void ranking_set(struct ranking *ranking, struct rank *rank, struct rank_key key, void *owner);
-/* Does nothing if it is not there. An empty ranking holds no memory. */
+/* Does nothing if the rank is not there. An empty ranking holds no memory. */
 void ranking_remove(struct ranking *ranking, struct rank *rank);
-/* The owner of the first, or NULL. */
+/* Returns the owner of the first rank, or NULL. */
 void *ranking_first(const struct ranking *ranking);

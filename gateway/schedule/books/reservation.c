@@ -115,7 +115,7 @@ int64_t reservation_ready_at(const struct reservation *reservation)
                                                                                     : reservation->ready_at;
 }
 
-/* One that has its quota lends only its room: without that quota, it would let go of the room. */
+/* A reservation that has its quota lends only its room: without that quota, it would let go of the room. */
 bool reservations_lend(struct scheduler *scheduler, int64_t until)
 {
     bool lends_quota = false;
@@ -141,7 +141,7 @@ bool reservations_are_outranked(const struct scheduler *scheduler, const struct 
 
 void reservations_set_aside(struct scheduler *scheduler, const struct shape *shape)
 {
-    /* From the last, so that a queue keeps as many as its guarantee covers. */
+    /* The last goes first, so that a queue keeps as many reservations as its guarantee covers. */
     for (struct reservation *reservation = scheduler->reservations ? scheduler->reservations->prev : NULL;
          reservation; reservation = reservation == scheduler->reservations ? NULL : reservation->prev)
         if (reservation_is_outranked_by(reservation, shape))

@@ -14,20 +14,20 @@ struct shift {
     int64_t at, change;
 };
 
-/* How many accelerators of a model, or under a queue's cap, are free over time. */
+/* A supply says how many accelerators of a model, or under a queue's cap, are free over time. */
 struct supply {
     char *model;
     const struct queue *queue;
     int64_t free;
-    struct shift *shifts; /* in order of time */
+    struct shift *shifts; /* The shifts are in order of time. */
     size_t count;
-    bool blocked; /* by a job whose start is not known */
+    bool blocked; /* A job whose start is not known waits for this supply. */
 };
 
-/* What the nodes say of one shape. */
+/* A prospect is what the nodes say of one shape. */
 struct prospect {
     const struct shape *shape;
-    int64_t at; /* -1 if it would not fit even an empty fleet */
+    int64_t at; /* This is -1 if the shape would not fit even an empty fleet. */
     char *model;
 };
 
@@ -57,7 +57,7 @@ static void shift(struct supply *supply, int64_t at, int64_t change)
     supply->shifts[place] = (struct shift){at, change};
 }
 
-/* The first moment, from `start` on, after which that many stay free for that long. */
+/* Returns the first moment, from `start` on, after which that many stay free for that long. */
 static int64_t find_gap(const struct supply *supply, int64_t start, int64_t amount, int64_t time)
 {
     int64_t free = supply->free;
@@ -110,7 +110,8 @@ static int64_t count_held(const struct allocation *allocation, const struct supp
     return held;
 }
 
-/* Of the model or else of the queue. A job that is past its time may run on for any time. */
+/* Returns the supply of the model, or else of the queue. A job that is past its time may run on for any time.
+ */
 static struct supply *supply_of(struct estimating *all, const char *model, const struct queue *queue)
 {
     for (size_t i = 0; i < all->supply_count; i++)
@@ -147,7 +148,7 @@ static int64_t play_out(struct estimating *all, const struct waiting_job *entry)
         for (size_t i = 0; i < count; i++)
             start = limits[i]->blocked ? NEVER : find_gap(limits[i], start, amount, time);
     }
-    /* It may be given a reservation at any time. */
+    /* A job with no known start may be given a reservation at any time. */
     if (start == NEVER)
         limits[queue_room(shape->queue, &shape->demand.total, COUNT_ALL, NULL) ? 0
                                                                                : min_int((int)count - 1, 1)]
@@ -226,7 +227,7 @@ static void play_line(struct estimating *all, const struct prospect *prospects, 
              compare_estimates);
 }
 
-/* The first shapes, in order. */
+/* Finds the shapes whose jobs are first in line, in order. */
 static size_t find_first(const struct scheduler *scheduler, struct shape *first[MOST_SHAPES])
 {
     size_t count = 0;

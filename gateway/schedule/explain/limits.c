@@ -2,8 +2,8 @@
 #include "api/kube/names.h"
 #include "gateway/schedule/explain/explain.h"
 
-/* The first thing that a pod asks more of than any node has, or NULL. `most` gets how much the largest has.
- */
+/* Returns the first thing that a pod asks more of than any node has, or NULL. `most` gets how much the
+ * largest node has. */
 static const struct amount *find_excess(const struct scheduler *scheduler, const struct resources *requests,
                                         int64_t *most)
 {

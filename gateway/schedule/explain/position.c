@@ -19,7 +19,8 @@ static int older_than(const struct shape *shape, int64_t seq)
 int64_t workload_jobs_ahead(const struct workload *workload)
 {
     const struct shape *own = workload->shape;
-    json_auto_t *others = json_object(); /* by submitter: how many wait, and whether they go first */
+    /* For each other submitter, this has how many jobs wait, and whether they go first. */
+    json_auto_t *others = json_object();
     int64_t ahead = 0, older = 0;
 
     for (const struct shape *shape = own->scheduler->shapes; shape; shape = shape->hh.next) {

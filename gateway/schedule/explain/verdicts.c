@@ -57,7 +57,8 @@ static json_t *verdict(const char *name, bool fits, const struct refusal *refusa
                      tree_string(refusal->message));
 }
 
-/* Each takes a fit, and a cluster of TPU slices has a pool for each, so they end at that effort. */
+/* Each verdict takes a fit, and a cluster of TPU slices has a pool for each slice, so the list ends at that
+ * effort. */
 static json_t *pool_verdicts(const struct candidate *candidate, struct shape *shape, enum counting counting,
                              int64_t most)
 {

@@ -3,10 +3,10 @@
 #include "gateway/schedule/policy/policy.h"
 #include "gateway/schedule/search/mix.h"
 
-/* Of one shape, from the first in line. */
+/* Only this many of one shape's jobs are looked at, from the first in line. */
 enum { MOST_LOOKED_AT = 1000 };
 
-/* The latest end, before `moment`, until which any reservation is lent; 0 if there is none. */
+/* Returns the latest end, before `moment`, until which any reservation is lent, or 0 if there is none. */
 static int64_t horizon_before(const struct scheduler *scheduler, int64_t moment)
 {
     int64_t horizon = 0;

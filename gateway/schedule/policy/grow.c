@@ -14,7 +14,7 @@ static bool grow_is_wanted(const struct scheduler *scheduler, const struct alloc
         allocation->candidate->facts.trouble)
         return false;
     ARRAY_EACH(own, allocation->roles, allocation->shape->gang.role_count) {
-        /* Pods that it gave up must be gone first, or the two could not be told apart. */
+        /* Pods that the job gave up must be gone first, or they could not be told from its new ones. */
         if (own->held > own->pods)
             return false;
         lacks |= own->pods < own->wanted;
@@ -22,8 +22,8 @@ static bool grow_is_wanted(const struct scheduler *scheduler, const struct alloc
     return lacks;
 }
 
-/* Its next pods are about to overtake the jobs that have been passed over, so it takes a turn in each sweep
- * even if it has all that it wants. */
+/* Such a job's next pods are about to overtake the jobs that have been passed over, so it takes a turn in
+ * each sweep even if it has all that it wants. */
 static bool is_turning_over(const struct scheduler *scheduler, const struct allocation *allocation)
 {
     return allocation->shape->terms.turns_over && allocation->state == ALLOCATION_RUNNING &&
@@ -38,8 +38,8 @@ static bool has_pods(const struct allocation *allocation)
     return false;
 }
 
-/* Only a job that is in line can have room reserved, or go to another cluster. It may be overtaken for
- * a while, or two such jobs would hand their room back and forth, and none behind them would get any. */
+/* Only a job that is in line can have room reserved, or go to another cluster. The job may be overtaken for a
+ * while, or two such jobs would hand their room back and forth, and none behind them would get any. */
 static void send_back_in_line(struct pass *pass, struct allocation *allocation)
 {
     allocation->workload->overtakable_since = pass->now + pass->scheduler->min_run_time;
@@ -47,12 +47,12 @@ static void send_back_in_line(struct pass *pass, struct allocation *allocation)
     schedule_tell(pass, DECIDE_STOP, allocation);
 }
 
-/* Grants more pods, all at once if it is `alone` in asking. Returns whether it did. */
+/* Grants more pods, all at once if the job is `alone` in asking. Returns whether it granted any. */
 static bool grow(struct pass *pass, struct allocation *allocation, bool alone)
 {
     bool grown = false;
 
-    /* It may have been displaced since it got in line. */
+    /* The job may have been displaced since it got in line. */
     if (!grow_is_wanted(pass->scheduler, allocation))
         return false;
     scheduler_refresh(pass->scheduler);
@@ -62,8 +62,8 @@ static bool grow(struct pass *pass, struct allocation *allocation, bool alone)
         int lacking = own->wanted - own->pods;
         resources_auto charge = {0};
 
-        /* While the report has pods that it gave up, a new grant would be taken for those, and their room
-         * would seem not to be coming free for the job that it was made for. */
+        /* While the report has pods that the job gave up, a new grant would be taken for those, and their
+         * room would seem not to be coming free for the job that it was made for. */
         if (lacking <= 0 || own->unplaced || own->present > own->pods)
             continue;
         charge_add(&charge, &own->requests, own->model, 1);

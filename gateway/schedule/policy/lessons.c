@@ -30,7 +30,7 @@ static void learn_requests(json_t *gang, const struct allocation *allocation)
         json_t *requests = resources_to_json(&allocation->roles[TREE_INDEX(role)].requests);
 
         json_object_del(requests, "pods");
-        /* What its device claims come to is added to these. */
+        /* What the pod's device claims come to will be added to its requests. */
         TREE_EACH_FIELD(amount, tree_get(role, "deviceClaims") ? requests : NULL)
             if (resource_is_accelerator(amount.key) || text_starts(amount.key, RESOURCE_CLAIMED))
                 json_object_del(requests, amount.key);

@@ -5,7 +5,7 @@
  * The whole job pauses, since its operator could put a new pod on any node. */
 #include "gateway/schedule/policy/policy.h"
 
-/* Until its cluster has the job that room was made for, a new pod could still take that room. */
+/* Until the cluster has the job that room was made for, a new pod could still take that room. */
 static bool is_about_to_start(const struct candidate *candidate, int64_t seq)
 {
     for (const struct reservation *each = candidate->scheduler->reservations; each; each = each->next)

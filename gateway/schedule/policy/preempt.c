@@ -4,7 +4,7 @@
 
 /* After a search that found nothing, the next waits this long however much changes. */
 #define SEARCH_SPACING SECOND
-/* How long a check that has passed is relied on. */
+/* A check that has passed is relied on for this long. */
 #define CHECK_LIFE (2 * SECOND)
 
 struct cuts {

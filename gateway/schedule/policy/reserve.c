@@ -6,13 +6,14 @@
 /* A report can lag behind a victim's end, and a ResourceQuota behind both. */
 #define PATIENCE (10 * SECOND)
 
-/* Each costs a fit whenever its cluster reports. */
+/* Each reservation costs a fit whenever its cluster reports. */
 enum { MOST_RESERVATIONS = 16 };
-/* Of one queue, whose times are known. More would fill the GPUs a little better, and keep every job that is
- * too long to borrow waiting for much longer. */
+/* One queue may have this many reservations whose times are known. More would fill the GPUs a little better,
+ * and keep every job that is too long to borrow waiting for much longer. */
 enum { MOST_TIMED = 4 };
 
-/* It may start only where it displaces no earlier reservation, and there only if its own room is free. */
+/* The job may start only where it displaces no earlier reservation, and there only if its own room is free.
+ */
 static bool try_to_place(struct pass *pass, struct reservation *reservation)
 {
     struct scheduler *scheduler = pass->scheduler;
@@ -115,7 +116,7 @@ static bool is_outranked(const struct pass *pass, const struct reservation *rese
 {
     if (reservation_preempts(reservation))
         return false;
-    /* What the sweep has yet to reach may. */
+    /* A shape that the sweep has yet to reach may outrank the reservation. */
     if (pass->resumed)
         return true;
     for (const struct share *share = pass->scheduler->lines; share; share = share->next) {
@@ -131,7 +132,8 @@ static bool is_outranked(const struct pass *pass, const struct reservation *rese
     return false;
 }
 
-/* Returns whether it has been replaced by one that preempts the jobs that have outstayed their run times. */
+/* Returns whether the reservation has been replaced by one that preempts the jobs that have outstayed their
+ * run times. */
 static bool reclaim(struct pass *pass, struct reservation *reservation, struct allocation **overdue,
                     size_t count)
 {

@@ -6,7 +6,7 @@
 #include "gateway/schedule/policy/policy.h"
 
 enum {
-    FEW = 64, /* shapes that are as cheap to go over again as one fit */
+    FEW = 64, /* This many shapes are as cheap to go over again as one fit. */
     MOST_DOUBLINGS = 20,
     EFFORT_OF_A_LOOK = 3,
 };
@@ -35,7 +35,7 @@ static void begin_sweep(struct pass *pass)
     lines_rewind(scheduler, true);
 }
 
-/* Before anything is placed or granted. Returns whether the sweep has begun again instead. */
+/* Call this before anything is placed or granted. Returns whether the sweep has begun again instead. */
 static bool settle_doubt(struct pass *pass)
 {
     struct sweep *sweep = &pass->scheduler->sweep;

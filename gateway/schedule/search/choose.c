@@ -39,7 +39,8 @@ static int count_shortfall(struct scheduler *scheduler, const struct snapshot *s
     return wanted - fit_pod_count(&fit);
 }
 
-/* A cluster, with the fit on its coarse snapshot: it can do no better in growth or cost. */
+/* An entrant is a cluster with the fit on its coarse snapshot. Its real fit is no better in growth or cost.
+ */
 struct entrant {
     struct candidate *candidate;
     struct fit hope;
@@ -56,7 +57,7 @@ static int compare_entrants(const void *left, const void *right)
     return strcmp(a->candidate->facts.name, b->candidate->facts.name);
 }
 
-/* By anything but what it leaves for others. */
+/* Tells whether the entrant may win by anything but what it leaves for others. */
 static bool may_outdo(const struct entrant *entrant, const struct candidate *chosen, const struct fit *best)
 {
     struct fit hope = {.new_nodes = entrant->hope.new_nodes,

@@ -31,8 +31,8 @@ const struct snapshot *coarse_snapshot(struct candidate *candidate)
 
     if (coarse->groups)
         return coarse;
-    autofree int64_t *devices =
-        xcalloc(candidate->snapshot.group_count, sizeof *devices); /* by coarse group */
+    /* This has the free accelerators of each coarse group. */
+    autofree int64_t *devices = xcalloc(candidate->snapshot.group_count, sizeof *devices);
     *coarse = candidate->snapshot;
     coarse->groups = NULL;
     coarse->group_count = 0;

@@ -53,8 +53,8 @@ struct model_limit {
     const struct shape *shape;
     const struct admitted_pod *pods;
     enum counting counting;
-    bool by_role;    /* the roles may be on different models */
-    json_t *answers; /* by model, unless they are by role */
+    bool by_role;    /* The roles may be on different models. */
+    json_t *answers; /* Answers are kept by model, unless they differ by role. */
 };
 
 static bool model_has_room(const void *context, int role, const struct node_class *class)

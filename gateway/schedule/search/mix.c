@@ -3,25 +3,25 @@
 #include <math.h>
 
 enum {
-    MOST_RULES = 64, /* one bit each in a class's mask */
+    MOST_RULES = 64, /* Each set of rules has one bit in a class's mask. */
     MOST_SORTS = 192,
-    HALF_LIFE = 8192,  /* in jobs */
-    SURVEY_EVERY = 16, /* jobs, or changes to the fleet */
+    HALF_LIFE = 8192,  /* Weights are halved after this many jobs. */
+    SURVEY_EVERY = 16, /* The fleet is surveyed after this many jobs or changes. */
 };
 
-/* Which accelerator some pods ask for, and which nodes they may use. */
+/* The rules say which accelerator some pods ask for, and which nodes they may use. */
 struct rules {
     char *key, *device;
     struct node_rules nodes;
     double weight;
 };
 
-/* Pods under the same rules that ask for about the same. */
+/* A sort is the pods under the same rules that ask for about the same. */
 struct sort {
     int rules, cpu_band, memory_band;
     double devices, cpu, memory;
-    double weight; /* accelerators asked for */
-    double value;  /* of one accelerator that it could use */
+    double weight; /* The pods have asked for this many accelerators. */
+    double value;  /* One accelerator that they could use is worth this. */
 };
 
 struct mix {
@@ -169,7 +169,7 @@ void workload_expect_more(const struct workload *workload)
         mix->sorts[i].weight /= 2;
 }
 
-/* For each of the cluster's classes, the rules that it suits. */
+/* Returns, for each of the cluster's classes, the rules that it suits. */
 static const uint64_t *suits(const struct mix *mix, struct candidate *candidate)
 {
     const struct snapshot *snapshot = &candidate->snapshot;
@@ -194,7 +194,7 @@ static const uint64_t *suits(const struct mix *mix, struct candidate *candidate)
     return candidate->suits;
 }
 
-/* How many of the room's accelerators pods of this sort could use. */
+/* Returns how many of the room's accelerators pods of this sort could use. */
 static double usable(const struct sort *sort, const struct room *room)
 {
     if (room->devices < sort->devices || room->cpu < sort->cpu || room->memory < sort->memory)
@@ -239,7 +239,7 @@ static void survey(struct scheduler *scheduler)
 double mix_price(const void *context, const struct node_group *group, const struct resources *free,
                  const struct resources *requests, int pods)
 {
-    /* Small enough only to break ties. */
+    /* This weight is small enough only to break ties. */
     const double best_fit_weight = 1e-9;
     struct candidate *candidate = (struct candidate *)context;
     struct scheduler *scheduler = candidate->scheduler;

@@ -4,7 +4,7 @@
 /* Past this, each spot of a gang is taken to have a node to itself. */
 enum { MOST_SPOTS_MERGED = 512 };
 
-/* Of a role's pods from `rank` on, how many will have gone. */
+/* Returns how many of a role's pods from `rank` on will have gone. */
 static int leavers(const struct allocation *allocation, int role, int rank, int pods, enum outlook outlook)
 {
     const struct role_allocation *own = &allocation->roles[role];
@@ -124,11 +124,11 @@ int64_t room_ready_at(const struct fit *fit, enum outlook outlook)
 
 struct foresight {
     enum outlook outlook;
-    int64_t first_end; /* of the cluster; 0 if run times are not to count */
+    int64_t first_end; /* This is the cluster's, or 0 if run times are not to count. */
 };
 
-/* How much of the node must yet be vacated. Nodes whose time is known come before all others, the soonest
- * first. */
+/* The price is how much of the node must yet be vacated. Nodes whose time is known come before all others,
+ * the soonest first. */
 static double price_wait(const void *context, const struct node_group *group, const struct resources *free,
                          const struct resources *requests, int pods)
 {

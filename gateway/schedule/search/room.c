@@ -66,7 +66,7 @@ static void keep_assumed(struct candidate *candidate, const struct assumed_place
 {
     fit_auto fit = {0};
 
-    /* The report has its pods already. */
+    /* The report has the job's pods already. */
     if (placement->allocation && placement->allocation->beside)
         return;
     if (placement->allocation)
@@ -154,7 +154,8 @@ static const void *find_holder(void *context, const char *job)
     return allocation;
 }
 
-/* Whether a fit is made for it when the snapshot is built, or when it grows. */
+/* Tells whether the allocation gets a fit that needs each node, when the snapshot is built or when it grows.
+ */
 static bool needs_nodes(const struct candidate *candidate, const struct allocation *allocation)
 {
     return (allocation->reservation || allocation->placement.candidate ||

@@ -56,7 +56,7 @@ bool turnover_foresee(struct fit *fit, struct reservation *reservation)
         suppose_paused(candidate, reservation, &supposed, &count);
     bool fits =
         count && room_foresee(fit, candidate, reservation->allocation->shape, ONCE_LEFT, COUNT_NOTHING);
-    /* With room on every node, what is in its way is a ResourceQuota or a rule among pods. */
+    /* With room on every node, what is in the way is a ResourceQuota or a rule among pods. */
     bool needs_all = fits && !mark_those_on_short_nodes(fit, reservation);
     ARRAY_EACH(each, supposed, count) {
         (*each)->cut = false;
@@ -66,7 +66,7 @@ bool turnover_foresee(struct fit *fit, struct reservation *reservation)
     return fits;
 }
 
-/* Its charge names its model too, which may have a cap of its own. */
+/* A reservation's charge names its model too, which may have a cap of its own. */
 static bool would_have_quota(const struct allocation *reserved)
 {
     return queue_room(reserved->shape->queue, &reserved->charge, COUNT_USED_STAYING, NULL);

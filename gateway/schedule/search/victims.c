@@ -1,8 +1,9 @@
 #include "gateway/schedule/search/victims.h"
 
 enum {
-    MOST_IN_FULL = 24,          /* of more cuts than this, only the cheapest that suffice are searched */
-    MOST_SECOND_THOUGHTS = 200, /* fits, once every cut has been weighed; fewer if they take long */
+    MOST_IN_FULL = 24, /* Of more cuts than this, only the cheapest that suffice are searched. */
+    /* Once every cut has been weighed, this many more fits are made, or fewer if they take long. */
+    MOST_SECOND_THOUGHTS = 200,
 };
 
 struct victim_search {
@@ -145,7 +146,7 @@ static void shorten(struct victim_search *search)
     fits(search, &fit);
     for (size_t i = 0; i < search->count; i++)
         set(search, i, is_in_the_way(&fit, search->cuts[i].allocation));
-    /* Those on other nodes may be needed for their quota. */
+    /* Victims on other nodes may be needed for their quota. */
     if (!suffices(search))
         make_first(search, search->count);
     narrow(search);
@@ -181,8 +182,8 @@ void victims_improve(struct victims *best, struct shape *shape, struct candidate
                      queue_has_model_caps(shape->queue),
          limited = false;
 
-    /* First only the cheapest cuts that take no queue below its guarantee, of which any set will do; then
-     * all. */
+    /* The first search has only the cheapest cuts that take no queue below its guarantee, of which any set
+     * will do. The second has all. */
     for (int all = 0; all <= limited; all++) {
         struct victim_search search = {
             .best = best, .shape = shape, .candidate = candidate, .cuts = own, .made = made};

@@ -6,16 +6,16 @@
 
 enum { CUT_WHOLE = -1 };
 
-/* A whole allocation, or one pod beyond its gang. A role loses its highest ranks first. */
+/* A cut is a whole allocation, or one pod beyond its gang. A role loses its highest ranks first. */
 struct cut {
     struct allocation *allocation;
     int role, rank;
     double cost;
-    bool outstayed; /* its run time, so that no guarantee keeps it */
+    bool outstayed; /* The job is past its run time, so no guarantee keeps it. */
 };
 
 struct victims {
-    struct candidate *candidate; /* where the job then fits; NULL if nowhere */
+    struct candidate *candidate; /* The job then fits there, or with NULL nowhere. */
     struct cut *cuts;
     size_t count;
     double cost;
@@ -24,5 +24,5 @@ struct victims {
 /* Replaces `best` if there is a cheaper way on this cluster. `cuts` come cheapest first. */
 void victims_improve(struct victims *best, struct shape *shape, struct candidate *candidate,
                      const struct cut *cuts, size_t count);
-/* Where the job would go. */
+/* Finds where the job would go once its victims have left. */
 void victims_fit(struct fit *fit, const struct victims *victims, struct shape *shape);
