@@ -78,26 +78,21 @@ bool store_load_dependencies(struct store *store,
 /* A write that takes an audit record, which may be NULL, commits it if the write changes anything. */
 
 struct new_job {
-    const char *id, *namespace, *name, *kind, *queue;
-    const char *resource;
-    enum job_state state;
-    enum goal goal;
-    enum cause cause;
-    const char *manifest;
+    /* The row has the job's names, state, cause, sizes, warnings, submitter, manifest and normal form. */
+    struct job_row row;
     size_t manifest_length;
-    const char *normal, *shape;
-    struct role_sizes sizes;
-    const json_t *warnings;
-    const char *key, *fingerprint; /* for idempotency; may be NULL */
-    const char *code;              /* the digest of an archive that must be whole; may be NULL */
-    const json_t *holds;           /* from companions_held_by; may be NULL */
-    const char *original;          /* It gets the editions that the job of this id has; may be NULL. */
-    const json_t *after;           /* from after_parse; may be NULL */
-    int run_time;                  /* in seconds; 0 if it is not known */
-    bool as_object; /* a finished job of its resource still holds the name, and the job is read back */
-    bool adopted;   /* its id is not new */
+    char *resource, *shape;
+    int run_time; /* 0 seconds mean that it is not known. */
+
+    /* Each of these may be NULL. */
+    json_t *holds, *after;         /* companions_held_by and after_parse give these. */
+    const char *key, *fingerprint; /* These make the request idempotent. */
+    const char *code;              /* The archive of this digest must be whole. */
+    const char *original;          /* The job gets the editions that the job of this id has. */
+
+    bool as_object; /* A finished job of the same resource still holds the name, and the job is read back. */
+    bool adopted;   /* The job's id is not new. */
     bool dry_run, code_may_follow;
-    const char *submitter; /* may be NULL */
 };
 
 /* Gives the job's `seq`, which a dry run lacks, its time in `at`, and its `dependencies`; or else the earlier
@@ -112,33 +107,39 @@ struct job_edit {
     const json_t *holds;
 };
 
-/* Pointers that are NULL leave their part as it is. Of a finished job, only the manifest can change, unless
- * it lingers. */
-struct job_update {
-    int64_t version; /* if set, the one that the job must be at */
-    enum job_state state;
-    enum goal goal;
-    const struct reason *reason;
-    bool logs_event;
+/* An amendment is what a change says of a job beside its state. What is NULL or 0 stays as it is. */
+struct job_amendment {
     const json_t *status;
-    struct role_sizes sizes; /* none leaves them as they are */
+    struct role_sizes sizes;
     const char *shape;
     bool resizes;
     const int *run_time;
     const struct job_edit *edit;
 
-    int begins; /* the number of an attempt that begins on `cluster`, or 0 */
-    const char *cluster;
+    int begins; /* The attempt of this number begins. */
     const json_t *verdicts;
     const char *uid;
+    int64_t ended_at; /* The attempt ended then, if that was before now. */
+};
+
+/* Of a finished job, only the manifest can change, unless the job lingers. */
+struct job_update {
+    int64_t version; /* If this is set, the job must be at this version. */
+    enum job_state state;
+    enum goal goal;
+    const struct reason *reason; /* NULL keeps the job's reason. */
+    bool logs_event;
+    struct job_amendment amends;
+
+    const char *cluster; /* An attempt that begins does so there. */
     const json_t *allocation;
-    const json_t *usage;  /* from now on: {gpus, unpriced, cost} by model, the first two in thousandths */
-    enum outcome outcome; /* ends the attempt */
-    int64_t ended_at;     /* if that was before now */
+    /* The job uses this from now on: {gpus, unpriced, cost} by model, the first two in thousandths. */
+    const json_t *usage;
+    enum outcome outcome; /* Any outcome ends the attempt. */
     bool leaves_cluster;
     bool lingers;
 
-    enum job_detail detail; /* of the `job` that is given back */
+    enum job_detail detail; /* The `job` is given back in this detail. */
 };
 
 void store_update_job(struct store *store, const char *id, const struct job_update *update,

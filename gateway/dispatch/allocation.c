@@ -132,7 +132,7 @@ static void on_beneficiary(void *context, const struct store_result *result)
     }
     /* Or it would borrow again, on the same word. */
     const int unknown = 0;
-    change.run_time = change.event == EVENT_OUTSTAYED ? &unknown : NULL;
+    change.amends.run_time = change.event == EVENT_OUTSTAYED ? &unknown : NULL;
     for (int i = 0; change.event == EVENT_SHRUNK && i < view.role_count; i++)
         change.reason.to += allocation_role(attempt->allocation, i).pods;
     attempt_change(attempt, &change, on_displacement_stored);
@@ -146,7 +146,7 @@ static void store_stop(struct attempt *attempt)
         over_cap ? allocation_learn(attempt->allocation, NULL, (struct lessons){.dearer = true}) : NULL;
     struct change change = {displacement_events[attempt->progress.displaced],
                             {.cluster = over_cap ? NULL : member_name(attempt->member)},
-                            .shape = shape};
+                            .amends.shape = shape};
 
     if (position_after(intent_position(attempt->intent), change.event).verdict == VERDICT_MADE) {
         attempt_change(attempt, &change, on_displacement_stored);

@@ -44,8 +44,8 @@ static void store_beginning(struct attempt *attempt, enum job_event event, const
                    &(struct change){event,
                                     {.cluster = member_name(attempt->member)},
                                     .attempt = attempt,
-                                    .number = attempt->number,
-                                    .verdicts = verdicts},
+                                    .amends.begins = attempt->number,
+                                    .amends.verdicts = verdicts},
                    NULL);
 }
 

@@ -58,7 +58,7 @@ static void store_end(struct attempt *attempt, struct reason reason, bool unseen
                                : NULL;
 
     intent_change(attempt->dispatch->uses.lifecycle, attempt->intent,
-                  &(struct change){EVENT_GONE, reason, .status = status, .shape = shape}, done,
+                  &(struct change){EVENT_GONE, reason, .amends.status = status, .amends.shape = shape}, done,
                   attempt->dispatch);
 }
 
@@ -73,8 +73,8 @@ static void finish(struct attempt *attempt, enum job_event event, struct reason 
         event = event == EVENT_SUCCEEDED ? EVENT_SUCCEEDED_LEAVING_PODS : EVENT_FAILED_LEAVING_PODS;
     text_copy(attempt->logged_reason, sizeof attempt->logged_reason, reason_word(&reason));
     attempt_change(attempt,
-                   &(struct change){event, reason, .status = attempt->report.status,
-                                    .ended_at = leaves_pods ? 0 : attempt->report.finished_at},
+                   &(struct change){event, reason, .amends.status = attempt->report.status,
+                                    .amends.ended_at = leaves_pods ? 0 : attempt->report.finished_at},
                    NULL);
 }
 
@@ -142,9 +142,9 @@ static void store_status(struct attempt *attempt)
     progress->status_stored = true;
     attempt_change(attempt,
                    &(struct change){event, report->reason, .is_old_news = is_old_news,
-                                    .status = report->status,
-                                    .sizes = has_sizes ? report->sizes : (struct role_sizes){0},
-                                    .uid = progress->creation_stored ? NULL : attempt->uid},
+                                    .amends.status = report->status,
+                                    .amends.sizes = has_sizes ? report->sizes : (struct role_sizes){0},
+                                    .amends.uid = progress->creation_stored ? NULL : attempt->uid},
                    on_status_stored);
 }
 

@@ -120,37 +120,18 @@ static void add_job(struct inquiry *inquiry, const struct remote_job *remote, co
         conclude(inquiry, FATE_LEFT_ALONE);
         return;
     }
-    autofree int *sizes = job_sizes(job);
-    autofree char *normal = tree_dump(job->object);
-    const char *submitter = seen.orders.submitter;
-    autofree char *shape =
-        shape_describe(job, sizes, job_priority(job, inquiry->dispatch->priority_classes), submitter);
-    role_sizes_auto by_role = role_sizes_of(job, sizes);
-    json_auto_t *warnings = json_array();
-    json_auto_t *holds = companions_held_by(job, NULL);
-    /* The manifest as it was sent is lost, so as an object it is its normal form. */
-    autofree char *resource = kinds_resource_name(&kind_musterjob);
+    new_job_auto facts = new_job_describe(job, inquiry->dispatch->priority_classes, seen.orders.submitter);
+    facts.row.id = remote->job_id;
+    facts.row.reason.cause = CAUSE_FOUND_UNKNOWN;
+    facts.row.warnings = json_array();
+    facts.holds = companions_held_by(job, NULL);
+    facts.adopted = true;
+    /* The manifest as it was sent is lost, so as an object the job is its normal form. */
+    facts.row.manifest = facts.row.normal;
+    facts.manifest_length = strlen(facts.row.normal);
+    facts.resource = kinds_resource_name(&kind_musterjob);
     inquiry->finished = seen.status.finished_at != 0;
-    lifecycle_add(inquiry->dispatch->uses.lifecycle,
-                  &(struct new_job){.id = remote->job_id,
-                                    .namespace = job->namespace,
-                                    .name = job->name,
-                                    .kind = job->origin->name,
-                                    .queue = job_queue(job),
-                                    .resource = resource,
-                                    .state = STATE_QUEUED,
-                                    .goal = GOAL_RUN,
-                                    .cause = CAUSE_FOUND_UNKNOWN,
-                                    .manifest = normal,
-                                    .manifest_length = strlen(normal),
-                                    .normal = normal,
-                                    .shape = shape,
-                                    .sizes = by_role,
-                                    .warnings = warnings,
-                                    .holds = holds,
-                                    .run_time = job_run_time(job),
-                                    .adopted = true,
-                                    .submitter = submitter},
+    lifecycle_add(inquiry->dispatch->uses.lifecycle, &facts,
                   &(struct audit_record){"muster:recovery", "", "job.adopt", remote->job_id, remote->key},
                   on_added, inquiry);
 }

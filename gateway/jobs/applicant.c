@@ -1,62 +1,37 @@
 /* The steps of one job's submission. */
-#include "api/kinds/kinds.h"
 #include "api/kube/names.h"
 #include "base/crypto/crypto.h"
 #include "gateway/jobs/submit.h"
 
 static struct new_job new_job_of(const struct applicant *applicant)
 {
-    const struct intake *intake = &applicant->intake;
-    const struct job *job = intake->job;
+    struct new_job job = applicant->intake.facts;
 
-    return (struct new_job){.id = applicant->id,
-                            .namespace = job->namespace,
-                            .name = job->name,
-                            .kind = job->origin->name,
-                            .queue = job_queue(job),
-                            .resource = intake->resource,
-                            .state = job->suspend ? STATE_SUSPENDED : STATE_QUEUED,
-                            .goal = job->suspend ? GOAL_SUSPEND : GOAL_RUN,
-                            .cause = job->suspend ? CAUSE_SUBMITTED_SUSPENDED : CAUSE_SUBMITTED,
-                            .manifest = intake->text,
-                            .manifest_length = intake->length,
-                            .normal = intake->normal,
-                            .shape = intake->shape,
-                            .sizes = intake->sizes,
-                            .warnings = intake->warnings,
-                            .as_object = applicant->submission->as_object,
-                            .code = job_annotation(job, ANNOTATION_CODE),
-                            .code_may_follow = applicant->submission->dry_run,
-                            .holds = json_object_size(intake->holds) ? intake->holds : NULL,
-                            .original = applicant->submission->rerun_of,
-                            .after = intake->after,
-                            .submitter = intake->submitter,
-                            .run_time = job_run_time(job)};
+    job.row.id = applicant->id;
+    job.row.manifest = applicant->intake.text;
+    job.manifest_length = applicant->intake.length;
+    job.holds = json_object_size(job.holds) ? job.holds : NULL;
+    job.as_object = applicant->submission->as_object;
+    job.code_may_follow = applicant->submission->dry_run;
+    job.original = applicant->submission->rerun_of;
+    return job;
 }
 
 /* Returns the job as the store has it, which spares reading it back. */
 static struct job_row row_of(const struct applicant *applicant, const struct workload *workload,
                              int64_t created_at)
 {
-    struct new_job job = new_job_of(applicant);
+    struct job_row row = applicant->intake.facts.row;
 
-    for (int i = 0; i < job.sizes.count; i++) {
-        job.sizes.items[i].accelerators = workload_role(workload, i).accelerators;
-        job.sizes.items[i].at_once = workload_role(workload, i).at_once;
+    row.id = applicant->id;
+    row.created_at = created_at;
+    for (int i = 0; i < row.sizes.count; i++) {
+        struct workload_role role = workload_role(workload, i);
+
+        row.sizes.items[i].accelerators = role.accelerators;
+        row.sizes.items[i].at_once = role.at_once;
     }
-    return (struct job_row){.id = job.id,
-                            .namespace = job.namespace,
-                            .name = job.name,
-                            .kind = job.kind,
-                            .queue = job.queue,
-                            .state = job.state,
-                            .goal = job.goal,
-                            .reason = {job.cause},
-                            .priority = applicant->intake.priority,
-                            .sizes = job.sizes,
-                            .warnings = applicant->intake.warnings,
-                            .submitter = job.submitter,
-                            .created_at = created_at};
+    return row;
 }
 
 /* A later token of the same name may have other namespaces. */
@@ -78,7 +53,7 @@ bool applicant_admit(struct applicant *applicant, const struct caller *caller)
         admission_check(applicant->intake.jobs, intake->job, intake->submitter, &intake->problem.findings);
     if (!problem_check(&intake->problem, PROBLEM_INVALID))
         manifest_list_locate(&intake->list, 0, &intake->problem.findings);
-    else if (strlen(intake->normal) > LARGEST_MANIFEST)
+    else if (strlen(intake->facts.row.normal) > LARGEST_MANIFEST)
         problem_set(&intake->problem, PROBLEM_TOO_LARGE, NULL,
                     "with its aliases expanded, the job is larger than %d KiB", LARGEST_MANIFEST >> 10);
     else
@@ -137,7 +112,7 @@ void applicant_add(struct applicant *applicant, const struct permit *permit, con
     if (key && *key && !applicant->submission->dry_run) {
         scoped_key = scope_key(permit->actor.caller, key);
         fingerprint = crypto_sha256_text(
-            FORMAT("%s %s", job.namespace, crypto_sha256(job.manifest, job.manifest_length).hex));
+            FORMAT("%s %s", job.row.namespace, crypto_sha256(job.row.manifest, job.manifest_length).hex));
         job.key = scoped_key.hex;
         job.fingerprint = fingerprint.hex;
     }
@@ -147,14 +122,14 @@ void applicant_add(struct applicant *applicant, const struct permit *permit, con
     }
     lifecycle_make_id(applicant->id);
     struct audit_record audit =
-        permit_audit(permit, "job.submit", job.id, FORMAT("%s/%s", job.namespace, job.name));
+        permit_audit(permit, "job.submit", job.row.id, FORMAT("%s/%s", job.row.namespace, job.row.name));
     lifecycle_add(applicant->intake.jobs->uses.lifecycle, &job, &audit, done, context);
 }
 
 /* This warning is not stored, since the fleet changes. */
 static json_t *warnings_now(const struct applicant *applicant, const struct workload *workload)
 {
-    json_t *warnings = json_copy(applicant->intake.warnings);
+    json_t *warnings = json_copy(applicant->intake.facts.row.warnings);
     refusal_auto outgrown = {0};
 
     if (workload_is_outgrown(workload, &outgrown))

@@ -156,11 +156,12 @@ static bool admit(struct commanding *commanding, const struct draft *draft)
 static void inherit_shape(struct draft *draft, const struct jobs *jobs, const struct job_row *row)
 {
     struct intent *intent = lifecycle_find(jobs->uses.lifecycle, row->id);
-    autofree char *shape =
-        draft->change.shape && intent ? workload_inherit(intent_workload(intent), draft->change.shape) : NULL;
+    autofree char *shape = draft->change.amends.shape && intent
+                               ? workload_inherit(intent_workload(intent), draft->change.amends.shape)
+                               : NULL;
 
     if (shape)
-        draft->change.shape = arena_text(&draft->arena, shape);
+        draft->change.amends.shape = arena_text(&draft->arena, shape);
 }
 
 /* An edit that makes a job much larger counts as a new job would. */
@@ -183,10 +184,10 @@ static void carry_out(void *context)
     bool is_heavy = jobs_is_heavy(commanding->size);
 
     explanation_clear(&commanding->why);
-    if (!admit(commanding, &draft) || !may_grow(commanding, &row, draft.change.shape)) {
+    if (!admit(commanding, &draft) || !may_grow(commanding, &row, draft.change.amends.shape)) {
         refuse(commanding);
     } else if (commanding->ignored || commanding->command.dry_run) {
-        row.warnings = draft.change.edit ? (json_t *)draft.change.edit->warnings : row.warnings;
+        row.warnings = draft.change.amends.edit ? (json_t *)draft.change.amends.edit->warnings : row.warnings;
         finish(commanding, &row, !commanding->ignored);
     } else {
         inherit_shape(&draft, commanding->jobs, &row);

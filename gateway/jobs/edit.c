@@ -120,14 +120,15 @@ static bool add_manifest(struct draft *draft, const struct job *job, const struc
     if (strlen(text) > LARGEST_MANIFEST || strlen(normal) > LARGEST_MANIFEST)
         return problem_set(problem, PROBLEM_TOO_LARGE, NULL, "the job would be larger than %d KiB",
                            LARGEST_MANIFEST >> 10);
-    *edit = (struct job_edit){arena_text(arena, text),
-                              arena_text(arena, normal),
-                              arena_text(arena, job_queue(job)),
-                              arena_keep(arena, findings_to_json(&problem->findings, false)),
-                              draft->change.resizes ||
+    *edit = (struct job_edit){.manifest = arena_text(arena, text),
+                              .normal = arena_text(arena, normal),
+                              .queue = arena_text(arena, job_queue(job)),
+                              .warnings = arena_keep(arena, findings_to_json(&problem->findings, false)),
+                              .respecifies =
+                                  draft->change.amends.resizes ||
                                   !json_equal(tree_get(job->object, "spec"), tree_get(old->object, "spec")),
-                              arena_keep(arena, companions_held_by(job, NULL))};
-    draft->change.edit = edit;
+                              .holds = arena_keep(arena, companions_held_by(job, NULL))};
+    draft->change.amends.edit = edit;
     return true;
 }
 
@@ -158,7 +159,7 @@ bool draft_edit(struct draft *draft, const struct job_row *row, const json_t *se
         return false;
     autofree int *sizes = job_sizes(old);
     json_auto_t *manifest = json_deep_copy(sent);
-    struct edit edit = {row->finished_at != 0, old, sizes};
+    struct edit edit = {.finished = row->finished_at != 0, .old = old, .sizes = sizes};
     bool replaces = !edit.finished && !row->cluster;
     if (!replaces)
         set_sizes_aside(&edit, manifest, row);
@@ -186,12 +187,12 @@ bool draft_edit(struct draft *draft, const struct job_row *row, const json_t *se
         int *run_time = arena_alloc(&draft->arena, sizeof *run_time);
 
         *run_time = job_run_time(job);
-        draft->change.run_time = run_time;
+        draft->change.amends.run_time = run_time;
     }
     autofree int *own_sizes = job_sizes(job);
     draft_set_sizes(draft, job, replaces ? own_sizes : sizes,
                     replaces ? job_priority(job, draft->priority_classes) : row->priority, row->submitter);
-    draft->change.resizes = has_other_sizes(draft->change.sizes, row->sizes);
+    draft->change.amends.resizes = has_other_sizes(draft->change.amends.sizes, row->sizes);
     enum job_event event = job->suspend ? EVENT_SUSPEND : EVENT_RESUME;
     if (manifest_can_suspend(manifest) && !manifest_suspend_is_kueues(job->object) &&
         position_after(lifecycle_position(row), event).verdict == VERDICT_MADE)
@@ -237,7 +238,7 @@ bool draft_move(struct draft *draft, const struct job_row *row, const struct job
                        FORMAT("%d", command->priority));
     if (!draft_edit(draft, row, manifest, problem))
         return false;
-    draft->change.reason = (struct reason){.other_queue = draft->change.edit->queue,
+    draft->change.reason = (struct reason){.other_queue = draft->change.amends.edit->queue,
                                            .to = command->sets_priority ? command->priority : row->priority};
     return true;
 }

@@ -57,7 +57,7 @@ static bool is_held_back(const struct intake *intake, struct refusal *why)
 {
     text_auto awaited = {0};
 
-    TREE_EACH_FIELD(other, intake->after) {
+    TREE_EACH_FIELD(other, intake->facts.after) {
         const char *ending = json_string_value(json_object_get(intake->endings, other.key));
         bool any_end = json_is_true(other.value);
 
@@ -82,7 +82,7 @@ static struct candidate *choose(struct forecasting *own, struct supposed_job *jo
 {
     struct scheduler *scheduler = own->jobs->uses.scheduler;
 
-    workload_set_shape(scheduler, &job->workload, job->applicant->intake.shape);
+    workload_set_shape(scheduler, &job->workload, job->applicant->intake.facts.shape);
     for (size_t i = 0; scheduler_cluster_at(scheduler, i); i++) {
         const char *cluster = candidate_facts(scheduler_cluster_at(scheduler, i))->name,
                    *missing = find_missing(own, job, cluster, false);
@@ -192,7 +192,7 @@ static void begin_probe(struct forecasting *own, const struct member *member, co
 /* Returns the job's Secrets that are neither companions nor in its file. */
 static json_t *secrets_of_clusters(const struct forecasting *own, const struct intake *intake)
 {
-    json_t *secrets = shape_needed_names(intake->shape, KIND_SECRET);
+    json_t *secrets = shape_needed_names(intake->facts.shape, KIND_SECRET);
     const json_t *stored =
         json_object_get(companions_catalog(own->jobs->uses.companions), intake->job->namespace);
 

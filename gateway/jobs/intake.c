@@ -29,6 +29,26 @@ static bool parse(struct intake *intake)
     return !intake->is_file;
 }
 
+static void describe_job(struct intake *intake, const json_t *document)
+{
+    const struct job *job = intake->job;
+    const char *after = job_annotation(job, ANNOTATION_AFTER);
+    struct new_job *facts = &intake->facts;
+
+    *facts = new_job_describe(job, intake->priority_classes, intake->submitter);
+    facts->row.reason.cause = CAUSE_SUBMITTED;
+    if (job->suspend) {
+        facts->row.state = STATE_SUSPENDED;
+        facts->row.goal = GOAL_SUSPEND;
+        facts->row.reason.cause = CAUSE_SUBMITTED_SUSPENDED;
+    }
+    facts->resource = kinds_resource_name(manifest_identify(document, &intake->problem.findings));
+    facts->code = job_annotation(job, ANNOTATION_CODE);
+    facts->holds = companions_held_by(job, json_object_get(intake->brought, job->namespace));
+    facts->after = after ? after_parse(after) : NULL;
+    facts->row.warnings = findings_to_json(&intake->problem.findings, false);
+}
+
 static void read_job(struct intake *intake)
 {
     const json_t *document = intake->list.items[0].document;
@@ -39,7 +59,7 @@ static void read_job(struct intake *intake)
     crypto_random_text(suffix, SUFFIX_LENGTH);
     intake->namespace = *written ? written : text_or(intake->asked, intake->home);
     intake->aliases = json_object();
-    const struct job *job = intake->job =
+    intake->job =
         manifest_list_read(&intake->list, 0,
                            &(struct manifest_options){.namespace = text_or(intake->asked, intake->namespace),
                                                       .suffix = suffix,
@@ -49,18 +69,8 @@ static void read_job(struct intake *intake)
                                                       .aliases = intake->aliases,
                                                       .allowance = &intake->allowance},
                            &intake->problem.findings);
-    if (!job)
-        return;
-    autofree int *sizes = job_sizes(job);
-    intake->normal = tree_dump(job->object);
-    intake->priority = job_priority(job, intake->priority_classes);
-    intake->shape = shape_describe(job, sizes, intake->priority, intake->submitter);
-    intake->resource = kinds_resource_name(manifest_identify(document, &intake->problem.findings));
-    intake->sizes = role_sizes_of(job, sizes);
-    intake->holds = companions_held_by(job, json_object_get(intake->brought, job->namespace));
-    intake->after =
-        job_annotation(job, ANNOTATION_AFTER) ? after_parse(job_annotation(job, ANNOTATION_AFTER)) : NULL;
-    intake->warnings = findings_to_json(&intake->problem.findings, false);
+    if (intake->job)
+        describe_job(intake, document);
 }
 
 static void read_text(void *intake)
@@ -167,13 +177,7 @@ void intake_clear(struct intake *intake)
     job_destroy(intake->job);
     json_decref(intake->aliases);
     intake_release_shared(intake);
-    role_sizes_clear(&intake->sizes);
-    json_decref(intake->warnings);
-    json_decref(intake->holds);
-    json_decref(intake->after);
+    new_job_clear(&intake->facts);
     json_decref(intake->endings);
     free(intake->original);
-    free(intake->normal);
-    free(intake->shape);
-    free(intake->resource);
 }

@@ -6,7 +6,7 @@
 #include "api/schema/problem.h"
 #include "base/loop/shares.h"
 #include "base/loop/thread_pool.h"
-#include "store/tables/rows.h"
+#include "store/store.h"
 
 /* This is what one request may take, which all its documents share. */
 struct intake_account {
@@ -41,12 +41,8 @@ struct intake {
     const char *namespace;
     json_t *aliases; /* Later findings need these. */
     struct job *job; /* The job is NULL if the findings have errors. Else the rest is set. */
-    char *normal, *shape, *resource;
-    struct role_sizes sizes;
-    json_t *warnings, *holds;
-    json_t *after;   /* from after_parse */
+    struct new_job facts;
     json_t *endings; /* In a dry run, this has how each job that is waited for ended, if it has. */
-    int priority;
 };
 
 struct thread_pool *intake_start(struct event_base *loop);

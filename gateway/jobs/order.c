@@ -12,9 +12,9 @@ struct applicant **applicants_order(struct applicant **jobs, size_t count)
     for (size_t i = 0; i < count; i++) {
         const struct intake *intake = &jobs[i]->intake;
 
-        jobs[i]->outside = json_copy(intake->after);
-        entries[i] =
-            (struct after_entry){intake->job->namespace, intake->job->name, intake->after, jobs[i]->outside};
+        jobs[i]->outside = json_copy(intake->facts.after);
+        entries[i] = (struct after_entry){intake->job->namespace, intake->job->name, intake->facts.after,
+                                          jobs[i]->outside};
     }
     autofree size_t *order = after_order(entries, count);
     for (size_t i = 0; i < count; i++) {

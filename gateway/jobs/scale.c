@@ -13,8 +13,8 @@ void draft_set_sizes(struct draft *draft, const struct job *job, const int *size
 
     for (int i = 0; i < job->role_count; i++)
         items[i] = (struct role_size){arena_text(&draft->arena, job->roles[i].name), sizes[i]};
-    draft->change.sizes = (struct role_sizes){items, job->role_count};
-    draft->change.shape = arena_text(&draft->arena, shape);
+    draft->change.amends.sizes = (struct role_sizes){items, job->role_count};
+    draft->change.amends.shape = arena_text(&draft->arena, shape);
 }
 
 static int choose_role(const struct job *job, const char *name, struct problem *problem)
@@ -51,8 +51,11 @@ static void record_size(struct draft *draft, const struct job_row *row, const st
     tree_copy(stored, MANAGED_FIELDS, after, MANAGED_FIELDS);
     autofree char *text = tree_dump(stored);
     struct job_edit *edit = arena_alloc(&draft->arena, sizeof *edit);
-    *edit = (struct job_edit){arena_text(&draft->arena, text), row->normal, row->queue, row->warnings};
-    draft->change.edit = edit;
+    *edit = (struct job_edit){.manifest = arena_text(&draft->arena, text),
+                              .normal = row->normal,
+                              .queue = row->queue,
+                              .warnings = row->warnings};
+    draft->change.amends.edit = edit;
 }
 
 bool draft_scale(struct draft *draft, const struct job_row *row, const char *role_name, int replicas,
@@ -70,7 +73,7 @@ bool draft_scale(struct draft *draft, const struct job_row *row, const char *rol
                            error.text);
     draft->change.reason = (struct reason){
         .role = arena_text(&draft->arena, job->roles[role].title), .from = sizes[role], .to = replicas};
-    draft->change.resizes = true;
+    draft->change.amends.resizes = true;
     sizes[role] = replicas;
     draft_set_sizes(draft, job, sizes, row->priority, row->submitter);
     record_size(draft, row, job, role, replicas);

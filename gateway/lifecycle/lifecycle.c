@@ -54,11 +54,12 @@ void lifecycle_add(struct lifecycle *lifecycle, const struct new_job *job, const
     struct write *write = xcalloc(1, sizeof *write);
     struct intent *intent = xcalloc(1, sizeof *intent);
 
-    *intent = (struct intent){.state = job->state, .goal = job->goal};
-    text_copy(intent->id, sizeof intent->id, job->id);
+    *intent = (struct intent){.state = job->row.state, .goal = job->row.goal};
+    text_copy(intent->id, sizeof intent->id, job->row.id);
     workload_set_run_time(&intent->workload, job->run_time);
     workload_set_shape(lifecycle->scheduler, &intent->workload, job->shape);
-    *write = (struct write){lifecycle, intent, done, context, .adopted = job->adopted};
+    *write = (struct write){
+        .lifecycle = lifecycle, .intent = intent, .done = done, .context = context, .adopted = job->adopted};
     store_add_job(lifecycle->store, job, audit, on_added, write);
 }
 
@@ -165,18 +166,9 @@ static struct job_update update_for(struct position from, const struct change *c
         .goal = transition->to.goal,
         .reason = reason->cause ? reason : NULL,
         .logs_event = transition->logs_event && !(change->is_old_news && transition->to.state == from.state),
-        .status = change->status,
-        .sizes = change->sizes,
-        .shape = change->shape,
-        .resizes = change->resizes,
-        .run_time = change->run_time,
-        .edit = change->edit,
-        .begins = change->number,
-        .cluster = change->number ? change->reason.cluster : NULL,
-        .verdicts = change->verdicts,
-        .uid = change->uid,
+        .amends = change->amends,
+        .cluster = change->amends.begins ? change->reason.cluster : NULL,
         .outcome = transition->outcome,
-        .ended_at = change->ended_at,
         .leaves_cluster = !transition->to.placed && transition->to.state < STATE_SUCCEEDED,
         .lingers = transition->to.placed && transition->to.state >= STATE_SUCCEEDED};
 }
@@ -222,17 +214,17 @@ static void change_unfinished(struct lifecycle *lifecycle, struct intent *intent
     struct write *write = xcalloc(1, sizeof *write);
     struct position from = intent_position(intent);
 
-    *write = (struct write){lifecycle,
-                            intent,
-                            done,
-                            context,
-                            change->event,
-                            position_after(from, change->event),
-                            change->number,
-                            xstrdup(change->shape),
-                            change->resizes,
+    *write = (struct write){.lifecycle = lifecycle,
+                            .intent = intent,
+                            .done = done,
+                            .context = context,
+                            .event = change->event,
+                            .transition = position_after(from, change->event),
+                            .begins = change->amends.begins,
+                            .shape = xstrdup(change->amends.shape),
+                            .resizes = change->amends.resizes,
                             .by_caller = terms.audit != NULL,
-                            .run_time = change->run_time ? *change->run_time : -1};
+                            .run_time = change->amends.run_time ? *change->amends.run_time : -1};
     intent->writing = true;
     workload_freeze(&intent->workload, true);
     if (change->attempt)

@@ -30,18 +30,8 @@ struct change {
     /* The reason's facts are stored, and so is its cause where the table takes the event's. */
     struct reason reason;
     bool is_old_news; /* The reason is logged already, so only a new state makes an event. */
-    const json_t *status;
-    struct role_sizes sizes;
-    const char *shape;
-    bool resizes;
-    const int *run_time;
-    const struct job_edit *edit;
-
+    struct job_amendment amends;
     struct attempt *attempt; /* This attempt begins, on the reason's cluster. */
-    int number;
-    const json_t *verdicts;
-    const char *uid;
-    int64_t ended_at;
 };
 
 struct lifecycle *lifecycle_create(struct event_base *loop, struct store *store, struct scheduler *scheduler,
@@ -55,6 +45,12 @@ size_t lifecycle_count(const struct lifecycle *lifecycle, enum job_state state);
 struct intent *lifecycle_restore(struct lifecycle *lifecycle, const struct stored_job *stored);
 /* Call this once every job is restored. It blocks. */
 bool lifecycle_restore_dependencies(struct lifecycle *lifecycle, struct error *error);
+/* Returns a queued job with the facts that follow from its normal form, which it borrows. Any thread may call
+ * it. */
+struct new_job new_job_describe(const struct job *job, const json_t *priority_classes, const char *submitter);
+/* Frees what new_job_describe made, and the job's resource, warnings, holds and `after`. */
+void new_job_clear(struct new_job *job);
+#define new_job_auto CLEANUP(new_job_clear) struct new_job
 /* Stores a new job, which gets in line after `done`, or is held if it is adopted. */
 void lifecycle_add(struct lifecycle *lifecycle, const struct new_job *job, const struct audit_record *audit,
                    store_done *done, void *context);

@@ -144,22 +144,22 @@ void store_add_job(struct store *store, const struct new_job *job, const struct 
     struct call *call =
         job->dry_run ? call_read(add_job, done, context) : call_write(add_job, audit, done, context);
 
-    call_set_text(call, "id", job->id);
-    call_set_text(call, "namespace", job->namespace);
-    call_set_text(call, "name", job->name);
-    call_set_text(call, "kind", job->kind);
-    call_set_text(call, "queue", job->queue);
-    call_set_text(call, "state", job_state_names[job->state]);
-    call_set_text(call, "goal", goal_names[job->goal]);
-    job_rows_set_reason(call, &(struct reason){job->cause});
-    job_rows_set_sizes(call, job->sizes);
+    call_set_text(call, "id", job->row.id);
+    call_set_text(call, "namespace", job->row.namespace);
+    call_set_text(call, "name", job->row.name);
+    call_set_text(call, "kind", job->row.kind);
+    call_set_text(call, "queue", job->row.queue);
+    call_set_text(call, "state", job_state_names[job->row.state]);
+    call_set_text(call, "goal", goal_names[job->row.goal]);
+    job_rows_set_reason(call, &job->row.reason);
+    job_rows_set_sizes(call, job->row.sizes);
     call_set_text(call, "shape", job->shape);
-    call_set_tree(call, "warnings", job->warnings);
+    call_set_tree(call, "warnings", job->row.warnings);
     call_set_text(call, "key", job->key);
     call_set_text(call, "fingerprint", job->fingerprint);
     call_set_text(call, "resource", job->resource);
-    call_set_bytes(call, "manifest", job->manifest, job->manifest_length);
-    call_set_text(call, "normal", job->normal);
+    call_set_bytes(call, "manifest", job->row.manifest, job->manifest_length);
+    call_set_text(call, "normal", job->row.normal);
     call_set_number(call, "asObject", job->as_object);
     call_set_number(call, "adopted", job->adopted);
     call_set_text(call, "archive", job->code);
@@ -168,7 +168,7 @@ void store_add_job(struct store *store, const struct new_job *job, const struct 
     call_set_text(call, "original", job->original);
     call_set_tree(call, "awaited", job->after);
     call_set_number(call, "runTime", job->run_time);
-    call_set_text(call, "submitter", job->submitter);
+    call_set_text(call, "submitter", job->row.submitter);
     worker_submit(job->dry_run ? &store->reader : &store->writer, call);
 }
 
@@ -212,16 +212,16 @@ static void update_job(struct call *call)
 
 static void set_attempt(struct call *call, const struct job_update *update)
 {
-    if (update->begins)
-        call_set_number(call, "begins", update->begins);
+    if (update->amends.begins)
+        call_set_number(call, "begins", update->amends.begins);
     call_set_text(call, "cluster", update->leaves_cluster ? "" : update->cluster);
-    call_set_tree(call, "verdicts", update->verdicts);
-    call_set_text(call, "uid", update->uid);
+    call_set_tree(call, "verdicts", update->amends.verdicts);
+    call_set_text(call, "uid", update->amends.uid);
     call_set_tree(call, "allocation", update->allocation);
     call_set_tree(call, "usage", update->usage);
     call_set_text(call, "outcome", outcome_names[update->outcome]);
-    if (update->ended_at)
-        call_set_number(call, "endedAt", update->ended_at);
+    if (update->amends.ended_at)
+        call_set_number(call, "endedAt", update->amends.ended_at);
 }
 
 void store_update_job(struct store *store, const char *id, const struct job_update *update,
@@ -239,19 +239,19 @@ void store_update_job(struct store *store, const char *id, const struct job_upda
     if (update->reason)
         job_rows_set_reason(call, update->reason);
     call_set_number(call, "logs", update->logs_event);
-    call_set_tree(call, "status", update->status);
-    job_rows_set_sizes(call, update->sizes);
-    call_set_text(call, "shape", update->shape);
-    call_set_number(call, "resizes", update->resizes);
-    if (update->run_time)
-        call_set_number(call, "runTime", *update->run_time);
-    if (update->edit) {
-        call_set_text(call, "manifest", update->edit->manifest);
-        call_set_text(call, "normal", update->edit->normal);
-        call_set_text(call, "queue", update->edit->queue);
-        call_set_tree(call, "warnings", update->edit->warnings);
-        call_set_number(call, "respecifies", update->edit->respecifies);
-        call_set_tree(call, "holds", update->edit->holds);
+    call_set_tree(call, "status", update->amends.status);
+    job_rows_set_sizes(call, update->amends.sizes);
+    call_set_text(call, "shape", update->amends.shape);
+    call_set_number(call, "resizes", update->amends.resizes);
+    if (update->amends.run_time)
+        call_set_number(call, "runTime", *update->amends.run_time);
+    if (update->amends.edit) {
+        call_set_text(call, "manifest", update->amends.edit->manifest);
+        call_set_text(call, "normal", update->amends.edit->normal);
+        call_set_text(call, "queue", update->amends.edit->queue);
+        call_set_tree(call, "warnings", update->amends.edit->warnings);
+        call_set_number(call, "respecifies", update->amends.edit->respecifies);
+        call_set_tree(call, "holds", update->amends.edit->holds);
     }
     set_attempt(call, update);
     worker_submit(&store->writer, call);

@@ -111,23 +111,23 @@ static void add(struct world *world, const char *id, const char *name, const cha
     json_auto_t *warnings = json_array();
 
     store_add_job(world->store,
-                  &(struct new_job){id,
-                                    "ns",
-                                    name,
-                                    "K",
-                                    "q",
-                                    "ks",
-                                    STATE_QUEUED,
-                                    GOAL_RUN,
-                                    CAUSE_SUBMITTED,
-                                    "a\0b",
-                                    3,
-                                    "{}",
-                                    "{}",
-                                    {&(struct role_size){"worker", 1}, 1},
-                                    warnings,
-                                    key,
-                                    name},
+                  &(struct new_job){.row = {.id = id,
+                                            .namespace = "ns",
+                                            .name = name,
+                                            .kind = "K",
+                                            .queue = "q",
+                                            .state = STATE_QUEUED,
+                                            .goal = GOAL_RUN,
+                                            .reason.cause = CAUSE_SUBMITTED,
+                                            .manifest = "a\0b",
+                                            .normal = "{}",
+                                            .sizes = {&(struct role_size){"worker", 1}, 1},
+                                            .warnings = warnings},
+                                    .manifest_length = 3,
+                                    .resource = "ks",
+                                    .shape = "{}",
+                                    .key = key,
+                                    .fingerprint = name},
                   NULL, collect, world);
 }
 
@@ -177,10 +177,12 @@ static void a_restart_finds_the_unfinished_and_a_final_state_is_final(void **sta
     add(world, "waits", "a", NULL);
     add(world, "runs", "b", NULL);
     add(world, "ended", "c", NULL);
-    update(world, "runs", (struct job_update){.begins = 1, .cluster = "east", .verdicts = verdicts});
+    update(world, "runs",
+           (struct job_update){.amends.begins = 1, .cluster = "east", .amends.verdicts = verdicts});
     update(world, "runs", (struct job_update){.outcome = OUTCOME_REQUEUED, .leaves_cluster = true});
     update(world, "runs",
-           (struct job_update){.begins = 2, .cluster = "west", .verdicts = verdicts, .uid = "u"});
+           (struct job_update){
+               .amends.begins = 2, .cluster = "west", .amends.verdicts = verdicts, .amends.uid = "u"});
     update(world, "ended", (struct job_update){.state = STATE_FAILED});
     update(world, "ended", (struct job_update){.state = STATE_QUEUED});
     reopen(world);
