@@ -25,7 +25,7 @@ struct tokens {
     char *admin_file, *set_aside;
 };
 
-struct change {
+struct token_change {
     struct tokens *tokens;
     struct permit permit;
     struct problem problem;
@@ -145,7 +145,7 @@ struct tokens *tokens_load(struct store *store, struct permits *permits, const c
 
 static void finish(void *context)
 {
-    autofree struct change *change = context;
+    autofree struct token_change *change = context;
 
     change->done(change->context, &change->problem, change->caller, change->secret);
     permit_release(&change->permit);
@@ -156,22 +156,22 @@ static void finish(void *context)
     free(change->as_sent);
 }
 
-static struct change *prepare(struct tokens *tokens, struct actor actor, const char *name,
-                              void (*granted)(void *change), token_done *done, void *context)
+static struct token_change *prepare(struct tokens *tokens, struct actor actor, const char *name,
+                                    void (*granted)(void *change), token_done *done, void *context)
 {
-    struct change *change = xcalloc(1, sizeof *change);
+    struct token_change *change = xcalloc(1, sizeof *change);
 
-    *change = (struct change){tokens,
-                              {actor, granted, finish, &change->problem, change},
-                              .done = done,
-                              .context = context,
-                              .name = xstrdup(name)};
+    *change = (struct token_change){tokens,
+                                    {actor, granted, finish, &change->problem, change},
+                                    .done = done,
+                                    .context = context,
+                                    .name = xstrdup(name)};
     return change;
 }
 
 static void on_created(void *context, const struct store_result *result)
 {
-    struct change *change = context;
+    struct token_change *change = context;
 
     if (problem_check_store(&change->problem, result->failure))
         add(change->tokens, crypto_sha256_text(change->secret).hex, caller_retain(change->caller));
@@ -180,7 +180,7 @@ static void on_created(void *context, const struct store_result *result)
 
 static void create(void *context)
 {
-    struct change *change = context;
+    struct token_change *change = context;
     struct audit_record audit = permit_audit(&change->permit, "token.create", change->name, change->as_sent);
     const struct token *other = named(change->tokens, change->name);
 
@@ -199,7 +199,7 @@ static void create(void *context)
 void tokens_create(struct tokens *tokens, struct actor actor, const struct token_request *request,
                    token_done *done, void *context)
 {
-    struct change *change = prepare(tokens, actor, request->name, create, done, context);
+    struct token_change *change = prepare(tokens, actor, request->name, create, done, context);
     struct caller *caller = change->caller = caller_create(request->name, request->access);
 
     string_list_extend(&caller->namespaces, &request->namespaces);
@@ -223,7 +223,7 @@ static struct caller *take_out(struct tokens *tokens, const char *name)
 
 static void on_revoked(void *context, const struct store_result *result)
 {
-    struct change *change = context;
+    struct token_change *change = context;
     bool revoked = problem_check_store(&change->problem, result->failure);
 
     settle_admin_file(change->tokens, revoked);
@@ -243,7 +243,7 @@ static bool set_admin_file_aside(const struct tokens *tokens, struct problem *pr
 }
 
 /* NULL, with a problem, if it cannot be ended. */
-static const struct caller *prepare_end(struct change *change)
+static const struct caller *prepare_end(struct token_change *change)
 {
     const struct token *token = named(change->tokens, change->name);
 
@@ -258,7 +258,7 @@ static const struct caller *prepare_end(struct change *change)
 
 static void revoke_token(void *context)
 {
-    struct change *change = context;
+    struct token_change *change = context;
     struct audit_record audit = permit_audit(&change->permit, "token.revoke", change->name, NULL);
 
     if (prepare_end(change))
@@ -270,7 +270,7 @@ static void revoke_token(void *context)
 
 static void on_rotated(void *context, const struct store_result *result)
 {
-    struct change *change = context;
+    struct token_change *change = context;
 
     if (result->failure && text_equal(change->name, ADMIN))
         unlink(change->tokens->admin_file);
@@ -283,7 +283,7 @@ static void on_rotated(void *context, const struct store_result *result)
 /* The admin's new secret is in its file before it is stored, so that no crash brings the old one back. */
 static void rotate(void *context)
 {
-    struct change *change = context;
+    struct token_change *change = context;
     struct audit_record audit = permit_audit(&change->permit, "token.rotate", change->name, NULL);
     const struct caller *old = prepare_end(change);
     struct error error;
@@ -308,7 +308,7 @@ static void rotate(void *context)
 void tokens_rotate(struct tokens *tokens, struct actor actor, const char *name, int64_t life,
                    token_done *done, void *context)
 {
-    struct change *change = prepare(tokens, actor, name, rotate, done, context);
+    struct token_change *change = prepare(tokens, actor, name, rotate, done, context);
 
     change->life = life;
     permit_ask_for_settings(&change->permit, tokens->permits);

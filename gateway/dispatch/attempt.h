@@ -9,7 +9,7 @@ struct dispatch {
     int64_t failover_margin;
     const json_t *priority_classes;
     struct attempt *attempts;
-    struct check *checks;
+    struct preemption_check *checks;
     struct timer *pass;
     struct dispatch_tallies tallies;
 };

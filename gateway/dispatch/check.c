@@ -13,7 +13,7 @@
 enum { SUFFIX_LENGTH = 6 };
 
 /* By id and name, since the job or the member may be gone before it ends. */
-struct check {
+struct preemption_check {
     struct dispatch *dispatch;
     const struct queue *queue;
     char job_id[JOB_ID_LENGTH + 1];
@@ -26,10 +26,10 @@ struct check {
     struct timer *end;
     bool answered;
     char *reason, *message; /* NULL if it has passed */
-    struct check *prev, *next;
+    struct preemption_check *prev, *next;
 };
 
-static void back_off(const struct check *check, struct workload *workload)
+static void back_off(const struct preemption_check *check, struct workload *workload)
 {
     autofree char *message =
         xasprintf("would not take the job, so it preempts nothing there: %s", check->message);
@@ -44,7 +44,7 @@ static void back_off(const struct check *check, struct workload *workload)
 
 static void end(void *context)
 {
-    autofree struct check *check = context;
+    autofree struct preemption_check *check = context;
     struct dispatch *dispatch = check->dispatch;
     struct intent *intent = lifecycle_find(dispatch->uses.lifecycle, check->job_id);
     struct member *member = members_find(dispatch->uses.members, check->cluster);
@@ -65,7 +65,7 @@ static void end(void *context)
         free(strings[i]);
 }
 
-static void answer(struct check *check, const char *reason, const char *message)
+static void answer(struct preemption_check *check, const char *reason, const char *message)
 {
     if (check->answered)
         return;
@@ -77,7 +77,7 @@ static void answer(struct check *check, const char *reason, const char *message)
 
 static void on_created(void *context, const struct kube_reply *reply)
 {
-    struct check *check = context;
+    struct preemption_check *check = context;
 
     check->call = NULL;
     if (!reply->ok)
@@ -85,7 +85,7 @@ static void on_created(void *context, const struct kube_reply *reply)
                FORMAT("cannot create the MusterJob: %.340s", reply->message));
 }
 
-static void ask(struct check *check, const struct member *member, struct job *job, bool replaces)
+static void ask(struct preemption_check *check, const struct member *member, struct job *job, bool replaces)
 {
     autofree char *name = xstrdup(job->name);
     json_t *object = job->object;
@@ -106,11 +106,11 @@ static void ask(struct check *check, const struct member *member, struct job *jo
     timer_set(check->end, PATIENCE);
 }
 
-static void read_job(struct check *check);
+static void read_job(struct preemption_check *check);
 
 static void on_delivered(void *context, const struct delivery_result *result)
 {
-    struct check *check = context;
+    struct preemption_check *check = context;
 
     check->delivery = NULL;
     check->delivered = true;
@@ -122,7 +122,7 @@ static void on_delivered(void *context, const struct delivery_result *result)
 }
 
 /* Returns whether the job's companions must go first, since the cluster would miss them. */
-static bool begin_delivery(struct check *check, const struct job *job, const char *submitter)
+static bool begin_delivery(struct preemption_check *check, const struct job *job, const char *submitter)
 {
     if (!check->delivered)
         check->delivery =
@@ -134,7 +134,7 @@ static bool begin_delivery(struct check *check, const struct job *job, const cha
 
 static void on_job(void *context, const struct store_result *result)
 {
-    struct check *check = context;
+    struct preemption_check *check = context;
     const struct member *member = members_find(check->dispatch->uses.members, check->cluster);
     job_auto *job = result->job ? job_of_row(result->job) : NULL;
     const struct remote_job *namesake = job ? member_job_named(member, job->namespace, job->name) : NULL;
@@ -148,7 +148,7 @@ static void on_job(void *context, const struct store_result *result)
         ask(check, member, job, namesake != NULL);
 }
 
-static void read_job(struct check *check)
+static void read_job(struct preemption_check *check)
 {
     store_find_job(check->dispatch->uses.store, &(struct job_key){check->job_id}, JOB_WITH_INTENT, on_job,
                    check);
@@ -156,22 +156,22 @@ static void read_job(struct check *check)
 
 void check_begin(struct dispatch *dispatch, const struct decision *decision)
 {
-    struct check *check = xcalloc(1, sizeof *check);
+    struct preemption_check *check = xcalloc(1, sizeof *check);
 
-    *check = (struct check){.dispatch = dispatch,
-                            .queue = workload_view(decision->workload).queue,
-                            .cluster = xstrdup(candidate_facts(decision->candidate)->name),
-                            .end = timer_new(dispatch->uses.loop, end, check),
-                            .reason = xstrdup("CheckUnanswered"),
-                            .message = xstrdup("its operator gave no answer in time")};
+    *check = (struct preemption_check){.dispatch = dispatch,
+                                       .queue = workload_view(decision->workload).queue,
+                                       .cluster = xstrdup(candidate_facts(decision->candidate)->name),
+                                       .end = timer_new(dispatch->uses.loop, end, check),
+                                       .reason = xstrdup("CheckUnanswered"),
+                                       .message = xstrdup("its operator gave no answer in time")};
     text_copy(check->job_id, sizeof check->job_id, intent_id(intent_of(decision->workload)));
     DL_APPEND(dispatch->checks, check);
     read_job(check);
 }
 
-static struct check *find(const struct dispatch *dispatch, const struct remote_job *remote)
+static struct preemption_check *find(const struct dispatch *dispatch, const struct remote_job *remote)
 {
-    struct check *check = dispatch->checks;
+    struct preemption_check *check = dispatch->checks;
 
     while (check && !text_equal(check->key, remote->key))
         check = check->next;
@@ -185,7 +185,7 @@ bool check_is_open(const struct dispatch *dispatch, const struct remote_job *rem
 
 void check_observe(struct dispatch *dispatch, const struct remote_job *remote, const struct seen_job *seen)
 {
-    struct check *check = find(dispatch, remote);
+    struct preemption_check *check = find(dispatch, remote);
     const struct status *status = &seen->status;
     const json_t *objection = status_condition(status, CONDITION_INADMISSIBLE);
 

@@ -7,14 +7,14 @@
 #define RETRY (5 * SECOND)
 
 /* By name and UID, since the member or the claim may be gone when the answer comes. */
-struct review {
+struct claim_review {
     struct dispatch *dispatch;
     char *cluster, *uid;
 };
 
 static void on_expiry(void *context, const struct store_result *result)
 {
-    autofree struct review *review = context;
+    autofree struct claim_review *review = context;
     const struct member *member = members_find(review->dispatch->uses.members, review->cluster);
     struct remote_claim *claim = member_claim_with_uid(member, review->uid);
     int64_t now = clock_now();
@@ -35,8 +35,8 @@ static void sweep(struct dispatch *dispatch, const struct member *member, int64_
     for (struct remote_claim *claim; (claim = member_next_claim(member, &cursor));) {
         if (now < claim->review_at || lifecycle_find(dispatch->uses.lifecycle, claim->job_id))
             continue;
-        struct review *review = xcalloc(1, sizeof *review);
-        *review = (struct review){dispatch, xstrdup(member_name(member)), xstrdup(claim->uid)};
+        struct claim_review *review = xcalloc(1, sizeof *review);
+        *review = (struct claim_review){dispatch, xstrdup(member_name(member)), xstrdup(claim->uid)};
         claim->review_at = now + REVIEW_INTERVAL;
         store_find_expiry(dispatch->uses.store, claim->job_id, on_expiry, review);
     }

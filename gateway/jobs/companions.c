@@ -5,7 +5,7 @@
 
 enum { MOST_IN_NAMESPACE = 2000, MOST_BYTES_IN_NAMESPACE = 64 << 20 };
 
-struct turn {
+struct companion_turn {
     struct jobs *jobs;
     struct companion_key key;
     struct permit permit;
@@ -249,7 +249,7 @@ void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, 
 
 static void finish(void *context)
 {
-    struct turn *turn = context;
+    struct companion_turn *turn = context;
 
     turn->done(turn->context, &turn->problem, turn->problem.kind ? NULL : turn->object);
     permit_release(&turn->permit);
@@ -260,7 +260,7 @@ static void finish(void *context)
 
 static void on_stored(void *context, const struct store_result *result)
 {
-    struct turn *turn = context;
+    struct companion_turn *turn = context;
 
     problem_check_store(&turn->problem, result->failure);
     show(turn->object, result->companions);
@@ -280,7 +280,7 @@ static bool may_delete(const struct companion_row *row, const struct companion_c
 
 static void on_read(void *context, const struct store_result *result)
 {
-    struct turn *turn = context;
+    struct companion_turn *turn = context;
     struct problem *problem = &turn->problem;
     const struct companion_row *row = result->companions;
     struct companion_command command = {0};
@@ -323,7 +323,7 @@ static void on_read(void *context, const struct store_result *result)
 
 static void read_companion(void *context)
 {
-    struct turn *turn = context;
+    struct companion_turn *turn = context;
 
     store_list_companions(
         turn->jobs->uses.store,
@@ -334,12 +334,12 @@ static void read_companion(void *context)
 void jobs_plan_companion(struct jobs *jobs, struct actor actor, struct companion_key key,
                          companion_planner *plan, companion_done *done, void *context)
 {
-    struct turn *turn = xcalloc(1, sizeof *turn);
+    struct companion_turn *turn = xcalloc(1, sizeof *turn);
 
     if (key.kind->cluster_scoped)
         key.namespace = MUSTER_NAMESPACE;
-    *turn = (struct turn){jobs,         key,  {actor, read_companion, finish, &turn->problem, turn},
-                          .plan = plan, done, context};
+    *turn = (struct companion_turn){jobs,         key,  {actor, read_companion, finish, &turn->problem, turn},
+                                    .plan = plan, done, context};
     if (caller_may_change_companions(jobs, actor.caller, key, &turn->problem))
         permit_ask_for_job(&turn->permit, jobs->uses.permits, key.namespace,
                            FORMAT("%s/%.253s", key.kind->name, key.name));

@@ -4,7 +4,7 @@
 /* The logs are those of the container that failed first, and of three other pods. */
 enum { MOST_LOGS = 4 };
 
-struct inquiry {
+struct failure_inquiry {
     struct jobs *jobs;
     const struct caller *caller;
     struct job_key key;
@@ -20,14 +20,14 @@ static void on_logs(void *context, const struct store_result *result);
 
 static void read_logs(void *context)
 {
-    struct inquiry *inquiry = context;
+    struct failure_inquiry *inquiry = context;
 
     store_list_failed_logs(inquiry->jobs->uses.store, inquiry->id, MOST_LOGS, on_logs, inquiry);
 }
 
 static void on_job(void *context, const struct problem *problem, const struct job_result *result)
 {
-    struct inquiry *inquiry = context;
+    struct failure_inquiry *inquiry = context;
 
     if (result->job && result->job->state == STATE_FAILED && !*inquiry->id) {
         text_copy(inquiry->id, sizeof inquiry->id, result->job->id);
@@ -42,7 +42,7 @@ static void on_job(void *context, const struct problem *problem, const struct jo
 
 static void on_logs(void *context, const struct store_result *result)
 {
-    struct inquiry *inquiry = context;
+    struct failure_inquiry *inquiry = context;
     struct arena *arena = &inquiry->arena;
 
     for (const struct log_row *row = result->logs; inquiry->log_count < result->count; row++)
@@ -61,8 +61,8 @@ static void on_logs(void *context, const struct store_result *result)
 void jobs_find_with_failure(struct jobs *jobs, const struct caller *caller, const struct job_key *key,
                             job_done *done, void *context)
 {
-    struct inquiry *inquiry = xcalloc(1, sizeof *inquiry);
+    struct failure_inquiry *inquiry = xcalloc(1, sizeof *inquiry);
 
-    *inquiry = (struct inquiry){jobs, caller, *key, .done = done, .context = context};
+    *inquiry = (struct failure_inquiry){jobs, caller, *key, .done = done, .context = context};
     jobs_find(jobs, caller, key, JOB_WITH_INTENT, on_job, inquiry);
 }

@@ -26,7 +26,7 @@ struct forecasting {
     int pending;
 };
 
-struct probe {
+struct secret_probe {
     struct forecasting *forecasting;
     char key[TEXT_SHORT];
 };
@@ -156,7 +156,7 @@ static void end_probe(struct forecasting *own)
 
 static void on_probe(void *context, const struct kube_reply *reply)
 {
-    autofree struct probe *probe = context;
+    autofree struct secret_probe *probe = context;
 
     if (reply->ok || reply->status == 409)
         json_object_set_new(probe->forecasting->answers, probe->key, json_boolean(!reply->ok));
@@ -172,7 +172,7 @@ static void begin_probe(struct forecasting *own, const struct member *member, co
     if (json_object_get(own->answers, probe_key(key, member_name(member), job, name)) ||
         json_object_size(own->answers) >= MOST_PROBES)
         return;
-    struct probe *probe = xcalloc(1, sizeof *probe);
+    struct secret_probe *probe = xcalloc(1, sizeof *probe);
     json_auto_t *secret = json_pack("{s:{s:s}}", "metadata", "name", name);
     autofree char *path = kube_path("v1", "secrets", job->applicant->intake.job->namespace, NULL);
 

@@ -21,7 +21,7 @@ struct job *jobs_load(const struct job_row *row, struct problem *problem)
     return job;
 }
 
-struct search {
+struct job_search {
     struct jobs *jobs;
     const struct caller *caller;
     struct job_key key;
@@ -31,7 +31,7 @@ struct search {
 
 static void on_found(void *context, const struct store_result *result)
 {
-    autofree struct search *search = context;
+    autofree struct job_search *search = context;
     problem_auto problem = {0};
     struct job_result found = {0};
 
@@ -42,15 +42,15 @@ static void on_found(void *context, const struct store_result *result)
 
 static void on_read(void *search, const struct store_result *result)
 {
-    jobs_open(((struct search *)search)->jobs, result, on_found, search);
+    jobs_open(((struct job_search *)search)->jobs, result, on_found, search);
 }
 
 void jobs_find(struct jobs *jobs, const struct caller *caller, const struct job_key *key,
                enum job_detail detail, job_done *done, void *context)
 {
-    struct search *search = xcalloc(1, sizeof *search);
+    struct job_search *search = xcalloc(1, sizeof *search);
 
-    *search = (struct search){jobs, caller, *key, done, context};
+    *search = (struct job_search){jobs, caller, *key, done, context};
     store_find_job(jobs->uses.store, key, detail, on_read, search);
 }
 
@@ -78,7 +78,7 @@ void jobs_list(struct jobs *jobs, const struct caller *caller, struct job_filter
     store_list_jobs(jobs->uses.store, &filter, done, context);
 }
 
-struct relay {
+struct result_relay {
     struct jobs *jobs;
     store_done *done;
     void *context;
@@ -86,16 +86,16 @@ struct relay {
 
 static void open_objects(void *context, const struct store_result *result)
 {
-    autofree struct relay *relay = context;
+    autofree struct result_relay *relay = context;
 
     jobs_open(relay->jobs, result, relay->done, relay->context);
 }
 
-static struct relay *relay_to(struct jobs *jobs, store_done *done, void *context)
+static struct result_relay *relay_to(struct jobs *jobs, store_done *done, void *context)
 {
-    struct relay *relay = xcalloc(1, sizeof *relay);
+    struct result_relay *relay = xcalloc(1, sizeof *relay);
 
-    *relay = (struct relay){jobs, done, context};
+    *relay = (struct result_relay){jobs, done, context};
     return relay;
 }
 

@@ -6,7 +6,7 @@
  * met in a tight loop. */
 #define PAUSE SECOND
 
-struct write {
+struct job_write {
     struct lifecycle *lifecycle;
     struct intent *intent;
     store_done *done;
@@ -20,7 +20,7 @@ struct write {
 };
 
 /* The job is known by its id, since it may end meanwhile. */
-struct wait {
+struct job_pause {
     struct lifecycle *lifecycle;
     char id[JOB_ID_LENGTH + 1];
     struct timer *timer;
@@ -28,7 +28,7 @@ struct wait {
 
 static void on_added(void *context, const struct store_result *result)
 {
-    autofree struct write *write = context;
+    autofree struct job_write *write = context;
     struct intent *intent = write->intent;
 
     if (!result->seq) {
@@ -51,21 +51,21 @@ static void on_added(void *context, const struct store_result *result)
 void lifecycle_add(struct lifecycle *lifecycle, const struct new_job *job, const struct audit_record *audit,
                    store_done *done, void *context)
 {
-    struct write *write = xcalloc(1, sizeof *write);
+    struct job_write *write = xcalloc(1, sizeof *write);
     struct intent *intent = xcalloc(1, sizeof *intent);
 
     *intent = (struct intent){.state = job->row.state, .goal = job->row.goal};
     text_copy(intent->id, sizeof intent->id, job->row.id);
     workload_set_run_time(&intent->workload, job->run_time);
     workload_set_shape(lifecycle->scheduler, &intent->workload, job->shape);
-    *write = (struct write){
+    *write = (struct job_write){
         .lifecycle = lifecycle, .intent = intent, .done = done, .context = context, .adopted = job->adopted};
     store_add_job(lifecycle->store, job, audit, on_added, write);
 }
 
 static void end_pause(void *context)
 {
-    autofree struct wait *wait = context;
+    autofree struct job_pause *wait = context;
     struct intent *intent = lifecycle_find(wait->lifecycle, wait->id);
 
     timer_free(wait->timer);
@@ -75,7 +75,7 @@ static void end_pause(void *context)
     intent_act(wait->lifecycle, intent);
 }
 
-static void take_back(const struct write *write, const char *failure)
+static void take_back(const struct job_write *write, const char *failure)
 {
     struct intent *intent = write->intent;
 
@@ -86,14 +86,14 @@ static void take_back(const struct write *write, const char *failure)
     }
     if (write->by_caller)
         return;
-    struct wait *wait = xcalloc(1, sizeof *wait);
-    *wait = (struct wait){write->lifecycle, .timer = timer_new(write->lifecycle->loop, end_pause, wait)};
+    struct job_pause *wait = xcalloc(1, sizeof *wait);
+    *wait = (struct job_pause){write->lifecycle, .timer = timer_new(write->lifecycle->loop, end_pause, wait)};
     text_copy(wait->id, sizeof wait->id, intent->id);
     intent->pausing = true;
     timer_set(wait->timer, PAUSE);
 }
 
-static void take_effect(const struct write *write)
+static void take_effect(const struct job_write *write)
 {
     struct lifecycle *lifecycle = write->lifecycle;
     struct intent *intent = write->intent;
@@ -129,7 +129,7 @@ static void take_effect(const struct write *write)
 
 static void on_changed(void *context, const struct store_result *result)
 {
-    autofree struct write *write = context;
+    autofree struct job_write *write = context;
     struct lifecycle *lifecycle = write->lifecycle;
     struct intent *intent = write->intent;
 
@@ -211,20 +211,20 @@ static void store_change(struct lifecycle *lifecycle, const char *id, struct pos
 static void change_unfinished(struct lifecycle *lifecycle, struct intent *intent, const struct change *change,
                               struct terms terms, store_done *done, void *context)
 {
-    struct write *write = xcalloc(1, sizeof *write);
+    struct job_write *write = xcalloc(1, sizeof *write);
     struct position from = intent_position(intent);
 
-    *write = (struct write){.lifecycle = lifecycle,
-                            .intent = intent,
-                            .done = done,
-                            .context = context,
-                            .event = change->event,
-                            .transition = position_after(from, change->event),
-                            .begins = change->amends.begins,
-                            .shape = xstrdup(change->amends.shape),
-                            .resizes = change->amends.resizes,
-                            .by_caller = terms.audit != NULL,
-                            .run_time = change->amends.run_time ? *change->amends.run_time : -1};
+    *write = (struct job_write){.lifecycle = lifecycle,
+                                .intent = intent,
+                                .done = done,
+                                .context = context,
+                                .event = change->event,
+                                .transition = position_after(from, change->event),
+                                .begins = change->amends.begins,
+                                .shape = xstrdup(change->amends.shape),
+                                .resizes = change->amends.resizes,
+                                .by_caller = terms.audit != NULL,
+                                .run_time = change->amends.run_time ? *change->amends.run_time : -1};
     intent->writing = true;
     workload_freeze(&intent->workload, true);
     if (change->attempt)

@@ -4,7 +4,7 @@
 #include "base/json/arena.h"
 #include "gateway/lifecycle/intent.h"
 
-struct reading {
+struct job_reading {
     struct lifecycle *lifecycle;
     struct arena arena;
     struct job_key key;
@@ -14,7 +14,7 @@ struct reading {
     const char *awaited; /* The turn is kept for the job of this id. */
 };
 
-static void give_up_turn(struct reading *reading)
+static void give_up_turn(struct job_reading *reading)
 {
     struct intent *intent = lifecycle_find(reading->lifecycle, reading->awaited);
 
@@ -26,7 +26,7 @@ static void give_up_turn(struct reading *reading)
 
 static void on_read(void *context, const struct store_result *result)
 {
-    struct reading *reading = context;
+    struct job_reading *reading = context;
     struct intent *intent = result->job ? lifecycle_find(reading->lifecycle, result->job->id) : NULL;
 
     if (intent && intent->writing) {
@@ -45,10 +45,10 @@ static void on_read(void *context, const struct store_result *result)
 void lifecycle_read(struct lifecycle *lifecycle, const struct job_key *key, enum job_detail detail,
                     store_done *done, void *context)
 {
-    struct reading *reading = xcalloc(1, sizeof *reading);
+    struct job_reading *reading = xcalloc(1, sizeof *reading);
     struct arena *arena = &reading->arena;
 
-    *reading = (struct reading){lifecycle, .detail = detail, .done = done, .context = context};
+    *reading = (struct job_reading){lifecycle, .detail = detail, .done = done, .context = context};
     reading->key = (struct job_key){arena_text(arena, key->id), arena_text(arena, key->namespace),
                                     arena_text(arena, key->name), arena_text(arena, key->resource)};
     store_find_job_in_order(lifecycle->store, key, detail, on_read, reading);

@@ -35,7 +35,7 @@ enum attempt_effect { KEEPS, BEGINS, ENDS };
 #define LEADS_TO VERDICT_MADE
 
 /* The first rule that matches decides. A rule with a cause is logged as an event. */
-static const struct rule {
+static const struct stage_rule {
     enum job_event event;
     int stages;
     enum verdict verdict;

@@ -15,7 +15,7 @@ struct level {
     int missed_by[TERMS]; /* This is 1 more than the last role that no domain held, or 0 if there was none. */
 };
 
-struct position {
+struct next_fit_position {
     uint32_t hash;
     size_t at; /* This is an index into the survey's sorted groups. */
 };
@@ -27,7 +27,8 @@ struct chooser {
     struct arena *arena;
     struct survey survey;
     struct level levels[MOST_LEVELS + 1];
-    struct position *positions; /* These are in order of hash, and are made once a role has wishes. */
+    struct next_fit_position
+        *positions; /* These are in order of hash, and are made once a role has wishes. */
     size_t position_count;
 };
 
@@ -62,26 +63,27 @@ static bool take(struct chooser *chooser, int role, int depth, size_t index, enu
 
 static int compare_hashes(const void *left, const void *right)
 {
-    return compare64(((const struct position *)left)->hash, ((const struct position *)right)->hash);
+    return compare64(((const struct next_fit_position *)left)->hash,
+                     ((const struct next_fit_position *)right)->hash);
 }
 
-static const struct position *find_node(struct chooser *chooser, uint32_t hash)
+static const struct next_fit_position *find_node(struct chooser *chooser, uint32_t hash)
 {
     const struct region *sorted = &chooser->survey.sorted;
 
     if (!chooser->positions) {
         /* No node has the hash 0. */
-        *APPEND(chooser->positions, chooser->position_count) = (struct position){0};
+        *APPEND(chooser->positions, chooser->position_count) = (struct next_fit_position){0};
         for (size_t at = 0; at < sorted->count; at++) {
             const struct node_group *group =
                 chooser->packing->problem->snapshot->groups[sorted->groups[at].group];
 
             ARRAY_EACH(each, group->hashes, group->hash_count)
-                *APPEND(chooser->positions, chooser->position_count) = (struct position){*each, at};
+                *APPEND(chooser->positions, chooser->position_count) = (struct next_fit_position){*each, at};
         }
         mem_sort(chooser->positions, chooser->position_count, sizeof *chooser->positions, compare_hashes);
     }
-    return bsearch(&(struct position){hash}, chooser->positions, chooser->position_count,
+    return bsearch(&(struct next_fit_position){hash}, chooser->positions, chooser->position_count,
                    sizeof *chooser->positions, compare_hashes);
 }
 
@@ -93,7 +95,7 @@ static bool take_wished(struct chooser *chooser, int role)
     size_t first = SIZE_MAX, last = 0;
 
     for (int i = 0; i < min_int(own->wish_count, pack_pods_of(problem, role)); i++) {
-        const struct position *node = own->wishes[i] ? find_node(chooser, own->wishes[i]) : NULL;
+        const struct next_fit_position *node = own->wishes[i] ? find_node(chooser, own->wishes[i]) : NULL;
 
         first = node && node->at < first ? node->at : first;
         last = node && node->at > last ? node->at : last;

@@ -196,13 +196,13 @@ static bool takes_reservations(const struct scheduler *scheduler, const struct c
 }
 
 /* A cluster could reserve room on these terms. */
-struct offer {
+struct reservation_offer {
     bool whole; /* No earlier reservation needs any of the room. */
     int64_t ready_at;
     double price;
 };
 
-static bool is_better(const struct offer *offer, const struct offer *other)
+static bool is_better(const struct reservation_offer *offer, const struct reservation_offer *other)
 {
     if (offer->whole != other->whole)
         return offer->whole;
@@ -215,7 +215,7 @@ bool reservations_reserve(struct pass *pass, struct shape *shape)
     struct scheduler *scheduler = pass->scheduler;
     struct candidate *chosen = NULL;
     fit_auto best = {0};
-    struct offer best_offer = {0};
+    struct reservation_offer best_offer = {0};
 
     if (shape->tried.no_reservation_at == scheduler->version ||
         !queue_room(shape->queue, &shape->demand.total, COUNT_RESERVED, NULL))
@@ -235,7 +235,7 @@ bool reservations_reserve(struct pass *pass, struct shape *shape)
         if (!whole && !room_foresee(&fit, candidate, shape, ONCE_BARE, COUNT_RESERVED))
             continue;
         int64_t ready_at = whole && candidate->first_end ? room_ready_at(&fit, ONCE_ENDED) : NEVER;
-        struct offer offer = {.whole = whole, .ready_at = ready_at, .price = fit.price};
+        struct reservation_offer offer = {.whole = whole, .ready_at = ready_at, .price = fit.price};
         if (chosen && !is_better(&offer, &best_offer))
             continue;
         fit_swap(&best, &fit);
