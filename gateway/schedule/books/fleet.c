@@ -44,14 +44,6 @@ struct candidate *scheduler_add_cluster(struct scheduler *scheduler, const char 
     return candidate;
 }
 
-/* Frees all but the name, which lasts as long as the cluster. */
-static void clear_facts(struct candidate_facts *facts)
-{
-    free((char *)facts->identity);
-    free((char *)facts->trouble);
-    labels_clear(&facts->labels);
-}
-
 void candidate_remove(struct candidate *candidate)
 {
     struct scheduler *scheduler = candidate->scheduler;
@@ -71,10 +63,12 @@ void candidate_remove(struct candidate *candidate)
             scheduler->candidates[kept++] = scheduler->candidates[i];
     scheduler->candidate_count = kept;
     scheduler->version++;
-    clear_facts(&candidate->facts);
+    labels_clear(&candidate->facts.labels);
     candidate_forget_coarse(candidate);
     snapshot_clear(&candidate->snapshot);
     free((char *)candidate->facts.name);
+    free((char *)candidate->facts.identity);
+    free((char *)candidate->facts.trouble);
     free(candidate->digest);
     report_forget(&candidate->report);
     free(candidate->suits);
@@ -112,23 +106,32 @@ const struct cluster_report *candidate_report(const struct candidate *candidate)
     return &candidate->report;
 }
 
+/* A text that stays the same keeps its address, which callers may hold. */
+static void set_text(const char **slot, const char *value)
+{
+    if (!text_equal(*slot, value))
+        text_replace((char **)slot, value);
+}
+
 void candidate_set_facts(struct candidate *candidate, const struct candidate_facts *facts)
 {
-    struct candidate_facts old = candidate->facts, own = *facts;
+    struct candidate_facts *own = &candidate->facts;
+    bool readiness_changes = !own->trouble != !facts->trouble;
+    struct labels labels = {0};
 
-    own.name = old.name;
-    own.identity = xstrdup(facts->identity);
-    own.trouble = xstrdup(facts->trouble);
-    own.labels = (struct labels){0};
     ARRAY_EACH(label, facts->labels.items, facts->labels.count)
-        labels_add(&own.labels, label->key, label->value);
-    candidate->facts = own;
+        labels_add(&labels, label->key, label->value);
+    labels_clear(&own->labels);
+    own->labels = labels;
+    set_text(&own->identity, facts->identity);
+    set_text(&own->trouble, facts->trouble);
+    own->preference = facts->preference;
+    own->draining = facts->draining;
+    own->leaving = facts->leaving;
     candidate_changed(candidate);
     /* What is leaving counts as such only on a cluster that is ready. */
-    if (!old.trouble != !own.trouble)
-        for (struct allocation *each = candidate->allocations; each; each = each->hh.next)
-            allocation_recount(each);
-    clear_facts(&old);
+    for (struct allocation *each = candidate->allocations; each && readiness_changes; each = each->hh.next)
+        allocation_recount(each);
     scheduler_wake(candidate->scheduler);
 }
 
