@@ -328,6 +328,17 @@ static void names_split_a_shape_only_where_an_object_is_missing(void **state)
     assert_string_equal(pass(world, 2), "0:A 2:A");
 }
 
+static void missing_objects_are_named_in_order_of_kind(void **state)
+{
+    struct world *world = *state;
+
+    report(world, NODES("A", 1, 8), "0");
+    submit_with(world, ROLE("w", 1, 4, ""),
+                "needs: {ConfigMap: {own: true}, PersistentVolumeClaim: {data: true}}");
+    assert_string_equal(workload_summary(&world->workloads[0], 1)->message,
+                        "c: ConfigMap own does not exist");
+}
+
 static void a_stored_shape_keeps_every_field(void **state)
 {
     json_auto_t *stored =
@@ -399,6 +410,7 @@ int main(void)
         IN_WORLD(a_job_behind_many_that_cannot_run_is_reached_though_the_fleet_keeps_changing),
         IN_WORLD(a_job_that_must_wait_costs_the_same_however_many_queues_do),
         IN_WORLD(names_split_a_shape_only_where_an_object_is_missing),
+        IN_WORLD(missing_objects_are_named_in_order_of_kind),
         cmocka_unit_test(a_stored_shape_keeps_every_field),
         IN_WORLD(a_job_stored_by_a_release_shares_the_shape_of_its_equals),
         IN_WORLD(an_elastic_job_goes_where_it_can_reach_its_size),

@@ -82,6 +82,13 @@ static void add_weight(struct scheduler *scheduler, const struct shape *shape, i
         json_object_del(scheduler->shape_weights, namespace);
 }
 
+static int compare_needs(const void *left, const void *right)
+{
+    const struct label *a = left, *b = right;
+
+    return text_equal(a->key, b->key) ? strcmp(a->value, b->value) : strcmp(a->key, b->key);
+}
+
 /* Takes over the text, and the spec's terms. */
 static struct shape *create(struct scheduler *scheduler, struct shape_spec *spec, char *text)
 {
@@ -98,6 +105,9 @@ static struct shape *create(struct scheduler *scheduler, struct shape_spec *spec
     shape->share = share_get(shape->queue, text_or(spec->submitter, ""));
     shape->share->shapes++;
     gang_read(&shape->gang, spec->gang);
+    /* A refusal names the first missing object, which must not depend on how the spec was put together. */
+    mem_sort(shape->gang.needs.items, shape->gang.needs.count, sizeof *shape->gang.needs.items,
+             compare_needs);
     tell_gang_of_claims(shape);
     add_weight(scheduler, shape, 1);
     add_up_demand(&shape->demand, &shape->gang);
