@@ -331,8 +331,10 @@ static void names_split_a_shape_only_where_an_object_is_missing(void **state)
 static void missing_objects_are_named_in_order_of_kind(void **state)
 {
     struct world *world = *state;
+    json_auto_t *status = report_of(NODES("A", 1, 8));
 
-    report(world, NODES("A", 1, 8), "0");
+    tree_set(status, "namespaces.default.objects", json_string(object_hash_of("ConfigMap", "other").text));
+    candidate_set_report(world->cluster, status);
     submit_with(world, ROLE("w", 1, 4, ""),
                 "needs: {ConfigMap: {own: true}, PersistentVolumeClaim: {data: true}}");
     assert_string_equal(workload_summary(&world->workloads[0], 1)->message,
