@@ -1,6 +1,13 @@
 /* This opens and closes the store. */
 #include "store/engine/worker.h"
 
+const struct backend *backend_at(const char *location)
+{
+    return text_starts(location, "postgresql://") || text_starts(location, "postgres://")
+               ? &backend_postgresql
+               : &backend_sqlite;
+}
+
 bool store_is_url(const char *location)
 {
     return backend_at(location) != &backend_sqlite;

@@ -14,6 +14,7 @@ enum {
 };
 
 enum restart_policy { RESTART_NEVER, RESTART_ON_FAILURE, RESTART_ALWAYS, RESTART_EXIT_CODE };
+enum gang_scheduler { GANG_OWN, GANG_VOLCANO, GANG_COSCHEDULING };
 enum clean_policy { CLEAN_UNSET, CLEAN_NONE, CLEAN_RUNNING, CLEAN_ALL };
 
 /* The rules by which Kubernetes's Job controller would judge a role's pods. */

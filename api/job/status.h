@@ -1,8 +1,9 @@
 /* A job's status in its cluster. It is also all that the operator remembers, so a restart loses nothing. */
 #pragma once
 
+#include "api/job/job.h"
 #include "api/kube/resources.h"
-#include "api/render/render.h"
+#include "base/json/string_list.h"
 
 enum phase {
     PHASE_QUEUED,

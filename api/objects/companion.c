@@ -2,13 +2,13 @@
 #include "api/objects/companion.h"
 
 #include "api/check/check.h"
+#include "api/job/allowance.h"
 #include "api/job/definitions.h"
 #include "api/kinds/trainer/trainer.h"
 #include "api/kube/names.h"
 #include "api/kube/patch.h"
 #include "api/kube/quantity.h"
 #include "api/render/code.h"
-#include "api/schema/allowance.h"
 #include "api/schema/schema.h"
 #include "base/crypto/crypto.h"
 

@@ -4,8 +4,6 @@
 #include "api/job/job.h"
 #include "base/json/string_list.h"
 
-enum gang_scheduler { GANG_OWN, GANG_VOLCANO, GANG_COSCHEDULING };
-
 enum child_type {
     CHILD_POD,
     CHILD_SERVICE,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/http/channels.h"
-#include "cli/jobs/jobs.h"
+#include "cli/client/client.h"
 
 #define POD_FLAGS                                                                           \
     {"role", 0, "R", "a role, such as worker; by default the one that speaks for the job"}, \

@@ -1,6 +1,7 @@
 /* This copies through `tar` in the container, as kubectl does. */
 #include "cli/client/session.h"
 #include "cli/code/tar.h"
+#include "cli/jobs/jobs.h"
 
 #include <libgen.h>
 #include <unistd.h>

@@ -1,4 +1,5 @@
 #include "cli/client/session.h"
+#include "cli/jobs/jobs.h"
 
 #include <signal.h>
 #include <sys/epoll.h>

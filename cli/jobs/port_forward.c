@@ -1,5 +1,6 @@
 /* Each connection to the local port gets a session of its own. */
 #include "cli/client/session.h"
+#include "cli/jobs/jobs.h"
 #include "cli/terminal/output.h"
 
 #include <arpa/inet.h>

@@ -1,5 +1,5 @@
 /* Create, update, patch, scale and delete. */
-#include "api/schema/allowance.h"
+#include "api/job/allowance.h"
 #include "base/json/document.h"
 #include "gateway/kubeapi/exchange.h"
 

@@ -7,6 +7,7 @@
 
 #include "api/job/orders.h"
 #include "api/job/status.h"
+#include "api/render/render.h"
 #include "clusters/capacity/fit/fit.h"
 
 struct reconcile_settings {

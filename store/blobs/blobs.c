@@ -34,12 +34,6 @@ struct blob_task {
     void *context;
 };
 
-bool blob_may_write(const struct blob_place *place, struct blob_operation *operation)
-{
-    operation->fenced = operation->verb != BLOB_GET && clock_steady() >= place->fence;
-    return !operation->fenced || error_set(&operation->error, "this gateway does not lead");
-}
-
 static bool run(const struct blob_place *place, struct blob_operation *operation)
 {
     const struct blob_settings *settings = &place->settings;

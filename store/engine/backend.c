@@ -2,13 +2,6 @@
 
 #include "base/text.h"
 
-const struct backend *backend_at(const char *location)
-{
-    return text_starts(location, "postgresql://") || text_starts(location, "postgres://")
-               ? &backend_postgresql
-               : &backend_sqlite;
-}
-
 char *backend_describe_insert(const char *table, struct values row)
 {
     text_auto columns = {0};

@@ -27,6 +27,9 @@ struct database {
 
 /* These are in connection.c. */
 bool postgresql_connect(struct database *database, struct error *error);
+
+/* These are in results.c. */
+bool postgresql_fail(struct error *error, const char *message);
 void postgresql_disconnect(struct database *database);
 /* Takes the results of a statement, or fails if it was not `sent`. `visit` may be NULL. A connection that has
  * failed is closed. */

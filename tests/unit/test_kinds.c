@@ -220,8 +220,8 @@ static void a_pin_narrows_each_of_the_users_own_terms(void **state)
 /* Returns the fewest workers that the job runs with, or 0 if it is not elastic. */
 static int fewest_workers(const char *launcher)
 {
-    autofree char *spec = xasprintf("{mpiReplicaSpecs: {Launcher: {template: {spec: {containers: [{name: "
-                                    "main, %s}]}}}, Worker: {replicas: 4, template: " POD "}}}",
+    autofree char *spec = xasprintf("mpiReplicaSpecs: {Launcher: {template: {spec: {containers: [{name: "
+                                    "main, %s}]}}}, Worker: {replicas: 4, template: " POD "}}",
                                     launcher);
     job_auto *job = valid_job("kubeflow.org/v2beta1", "MPIJob", spec);
     const struct role *workers = &job->roles[job_role(job, "worker")];

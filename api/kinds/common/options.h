@@ -1,8 +1,8 @@
 /* The circumstances in which a manifest is read. */
 #pragma once
 
+#include "api/job/allowance.h"
 #include "api/job/job.h"
-#include "api/schema/allowance.h"
 
 struct manifest_options {
     const char *namespace;      /* for a manifest that names none; one that names another is refused */

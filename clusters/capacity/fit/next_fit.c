@@ -2,7 +2,7 @@
  * each role takes the first that holds it, from where the last role stopped. So the work is about that of the
  * nodes plus that of the pods. */
 #include "clusters/capacity/fit/bins.h"
-#include "clusters/capacity/rules/domains.h"
+#include "clusters/capacity/fit/domains.h"
 
 /* A role settles for the first of these terms that can be met. */
 enum terms { ON_FREE_NODES, WITH_NEW_NODES, IN_PART, TERMS };

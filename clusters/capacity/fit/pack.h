@@ -1,6 +1,7 @@
 /* Bin packing places a gang on the nodes that each of its roles may use. */
 #pragma once
 
+#include "clusters/capacity/fit/fit.h"
 #include "clusters/capacity/rules/peers.h"
 
 struct ranked_group {

@@ -1,6 +1,6 @@
 /* This keeps a gang, or a role, to the narrowest domain that holds it, by packing it into each of the
  * likeliest. */
-#include "clusters/capacity/rules/domains.h"
+#include "clusters/capacity/fit/domains.h"
 
 #define TPU "google.com/tpu"
 

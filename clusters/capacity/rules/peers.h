@@ -3,7 +3,7 @@
  * as kube-scheduler has it. */
 #pragma once
 
-#include "clusters/capacity/fit/fit.h"
+#include "clusters/capacity/rules/options.h"
 
 struct peers;
 

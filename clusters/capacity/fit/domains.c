@@ -1,4 +1,4 @@
-#include "clusters/capacity/rules/domains.h"
+#include "clusters/capacity/fit/domains.h"
 
 static void add_key(struct survey *survey, const char *key)
 {

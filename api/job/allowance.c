@@ -1,4 +1,4 @@
-#include "api/schema/allowance.h"
+#include "api/job/allowance.h"
 
 #include "api/job/job.h"
 

@@ -1,4 +1,5 @@
 /* This tells what a fit depends on, and whether its snapshot knows that. */
+#include "clusters/capacity/fit/fit.h"
 #include "clusters/capacity/rules/peers.h"
 
 static bool is_unknown(const struct snapshot *snapshot, const char *key)
