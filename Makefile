@@ -190,11 +190,12 @@ bench:
 lint: quick-lint tidy
 tidy: $(patsubst %.c,build/tidy/%.ok,$(ALL_C))
 
-quick-lint:
+quick-lint: $(OUT)/muster
 	@clang-format --dry-run -Werror $(ALL_C) $(HEADERS)
 	shellcheck -x $$(grep -rlE '^#!.*(ba)?sh|^# shellcheck shell' .ci scripts tests deploy api)
 	/usr/bin/python3 -m flake8 tests
 	scripts/check-includes
+	scripts/check-calls $(OUT)/obj
 	scripts/check-web
 
 # The analyzer's budget for a function. Its default of 225000 takes over twice as long, which CI cannot spare.

@@ -23,7 +23,7 @@ struct cluster {
     struct cache cache;
     struct facts *facts;
     struct storage *storage;
-    struct allocation *allocation;
+    struct device_ledger *allocation;
     struct pools *pools;
     struct reporter *reporter;
     struct election *election;

@@ -26,31 +26,31 @@ struct record_head {
 };
 
 /* A stream keeps the digest of what has passed through it. */
-struct stream {
+struct backup_stream {
     FILE *file;
     EVP_MD_CTX *digest;
 };
 
-static struct stream stream_of(FILE *file)
+static struct backup_stream stream_of(FILE *file)
 {
-    struct stream stream = {file, mem_check(EVP_MD_CTX_new())};
+    struct backup_stream stream = {file, mem_check(EVP_MD_CTX_new())};
 
     EVP_DigestInit(stream.digest, EVP_sha256());
     return stream;
 }
 
-static void stream_clear(struct stream *stream)
+static void stream_clear(struct backup_stream *stream)
 {
     EVP_MD_CTX_free(stream->digest);
 }
 
-static bool put(struct stream *out, const void *bytes, size_t length, struct error *error)
+static bool put(struct backup_stream *out, const void *bytes, size_t length, struct error *error)
 {
     EVP_DigestUpdate(out->digest, bytes, length);
     return fwrite(bytes, 1, length, out->file) == length || error_set(error, "cannot write the backup: %m");
 }
 
-static bool take(struct stream *in, void *bytes, size_t length, struct error *error)
+static bool take(struct backup_stream *in, void *bytes, size_t length, struct error *error)
 {
     if (fread(bytes, 1, length, in->file) != length)
         return ferror(in->file) ? error_set(error, "cannot read the backup: %m") : error_set(error, DAMAGED);
@@ -59,7 +59,7 @@ static bool take(struct stream *in, void *bytes, size_t length, struct error *er
 }
 
 /* With no `to`, the bytes only count towards the digest. */
-static bool pour(struct stream *in, FILE *to, int64_t length, struct error *error)
+static bool pour(struct backup_stream *in, FILE *to, int64_t length, struct error *error)
 {
     char block[1 << 16];
 
@@ -79,7 +79,7 @@ static void close_file(FILE **file)
 }
 
 /* A blob that is removed while it is open can still be read to its end. */
-static bool put_file(struct stream *out, const char *path, const char *name, int64_t *count,
+static bool put_file(struct backup_stream *out, const char *path, const char *name, int64_t *count,
                      struct error *error)
 {
     CLEANUP(close_file) FILE *file = fopen(path, "rbe");
@@ -95,12 +95,12 @@ static bool put_file(struct stream *out, const char *path, const char *name, int
           put(out, name, strlen(name), error)))
         return false;
     *count += name && !text_starts(name, BLOB_MARK_PREFIX);
-    return pour(&(struct stream){file, out->digest}, out->file, status.st_size, error) ||
+    return pour(&(struct backup_stream){file, out->digest}, out->file, status.st_size, error) ||
            error_wrap(error, "copying %s", path);
 }
 
 /* Anything may be removed meanwhile. The names in the backup are the paths from `root_length` on. */
-static bool put_folder(struct stream *out, const char *path, size_t root_length, int64_t *count,
+static bool put_folder(struct backup_stream *out, const char *path, size_t root_length, int64_t *count,
                        struct error *error)
 {
     DIR *folder = opendir(path);
@@ -169,7 +169,7 @@ static char *last_blob_place(const char *folder)
     return place;
 }
 
-static bool put_blobs(struct stream *out, const char *folder, const char *scratch, int64_t *count,
+static bool put_blobs(struct backup_stream *out, const char *folder, const char *scratch, int64_t *count,
                       struct error *error)
 {
     autofree char *real_folder = realpath(folder, NULL), *real_scratch = realpath(scratch, NULL);
@@ -181,7 +181,7 @@ static bool put_blobs(struct stream *out, const char *folder, const char *scratc
     return put_folder(out, folder, strlen(folder) + 1, count, error);
 }
 
-static bool find_and_put_blobs(struct stream *out, const struct store_place *place, const char *store,
+static bool find_and_put_blobs(struct backup_stream *out, const struct store_place *place, const char *store,
                                const char *scratch, struct backup_summary *summary, struct error *error)
 {
     autofree char *last = place->guesses_blobs ? last_blob_place(store) : NULL;
@@ -204,7 +204,7 @@ static bool find_and_put_blobs(struct stream *out, const struct store_place *pla
 bool backup_write(const struct store_place *place, const char *scratch, FILE *file,
                   struct backup_summary *summary, struct error *error)
 {
-    CLEANUP(stream_clear) struct stream out = stream_of(file);
+    CLEANUP(stream_clear) struct backup_stream out = stream_of(file);
     autofree char *copy = xasprintf("%s/copy.db", scratch);
     const char *source = place->url ? scratch : place->folder;
     unsigned char digest[SHA256_DIGEST_LENGTH];
@@ -218,7 +218,7 @@ bool backup_write(const struct store_place *place, const char *scratch, FILE *fi
                   error_set(error, "cannot write the backup: %m"));
 }
 
-static bool take_store(struct stream *in, const char *folder, struct error *error)
+static bool take_store(struct backup_stream *in, const char *folder, struct error *error)
 {
     enum { PAGE_SIZE_AT = 16, PAGE_COUNT_AT = 28, HEADER_LENGTH = 100, LARGEST_PAGE = 1 << 16 };
     static const char magic[] = "SQLite format 3";
@@ -255,7 +255,7 @@ static bool stays_inside(const char *name)
     return !strstr(framed, "//") && !strstr(framed, "/../") && !strstr(framed, "/./");
 }
 
-static bool unpack_blob(struct stream *in, const char *folder, const char *name, size_t length,
+static bool unpack_blob(struct backup_stream *in, const char *folder, const char *name, size_t length,
                         struct error *error)
 {
     autofree char *path = xasprintf("%s/%s", folder, name);
@@ -272,7 +272,7 @@ static bool unpack_blob(struct stream *in, const char *folder, const char *name,
 }
 
 /* With no `folder`, the records are only checked. */
-static bool take_blobs(struct stream *in, const char *folder, int64_t *count, struct error *error)
+static bool take_blobs(struct backup_stream *in, const char *folder, int64_t *count, struct error *error)
 {
     struct record_head head;
 
@@ -292,7 +292,7 @@ static bool take_blobs(struct stream *in, const char *folder, int64_t *count, st
     return false;
 }
 
-static bool check_digest(struct stream *in, struct error *error)
+static bool check_digest(struct backup_stream *in, struct error *error)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH], written[SHA256_DIGEST_LENGTH + 1];
 
@@ -304,7 +304,7 @@ static bool check_digest(struct stream *in, struct error *error)
 }
 
 /* Leaves the store in `scratch`, marked as restored, and the stream at its first record. */
-static bool stage(struct stream *in, const char *scratch, const char *admin_hash, bool in_bucket,
+static bool stage(struct backup_stream *in, const char *scratch, const char *admin_hash, bool in_bucket,
                   int64_t *blobs, struct error *error)
 {
     struct value hash = {"hash", admin_hash ? VALUE_TEXT : VALUE_NULL, .text = admin_hash,
@@ -362,7 +362,7 @@ static bool move_store_in(const char *scratch, const char *folder, char **aside,
 bool backup_restore(const struct store_place *place, const char *scratch, FILE *file, const char *admin_hash,
                     struct backup_summary *summary, struct error *error)
 {
-    CLEANUP(stream_clear) struct stream in = stream_of(file);
+    CLEANUP(stream_clear) struct backup_stream in = stream_of(file);
     int lock = place->url ? -1 : sqlite_lock_folder(place->folder, error);
     bool ok = (place->url ? store_is_unused(place->url, error) : lock >= 0) &&
               stage(&in, scratch, admin_hash, !place->blobs, &summary->blobs, error);

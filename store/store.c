@@ -77,7 +77,7 @@ void store_begin_group(struct store *store, store_done *done, void *context)
 
 void store_end_group(struct store *store)
 {
-    struct call *group = store->writer.group;
+    struct store_call *group = store->writer.group;
 
     store->writer.group = NULL;
     worker_submit(&store->writer, group);
@@ -85,7 +85,7 @@ void store_end_group(struct store *store)
 
 void store_probe(struct store *store, bool recovered, store_done *done, void *context)
 {
-    struct call *call = call_write_query("probe", NULL, done, context);
+    struct store_call *call = call_write_query("probe", NULL, done, context);
 
     call_set_number(call, "cleared",
                     recovered ? RESTORE_CLUSTERS_UNHEARD | RESTORE_BLOBS_FOLLOW | RESTORE_BLOBS_EXIST : 0);

@@ -4,14 +4,14 @@
 #include "api/job/kind.h"
 #include "api/render/render.h"
 
-struct survey {
+struct name_survey {
     const struct job *job;
     bool valid;
     struct error *error;
     int64_t longest; /* for the job's own name */
 };
 
-static void consider(struct survey *survey, const char *what, const char *name, enum name_rule rule)
+static void consider(struct name_survey *survey, const char *what, const char *name, enum name_rule rule)
 {
     const char *own = survey->job->name, *dot = strrchr(name, '.');
     /* A host's name may have the job's as its domain too, and one that the user chose need not have it at
@@ -26,7 +26,7 @@ static void consider(struct survey *survey, const char *what, const char *name, 
             error_set(survey->error, "its %s \"%.300s\" must be %s", what, name, name_rule_text(rule));
 }
 
-static void survey_labels(struct survey *survey, const struct render *render, int role)
+static void survey_labels(struct name_survey *survey, const struct render *render, int role)
 {
     json_auto_t *labels = render_labels(render, role);
 
@@ -36,7 +36,7 @@ static void survey_labels(struct survey *survey, const struct render *render, in
             consider(survey, FORMAT("label %s", label.key), json_string_value(label.value), NAME_LABEL_VALUE);
 }
 
-static void survey_names(struct survey *survey, const int *sizes)
+static void survey_names(struct name_survey *survey, const int *sizes)
 {
     const struct job *job = survey->job;
     autofree int *largest = job_sizes(job);
@@ -67,7 +67,7 @@ static void survey_names(struct survey *survey, const int *sizes)
 
 bool check_names(const struct job *job, const int *sizes, struct error *error)
 {
-    struct survey survey = {.job = job, .valid = true, .error = error};
+    struct name_survey survey = {.job = job, .valid = true, .error = error};
 
     survey_names(&survey, sizes);
     return survey.valid;
@@ -75,7 +75,7 @@ bool check_names(const struct job *job, const int *sizes, struct error *error)
 
 size_t check_longest_name(const struct job *job)
 {
-    struct survey survey = {.job = job, .longest = NAME_LONGEST_LABEL};
+    struct name_survey survey = {.job = job, .longest = NAME_LONGEST_LABEL};
 
     survey_names(&survey, NULL);
     return (size_t)max64(survey.longest, 0);

@@ -4,7 +4,7 @@
 
 enum { LONGEST_GRACE_SECONDS = 3600 };
 
-struct check {
+struct security_check {
     const struct job *job;
     bool only_warn;
     struct findings *findings;
@@ -49,7 +49,7 @@ static const struct rule_of_field of_container[] = {
 static const char *const handlers[] = {"livenessProbe", "readinessProbe", "startupProbe",
                                        "lifecycle.postStart", "lifecycle.preStop"};
 
-static void report(const struct check *check, const char *field, const char *what)
+static void report(const struct security_check *check, const char *field, const char *what)
 {
     (check->only_warn ? findings_warn
                       : findings_error)(check->findings, field,
@@ -68,8 +68,8 @@ static bool is_allowed(const json_t *value, const char *allowed)
     return word && allowed && !strchr(word, ' ') && strstr(FORMAT(" %s ", allowed), FORMAT(" %.100s ", word));
 }
 
-static void check_field(const struct check *check, const json_t *tree, const char *at, const char *path,
-                        const struct rule_of_field *rule)
+static void check_field(const struct security_check *check, const json_t *tree, const char *at,
+                        const char *path, const struct rule_of_field *rule)
 {
     const char *star = strchr(path, '*');
 
@@ -84,14 +84,14 @@ static void check_field(const struct check *check, const json_t *tree, const cha
                     star + 1 + (star[1] == '.'), rule);
 }
 
-static void check_fields(const struct check *check, const json_t *tree, const char *at,
+static void check_fields(const struct security_check *check, const json_t *tree, const char *at,
                          const struct rule_of_field *rules, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         check_field(check, tree, at, rules[i].path, &rules[i]);
 }
 
-static void check_container(const struct check *check, const json_t *container, bool host_users,
+static void check_container(const struct security_check *check, const json_t *container, bool host_users,
                             const char *at)
 {
     static const struct rule_of_field unless_user_namespace = {"securityContext.procMount", "unmasks /proc",
@@ -110,7 +110,7 @@ static void check_container(const struct check *check, const json_t *container, 
                          of_handler, ARRAY_LEN(of_handler));
 }
 
-static void check_metadata(const struct check *check, const json_t *metadata, const char *at)
+static void check_metadata(const struct security_check *check, const json_t *metadata, const char *at)
 {
     TREE_EACH_FIELD(annotation, tree_get(metadata, "annotations")) {
         const char *profile = json_string_value(annotation.value);
@@ -128,7 +128,7 @@ static void check_metadata(const struct check *check, const json_t *metadata, co
 void pod_security_check(const struct job *job, bool only_warn, struct findings *findings)
 {
     static const char *const lists[] = {"initContainers", "containers"};
-    const struct check check = {job, only_warn, findings};
+    const struct security_check check = {job, only_warn, findings};
 
     JOB_EACH_ENTRY(role, job) {
         const json_t *spec = tree_get(job->roles[role].template, "spec");

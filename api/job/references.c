@@ -1,18 +1,18 @@
 #include "api/job/references.h"
 
 /* Where in some part of a pod an object is named. */
-struct site {
+struct reference_site {
     const char *kind, *path, *field;
     bool can_do_without;
 };
 
-struct walk {
+struct reference_walk {
     reference_visitor *visit; /* If it is NULL, the walk renames. */
     void *context;
     const json_t *names;
 };
 
-static void look(const struct walk *walk, const json_t *part, struct site site)
+static void look(const struct reference_walk *walk, const json_t *part, struct reference_site site)
 {
     json_t *reference = site.path ? tree_get(part, site.path) : (json_t *)part;
     const char *name = tree_text(reference, site.field);
@@ -27,46 +27,48 @@ static void look(const struct walk *walk, const json_t *part, struct site site)
                  json_incref(json_object_get(walk->names, FORMAT("%s/%s", site.kind, name))));
 }
 
-static void walk_volume(const struct walk *walk, const json_t *volume)
+static void walk_volume(const struct reference_walk *walk, const json_t *volume)
 {
-    look(walk, volume, (struct site){"PersistentVolumeClaim", "persistentVolumeClaim", "claimName"});
-    look(walk, volume, (struct site){"ConfigMap", "configMap", "name"});
-    look(walk, volume, (struct site){"Secret", "secret", "secretName"});
-    look(walk, volume, (struct site){"Secret", "csi.nodePublishSecretRef", "name", true});
+    look(walk, volume,
+         (struct reference_site){"PersistentVolumeClaim", "persistentVolumeClaim", "claimName"});
+    look(walk, volume, (struct reference_site){"ConfigMap", "configMap", "name"});
+    look(walk, volume, (struct reference_site){"Secret", "secret", "secretName"});
+    look(walk, volume, (struct reference_site){"Secret", "csi.nodePublishSecretRef", "name", true});
     TREE_EACH(source, tree_get(volume, "projected.sources")) {
-        look(walk, source, (struct site){"ConfigMap", "configMap", "name"});
-        look(walk, source, (struct site){"Secret", "secret", "name"});
+        look(walk, source, (struct reference_site){"ConfigMap", "configMap", "name"});
+        look(walk, source, (struct reference_site){"Secret", "secret", "name"});
     }
 }
 
-static void walk_container(const struct walk *walk, const json_t *container)
+static void walk_container(const struct reference_walk *walk, const json_t *container)
 {
     TREE_EACH(set, tree_get(container, "envFrom")) {
-        look(walk, set, (struct site){"ConfigMap", "configMapRef", "name"});
-        look(walk, set, (struct site){"Secret", "secretRef", "name"});
+        look(walk, set, (struct reference_site){"ConfigMap", "configMapRef", "name"});
+        look(walk, set, (struct reference_site){"Secret", "secretRef", "name"});
     }
     TREE_EACH(variable, tree_get(container, "env")) {
-        look(walk, variable, (struct site){"ConfigMap", "valueFrom.configMapKeyRef", "name"});
-        look(walk, variable, (struct site){"Secret", "valueFrom.secretKeyRef", "name"});
+        look(walk, variable, (struct reference_site){"ConfigMap", "valueFrom.configMapKeyRef", "name"});
+        look(walk, variable, (struct reference_site){"Secret", "valueFrom.secretKeyRef", "name"});
     }
 }
 
-static void walk_job(const struct walk *walk, const struct job *job)
+static void walk_job(const struct reference_walk *walk, const struct job *job)
 {
     JOB_EACH_ENTRY(i, job) {
         const json_t *spec = tree_get(job->roles[i].template, "spec");
 
-        look(walk, spec, (struct site){"PriorityClass", NULL, "priorityClassName"});
+        look(walk, spec, (struct reference_site){"PriorityClass", NULL, "priorityClassName"});
         look(walk, spec,
-             (struct site){"ServiceAccount", NULL,
-                           tree_get(spec, "serviceAccountName") ? "serviceAccountName" : "serviceAccount"});
-        look(walk, spec, (struct site){"Service", NULL, "subdomain", true});
+             (struct reference_site){"ServiceAccount", NULL,
+                                     tree_get(spec, "serviceAccountName") ? "serviceAccountName"
+                                                                          : "serviceAccount"});
+        look(walk, spec, (struct reference_site){"Service", NULL, "subdomain", true});
         TREE_EACH(secret, tree_get(spec, "imagePullSecrets"))
-            look(walk, secret, (struct site){"Secret", NULL, "name", true});
+            look(walk, secret, (struct reference_site){"Secret", NULL, "name", true});
         /* The fit has its own account of these. */
         TREE_EACH(claim, tree_get(spec, "resourceClaims"))
             look(walk, claim,
-                 (struct site){"ResourceClaimTemplate", NULL, "resourceClaimTemplateName", true});
+                 (struct reference_site){"ResourceClaimTemplate", NULL, "resourceClaimTemplateName", true});
         TREE_EACH(volume, tree_get(spec, "volumes"))
             walk_volume(walk, volume);
         TREE_EACH(container, tree_get(spec, "initContainers"))
@@ -75,15 +77,15 @@ static void walk_job(const struct walk *walk, const struct job *job)
             walk_container(walk, container);
     }
     TREE_EACH(volume, tree_get(job->options, "volumes"))
-        look(walk, volume, (struct site){"PersistentVolumeClaim", NULL, "volumeClaimName"});
+        look(walk, volume, (struct reference_site){"PersistentVolumeClaim", NULL, "volumeClaimName"});
 }
 
 void references_each(const struct job *job, reference_visitor *visit, void *context)
 {
-    walk_job(&(struct walk){visit, context}, job);
+    walk_job(&(struct reference_walk){visit, context}, job);
 }
 
 void references_rename(const struct job *job, const json_t *names)
 {
-    walk_job(&(struct walk){.names = names}, job);
+    walk_job(&(struct reference_walk){.names = names}, job);
 }

@@ -3,13 +3,13 @@
 
 #include <string.h>
 
-struct check {
+struct rights_check {
     const json_t *object;
     bool only_warn;
     struct findings *findings;
 };
 
-static void report(const struct check *check, const char *field, const char *what)
+static void report(const struct rights_check *check, const char *field, const char *what)
 {
     (check->only_warn ? findings_warn
                       : findings_error)(check->findings, field,
@@ -20,7 +20,7 @@ static void report(const struct check *check, const char *field, const char *wha
 
 /* Clouds and controllers act on annotations: they give an account a cloud's identity, and a Service an
  * address. */
-static void check_annotations(const struct check *check)
+static void check_annotations(const struct rights_check *check)
 {
     static const char *const harmless[] = {
         "kubectl.kubernetes.io/",    "prometheus.io/", "meta.helm.sh/", "helm.sh/", "app.kubernetes.io/",
@@ -43,7 +43,7 @@ static bool is_set(const json_t *value)
            json_integer_value(value);
 }
 
-static void check_service(const struct check *check, const json_t *spec)
+static void check_service(const struct rights_check *check, const json_t *spec)
 {
     static const char *const addresses[] = {"externalIPs", "loadBalancerIP", "healthCheckNodePort"};
 
@@ -66,7 +66,7 @@ void companion_check_rights(const json_t *object, bool only_warn, struct finding
 {
     static const char *const of_claim[] = {"spec.volumeName", "spec.selector",
                                            "spec.dataSourceRef.namespace"};
-    const struct check check = {object, only_warn, findings};
+    const struct rights_check check = {object, only_warn, findings};
 
     if (!tree_is(object, "kind", "ConfigMap"))
         check_annotations(&check);

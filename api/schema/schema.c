@@ -7,12 +7,12 @@
 /* No real map of labels or resources comes near this; it bounds work that is quadratic in their size. */
 enum { LARGEST_MAP = 256 };
 
-struct walk {
+struct schema_walk {
     struct findings *findings;
     struct text path;
 };
 
-static size_t enter(struct walk *walk, const char *key)
+static size_t enter(struct schema_walk *walk, const char *key)
 {
     size_t parent = walk->path.length;
 
@@ -22,13 +22,13 @@ static size_t enter(struct walk *walk, const char *key)
     return parent;
 }
 
-static void leave(struct walk *walk, size_t parent)
+static void leave(struct schema_walk *walk, size_t parent)
 {
     walk->path.length = parent;
     walk->path.data[parent] = '\0';
 }
 
-static json_t *mistyped(struct walk *walk, const json_t *value, const char *wanted)
+static json_t *mistyped(struct schema_walk *walk, const json_t *value, const char *wanted)
 {
     autofree char *text = json_is_object(value)  ? xstrdup("a mapping")
                           : json_is_array(value) ? xstrdup("a list")
@@ -61,9 +61,9 @@ char *schema_suggest(const char *word, const json_t *known)
 }
 
 /* Each of these returns what should stand in the value's place: itself, a new reference, or NULL. */
-static json_t *check(struct walk *walk, json_t *value, const char *type);
+static json_t *check(struct schema_walk *walk, json_t *value, const char *type);
 
-static json_t *check_string(struct walk *walk, json_t *value, const char *type)
+static json_t *check_string(struct schema_walk *walk, json_t *value, const char *type)
 {
     if (json_is_string(value))
         return value;
@@ -72,12 +72,12 @@ static json_t *check_string(struct walk *walk, json_t *value, const char *type)
                                                                     : "a string");
 }
 
-static json_t *check_bool(struct walk *walk, json_t *value, const char *type)
+static json_t *check_bool(struct schema_walk *walk, json_t *value, const char *type)
 {
     return json_is_boolean(value) ? value : mistyped(walk, value, "true or false, without quotes");
 }
 
-static json_t *check_int(struct walk *walk, json_t *value, const char *type)
+static json_t *check_int(struct schema_walk *walk, json_t *value, const char *type)
 {
     int64_t low, high, number = json_integer_value(value);
     double real = json_real_value(value);
@@ -93,14 +93,14 @@ static json_t *check_int(struct walk *walk, json_t *value, const char *type)
     return json_is_integer(value) ? value : json_integer(number);
 }
 
-static json_t *check_int_or_string(struct walk *walk, json_t *value, const char *type)
+static json_t *check_int_or_string(struct schema_walk *walk, json_t *value, const char *type)
 {
     return json_is_integer(value) || json_is_string(value)
                ? value
                : mistyped(walk, value, "a whole number or a string");
 }
 
-static json_t *check_quantity(struct walk *walk, json_t *value, const char *type)
+static json_t *check_quantity(struct schema_walk *walk, json_t *value, const char *type)
 {
     autofree char *text = json_is_real(value)      ? xasprintf("%.15g", json_real_value(value))
                           : json_is_integer(value) ? tree_dump(value)
@@ -116,7 +116,7 @@ static json_t *check_quantity(struct walk *walk, json_t *value, const char *type
     return text_equal(start, json_string_value(value)) ? value : json_string(start);
 }
 
-static json_t *check_duration(struct walk *walk, json_t *value, const char *type)
+static json_t *check_duration(struct schema_walk *walk, json_t *value, const char *type)
 {
     int64_t duration;
 
@@ -125,7 +125,7 @@ static json_t *check_duration(struct walk *walk, json_t *value, const char *type
                : mistyped(walk, value, "a duration such as 90s, 10m or 1h30m");
 }
 
-static json_t *check_enum(struct walk *walk, json_t *value, const char *type)
+static json_t *check_enum(struct schema_walk *walk, json_t *value, const char *type)
 {
     json_auto_t *words = schema_enum_words(type);
     const char *word = json_string_value(value);
@@ -151,13 +151,13 @@ static void drop_nulls(json_t *value)
             drop_nulls(field.value);
 }
 
-static json_t *check_object(struct walk *walk, json_t *value, const char *type)
+static json_t *check_object(struct schema_walk *walk, json_t *value, const char *type)
 {
     drop_nulls(value);
     return json_is_object(value) ? value : mistyped(walk, value, "a mapping");
 }
 
-static json_t *check_remark(struct walk *walk, json_t *value, const char *type)
+static json_t *check_remark(struct schema_walk *walk, json_t *value, const char *type)
 {
     const char *remark = strchr(type, '(') + 1;
     int length = (int)strlen(remark) - 1;
@@ -170,12 +170,12 @@ static json_t *check_remark(struct walk *walk, json_t *value, const char *type)
     return NULL;
 }
 
-static json_t *check_drop(struct walk *walk, json_t *value, const char *type)
+static json_t *check_drop(struct schema_walk *walk, json_t *value, const char *type)
 {
     return NULL;
 }
 
-static json_t *check_list(struct walk *walk, json_t *value, const char *type)
+static json_t *check_list(struct schema_walk *walk, json_t *value, const char *type)
 {
     const char *item_type = type + 2;
 
@@ -197,7 +197,7 @@ static json_t *check_list(struct walk *walk, json_t *value, const char *type)
     return value;
 }
 
-static void check_field(struct walk *walk, const struct tree_field *field, const char *type)
+static void check_field(struct schema_walk *walk, const struct tree_field *field, const char *type)
 {
     size_t parent = enter(walk, field->key);
     json_t *checked = json_is_null(field->value) ? NULL : check(walk, field->value, type);
@@ -209,7 +209,7 @@ static void check_field(struct walk *walk, const struct tree_field *field, const
     leave(walk, parent);
 }
 
-static json_t *check_map(struct walk *walk, json_t *value, const char *type)
+static json_t *check_map(struct schema_walk *walk, json_t *value, const char *type)
 {
     if (!json_is_object(value))
         return mistyped(walk, value, "a mapping");
@@ -228,7 +228,7 @@ static json_t *check_map(struct walk *walk, json_t *value, const char *type)
     return value;
 }
 
-static void report_unknown(struct walk *walk, const struct tree_field *field, const json_t *type)
+static void report_unknown(struct schema_walk *walk, const struct tree_field *field, const json_t *type)
 {
     enum { ENOUGH = 200 };
     autofree char *advice =
@@ -245,7 +245,7 @@ static void report_unknown(struct walk *walk, const struct tree_field *field, co
     leave(walk, parent);
 }
 
-static json_t *check_named(struct walk *walk, json_t *value, const json_t *type)
+static json_t *check_named(struct schema_walk *walk, json_t *value, const json_t *type)
 {
     const json_t *fields = tree_get(type, "fields");
 
@@ -266,11 +266,11 @@ static json_t *check_named(struct walk *walk, json_t *value, const json_t *type)
     return value;
 }
 
-static json_t *check(struct walk *walk, json_t *value, const char *type)
+static json_t *check(struct schema_walk *walk, json_t *value, const char *type)
 {
     static const struct {
         const char *prefix;
-        json_t *(*check)(struct walk *, json_t *, const char *);
+        json_t *(*check)(struct schema_walk *, json_t *, const char *);
     } forms[] = {{"string", check_string},
                  {"[]", check_list},
                  {"{}", check_map},
@@ -296,7 +296,7 @@ static json_t *check(struct walk *walk, json_t *value, const char *type)
 
 void schema_check(json_t *value, const char *type, const char *path, struct findings *findings)
 {
-    struct walk walk = {.findings = findings};
+    struct schema_walk walk = {.findings = findings};
 
     text_add(&walk.path, path, strlen(path));
     check(&walk, value, type);

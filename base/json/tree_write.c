@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-struct member {
+struct written_field {
     const char *key;
     const json_t *value;
 };
@@ -54,7 +54,7 @@ static void write_integer(struct text *out, json_int_t value)
     text_add(out, first, (size_t)(digits + sizeof digits - first));
 }
 
-static void write_member(struct text *out, struct member member, bool sorted)
+static void write_member(struct text *out, struct written_field member, bool sorted)
 {
     if (out->data[out->length - 1] != '{')
         put(out, ',');
@@ -65,21 +65,21 @@ static void write_member(struct text *out, struct member member, bool sorted)
 
 static int compare_keys(const void *a, const void *b)
 {
-    return strcmp(((const struct member *)a)->key, ((const struct member *)b)->key);
+    return strcmp(((const struct written_field *)a)->key, ((const struct written_field *)b)->key);
 }
 
 static void write_object(struct text *out, const json_t *object, bool sorted)
 {
-    autofree struct member *members =
+    autofree struct written_field *members =
         sorted && json_object_size(object) > 1 ? xcalloc(json_object_size(object), sizeof *members) : NULL;
     size_t count = 0;
 
     put(out, '{');
     TREE_EACH_FIELD(field, object)
         if (members)
-            members[count++] = (struct member){field.key, field.value};
+            members[count++] = (struct written_field){field.key, field.value};
         else
-            write_member(out, (struct member){field.key, field.value}, sorted);
+            write_member(out, (struct written_field){field.key, field.value}, sorted);
     mem_sort(members, count, sizeof *members, compare_keys);
     for (size_t i = 0; i < count; i++)
         write_member(out, members[i], sorted);

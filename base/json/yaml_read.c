@@ -7,7 +7,7 @@
 /* What aliases may add to one input, in bytes of tree: a few hundred copies of a large pod template. */
 enum { ALIAS_BUDGET = 16 << 20, NODE_COST = 80 };
 
-struct reader {
+struct yaml_reader {
     const char *text;
     size_t length;
     yaml_parser_t parser;
@@ -19,20 +19,20 @@ struct reader {
     int64_t budget;
 };
 
-static int current_line(const struct reader *reader)
+static int current_line(const struct yaml_reader *reader)
 {
     return (int)reader->event.start_mark.line + 1;
 }
 
 /* The subject is never a value, or what was meant as one, since that may be a Secret's. */
-static json_t *fail(struct reader *reader, const char *problem, const char *subject)
+static json_t *fail(struct yaml_reader *reader, const char *problem, const char *subject)
 {
     error_set(reader->error, "line %d: %s%.100s", current_line(reader), problem, subject);
     return NULL;
 }
 
 /* Characters that look harmless, and that come with text pasted from a page or a chat. */
-static const char *likely_cause(const struct reader *reader)
+static const char *likely_cause(const struct yaml_reader *reader)
 {
     const yaml_char_t *at = reader->parser.buffer.pointer;
 
@@ -45,7 +45,7 @@ static const char *likely_cause(const struct reader *reader)
                : "";
 }
 
-static bool advance(struct reader *reader)
+static bool advance(struct yaml_reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
 
@@ -60,7 +60,7 @@ static bool advance(struct reader *reader)
     return error_set(reader->error, "line %zu: not valid YAML: %s%s", line, problem, likely_cause(reader));
 }
 
-static bool afford(struct reader *reader, json_t *value, int depth)
+static bool afford(struct yaml_reader *reader, json_t *value, int depth)
 {
     reader->budget -= NODE_COST + (int64_t)json_string_length(value);
     if (reader->budget < 0 || depth > DOCUMENT_MAX_DEPTH)
@@ -76,7 +76,7 @@ static bool afford(struct reader *reader, json_t *value, int depth)
     return true;
 }
 
-static json_t *read_alias(struct reader *reader, int depth)
+static json_t *read_alias(struct yaml_reader *reader, int depth)
 {
     const char *name = (const char *)reader->event.data.alias.anchor;
     json_t *value = json_object_get(reader->anchors, name);
@@ -92,7 +92,7 @@ static json_t *read_alias(struct reader *reader, int depth)
     return reader->lines ? json_incref(value) : json_deep_copy(value);
 }
 
-static const char *scalar_text(struct reader *reader)
+static const char *scalar_text(struct yaml_reader *reader)
 {
     const char *text = (const char *)reader->event.data.scalar.value;
 
@@ -102,7 +102,7 @@ static const char *scalar_text(struct reader *reader)
     return NULL;
 }
 
-static json_t *read_scalar(struct reader *reader)
+static json_t *read_scalar(struct yaml_reader *reader)
 {
     const char *text = scalar_text(reader), *tag = (const char *)reader->event.data.scalar.tag;
     static const char *const typed[] = {YAML_INT_TAG, YAML_FLOAT_TAG, YAML_BOOL_TAG, YAML_NULL_TAG};
@@ -120,10 +120,10 @@ static json_t *read_scalar(struct reader *reader)
     return value ? value : fail(reader, "a string is not valid UTF-8", "");
 }
 
-static json_t *read_node(struct reader *reader, int depth);
+static json_t *read_node(struct yaml_reader *reader, int depth);
 
 /* Reads the node at `key`, or at `index` if there is no key, and notes its line. */
-static json_t *read_child(struct reader *reader, int depth, const char *key, size_t index, int line)
+static json_t *read_child(struct yaml_reader *reader, int depth, const char *key, size_t index, int line)
 {
     size_t parent = reader->path.length;
 
@@ -142,7 +142,7 @@ static json_t *read_child(struct reader *reader, int depth, const char *key, siz
     return value;
 }
 
-static json_t *read_sequence(struct reader *reader, int depth)
+static json_t *read_sequence(struct yaml_reader *reader, int depth)
 {
     json_auto_t *array = json_array();
 
@@ -165,7 +165,7 @@ static bool merge(json_t *merged, json_t *source)
     return json_is_array(source) || json_object_update_missing(merged, source) == 0;
 }
 
-static json_t *read_mapping(struct reader *reader, int depth)
+static json_t *read_mapping(struct yaml_reader *reader, int depth)
 {
     json_auto_t *object = json_object();
     json_auto_t *merged = NULL;
@@ -197,7 +197,7 @@ static json_t *read_mapping(struct reader *reader, int depth)
     return NULL;
 }
 
-static json_t *read_node(struct reader *reader, int depth)
+static json_t *read_node(struct yaml_reader *reader, int depth)
 {
     const yaml_event_t *event = &reader->event;
     autofree char *anchor = NULL;
@@ -226,7 +226,7 @@ static json_t *read_node(struct reader *reader, int depth)
     return value;
 }
 
-static json_t *read_stream(struct reader *reader, json_t *lines)
+static json_t *read_stream(struct yaml_reader *reader, json_t *lines)
 {
     json_auto_t *documents = json_array();
 
@@ -254,7 +254,7 @@ static json_t *read_stream(struct reader *reader, json_t *lines)
 
 json_t *yaml_read(const char *text, size_t length, json_t *lines, struct error *error)
 {
-    struct reader reader = {
+    struct yaml_reader reader = {
         .text = text, .length = length, .error = error, .anchors = json_object(), .budget = ALIAS_BUDGET};
 
     if (!yaml_parser_initialize(&reader.parser))

@@ -19,22 +19,22 @@
     }
 
 /* A site is a gateway's place, as its own flags would give it, and a folder to work in. */
-struct site {
+struct backup_site {
     struct store_place place;
     char *blobs;
     struct scratch scratch;
     struct backup_summary summary;
 };
-#define site_auto CLEANUP(site_clear) struct site
+#define site_auto CLEANUP(site_clear) struct backup_site
 
-static void site_clear(struct site *site)
+static void site_clear(struct backup_site *site)
 {
     scratch_remove(&site->scratch);
     free(site->blobs);
     free(site->summary.set_aside);
 }
 
-static bool read_place(struct site *site, const struct invocation *invocation, struct error *error)
+static bool read_place(struct backup_site *site, const struct invocation *invocation, struct error *error)
 {
     const char *folder = flag_value(invocation, "data"), *url = flag_value(invocation, "store");
 
@@ -62,7 +62,7 @@ static bool read_place(struct site *site, const struct invocation *invocation, s
 }
 
 /* The file gets its name only once it is whole and on disk. */
-static bool write_file(struct site *site, const char *target, struct error *error)
+static bool write_file(struct backup_site *site, const char *target, struct error *error)
 {
     autofree char *temporary = xasprintf("%s/backup.XXXXXX", site->scratch.path);
     int fd = mkstemp(temporary);
@@ -136,7 +136,7 @@ static FILE *open_backup(const char *path, const char *scratch, struct error *er
     return ok ? spool : NULL;
 }
 
-static bool restore_file(struct site *site, const char *path, struct error *error)
+static bool restore_file(struct backup_site *site, const char *path, struct error *error)
 {
     autofree char *token_file = xasprintf("%s/" ADMIN_TOKEN_FILE, site->place.folder);
     autofree char *token = file_read_text(token_file, error);

@@ -10,7 +10,7 @@
 
 enum { MOST_TRIES = 5 };
 
-struct probe {
+struct leader_probe {
     struct client *client;
     const char *address;
     struct http_call *call;
@@ -19,7 +19,7 @@ struct probe {
 
 static void on_probed(void *context, const struct http_reply *reply)
 {
-    struct probe *probe = context;
+    struct leader_probe *probe = context;
 
     probe->call = NULL;
     if (reply->status == 200)
@@ -32,13 +32,14 @@ static void on_probed(void *context, const struct http_reply *reply)
 void client_find_leader(struct client *client)
 {
     autofree char *copy = xstrdup(client->addresses);
-    autofree struct probe *probes = NULL;
+    autofree struct leader_probe *probes = NULL;
     size_t count = 0, pending = 0;
 
     if (!strchr(copy, ','))
         return;
     for (char *rest = copy, *address; (address = strsep(&rest, ",")); pending++)
-        *APPEND(probes, count) = (struct probe){.client = client, .address = address, .pending = &pending};
+        *APPEND(probes, count) =
+            (struct leader_probe){.client = client, .address = address, .pending = &pending};
     for (size_t i = 0; i < count; i++)
         probes[i].call =
             http_start(client->http, &(struct http_request){.method = "GET",

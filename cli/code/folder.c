@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-struct walk {
+struct folder_walk {
     struct folder *folder;
     bool ignoring;
     size_t most;
@@ -29,7 +29,7 @@ struct scope {
     enum verdict verdict;
 };
 
-static enum verdict judge(const struct walk *walk, struct scope scope, const char *path,
+static enum verdict judge(const struct folder_walk *walk, struct scope scope, const char *path,
                           const struct stat *status)
 {
     bool is_folder = S_ISDIR(status->st_mode);
@@ -57,7 +57,7 @@ static int compare_names(const struct dirent **a, const struct dirent **b)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-static bool walk_folder(struct walk *walk, struct scope scope, const char *path);
+static bool walk_folder(struct folder_walk *walk, struct scope scope, const char *path);
 
 static void drop_withheld(struct folder *folder, size_t kept)
 {
@@ -65,7 +65,7 @@ static void drop_withheld(struct folder *folder, size_t kept)
         free(folder->withheld[--folder->withheld_count]);
 }
 
-static bool visit(struct walk *walk, struct scope scope, const char *parent, const char *name)
+static bool visit(struct folder_walk *walk, struct scope scope, const char *parent, const char *name)
 {
     struct folder *folder = walk->folder;
     autofree char *path = xasprintf("%s%s", parent, name);
@@ -97,7 +97,7 @@ static bool visit(struct walk *walk, struct scope scope, const char *parent, con
     return true;
 }
 
-static bool walk_folder(struct walk *walk, struct scope scope, const char *path)
+static bool walk_folder(struct folder_walk *walk, struct scope scope, const char *path)
 {
     autofree struct dirent **entries = NULL;
     git_listing_auto own = {0};
@@ -123,7 +123,7 @@ static bool walk_folder(struct walk *walk, struct scope scope, const char *path)
 }
 
 /* Below the top of a repository, git and the .musterignore files above have their say too. */
-static bool look_above(struct walk *walk, const char *root, struct git_listing *git)
+static bool look_above(struct folder_walk *walk, const char *root, struct git_listing *git)
 {
     const char *end = root + strlen(root) - 1, *top = NULL;
 
@@ -144,7 +144,7 @@ static bool look_above(struct walk *walk, const char *root, struct git_listing *
 bool folder_read(struct folder *folder, const char *path, bool ignoring, size_t most, struct error *error)
 {
     autofree char *real = realpath(path, NULL);
-    struct walk walk = {folder, ignoring, most, .error = error};
+    struct folder_walk walk = {folder, ignoring, most, .error = error};
     git_listing_auto git = {0};
 
     if (!real)

@@ -14,7 +14,7 @@
 #define OUTCOME_FILE ".muster-unpacked"
 #define PATIENCE (60 * MINUTE)
 
-struct source {
+struct code_source {
     char *const *paths; /* These files are left to read. With none, standard input is read. */
     int count;
     int fd;
@@ -24,7 +24,7 @@ struct source {
 
 static ssize_t read_files(void *context, const void **bytes)
 {
-    struct source *source = context;
+    struct code_source *source = context;
     ssize_t length = 0;
 
     *bytes = source->block;
@@ -41,7 +41,7 @@ static ssize_t read_files(void *context, const void **bytes)
 
 static ssize_t read_input(void *context, const void **bytes)
 {
-    struct source *source = context;
+    struct code_source *source = context;
     ssize_t length =
         source->left ? read(STDIN_FILENO, source->block, (size_t)min64(source->left, sizeof source->block))
                      : 0;
@@ -69,8 +69,8 @@ static int await(void)
 static int run(const struct invocation *invocation)
 {
     const char *size = flag_value(invocation, "bytes");
-    struct source source = {invocation->arguments + 1, invocation->argument_count - 1,
-                            size ? STDIN_FILENO : -1};
+    struct code_source source = {invocation->arguments + 1, invocation->argument_count - 1,
+                                 size ? STDIN_FILENO : -1};
     struct error error = {""};
 
     if (size && !text_to_int(size, &source.left))

@@ -7,7 +7,7 @@
 
 #define TOKEN_WAIT (30 * SECOND)
 
-bool admin_open(struct admin *admin, const struct invocation *invocation)
+bool admin_open(struct admin_connection *admin, const struct invocation *invocation)
 {
     kubeconfig_auto config = {0};
     struct error error;
@@ -25,7 +25,7 @@ bool admin_open(struct admin *admin, const struct invocation *invocation)
     return true;
 }
 
-void admin_close(struct admin *admin)
+void admin_close(struct admin_connection *admin)
 {
     if (!admin->kube)
         return;
@@ -34,7 +34,7 @@ void admin_close(struct admin *admin)
     kubeconfig_clear(&admin->route);
 }
 
-struct exchange {
+struct admin_request {
     struct event_base *loop;
     const char *path;
     json_t *body;
@@ -42,7 +42,7 @@ struct exchange {
 
 static void on_reply(void *context, const struct kube_reply *reply)
 {
-    struct exchange *exchange = context;
+    struct admin_request *exchange = context;
 
     exchange->body = reply->ok ? json_incref(reply->body) : NULL;
     if (!exchange->body)
@@ -51,9 +51,9 @@ static void on_reply(void *context, const struct kube_reply *reply)
 }
 
 /* A call with a body is a server-side apply. */
-static json_t *call(struct admin *admin, const char *path, const json_t *body)
+static json_t *call(struct admin_connection *admin, const char *path, const json_t *body)
 {
-    struct exchange exchange = {admin->loop, path};
+    struct admin_request exchange = {admin->loop, path};
 
     kube_start(admin->kube, &(struct kube_request){.method = body ? "PATCH" : "GET",
                                                    .path = path,
@@ -65,7 +65,7 @@ static json_t *call(struct admin *admin, const char *path, const json_t *body)
     return exchange.body;
 }
 
-char *admin_install(struct admin *admin, json_t *objects)
+char *admin_install(struct admin_connection *admin, json_t *objects)
 {
     struct error unused;
 

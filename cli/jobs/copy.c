@@ -6,7 +6,7 @@
 #include <libgen.h>
 #include <unistd.h>
 
-struct copy {
+struct file_copy {
     struct session session; /* The session comes first, so that a pointer to it is one to the copy. */
     const struct invocation *invocation;
     const json_t *job;
@@ -41,11 +41,11 @@ static void on_received(struct session *session, int channel, const char *bytes,
         text_trim_end(text);
         fail("in the pod: %s", text);
     } else {
-        text_add(&((struct copy *)session)->received, bytes, length);
+        text_add(&((struct file_copy *)session)->received, bytes, length);
     }
 }
 
-static void start(struct copy *copy, const char *const *words, int count, bool input)
+static void start(struct file_copy *copy, const char *const *words, int count, bool input)
 {
     autofree char *route = session_exec_route((char *const *)words, count, input, false);
 
@@ -56,7 +56,7 @@ static void start(struct copy *copy, const char *const *words, int count, bool i
         ;
 }
 
-static int finish(struct copy *copy)
+static int finish(struct file_copy *copy)
 {
     while (session_step(&copy->session))
         text_clear(&copy->received);
@@ -65,7 +65,7 @@ static int finish(struct copy *copy)
 
 static ssize_t read_output(void *context, const void **bytes)
 {
-    struct copy *copy = context;
+    struct file_copy *copy = context;
 
     while (!copy->received.length && session_step(&copy->session))
         ;
@@ -76,7 +76,7 @@ static ssize_t read_output(void *context, const void **bytes)
     return (ssize_t)copy->given.length;
 }
 
-static int download(struct copy *copy, const char *remote, const char *local)
+static int download(struct file_copy *copy, const char *remote, const char *local)
 {
     CLEANUP(split_clear) struct split from = split_path(remote);
     CLEANUP(split_clear) struct split to = split_path(local);
@@ -109,7 +109,7 @@ static bool write_input(void *context, const char *bytes, size_t length)
     return session->call != NULL;
 }
 
-static bool send_tree(struct copy *copy, const char *local, const struct stat *status, char *name,
+static bool send_tree(struct file_copy *copy, const char *local, const struct stat *status, char *name,
                       struct error *error)
 {
     struct tar_writer *writer = tar_begin(write_input, &copy->session);
@@ -132,7 +132,7 @@ static bool send_tree(struct copy *copy, const char *local, const struct stat *s
     return ok;
 }
 
-static int upload(struct copy *copy, const char *local, const char *remote)
+static int upload(struct file_copy *copy, const char *local, const char *remote)
 {
     CLEANUP(split_clear) struct split from = split_path(local);
     CLEANUP(split_clear) struct split to = split_path(remote);
@@ -174,7 +174,7 @@ static int run(const struct invocation *invocation)
     autofree char *name = xstrndup(far, (size_t)(colon - far));
     json_auto_t *job =
         client_open(&client) ? jobs_find_one(&client, name, flag_value(invocation, "namespace"), NULL) : NULL;
-    struct copy copy = {{&client}, invocation, job};
+    struct file_copy copy = {{&client}, invocation, job};
     const char *remote = colon[1] ? colon + 1 : ".";
     int status = EXIT_FAILED;
     if (job)

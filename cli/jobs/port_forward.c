@@ -17,7 +17,7 @@ struct forwarder {
     const struct invocation *invocation;
     struct client client;
     json_t *job;
-    struct connection *connections;
+    struct forwarded_connection *connections;
     int status;
 };
 
@@ -27,16 +27,16 @@ struct port {
     struct evconnlistener *listener;
 };
 
-struct connection {
+struct forwarded_connection {
     struct session session; /* The session comes first, so that a pointer to it is one to the connection. */
     struct forwarder *forwarder;
     struct bufferevent *socket;
     struct timer *farewell;
     bool has_number[2];
-    struct connection *prev, *next;
+    struct forwarded_connection *prev, *next;
 };
 
-static void destroy(struct connection *connection)
+static void destroy(struct forwarded_connection *connection)
 {
     DL_DELETE(connection->forwarder->connections, connection);
     session_clear(&connection->session);
@@ -56,7 +56,7 @@ static void on_readable(struct bufferevent *socket, void *session)
 
 static void on_written(struct bufferevent *socket, void *context)
 {
-    struct connection *connection = context;
+    struct forwarded_connection *connection = context;
 
     if (connection->session.call)
         http_pause(connection->session.call, false);
@@ -67,7 +67,7 @@ static void on_written(struct bufferevent *socket, void *context)
 /* The protocol cannot pass on that only one direction has ended, so the answer gets a little time to come. */
 static void on_event(struct bufferevent *socket, short what, void *context)
 {
-    struct connection *connection = context;
+    struct forwarded_connection *connection = context;
 
     if (what & BEV_EVENT_EOF && connection->session.call)
         timer_set(connection->farewell, FAREWELL);
@@ -77,12 +77,12 @@ static void on_event(struct bufferevent *socket, short what, void *context)
 
 static void on_ready(struct session *session)
 {
-    bufferevent_enable(((struct connection *)session)->socket, EV_READ);
+    bufferevent_enable(((struct forwarded_connection *)session)->socket, EV_READ);
 }
 
 static void on_received(struct session *session, int channel, const char *bytes, size_t length)
 {
-    struct connection *connection = (struct connection *)session;
+    struct forwarded_connection *connection = (struct forwarded_connection *)session;
     size_t skipped =
         connection->has_number[channel == ERRORS] ? 0 : (size_t)min64(PORT_BYTES, (int64_t)length);
 
@@ -97,7 +97,7 @@ static void on_received(struct session *session, int channel, const char *bytes,
 
 static void on_closed(struct session *session)
 {
-    struct connection *connection = (struct connection *)session;
+    struct forwarded_connection *connection = (struct forwarded_connection *)session;
 
     if (session->failure) {
         connection->forwarder->status = fail("%s", session->failure);
@@ -116,9 +116,9 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
 {
     const struct port *port = context;
     struct forwarder *forwarder = port->forwarder;
-    struct connection *connection = xcalloc(1, sizeof *connection);
+    struct forwarded_connection *connection = xcalloc(1, sizeof *connection);
 
-    *connection = (struct connection){
+    *connection = (struct forwarded_connection){
         .session = {.client = &forwarder->client,
                     .opened = on_ready,
                     .received = on_received,
@@ -174,7 +174,8 @@ static int run(const struct invocation *invocation)
     }
     if (forwarder.status == EXIT_DONE)
         loop_run(forwarder.client.loop);
-    for (struct connection *connection = forwarder.connections, *next; connection; connection = next) {
+    for (struct forwarded_connection *connection = forwarder.connections, *next; connection;
+         connection = next) {
         next = connection->next;
         destroy(connection);
     }

@@ -2,7 +2,7 @@
 
 #include "api/objects/companion.h"
 
-struct search {
+struct belongings_search {
     const json_t *index;
     const struct input *input;
     size_t first;
@@ -42,7 +42,7 @@ static size_t position_in(const struct manifest_list *list, const json_t *docume
     return at;
 }
 
-static void choose(struct search *search, json_t *namesakes, const char *kind)
+static void choose(struct belongings_search *search, json_t *namesakes, const char *kind)
 {
     const struct manifest_list *list = search->input->list;
     json_t *chosen = NULL;
@@ -70,7 +70,7 @@ static void choose(struct search *search, json_t *namesakes, const char *kind)
 }
 
 /* A job may need a runtime that only the gateway has, so its manifest is searched and not read. */
-static void search_in(struct search *search, json_t *tree)
+static void search_in(struct belongings_search *search, json_t *tree)
 {
     TREE_EACH(item, tree)
         search_in(search, item);
@@ -90,12 +90,12 @@ const char *belongings_find(const json_t *index, const struct input *input, size
                             const char *namespace, json_t *found)
 {
     const json_t *document = input->list->items[input->index].document;
-    struct search search = {.index = index,
-                            .input = input,
-                            .first = first,
-                            .asked = namespace,
-                            .namespace = inputs_namespace(document, namespace),
-                            .found = found};
+    struct belongings_search search = {.index = index,
+                                       .input = input,
+                                       .first = first,
+                                       .asked = namespace,
+                                       .namespace = inputs_namespace(document, namespace),
+                                       .found = found};
 
     if (json_object_size(index) && !companion_kind_of(document))
         search_in(&search, tree_get(document, "spec"));

@@ -14,7 +14,7 @@ struct checkup {
     checkup_done *done;
     void *context;
 };
-struct review {
+struct access_review {
     struct checkup *checkup;
     char *account, *what;
 };
@@ -82,7 +82,7 @@ static void ask(struct checkup *checkup, const char *path, const json_t *body, k
 
 static void on_review(void *context, const struct kube_reply *reply)
 {
-    autofree struct review *review = context;
+    autofree struct access_review *review = context;
 
     if (!tree_true(reply->body, "status.allowed"))
         json_array_append_new(json_object_get(review->checkup->lacking, review->account),
@@ -95,7 +95,7 @@ static void on_review(void *context, const struct kube_reply *reply)
 static void review_access(struct checkup *checkup, const char *account, const char *group,
                           const char *resource, const char *name, const char *verb)
 {
-    struct review *review = xcalloc(1, sizeof *review);
+    struct access_review *review = xcalloc(1, sizeof *review);
     size_t length = strcspn(resource, "/");
     json_auto_t *body =
         json_pack("{s:{s:o*,s:{s:s,s:s%,s:s,s:s}}}", "spec", "user",
@@ -109,7 +109,7 @@ static void review_access(struct checkup *checkup, const char *account, const ch
         (text_equal(resource, "configmaps") &&
          text_index(verb, (const char *[]){"get", "list", "watch"}, 3) >= 0))
         tree_set(body, "spec.resourceAttributes.namespace", json_string(MUSTER_NAMESPACE));
-    *review = (struct review){checkup, xstrdup(account), xasprintf("%s %s", verb, resource)};
+    *review = (struct access_review){checkup, xstrdup(account), xasprintf("%s %s", verb, resource)};
     ask(checkup,
         *account ? "/apis/authorization.k8s.io/v1/subjectaccessreviews"
                  : "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",

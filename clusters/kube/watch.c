@@ -11,7 +11,7 @@ enum { PAGE_SIZE = 100 };
 #define ABSENT_RETRY (5 * SECOND)
 #define METADATA_AS(kind) "application/json;as=" kind ";g=meta.k8s.io;v=v1"
 
-struct entry {
+struct watched_object {
     void *value;
     unsigned listing; /* This is the last list that had the object. */
     UT_hash_handle hh;
@@ -22,7 +22,7 @@ struct watch {
     struct kube *kube;
     struct watch_options options;
     char *query;
-    struct entry *entries;
+    struct watched_object *entries;
     unsigned listing;
     enum watch_state state;
     char *failure;
@@ -36,7 +36,7 @@ struct watch {
     struct timer *resume, *notify;
 };
 
-static void forget(struct watch *watch, struct entry *entry, bool tell, json_t *last)
+static void forget(struct watch *watch, struct watched_object *entry, bool tell, json_t *last)
 {
     void *value = entry->value;
 
@@ -47,9 +47,9 @@ static void forget(struct watch *watch, struct entry *entry, bool tell, json_t *
         watch->options.remove(watch->options.context, value, last);
 }
 
-static struct entry *find(const struct watch *watch, const char *uid)
+static struct watched_object *find(const struct watch *watch, const char *uid)
 {
-    struct entry *entry = NULL;
+    struct watched_object *entry = NULL;
 
     if (uid)
         HASH_FIND_STR(watch->entries, uid, entry);
@@ -59,7 +59,7 @@ static struct entry *find(const struct watch *watch, const char *uid)
 static void deliver(struct watch *watch, json_t *object, bool deleted)
 {
     const char *uid = tree_text(object, "metadata.uid");
-    struct entry *entry = find(watch, uid);
+    struct watched_object *entry = find(watch, uid);
 
     if (entry && deleted)
         forget(watch, entry, true, object);
@@ -82,7 +82,7 @@ static void deliver(struct watch *watch, json_t *object, bool deleted)
 
 static void forget_unlisted(struct watch *watch)
 {
-    struct entry *entry, *next;
+    struct watched_object *entry, *next;
 
     HASH_ITER(hh, watch->entries, entry, next)
         if (entry->listing != watch->listing)
@@ -326,14 +326,14 @@ void watch_probe(struct watch *watch)
 
 void *watch_find(const struct watch *watch, const char *uid)
 {
-    const struct entry *entry = find(watch, uid);
+    const struct watched_object *entry = find(watch, uid);
 
     return entry ? entry->value : NULL;
 }
 
 void *watch_next(const struct watch *watch, void **cursor)
 {
-    struct entry *entry = *cursor ? ((struct entry *)*cursor)->hh.next : watch->entries;
+    struct watched_object *entry = *cursor ? ((struct watched_object *)*cursor)->hh.next : watch->entries;
 
     *cursor = entry;
     return entry ? entry->value : NULL;

@@ -8,7 +8,7 @@
 /* Anybody may call, so this bounds what the issuer gets from it. */
 enum { MOST_UNDER_WAY = 16 };
 
-struct relay {
+struct login_relay {
     struct oidc *oidc;
     const struct oidc_config *config;
     bool begins;
@@ -58,7 +58,7 @@ static json_t *read_device_code(const json_t *body)
         (json_int_t)tree_int(body, "interval", DEFAULT_INTERVAL));
 }
 
-static json_t *read_tokens(const struct relay *relay, const json_t *body, struct problem *problem)
+static json_t *read_tokens(const struct login_relay *relay, const json_t *body, struct problem *problem)
 {
     const char *field = relay->config->login.uses_access_token ? "access_token" : "id_token",
                *token = tree_text(body, field);
@@ -81,7 +81,7 @@ static json_t *read_tokens(const struct relay *relay, const json_t *body, struct
 
 static void on_reply(void *context, const struct http_reply *reply)
 {
-    autofree struct relay *relay = context;
+    autofree struct login_relay *relay = context;
     json_auto_t *body = tree_parse(reply->body);
     json_auto_t *answer = NULL;
     problem_auto problem = {0};
@@ -101,7 +101,7 @@ static void on_reply(void *context, const struct http_reply *reply)
 }
 
 /* `fields` are names and values in turn, and then NULL. */
-static void pass_on(struct relay relay, const char *const *fields)
+static void pass_on(struct login_relay relay, const char *const *fields)
 {
     problem_auto problem = {0};
     const char *url = find_endpoint(
@@ -136,7 +136,7 @@ static void pass_on(struct relay relay, const char *const *fields)
 
 void login_begin_device(struct authenticator *authenticator, login_done *done, void *context)
 {
-    pass_on((struct relay){authenticator_oidc(authenticator), NULL, true, done, context},
+    pass_on((struct login_relay){authenticator_oidc(authenticator), NULL, true, done, context},
             (const char *[]){NULL});
 }
 
@@ -146,7 +146,7 @@ void login_redeem(struct authenticator *authenticator, const json_t *grant, logi
                        : tree_text(grant, "code")     ? "authorization_code"
                                                       : "refresh_token";
 
-    pass_on((struct relay){authenticator_oidc(authenticator), NULL, false, done, context},
+    pass_on((struct login_relay){authenticator_oidc(authenticator), NULL, false, done, context},
             (const char *[]){"grant_type", type, "device_code", tree_text(grant, "deviceCode"), "code",
                              tree_text(grant, "code"), "code_verifier", tree_text(grant, "codeVerifier"),
                              "redirect_uri", tree_text(grant, "redirectUri"), "refresh_token",

@@ -13,7 +13,7 @@ struct companions {
     uint64_t changes;
     struct copy_lock *locks;
     struct timer *sweep;
-    struct review *reviews;
+    struct copy_review *reviews;
     json_t *refusals; /* These are by namespace, and then by review. */
     int64_t purge_at;
     json_t *receipts_due;                 /* by member, when its receipts are to be read; may be NULL */

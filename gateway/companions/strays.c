@@ -12,7 +12,7 @@
 enum { RECEIPTS_A_PAGE = 500 };
 
 /* One reading of a member's receipts. */
-struct reading {
+struct receipt_reading {
     struct companions *companions;
     char *cluster, *next_page;
 };
@@ -70,9 +70,9 @@ void companions_enter_strays(struct companions *companions, const char *cluster,
     store_end_group(companions->uses.store);
 }
 
-static void read_page(struct reading *reading);
+static void read_page(struct receipt_reading *reading);
 
-static void end_reading(struct reading *reading, bool whole)
+static void end_reading(struct receipt_reading *reading, bool whole)
 {
     if (!whole)
         json_object_set_new(reading->companions->receipts_due, reading->cluster,
@@ -84,7 +84,7 @@ static void end_reading(struct reading *reading, bool whole)
 
 static void on_entered(void *context, const struct store_result *result)
 {
-    struct reading *reading = context;
+    struct receipt_reading *reading = context;
 
     if (!result->failure && *reading->next_page)
         read_page(reading);
@@ -94,7 +94,7 @@ static void on_entered(void *context, const struct store_result *result)
 
 static void on_page(void *context, const struct kube_reply *reply)
 {
-    struct reading *reading = context;
+    struct receipt_reading *reading = context;
     struct store *store = reading->companions->uses.store;
 
     text_replace(&reading->next_page, text_or(tree_text(reply->body, "metadata.continue"), ""));
@@ -111,7 +111,7 @@ static void on_page(void *context, const struct kube_reply *reply)
     store_end_group(store);
 }
 
-static void read_page(struct reading *reading)
+static void read_page(struct receipt_reading *reading)
 {
     const struct members *members = reading->companions->uses.members;
     const struct member *member = members_find(members, reading->cluster);
@@ -137,8 +137,8 @@ void receipts_read(struct companions *companions, const struct member *member)
     if (member_health(member).trouble ||
         clock_steady() < json_integer_value(json_object_get(companions->receipts_due, member_name(member))))
         return;
-    struct reading *reading = xcalloc(1, sizeof *reading);
-    *reading = (struct reading){companions, xstrdup(member_name(member))};
+    struct receipt_reading *reading = xcalloc(1, sizeof *reading);
+    *reading = (struct receipt_reading){companions, xstrdup(member_name(member))};
     json_object_set_new(companions->receipts_due, reading->cluster, json_integer(INT64_MAX));
     read_page(reading);
 }

@@ -11,7 +11,7 @@
 /* So that tomorrow's upload of the same folder sends only what has changed. */
 #define KEEP_UNUSED_CODE (MINUTE * 60 * 24)
 
-struct review {
+struct copy_review {
     struct companions *companions;
     char *key, *namespace;
     int64_t version; /* This is its companion's, when it was last tried. */
@@ -21,7 +21,7 @@ struct review {
     UT_hash_handle hh;
 };
 
-static void set_refusal(const struct review *review, json_t *refusal)
+static void set_refusal(const struct copy_review *review, json_t *refusal)
 {
     json_t *all = review->companions->refusals;
 
@@ -39,7 +39,7 @@ const json_t *companions_refusals(const struct companions *companions, const cha
 
 static void on_settled(void *context, const struct delivery_result *result)
 {
-    struct review *review = context;
+    struct copy_review *review = context;
 
     review->under_way = false;
     review->failures = result->outcome == DELIVERED ? 0 : review->failures + 1;
@@ -53,12 +53,12 @@ static void on_settled(void *context, const struct delivery_result *result)
 static void take_up(struct companions *companions, const struct copy_row *row)
 {
     autofree char *key = xasprintf("%s/%s/%s/%s", row->cluster, row->namespace, row->kind, row->name);
-    struct review *review;
+    struct copy_review *review;
 
     HASH_FIND_STR(companions->reviews, key, review);
     if (!review) {
         review = xcalloc(1, sizeof *review);
-        *review = (struct review){companions, xstrdup(key), xstrdup(row->namespace)};
+        *review = (struct copy_review){companions, xstrdup(key), xstrdup(row->namespace)};
         HASH_ADD_KEYPTR(hh, companions->reviews, review->key, strlen(key), review);
     }
     review->is_stale = true;
@@ -74,7 +74,7 @@ static void take_up(struct companions *companions, const struct copy_row *row)
 static void on_stale(void *context, const struct store_result *result)
 {
     struct companions *companions = context;
-    struct review *review, *next;
+    struct copy_review *review, *next;
 
     ARRAY_EACH(row, result->copies, result->count)
         take_up(companions, row);

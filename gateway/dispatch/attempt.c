@@ -10,16 +10,6 @@ static void on_timer(void *context)
     intent_act(attempt->dispatch->uses.lifecycle, attempt->intent);
 }
 
-void attempt_touch(struct attempt *attempt)
-{
-    timer_within(attempt->timer, 0);
-}
-
-void attempt_change(struct attempt *attempt, const struct change *change, store_done *done)
-{
-    intent_change(attempt->dispatch->uses.lifecycle, attempt->intent, change, done, attempt);
-}
-
 static struct attempt *create(struct dispatch *dispatch, struct intent *intent, const char *cluster,
                               int number)
 {
@@ -99,13 +89,6 @@ void attempt_adopt(struct dispatch *dispatch, struct intent *intent, struct memb
     seen_job_auto seen = seen_job_read(object);
     attempt_observe(attempt, &seen);
     store_beginning(attempt, EVENT_ADOPTED, verdicts);
-}
-
-bool attempt_cluster_is_replaced(const struct attempt *attempt)
-{
-    const char *now = member_identity(attempt->member);
-
-    return now && attempt->cluster_identity && !text_equal(now, attempt->cluster_identity);
 }
 
 void attempt_destroy(struct attempt *attempt)

@@ -66,19 +66,24 @@ struct attempt {
     struct attempt *prev, *next;
 };
 
+/* state.c */
+/* Has attempt_follow run soon. */
+void attempt_touch(struct attempt *attempt);
+/* `done`, which may be NULL, is given the attempt, so the change must not end it. */
+void attempt_change(struct attempt *attempt, const struct change *change, store_done *done);
+/* Whether its member is now another cluster than the one that it began on. */
+bool attempt_cluster_is_replaced(const struct attempt *attempt);
+/* Returns the attempt that has this remote job, or NULL. */
+struct attempt *dispatch_attempt_of(const struct dispatch *dispatch, const struct member *member,
+                                    const struct remote_job *remote);
+
 /* attempt.c */
 void attempt_begin(struct dispatch *dispatch, const struct decision *decision);
 void attempt_restore(struct dispatch *dispatch, struct intent *intent, const struct stored_job *stored);
 /* For a remote job of a later attempt than the store knows. The job must be neither placed nor busy. */
 void attempt_adopt(struct dispatch *dispatch, struct intent *intent, struct member *member, int number,
                    const json_t *object);
-/* Whether its member is now another cluster than the one that it began on. */
-bool attempt_cluster_is_replaced(const struct attempt *attempt);
 void attempt_destroy(struct attempt *attempt);
-/* Has attempt_follow run soon. */
-void attempt_touch(struct attempt *attempt);
-/* `done`, which may be NULL, is given the attempt, so the change must not end it. */
-void attempt_change(struct attempt *attempt, const struct change *change, store_done *done);
 /* Calls off an attempt that waits for a pool to grow, if another cluster now has the room free. */
 void attempt_seek_free_room(struct attempt *attempt, int64_t now);
 
@@ -125,10 +130,3 @@ void recovery_judge(struct dispatch *dispatch, struct member *member, const stru
 void recovery_notice(struct dispatch *dispatch, const struct remote_job *remote);
 /* A backup may have an attempt from before its copies were made. Call this before attempt_observe. */
 void recovery_notice_creation(struct attempt *attempt, const struct seen_job *seen);
-/* A job may have been resized since the backup, so what its remote job was first seen to have stands. */
-void recovery_take_sizes(struct attempt *attempt);
-/* Whether the attempt is to wait if it has no remote job. */
-bool recovery_holds(const struct attempt *attempt);
-/* dispatch.c: the attempt that has this remote job, or NULL. */
-struct attempt *dispatch_attempt_of(const struct dispatch *dispatch, const struct member *member,
-                                    const struct remote_job *remote);

@@ -46,18 +46,6 @@ static void on_stored(struct attempt *attempt, enum job_event event, bool resize
         *attempt->logged_reason = '\0';
 }
 
-struct attempt *dispatch_attempt_of(const struct dispatch *dispatch, const struct member *member,
-                                    const struct remote_job *remote)
-{
-    const struct intent *intent = lifecycle_find(dispatch->uses.lifecycle, remote->job_id);
-    struct attempt *attempt = intent ? intent_attempt(intent) : NULL;
-
-    return attempt && attempt->member == member && attempt->number == remote->attempt &&
-                   (!attempt->uid || text_equal(attempt->uid, remote->uid))
-               ? attempt
-               : NULL;
-}
-
 static bool follows(void *dispatch, const struct member *member, const struct remote_job *remote)
 {
     return remote->is_check ? check_is_open(dispatch, remote)

@@ -162,6 +162,14 @@ static bool holds_room(const struct attempt *attempt, bool has_remote_job)
                           : allocation_view(attempt->allocation).reported && member_is_live(attempt->member);
 }
 
+/* Returns whether the attempt is to wait if it has no remote job. */
+static bool recovery_holds(const struct attempt *attempt)
+{
+    return intent_is_held(attempt->intent) ||
+           (store_awaits_release(attempt->dispatch->uses.store) && !attempt->progress.created &&
+            intent_position(attempt->intent).goal == GOAL_RUN);
+}
+
 /* `remote` is the attempt's own remote job, or else the one that has its name. */
 static struct observed observe(const struct attempt *attempt, const struct remote_job **remote)
 {

@@ -219,20 +219,6 @@ void recovery_notice(struct dispatch *dispatch, const struct remote_job *remote)
         intent_hold(dispatch->uses.lifecycle, intent);
 }
 
-void recovery_take_sizes(struct attempt *attempt)
-{
-    attempt->progress.resize_asked =
-        max_int(attempt->progress.resize_asked, attempt->progress.resize_applied);
-    allocation_adopt_grants(attempt->allocation, attempt->report.roles);
-}
-
-bool recovery_holds(const struct attempt *attempt)
-{
-    return intent_is_held(attempt->intent) ||
-           (store_awaits_release(attempt->dispatch->uses.store) && !attempt->progress.created &&
-            intent_position(attempt->intent).goal == GOAL_RUN);
-}
-
 bool dispatch_would_start(const struct intent *intent)
 {
     const struct attempt *attempt = intent_attempt(intent);

@@ -69,8 +69,12 @@ void attempt_observe(struct attempt *attempt, const struct seen_job *seen)
         report->roles[i].kept =
             json_array_size(kept) ? (int)json_integer_value(json_array_get(kept, (size_t)i)) : -1;
     }
-    if (is_first && intent_is_held(attempt->intent))
-        recovery_take_sizes(attempt);
+    /* A job may have been resized since the backup, so what its remote job was first seen to have stands. */
+    if (is_first && intent_is_held(attempt->intent)) {
+        attempt->progress.resize_asked =
+            max_int(attempt->progress.resize_asked, attempt->progress.resize_applied);
+        allocation_adopt_grants(attempt->allocation, report->roles);
+    }
     /* After a restart this is later than the version at creation. Even a job that runs may be in no report
      * yet, since reports are spaced out. One whose pods are in the report is not counted twice. */
     allocation_set_version(attempt->allocation, attempt->progress.version);

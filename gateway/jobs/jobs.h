@@ -123,7 +123,8 @@ void jobs_command(struct jobs *jobs, struct actor actor, const struct job_key *k
 void jobs_plan_command(struct jobs *jobs, struct actor actor, const struct job_key *key, job_planner *plan,
                        size_t sent_size, job_done *done, void *context);
 
-/* edit.c. Returns the manifest as it was sent, at the present sizes. The row must have been read with it. */
+/* stored.c. Returns the manifest as it was sent, at the present sizes. The row must have been read with it.
+ */
 json_t *job_row_manifest(const struct job_row *row);
 /* Returns the first document of a stored text, or an empty object. */
 json_t *stored_manifest(const char *text);

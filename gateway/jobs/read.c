@@ -13,14 +13,6 @@ bool jobs_check_found(const struct caller *caller, const struct job_key *key,
                         text_or(key->id, key->name), key->namespace));
 }
 
-struct job *jobs_load(const struct job_row *row, struct problem *problem)
-{
-    struct job *job = job_of_row(row);
-
-    problem_check_store(problem, job ? NULL : "the job's stored form is unreadable");
-    return job;
-}
-
 struct job_search {
     struct jobs *jobs;
     const struct caller *caller;

@@ -30,7 +30,7 @@ struct watch_place {
 };
 
 /* This says how far a list has come. */
-struct listing {
+struct list_progress {
     int64_t version, limit, count;
     char *place; /* It is VERSION/NAME/NAMESPACE, as in a continue token. */
     struct text unsent;
@@ -80,7 +80,7 @@ struct exchange {
     bool as_table;
 
     struct watch_place watch;
-    struct listing list;
+    struct list_progress list;
     struct poll *poll;
     struct pod_tally pods;
     /* A watch of pods or companions has told its client of these. */

@@ -22,7 +22,7 @@ void list_begin(struct exchange *exchange)
 
 void list_end(struct exchange *exchange, bool more)
 {
-    struct listing *list = &exchange->list;
+    struct list_progress *list = &exchange->list;
     json_auto_t *metadata = json_pack(
         "{s:o,s:o*}", "resourceVersion", tree_format("%lld", (long long)list->version), "continue",
         more || !(exchange->as_table || exchange->companion) ? tree_string(more ? list->place : "") : NULL);
@@ -44,7 +44,7 @@ void list_add(struct exchange *exchange, const json_t *object, struct table_sour
 static bool add_item(struct exchange *exchange, json_t *object, const char *namespace, const char *name,
                      const struct object_row *row)
 {
-    struct listing *list = &exchange->list;
+    struct list_progress *list = &exchange->list;
     json_auto_t *whole = object;
     bool selected = whole && exchange_selects(exchange, whole);
 
@@ -70,7 +70,7 @@ static bool add_row(struct exchange *exchange, const struct store_result *result
 static bool write_batch(struct request *request, const struct store_result *result, struct feed_page *page)
 {
     struct exchange *exchange = exchange_of(request);
-    struct listing *list = &exchange->list;
+    struct list_progress *list = &exchange->list;
     size_t taken = 0;
 
     if (result->failure)
@@ -126,7 +126,7 @@ void list_objects(struct exchange *exchange)
                        "continue must be that of an earlier page");
         return;
     }
-    exchange->list = (struct listing){.limit = limit ? limit : INT64_MAX, .place = xstrdup(place)};
+    exchange->list = (struct list_progress){.limit = limit ? limit : INT64_MAX, .place = xstrdup(place)};
     list_begin(exchange);
     reply_feed(exchange->request, &source, 0);
 }

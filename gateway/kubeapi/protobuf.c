@@ -9,11 +9,11 @@
 enum type { STRING, BYTES, NUMBER, FLAG, MESSAGE, LIST, MAP, INT_OR_STRING, SKIPPED };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the tables read best in this order. */
-struct field {
+struct protobuf_field {
     int number;
     const char *name;
     enum type type;
-    const struct field *fields; /* of its message; they end at number 0 */
+    const struct protobuf_field *fields; /* of its message; they end at number 0 */
 };
 
 struct span {
@@ -21,39 +21,41 @@ struct span {
     size_t length;
 };
 
-static const struct field text_entry[] = {{1, "key", STRING}, {2, "value", STRING}, {0}};
-static const struct field bytes_entry[] = {{1, "key", STRING}, {2, "value", BYTES}, {0}};
-static const struct field int_or_string[] = {
+static const struct protobuf_field text_entry[] = {{1, "key", STRING}, {2, "value", STRING}, {0}};
+static const struct protobuf_field bytes_entry[] = {{1, "key", STRING}, {2, "value", BYTES}, {0}};
+static const struct protobuf_field int_or_string[] = {
     {1, "type", NUMBER}, {2, "int", NUMBER}, {3, "string", STRING}, {0}};
-static const struct field metadata[] = {{1, "name", STRING},
-                                        {2, "generateName", STRING},
-                                        {3, "namespace", STRING},
-                                        {5, "uid", STRING},
-                                        {6, "resourceVersion", STRING},
-                                        {8, "creationTimestamp", SKIPPED},
-                                        {11, "labels", MAP, text_entry},
-                                        {12, "annotations", MAP, text_entry},
-                                        {17, "managedFields", SKIPPED},
-                                        {0}};
-static const struct field port[] = {{1, "name", STRING},     {2, "protocol", STRING},
-                                    {3, "port", NUMBER},     {4, "targetPort", INT_OR_STRING, int_or_string},
-                                    {5, "nodePort", NUMBER}, {0}};
-static const struct field service_spec[] = {{1, "ports", LIST, port},     {2, "selector", MAP, text_entry},
-                                            {3, "clusterIP", STRING},     {4, "type", STRING},
-                                            {10, "externalName", STRING}, {0}};
-static const struct field preconditions[] = {{1, "uid", STRING}, {2, "resourceVersion", STRING}, {0}};
-static const struct field resource_attributes[] = {
+static const struct protobuf_field metadata[] = {{1, "name", STRING},
+                                                 {2, "generateName", STRING},
+                                                 {3, "namespace", STRING},
+                                                 {5, "uid", STRING},
+                                                 {6, "resourceVersion", STRING},
+                                                 {8, "creationTimestamp", SKIPPED},
+                                                 {11, "labels", MAP, text_entry},
+                                                 {12, "annotations", MAP, text_entry},
+                                                 {17, "managedFields", SKIPPED},
+                                                 {0}};
+static const struct protobuf_field port[] = {
+    {1, "name", STRING},     {2, "protocol", STRING},
+    {3, "port", NUMBER},     {4, "targetPort", INT_OR_STRING, int_or_string},
+    {5, "nodePort", NUMBER}, {0}};
+static const struct protobuf_field service_spec[] = {
+    {1, "ports", LIST, port}, {2, "selector", MAP, text_entry}, {3, "clusterIP", STRING},
+    {4, "type", STRING},      {10, "externalName", STRING},     {0}};
+static const struct protobuf_field preconditions[] = {
+    {1, "uid", STRING}, {2, "resourceVersion", STRING}, {0}};
+static const struct protobuf_field resource_attributes[] = {
     {1, "namespace", STRING}, {2, "verb", STRING},        {3, "group", STRING}, {4, "version", STRING},
     {5, "resource", STRING},  {6, "subresource", STRING}, {7, "name", STRING},  {0}};
-static const struct field path_attributes[] = {{1, "path", STRING}, {2, "verb", STRING}, {0}};
-static const struct field access_spec[] = {{1, "resourceAttributes", MESSAGE, resource_attributes},
-                                           {2, "nonResourceAttributes", MESSAGE, path_attributes},
-                                           {0}};
-static const struct field rules_spec[] = {{1, "namespace", STRING}, {0}};
+static const struct protobuf_field path_attributes[] = {{1, "path", STRING}, {2, "verb", STRING}, {0}};
+static const struct protobuf_field access_spec[] = {{1, "resourceAttributes", MESSAGE, resource_attributes},
+                                                    {2, "nonResourceAttributes", MESSAGE, path_attributes},
+                                                    {0}};
+static const struct protobuf_field rules_spec[] = {{1, "namespace", STRING}, {0}};
 
 static const struct {
     const char *kind;
-    struct field fields[6];
+    struct protobuf_field fields[6];
 } objects[] = {
     {"Secret",
      {{1, "metadata", MESSAGE, metadata},
@@ -111,9 +113,9 @@ static bool read_field(struct span *in, uint64_t *field, uint64_t *number, struc
     return true;
 }
 
-static json_t *read_message(struct span in, const struct field *fields);
+static json_t *read_message(struct span in, const struct protobuf_field *fields);
 
-static bool add_field(json_t *object, const struct field *field, uint64_t number, struct span bytes)
+static bool add_field(json_t *object, const struct protobuf_field *field, uint64_t number, struct span bytes)
 {
     bool is_text = field->type == STRING || (field->type == LIST && !field->fields);
     autofree char *encoded = field->type == BYTES ? crypto_base64(bytes.bytes, bytes.length) : NULL;
@@ -138,12 +140,12 @@ static bool add_field(json_t *object, const struct field *field, uint64_t number
     return true;
 }
 
-static json_t *read_message(struct span in, const struct field *fields)
+static json_t *read_message(struct span in, const struct protobuf_field *fields)
 {
     json_auto_t *object = json_object();
 
     while (in.length) {
-        const struct field *field = fields;
+        const struct protobuf_field *field = fields;
         uint64_t which, number;
         struct span bytes;
 
@@ -160,7 +162,7 @@ static json_t *read_message(struct span in, const struct field *fields)
 /* After the magic comes an envelope, with the object's type as field 1 and the object as field 2. */
 json_t *protobuf_read(const char *bytes, size_t length)
 {
-    static const struct field of_type[] = {{1, "apiVersion", STRING}, {2, "kind", STRING}, {0}};
+    static const struct protobuf_field of_type[] = {{1, "apiVersion", STRING}, {2, "kind", STRING}, {0}};
     struct span parts[3] = {{"", 0}, {"", 0}, {"", 0}}, part;
     uint64_t which, number;
 

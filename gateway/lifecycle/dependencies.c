@@ -30,15 +30,6 @@ void dependencies_add(void *context, const struct dependency_row *row)
         json_object_set_new(tree_object(lifecycle->dependents, row->other_id), row->id, json_true());
 }
 
-bool lifecycle_restore_dependencies(struct lifecycle *lifecycle, struct error *error)
-{
-    if (!store_load_dependencies(lifecycle->store, dependencies_add, lifecycle, error))
-        return false;
-    TREE_EACH_FIELD(job, lifecycle->awaited)
-        intent_act(lifecycle, lifecycle_find(lifecycle, job.key));
-    return true;
-}
-
 void dependencies_forget(struct lifecycle *lifecycle, struct intent *intent)
 {
     TREE_EACH_FIELD(other, json_object_get(lifecycle->awaited, intent->id))
@@ -47,9 +38,9 @@ void dependencies_forget(struct lifecycle *lifecycle, struct intent *intent)
     intent->awaits_others = false;
 }
 
-void dependencies_note_end(struct lifecycle *lifecycle, const char *id, const char *ending)
+json_t *dependencies_note_end(struct lifecycle *lifecycle, const char *id, const char *ending)
 {
-    json_auto_t *dependents = json_incref(json_object_get(lifecycle->dependents, id));
+    json_t *dependents = json_incref(json_object_get(lifecycle->dependents, id));
 
     json_object_del(lifecycle->dependents, id);
     TREE_EACH_FIELD(dependent, dependents) {
@@ -63,22 +54,21 @@ void dependencies_note_end(struct lifecycle *lifecycle, const char *id, const ch
             tree_set(entry, "ending", json_string(ending));
         if (!json_object_size(others))
             dependencies_forget(lifecycle, intent);
-        intent_act(lifecycle, intent);
     }
+    return dependents;
 }
 
-void dependencies_act(struct lifecycle *lifecycle, struct intent *intent)
+bool dependencies_find_failure(const struct lifecycle *lifecycle, const struct intent *intent,
+                               struct reason *reason)
 {
-    TREE_EACH_FIELD(other, intent->held ? NULL : json_object_get(lifecycle->awaited, intent->id))
+    TREE_EACH_FIELD(other, json_object_get(lifecycle->awaited, intent->id))
         if (tree_text(other.value, "ending")) {
-            intent_change(lifecycle, intent,
-                          &(struct change){EVENT_DEPENDENCY_FAILED,
-                                           {.text = tree_text(other.value, "ending"),
-                                            .other_id = other.key,
-                                            .other_name = tree_text(other.value, "name")}},
-                          NULL, NULL);
-            return;
+            *reason = (struct reason){.text = tree_text(other.value, "ending"),
+                                      .other_id = other.key,
+                                      .other_name = tree_text(other.value, "name")};
+            return true;
         }
+    return false;
 }
 
 char *intent_describe_awaited(const struct lifecycle *lifecycle, const struct intent *intent)

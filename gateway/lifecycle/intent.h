@@ -36,12 +36,13 @@ struct lifecycle {
 
 /* intents.c */
 void intent_list(struct lifecycle *lifecycle, struct intent *intent);
-void intent_destroy(struct lifecycle *lifecycle, struct intent *intent);
+bool intent_may_get_in_line(const struct lifecycle *lifecycle, const struct intent *intent);
 
 /* dependencies.c. The context is the life cycle. */
 void dependencies_add(void *context, const struct dependency_row *row);
 void dependencies_forget(struct lifecycle *lifecycle, struct intent *intent);
-/* Call this once the job's end is committed. */
-void dependencies_note_end(struct lifecycle *lifecycle, const char *id, const char *ending);
-/* Fails a job that waits in vain. */
-void dependencies_act(struct lifecycle *lifecycle, struct intent *intent);
+/* Call this once the job's end is committed. It returns the ids of those that waited for it, as keys. */
+json_t *dependencies_note_end(struct lifecycle *lifecycle, const char *id, const char *ending);
+/* Returns whether the job waits in vain, and if so says for which other. */
+bool dependencies_find_failure(const struct lifecycle *lifecycle, const struct intent *intent,
+                               struct reason *reason);

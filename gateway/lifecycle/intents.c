@@ -69,15 +69,7 @@ void intent_list(struct lifecycle *lifecycle, struct intent *intent)
     lifecycle->counts[intent->state]++;
 }
 
-void intent_destroy(struct lifecycle *lifecycle, struct intent *intent)
-{
-    if (intent->awaits_others)
-        dependencies_forget(lifecycle, intent);
-    workload_set_shape(lifecycle->scheduler, &intent->workload, NULL);
-    free(intent);
-}
-
-static bool may_get_in_line(const struct lifecycle *lifecycle, const struct intent *intent)
+bool intent_may_get_in_line(const struct lifecycle *lifecycle, const struct intent *intent)
 {
     return intent->state == STATE_QUEUED && !intent->held && !store_awaits_release(lifecycle->store);
 }
@@ -99,7 +91,7 @@ struct intent *lifecycle_restore(struct lifecycle *lifecycle, const struct store
         workload_set_shape(lifecycle->scheduler, &intent->workload, stored->shape);
     *stored->shape_memo = &intent->workload;
     intent_list(lifecycle, intent);
-    if (!stored->cluster && may_get_in_line(lifecycle, intent))
+    if (!stored->cluster && intent_may_get_in_line(lifecycle, intent))
         workload_wait(&intent->workload);
     return intent;
 }
@@ -107,21 +99,6 @@ struct intent *lifecycle_restore(struct lifecycle *lifecycle, const struct store
 bool intent_is_busy(const struct intent *intent)
 {
     return intent->writing || intent->awaited || intent->kept_still || intent->pausing;
-}
-
-void intent_act(struct lifecycle *lifecycle, struct intent *intent)
-{
-    workload_freeze(&intent->workload, intent_is_busy(intent));
-    if (intent_is_busy(intent))
-        return;
-    if (intent->attempt) {
-        lifecycle->hooks->follow(intent->attempt);
-    } else if (intent->awaits_others) {
-        dependencies_act(lifecycle, intent);
-    } else if (may_get_in_line(lifecycle, intent)) {
-        workload_wait(&intent->workload);
-        scheduler_wake(lifecycle->scheduler);
-    }
 }
 
 const char *intent_id(const struct intent *intent)
@@ -178,20 +155,4 @@ bool intent_is_held(const struct intent *intent)
 bool lifecycle_is_recovering(const struct lifecycle *lifecycle)
 {
     return lifecycle->recovering;
-}
-
-void lifecycle_act_on_all(struct lifecycle *lifecycle)
-{
-    struct intent *intent, *next;
-
-    HASH_ITER(hh, lifecycle->intents, intent, next) {
-        intent->held &= lifecycle->recovering;
-        intent_act(lifecycle, intent);
-    }
-}
-
-void lifecycle_end_recovery(struct lifecycle *lifecycle)
-{
-    lifecycle->recovering = false;
-    lifecycle_act_on_all(lifecycle);
 }

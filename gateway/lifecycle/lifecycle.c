@@ -26,6 +26,14 @@ struct job_pause {
     struct timer *timer;
 };
 
+static void intent_destroy(struct lifecycle *lifecycle, struct intent *intent)
+{
+    if (intent->awaits_others)
+        dependencies_forget(lifecycle, intent);
+    workload_set_shape(lifecycle->scheduler, &intent->workload, NULL);
+    free(intent);
+}
+
 static void on_added(void *context, const struct store_result *result)
 {
     autofree struct job_write *write = context;
@@ -122,9 +130,12 @@ static void take_effect(const struct job_write *write)
     /* A job that waited for others has been found to run, after a restore from a backup. */
     if (to.placed && intent->awaits_others)
         dependencies_forget(lifecycle, intent);
-    if (ends)
-        dependencies_note_end(lifecycle, intent->id,
-                              write->transition.removes ? "Deleted" : job_state_names[to.state]);
+    if (!ends)
+        return;
+    json_auto_t *dependents = dependencies_note_end(
+        lifecycle, intent->id, write->transition.removes ? "Deleted" : job_state_names[to.state]);
+    TREE_EACH_FIELD(dependent, dependents)
+        intent_act(lifecycle, lifecycle_find(lifecycle, dependent.key));
 }
 
 static void on_changed(void *context, const struct store_result *result)
@@ -254,4 +265,47 @@ void lifecycle_change(struct lifecycle *lifecycle, const struct job_row *job, co
         change_unfinished(lifecycle, intent, change, terms, done, context);
     else
         store_change(lifecycle, job->id, lifecycle_position(job), change, terms, done, context);
+}
+
+void intent_act(struct lifecycle *lifecycle, struct intent *intent)
+{
+    workload_freeze(&intent->workload, intent_is_busy(intent));
+    if (intent_is_busy(intent))
+        return;
+    if (intent->attempt) {
+        lifecycle->hooks->follow(intent->attempt);
+    } else if (intent->awaits_others) {
+        struct change failure = {.event = EVENT_DEPENDENCY_FAILED};
+
+        if (!intent->held && dependencies_find_failure(lifecycle, intent, &failure.reason))
+            intent_change(lifecycle, intent, &failure, NULL, NULL);
+    } else if (intent_may_get_in_line(lifecycle, intent)) {
+        workload_wait(&intent->workload);
+        scheduler_wake(lifecycle->scheduler);
+    }
+}
+
+void lifecycle_act_on_all(struct lifecycle *lifecycle)
+{
+    struct intent *intent, *next;
+
+    HASH_ITER(hh, lifecycle->intents, intent, next) {
+        intent->held &= lifecycle->recovering;
+        intent_act(lifecycle, intent);
+    }
+}
+
+void lifecycle_end_recovery(struct lifecycle *lifecycle)
+{
+    lifecycle->recovering = false;
+    lifecycle_act_on_all(lifecycle);
+}
+
+bool lifecycle_restore_dependencies(struct lifecycle *lifecycle, struct error *error)
+{
+    if (!store_load_dependencies(lifecycle->store, dependencies_add, lifecycle, error))
+        return false;
+    TREE_EACH_FIELD(job, lifecycle->awaited)
+        intent_act(lifecycle, lifecycle_find(lifecycle, job.key));
+    return true;
 }

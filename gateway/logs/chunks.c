@@ -19,7 +19,7 @@ enum {
     DIGEST_LENGTH = 32
 };
 
-struct writing {
+struct chunk_writing {
     struct log_row row;
     struct log_chunk_row chunk; /* It has no key if it is empty or given up. */
     struct text key, last_lines;
@@ -72,7 +72,7 @@ static void on_saved(void *context, const struct store_result *result)
         retry_later(log, save);
         return;
     }
-    autofree struct writing *writing = log->writing;
+    autofree struct chunk_writing *writing = log->writing;
     log->writing = NULL;
     charge_end(&log->writer);
     collection_touch(log->collection);
@@ -96,7 +96,7 @@ static void on_saved(void *context, const struct store_result *result)
 static void save(struct log *log)
 {
     const struct logs_options *uses = &log->collection->logs->uses;
-    struct writing *writing = log->writing;
+    struct chunk_writing *writing = log->writing;
 
     writing->row.last_lines = writing->last_lines.data;
     writing->row.lossy = log->row.lossy;
@@ -147,7 +147,7 @@ static void put(struct log *log)
 }
 
 /* Makes the row that of the log up to the chunk's end. */
-static void cut_chunk(struct writing *writing, const struct text *buffer, size_t size)
+static void cut_chunk(struct chunk_writing *writing, const struct text *buffer, size_t size)
 {
     struct log_row *row = &writing->row;
     struct log_line line;
@@ -194,8 +194,8 @@ static void begin_writing(void *context)
         charge_end(&log->writer);
         return;
     }
-    struct writing *writing = log->writing = xcalloc(1, sizeof *writing);
-    *writing = (struct writing){log->row, .began_at = clock_steady()};
+    struct chunk_writing *writing = log->writing = xcalloc(1, sizeof *writing);
+    *writing = (struct chunk_writing){log->row, .began_at = clock_steady()};
     text_add(&writing->last_lines, text_get(&log->last_lines), log->last_lines.length);
     cut_chunk(writing, &log->buffer, has_chunk(log) ? chunk_size(log) : 0);
     log->urgent &= (size_t)writing->chunk.length < log->buffer.length;

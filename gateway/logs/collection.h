@@ -75,7 +75,7 @@ struct log {
     bool changed; /* its row has */
     bool urgent;  /* all of the buffer is to be written */
     struct charge writer;
-    struct writing *writing;
+    struct chunk_writing *writing;
     struct timer *timer;
     struct log *next;
     UT_hash_handle hh;

@@ -92,7 +92,7 @@ void identity_review(struct member *member)
                                                             .context = member});
 }
 
-struct probe {
+struct identity_probe {
     struct kube *kube;
     struct kube_call *call;
     struct timer *end; /* a client cannot be destroyed from within its callback */
@@ -103,7 +103,7 @@ struct probe {
 
 static void on_probed(void *context, const struct kube_reply *reply)
 {
-    struct probe *probe = context;
+    struct identity_probe *probe = context;
 
     probe->call = NULL;
     probe->identity = xstrdup(identity_in(reply));
@@ -112,7 +112,7 @@ static void on_probed(void *context, const struct kube_reply *reply)
 
 static void end_probe(void *context)
 {
-    autofree struct probe *probe = context;
+    autofree struct identity_probe *probe = context;
 
     if (probe->call)
         kube_cancel(probe->call);
@@ -125,12 +125,12 @@ static void end_probe(void *context)
 void members_identify(struct members *members, const struct kubeconfig *kubeconfig,
                       void (*done)(void *context, const char *identity), void *context)
 {
-    struct probe *probe = xcalloc(1, sizeof *probe);
+    struct identity_probe *probe = xcalloc(1, sizeof *probe);
     struct kubeconfig copy = kubeconfig_copy(kubeconfig);
 
-    *probe =
-        (struct probe){kube_create(members->loop, &copy), .end = timer_new(members->loop, end_probe, probe),
-                       .done = done, .context = context};
+    *probe = (struct identity_probe){kube_create(members->loop, &copy),
+                                     .end = timer_new(members->loop, end_probe, probe), .done = done,
+                                     .context = context};
     probe->call = kube_start(
         probe->kube, &(struct kube_request){
                          .method = "GET", .path = IDENTITY_PATH, .on_done = on_probed, .context = probe});

@@ -35,8 +35,8 @@ struct member {
         struct error failure;
     } epoch;
     json_t *stuck_pods, *node_health;
-    int64_t protocol;      /* This is its operator's, and 0 until a report has told it. */
-    struct entry *entries; /* its remote jobs, by namespace and name */
+    int64_t protocol;             /* This is its operator's, and 0 until a report has told it. */
+    struct remote_entry *entries; /* its remote jobs, by namespace and name */
     struct timer *sweep, *review;
     bool is_replaced;    /* It has turned out to be another cluster, so its watches are to start afresh. */
     int64_t heartbeat;   /* by the operator's clock */

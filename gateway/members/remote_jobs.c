@@ -9,7 +9,7 @@
 #define FINALIZER_COLLECTOR "foregroundDeletion"
 
 /* Its moments are 0 for never. */
-struct entry {
+struct remote_entry {
     struct remote_job job; /* first, so that one is the other */
     char successor[JOB_ID_LENGTH + 1];
     bool listed;
@@ -40,13 +40,13 @@ void seen_job_clear(struct seen_job *seen)
 
 bool member_takes_orders(const struct member *member, const struct remote_job *remote)
 {
-    return member->protocol == PROTOCOL && !(remote && ((const struct entry *)remote)->migration);
+    return member->protocol == PROTOCOL && !(remote && ((const struct remote_entry *)remote)->migration);
 }
 
 const struct remote_job *member_job_named(const struct member *member, const char *namespace,
                                           const char *name)
 {
-    struct entry *entry = NULL;
+    struct remote_entry *entry = NULL;
 
     if (member && namespace && name) {
         const char *key = FORMAT("%s/%s", namespace, name);
@@ -66,12 +66,12 @@ int64_t member_jobs_version(const struct member *member)
     return member->jobs ? watch_version(member->jobs) : 0;
 }
 
-static bool is_followed(const struct member *member, const struct entry *entry)
+static bool is_followed(const struct member *member, const struct remote_entry *entry)
 {
     return member->members->observer.follows(member->members->observer.context, member, &entry->job);
 }
 
-static void unlist(struct member *member, struct entry *entry)
+static void unlist(struct member *member, struct remote_entry *entry)
 {
     if (entry && entry->listed)
         HASH_DEL(member->entries, entry);
@@ -79,18 +79,18 @@ static void unlist(struct member *member, struct entry *entry)
         entry->listed = false;
 }
 
-static struct entry *add(struct member *member, const struct seen_job *seen)
+static struct remote_entry *add(struct member *member, const struct seen_job *seen)
 {
     const json_t *object = seen->object;
-    struct entry *entry = xcalloc(1, sizeof *entry);
+    struct remote_entry *entry = xcalloc(1, sizeof *entry);
     const char *namespace = tree_text(object, "metadata.namespace"),
                *name = tree_text(object, "metadata.name");
     int64_t attempt = 0;
 
-    *entry = (struct entry){{.key = xasprintf("%s/%s", namespace, name),
-                             .uid = xstrdup(tree_text(object, "metadata.uid")),
-                             .path = kube_path(MUSTER_API_VERSION, "musterjobs", namespace, name)},
-                            .listed = true};
+    *entry = (struct remote_entry){{.key = xasprintf("%s/%s", namespace, name),
+                                    .uid = xstrdup(tree_text(object, "metadata.uid")),
+                                    .path = kube_path(MUSTER_API_VERSION, "musterjobs", namespace, name)},
+                                   .listed = true};
     bool ours = text_equal(tree_entry(object, "metadata.labels", LABEL_GATEWAY), member->members->gateway_id);
     entry->job.is_check = ours && seen->orders.check;
     if (ours && text_to_int(tree_entry(object, "metadata.labels", LABEL_ATTEMPT), &attempt))
@@ -98,14 +98,14 @@ static struct entry *add(struct member *member, const struct seen_job *seen)
                   tree_entry(object, "metadata.labels", LABEL_JOB_ID));
     entry->job.attempt = (int)attempt;
     /* A new list can show an object before it shows that its namesake has gone. */
-    unlist(member, (struct entry *)member_job_named(member, namespace, name));
+    unlist(member, (struct remote_entry *)member_job_named(member, namespace, name));
     HASH_ADD_KEYPTR(hh, member->entries, entry->job.key, strlen(entry->job.key), entry);
     return entry;
 }
 
 /* The garbage collector can take half a minute to notice a new CRD, so the operator's word ends a deletion.
  * With no operator, the collector's does, once any create that was under way has had time to land. */
-static void follow_deletion(struct member *member, struct entry *entry, const struct status *status)
+static void follow_deletion(struct member *member, struct remote_entry *entry, const struct status *status)
 {
     bool collecting = tree_has_text(entry->finalizers, FINALIZER_COLLECTOR),
          held = entry->job.deleting && *entry->job.job_id &&
@@ -146,7 +146,7 @@ void *remote_jobs_update(void *context, void *value, json_t *object)
 {
     struct member *member = context;
     seen_job_auto seen = seen_job_read(object);
-    struct entry *entry = value ? value : add(member, &seen);
+    struct remote_entry *entry = value ? value : add(member, &seen);
     int64_t finished_at = seen.status.finished_at, ttl = tree_int(object, "spec.ttlSecondsAfterFinished", -1);
 
     entry->job.deleting = tree_get(object, "metadata.deletionTimestamp") != NULL;
@@ -169,7 +169,7 @@ void *remote_jobs_update(void *context, void *value, json_t *object)
 void remote_jobs_remove(void *context, void *value, json_t *last)
 {
     struct member *member = context;
-    struct entry *entry = value;
+    struct remote_entry *entry = value;
     seen_job_auto seen = seen_job_read(last);
 
     member->members->observer.gone(member->members->observer.context, member, &entry->job,
@@ -185,7 +185,7 @@ void remote_jobs_remove(void *context, void *value, json_t *last)
 }
 
 /* The patch fails if the finalizers are not as they were seen, so that it loses no other controller's. */
-static json_t *replace_finalizers(const struct entry *entry, bool guarded)
+static json_t *replace_finalizers(const struct remote_entry *entry, bool guarded)
 {
     json_t *finalizers = json_array();
 
@@ -202,7 +202,7 @@ static json_t *replace_finalizers(const struct entry *entry, bool guarded)
 
 json_t *remote_job_guard(const struct remote_job *remote)
 {
-    return replace_finalizers((const struct entry *)remote, true);
+    return replace_finalizers((const struct remote_entry *)remote, true);
 }
 
 /* Returns whether a request is to be sent now, and has the sweep come again for its next try. */
@@ -216,7 +216,7 @@ static bool is_due(struct member *member, int64_t *next_try)
     return due;
 }
 
-static void send_guard(struct member *member, const struct entry *entry, bool guarded)
+static void send_guard(struct member *member, const struct remote_entry *entry, bool guarded)
 {
     json_auto_t *patch = replace_finalizers(entry, guarded);
 
@@ -226,7 +226,7 @@ static void send_guard(struct member *member, const struct entry *entry, bool gu
                                                     .content_type = KUBE_JSON_PATCH});
 }
 
-static void release(struct member *member, struct entry *entry)
+static void release(struct member *member, struct remote_entry *entry)
 {
     const struct member_observer *observer = &member->members->observer;
 
@@ -236,7 +236,7 @@ static void release(struct member *member, struct entry *entry)
         send_guard(member, entry, false);
 }
 
-static void send_deletion(struct member *member, struct entry *entry, bool foreground)
+static void send_deletion(struct member *member, struct remote_entry *entry, bool foreground)
 {
     if (is_due(member, &entry->delete_at))
         kube_delete(member->kube, entry->job.path,
@@ -244,7 +244,7 @@ static void send_deletion(struct member *member, struct entry *entry, bool foreg
 }
 
 /* Hands a deletion that the operator has not finished to the garbage collector. */
-static void collect(struct member *member, struct entry *entry)
+static void collect(struct member *member, struct remote_entry *entry)
 {
     int64_t due = entry->collect_at;
 
@@ -256,7 +256,7 @@ static void collect(struct member *member, struct entry *entry)
         timer_within(member->sweep, due - clock_steady());
 }
 
-static void discard(struct member *member, struct entry *entry)
+static void discard(struct member *member, struct remote_entry *entry)
 {
     const struct member_observer *observer = &member->members->observer;
 
@@ -276,7 +276,7 @@ static void discard(struct member *member, struct entry *entry)
 void remote_jobs_sweep(void *context)
 {
     struct member *member = context;
-    struct entry *entry, *next;
+    struct remote_entry *entry, *next;
     int64_t now = clock_now();
 
     if (!member_is_current(member))
@@ -309,7 +309,7 @@ void remote_jobs_sweep(void *context)
 
 void member_set_fate(struct member *member, const struct remote_job *remote, enum fate fate, int64_t delay)
 {
-    ((struct entry *)remote)->job.fate = fate;
+    ((struct remote_entry *)remote)->job.fate = fate;
     timer_within(member->sweep, delay);
 }
 
@@ -320,7 +320,7 @@ void member_sweep_soon(struct member *member)
 
 void member_await_name(struct member *member, const struct remote_job *remote, const char *successor)
 {
-    struct entry *entry = (struct entry *)remote;
+    struct remote_entry *entry = (struct remote_entry *)remote;
 
     text_copy(entry->successor, sizeof entry->successor, successor);
     if (remote->fate == FATE_KEPT)
@@ -332,7 +332,7 @@ void member_discard_users_of_claim(struct member *member, const char *namespace,
 {
     const char *prefix = FORMAT("%s/", namespace);
 
-    for (struct entry *entry = member ? member->entries : NULL; entry; entry = entry->hh.next)
+    for (struct remote_entry *entry = member ? member->entries : NULL; entry; entry = entry->hh.next)
         if (entry->job.fate == FATE_KEPT && tree_has_text(entry->claims, name) &&
             text_starts(entry->job.key, prefix))
             member_set_fate(member, &entry->job, FATE_DISCARDED, 0);
@@ -345,14 +345,14 @@ void members_discard_job(struct members *members, const char *cluster, const cha
     const struct remote_job *remote = member_job_named(member, namespace, name);
 
     if (remote && text_equal(remote->job_id, id))
-        discard(member, (struct entry *)remote);
+        discard(member, (struct remote_entry *)remote);
     for (member = members->all; member; member = member->hh.next)
         remote_claims_review_now(member, id);
 }
 
 bool remote_jobs_are_judged(const struct member *member)
 {
-    for (const struct entry *entry = member->entries; entry; entry = entry->hh.next)
+    for (const struct remote_entry *entry = member->entries; entry; entry = entry->hh.next)
         if (*entry->job.job_id && !entry->job.deleting && entry->job.fate <= FATE_ASKING &&
             !is_followed(member, entry))
             return false;
@@ -363,7 +363,7 @@ int member_count_kept_jobs(const struct member *member)
 {
     int count = 0;
 
-    for (const struct entry *entry = member->entries; entry; entry = entry->hh.next)
+    for (const struct remote_entry *entry = member->entries; entry; entry = entry->hh.next)
         count += *entry->job.job_id && !entry->job.deleting && entry->job.fate == FATE_KEPT;
     return count;
 }

@@ -37,36 +37,36 @@ uint64_t pods_last_pass(const struct pods *pods)
 
 const struct member *pod_listing_member(const struct pod_listing *shown)
 {
-    return members_find(((const struct listing *)shown)->load->pods->members, shown->cluster);
+    return members_find(((const struct listing_state *)shown)->load->pods->members, shown->cluster);
 }
 
 struct kube *pod_listing_kube(const struct pod_listing *shown)
 {
     const struct member *member = pod_listing_member(shown);
-    bool stopping = ((const struct listing *)shown)->load->pods->stopping;
+    bool stopping = ((const struct listing_state *)shown)->load->pods->stopping;
 
     return member && member_is_current(member) && !stopping ? member_kube(member) : NULL;
 }
 
 bool pod_listing_is_busy(const struct pod_listing *shown)
 {
-    const struct listing *listing = (const struct listing *)shown;
+    const struct listing_state *listing = (const struct listing_state *)shown;
 
     return listing->pass.is_under_way || listing->asked_for;
 }
 
 static void touch(void *listing)
 {
-    timer_set(((struct listing *)listing)->timer, 0);
+    timer_set(((struct listing_state *)listing)->timer, 0);
 }
 
-static void bring_forward(struct listing *listing, int64_t *moment, int64_t delay)
+static void bring_forward(struct listing_state *listing, int64_t *moment, int64_t delay)
 {
     *moment = min64(*moment ? *moment : INT64_MAX, clock_steady() + delay);
     touch(listing);
 }
 
-static int64_t next_delay(const struct listing *listing)
+static int64_t next_delay(const struct listing_state *listing)
 {
     return clock_backoff(listing->idle_passes + 1, SOON, SELDOM) +
            max64((int64_t)listing->pass.pods * MILLISECONDS_A_POD, listing->pass.bytes / BYTES_A_MILLISECOND);
@@ -74,7 +74,7 @@ static int64_t next_delay(const struct listing *listing)
 
 void pod_listing_ask_within(struct pod_listing *shown, int64_t delay)
 {
-    struct listing *listing = (struct listing *)shown;
+    struct listing_state *listing = (struct listing_state *)shown;
 
     if (shown->uid)
         bring_forward(listing, &listing->asked_for, delay);
@@ -82,17 +82,17 @@ void pod_listing_ask_within(struct pod_listing *shown, int64_t delay)
 
 void pod_listing_ask_again(struct pod_listing *shown)
 {
-    pod_listing_ask_within(shown, next_delay((struct listing *)shown));
+    pod_listing_ask_within(shown, next_delay((struct listing_state *)shown));
 }
 
 void pod_listing_note_news(struct pod_listing *shown)
 {
-    ((struct listing *)shown)->idle_passes = 0;
+    ((struct listing_state *)shown)->idle_passes = 0;
 }
 
 void pod_listing_hurry(struct pod_listing *shown)
 {
-    struct listing *listing = (struct listing *)shown;
+    struct listing_state *listing = (struct listing_state *)shown;
 
     if (listing->patient_until)
         touch(listing);
@@ -101,14 +101,14 @@ void pod_listing_hurry(struct pod_listing *shown)
 
 void pod_listing_poll(struct pod_listing *shown, bool soon)
 {
-    struct listing *listing = (struct listing *)shown;
+    struct listing_state *listing = (struct listing_state *)shown;
 
     bring_forward(listing, &listing->polled_for, soon ? next_delay(listing) : POLL);
 }
 
 void pod_listing_hurry_poll(struct pod_listing *shown)
 {
-    const struct listing *listing = (struct listing *)shown;
+    const struct listing_state *listing = (struct listing_state *)shown;
 
     if (listing->polled_for && !listing->asked_for)
         pod_listing_ask_again(shown);
@@ -116,7 +116,7 @@ void pod_listing_hurry_poll(struct pod_listing *shown)
 
 static void on_pod(void *context, json_t *pod, size_t size)
 {
-    struct listing *listing = context;
+    struct listing_state *listing = context;
 
     listing->pass.pods++;
     listing->pass.bytes += (int64_t)size;
@@ -129,7 +129,7 @@ static void on_pod(void *context, json_t *pod, size_t size)
             follower->on_pod(follower->context, pod, &runs);
 }
 
-static void end_pass(struct listing *listing, bool is_whole)
+static void end_pass(struct listing_state *listing, bool is_whole)
 {
     struct pod_pass *pass = &listing->pass;
 
@@ -151,7 +151,7 @@ static void end_pass(struct listing *listing, bool is_whole)
 
 static void on_page(void *context, const struct kube_reply *reply)
 {
-    struct listing *listing = context;
+    struct listing_state *listing = context;
 
     listing->pass.call = NULL;
     charge_end(&listing->request);
@@ -161,13 +161,13 @@ static void on_page(void *context, const struct kube_reply *reply)
     touch(listing);
 }
 
-static bool needs_turn(const struct listing *listing)
+static bool needs_turn(const struct listing_state *listing)
 {
     return listing->patient_until ? listing->met_burst
                                   : !listing->asked_for || listing->asked_for > clock_steady();
 }
 
-static void begin_pass(struct listing *listing)
+static void begin_pass(struct listing_state *listing)
 {
     uint64_t number = ++listing->load->pods->last_pass;
 
@@ -179,7 +179,7 @@ static void begin_pass(struct listing *listing)
         follower->pass = follower->paused ? 0 : number;
 }
 
-static void list_page(struct listing *listing, struct kube *kube)
+static void list_page(struct listing_state *listing, struct kube *kube)
 {
     struct pod_pass *pass = &listing->pass;
     autofree char *base = kube_path("v1", "pods", listing->shown.namespace, NULL);
@@ -206,7 +206,7 @@ static void list_page(struct listing *listing, struct kube *kube)
 }
 
 /* Returns INT64_MAX if no page is wanted. */
-static int64_t next_page_at(const struct listing *listing)
+static int64_t next_page_at(const struct listing_state *listing)
 {
     const struct pod_follower *active = listing->followers;
     int64_t asked = listing->asked_for ? listing->asked_for : INT64_MAX;
@@ -222,13 +222,13 @@ static int64_t next_page_at(const struct listing *listing)
     return listing->polled_for ? min64(asked, listing->polled_for) : asked;
 }
 
-static bool holds(struct listing *listing, struct shares *shares, struct charge *charge)
+static bool holds(struct listing_state *listing, struct shares *shares, struct charge *charge)
 {
     return shares_keep_asking(shares, (struct share_holder){listing->shown.namespace}, charge, touch,
                               listing);
 }
 
-static void leave_lines(struct listing *listing)
+static void leave_lines(struct listing_state *listing)
 {
     charge_end(&listing->turn);
     charge_end(&listing->request);
@@ -236,7 +236,7 @@ static void leave_lines(struct listing *listing)
 
 static void advance(void *context)
 {
-    struct listing *listing = context;
+    struct listing_state *listing = context;
     struct kube *kube = pod_listing_kube(&listing->shown);
     int64_t due = next_page_at(listing), wait = due - clock_steady();
 
@@ -266,20 +266,20 @@ void pods_follow(struct pods *pods, const struct member *member, const char *job
                  struct pod_follower *follower)
 {
     const char *key = FORMAT("%s.%d", job_id, attempt);
-    struct listing *listing;
+    struct listing_state *listing;
 
     HASH_FIND_STR(pods->listings, key, listing);
     if (!listing) {
         struct cluster_load *load = pace_load_of(pods, member_name(member));
 
         listing = xcalloc(1, sizeof *listing);
-        *listing = (struct listing){.shown = {.key = xstrdup(key),
-                                              .cluster = load->name,
-                                              .gone = true,
-                                              .requests = load->requests,
-                                              .streams = load->streams},
-                                    .load = load,
-                                    .timer = timer_new(pods->loop, advance, listing)};
+        *listing = (struct listing_state){.shown = {.key = xstrdup(key),
+                                                    .cluster = load->name,
+                                                    .gone = true,
+                                                    .requests = load->requests,
+                                                    .streams = load->streams},
+                                          .load = load,
+                                          .timer = timer_new(pods->loop, advance, listing)};
         HASH_ADD_KEYPTR(hh, pods->listings, listing->shown.key, strlen(key), listing);
     }
     follower->listing = &listing->shown;
@@ -288,7 +288,7 @@ void pods_follow(struct pods *pods, const struct member *member, const char *job
 
 void pods_unfollow(struct pod_follower *follower)
 {
-    struct listing *listing = (struct listing *)follower->listing;
+    struct listing_state *listing = (struct listing_state *)follower->listing;
 
     DL_DELETE(listing->followers, follower);
     if (listing->followers)
@@ -308,7 +308,7 @@ void pods_unfollow(struct pod_follower *follower)
 void pod_listing_notice(struct pod_listing *shown, const struct remote_job *remote,
                         const struct seen_job *seen)
 {
-    struct listing *listing = (struct listing *)shown;
+    struct listing_state *listing = (struct listing_state *)shown;
 
     if (seen && !shown->uid) {
         listing->patient_until = clock_steady() + PATIENCE_IN_A_BURST;

@@ -77,7 +77,7 @@ static void end_rest(void *context)
 
 void pod_listing_note_request(const struct pod_listing *shown)
 {
-    const struct listing *listing = (const struct listing *)shown;
+    const struct listing_state *listing = (const struct listing_state *)shown;
     struct cluster_load *load = listing->load;
     struct share_holder holder = {text_or(shown->namespace, "")};
     struct namespace_rest *rest;

@@ -8,7 +8,7 @@
 struct pods {
     struct event_base *loop;
     struct members *members;
-    struct listing *listings; /* These are by key. */
+    struct listing_state *listings; /* These are by key. */
     struct cluster_load *loads;
     uint64_t last_pass;
     bool stopping;
@@ -25,7 +25,7 @@ struct cluster_load {
     UT_hash_handle hh;
 };
 
-struct listing {
+struct listing_state {
     struct pod_listing shown; /* This comes first, so that a pointer to either is one to both. */
     struct cluster_load *load;
     struct pod_follower *followers;

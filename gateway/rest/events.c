@@ -1,14 +1,14 @@
 /* GET /v1/events: every job's events, server-sent. */
 #include "gateway/rest/handlers.h"
 
-struct place {
+struct event_cursor {
     int64_t after; /* negative for the present */
     bool started;
 };
 
 static void read_events(struct request *request, store_done *done, void *context)
 {
-    const struct place *place = request_state(request);
+    const struct event_cursor *place = request_state(request);
 
     jobs_list_events(request_services(request)->jobs, request_caller(request),
                      request_query(request, "namespace"), place->after, done, context);
@@ -16,7 +16,7 @@ static void read_events(struct request *request, store_done *done, void *context
 
 static bool write_events(struct request *request, const struct store_result *result, struct feed_page *page)
 {
-    struct place *place = request_state(request);
+    struct event_cursor *place = request_state(request);
 
     if (result->failure)
         return false;
@@ -30,7 +30,7 @@ static bool write_events(struct request *request, const struct store_result *res
 
         text_printf(&page->text, "id: %lld\ndata: %s\n\n", (long long)result->events[i].seq, data);
     }
-    *place = (struct place){result->seq, true};
+    *place = (struct event_cursor){result->seq, true};
     page->more = result->more;
     return true;
 }
@@ -39,7 +39,7 @@ void route_events(struct request *request)
 {
     static const struct feed_source source = {"text/event-stream", ":\n\n", read_events, write_events};
     const char *last = request_header(request, "Last-Event-ID");
-    struct place *place = xcalloc(1, sizeof *place);
+    struct event_cursor *place = xcalloc(1, sizeof *place);
 
     place->after = -1;
     request_set_state(request, place, free);

@@ -1,7 +1,7 @@
 /* The node routes. */
 #include "gateway/rest/handlers.h"
 
-struct listing {
+struct node_listing {
     const char *cluster;
     json_t *items;
 };
@@ -32,7 +32,7 @@ static json_t *node_view(const char *cluster, const struct node_summary *node)
 
 static void add_node(void *context, const struct node_summary *node)
 {
-    const struct listing *listing = context;
+    const struct node_listing *listing = context;
 
     json_array_append_new(listing->items, node_view(listing->cluster, node));
 }
@@ -58,7 +58,7 @@ void route_list_nodes(struct request *request)
 
     if (reply_problem(request, &problem))
         return;
-    struct listing listing = {member_name(member), json_array()};
+    struct node_listing listing = {member_name(member), json_array()};
     bool complete = admin_each_node(member, add_node, &listing);
     reply_json(request, 200, json_pack("{s:o,s:b}", "items", listing.items, "complete", complete));
 }

@@ -16,14 +16,14 @@ static json_t *team_view(struct request *request, const struct queue *queue)
     return json_pack("{s:s,s:o,s:o}", "name", queue->name, "queue", queue_view(queue), "clusters", clusters);
 }
 
-struct listing {
+struct team_listing {
     struct request *request;
     json_t *items;
 };
 
 static void add_team(void *context, const struct queue *queue)
 {
-    const struct listing *listing = context;
+    const struct team_listing *listing = context;
 
     if (queue->is_team)
         json_array_append_new(listing->items, team_view(listing->request, queue));
@@ -31,7 +31,7 @@ static void add_team(void *context, const struct queue *queue)
 
 void route_list_teams(struct request *request)
 {
-    struct listing listing = {request, json_array()};
+    struct team_listing listing = {request, json_array()};
 
     admin_each_queue(request_services(request)->admin, request_caller(request), add_team, &listing);
     reply_json(request, 200, json_pack("{s:o}", "items", listing.items));

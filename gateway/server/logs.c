@@ -6,7 +6,7 @@
 /* A log that has nothing to say gives up its turn after this long. */
 #define LONGEST_TURN (SECOND / 10)
 
-struct relay {
+struct log_relay {
     struct request *request;
     struct stream *stream;
     struct log_source source; /* The reading takes this over at the first turn. */
@@ -17,7 +17,7 @@ struct relay {
 
 static void on_turn(void *context);
 
-static void destroy(struct relay *relay)
+static void destroy(struct log_relay *relay)
 {
     log_source_clear(&relay->source);
     timer_free(relay->timer);
@@ -26,7 +26,7 @@ static void destroy(struct relay *relay)
 
 static void on_gone(void *context)
 {
-    struct relay *relay = context;
+    struct log_relay *relay = context;
 
     if (relay->reading)
         log_reading_cancel(relay->reading);
@@ -35,7 +35,7 @@ static void on_gone(void *context)
 
 static void on_drained(void *context)
 {
-    struct relay *relay = context;
+    struct log_relay *relay = context;
 
     if (!relay->blocked)
         return;
@@ -46,7 +46,7 @@ static void on_drained(void *context)
 
 static void on_data(void *context, const char *bytes, size_t length)
 {
-    struct relay *relay = context;
+    struct log_relay *relay = context;
 
     if (stream_send(relay->stream, bytes, length) && !(length && payer_rest(relay->request->payer)))
         return;
@@ -57,7 +57,7 @@ static void on_data(void *context, const char *bytes, size_t length)
 
 static void on_end(void *context, const struct problem *problem)
 {
-    struct relay *relay = context;
+    struct log_relay *relay = context;
 
     stream_end(relay->stream, problem);
     destroy(relay);
@@ -65,7 +65,7 @@ static void on_end(void *context, const struct problem *problem)
 
 static void end_turn(void *context)
 {
-    struct relay *relay = context;
+    struct log_relay *relay = context;
 
     if (relay->request->turn.is_held)
         charge_end(&relay->request->turn);
@@ -74,7 +74,7 @@ static void end_turn(void *context)
 static void on_turn(void *context)
 {
     static const struct log_handlers handlers = {on_data, on_end};
-    struct relay *relay = context;
+    struct log_relay *relay = context;
 
     timer_set(relay->timer, LONGEST_TURN);
     if (relay->reading)
@@ -87,10 +87,10 @@ static void on_turn(void *context)
 void reply_log(struct request *request, struct log_source *source)
 {
     static const struct stream_handlers handlers = {on_gone, on_drained};
-    struct relay *relay = xcalloc(1, sizeof *relay);
+    struct log_relay *relay = xcalloc(1, sizeof *relay);
 
-    *relay = (struct relay){request, .source = *source,
-                            .timer = timer_new(request->server->loop, end_turn, relay)};
+    *relay = (struct log_relay){request, .source = *source,
+                                .timer = timer_new(request->server->loop, end_turn, relay)};
     *source = (struct log_source){0};
     relay->stream =
         stream_open(request, (struct stream_options){&handlers, relay, "text/plain; charset=utf-8"});

@@ -23,15 +23,15 @@ struct execution {
     struct obstacle obstacle;
 };
 
-struct step {
+struct execution_step {
     struct execution *execution;
-    const struct action *action; /* NULL for a write to the job itself */
+    const struct child_action *action; /* NULL for a write to the job itself */
 };
 
 static void advance(struct execution *execution);
 
 /* Returns an obstacle with no message yet. */
-static struct obstacle classify(const struct action *action, const struct kube_reply *reply)
+static struct obstacle classify(const struct child_action *action, const struct kube_reply *reply)
 {
     bool creates = action->verb == ACTION_CREATE;
 
@@ -43,7 +43,7 @@ static struct obstacle classify(const struct action *action, const struct kube_r
                              .reason = reply->status == 409 ? "NameInUse" : "RequestFailed"};
 }
 
-static void note_failure(struct execution *execution, const struct action *action,
+static void note_failure(struct execution *execution, const struct child_action *action,
                          const struct kube_reply *reply)
 {
     static const char *const verbs[] = {"create", "update", "delete"};
@@ -76,10 +76,10 @@ static void count_on_shared(struct record *record)
 
 static void on_step(void *context, const struct kube_reply *reply)
 {
-    autofree struct step *step = context;
+    autofree struct execution_step *step = context;
     struct execution *execution = step->execution;
     struct record *record = execution->record;
-    const struct action *action = step->action;
+    const struct child_action *action = step->action;
     int type = action ? (int)action->type : CHILD_TYPES;
     bool deleted = action && action->verb == ACTION_DELETE &&
                    (reply->ok || reply->status == 404 || reply->status == 409);
@@ -100,16 +100,16 @@ static void on_step(void *context, const struct kube_reply *reply)
         advance(execution);
 }
 
-static struct step *add_step(struct execution *execution, const struct action *action)
+static struct execution_step *add_step(struct execution *execution, const struct child_action *action)
 {
-    struct step *step = xcalloc(1, sizeof *step);
+    struct execution_step *step = xcalloc(1, sizeof *step);
 
-    *step = (struct step){execution, action};
+    *step = (struct execution_step){execution, action};
     execution->pending++;
     return step;
 }
 
-static void send_step(struct execution *execution, const struct action *action, const char *method,
+static void send_step(struct execution *execution, const struct child_action *action, const char *method,
                       const char *path, const json_t *body, const char *content_type)
 {
     kube_start(execution->record->cache->kube,
@@ -121,7 +121,7 @@ static void send_step(struct execution *execution, const struct action *action, 
                                       .context = add_step(execution, action)});
 }
 
-static void send_action(struct execution *execution, const struct action *action)
+static void send_action(struct execution *execution, const struct child_action *action)
 {
     const struct child_kind *kind = &child_kinds[action->type];
     autofree char *path = kube_path(kind->api_version, kind->plural, execution->namespace,
@@ -215,7 +215,7 @@ static void advance(struct execution *execution)
         if (stage == STAGE_OBJECTS)
             on_stored(execution);
         for (size_t i = 0; stage >= STAGE_OBJECTS && i < plan->action_count; i++) {
-            const struct action *action = &plan->actions[i];
+            const struct child_action *action = &plan->actions[i];
             /* A ProvisioningRequest, like a pod, needs the objects that it names to be there first. */
             bool late = action->verb == ACTION_CREATE &&
                         (action->type == CHILD_POD || action->type == CHILD_PROVISIONING_REQUEST);

@@ -31,7 +31,7 @@ enum {
 static const struct share_limits most_reading = {.total = 64, .tenant = 32},
                                  most_following = {.total = 1024, .tenant = 512};
 
-struct reading {
+struct tail_reading {
     struct capture *capture;
     const struct container_run *run;
     struct text text;
@@ -45,7 +45,7 @@ struct capture {
     char *path;
     json_t *labels, *pod;
     struct container_runs runs;
-    struct reading *readings;
+    struct tail_reading *readings;
     int pending;
     bool following;
     struct timer *patience; /* NULL once no deletion waits */
@@ -99,7 +99,7 @@ static size_t limit_of(const struct capture *capture)
                          LARGEST_FOR_POD / (int64_t)capture->runs.count);
 }
 
-static void shorten(struct reading *reading, size_t limit)
+static void shorten(struct tail_reading *reading, size_t limit)
 {
     struct text *text = &reading->text;
 
@@ -111,7 +111,7 @@ static void shorten(struct reading *reading, size_t limit)
 }
 
 /* Returns whether it ends otherwise than it did the last time. */
-static bool add_reading(json_t *tail, struct reading *reading)
+static bool add_reading(json_t *tail, struct tail_reading *reading)
 {
     const struct text *text = &reading->text;
     autofree char *key = container_run_key(reading->run);
@@ -157,7 +157,7 @@ static void store(struct capture *capture)
 
 static bool on_data(void *context, const char *bytes, size_t length)
 {
-    struct reading *reading = context;
+    struct tail_reading *reading = context;
 
     text_add(&reading->text, bytes, length);
     if (reading->text.length > 2 * limit_of(reading->capture))
@@ -167,7 +167,7 @@ static bool on_data(void *context, const char *bytes, size_t length)
 
 static void on_read(void *context, const struct kube_reply *reply)
 {
-    struct capture *capture = ((struct reading *)context)->capture;
+    struct capture *capture = ((struct tail_reading *)context)->capture;
 
     if (!--capture->pending)
         store(capture);
@@ -213,7 +213,7 @@ static void on_pod(void *context, const struct kube_reply *reply)
     }
     capture->readings = xcalloc(capture->runs.count, sizeof *capture->readings);
     for (size_t i = 0; i < capture->runs.count; i++)
-        capture->readings[i] = (struct reading){capture, &capture->runs.items[i]};
+        capture->readings[i] = (struct tail_reading){capture, &capture->runs.items[i]};
     read_logs(capture);
 }
 

@@ -10,7 +10,7 @@
 
 enum { SLICES, CLASSES, TEMPLATES, CLAIMS, MIRRORS };
 
-struct allocation {
+struct device_ledger {
     struct cache *cache;
     struct facts *facts;
     struct mirror *mirrors[MIRRORS];
@@ -48,11 +48,11 @@ static json_t *read_claim(const json_t *object)
     return claim;
 }
 
-struct allocation *allocation_watch(struct cache *cache, struct facts *facts)
+struct device_ledger *allocation_watch(struct cache *cache, struct facts *facts)
 {
-    struct allocation *allocation = xcalloc(1, sizeof *allocation);
+    struct device_ledger *allocation = xcalloc(1, sizeof *allocation);
 
-    *allocation = (struct allocation){cache, facts};
+    *allocation = (struct device_ledger){cache, facts};
     allocation->mirrors[SLICES] = mirror_start(cache, RESOURCE_API, "resourceslices", read_spec);
     allocation->mirrors[CLASSES] = mirror_start(cache, RESOURCE_API, "deviceclasses", read_spec);
     allocation->mirrors[TEMPLATES] =
@@ -61,7 +61,7 @@ struct allocation *allocation_watch(struct cache *cache, struct facts *facts)
     return allocation;
 }
 
-static void survey(struct allocation *allocation, bool slices_changed)
+static void survey(struct device_ledger *allocation, bool slices_changed)
 {
     struct cache *cache = allocation->cache;
     json_auto_t *asks = json_object();
@@ -93,7 +93,7 @@ static bool is_counted_with_pod(const struct cache *cache, const json_t *claim)
     return false;
 }
 
-static json_t *count_taken(const struct allocation *allocation)
+static json_t *count_taken(const struct device_ledger *allocation)
 {
     json_t *by_node = json_object();
 
@@ -118,7 +118,7 @@ static json_t *count_taken(const struct allocation *allocation)
     return by_node;
 }
 
-static json_t *describe_claims(const struct allocation *allocation)
+static json_t *describe_claims(const struct device_ledger *allocation)
 {
     json_t *by_namespace = json_object();
 
@@ -135,7 +135,7 @@ static json_t *describe_claims(const struct allocation *allocation)
     return by_namespace;
 }
 
-bool allocation_refresh(struct allocation *allocation)
+bool allocation_refresh(struct device_ledger *allocation)
 {
     bool changed = false, known = true, slices_changed = allocation->mirrors[SLICES]->changed;
 
@@ -155,7 +155,7 @@ bool allocation_refresh(struct allocation *allocation)
     return true;
 }
 
-const char *allocation_digest(const struct allocation *allocation)
+const char *allocation_digest(const struct device_ledger *allocation)
 {
     return allocation->digest.hex;
 }

@@ -4,8 +4,8 @@
 
 #include "operator/cache/facts.h"
 
-struct allocation *allocation_watch(struct cache *cache, struct facts *facts);
+struct device_ledger *allocation_watch(struct cache *cache, struct facts *facts);
 /* Returns whether anything has changed. */
-bool allocation_refresh(struct allocation *allocation);
+bool allocation_refresh(struct device_ledger *allocation);
 /* Of what the claims that users write come to. */
-const char *allocation_digest(const struct allocation *allocation);
+const char *allocation_digest(const struct device_ledger *allocation);

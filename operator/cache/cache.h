@@ -22,7 +22,7 @@ struct cache {
     json_t *additions[ADDITION_SOURCES]; /* see nodes_add */
     json_t *claimable;                   /* the asks of clusters/capacity/model/devices.h */
     json_t *definitions;                 /* the training runtimes, if it serves TrainJobs; else NULL */
-    struct source *sources;
+    struct job_watch *sources;
     struct record *records;
     int64_t newest_job; /* the highest resource version of a MusterJob seen */
     struct tail_store *tails;

@@ -41,7 +41,7 @@ void jobs_release(struct record *record)
 }
 
 /* One CRD can serve two versions that mean different things. Only its managedFields say which was written. */
-static const struct kind *kind_as_written(const struct source *source, const json_t *object)
+static const struct kind *kind_as_written(const struct job_watch *source, const json_t *object)
 {
     TREE_EACH(entry, tree_get(object, "metadata.managedFields")) {
         const struct kind *kind = kinds_find(tree_text(entry, "apiVersion"), source->kind->name);
@@ -55,7 +55,7 @@ static const struct kind *kind_as_written(const struct source *source, const jso
 
 static void *on_job(void *context, void *value, json_t *object)
 {
-    const struct source *source = context;
+    const struct job_watch *source = context;
     struct cache *cache = source->cache;
     struct record *record = record_get(cache, tree_text(object, "metadata.uid"));
     int64_t priority = 0;
@@ -101,7 +101,7 @@ static void on_job_deleted(void *context, void *value, json_t *last)
 
 static void on_listing(void *context)
 {
-    const struct source *source = context;
+    const struct job_watch *source = context;
 
     records_forget_writes(source->cache, CHILD_TYPES);
     if (source->kind == &kind_musterjob)
@@ -110,7 +110,7 @@ static void on_listing(void *context)
 
 void jobs_report_absent(struct cache *cache)
 {
-    for (struct source *source = cache->sources; source; source = source->next) {
+    for (struct job_watch *source = cache->sources; source; source = source->next) {
         bool absent = watch_state(source->watch) == WATCH_ABSENT;
         autofree char *resource = absent && !source->absent ? kinds_resource_name(source->kind) : NULL;
 
@@ -140,11 +140,11 @@ static json_t *watch_runtimes(struct cache *cache)
 
 void jobs_watch(struct cache *cache, const struct kind *kind)
 {
-    struct source *source = xcalloc(1, sizeof *source);
+    struct job_watch *source = xcalloc(1, sizeof *source);
     autofree char *resource = kinds_resource_name(kind);
     const struct kind *other = kinds_by_resource(resource, kind);
 
-    *source = (struct source){.cache = cache, .kind = kind, .next = cache->sources};
+    *source = (struct job_watch){.cache = cache, .kind = kind, .next = cache->sources};
     cache->sources = source;
     if (kind == &kind_trainjob)
         cache->definitions = watch_runtimes(cache);

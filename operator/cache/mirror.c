@@ -1,6 +1,6 @@
 #include "operator/cache/mirror.h"
 
-struct entry {
+struct mirrored_object {
     char *key;
     json_t *kept;
 };
@@ -15,7 +15,7 @@ static void note_change(struct mirror *mirror)
 static void on_deleted(void *context, void *value, json_t *last)
 {
     struct mirror *mirror = context;
-    struct entry *entry = value;
+    struct mirrored_object *entry = value;
 
     if (json_object_get(mirror->items, entry->key) == entry->kept)
         json_object_del(mirror->items, entry->key);
@@ -28,7 +28,7 @@ static void on_deleted(void *context, void *value, json_t *last)
 static void *on_object(void *context, void *value, json_t *object)
 {
     struct mirror *mirror = context;
-    struct entry *entry = value;
+    struct mirrored_object *entry = value;
     const char *namespace = tree_text(object, "metadata.namespace");
     json_auto_t *kept = mirror->read(object);
 
@@ -39,9 +39,9 @@ static void *on_object(void *context, void *value, json_t *object)
     if (!kept)
         return NULL;
     entry = xcalloc(1, sizeof *entry);
-    *entry = (struct entry){xasprintf("%s%s%s", text_or(namespace, ""), namespace ? "/" : "",
-                                      text_or(tree_text(object, "metadata.name"), "")),
-                            json_incref(kept)};
+    *entry = (struct mirrored_object){xasprintf("%s%s%s", text_or(namespace, ""), namespace ? "/" : "",
+                                                text_or(tree_text(object, "metadata.name"), "")),
+                                      json_incref(kept)};
     json_object_set(mirror->items, entry->key, kept);
     note_change(mirror);
     return entry;

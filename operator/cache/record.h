@@ -19,12 +19,12 @@ struct pod {
 };
 
 /* A watch on one kind of job. */
-struct source {
+struct job_watch {
     struct cache *cache;
     const struct kind *kind;
     struct watch *watch;
     bool absent;
-    struct source *next;
+    struct job_watch *next;
 };
 
 /* What reports need of a role. */
@@ -35,7 +35,7 @@ struct role_outline {
 
 /* What the watches have shown of a job and of all that it owns. Only this folder writes it. */
 struct observed_job {
-    const struct source *source;
+    const struct job_watch *source;
     const struct kind *kind;
     char *object;     /* This is the job as JSON text, or NULL if it does not exist. */
     char *report_key; /* Reports call the job this, if a gateway made it. */

@@ -134,7 +134,7 @@ bool booking_consume(const struct pass *pass, int role, json_t *pod)
     return true;
 }
 
-void booking_follow(struct pass *pass, struct progress *progress)
+void booking_follow(struct pass *pass, struct provisioning_progress *progress)
 {
     autofree char *name = request_name(pass);
 

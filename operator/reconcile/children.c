@@ -32,11 +32,12 @@ static void stamp(json_t *child)
 
 static void add_action(struct pass *pass, int verb, const struct observed_child *child, json_t *object)
 {
-    *APPEND(pass->plan->actions, pass->plan->action_count) = (struct action){.verb = verb,
-                                                                             .type = child->type,
-                                                                             .name = xstrdup(child->name),
-                                                                             .uid = xstrdup(child->uid),
-                                                                             .object = json_incref(object)};
+    *APPEND(pass->plan->actions, pass->plan->action_count) =
+        (struct child_action){.verb = verb,
+                              .type = child->type,
+                              .name = xstrdup(child->name),
+                              .uid = xstrdup(child->uid),
+                              .object = json_incref(object)};
 }
 
 void children_sync(struct pass *pass)

@@ -28,6 +28,6 @@ void lease_extend(struct pass *pass)
         json_t *patch = json_object();
         fence_set(patch, moment);
         *APPEND(pass->plan->actions, pass->plan->action_count) =
-            (struct action){ACTION_UPDATE, CHILD_POD, xstrdup(pod->name), xstrdup(pod->uid), patch};
+            (struct child_action){ACTION_UPDATE, CHILD_POD, xstrdup(pod->name), xstrdup(pod->uid), patch};
     }
 }

@@ -131,10 +131,10 @@ struct render pass_render(const struct pass *pass)
 void pass_create(struct pass *pass, json_t *object)
 {
     *APPEND(pass->plan->actions, pass->plan->action_count) =
-        (struct action){.verb = ACTION_CREATE,
-                        .type = render_child_type(object),
-                        .name = xstrdup(tree_text(object, "metadata.name")),
-                        .object = object};
+        (struct child_action){.verb = ACTION_CREATE,
+                              .type = render_child_type(object),
+                              .name = xstrdup(tree_text(object, "metadata.name")),
+                              .object = object};
 }
 
 void pass_delete_pod(struct pass *pass, const struct observed_pod *pod, bool as_seen)
@@ -147,12 +147,12 @@ void pass_delete_pod(struct pass *pass, const struct observed_pod *pod, bool as_
     if (pod->gone || (pod->deleted_by && !stranded))
         return;
     *APPEND(pass->plan->actions, pass->plan->action_count) =
-        (struct action){.verb = ACTION_DELETE,
-                        .type = CHILD_POD,
-                        .name = xstrdup(pod->name),
-                        .uid = xstrdup(pod->uid),
-                        .version = as_seen ? pod->version : 0,
-                        .at_once = stranded || pod->placeholder};
+        (struct child_action){.verb = ACTION_DELETE,
+                              .type = CHILD_POD,
+                              .name = xstrdup(pod->name),
+                              .uid = xstrdup(pod->uid),
+                              .version = as_seen ? pod->version : 0,
+                              .at_once = stranded || pod->placeholder};
 }
 
 /* Under a batch policy, they count only with the restart policy OnFailure, and in a set against the role. */

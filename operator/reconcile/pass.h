@@ -125,7 +125,7 @@ void provision_begin(struct pass *pass);
 bool provision_advance(struct pass *pass);
 
 /* How far that has come. */
-struct progress {
+struct provisioning_progress {
     bool complete;
     const char *failure;                /* of a pool, for certain */
     const char *stall;                  /* of a pool, if it lasts */
@@ -136,7 +136,7 @@ struct progress {
 /* placeholders.c: asks by pods that stand in for the real ones. */
 json_t *placeholders_render(const struct pass *pass, const json_t *part, const char *name);
 /* Returns {name, part} for those that are still to be made. */
-json_t *placeholders_follow(struct pass *pass, struct progress *progress);
+json_t *placeholders_follow(struct pass *pass, struct provisioning_progress *progress);
 /* Counts their room as free, and with -1 no longer. */
 void placeholders_lend_room(const struct pass *pass, int sign);
 /* Where they are, in the form of an assignment. */
@@ -144,7 +144,7 @@ char *placeholders_describe_nodes(const struct pass *pass);
 
 /* booking.c: asks by a ProvisioningRequest. */
 void booking_begin(struct pass *pass);
-void booking_follow(struct pass *pass, struct progress *progress);
+void booking_follow(struct pass *pass, struct provisioning_progress *progress);
 /* Keeps the request until its pods are bound. */
 void booking_keep(struct pass *pass);
 /* Ties a pod to the request, and returns whether there is one for it. */

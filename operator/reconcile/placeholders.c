@@ -60,7 +60,7 @@ static bool note_failed_zones(struct pass *pass, const char *pool, const struct 
 }
 
 static void heed_autoscaler(struct pass *pass, const char *pool, const struct observed_pod *pod,
-                            struct progress *progress)
+                            struct provisioning_progress *progress)
 {
     if (pod->scale_up_failure && note_failed_zones(pass, pool, &pod->failed_zones))
         tree_set(pass->status->growth, "zoneFailure", tree_string(pod->scale_up_failure));
@@ -69,7 +69,7 @@ static void heed_autoscaler(struct pass *pass, const char *pool, const struct ob
     progress->stall = text_or(pod->no_scale_up, progress->stall);
 }
 
-json_t *placeholders_follow(struct pass *pass, struct progress *progress)
+json_t *placeholders_follow(struct pass *pass, struct provisioning_progress *progress)
 {
     json_t *missing = json_array();
     int ordinal = 0;

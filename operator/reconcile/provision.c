@@ -125,7 +125,7 @@ static bool has_its_nodes(struct pass *pass, bool complete)
 
 /* Fits the pods that have no placeholder on a node to the nodes that have come, and to the headroom for the
  * rest. */
-static bool fit_the_rest(struct pass *pass, const struct progress *progress)
+static bool fit_the_rest(struct pass *pass, const struct provisioning_progress *progress)
 {
     json_t *growth = pass->status->growth;
     int wanted = 0;
@@ -153,7 +153,7 @@ static bool has_nodes_on_their_way(const struct pass *pass)
     return false;
 }
 
-static bool stall_has_lasted(struct pass *pass, const struct progress *progress)
+static bool stall_has_lasted(struct pass *pass, const struct provisioning_progress *progress)
 {
     json_t *growth = pass->status->growth;
 
@@ -184,7 +184,8 @@ static void give_up_on_pools(struct pass *pass, json_t *pools, const char *names
 }
 
 /* Returns false if the gang has let go. */
-static bool await_pools(struct pass *pass, const struct progress *progress, json_t *pools, bool has_headroom)
+static bool await_pools(struct pass *pass, const struct provisioning_progress *progress, json_t *pools,
+                        bool has_headroom)
 {
     struct status *status = pass->status;
     int64_t timeout = pass->input->settings->provisioning_timeout;
@@ -210,7 +211,7 @@ static bool await_pools(struct pass *pass, const struct progress *progress, json
 
 /* A placeholder that is not refused may be waiting for its volume to be made, which can take as long as a
  * node. */
-static bool await_verdict(struct pass *pass, const struct progress *progress)
+static bool await_verdict(struct pass *pass, const struct provisioning_progress *progress)
 {
     struct status *status = pass->status;
     const char *doubt = tree_text(status->growth, "unproven"),
@@ -233,7 +234,7 @@ bool provision_advance(struct pass *pass)
 {
     struct status *status = pass->status;
     autofree int *unbound = xcalloc((size_t)pass->job->role_count, sizeof *unbound);
-    struct progress progress = {.unbound = unbound};
+    struct provisioning_progress progress = {.unbound = unbound};
     json_auto_t *missing = NULL;
     json_auto_t *pools = pool_names(pass);
 

@@ -106,7 +106,7 @@ struct reconcile_input {
     bool stalled;            /* the gang has been silent for longer than it may */
 };
 
-struct action {
+struct child_action {
     enum { ACTION_CREATE, ACTION_UPDATE, ACTION_DELETE } verb;
     enum child_type type;
     char *name, *uid;
@@ -131,7 +131,7 @@ struct blame {
 };
 
 struct plan {
-    struct action *actions;
+    struct child_action *actions;
     size_t action_count;
     struct hold *holds;
     size_t hold_count;

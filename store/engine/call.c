@@ -1,10 +1,10 @@
 #include "store/engine/call.h"
 
-struct call *call_read(call_work *work, store_done *done, void *context)
+struct store_call *call_read(call_work *work, store_done *done, void *context)
 {
-    struct call *call = xrealloc(NULL, sizeof *call);
+    struct store_call *call = xrealloc(NULL, sizeof *call);
 
-    memset(call, 0, offsetof(struct call, parameters));
+    memset(call, 0, offsetof(struct store_call, parameters));
     call->work = work;
     call->done = done;
     call->context = context;
@@ -12,9 +12,10 @@ struct call *call_read(call_work *work, store_done *done, void *context)
     return call;
 }
 
-struct call *call_write(call_work *work, const struct audit_record *audit, store_done *done, void *context)
+struct store_call *call_write(call_work *work, const struct audit_record *audit, store_done *done,
+                              void *context)
 {
-    struct call *call = call_read(work, done, context);
+    struct store_call *call = call_read(work, done, context);
 
     call->writes = true;
     call->audited = audit != NULL;
@@ -28,27 +29,27 @@ struct call *call_write(call_work *work, const struct audit_record *audit, store
     return call;
 }
 
-static void run_query(struct call *call)
+static void run_query(struct store_call *call)
 {
     call_run(call, call_text(call, "query"));
 }
 
-struct call *call_write_query(const char *query, const struct audit_record *audit, store_done *done,
-                              void *context)
+struct store_call *call_write_query(const char *query, const struct audit_record *audit, store_done *done,
+                                    void *context)
 {
-    struct call *call = call_write(run_query, audit, done, context);
+    struct store_call *call = call_write(run_query, audit, done, context);
 
     call_set_text(call, "query", query);
     return call;
 }
 
-void call_destroy(struct call *call)
+void call_destroy(struct store_call *call)
 {
     arena_clear(&call->arena);
     free(call);
 }
 
-static size_t position(const struct call *call, const char *name)
+static size_t position(const struct store_call *call, const char *name)
 {
     size_t at = 0;
 
@@ -58,7 +59,7 @@ static size_t position(const struct call *call, const char *name)
     return at;
 }
 
-static void set(struct call *call, struct value value)
+static void set(struct store_call *call, struct value value)
 {
     size_t at = position(call, value.name);
 
@@ -70,44 +71,44 @@ static void set(struct call *call, struct value value)
     call->parameters[at] = value;
 }
 
-void call_set_bytes(struct call *call, const char *name, const char *bytes, size_t length)
+void call_set_bytes(struct store_call *call, const char *name, const char *bytes, size_t length)
 {
     set(call, (struct value){name, bytes ? VALUE_TEXT : VALUE_NULL,
                              .text = arena_copy(&call->arena, bytes, length), .length = length});
 }
 
-void call_set_text(struct call *call, const char *name, const char *text)
+void call_set_text(struct store_call *call, const char *name, const char *text)
 {
     call_set_bytes(call, name, text, text ? strlen(text) : 0);
 }
 
-void call_set_tree(struct call *call, const char *name, const json_t *tree)
+void call_set_tree(struct store_call *call, const char *name, const json_t *tree)
 {
     autofree char *text = tree_dump(tree);
 
     call_set_text(call, name, text);
 }
 
-void call_set_list(struct call *call, const char *name, const struct string_list *list)
+void call_set_list(struct store_call *call, const char *name, const struct string_list *list)
 {
     json_auto_t *array = list ? string_list_to_json(list) : NULL;
 
     call_set_tree(call, name, array);
 }
 
-void call_set_number(struct call *call, const char *name, int64_t number)
+void call_set_number(struct store_call *call, const char *name, int64_t number)
 {
     set(call, (struct value){name, VALUE_INTEGER, .integer = number});
 }
 
-const char *call_text(const struct call *call, const char *name)
+const char *call_text(const struct store_call *call, const char *name)
 {
     size_t at = position(call, name);
 
     return at < call->parameter_count ? call->parameters[at].text : NULL;
 }
 
-int64_t call_number(const struct call *call, const char *name)
+int64_t call_number(const struct store_call *call, const char *name)
 {
     size_t at = position(call, name);
 
@@ -153,7 +154,7 @@ void layout_fill(const struct layout *layout, struct arena *arena, void *row, st
     }
 }
 
-void call_each(struct call *call, const char *query, row_visitor *visit, void *context)
+void call_each(struct store_call *call, const char *query, row_visitor *visit, void *context)
 {
     struct error error;
 
@@ -163,12 +164,12 @@ void call_each(struct call *call, const char *query, row_visitor *visit, void *c
         call->result.failure = arena_text(&call->arena, error.text);
 }
 
-void call_run(struct call *call, const char *query)
+void call_run(struct store_call *call, const char *query)
 {
     call_each(call, query, NULL, NULL);
 }
 
-struct collection {
+struct gathered_rows {
     struct arena *arena;
     const struct layout *layout;
     char *rows;
@@ -177,7 +178,7 @@ struct collection {
 
 static void collect(void *context, struct values columns)
 {
-    struct collection *collection = context;
+    struct gathered_rows *collection = context;
     size_t size = collection->layout->size;
 
     if (collection->count == collection->capacity) {
@@ -192,17 +193,17 @@ static void collect(void *context, struct values columns)
                 columns);
 }
 
-bool call_row(struct call *call, const char *query, const struct layout *layout, void *row)
+bool call_row(struct store_call *call, const char *query, const struct layout *layout, void *row)
 {
-    struct collection collection = {&call->arena, layout, row, .capacity = 1};
+    struct gathered_rows collection = {&call->arena, layout, row, .capacity = 1};
 
     call_each(call, query, collect, &collection);
     return collection.count > 0;
 }
 
-void *call_rows(struct call *call, const char *query, const struct layout *layout, size_t *count)
+void *call_rows(struct store_call *call, const char *query, const struct layout *layout, size_t *count)
 {
-    struct collection collection = {&call->arena, layout};
+    struct gathered_rows collection = {&call->arena, layout};
 
     call_each(call, query, collect, &collection);
     *count = collection.count;
@@ -211,7 +212,7 @@ void *call_rows(struct call *call, const char *query, const struct layout *layou
 
 LAYOUT(value_layout, const char *, {"value", field_text, 0});
 
-const char *call_value(struct call *call, const char *query)
+const char *call_value(struct store_call *call, const char *query)
 {
     const char *value = NULL;
 
@@ -219,7 +220,7 @@ const char *call_value(struct call *call, const char *query)
     return value;
 }
 
-const char **call_values(struct call *call, const char *query, size_t *count)
+const char **call_values(struct store_call *call, const char *query, size_t *count)
 {
     return call_rows(call, query, &value_layout, count);
 }
@@ -227,7 +228,7 @@ const char **call_values(struct call *call, const char *query, size_t *count)
 LAYOUT(versions_layout, struct store_result, FIELD(struct store_result, version),
        FIELD(struct store_result, forgotten));
 
-void call_read_versions(struct call *call)
+void call_read_versions(struct store_call *call)
 {
     call_row(call, "versions", &versions_layout, &call->result);
 }

@@ -11,10 +11,10 @@
 
 enum { MOST_PARAMETERS = 46 };
 
-struct call;
-typedef void call_work(struct call *call);
+struct store_call;
+typedef void call_work(struct store_call *call);
 
-struct call {
+struct store_call {
     struct task task;
     call_work *work;
     store_done *done;
@@ -30,29 +30,30 @@ struct call {
     bool changed, deposed;
     struct worker *worker;
     struct charge turn;
-    struct call *members; /* A group has these calls, and no work of its own. */
+    struct store_call *members; /* A group has these calls, and no work of its own. */
 
     size_t parameter_count;
     struct value parameters[MOST_PARAMETERS];
 };
 
 /* Every call has the parameter `now`. */
-struct call *call_read(call_work *work, store_done *done, void *context);
-struct call *call_write(call_work *work, const struct audit_record *audit, store_done *done, void *context);
-/* Makes a write that runs one query. */
-struct call *call_write_query(const char *query, const struct audit_record *audit, store_done *done,
+struct store_call *call_read(call_work *work, store_done *done, void *context);
+struct store_call *call_write(call_work *work, const struct audit_record *audit, store_done *done,
                               void *context);
-void call_destroy(struct call *call);
+/* Makes a write that runs one query. */
+struct store_call *call_write_query(const char *query, const struct audit_record *audit, store_done *done,
+                                    void *context);
+void call_destroy(struct store_call *call);
 
 /* These set a parameter to a copy, and to NULL given NULL. Trees and lists become JSON text. */
-void call_set_bytes(struct call *call, const char *name, const char *bytes, size_t length);
-void call_set_text(struct call *call, const char *name, const char *text);
-void call_set_tree(struct call *call, const char *name, const json_t *tree);
-void call_set_list(struct call *call, const char *name, const struct string_list *list);
-void call_set_number(struct call *call, const char *name, int64_t number);
+void call_set_bytes(struct store_call *call, const char *name, const char *bytes, size_t length);
+void call_set_text(struct store_call *call, const char *name, const char *text);
+void call_set_tree(struct store_call *call, const char *name, const json_t *tree);
+void call_set_list(struct store_call *call, const char *name, const struct string_list *list);
+void call_set_number(struct store_call *call, const char *name, int64_t number);
 /* These return NULL or 0 for a parameter that is not set. */
-const char *call_text(const struct call *call, const char *name);
-int64_t call_number(const struct call *call, const char *name);
+const char *call_text(const struct store_call *call, const char *name);
+int64_t call_number(const struct store_call *call, const char *name);
 
 /* A field reader puts a column into a struct. A column that is NULL leaves its member as it is. With no
  * arena, text stays where the back end has it. */
@@ -86,13 +87,13 @@ struct layout {
 void layout_fill(const struct layout *layout, struct arena *arena, void *row, struct values columns);
 
 /* The first failure sticks in the result, and later queries do nothing. */
-void call_run(struct call *call, const char *query);
-void call_each(struct call *call, const char *query, row_visitor *visit, void *context);
+void call_run(struct store_call *call, const char *query);
+void call_each(struct store_call *call, const char *query, row_visitor *visit, void *context);
 /* Adds to `row` the columns of a query that has one row at most, and returns whether there was a row. */
-bool call_row(struct call *call, const char *query, const struct layout *layout, void *row);
+bool call_row(struct store_call *call, const char *query, const struct layout *layout, void *row);
 /* Fills in the result's `version` and `forgotten`. */
-void call_read_versions(struct call *call);
-void *call_rows(struct call *call, const char *query, const struct layout *layout, size_t *count);
+void call_read_versions(struct store_call *call);
+void *call_rows(struct store_call *call, const char *query, const struct layout *layout, size_t *count);
 /* These run a query whose one column is text, and is named `value`. */
-const char *call_value(struct call *call, const char *query);
-const char **call_values(struct call *call, const char *query, size_t *count);
+const char *call_value(struct store_call *call, const char *query);
+const char **call_values(struct store_call *call, const char *query, size_t *count);

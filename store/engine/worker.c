@@ -4,18 +4,18 @@
 
 #include <utlist.h>
 
-static struct call *after(const struct call *call)
+static struct store_call *after(const struct store_call *call)
 {
-    return (struct call *)call->task.next;
+    return (struct store_call *)call->task.next;
 }
 
-static void fail(struct call *call, const char *failure)
+static void fail(struct store_call *call, const char *failure)
 {
     call->result = (struct store_result){.failure = arena_text(&call->arena, failure)};
     call->changed = false;
 }
 
-static bool run(const struct worker *worker, struct call *call)
+static bool run(const struct worker *worker, struct store_call *call)
 {
     int64_t before = worker->backend->changes(worker->database), began_at = clock_steady_nanos();
 
@@ -24,7 +24,7 @@ static bool run(const struct worker *worker, struct call *call)
     call->result = (struct store_result){0};
     if (call->work)
         call->work(call);
-    for (struct call *member = call->members; member && !call->result.failure; member = after(member))
+    for (struct store_call *member = call->members; member && !call->result.failure; member = after(member))
         if (!run(worker, member) || member->result.answer != STORE_DONE)
             call->result.failure =
                 text_or(member->result.failure, "the store has changed meanwhile; try again");
@@ -39,15 +39,16 @@ static bool run(const struct worker *worker, struct call *call)
 
 /* Runs the calls from `first` up to `end` in one transaction. If a call's query fails, nothing is committed,
  * and that call is returned. */
-static struct call *transact(const struct worker *worker, struct call *first, struct call *end)
+static struct store_call *transact(const struct worker *worker, struct store_call *first,
+                                   struct store_call *end)
 {
     struct error error;
     bool writes = false;
 
-    for (const struct call *call = first; call != end; call = after(call))
+    for (const struct store_call *call = first; call != end; call = after(call))
         writes |= call->writes;
     bool begun = worker->backend->begin(worker->database, writes, &error);
-    for (struct call *call = first; begun && call != end; call = after(call))
+    for (struct store_call *call = first; begun && call != end; call = after(call))
         if (!run(worker, call)) {
             worker->backend->roll_back(worker->database);
             return call;
@@ -56,7 +57,7 @@ static struct call *transact(const struct worker *worker, struct call *first, st
         return NULL;
     worker->backend->roll_back(worker->database);
     /* A read may have seen writes that are now undone, so it is made again. */
-    for (struct call *call = first; call != end; call = after(call))
+    for (struct store_call *call = first; call != end; call = after(call))
         if (call->writes || !writes)
             fail(call, error.text);
         else
@@ -69,13 +70,13 @@ static struct call *transact(const struct worker *worker, struct call *first, st
 static void run_batch(void *context, struct task *tasks)
 {
     const struct worker *worker = context;
-    struct call *all = (struct call *)tasks;
+    struct store_call *all = (struct store_call *)tasks;
 
     if (all->bare) {
         run(worker, all);
         return;
     }
-    for (struct call *first = all, *end, *failed; first; first = end ? after(end) : NULL)
+    for (struct store_call *first = all, *end, *failed; first; first = end ? after(end) : NULL)
         for (end = NULL; first != end && (failed = transact(worker, first, end));)
             end = failed;
     all->deposed = worker->backend->is_deposed && worker->backend->is_deposed(worker->database);
@@ -84,13 +85,13 @@ static void run_batch(void *context, struct task *tasks)
 static void answer(void *context, struct task *task)
 {
     struct worker *worker = context;
-    struct call *call = (struct call *)task;
+    struct store_call *call = (struct store_call *)task;
 
     charge_end(&call->turn);
     worker->deposed |= call->deposed;
     if (call->writes)
         text_replace(&worker->failure, call->result.failure);
-    for (struct call *member = call->members, *next; member; member = next) {
+    for (struct store_call *member = call->members, *next; member; member = next) {
         next = after(member);
         if (call->result.failure)
             member->result = call->result;
@@ -119,12 +120,12 @@ bool worker_start(struct worker *worker, struct event_base *loop, const struct b
 
 static void hand_over(void *context)
 {
-    struct call *call = context;
+    struct store_call *call = context;
 
     thread_pool_submit(call->worker->thread, &call->task);
 }
 
-void worker_submit(struct worker *worker, struct call *call)
+void worker_submit(struct worker *worker, struct store_call *call)
 {
     if (!worker->group) {
         call->worker = worker;
@@ -136,10 +137,10 @@ void worker_submit(struct worker *worker, struct call *call)
     }
     struct task *members = (struct task *)worker->group->members;
     DL_APPEND(members, &call->task);
-    worker->group->members = (struct call *)members;
+    worker->group->members = (struct store_call *)members;
 }
 
-bool worker_run_here(struct worker *worker, struct call *call, struct error *error)
+bool worker_run_here(struct worker *worker, struct store_call *call, struct error *error)
 {
     transact(worker, call, NULL);
     return !call->result.failure || error_set(error, "%s", call->result.failure);

@@ -9,9 +9,9 @@ struct worker {
     const struct backend *backend;
     struct database *database;
     struct thread_pool *thread;
-    char *failure;        /* This is why the last write failed. */
-    struct call *group;   /* While a group is open, calls join it. */
-    struct shares *turns; /* If this is set, each tenant has one call under way at most. */
+    char *failure;            /* This is why the last write failed. */
+    struct store_call *group; /* While a group is open, calls join it. */
+    struct shares *turns;     /* If this is set, each tenant has one call under way at most. */
     bool deposed;
     void (*committed)(void *context);
     void *context;
@@ -27,7 +27,7 @@ struct store {
 bool worker_start(struct worker *worker, struct event_base *loop, const struct backend *backend,
                   const char *location, bool writer, struct error *error);
 /* Takes over the call. */
-void worker_submit(struct worker *worker, struct call *call);
+void worker_submit(struct worker *worker, struct store_call *call);
 /* Does a call's work on this thread, while the worker has no other. The call stays the caller's. */
-bool worker_run_here(struct worker *worker, struct call *call, struct error *error);
+bool worker_run_here(struct worker *worker, struct store_call *call, struct error *error);
 void worker_stop(struct worker *worker);

@@ -11,7 +11,7 @@ struct database {
     char *url;
     PGconn *connection; /* This is NULL while there is no connection. */
     uint64_t session;   /* This counts connections, since each has prepared statements of its own. */
-    struct query *queries;
+    struct postgresql_query *queries;
     int64_t changes;
     int64_t patience; /* A silent server is waited for this long, or with -1 for ever. */
     int64_t retry_at;

@@ -17,24 +17,24 @@ struct statement {
     uint64_t prepared_in_session;
 };
 
-struct query {
+struct postgresql_query {
     char *name;
     struct statement *statements;
     size_t count;
     UT_hash_handle hh;
 };
 
-static struct query *find_query(const struct database *database, const char *name)
+static struct postgresql_query *find_query(const struct database *database, const char *name)
 {
-    struct query *query;
+    struct postgresql_query *query;
 
     HASH_FIND_STR(database->queries, name, query);
     return query;
 }
 
-static struct query *add_query(struct database *database, const char *name)
+static struct postgresql_query *add_query(struct database *database, const char *name)
 {
-    struct query *query = xcalloc(1, sizeof *query);
+    struct postgresql_query *query = xcalloc(1, sizeof *query);
 
     query->name = xstrdup(name);
     HASH_ADD_KEYPTR(hh, database->queries, query->name, strlen(query->name), query);
@@ -72,7 +72,7 @@ static int number_parameter(struct statement *statement, const char *name, Oid t
 /* Each named parameter becomes a $number. */
 static void add_statement(void *database, const char *name, const char *sql)
 {
-    struct query *query = find_query(database, name);
+    struct postgresql_query *query = find_query(database, name);
 
     if (!query)
         query = add_query(database, name);
@@ -107,10 +107,10 @@ void postgresql_read_queries(struct database *database)
 
 void postgresql_free_queries(struct database *database)
 {
-    struct query *query = database->queries;
+    struct postgresql_query *query = database->queries;
 
     HASH_CLEAR(hh, database->queries);
-    for (struct query *next; query; query = next) {
+    for (struct postgresql_query *next; query; query = next) {
         next = query->hh.next;
         for (size_t i = 0; i < query->count; i++) {
             free(query->statements[i].name);
@@ -137,7 +137,7 @@ static bool prepare(struct database *database, struct statement *statement, stru
 
 bool postgresql_prepare_all(struct database *database, struct error *error)
 {
-    for (struct query *query = database->queries; query; query = query->hh.next)
+    for (struct postgresql_query *query = database->queries; query; query = query->hh.next)
         for (size_t i = 0; i < query->count; i++)
             if (!prepare(database, &query->statements[i], error))
                 return error_wrap(error, "query %s", query->name);
@@ -183,7 +183,7 @@ static bool send_statement(PGconn *connection, const struct statement *statement
 bool postgresql_query(struct database *database, const char *name, struct values parameters,
                       row_visitor *visit, void *context, struct error *error)
 {
-    const struct query *query = find_query(database, name);
+    const struct postgresql_query *query = find_query(database, name);
     bool ok = query || error_set(error, "there is no query %s", name);
 
     for (size_t i = 0; query && ok && i < query->count; i++)

@@ -10,7 +10,7 @@
 
 EMBED(restore_sql, "store/sqlite/restore.sql");
 
-struct query {
+struct sqlite_query {
     char *name;
     sqlite3_stmt **statements;
     size_t count;
@@ -20,10 +20,10 @@ struct query {
 struct database {
     int lock; /* A reader has no lock, and this is -1. */
     sqlite3 *connection;
-    struct query *queries;
+    struct sqlite_query *queries;
 };
 
-static void free_query(struct query *query)
+static void free_query(struct sqlite_query *query)
 {
     for (size_t i = 0; i < query->count; i++)
         sqlite3_finalize(query->statements[i]);
@@ -34,7 +34,7 @@ static void free_query(struct query *query)
 
 struct preparation {
     sqlite3 *connection;
-    struct query *query;
+    struct sqlite_query *query;
     bool failed;
     struct error *error;
 };
@@ -42,7 +42,7 @@ struct preparation {
 static void prepare_if_named(void *context, const char *name, const char *sql)
 {
     struct preparation *preparation = context;
-    struct query *query = preparation->query;
+    struct sqlite_query *query = preparation->query;
 
     if (preparation->failed || strcmp(name, query->name) != 0)
         return;
@@ -53,11 +53,11 @@ static void prepare_if_named(void *context, const char *name, const char *sql)
 
 /* A query is prepared at its first use, since all of them would take nearly 1 MB on each connection. With no
  * `sql`, it is looked for in the files. */
-static const struct query *find_query(struct database *database, const char *name, const char *sql,
-                                      struct error *error)
+static const struct sqlite_query *find_query(struct database *database, const char *name, const char *sql,
+                                             struct error *error)
 {
     const char *const files[] = {sql_shared, sql_sqlite, restore_sql};
-    struct query *query;
+    struct sqlite_query *query;
 
     HASH_FIND_STR(database->queries, name, query);
     if (query)
@@ -79,10 +79,10 @@ static const struct query *find_query(struct database *database, const char *nam
 
 static void close_database(struct database *database)
 {
-    struct query *query = database->queries;
+    struct sqlite_query *query = database->queries;
 
     HASH_CLEAR(hh, database->queries);
-    for (struct query *next; query; query = next) {
+    for (struct sqlite_query *next; query; query = next) {
         next = query->hh.next;
         free_query(query);
     }
@@ -182,7 +182,7 @@ static int step_through(sqlite3_stmt *statement, row_visitor *visit, void *conte
 static bool run_made(struct database *database, const char *name, const char *sql, struct values parameters,
                      row_visitor *visit, void *context, struct error *error)
 {
-    const struct query *query = find_query(database, name, sql, error);
+    const struct sqlite_query *query = find_query(database, name, sql, error);
     bool ok = query != NULL;
 
     for (size_t i = 0; ok && i < query->count; i++) {

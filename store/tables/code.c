@@ -14,25 +14,25 @@ struct archive_row {
 LAYOUT(archive_layout, struct archive_row, FIELD(struct archive_row, namespace),
        FIELD(struct archive_row, digest));
 
-static void find(struct call *call)
+static void find(struct store_call *call)
 {
     call->result.parts =
         call_rows(call, call_text(call, "archive") ? "archive" : "part", &part_layout, &call->result.count);
 }
 
-static void weigh(struct call *call)
+static void weigh(struct store_call *call)
 {
     call->result.code = call_rows(call, "code_with_offer", &usage_layout, &call->result.count);
 }
 
-static void offer(struct call *call)
+static void offer(struct store_call *call)
 {
     call_run(call, "offer_archive");
     find(call);
 }
 
-static struct call *with_offer(struct call *call, const char *namespace, const char *digest,
-                               const json_t *parts)
+static struct store_call *with_offer(struct store_call *call, const char *namespace, const char *digest,
+                                     const json_t *parts)
 {
     call_set_text(call, "namespace", namespace);
     call_set_text(call, "archive", digest);
@@ -56,7 +56,7 @@ void store_offer_archive(struct store *store, const char *namespace, const char 
 void store_find_archive(struct store *store, const char *namespace, const char *digest, store_done *done,
                         void *context)
 {
-    struct call *call = call_read(find, done, context);
+    struct store_call *call = call_read(find, done, context);
 
     call_set_text(call, "namespace", namespace);
     call_set_text(call, "archive", digest);
@@ -66,14 +66,14 @@ void store_find_archive(struct store *store, const char *namespace, const char *
 void store_find_part(struct store *store, const char *namespace, const char *digest, store_done *done,
                      void *context)
 {
-    struct call *call = call_read(find, done, context);
+    struct store_call *call = call_read(find, done, context);
 
     call_set_text(call, "namespace", namespace);
     call_set_text(call, "digest", digest);
     worker_submit(&store->reader, call);
 }
 
-static void write_part(struct store *store, struct call *call, const char *namespace,
+static void write_part(struct store *store, struct store_call *call, const char *namespace,
                        const struct part_row *part)
 {
     call_set_text(call, "namespace", namespace);
@@ -93,13 +93,13 @@ void store_lose_part(struct store *store, const char *namespace, const struct pa
     write_part(store, call_write_query("lose_part", NULL, NULL, NULL), namespace, part);
 }
 
-static void set_archive(struct call *call, const struct archive_row *archive)
+static void set_archive(struct store_call *call, const struct archive_row *archive)
 {
     call_set_text(call, "ownNamespace", archive->namespace);
     call_set_text(call, "ownName", archive->digest);
 }
 
-void code_release(struct call *call)
+void code_release(struct store_call *call)
 {
     struct archive_row archive;
 
@@ -116,7 +116,7 @@ struct purge {
     size_t left;
 };
 
-static void remove_unheld(struct call *call)
+static void remove_unheld(struct store_call *call)
 {
     if (call_value(call, "archive_is_unheld"))
         call_run(call, "remove_archive");
@@ -131,7 +131,7 @@ static void purge_next(void *context, const struct store_result *result)
         free(purge);
         return;
     }
-    struct call *call = call_write(remove_unheld, NULL, purge_next, purge);
+    struct store_call *call = call_write(remove_unheld, NULL, purge_next, purge);
     set_archive(call, &purge->archives[--purge->left]);
     worker_submit(&purge->store->writer, call);
 }
@@ -147,14 +147,14 @@ static void on_unheld(void *store, const struct store_result *result)
     purge_next(purge, result);
 }
 
-static void find_unheld(struct call *call)
+static void find_unheld(struct store_call *call)
 {
     call->result.archives = call_rows(call, "unheld_archives", &archive_layout, &call->result.count);
 }
 
 void store_purge_archives(struct store *store, int64_t before)
 {
-    struct call *call = call_read(find_unheld, on_unheld, store);
+    struct store_call *call = call_read(find_unheld, on_unheld, store);
 
     call_set_number(call, "before", before);
     worker_submit(&store->scanner, call);

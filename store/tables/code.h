@@ -36,5 +36,5 @@ void store_lose_part(struct store *store, const char *namespace, const struct pa
 void store_purge_archives(struct store *store, int64_t before);
 
 /* This is for the store itself, as the call's job is removed. */
-struct call;
-void code_release(struct call *call);
+struct store_call;
+void code_release(struct store_call *call);

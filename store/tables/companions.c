@@ -18,13 +18,13 @@ LAYOUT(copy_layout, struct copy_row, COPY(cluster), COPY(namespace), COPY(kind),
        COPY(edition), COPY(uid), COPY(version), COPY(checked_at), COPY(wanted_version), COPY(body),
        COPY(used), COPY(is_outlived));
 
-static void read_companions(struct call *call)
+static void read_companions(struct store_call *call)
 {
     call->result.companions =
         call_rows(call, call_text(call, "query"), &companion_layout, &call->result.count);
 }
 
-static void list_companions(struct call *call)
+static void list_companions(struct store_call *call)
 {
     int64_t bytes = 0;
 
@@ -36,7 +36,7 @@ static void list_companions(struct call *call)
     call_read_versions(call);
 }
 
-static void list_changes(struct call *call)
+static void list_changes(struct store_call *call)
 {
     struct companion_row *rows =
         call_rows(call, "companion_versions", &companion_layout, &call->result.count);
@@ -59,7 +59,7 @@ static void list_changes(struct call *call)
 bool store_load_companions(struct store *store, void (*visit)(void *context, const struct companion_row *row),
                            void *context, struct error *error)
 {
-    struct call *call = call_read(read_companions, NULL, NULL);
+    struct store_call *call = call_read(read_companions, NULL, NULL);
 
     call_set_text(call, "query", "all_companions");
     bool loaded = worker_run_here(&store->writer, call, error);
@@ -69,7 +69,7 @@ bool store_load_companions(struct store *store, void (*visit)(void *context, con
     return loaded;
 }
 
-static void submit_list(struct store *store, struct call *call, const struct object_filter *filter)
+static void submit_list(struct store *store, struct store_call *call, const struct object_filter *filter)
 {
     call_set_number(call, "mostBytes", MOST_BYTES_A_PAGE);
     lists_set_scope(call, filter->namespace, filter->visible);
@@ -94,14 +94,14 @@ void store_list_companion_changes(struct store *store, const struct object_filte
     submit_list(store, call_read(list_changes, done, context), filter);
 }
 
-static void set_name(struct call *call, const char *namespace, const char *kind, const char *name)
+static void set_name(struct store_call *call, const char *namespace, const char *kind, const char *name)
 {
     call_set_text(call, "namespace", namespace);
     call_set_text(call, "kind", kind);
     call_set_text(call, "name", name);
 }
 
-static void save_companion(struct call *call)
+static void save_companion(struct store_call *call)
 {
     if (call_text(call, "change"))
         call_run(call, "keep_edition");
@@ -113,7 +113,7 @@ void store_save_companion(struct store *store, const struct companion_row *row,
                           void *context)
 {
     static const char *const changes[] = {"edit", "replace", "remove"};
-    struct call *call = call_write(save_companion, audit, done, context);
+    struct store_call *call = call_write(save_companion, audit, done, context);
 
     call_set_text(call, "query", row->body ? "save_companion" : "remove_companion");
     set_name(call, row->namespace, row->kind, row->name);
@@ -125,7 +125,7 @@ void store_save_companion(struct store *store, const struct companion_row *row,
     worker_submit(&store->writer, call);
 }
 
-static void purge(struct call *call)
+static void purge(struct store_call *call)
 {
     read_companions(call);
     for (size_t i = 0; i < call->result.count; i++) {
@@ -139,13 +139,13 @@ static void purge(struct call *call)
 
 void store_purge_companions(struct store *store, store_done *done, void *context)
 {
-    struct call *call = call_write(purge, NULL, done, context);
+    struct store_call *call = call_write(purge, NULL, done, context);
 
     call_set_text(call, "query", "unheld_companions");
     worker_submit(&store->writer, call);
 }
 
-static bool use_copy(struct call *call)
+static bool use_copy(struct store_call *call)
 {
     struct copy_row wanted = {0};
 
@@ -160,13 +160,13 @@ static bool use_copy(struct call *call)
     return call->result.answer == STORE_DONE;
 }
 
-static void find_copy(struct call *call)
+static void find_copy(struct store_call *call)
 {
     if (!call->writes || use_copy(call))
         call->result.copies = call_rows(call, "copy", &copy_layout, &call->result.count);
 }
 
-static void submit_for_copy(struct store *store, struct call *call, const struct copy_key *key)
+static void submit_for_copy(struct store *store, struct store_call *call, const struct copy_key *key)
 {
     call_set_text(call, "cluster", key->cluster);
     set_name(call, key->namespace, key->kind, key->name);
@@ -176,7 +176,7 @@ static void submit_for_copy(struct store *store, struct call *call, const struct
 void store_find_copy(struct store *store, const struct copy_key *key, const struct copy_use *use,
                      store_done *done, void *context)
 {
-    struct call *call =
+    struct store_call *call =
         use->job ? call_write(find_copy, NULL, done, context) : call_read(find_copy, done, context);
 
     call_set_text(call, "job", use->job);
@@ -188,7 +188,7 @@ void store_find_copy(struct store *store, const struct copy_key *key, const stru
 void store_save_copy(struct store *store, const struct copy_key *key, const char *uid, int64_t version,
                      store_done *done, void *context)
 {
-    struct call *call = call_write_query(uid ? "save_copy" : "remove_copy", NULL, done, context);
+    struct store_call *call = call_write_query(uid ? "save_copy" : "remove_copy", NULL, done, context);
 
     call_set_text(call, "uid", uid);
     call_set_number(call, "version", version);
@@ -198,14 +198,14 @@ void store_save_copy(struct store *store, const struct copy_key *key, const char
 void store_enter_stray_copy(struct store *store, const struct copy_key *key, enum stray stray,
                             const char *job)
 {
-    struct call *call = call_write_query("enter_stray_copy", NULL, NULL, NULL);
+    struct store_call *call = call_write_query("enter_stray_copy", NULL, NULL, NULL);
 
     call_set_number(call, "edition", stray);
     call_set_text(call, "job", job);
     submit_for_copy(store, call, key);
 }
 
-static void list_jobs_of_copy(struct call *call)
+static void list_jobs_of_copy(struct store_call *call)
 {
     call->result.keys = call_values(call, "jobs_of_copy", &call->result.count);
 }
@@ -215,7 +215,7 @@ void store_list_jobs_of_copy(struct store *store, const struct copy_key *key, st
     submit_for_copy(store, call_read(list_jobs_of_copy, done, context), key);
 }
 
-static void list_stale_copies(struct call *call)
+static void list_stale_copies(struct store_call *call)
 {
     call->result.copies = call_rows(call, "stale_copies", &copy_layout, &call->result.count);
 }
@@ -223,7 +223,7 @@ static void list_stale_copies(struct call *call)
 void store_list_stale_copies(struct store *store, const struct string_list *clusters, store_done *done,
                              void *context)
 {
-    struct call *call = call_read(list_stale_copies, done, context);
+    struct store_call *call = call_read(list_stale_copies, done, context);
 
     call_set_list(call, "clusters", clusters);
     worker_submit(&store->reader, call);

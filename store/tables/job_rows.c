@@ -95,7 +95,7 @@ LAYOUT(event_layout, struct event_row, EVENT(seq), EVENT(at),
        EVENT(cluster), EVENT(attempt), EVENT(id), EVENT(namespace), EVENT(name), EVENT(kind),
        EVENT(resource));
 
-json_t *job_rows_read_labels(struct call *call)
+json_t *job_rows_read_labels(struct store_call *call)
 {
     struct job_row row = {0};
 
@@ -103,7 +103,7 @@ json_t *job_rows_read_labels(struct call *call)
     return row.labels;
 }
 
-bool job_rows_fill(struct call *call, const char *id, enum job_detail detail, struct job_row *row)
+bool job_rows_fill(struct store_call *call, const char *id, enum job_detail detail, struct job_row *row)
 {
     call_set_text(call, "job", id);
     if (!id || !call_row(call, "job", &job_layout, row))
@@ -119,19 +119,19 @@ bool job_rows_fill(struct call *call, const char *id, enum job_detail detail, st
     return true;
 }
 
-struct job_row *job_rows_read(struct call *call, const char *id, enum job_detail detail)
+struct job_row *job_rows_read(struct store_call *call, const char *id, enum job_detail detail)
 {
     struct job_row *row = arena_alloc(&call->arena, sizeof *row);
 
     return job_rows_fill(call, id, detail, row) ? row : NULL;
 }
 
-void job_rows_read_events(struct call *call, const char *query)
+void job_rows_read_events(struct store_call *call, const char *query)
 {
     call->result.events = call_rows(call, query, &event_layout, &call->result.count);
 }
 
-void job_rows_set_reason(struct call *call, const struct reason *reason)
+void job_rows_set_reason(struct store_call *call, const struct reason *reason)
 {
     json_auto_t *facts = reason_write_facts(reason);
 
@@ -141,7 +141,7 @@ void job_rows_set_reason(struct call *call, const struct reason *reason)
     call_set_tree(call, "facts", facts);
 }
 
-void job_rows_set_sizes(struct call *call, struct role_sizes sizes)
+void job_rows_set_sizes(struct store_call *call, struct role_sizes sizes)
 {
     json_auto_t *by_role = sizes.items ? json_object() : NULL;
 

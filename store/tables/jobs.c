@@ -22,7 +22,7 @@ LAYOUT(dependency_layout, struct dependency_row, DEPENDENCY(id), DEPENDENCY(othe
        DEPENDENCY(any_end), DEPENDENCY(ending));
 
 /* The hash has 128 bits, so that nobody can make two shapes that a restart takes for one. */
-static void hash_shape(struct call *call)
+static void hash_shape(struct store_call *call)
 {
     const char *shape = call_text(call, "shape");
 
@@ -31,14 +31,14 @@ static void hash_shape(struct call *call)
 }
 
 /* Answers with the earlier job that is in the new one's way, and returns false. */
-static bool give_way(struct call *call, enum store_answer answer, const char *id)
+static bool give_way(struct store_call *call, enum store_answer answer, const char *id)
 {
     call->result.answer = answer;
     call->result.job = job_rows_read(call, id, call_number(call, "asObject") ? JOB_WITH_MANIFEST : JOB_ALONE);
     return false;
 }
 
-static bool is_first_request(struct call *call)
+static bool is_first_request(struct store_call *call)
 {
     struct earlier earlier = {0};
 
@@ -53,7 +53,7 @@ static bool is_first_request(struct call *call)
 }
 
 /* A finished job stays, but is its resource's object of that name no longer. */
-static bool take_name(struct call *call)
+static bool take_name(struct store_call *call)
 {
     size_t count;
     const struct earlier *namesakes = call_rows(call, "namesakes", &earlier_layout, &count);
@@ -73,7 +73,7 @@ static bool take_name(struct call *call)
     return true;
 }
 
-static bool has_code(struct call *call)
+static bool has_code(struct store_call *call)
 {
     call->result.lacks_code = call_text(call, "archive") && !call_value(call, "archive_is_whole");
     if (call->result.lacks_code && !call_number(call, "codeMayFollow"))
@@ -81,7 +81,7 @@ static bool has_code(struct call *call)
     return call->result.answer == STORE_DONE;
 }
 
-static bool has_editions(struct call *call)
+static bool has_editions(struct store_call *call)
 {
     size_t lost = 0;
 
@@ -92,7 +92,7 @@ static bool has_editions(struct call *call)
     return !lost;
 }
 
-static bool find_awaited(struct call *call)
+static bool find_awaited(struct store_call *call)
 {
     struct store_result *result = &call->result;
 
@@ -107,7 +107,7 @@ static bool find_awaited(struct call *call)
     return true;
 }
 
-static void add_dependencies(struct call *call)
+static void add_dependencies(struct store_call *call)
 {
     struct store_result *result = &call->result;
 
@@ -120,7 +120,7 @@ static void add_dependencies(struct call *call)
         result->dependencies = call_rows(call, "dependencies_of_job", &dependency_layout, &result->count);
 }
 
-static void add_job(struct call *call)
+static void add_job(struct store_call *call)
 {
     call->result.at = call_number(call, "now");
     if (!is_first_request(call) || !has_code(call) || !has_editions(call) || !find_awaited(call) ||
@@ -141,7 +141,7 @@ static void add_job(struct call *call)
 void store_add_job(struct store *store, const struct new_job *job, const struct audit_record *audit,
                    store_done *done, void *context)
 {
-    struct call *call =
+    struct store_call *call =
         job->dry_run ? call_read(add_job, done, context) : call_write(add_job, audit, done, context);
 
     call_set_text(call, "id", job->row.id);
@@ -172,7 +172,7 @@ void store_add_job(struct store *store, const struct new_job *job, const struct 
     worker_submit(job->dry_run ? &store->reader : &store->writer, call);
 }
 
-static bool is_as_expected(struct call *call)
+static bool is_as_expected(struct store_call *call)
 {
     struct earlier earlier = {0};
 
@@ -183,7 +183,7 @@ static bool is_as_expected(struct call *call)
     return call->result.answer == STORE_DONE;
 }
 
-static void update_job(struct call *call)
+static void update_job(struct store_call *call)
 {
     bool ends = call_text(call, "outcome");
 
@@ -210,7 +210,7 @@ static void update_job(struct call *call)
     call->result.job = job_rows_read(call, call_text(call, "job"), call_number(call, "jobDetail"));
 }
 
-static void set_attempt(struct call *call, const struct job_update *update)
+static void set_attempt(struct store_call *call, const struct job_update *update)
 {
     if (update->amends.begins)
         call_set_number(call, "begins", update->amends.begins);
@@ -227,7 +227,7 @@ static void set_attempt(struct call *call, const struct job_update *update)
 void store_update_job(struct store *store, const char *id, const struct job_update *update,
                       const struct audit_record *audit, store_done *done, void *context)
 {
-    struct call *call = call_write(update_job, audit, done, context);
+    struct store_call *call = call_write(update_job, audit, done, context);
 
     call_set_text(call, "job", id);
     call_set_number(call, "version", update->version);
@@ -257,7 +257,7 @@ void store_update_job(struct store *store, const char *id, const struct job_upda
     worker_submit(&store->writer, call);
 }
 
-static void remove_job(struct call *call)
+static void remove_job(struct store_call *call)
 {
     if (!is_as_expected(call))
         return;
@@ -269,7 +269,7 @@ static void remove_job(struct call *call)
 void store_remove_job(struct store *store, const char *id, int64_t version, const struct audit_record *audit,
                       store_done *done, void *context)
 {
-    struct call *call = call_write(remove_job, audit, done, context);
+    struct store_call *call = call_write(remove_job, audit, done, context);
 
     call_set_text(call, "job", id);
     call_set_number(call, "version", version);
@@ -277,7 +277,7 @@ void store_remove_job(struct store *store, const char *id, int64_t version, cons
     worker_submit(&store->writer, call);
 }
 
-static void purge(struct call *call)
+static void purge(struct store_call *call)
 {
     call->result.jobs = call_rows(call, "expired_jobs", &expired_layout, &call->result.count);
     call->result.more = (int64_t)call->result.count == call_number(call, "limit");
@@ -291,7 +291,7 @@ static void purge(struct call *call)
 
 void store_purge(struct store *store, struct retention before, int limit, store_done *done, void *context)
 {
-    struct call *call = call_write(purge, NULL, done, context);
+    struct store_call *call = call_write(purge, NULL, done, context);
 
     call_set_number(call, "jobsBefore", before.jobs);
     call_set_number(call, "recordsBefore", before.records);
@@ -301,7 +301,7 @@ void store_purge(struct store *store, struct retention before, int limit, store_
     worker_submit(&store->writer, call);
 }
 
-static void load_dependencies(struct call *call)
+static void load_dependencies(struct store_call *call)
 {
     call->result.dependencies =
         call_rows(call, "unmet_dependencies", &dependency_layout, &call->result.count);
@@ -311,7 +311,7 @@ bool store_load_dependencies(struct store *store,
                              void (*visit)(void *context, const struct dependency_row *row), void *context,
                              struct error *error)
 {
-    struct call *call = call_read(load_dependencies, NULL, NULL);
+    struct store_call *call = call_read(load_dependencies, NULL, NULL);
     bool loaded = worker_run_here(&store->writer, call, error);
 
     for (size_t i = 0; loaded && i < call->result.count; i++)

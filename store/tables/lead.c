@@ -7,9 +7,9 @@ bool store_is_shared(const struct store *store)
 }
 
 /* This call runs on the caller's thread, while the writer has nothing to do. */
-static struct call *call_at_start(const struct store *store)
+static struct store_call *call_at_start(const struct store *store)
 {
-    struct call *call = call_read(NULL, NULL, NULL);
+    struct store_call *call = call_read(NULL, NULL, NULL);
 
     call->backend = store->writer.backend;
     call->database = store->writer.database;
@@ -18,7 +18,7 @@ static struct call *call_at_start(const struct store *store)
 
 bool store_has_clusters(struct store *store)
 {
-    struct call *call = call_at_start(store);
+    struct store_call *call = call_at_start(store);
 
     bool found = call_value(call, "some_cluster") != NULL;
     call_destroy(call);
@@ -27,7 +27,7 @@ bool store_has_clusters(struct store *store)
 
 char *store_share(struct store *store, const char *name, const char *value, struct error *error)
 {
-    struct call *call = call_at_start(store);
+    struct store_call *call = call_at_start(store);
 
     call_set_text(call, "name", name);
     call_set_text(call, "value", value);
@@ -38,7 +38,7 @@ char *store_share(struct store *store, const char *name, const char *value, stru
     return agreed;
 }
 
-static void seek(struct call *call)
+static void seek(struct store_call *call)
 {
     struct error error;
 
@@ -50,14 +50,14 @@ static void seek(struct call *call)
 
 void store_seek_lead(struct store *store, int64_t generation, store_done *done, void *context)
 {
-    struct call *call = call_read(seek, done, context);
+    struct store_call *call = call_read(seek, done, context);
 
     call->bare = true;
     call_set_number(call, "generation", generation);
     worker_submit(&store->writer, call);
 }
 
-static void find_blob_mark(struct call *call)
+static void find_blob_mark(struct store_call *call)
 {
     call->result.keys = call_values(call, "blob_mark", &call->result.count);
     /* A store that has had a leader has its schema. */
@@ -67,7 +67,7 @@ static void find_blob_mark(struct call *call)
 
 void store_find_blob_mark(struct store *store, store_done *done, void *context)
 {
-    struct call *call = call_read(find_blob_mark, done, context);
+    struct store_call *call = call_read(find_blob_mark, done, context);
 
     call->bare = true;
     worker_submit(&store->writer, call);

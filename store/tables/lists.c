@@ -11,7 +11,7 @@ enum { MOST_ROLES_IN_PAGE = 5000 };
 LAYOUT(seq_layout, struct store_result, FIELD(struct store_result, seq));
 LAYOUT(moment_layout, struct store_result, FIELD(struct store_result, at));
 
-static void find_job(struct call *call)
+static void find_job(struct store_call *call)
 {
     enum job_detail detail = call_number(call, "jobDetail");
 
@@ -22,9 +22,10 @@ static void find_job(struct call *call)
             detail);
 }
 
-static struct call *search(const struct job_key *key, enum job_detail detail, store_done *done, void *context)
+static struct store_call *search(const struct job_key *key, enum job_detail detail, store_done *done,
+                                 void *context)
 {
-    struct call *call = call_read(find_job, done, context);
+    struct store_call *call = call_read(find_job, done, context);
 
     call_set_text(call, "id", key->id);
     call_set_text(call, "namespace", key->namespace);
@@ -46,7 +47,7 @@ void store_find_job_in_order(struct store *store, const struct job_key *key, enu
     worker_submit(&store->writer, search(key, detail, done, context));
 }
 
-static void find_attempt(struct call *call)
+static void find_attempt(struct store_call *call)
 {
     const char *name = call_value(call, "attempt_outcome");
 
@@ -56,27 +57,27 @@ static void find_attempt(struct call *call)
 
 void store_find_attempt(struct store *store, const char *id, int number, store_done *done, void *context)
 {
-    struct call *call = call_read(find_attempt, done, context);
+    struct store_call *call = call_read(find_attempt, done, context);
 
     call_set_text(call, "job", id);
     call_set_number(call, "number", number);
     worker_submit(&store->reader, call);
 }
 
-static void find_expiry(struct call *call)
+static void find_expiry(struct store_call *call)
 {
     call_row(call, "job_expiry", &moment_layout, &call->result);
 }
 
 void store_find_expiry(struct store *store, const char *id, store_done *done, void *context)
 {
-    struct call *call = call_read(find_expiry, done, context);
+    struct store_call *call = call_read(find_expiry, done, context);
 
     call_set_text(call, "job", id);
     worker_submit(&store->reader, call);
 }
 
-void lists_set_scope(struct call *call, const char *namespace, const struct string_list *visible)
+void lists_set_scope(struct store_call *call, const char *namespace, const struct string_list *visible)
 {
     string_list_auto one = {0};
 
@@ -87,7 +88,7 @@ void lists_set_scope(struct call *call, const char *namespace, const struct stri
     call_set_list(call, "scope", namespace ? &one : visible);
 }
 
-void lists_find_namespaces(struct call *call)
+void lists_find_namespaces(struct store_call *call)
 {
     const char *scope = call_text(call, "scope");
 
@@ -95,7 +96,7 @@ void lists_find_namespaces(struct call *call)
 }
 
 /* Sets a list to the one value that the filter has for a column, or else to all that the query finds. */
-static void find_values(struct call *call, const char *list, const char *column, const char *query)
+static void find_values(struct store_call *call, const char *list, const char *column, const char *query)
 {
     string_list_auto one = {0};
 
@@ -107,7 +108,7 @@ static void find_values(struct call *call, const char *list, const char *column,
 }
 
 /* Returns the query whose index suits the filter best. */
-static const char *choose_query(const struct call *call, bool by_cluster)
+static const char *choose_query(const struct store_call *call, bool by_cluster)
 {
     if (call_text(call, "name"))
         return "list_by_name";
@@ -122,7 +123,7 @@ static const char *choose_query(const struct call *call, bool by_cluster)
     return call_text(call, "queues") ? "list_by_queue" : "list_by_state";
 }
 
-static void list_jobs(struct call *call)
+static void list_jobs(struct store_call *call)
 {
     bool by_cluster = call_text(call, "cluster") || call_number(call, "placed");
     size_t found;
@@ -144,7 +145,7 @@ static void list_jobs(struct call *call)
 
 void store_list_jobs(struct store *store, const struct job_filter *filter, store_done *done, void *context)
 {
-    struct call *call = call_read(list_jobs, done, context);
+    struct store_call *call = call_read(list_jobs, done, context);
 
     lists_set_scope(call, filter->namespace, filter->visible);
     call_set_text(call, "state", filter->state);
@@ -161,7 +162,7 @@ void store_list_jobs(struct store *store, const struct job_filter *filter, store
     worker_submit(filter->search || filter->with_labels ? &store->scanner : &store->reader, call);
 }
 
-static void list_events(struct call *call)
+static void list_events(struct store_call *call)
 {
     call_row(call, "last_event", &seq_layout, &call->result);
     if (call_number(call, "after") >= 0)
@@ -171,7 +172,7 @@ static void list_events(struct call *call)
 
 void store_list_events(struct store *store, int64_t after, int limit, store_done *done, void *context)
 {
-    struct call *call = call_read(list_events, done, context);
+    struct store_call *call = call_read(list_events, done, context);
 
     call_set_number(call, "after", after);
     call_set_number(call, "limit", limit);

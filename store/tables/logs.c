@@ -15,12 +15,12 @@ LAYOUT(log_layout, struct log_row, LOG(id), LOG(key), LOG(attempt), LOG(round), 
 LAYOUT(chunk_layout, struct log_chunk_row, CHUNK(first_line), CHUNK(lines), CHUNK(key));
 LAYOUT(result_layout, struct store_result, FIELD(struct store_result, more), FIELD(struct store_result, seq));
 
-static void read_logs(struct call *call, const char *query)
+static void read_logs(struct store_call *call, const char *query)
 {
     call->result.logs = call_rows(call, query, &log_layout, &call->result.count);
 }
 
-static void open_logs(struct call *call)
+static void open_logs(struct store_call *call)
 {
     if (!call_row(call, "attempt_logs_collected", &result_layout, &call->result) || call->result.more) {
         call->result.answer = STORE_STALE;
@@ -32,7 +32,7 @@ static void open_logs(struct call *call)
 
 void store_open_logs(struct store *store, const char *job, int attempt, store_done *done, void *context)
 {
-    struct call *call = call_read(open_logs, done, context);
+    struct store_call *call = call_read(open_logs, done, context);
 
     call_set_text(call, "job", job);
     call_set_number(call, "attempt", attempt);
@@ -41,14 +41,14 @@ void store_open_logs(struct store *store, const char *job, int attempt, store_do
 
 void store_close_logs(struct store *store, const char *job, int attempt)
 {
-    struct call *call = call_write_query("set_logs_collected", NULL, NULL, NULL);
+    struct store_call *call = call_write_query("set_logs_collected", NULL, NULL, NULL);
 
     call_set_text(call, "job", job);
     call_set_number(call, "attempt", attempt);
     worker_submit(&store->writer, call);
 }
 
-static void save_log(struct call *call)
+static void save_log(struct store_call *call)
 {
     bool saved = call_row(call, "save_log", &result_layout, &call->result);
 
@@ -61,7 +61,7 @@ static void save_log(struct call *call)
 void store_save_log(struct store *store, const struct log_row *log, const struct log_chunk_row *chunk,
                     int64_t pod_limit, store_done *done, void *context)
 {
-    struct call *call = call_write(save_log, NULL, done, context);
+    struct store_call *call = call_write(save_log, NULL, done, context);
 
     call_set_text(call, "key", log->key);
     call_set_text(call, "job", log->job_id);
@@ -99,7 +99,7 @@ void store_save_log(struct store *store, const struct log_row *log, const struct
     worker_submit(&store->writer, call);
 }
 
-static void list_logs(struct call *call)
+static void list_logs(struct store_call *call)
 {
     call->result.job = job_rows_read(call, call_text(call, "id"), JOB_ALONE);
     read_logs(call, "logs_of_job");
@@ -107,7 +107,7 @@ static void list_logs(struct call *call)
 
 void store_list_logs(struct store *store, const struct log_filter *filter, store_done *done, void *context)
 {
-    struct call *call = call_read(list_logs, done, context);
+    struct store_call *call = call_read(list_logs, done, context);
 
     call_set_text(call, "id", filter->job);
     call_set_text(call, "pod", filter->pod);
@@ -117,7 +117,7 @@ void store_list_logs(struct store *store, const struct log_filter *filter, store
     worker_submit(&store->reader, call);
 }
 
-static void list_logs_of_pods(struct call *call)
+static void list_logs_of_pods(struct store_call *call)
 {
     read_logs(call, "logs_of_pods");
 }
@@ -125,7 +125,7 @@ static void list_logs_of_pods(struct call *call)
 void store_list_logs_of_pods(struct store *store, const char *namespace, const char *pod,
                              const char *job_name, store_done *done, void *context)
 {
-    struct call *call = call_read(list_logs_of_pods, done, context);
+    struct store_call *call = call_read(list_logs_of_pods, done, context);
 
     call_set_text(call, "namespace", namespace);
     call_set_text(call, "pod", pod);
@@ -133,7 +133,7 @@ void store_list_logs_of_pods(struct store *store, const char *namespace, const c
     worker_submit(&store->reader, call);
 }
 
-static void find_chunk(struct call *call)
+static void find_chunk(struct store_call *call)
 {
     size_t found;
 
@@ -146,7 +146,7 @@ static void find_chunk(struct call *call)
 void store_find_log_chunk(struct store *store, int64_t log, int64_t line, int64_t since, store_done *done,
                           void *context)
 {
-    struct call *call = call_read(find_chunk, done, context);
+    struct store_call *call = call_read(find_chunk, done, context);
 
     call_set_number(call, "log", log);
     call_set_number(call, "line", line);
@@ -154,21 +154,21 @@ void store_find_log_chunk(struct store *store, int64_t log, int64_t line, int64_
     worker_submit(&store->reader, call);
 }
 
-static void list_failed_logs(struct call *call)
+static void list_failed_logs(struct store_call *call)
 {
     read_logs(call, "failed_logs");
 }
 
 void store_list_failed_logs(struct store *store, const char *job, int limit, store_done *done, void *context)
 {
-    struct call *call = call_read(list_failed_logs, done, context);
+    struct store_call *call = call_read(list_failed_logs, done, context);
 
     call_set_text(call, "job", job);
     call_set_number(call, "limit", limit);
     worker_submit(&store->reader, call);
 }
 
-static void survey(struct call *call)
+static void survey(struct store_call *call)
 {
     call_row(call, "logs_are_due", &result_layout, &call->result);
     call->result.keys = call_values(call, "garbage", &call->result.count);
@@ -177,7 +177,7 @@ static void survey(struct call *call)
 void store_survey_logs(struct store *store, int64_t before, int64_t total_limit, store_done *done,
                        void *context)
 {
-    struct call *call = call_read(survey, done, context);
+    struct store_call *call = call_read(survey, done, context);
 
     call_set_number(call, "before", before);
     call_set_number(call, "totalLimit", total_limit);
@@ -186,7 +186,7 @@ void store_survey_logs(struct store *store, int64_t before, int64_t total_limit,
 }
 
 /* Chunks go one at a time, since each may change which namespace has the most. */
-static void trim(struct call *call)
+static void trim(struct store_call *call)
 {
     call_run(call, "expire_logs");
     for (int i = 0; i < TRIMS_A_BATCH && call_value(call, "trim_log_chunk"); i++)
@@ -195,7 +195,7 @@ static void trim(struct call *call)
 
 void store_trim_logs(struct store *store, int64_t before, int64_t total_limit)
 {
-    struct call *call = call_write(trim, NULL, NULL, NULL);
+    struct store_call *call = call_write(trim, NULL, NULL, NULL);
 
     call_set_number(call, "before", before);
     call_set_number(call, "totalLimit", total_limit);
@@ -205,13 +205,13 @@ void store_trim_logs(struct store *store, int64_t before, int64_t total_limit)
 void store_forget_garbage(struct store *store, const struct string_list *keys, store_done *done,
                           void *context)
 {
-    struct call *call = call_write_query("forget_garbage", NULL, done, context);
+    struct store_call *call = call_write_query("forget_garbage", NULL, done, context);
 
     call_set_list(call, "keys", keys);
     worker_submit(&store->writer, call);
 }
 
-static void sample_blobs(struct call *call)
+static void sample_blobs(struct store_call *call)
 {
     call->result.more = call_value(call, "was_marked") != NULL;
     call->result.keys = call_values(call, "some_blobs", &call->result.count);
@@ -220,7 +220,7 @@ static void sample_blobs(struct call *call)
 bool store_sample_blobs(struct store *store, const char *place, struct string_list *keys, bool *was_marked,
                         struct error *error)
 {
-    struct call *call = call_read(sample_blobs, NULL, NULL);
+    struct store_call *call = call_read(sample_blobs, NULL, NULL);
 
     call_set_text(call, "place", place);
     bool ok = worker_run_here(&store->writer, call, error);
@@ -233,7 +233,7 @@ bool store_sample_blobs(struct store *store, const char *place, struct string_li
 
 void store_note_blob_mark(struct store *store, const char *place, store_done *done, void *context)
 {
-    struct call *call = call_write_query("note_blob_mark", NULL, done, context);
+    struct store_call *call = call_write_query("note_blob_mark", NULL, done, context);
 
     call_set_text(call, "place", place);
     worker_submit(&store->writer, call);

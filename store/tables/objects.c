@@ -12,7 +12,7 @@ LAYOUT(object_layout, struct object_row, OBJECT(id), OBJECT(namespace), OBJECT(n
 /* A page ends with the object that takes it past this many bytes. */
 enum { LARGEST_PAGE = 128 << 10 };
 
-static struct object_row *find_objects(struct call *call, const char *of_jobs, const char *of_queues,
+static struct object_row *find_objects(struct store_call *call, const char *of_jobs, const char *of_queues,
                                        size_t *count)
 {
     bool queues = text_equal(call_text(call, "resource"), RESOURCE_QUEUES);
@@ -20,7 +20,7 @@ static struct object_row *find_objects(struct call *call, const char *of_jobs, c
     return call_rows(call, queues ? of_queues : of_jobs, &object_layout, count);
 }
 
-static bool is_ruled_out(struct call *call, const struct selector *selector, const char *id)
+static bool is_ruled_out(struct store_call *call, const struct selector *selector, const char *id)
 {
     labels_auto labels = {0};
 
@@ -30,7 +30,7 @@ static bool is_ruled_out(struct call *call, const struct selector *selector, con
 }
 
 /* Jobs and tombstones are found without their manifests. Returns about how many bytes the object then has. */
-static size_t complete(struct call *call, struct object_row *object)
+static size_t complete(struct store_call *call, struct object_row *object)
 {
     const struct job_row *job = NULL;
 
@@ -43,7 +43,7 @@ static size_t complete(struct call *call, struct object_row *object)
     return strlen(text_or(object->manifest, "")) + (job ? strlen(text_or(job->normal, "")) : 0);
 }
 
-static void give_page(struct call *call, struct object_row *objects, size_t count)
+static void give_page(struct store_call *call, struct object_row *objects, size_t count)
 {
     struct store_result *result = &call->result;
     size_t limit = (size_t)call_number(call, "limit"), bytes = 0;
@@ -61,7 +61,7 @@ static void give_page(struct call *call, struct object_row *objects, size_t coun
     call_read_versions(call);
 }
 
-static void list_objects(struct call *call)
+static void list_objects(struct store_call *call)
 {
     size_t count;
     bool by_namespace = call_text(call, "scope") || call_text(call, "name");
@@ -81,7 +81,7 @@ static int compare_versions(const void *a, const void *b)
 LAYOUT(seq_layout, struct store_result, FIELD(struct store_result, seq));
 
 /* It is quicker to go through the jobs of a small scope than through everyone's changes or events. */
-static bool is_scope_small(struct call *call)
+static bool is_scope_small(struct store_call *call)
 {
     enum { FEW = 1000 };
     struct store_result jobs = {.seq = FEW};
@@ -93,7 +93,7 @@ static bool is_scope_small(struct call *call)
 }
 
 /* Of the two lists merged, the first `limit` are known to have no gap. */
-static void list_changes(struct call *call)
+static void list_changes(struct store_call *call)
 {
     enum { FAR_BEHIND = 1000 };
     size_t deleted, changed;
@@ -111,7 +111,7 @@ static void list_changes(struct call *call)
     give_page(call, all, deleted + changed);
 }
 
-static void list_events(struct call *call)
+static void list_events(struct store_call *call)
 {
     call_row(call, "last_event", &seq_layout, &call->result);
     if (call_text(call, "name")) {
@@ -125,7 +125,7 @@ static void list_events(struct call *call)
 static void ask(struct store *store, call_work *work, const struct object_filter *filter, store_done *done,
                 void *context)
 {
-    struct call *call = call_read(work, done, context);
+    struct store_call *call = call_read(work, done, context);
 
     lists_set_scope(call, filter->namespace, filter->visible);
     call_set_text(call, "resource", filter->resource);
@@ -156,7 +156,7 @@ void store_list_object_events(struct store *store, const struct object_filter *f
     ask(store, list_events, filter, done, context);
 }
 
-static void save_queue(struct call *call)
+static void save_queue(struct store_call *call)
 {
     call_run(call, call_text(call, "settings") ? "save_queue" : "remove_queue");
     call->result.objects = call_rows(call, "queue", &object_layout, &call->result.count);
@@ -165,7 +165,7 @@ static void save_queue(struct call *call)
 void store_save_queue(struct store *store, const struct queue_row *queue, const json_t *manifest,
                       const struct audit_record *audit, store_done *done, void *context)
 {
-    struct call *call = call_write(save_queue, audit, done, context);
+    struct store_call *call = call_write(save_queue, audit, done, context);
 
     call_set_text(call, "name", queue->name);
     call_set_tree(call, "settings", queue->settings);

@@ -25,7 +25,7 @@ struct loading {
     struct known_shape *shapes;
 };
 
-static struct known_shape *shape_of(struct call *call, const struct stored_job *job)
+static struct known_shape *shape_of(struct store_call *call, const struct stored_job *job)
 {
     struct loading *loading = call->context;
     const char *hash = text_or(job->shape_hash, "");
@@ -44,7 +44,7 @@ static struct known_shape *shape_of(struct call *call, const struct stored_job *
 
 static void visit_row(void *context, struct values columns)
 {
-    struct call *call = context;
+    struct store_call *call = context;
     const struct loading *loading = call->context;
     struct stored_job job = {0};
 
@@ -57,7 +57,7 @@ static void visit_row(void *context, struct values columns)
         loading->visit(loading->context, &job);
 }
 
-static void load(struct call *call)
+static void load(struct store_call *call)
 {
     call_each(call, "unfinished_jobs", visit_row, call);
 }
@@ -66,7 +66,7 @@ bool store_load_jobs(struct store *store, void (*visit)(void *context, const str
                      void *context, struct error *error)
 {
     struct loading loading = {visit, context};
-    struct call *call = call_read(load, NULL, &loading);
+    struct store_call *call = call_read(load, NULL, &loading);
     bool loaded = worker_run_here(&store->writer, call, error);
 
     HASH_CLEAR(hh, loading.shapes);
@@ -77,7 +77,7 @@ bool store_load_jobs(struct store *store, void (*visit)(void *context, const str
 LAYOUT(names_layout, struct job_row, FIELD(struct job_row, id), FIELD(struct job_row, namespace),
        FIELD(struct job_row, name));
 
-static void list_unfinished(struct call *call)
+static void list_unfinished(struct store_call *call)
 {
     call->result.jobs = call_rows(call, "unfinished_names", &names_layout, &call->result.count);
 }

@@ -20,7 +20,7 @@ LAYOUT(queue_layout, struct queue_row, FIELD(struct queue_row, name), FIELD(stru
 LAYOUT(token_layout, struct token_row, TOKEN(name), TOKEN(hash), TOKEN(role), TOKEN(namespaces),
        TOKEN(created_at), TOKEN(expires_at));
 
-static void load(struct call *call)
+static void load(struct store_call *call)
 {
     struct stored_settings *settings = call->context;
 
@@ -34,7 +34,7 @@ static void load(struct call *call)
 bool store_load_settings(struct store *store, struct arena *arena, struct stored_settings *settings,
                          struct error *error)
 {
-    autofree struct call *call = call_read(load, NULL, settings);
+    autofree struct store_call *call = call_read(load, NULL, settings);
 
     *settings = (struct stored_settings){0};
     bool loaded = worker_run_here(&store->writer, call, error);
@@ -66,7 +66,7 @@ static void on_released(void *context, const struct store_result *result)
 void store_release(struct store *store, const struct audit_record *audit, store_done *done, void *context)
 {
     struct release *release = xcalloc(1, sizeof *release);
-    struct call *call = call_write_query("release", audit, on_released, release);
+    struct store_call *call = call_write_query("release", audit, on_released, release);
 
     *release = (struct release){store, done, context};
     call_set_number(call, "cleared", RESTORE_AWAITS_RELEASE);
@@ -74,10 +74,10 @@ void store_release(struct store *store, const struct audit_record *audit, store_
 }
 
 /* Makes a write of one query, about the thing with this name. */
-static struct call *write_named(const char *query, const char *name, const struct audit_record *audit,
-                                store_done *done, void *context)
+static struct store_call *write_named(const char *query, const char *name, const struct audit_record *audit,
+                                      store_done *done, void *context)
 {
-    struct call *call = call_write_query(query, audit, done, context);
+    struct store_call *call = call_write_query(query, audit, done, context);
 
     call_set_text(call, "name", name);
     return call;
@@ -86,7 +86,7 @@ static struct call *write_named(const char *query, const char *name, const struc
 void store_save_cluster(struct store *store, const struct cluster_row *cluster,
                         const struct audit_record *audit, store_done *done, void *context)
 {
-    struct call *call = write_named("save_cluster", cluster->name, audit, done, context);
+    struct store_call *call = write_named("save_cluster", cluster->name, audit, done, context);
 
     call_set_text(call, "kubeconfig", cluster->kubeconfig);
     call_set_tree(call, "labels", cluster->labels);
@@ -97,7 +97,7 @@ void store_save_cluster(struct store *store, const struct cluster_row *cluster,
 void store_set_standing(struct store *store, const char *cluster, enum standing standing,
                         const struct audit_record *audit, store_done *done, void *context)
 {
-    struct call *call = write_named("set_standing", cluster, audit, done, context);
+    struct store_call *call = write_named("set_standing", cluster, audit, done, context);
 
     call_set_number(call, "standing", standing);
     worker_submit(&store->writer, call);
@@ -112,7 +112,7 @@ void store_remove_cluster(struct store *store, const char *name, const struct au
 void store_save_token(struct store *store, const struct token_row *token, const struct audit_record *audit,
                       store_done *done, void *context)
 {
-    struct call *call =
+    struct store_call *call =
         write_named(token->hash ? "save_token" : "remove_token", token->name, audit, done, context);
 
     call_set_text(call, "hash", token->hash);
@@ -126,7 +126,7 @@ void store_save_token(struct store *store, const struct token_row *token, const 
 void store_set_privileged(struct store *store, const char *namespace, bool privileged,
                           const struct audit_record *audit, store_done *done, void *context)
 {
-    struct call *call = write_named("set_privileged", namespace, audit, done, context);
+    struct store_call *call = write_named("set_privileged", namespace, audit, done, context);
 
     call_set_number(call, "privileged", privileged);
     worker_submit(&store->writer, call);

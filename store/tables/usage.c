@@ -11,7 +11,7 @@
 enum measure { GPUS, UNPRICED_GPUS, UNPRICED_PODS, COST, MEASURES };
 
 /* A record covers a stretch of time in which what a job held did not change. */
-struct record {
+struct usage_record {
     const char *job_id, *job_name, *keys[USAGE_KEYS];
     int64_t started_at, ended_at;
 };
@@ -30,7 +30,7 @@ struct group {
     UT_hash_handle hh;
 };
 
-struct step {
+struct usage_step {
     double partial[MEASURES]; /* This sums the stretches that begin or end in the step. */
     /* These two are differences from the step before. `held` counts only the stretches that span a step. */
     int64_t held[MEASURES], jobs;
@@ -39,15 +39,15 @@ struct step {
 };
 
 struct summing {
-    struct call *call;
+    struct store_call *call;
     int64_t from, to, length;
     bool by_job;
     struct group *groups;
     struct text key;
-    struct step *steps;
+    struct usage_step *steps;
 };
 
-static struct group *group_of(struct summing *summing, const struct record *record)
+static struct group *group_of(struct summing *summing, const struct usage_record *record)
 {
     struct arena *arena = &summing->call->arena;
     struct text *key = &summing->key;
@@ -93,16 +93,16 @@ static void collect(void *context, struct values columns)
 {
     struct summing *summing = context;
     const struct value *in = columns.items;
-    struct record record = {.job_id = in[IN_JOB_ID].text,
-                            .job_name = in[IN_JOB_NAME].text,
-                            .keys = {[BY_QUEUE] = in[IN_QUEUE].text,
-                                     [BY_NAMESPACE] = in[IN_NAMESPACE].text,
-                                     [BY_MODEL] = in[IN_MODEL].text,
-                                     [BY_CLUSTER] = in[IN_CLUSTER].text,
-                                     [BY_SUBMITTER] = in[IN_SUBMITTER].text,
-                                     [BY_JOB] = summing->by_job ? in[IN_JOB_ID].text : NULL},
-                            .started_at = in[IN_STARTED_AT].integer,
-                            .ended_at = in[IN_ENDED_AT].integer};
+    struct usage_record record = {.job_id = in[IN_JOB_ID].text,
+                                  .job_name = in[IN_JOB_NAME].text,
+                                  .keys = {[BY_QUEUE] = in[IN_QUEUE].text,
+                                           [BY_NAMESPACE] = in[IN_NAMESPACE].text,
+                                           [BY_MODEL] = in[IN_MODEL].text,
+                                           [BY_CLUSTER] = in[IN_CLUSTER].text,
+                                           [BY_SUBMITTER] = in[IN_SUBMITTER].text,
+                                           [BY_JOB] = summing->by_job ? in[IN_JOB_ID].text : NULL},
+                                  .started_at = in[IN_STARTED_AT].integer,
+                                  .ended_at = in[IN_ENDED_AT].integer};
     struct stretch stretch = {.held = {[GPUS] = in[IN_GPUS].integer,
                                        [UNPRICED_GPUS] = in[IN_UNPRICED_GPUS].integer,
                                        [UNPRICED_PODS] = in[IN_UNPRICED_PODS].integer,
@@ -133,7 +133,7 @@ static int compare_groups(const struct group *a, const struct group *b)
     return order;
 }
 
-static void add_part(struct step *step, const struct stretch *stretch, int64_t time)
+static void add_part(struct usage_step *step, const struct stretch *stretch, int64_t time)
 {
     for (int i = 0; i < MEASURES; i++)
         step->partial[i] += (double)stretch->held[i] * (double)time;
@@ -143,7 +143,7 @@ static void add_part(struct step *step, const struct stretch *stretch, int64_t t
  * returned. */
 static int64_t add_stretch(struct summing *summing, const struct stretch *stretch, int64_t counted)
 {
-    struct step *steps = summing->steps;
+    struct usage_step *steps = summing->steps;
     int64_t length = summing->length, first = stretch->start / length, last = (stretch->end - 1) / length;
 
     add_part(&steps[first], stretch, min64(stretch->end - stretch->start, length - stretch->start % length));
@@ -164,7 +164,7 @@ static int64_t add_stretch(struct summing *summing, const struct stretch *stretc
 static void sum_group(struct summing *summing, struct group *group)
 {
     int64_t first = INT64_MAX, end = 0, counted = 0;
-    struct step sum = {0};
+    struct usage_step sum = {0};
 
     mem_sort(group->stretches, group->count, sizeof *group->stretches, compare_stretches);
     ARRAY_EACH(each, group->stretches, group->count) {
@@ -176,7 +176,7 @@ static void sum_group(struct summing *summing, struct group *group)
         end = max64(end, counted);
     }
     for (int64_t at = first; at <= end; at++) {
-        struct step *step = &summing->steps[at];
+        struct usage_step *step = &summing->steps[at];
         struct usage_row row = group->row;
         double hours[MEASURES];
 
@@ -190,13 +190,13 @@ static void sum_group(struct summing *summing, struct group *group)
         row.unpriced_pod_hours = hours[UNPRICED_PODS] / 1e3;
         row.cost = hours[COST] / 1e6;
         row.jobs = sum.jobs += step->jobs;
-        *step = (struct step){.rows = step->rows, step->count};
+        *step = (struct usage_step){.rows = step->rows, step->count};
         if (row.jobs)
             *APPEND(step->rows, step->count) = row;
     }
 }
 
-static void sum_usage(struct call *call)
+static void sum_usage(struct store_call *call)
 {
     int64_t from = call_number(call, "from"), to = call_number(call, "to"), step = call_number(call, "step");
     struct summing summing = {.call = call,
@@ -205,7 +205,7 @@ static void sum_usage(struct call *call)
                               .length = step ? step : max64(to - from, 1),
                               .by_job = call_number(call, "byJob")};
     size_t step_count = (size_t)(max64(to - from, 0) / summing.length) + 2, total = 0;
-    autofree struct step *steps = summing.steps = xcalloc(step_count, sizeof *steps);
+    autofree struct usage_step *steps = summing.steps = xcalloc(step_count, sizeof *steps);
 
     call_each(call, "usage", collect, &summing);
     HASH_SORT(summing.groups, compare_groups);
@@ -230,7 +230,7 @@ void store_sum_usage(struct store *store, const struct usage_filter *filter, sto
 {
     static const char *const groupings[USAGE_KEYS] = {"byQueue",   "byNamespace", "byModel",
                                                       "byCluster", "bySubmitter", "byJob"};
-    struct call *call = call_read(sum_usage, done, context);
+    struct store_call *call = call_read(sum_usage, done, context);
 
     lists_set_scope(call, filter->namespace, filter->visible);
     call_set_number(call, "from", filter->from);

@@ -75,7 +75,7 @@ static int number(const json_t *object, const char *map, const char *key)
     return (int)strtol(text_or(tree_entry(object, map, key), "-1"), NULL, 10);
 }
 
-static void create(struct world *world, const struct action *action)
+static void create(struct world *world, const struct child_action *action)
 {
     const json_t *object = action->object;
 
@@ -110,7 +110,7 @@ static void create(struct world *world, const struct action *action)
                            node};
 }
 
-static void carry_out(struct world *world, const struct action *action)
+static void carry_out(struct world *world, const struct child_action *action)
 {
     if (action->verb == ACTION_CREATE)
         create(world, action);

@@ -9,7 +9,7 @@
 
 enum { MOST_RULES = 1000, MOST_REASONS = 16 };
 
-struct reading {
+struct jobset_reading {
     struct reader *reader;
     json_t *spec;
     const char *path;
@@ -22,7 +22,8 @@ static bool has_jobs(const json_t *replicated)
 }
 
 /* Whether the name is that of a replicated job that has Jobs. One that is unknown is reported. */
-static bool refers(const struct reading *reading, const char *name, const char *field, const char *which)
+static bool refers(const struct jobset_reading *reading, const char *name, const char *field,
+                   const char *which)
 {
     const json_t *replicated = json_object_get(reading->jobs, text_or(name, ""));
     autofree char *advice = replicated || !name || !json_object_size(reading->jobs)
@@ -35,8 +36,8 @@ static bool refers(const struct reading *reading, const char *name, const char *
     return replicated && has_jobs(replicated);
 }
 
-static void read_dependencies(const struct reading *reading, const json_t *replicated, const char *path,
-                              json_t *role)
+static void read_dependencies(const struct jobset_reading *reading, const json_t *replicated,
+                              const char *path, json_t *role)
 {
     const json_t *roles = tree_get(reading->reader->to, "roles");
     bool in_order = tree_is(reading->spec, "startupPolicy.startupPolicyOrder", "InOrder");
@@ -55,7 +56,7 @@ static void read_dependencies(const struct reading *reading, const json_t *repli
                               tree_get(each, "name"));
 }
 
-static void read_exclusion(const struct reading *reading, const json_t *replicated, const char *path,
+static void read_exclusion(const struct jobset_reading *reading, const json_t *replicated, const char *path,
                            const char *own, json_t *role)
 {
     struct reader *reader = reading->reader;
@@ -84,7 +85,7 @@ static void warn_of_idle_fields(struct findings *findings, const json_t *job, co
                           "has no effect on one Job of a set; set it for the whole");
 }
 
-static void read_job(const struct reading *reading, json_t *replicated, const char *path)
+static void read_job(const struct jobset_reading *reading, json_t *replicated, const char *path)
 {
     struct reader *reader = reading->reader;
     const char *own = FORMAT("spec.roles[%zu]", json_array_size(tree_get(reader->to, "roles"))),
@@ -116,7 +117,7 @@ static void read_job(const struct reading *reading, json_t *replicated, const ch
     read_exclusion(reading, replicated, path, own, role);
 }
 
-static void read_success(const struct reading *reading)
+static void read_success(const struct jobset_reading *reading)
 {
     json_t *policy = tree_object(reading->reader->to, "successPolicy"),
            *targets = tree_get(reading->spec, "successPolicy.targetReplicatedJobs");
@@ -133,7 +134,7 @@ static void read_success(const struct reading *reading)
                        "have no replicas, so nothing would decide; name others");
 }
 
-static void add_rule(const struct reading *reading, const json_t *written, const char *path,
+static void add_rule(const struct jobset_reading *reading, const json_t *written, const char *path,
                      const char *target)
 {
     struct reader *reader = reading->reader;
@@ -157,7 +158,7 @@ static void add_rule(const struct reading *reading, const json_t *written, const
                  FORMAT("%s.onJobFailureMessagePatterns", path));
 }
 
-static void read_failure(const struct reading *reading)
+static void read_failure(const struct jobset_reading *reading)
 {
     const json_t *policy = tree_get(reading->spec, "failurePolicy");
 
@@ -181,7 +182,7 @@ static void read_failure(const struct reading *reading)
                        "the gang's nodes");
 }
 
-static void read_network(const struct reading *reading)
+static void read_network(const struct jobset_reading *reading)
 {
     struct reader *reader = reading->reader;
     const json_t *network = tree_get(reading->spec, "network");
@@ -200,7 +201,7 @@ static void read_network(const struct reading *reading)
     reader_alias(reader, "spec.options.coordinator", path);
 }
 
-static void read_claims(const struct reading *reading)
+static void read_claims(const struct jobset_reading *reading)
 {
     struct reader *reader = reading->reader;
 
@@ -223,7 +224,7 @@ static void read_claims(const struct reading *reading)
 
 /* The pods whose log is wanted are the coordinator's, or those that decide, or the first that prepare for no
  * others. */
-static const char *choose_lead(const struct reading *reading)
+static const char *choose_lead(const struct jobset_reading *reading)
 {
     json_t *roles = tree_get(reading->reader->to, "roles");
     json_auto_t *prepares = json_object();
@@ -245,7 +246,7 @@ static const char *choose_lead(const struct reading *reading)
 void jobset_read(struct reader *reader, json_t *spec, const char *path)
 {
     json_auto_t *jobs = json_object();
-    const struct reading reading = {reader, spec, path, jobs};
+    const struct jobset_reading reading = {reader, spec, path, jobs};
 
     reader_alias(reader, "spec.roles", FORMAT("%s.replicatedJobs", path));
     TREE_EACH(replicated, tree_get(spec, "replicatedJobs")) {

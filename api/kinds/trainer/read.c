@@ -17,7 +17,7 @@ enum { MOST_JOBS = 32, MOST_OVERRIDES = 64, LONGEST_LIST = 1000 };
  * large text. */
 enum { LEAST_TIMES_TEXT = 8 };
 
-struct reading {
+struct trainjob_reading {
     struct reader *reader;
     json_t *runtime, *jobs; /* the copy's spec, and its replicated jobs */
     int overrides;
@@ -107,7 +107,7 @@ static bool has_long_list(const json_t *tree)
     return found;
 }
 
-static void check_containers(const struct reading *reading, const json_t *job, const json_t *patch,
+static void check_containers(const struct trainjob_reading *reading, const json_t *job, const json_t *patch,
                              const char *path)
 {
     static const char *const lists[] = {"initContainers", "containers"};
@@ -123,7 +123,7 @@ static void check_containers(const struct reading *reading, const json_t *job, c
 }
 
 /* `patch` is of a Job's template, and the spec of its pod stands at `pod_path`. Takes its reference. */
-static void override(struct reading *reading, const char *name, const char *name_path, json_t *patch,
+static void override(struct trainjob_reading *reading, const char *name, const char *name_path, json_t *patch,
                      const char *pod_path)
 {
     json_t *job = tree_find(reading->jobs, "name", name);
@@ -143,7 +143,7 @@ static void override(struct reading *reading, const char *name, const char *name
     json_decref(patch);
 }
 
-static void apply_overrides(struct reading *reading, const char *list, bool only_spec)
+static void apply_overrides(struct trainjob_reading *reading, const char *list, bool only_spec)
 {
     TREE_EACH(each, tree_get(reading->reader->from, list)) {
         const char *path = FORMAT("spec.%s[%zu]", list, TREE_INDEX(each));
@@ -159,7 +159,7 @@ static void apply_overrides(struct reading *reading, const char *list, bool only
     }
 }
 
-static void apply_patches(struct reading *reading)
+static void apply_patches(struct trainjob_reading *reading)
 {
     apply_overrides(reading, "podSpecOverrides", true);
     apply_overrides(reading, "podTemplateOverrides", false);
@@ -175,7 +175,7 @@ static void apply_patches(struct reading *reading)
 }
 
 /* What would be on the JobSet goes on the job, where the job has nothing of that name. */
-static void inherit_metadata(const struct reading *reading)
+static void inherit_metadata(const struct trainjob_reading *reading)
 {
     static const char *const maps[] = {"labels", "annotations"};
     struct reader *reader = reading->reader;
@@ -193,7 +193,7 @@ static void inherit_metadata(const struct reading *reading)
     }
 }
 
-static json_t *find_step(const struct reading *reading, const char *step)
+static json_t *find_step(const struct trainjob_reading *reading, const char *step)
 {
     TREE_EACH(job, reading->jobs)
         if (text_equal(tree_entry(job, "template.metadata.labels", STEP), step))
@@ -220,7 +220,7 @@ static void set_variables(json_t *container, json_t *variables)
         wiring_set_variable(container, json_deep_copy(variable));
 }
 
-static void apply_initializer(const struct reading *reading, const char *what)
+static void apply_initializer(const struct trainjob_reading *reading, const char *what)
 {
     const char *step = FORMAT("%s-initializer", what), *path = FORMAT("spec.initializer.%s", what);
     const json_t *wanted = tree_get(tree_get(reading->reader->from, "initializer"), what);
@@ -252,7 +252,7 @@ static void set_size(json_t *job, int64_t pods)
     tree_set(job, "template.spec.completions", json_integer(pods));
 }
 
-static void apply_trainer(const struct reading *reading, json_t *job)
+static void apply_trainer(const struct trainjob_reading *reading, json_t *job)
 {
     static const char *const replaced[] = {"image", "command", "args"};
     const json_t *trainer = tree_get(reading->reader->from, "trainer"),
@@ -302,7 +302,7 @@ static int64_t count_of(const json_t *resources, const char *word)
 }
 
 /* How many processes each node runs. */
-static json_t *count_processes(const struct reading *reading, const char *policy, const json_t *job)
+static json_t *count_processes(const struct trainjob_reading *reading, const char *policy, const json_t *job)
 {
     static const char *const words[] = {"auto", "gpu", "cpu"};
     const json_t *trainer = tree_get(reading->reader->from, "trainer"),
@@ -334,7 +334,7 @@ static json_t *count_processes(const struct reading *reading, const char *policy
     return tree_format("%lld", (long long)max64(number, 1));
 }
 
-static void read_policy(const struct reading *reading, const json_t *job)
+static void read_policy(const struct trainjob_reading *reading, const json_t *job)
 {
     static const char *const copied[][2] = {{"options.launcherIsNode", "mlPolicy.mpi.runLauncherAsNode"},
                                             {"options.sshAuthMountPath", "mlPolicy.mpi.sshAuthMountPath"},
@@ -388,7 +388,7 @@ void trainer_read(struct reader *reader)
     /* One that an operator has from its cluster has not been checked yet. */
     if (reader->options->in_cluster)
         schema_check(runtime, "RuntimeSpec", "spec.runtimeRef(runtime)", reader->findings);
-    struct reading reading = {reader, runtime, tree_get(runtime, "template.spec.replicatedJobs")};
+    struct trainjob_reading reading = {reader, runtime, tree_get(runtime, "template.spec.replicatedJobs")};
     json_t *set = tree_object(runtime, "template.spec"), *job = find_step(&reading, "trainer");
 
     inherit_metadata(&reading);

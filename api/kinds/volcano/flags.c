@@ -9,7 +9,7 @@ enum flag_type {
     FLAG_TASK /* names a task that must exist */
 };
 
-static const struct flag {
+static const struct plugin_flag {
     const char *plugin, *name, *fallback;
     enum flag_type type;
 } flags[] = {
@@ -43,7 +43,7 @@ static const struct flag {
     {"ray", "clientPort", "10001", FLAG_NUMBER},
 };
 
-static const struct flag *find_flag(const char *plugin, const char *name, size_t length)
+static const struct plugin_flag *find_flag(const char *plugin, const char *name, size_t length)
 {
     for (size_t i = 0; i < ARRAY_LEN(flags); i++)
         if (text_equal(flags[i].plugin, plugin) && strlen(flags[i].name) == length &&
@@ -53,12 +53,12 @@ static const struct flag *find_flag(const char *plugin, const char *name, size_t
 }
 
 /* Reads one flag as Go does, as --name=value, --name value or a bare switch, and moves `at` past it. */
-static const struct flag *next_flag(const char *plugin, const json_t *arguments, size_t *at,
-                                    const char **value)
+static const struct plugin_flag *next_flag(const char *plugin, const json_t *arguments, size_t *at,
+                                           const char **value)
 {
     const char *text = text_or(json_string_value(json_array_get(arguments, (*at)++)), "");
     const char *name = text + strspn(text, "-"), *equals = strchr(name, '=');
-    const struct flag *flag = name > text ? find_flag(plugin, name, strcspn(name, "=")) : NULL;
+    const struct plugin_flag *flag = name > text ? find_flag(plugin, name, strcspn(name, "=")) : NULL;
 
     if (flag)
         *value = equals                      ? equals + 1
@@ -69,7 +69,7 @@ static const struct flag *next_flag(const char *plugin, const json_t *arguments,
 
 const char *volcano_flag(const struct job *job, const char *plugin, const char *name)
 {
-    const struct flag *wanted = mem_check((void *)find_flag(plugin, name, strlen(name)));
+    const struct plugin_flag *wanted = mem_check((void *)find_flag(plugin, name, strlen(name)));
     const json_t *arguments = json_object_get(tree_get(job->options, "plugins"), plugin);
     const char *result = wanted->fallback, *value = NULL;
 
@@ -107,7 +107,7 @@ void volcano_check_flags(const struct job *job, const char *plugin, const json_t
             json_object_size(known)
                 ? schema_suggest(text_or(json_string_value(json_array_get(arguments, at)), ""), known)
                 : xstrdup("; this plugin takes none");
-        const struct flag *flag = next_flag(plugin, arguments, &at, &value);
+        const struct plugin_flag *flag = next_flag(plugin, arguments, &at, &value);
         int64_t amount;
 
         if (!flag)

@@ -1,7 +1,7 @@
 /* This says why a gang does not fit, by the one fact that decides it, with its numbers. */
 #include "clusters/capacity/fit/fit.h"
 
-struct survey {
+struct shortage_survey {
     const struct snapshot *snapshot;
     const struct admitted_pod *pod;
     const char *pool;
@@ -9,14 +9,14 @@ struct survey {
     size_t open_count;
 };
 
-static bool in_scope(const struct survey *survey, const struct node_group *group)
+static bool in_scope(const struct shortage_survey *survey, const struct node_group *group)
 {
     return (!survey->pool || text_equal(group->class->pool, survey->pool)) &&
            (group->count > 0 || !node_state_is_real(group->class->state));
 }
 
 /* Of the nodes that are large enough, the one that comes nearest tells most. */
-static bool explain_exclusion(const struct survey *survey, struct refusal *refusal)
+static bool explain_exclusion(const struct shortage_survey *survey, struct refusal *refusal)
 {
     const struct node_class *nearest = NULL;
     int furthest = -1;
@@ -40,7 +40,8 @@ static bool explain_exclusion(const struct survey *survey, struct refusal *refus
     return true;
 }
 
-static bool explain_shortage(const struct survey *survey, const struct amount *need, struct refusal *refusal)
+static bool explain_shortage(const struct shortage_survey *survey, const struct amount *need,
+                             struct refusal *refusal)
 {
     int64_t most = 0;
 
@@ -55,7 +56,7 @@ static bool explain_shortage(const struct survey *survey, const struct amount *n
     return true;
 }
 
-static void explain_no_slot(const struct survey *survey, struct refusal *refusal)
+static void explain_no_slot(const struct shortage_survey *survey, struct refusal *refusal)
 {
     const struct resources *requests = &survey->pod->requests;
     text_auto all = {0};
@@ -75,7 +76,7 @@ static void explain_no_slot(const struct survey *survey, struct refusal *refusal
     refusal_set(refusal, "NoRoom", "needs %s on one node, and none has all of that free", text_get(&all));
 }
 
-static bool explain_room(const struct survey *survey, struct refusal *refusal)
+static bool explain_room(const struct shortage_survey *survey, struct refusal *refusal)
 {
     const struct gang_role *role = survey->pod->role;
     int64_t free = 0, obtainable = 0, headroom = 0, per_node = 0;
@@ -111,7 +112,7 @@ static bool explain_room(const struct survey *survey, struct refusal *refusal)
 }
 
 /* This quick look spares a large gang the survey for nearly all its roles. */
-static bool has_free_room(const struct survey *survey, size_t *start)
+static bool has_free_room(const struct shortage_survey *survey, size_t *start)
 {
     const struct snapshot *snapshot = survey->snapshot;
     int64_t slots = 0;
@@ -132,7 +133,7 @@ static bool has_free_room(const struct survey *survey, size_t *start)
 static bool explain_role(const struct snapshot *snapshot, const struct admitted_pod *pod, const char *pool,
                          struct refusal *refusal)
 {
-    struct survey survey = {.snapshot = snapshot, .pod = pod, .pool = pool};
+    struct shortage_survey survey = {.snapshot = snapshot, .pod = pod, .pool = pool};
     bool any = false;
 
     for (size_t i = 0; i < snapshot->group_count; i++) {
@@ -231,7 +232,7 @@ void fit_explain(struct refusal *refusal, const struct snapshot *snapshot, const
     for (int first = 1; first >= 0; first--)
         for (int i = 0; i < gang->role_count && !explained; i++)
             explained = counts[i] && pods[i].wants_device == first &&
-                        !has_free_room(&(struct survey){snapshot, &pods[i], pool}, &start) &&
+                        !has_free_room(&(struct shortage_survey){snapshot, &pods[i], pool}, &start) &&
                         explain_role(snapshot, &pods[i], pool, refusal);
     admission_pods_free(pods, gang->role_count);
     if (explained || explain_peers(refusal, snapshot, gang, pool))

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-struct search {
+struct fit_search {
     const struct snapshot *snapshot;
     const struct gang *gang;
     const struct fit_options *options;
@@ -33,7 +33,7 @@ static void add_word(struct words *words, const char *word)
         *APPEND(words->items, words->count) = word;
 }
 
-static void find_runs(struct search *search)
+static void find_runs(struct fit_search *search)
 {
     const struct snapshot *snapshot = search->snapshot;
 
@@ -44,7 +44,7 @@ static void find_runs(struct search *search)
     search->runs[search->run_count] = snapshot->group_count;
 }
 
-static const struct node_class *class_of(const struct search *search, size_t run)
+static const struct node_class *class_of(const struct fit_search *search, size_t run)
 {
     return search->snapshot->groups[search->runs[run]]->class;
 }
@@ -55,7 +55,7 @@ struct sizes {
     size_t count;
 };
 
-static struct sizes find_sizes(const struct search *search)
+static struct sizes find_sizes(const struct fit_search *search)
 {
     struct sizes sizes = {0};
 
@@ -78,7 +78,7 @@ static bool suits_as_previous(const struct admitted_pod *pod, struct sizes sizes
     return true;
 }
 
-static void find_admitted(const struct search *search, const struct admitted_pod *pod, bool *row)
+static void find_admitted(const struct fit_search *search, const struct admitted_pod *pod, bool *row)
 {
     for (size_t run = 0; run < search->run_count; run++) {
         const struct node_class *class = class_of(search, run);
@@ -89,7 +89,7 @@ static void find_admitted(const struct search *search, const struct admitted_pod
     }
 }
 
-static void find_eligible(struct search *search, struct arena *arena)
+static void find_eligible(struct fit_search *search, struct arena *arena)
 {
     const struct fit_options *options = search->options;
     size_t runs = search->run_count;
@@ -115,17 +115,17 @@ static void find_eligible(struct search *search, struct arena *arena)
     free(sizes.items);
 }
 
-static bool is_eligible(const struct search *search, int role, size_t run)
+static bool is_eligible(const struct fit_search *search, int role, size_t run)
 {
     return search->eligible[role][run] && !(search->only_sound && class_of(search, run)->suspect);
 }
 
-static bool binds_to_model(const struct search *search, int role)
+static bool binds_to_model(const struct fit_search *search, int role)
 {
     return search->problem.pods[role].wants_device && pack_pods_of(&search->problem, role) > 0;
 }
 
-static struct words models_of(const struct search *search, int role)
+static struct words models_of(const struct fit_search *search, int role)
 {
     struct words models = {0};
 
@@ -137,7 +137,7 @@ static struct words models_of(const struct search *search, int role)
 
 /* Returns the models that every role with accelerators can use. There are none if the roles ask for different
  * ones. */
-static struct words shared_models(const struct search *search)
+static struct words shared_models(const struct fit_search *search)
 {
     struct words shared = {0};
     const bool *last = NULL;
@@ -158,7 +158,8 @@ static struct words shared_models(const struct search *search)
 }
 
 /* Returns whether the role may use each group. With no `model`, any will do. */
-static const bool *find_usable(const struct search *search, int role, const char *model, struct arena *arena)
+static const bool *find_usable(const struct fit_search *search, int role, const char *model,
+                               struct arena *arena)
 {
     bool *row = arena_alloc(arena, search->snapshot->group_count);
 
@@ -168,7 +169,7 @@ static const bool *find_usable(const struct search *search, int role, const char
     return row;
 }
 
-static void try_within(struct search *search, const char *model)
+static void try_within(struct fit_search *search, const char *model)
 {
     const struct admitted_pod *pods = search->problem.pods;
     arena_auto arena = {0};
@@ -195,7 +196,7 @@ static void try_within(struct search *search, const char *model)
     fit = worse;
 }
 
-static void try_models(struct search *search)
+static void try_models(struct fit_search *search)
 {
     const struct node_class *beside = search->options->beside;
     struct words models = shared_models(search);
@@ -215,7 +216,7 @@ static void try_models(struct search *search)
 
 /* Where pods differ or constrain each other, the order of the nodes can decide whether greedy packing
  * succeeds. A gang that best fit holds, which is what `why` and dry runs ask, must fit at any price. */
-static void try_best_fit(struct search search)
+static void try_best_fit(struct fit_search search)
 {
     struct fit_options options = *search.options;
 
@@ -225,7 +226,7 @@ static void try_best_fit(struct search search)
 }
 
 /* A wish, a model or a domain may have led to a suspect node that the gang can do without. */
-static void try_sound_nodes(struct search search)
+static void try_sound_nodes(struct fit_search search)
 {
     struct fit *best = search.best;
     fit_auto fit = {0};
@@ -241,7 +242,7 @@ static void try_sound_nodes(struct search search)
 }
 
 /* Cuts each role's extra pods to what the quotas hold beside the rest. */
-static void limit_extras(const struct search *search, int *extras)
+static void limit_extras(const struct fit_search *search, int *extras)
 {
     const struct gang *gang = search->gang;
     autofree int *totals = xcalloc((size_t)gang->role_count, sizeof *totals);
@@ -270,17 +271,17 @@ bool fit_gang(struct fit *fit, const struct snapshot *snapshot, const struct gan
     autofree int *counts = xcalloc((size_t)gang->role_count, sizeof *counts);
     autofree int *extras = xcalloc((size_t)gang->role_count, sizeof *extras);
     struct admitted_pod *pods = admission_pods(snapshot, gang);
-    struct search search = {.snapshot = snapshot,
-                            .gang = gang,
-                            .options = options,
-                            .problem = {.snapshot = snapshot,
-                                        .options = options,
-                                        .pods = pods,
-                                        .counts = counts,
-                                        .extras = extras,
-                                        .role_count = gang->role_count,
-                                        .gang = gang},
-                            .best = fit};
+    struct fit_search search = {.snapshot = snapshot,
+                                .gang = gang,
+                                .options = options,
+                                .problem = {.snapshot = snapshot,
+                                            .options = options,
+                                            .pods = pods,
+                                            .counts = counts,
+                                            .extras = extras,
+                                            .role_count = gang->role_count,
+                                            .gang = gang},
+                                .best = fit};
 
     fit_clear(fit);
     for (int i = 0; i < gang->role_count; i++) {

@@ -13,7 +13,7 @@ enum {
 typedef bool packer(struct fit *fit, const struct pack_problem *problem);
 
 /* A search is for some roles that are to share a domain. */
-struct search {
+struct domain_search {
     const struct pack_problem *problem;
     int first_role, role_count;
     struct region *region; /* The roles keep to this region of the problem's. */
@@ -30,7 +30,7 @@ struct search {
     int best_depth;
 };
 
-static bool has_total(const struct search *search, struct region nodes)
+static bool has_total(const struct domain_search *search, struct region nodes)
 {
     ARRAY_EACH(need, search->total.items, search->total.count) {
         int64_t room = 0;
@@ -47,7 +47,7 @@ static bool has_total(const struct search *search, struct region nodes)
     return true;
 }
 
-static bool may_hold(const struct search *search, struct region nodes)
+static bool may_hold(const struct domain_search *search, struct region nodes)
 {
     if (search->role_count > 1 && !has_total(search, nodes))
         return false;
@@ -62,7 +62,7 @@ static bool may_hold(const struct search *search, struct region nodes)
     return true;
 }
 
-static bool is_better(const struct search *search, const struct fit *fit, const struct domain *domain,
+static bool is_better(const struct domain_search *search, const struct fit *fit, const struct domain *domain,
                       int depth)
 {
     struct fit priceless = *fit;
@@ -73,7 +73,7 @@ static bool is_better(const struct search *search, const struct fit *fit, const 
 }
 
 /* Once a search is satisfied, a wider domain can be better only in cost. */
-static bool is_satisfied(const struct search *search)
+static bool is_satisfied(const struct domain_search *search)
 {
     const struct pack_problem *problem = search->problem;
     const struct fit *fit = search->best;
@@ -86,7 +86,7 @@ static bool is_satisfied(const struct search *search)
     return fit->ok && !fit->new_nodes && fit_pod_count(fit) == pods && fit->wishes_met >= wishes;
 }
 
-static void try_depth(struct search *search, int depth)
+static void try_depth(struct domain_search *search, int depth)
 {
     const struct survey *survey = &search->survey;
     size_t count = 0, tries = 0;
@@ -119,7 +119,7 @@ static int64_t accelerators_of(const struct pack_problem *problem, int role)
 }
 
 /* The roles are left kept to the domain that the search chooses. */
-static bool search_for(struct fit *fit, struct search search, struct topology topology)
+static bool search_for(struct fit *fit, struct domain_search search, struct topology topology)
 {
     const struct pack_problem *problem = search.problem;
     int lead = search.first_role;
@@ -158,13 +158,13 @@ static bool search_for_roles(const struct pack_problem *whole, struct region *re
         counts[i] = whole->counts[i];
         extras[i] = whole->extras[i];
         if (!search_for(&fit,
-                        (struct search){.problem = &problem,
-                                        .first_role = i,
-                                        .role_count = 1,
-                                        .region = &regions[i],
-                                        .beside = whole->pods[i].role->beside,
-                                        .pack = pack,
-                                        .arena = arena},
+                        (struct domain_search){.problem = &problem,
+                                               .first_role = i,
+                                               .role_count = 1,
+                                               .region = &regions[i],
+                                               .beside = whole->pods[i].role->beside,
+                                               .pack = pack,
+                                               .arena = arena},
                         topology))
             return false;
     }
@@ -233,15 +233,16 @@ bool topology_pack(struct fit *fit, const struct pack_problem *given)
     }
     if (!topology_is_set(gang->topology))
         return pack_roles(fit, &problem);
-    return search_for(fit,
-                      (struct search){.problem = &problem,
-                                      .first_role = 0,
-                                      .role_count = problem.role_count,
-                                      .region = &problem.within,
-                                      .beside = problem.options->beside,
-                                      .pack = pack_roles,
-                                      .arena = &arena,
-                                      .takes_first = gang_is_large(gang) ||
-                                                     count_roles_with_topology(given) > MOST_SEARCHED_ROLES},
-                      gang->topology);
+    return search_for(
+        fit,
+        (struct domain_search){.problem = &problem,
+                               .first_role = 0,
+                               .role_count = problem.role_count,
+                               .region = &problem.within,
+                               .beside = problem.options->beside,
+                               .pack = pack_roles,
+                               .arena = &arena,
+                               .takes_first = gang_is_large(gang) ||
+                                              count_roles_with_topology(given) > MOST_SEARCHED_ROLES},
+        gang->topology);
 }

@@ -5,13 +5,13 @@
 /* The sorts change with every job, and so are written most often. */
 enum { MOST_REPELLERS = 64, MOST_SORT_TEXT = 96 << 10, MOST_STORAGE_TEXT = 192 << 10, LEAST_LINE = 24 };
 
-struct writing {
+struct detail_writing {
     bool all_pods;
     json_t *numbers; /* This has each sort's number, by the sort's address. */
     struct text nodes, sorts;
 };
 
-static void write_resident(struct writing *writing, const struct resident *resident)
+static void write_resident(struct detail_writing *writing, const struct resident *resident)
 {
     const struct pod_sort *sort = resident->sort;
 
@@ -28,7 +28,7 @@ static void write_resident(struct writing *writing, const struct resident *resid
         resident->pods, resident->job ? ":" : "", text_or(resident->job, ""));
 }
 
-static void write_node(struct writing *writing, const struct node_group *group, int alike,
+static void write_node(struct detail_writing *writing, const struct node_group *group, int alike,
                        const json_t *omitted)
 {
     text_printf(&writing->nodes, "%s %d ", group->class->name, alike);
@@ -46,7 +46,7 @@ static void write_node(struct writing *writing, const struct node_group *group, 
 static bool write_nodes(json_t *detail, const struct snapshot *snapshot, const int *alike,
                         const json_t *omitted, size_t budget, bool all_pods)
 {
-    struct writing writing = {all_pods, json_object()};
+    struct detail_writing writing = {all_pods, json_object()};
     bool fits = snapshot->group_count * LEAST_LINE <= budget;
 
     for (size_t i = 0; i < snapshot->group_count && fits; i++) {
@@ -95,7 +95,7 @@ void detail_read(struct snapshot *snapshot, const json_t *detail)
         snapshot_acquire_sort(snapshot, text_or(json_string_value(text), ""));
 }
 
-struct reading {
+struct detail_reading {
     struct snapshot *snapshot;
     const void *(*holder_of)(void *context, const char *job);
     void *context;
@@ -131,7 +131,7 @@ static struct node_class *own_class(struct snapshot *snapshot, const struct node
     return class;
 }
 
-static void read_resident(const struct reading *reading, struct node_group *group, char *word)
+static void read_resident(const struct detail_reading *reading, struct node_group *group, char *word)
 {
     size_t sort = strtoul(word, &word, 10);
     int pods = *word == ':' ? (int)strtol(word + 1, &word, 10) : 0;
@@ -146,7 +146,7 @@ static void read_resident(const struct reading *reading, struct node_group *grou
 }
 
 /* A node that the classes leave out has no room, but its pods count. */
-static void read_node(const struct reading *reading, char *line)
+static void read_node(const struct detail_reading *reading, char *line)
 {
     static const struct node_class left_out = {.pool = "", .model = "", .state = NODE_NOT_READY};
     static const struct node_group nowhere = {.class = &left_out};
@@ -174,7 +174,7 @@ static void read_node(const struct reading *reading, char *line)
         read_resident(reading, group, strsep(&line, " "));
 }
 
-static void read_nodes(struct reading *reading, const json_t *status)
+static void read_nodes(struct detail_reading *reading, const json_t *status)
 {
     struct snapshot *snapshot = reading->snapshot;
     char *nodes = arena_text(&snapshot->arena, tree_text(status, "detail.nodes")),
@@ -192,7 +192,7 @@ void report_read_detail(struct snapshot *snapshot, const struct cluster_report *
 {
     const struct report_part *changes = report_changes(report);
     const json_t *status = report->whole ? report->whole->status : NULL;
-    struct reading reading = {snapshot, holder_of, context, .gone = changes ? changes->gone : NULL};
+    struct detail_reading reading = {snapshot, holder_of, context, .gone = changes ? changes->gone : NULL};
     size_t grouped = snapshot->group_count;
 
     snapshot->storage = tree_parse(tree_text(status, "detail.storage"));

@@ -135,7 +135,7 @@ int64_t report_jobs_version(const struct cluster_report *report)
     return latest ? latest->jobs_version : 0;
 }
 
-struct reading {
+struct report_reading {
     struct snapshot *snapshot;
     report_meeting *meet;
     void *context;
@@ -156,7 +156,7 @@ static int count_staying(const json_t *gone, struct hashes hashes)
     return (int)staying;
 }
 
-static void read_hashes(const struct reading *reading, struct node_group *group, struct hashes hashes)
+static void read_hashes(const struct report_reading *reading, struct node_group *group, struct hashes hashes)
 {
     for (size_t i = 0; i < hashes.count && group->hash_count < (size_t)group->count; i++)
         if (!is_gone(reading->gone, hashes.items[i]))
@@ -169,7 +169,7 @@ static int read_number(char **rest, int low)
 }
 
 /* Nodes with an occupant worth noting leave the group for one of their own. */
-static void read_occupants(const struct reading *reading, struct node_group *all, const char *text,
+static void read_occupants(const struct report_reading *reading, struct node_group *all, const char *text,
                            struct hashes hashes)
 {
     int nodes = min_int(count_staying(reading->gone, hashes), all->count - (int)all->hash_count);
@@ -219,7 +219,7 @@ static void read_class(struct snapshot *snapshot, const json_t *object)
     node_class_find_model(class);
 }
 
-static void read_part(const struct reading *reading, const struct report_part *part)
+static void read_part(const struct report_reading *reading, const struct report_part *part)
 {
     struct snapshot *snapshot = reading->snapshot;
     size_t first_class = snapshot->class_count;
@@ -232,10 +232,10 @@ static void read_part(const struct reading *reading, const struct report_part *p
             lost[json_integer_value(node.value)]++;
     for (size_t i = 0; i < part->alike_count; i++) {
         const struct report_alike *alike = &part->alikes[i];
-        struct reading own = {.snapshot = snapshot,
-                              .meet = reading->meet,
-                              .context = reading->context,
-                              .gone = lost[i] ? reading->gone : NULL};
+        struct report_reading own = {.snapshot = snapshot,
+                                     .meet = reading->meet,
+                                     .context = reading->context,
+                                     .gone = lost[i] ? reading->gone : NULL};
         struct node_group *all = snapshot_add_group(snapshot, snapshot->classes[first_class + alike->class],
                                                     &alike->free, max_int(alike->count - lost[i], 0));
 
@@ -254,13 +254,13 @@ void report_read(struct snapshot *snapshot, const struct cluster_report *report,
     const json_t *status = report->whole ? report->whole->status : NULL;
 
     if (report->whole)
-        read_part(&(struct reading){.snapshot = snapshot,
-                                    .meet = meet,
-                                    .context = context,
-                                    .gone = changes ? changes->gone : NULL},
+        read_part(&(struct report_reading){.snapshot = snapshot,
+                                           .meet = meet,
+                                           .context = context,
+                                           .gone = changes ? changes->gone : NULL},
                   report->whole);
     if (changes)
-        read_part(&(struct reading){snapshot, meet, context}, changes);
+        read_part(&(struct report_reading){snapshot, meet, context}, changes);
     TREE_EACH(key, tree_get(status, "omittedLabels"))
         labels_add(&snapshot->unknown_labels, text_or(json_string_value(key), ""), "");
     snapshot_set_runtimes(snapshot, tree_get(status, "runtimeClasses"));

@@ -235,14 +235,15 @@ static void round_down(struct resources *free, int bits)
     }
 }
 
-struct writing {
+struct report_writing {
     json_t *classes, *by_hash, *omitted;
     json_t **alikes; /* Each group has one, or NULL if it is left out. */
     size_t class_text, occupant_text;
 };
 
 /* Returns false if the report has no room for the group. */
-static bool write_group(struct writing *writing, const struct node_group *group, int bits, json_t **place)
+static bool write_group(struct report_writing *writing, const struct node_group *group, int bits,
+                        json_t **place)
 {
     resources_auto rounded = {0};
 
@@ -281,7 +282,7 @@ static bool write_group(struct writing *writing, const struct node_group *group,
     return true;
 }
 
-static void number_alikes(const struct snapshot *snapshot, const struct writing *writing, int *numbers)
+static void number_alikes(const struct snapshot *snapshot, const struct report_writing *writing, int *numbers)
 {
     json_auto_t *by_address = json_object();
 
@@ -301,7 +302,7 @@ bool report_write_on_terms(const struct snapshot *snapshot, struct report_terms 
     autofree json_t **alikes = xcalloc(snapshot->group_count, sizeof *alikes);
     json_auto_t *classes = json_array();
     json_auto_t *by_hash = json_object();
-    struct writing writing = {
+    struct report_writing writing = {
         .classes = classes, .by_hash = by_hash, .omitted = terms.omitted, .alikes = alikes};
 
     for (size_t i = 0; i < snapshot->group_count; i++)

@@ -17,7 +17,8 @@ static int64_t horizon_before(const struct scheduler *scheduler, int64_t moment)
     return horizon;
 }
 
-static struct candidate *find_room(struct pass *pass, struct shape *shape, int64_t end, struct fit *best)
+static struct candidate *find_room(struct scheduling_pass *pass, struct shape *shape, int64_t end,
+                                   struct fit *best)
 {
     struct scheduler *scheduler = pass->scheduler;
     struct candidate *chosen = NULL;
@@ -41,8 +42,8 @@ static struct candidate *find_room(struct pass *pass, struct shape *shape, int64
     return chosen;
 }
 
-struct workload *backfill_choose(struct pass *pass, struct shape *shape, struct candidate **candidate,
-                                 struct fit *fit)
+struct workload *backfill_choose(struct scheduling_pass *pass, struct shape *shape,
+                                 struct candidate **candidate, struct fit *fit)
 {
     struct scheduler *scheduler = pass->scheduler;
     uint64_t version = state_of_things(scheduler);
@@ -68,7 +69,7 @@ struct workload *backfill_choose(struct pass *pass, struct shape *shape, struct 
     return NULL;
 }
 
-struct allocation **backfill_find_overdue(struct pass *pass, size_t *count)
+struct allocation **backfill_find_overdue(struct scheduling_pass *pass, size_t *count)
 {
     const struct scheduler *scheduler = pass->scheduler;
     struct allocation **overdue = NULL;

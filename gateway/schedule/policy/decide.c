@@ -8,14 +8,14 @@ enum {
     EFFORT_OF_A_ROLE = 50,
 };
 
-void schedule_wake_at(struct pass *pass, int64_t moment)
+void schedule_wake_at(struct scheduling_pass *pass, int64_t moment)
 {
     struct sweep *sweep = &pass->scheduler->sweep;
 
     sweep->next = sweep->next ? min64(sweep->next, moment) : moment;
 }
 
-void schedule_place(struct pass *pass, struct workload *workload, struct candidate *candidate,
+void schedule_place(struct scheduling_pass *pass, struct workload *workload, struct candidate *candidate,
                     const struct fit *fit, bool backfills)
 {
     struct reservation *reservation = workload->reservation;
@@ -37,7 +37,7 @@ void schedule_place(struct pass *pass, struct workload *workload, struct candida
         reservation_drop(reservation);
 }
 
-void schedule_tell(struct pass *pass, enum decision_verb verb, const struct allocation *allocation)
+void schedule_tell(struct scheduling_pass *pass, enum decision_verb verb, const struct allocation *allocation)
 {
     pass->decide(pass->context, &(struct decision){.verb = verb,
                                                    .workload = allocation->workload,

@@ -40,7 +40,7 @@ static bool has_pods(const struct allocation *allocation)
 
 /* Only a job that is in line can have room reserved, or go to another cluster. The job may be overtaken for a
  * while, or two such jobs would hand their room back and forth, and none behind them would get any. */
-static void send_back_in_line(struct pass *pass, struct allocation *allocation)
+static void send_back_in_line(struct scheduling_pass *pass, struct allocation *allocation)
 {
     allocation->workload->overtakable_since = pass->now + pass->scheduler->min_run_time;
     allocation_set_stopping(allocation, true);
@@ -48,7 +48,7 @@ static void send_back_in_line(struct pass *pass, struct allocation *allocation)
 }
 
 /* Grants more pods, all at once if the job is `alone` in asking. Returns whether it granted any. */
-static bool grow(struct pass *pass, struct allocation *allocation, bool alone)
+static bool grow(struct scheduling_pass *pass, struct allocation *allocation, bool alone)
 {
     bool grown = false;
 
@@ -125,7 +125,7 @@ void growers_dismiss(struct scheduler *scheduler, struct queue **queues, size_t 
     free(queues);
 }
 
-void growers_advance(struct pass *pass, struct queue *queue)
+void growers_advance(struct scheduling_pass *pass, struct queue *queue)
 {
     struct allocation *allocation = queue->books->growers[0];
 

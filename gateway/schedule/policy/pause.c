@@ -17,7 +17,7 @@ static bool is_about_to_start(const struct candidate *candidate, int64_t seq)
     return false;
 }
 
-bool pauses_update(struct pass *pass)
+bool pauses_update(struct scheduling_pass *pass)
 {
     struct scheduler *scheduler = pass->scheduler;
     autofree struct allocation **for_quota = NULL;

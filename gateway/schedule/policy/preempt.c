@@ -31,7 +31,8 @@ static bool may_displace(const struct shape *shape, const struct allocation *all
 
 /* What a finished job has left costs least, and any number of shrunk pods less than a gang. Of equal gangs,
  * the younger loses less work. */
-static void add_cuts(struct pass *pass, struct shape *shape, struct allocation *allocation, struct cuts *cuts)
+static void add_cuts(struct scheduling_pass *pass, struct shape *shape, struct allocation *allocation,
+                     struct cuts *cuts)
 {
     const double per_gang = 1e7, per_leftover = 1e-9, by_age = 1e-4;
     int64_t safe_until = allocation->since + pass->scheduler->min_run_time;
@@ -104,7 +105,7 @@ static void order_cuts(struct cuts *cuts)
     mem_sort(cuts->all, cuts->count, sizeof *cuts->all, compare_costs);
 }
 
-static void displace(struct pass *pass, struct reservation *reservation, const struct cut *cut)
+static void displace(struct scheduling_pass *pass, struct reservation *reservation, const struct cut *cut)
 {
     struct allocation *allocation = cut->allocation;
 
@@ -126,7 +127,7 @@ static void displace(struct pass *pass, struct reservation *reservation, const s
 }
 
 /* A pod that was granted and then found no room would be the first to take what the victims leave. */
-static void withdraw_unplaced(struct pass *pass, struct candidate *candidate)
+static void withdraw_unplaced(struct scheduling_pass *pass, struct candidate *candidate)
 {
     for (struct allocation *allocation = candidate->allocations; allocation; allocation = allocation->hh.next)
         for (int role = 0; !allocation_is_stopping(allocation) && role < allocation->shape->gang.role_count;
@@ -143,7 +144,7 @@ static void withdraw_unplaced(struct pass *pass, struct candidate *candidate)
 }
 
 /* Asks the cluster, unless it has just said that it would take the job. */
-static bool is_checked(struct pass *pass, struct workload *workload, struct candidate *candidate)
+static bool is_checked(struct scheduling_pass *pass, struct workload *workload, struct candidate *candidate)
 {
     struct queue *queue = workload->shape->queue;
 
@@ -168,7 +169,7 @@ void scheduler_checked(struct scheduler *scheduler, const struct queue *queue, b
 }
 
 /* Takes over the victims' cuts. Any reservation that the job has is replaced. */
-static bool carry_out(struct pass *pass, struct workload *workload, const struct victims *victims)
+static bool carry_out(struct scheduling_pass *pass, struct workload *workload, const struct victims *victims)
 {
     autofree struct cut *cuts = victims->cuts;
     fit_auto fit = {0};
@@ -185,7 +186,7 @@ static bool carry_out(struct pass *pass, struct workload *workload, const struct
     return true;
 }
 
-static bool search(struct pass *pass, struct shape *shape, struct cuts *cuts)
+static bool search(struct scheduling_pass *pass, struct shape *shape, struct cuts *cuts)
 {
     struct scheduler *scheduler = pass->scheduler;
     struct victims victims = {0};
@@ -197,8 +198,8 @@ static bool search(struct pass *pass, struct shape *shape, struct cuts *cuts)
     return carry_out(pass, shape_first(shape), &victims);
 }
 
-bool preempt_overdue(struct pass *pass, struct reservation *reservation, struct allocation **overdue,
-                     size_t count)
+bool preempt_overdue(struct scheduling_pass *pass, struct reservation *reservation,
+                     struct allocation **overdue, size_t count)
 {
     const struct allocation *holder = reservation->allocation;
     autofree struct cut *cuts = NULL;
@@ -218,7 +219,7 @@ bool preempt_overdue(struct pass *pass, struct reservation *reservation, struct 
     return carry_out(pass, holder->workload, &victims);
 }
 
-bool preempt_is_due(struct pass *pass, const struct shape *shape)
+bool preempt_is_due(struct scheduling_pass *pass, const struct shape *shape)
 {
     const struct queue *queue = shape->queue;
     bool changed = shape->tried.no_victims_at < pass->scheduler->version;
@@ -237,7 +238,7 @@ bool preempt_is_due(struct pass *pass, const struct shape *shape)
     return false;
 }
 
-bool preempt(struct pass *pass, struct shape *shape)
+bool preempt(struct scheduling_pass *pass, struct shape *shape)
 {
     struct scheduler *scheduler = pass->scheduler;
     const struct queue *queue = shape->queue;

@@ -14,7 +14,7 @@ enum { MOST_TIMED = 4 };
 
 /* The job may start only where it displaces no earlier reservation, and there only if its own room is free.
  */
-static bool try_to_place(struct pass *pass, struct reservation *reservation)
+static bool try_to_place(struct scheduling_pass *pass, struct reservation *reservation)
 {
     struct scheduler *scheduler = pass->scheduler;
     struct allocation *allocation = reservation->allocation;
@@ -63,7 +63,7 @@ static bool try_to_place(struct pass *pass, struct reservation *reservation)
 
 /* Victims may take their whole grace period, or never stop. After a while, room that has come free meanwhile
  * will do. */
-static bool try_other_room(struct pass *pass, struct reservation *reservation)
+static bool try_other_room(struct scheduling_pass *pass, struct reservation *reservation)
 {
     struct scheduler *scheduler = pass->scheduler;
     struct allocation *allocation = reservation->allocation;
@@ -88,7 +88,7 @@ static bool try_other_room(struct pass *pass, struct reservation *reservation)
     return candidate != NULL;
 }
 
-static bool is_lost(struct pass *pass, struct reservation *reservation)
+static bool is_lost(struct scheduling_pass *pass, struct reservation *reservation)
 {
     struct allocation *allocation = reservation->allocation;
     enum counting counting = COUNT_NOTHING;
@@ -112,7 +112,7 @@ static bool is_lost(struct pass *pass, struct reservation *reservation)
 }
 
 /* Within its queue the highest priority decides, and only a queue with a guarantee outranks another. */
-static bool is_outranked(const struct pass *pass, const struct reservation *reservation)
+static bool is_outranked(const struct scheduling_pass *pass, const struct reservation *reservation)
 {
     if (reservation_preempts(reservation))
         return false;
@@ -134,8 +134,8 @@ static bool is_outranked(const struct pass *pass, const struct reservation *rese
 
 /* Returns whether the reservation has been replaced by one that preempts the jobs that have outstayed their
  * run times. */
-static bool reclaim(struct pass *pass, struct reservation *reservation, struct allocation **overdue,
-                    size_t count)
+static bool reclaim(struct scheduling_pass *pass, struct reservation *reservation,
+                    struct allocation **overdue, size_t count)
 {
     struct scheduler *scheduler = pass->scheduler;
     const struct queue *queue = reservation->allocation->shape->queue;
@@ -155,7 +155,7 @@ static bool reclaim(struct pass *pass, struct reservation *reservation, struct a
     return replaced;
 }
 
-bool reservations_advance(struct pass *pass, bool deferring)
+bool reservations_advance(struct scheduling_pass *pass, bool deferring)
 {
     struct reservation *reservation, *next;
     size_t overdue_count;
@@ -210,7 +210,7 @@ static bool is_better(const struct reservation_offer *offer, const struct reserv
                                               : offer->price < other->price;
 }
 
-bool reservations_reserve(struct pass *pass, struct shape *shape)
+bool reservations_reserve(struct scheduling_pass *pass, struct shape *shape)
 {
     struct scheduler *scheduler = pass->scheduler;
     struct candidate *chosen = NULL;

@@ -11,12 +11,12 @@ enum {
     EFFORT_OF_A_LOOK = 3,
 };
 
-static bool has_time(const struct pass *pass)
+static bool has_time(const struct scheduling_pass *pass)
 {
     return pass->scheduler->effort < pass->most_effort;
 }
 
-static void begin_sweep(struct pass *pass)
+static void begin_sweep(struct scheduling_pass *pass)
 {
     struct scheduler *scheduler = pass->scheduler;
     struct sweep *sweep = &scheduler->sweep;
@@ -36,7 +36,7 @@ static void begin_sweep(struct pass *pass)
 }
 
 /* Call this before anything is placed or granted. Returns whether the sweep has begun again instead. */
-static bool settle_doubt(struct pass *pass)
+static bool settle_doubt(struct scheduling_pass *pass)
 {
     struct sweep *sweep = &pass->scheduler->sweep;
 
@@ -48,7 +48,7 @@ static bool settle_doubt(struct pass *pass)
 }
 
 /* A reservation adds to its queue's share, so that queue's other jobs must then wait for their turn again. */
-static void protect(struct pass *pass)
+static void protect(struct scheduling_pass *pass)
 {
     struct sweep *sweep = &pass->scheduler->sweep;
     struct shape *shape;
@@ -78,7 +78,7 @@ static bool has_cluster_changed(const struct scheduler *scheduler, const struct 
     return candidate && !text_equal(candidate_digest(candidate), backoff->digest);
 }
 
-static void end_backoffs(struct pass *pass, struct shape *shape)
+static void end_backoffs(struct scheduling_pass *pass, struct shape *shape)
 {
     struct shape_tries *tried = &shape->tried;
 
@@ -94,7 +94,7 @@ static void end_backoffs(struct pass *pass, struct shape *shape)
     }
 }
 
-static struct candidate *choose(struct pass *pass, struct shape *shape, struct fit *fit)
+static struct candidate *choose(struct scheduling_pass *pass, struct shape *shape, struct fit *fit)
 {
     struct scheduler *scheduler = pass->scheduler;
 
@@ -113,7 +113,7 @@ static struct candidate *choose(struct pass *pass, struct shape *shape, struct f
 }
 
 /* A reservation binds those who come after it, and not a job that could preempt its holder. */
-static bool displace(struct pass *pass, struct shape *shape)
+static bool displace(struct scheduling_pass *pass, struct shape *shape)
 {
     struct scheduler *scheduler = pass->scheduler;
     fit_auto fit = {0};
@@ -139,7 +139,7 @@ static bool displace(struct pass *pass, struct shape *shape)
 }
 
 /* Returns false if the shape is passed over. */
-static bool try_shape(struct pass *pass, struct shape *shape)
+static bool try_shape(struct scheduling_pass *pass, struct shape *shape)
 {
     struct sweep *sweep = &pass->scheduler->sweep;
     fit_auto fit = {0};
@@ -159,7 +159,7 @@ static bool try_shape(struct pass *pass, struct shape *shape)
     return true;
 }
 
-static bool take_turn(struct pass *pass, struct shape *shape)
+static bool take_turn(struct scheduling_pass *pass, struct shape *shape)
 {
     struct scheduler *scheduler = pass->scheduler;
 
@@ -185,7 +185,7 @@ static bool take_turn(struct pass *pass, struct shape *shape)
 }
 
 /* The queue's elastic jobs take turns, after all its waiting jobs. */
-static void take_queue_turn(struct pass *pass, struct queue *queue)
+static void take_queue_turn(struct scheduling_pass *pass, struct queue *queue)
 {
     if (line_front(queue)) {
         while (!take_turn(pass, line_front(queue)) && line_front(queue) && has_time(pass))
@@ -202,7 +202,7 @@ static void take_queue_turn(struct pass *pass, struct queue *queue)
 
 /* Each sweep that is given up in vain doubles the passes that the next may take: in a fleet that keeps
  * changing, they would otherwise never get past the same jobs. */
-static void take_up_sweep(struct pass *pass, bool stale)
+static void take_up_sweep(struct scheduling_pass *pass, bool stale)
 {
     struct sweep *sweep = &pass->scheduler->sweep;
 
@@ -219,12 +219,12 @@ static void take_up_sweep(struct pass *pass, bool stale)
 int64_t scheduler_pass(struct scheduler *scheduler, int64_t now, scheduler_decide *decide, void *context)
 {
     struct sweep *sweep = &scheduler->sweep;
-    struct pass pass = {.scheduler = scheduler,
-                        .now = now,
-                        .decide = decide,
-                        .context = context,
-                        .most_effort = scheduler->effort + EFFORT_OF_A_PASS,
-                        .resumed = true};
+    struct scheduling_pass pass = {.scheduler = scheduler,
+                                   .now = now,
+                                   .decide = decide,
+                                   .context = context,
+                                   .most_effort = scheduler->effort + EFFORT_OF_A_PASS,
+                                   .resumed = true};
     bool stale = sweep->as_of != state_of_things(scheduler) || (sweep->next && now >= sweep->next);
     size_t growing_count;
 
