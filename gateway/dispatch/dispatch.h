@@ -34,6 +34,8 @@ bool dispatch_restore(struct dispatch *dispatch, struct error *error);
 void dispatch_advance_recovery(struct dispatch *dispatch);
 /* Whether the job is to run, and is not known to be in any cluster. */
 bool dispatch_would_start(const struct intent *intent);
+/* Returns whether the job is placed, and its attempt is granted its pods one decision at a time. */
+bool dispatch_grants_pods(const struct intent *intent);
 /* Deletes the claims of jobs that have been deleted, or whose TTL has ended. */
 void dispatch_sweep_claims(struct dispatch *dispatch);
 struct evacuee {

@@ -29,3 +29,8 @@ struct attempt *dispatch_attempt_of(const struct dispatch *dispatch, const struc
                ? attempt
                : NULL;
 }
+
+bool dispatch_grants_pods(const struct intent *intent)
+{
+    return intent && intent_attempt(intent) && allocation_view(intent_attempt(intent)->allocation).flexible;
+}

@@ -1,5 +1,6 @@
 /* Cancel, suspend, resume, delete, scale and edit. Each is decided at its caller's turn, on the job as last
  * committed, and acknowledged once its own change is. The cluster follows after that. */
+#include "gateway/dispatch/dispatch.h"
 #include "gateway/jobs/service.h"
 
 static const struct {
@@ -227,7 +228,8 @@ static void on_read(void *context, const struct store_result *result)
     }
     commanding->why =
         commanding->plan ? jobs_explain(jobs, commanding->permit.actor.caller, row) : (struct explanation){0};
-    *draft = (struct draft){0};
+    *draft = (struct draft){.is_granted_pods =
+                                dispatch_grants_pods(lifecycle_find(jobs->uses.lifecycle, row->id))};
     draft->definitions = arena_keep(&draft->arena, companions_definitions(jobs->uses.companions));
     draft->teams = arena_keep(&draft->arena, json_incref(jobs->teams));
     draft->priority_classes = arena_keep(&draft->arena, json_incref((json_t *)jobs->priority_classes));

@@ -9,6 +9,7 @@
 
 struct edit {
     bool finished;
+    bool may_change_parallelism;
     const struct job *old; /* The job has its present sizes here. */
     int *sizes;            /* The edit asks for these. */
     /* The job is read again from its stored manifest, since a kind may have been read otherwise when it was
@@ -37,13 +38,13 @@ static void refuse_differences(const json_t *old, const json_t *new, const char 
     }
 }
 
-static json_t *fixed_part(const struct job *job, bool finished)
+static json_t *fixed_part(const struct job *job, const struct edit *edit)
 {
     static const char *const maps[] = {"metadata.labels", "metadata.annotations"};
     json_t *part = json_pack("{s:o}", "spec", json_copy(tree_get(job->object, "spec")));
 
     json_object_del(tree_get(part, "spec"), "suspend");
-    if (job->framework->is_one_batch && !finished) {
+    if (job->framework->is_one_batch && edit->may_change_parallelism) {
         tree_set(part, "spec.roles",
                  json_pack("[o]", json_copy(json_array_get(tree_get(part, "spec.roles"), 0))));
         json_object_del(json_array_get(tree_get(part, "spec.roles"), 0), "parallelism");
@@ -61,8 +62,8 @@ static json_t *fixed_part(const struct job *job, bool finished)
 static void check_fixed(void *context, const struct job *job, struct findings *findings)
 {
     const struct edit *edit = context;
-    json_auto_t *old = fixed_part(edit->reread, edit->finished);
-    json_auto_t *new = fixed_part(job, edit->finished);
+    json_auto_t *old = fixed_part(edit->reread, edit);
+    json_auto_t *new = fixed_part(job, edit);
     autofree int *sizes = job_sizes(edit->old);
     const char *why =
         edit->finished
@@ -150,6 +151,8 @@ bool draft_edit(struct draft *draft, const struct job_row *row, const json_t *se
     autofree int *sizes = job_sizes(old);
     json_auto_t *manifest = json_deep_copy(sent);
     struct edit edit = {.finished = row->finished_at != 0, .old = old, .sizes = sizes};
+    /* A new parallelism reaches the cluster as a grant, and means nothing to a Job of one pod. */
+    edit.may_change_parallelism = !edit.finished && (draft->is_granted_pods || old->roles[0].replicas <= 1);
     bool replaces = !edit.finished && !row->cluster;
     if (!replaces)
         set_sizes_aside(&edit, manifest, row);

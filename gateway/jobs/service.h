@@ -36,7 +36,8 @@ size_t job_row_size(const struct job_row *row);
 /* read.c. Tells whether the store gave a job that the caller may see. */
 bool jobs_check_found(const struct caller *caller, const struct job_key *key,
                       const struct store_result *result, struct problem *problem);
-/* Returns the job at its present sizes. */
+
+/* stored.c. Returns the job at its present sizes. */
 struct job *jobs_load(const struct job_row *row, struct problem *problem);
 
 /* admission.c checks what this gateway asks of a valid job. */
@@ -67,6 +68,7 @@ struct draft {
     struct change change;
     /* The draft has what it needs of the gateway, so that it can be made on another thread. */
     json_t *definitions, *teams, *priority_classes;
+    bool is_granted_pods;
     /* A new manifest has yet to pass admission_check. Without one, this is NULL. */
     struct job *applicant;
     json_t *aliases;

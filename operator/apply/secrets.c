@@ -8,14 +8,14 @@
 
 #define FRESH_FOR (4 * SECOND)
 
-struct secret_probe {
+struct secret_question {
     struct record *record;
     char *name;
 };
 
 static void on_probe(void *context, const struct kube_reply *reply)
 {
-    struct secret_probe *probe = context;
+    struct secret_question *probe = context;
 
     /* Any refusal leaves the question open, and the job goes ahead. */
     if (reply->ok)
@@ -35,11 +35,11 @@ bool secrets_check(struct record *record, int64_t now)
     for (size_t i = 0; i < needs->count && now - record->in_flight.secrets_checked_at >= FRESH_FOR; i++) {
         if (!text_equal(needs->items[i].key, "Secret"))
             continue;
-        struct secret_probe *probe = xcalloc(1, sizeof *probe);
+        struct secret_question *probe = xcalloc(1, sizeof *probe);
         json_auto_t *secret = json_pack("{s:{s:s}}", "metadata", "name", needs->items[i].value);
         autofree char *path = kube_path("v1", "secrets", record->parsed.gang.namespace, NULL);
 
-        *probe = (struct secret_probe){record, xstrdup(needs->items[i].value)};
+        *probe = (struct secret_question){record, xstrdup(needs->items[i].value)};
         record->in_flight.requests++;
         kube_start(record->cache->kube, &(struct kube_request){.method = "POST",
                                                                .path = FORMAT("%s?dryRun=All", path),

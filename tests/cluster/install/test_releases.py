@@ -173,6 +173,20 @@ def test_its_jobs_keep_their_data_and_are_charged_in_full_after_an_upgrade(fleet
     assert east.claims()["running-pvc-0"] == claim
 
 
+def test_a_placed_job_that_is_granted_no_pods_refuses_a_new_parallelism(fleet, east, first_release):
+    releases.use(fleet, first_release)
+    east.add_node("n", 8)
+    fleet.join(east)
+    fleet.run(batch("old", completions=2, parallelism=2))
+    releases.upgrade(fleet, east)
+    fleet.run(batch("new", completions=2, parallelism=2))
+    headers = {"Authorization": f"Bearer {fleet.token}", "Content-Type": "application/merge-patch+json"}
+    url, patch = f"{fleet.url}/apis/batch/v1/namespaces/{fleet.namespace}/jobs", {"spec": {"parallelism": 1}}
+    old, new = (fleet.http.patch(f"{url}/{name}", json=patch, headers=headers) for name in ("old", "new"))
+    assert old.status_code == 422 and "suspend it first" in old.text and new.ok
+    eventually(lambda: len(east.pods("new")) == 1)
+
+
 def test_who_displaced_a_job_in_its_store_stays_hidden_from_other_tenants(fleet, east, first_release):
     releases.use(fleet, first_release)
     fleet.config = {"minRunTime": "1ms"}
