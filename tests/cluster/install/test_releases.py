@@ -177,9 +177,9 @@ def test_a_placed_job_that_is_granted_no_pods_refuses_a_new_parallelism(fleet, e
     releases.use(fleet, first_release)
     east.add_node("n", 8)
     fleet.join(east)
-    fleet.run(batch("old", completions=2, parallelism=2))
+    fleet.run(batch("old", completions=2, parallelism=2, completionMode="Indexed"))
     releases.upgrade(fleet, east)
-    fleet.run(batch("new", completions=2, parallelism=2))
+    fleet.run(batch("new", completions=2, parallelism=2, completionMode="Indexed"))
     headers = {"Authorization": f"Bearer {fleet.token}", "Content-Type": "application/merge-patch+json"}
     url, patch = f"{fleet.url}/apis/batch/v1/namespaces/{fleet.namespace}/jobs", {"spec": {"parallelism": 1}}
     old, new = (fleet.http.patch(f"{url}/{name}", json=patch, headers=headers) for name in ("old", "new"))
