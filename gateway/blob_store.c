@@ -1,6 +1,6 @@
 /* Opens the blobs, and sees to it that all the gateways of a store have the same ones. */
 #include "base/telemetry/log.h"
-#include "gateway/rooms.h"
+#include "gateway/state.h"
 
 #define ASK_AGAIN (5 * SECOND)
 

@@ -7,7 +7,7 @@
 #include "base/telemetry/log.h"
 #include "gateway/kubeapi/kubeapi.h"
 #include "gateway/rest/rest.h"
-#include "gateway/rooms.h"
+#include "gateway/state.h"
 #include "gateway/web/web.h"
 
 #include <signal.h>

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/http/tls.h"
 #include "base/telemetry/log.h"
-#include "gateway/rooms.h"
+#include "gateway/state.h"
 
 #define ASK_AGAIN (SECOND / 5)
 #define RENEWAL SECOND

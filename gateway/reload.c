@@ -1,6 +1,6 @@
 /* Puts a config into force: at the start, and again on SIGHUP. A new one is taken whole or not at all. */
 #include "base/telemetry/log.h"
-#include "gateway/rooms.h"
+#include "gateway/state.h"
 
 static const struct configured_cluster *find_cluster(const struct gateway_config *config, const char *name)
 {
