@@ -12,19 +12,20 @@ struct sim_queue {
     int parent; /* -1 for none; comes before its children */
     int cap, model_caps[SIM_MODELS], guarantee, weight;
     bool by_submitter;
-    int half_life; /* in minutes */
-    bool keeps;    /* is not reclaimable */
+    int half_life; /* The half-life is in minutes. */
+    bool keeps;    /* The queue is not reclaimable. */
     int used, used_by_model[SIM_MODELS];
     double gpu_time;
 };
 
 struct sim_job {
-    struct workload workload; /* first, so that one is the other */
+    /* The workload comes first, so that a pointer to it is one to the job. */
+    struct workload workload;
     int queue, priority, gpus, pods, most;
-    int64_t arrival, work; /* the time that it has yet to run */
-    int64_t run_time;      /* that it says; 0 for none */
+    int64_t arrival, work; /* `work` is the time that the job has yet to run. */
+    int64_t run_time;      /* The job says that it runs this long, or with 0 says nothing. */
     int submitter;
-    int64_t estimate; /* of its start, for whoever asks for one */
+    int64_t estimate; /* Whoever asks for an estimate of the job's start keeps it here. */
     bool in_one_rack;
     int indexes; /* A sweep has this many left to finish, each of which takes `work`. Other jobs have none. */
 
@@ -33,7 +34,7 @@ struct sim_job {
     int cluster, attempt, granted, live, nodes[SIM_MOST_PODS];
     char key[24];
     int64_t due, resize_due, placed_at, started_at, first_start, end;
-    int64_t owed_by; /* others were displaced for it, so it must be placed by then */
+    int64_t owed_by; /* Others were displaced for the job, so it must be placed by then. */
     int stops, shrinks;
 
     /* These are of a sweep. Its operator keeps `allowed` pods going, unless it has been told to pause. */
@@ -53,7 +54,7 @@ struct sim_cluster {
 struct sim {
     struct scheduler *scheduler;
     int64_t now, wake_at;
-    int64_t lag; /* of every message */
+    int64_t lag; /* Every message takes this long. */
     int64_t grace;
     bool has_racks; /* Set this before any cluster is added. */
     struct sim_cluster *clusters;
@@ -63,7 +64,7 @@ struct sim {
     struct sim_job **jobs;
     size_t job_count;
     int given_back, stops, shrinks, reservations, pauses, backfills;
-    double cpu_seconds; /* in the scheduler */
+    double cpu_seconds; /* The scheduler has taken this much. */
     char breach[TEXT_SHORT];
 };
 
@@ -73,7 +74,7 @@ void sim_add_cluster(struct sim *sim, const int nodes_by_model[SIM_MODELS]);
 /* An open queue with no limit, for sim_add_queue. */
 struct sim_queue sim_plain_queue(void);
 int sim_add_queue(struct sim *sim, struct sim_queue queue);
-/* Its fields up to `work` must be set; `most` may be 0 for a fixed size. */
+/* The job's fields up to `work` must be set. `most` may be 0 for a fixed size. */
 struct sim_job *sim_add_job(struct sim *sim, struct sim_job job);
 /* Until then, until nothing is left to happen, or until a breach. */
 void sim_run(struct sim *sim, int64_t until);

@@ -6,12 +6,12 @@ struct popular {
     int count;
 };
 
-struct workload {
+struct task_mix {
     struct popular *all;
     size_t count;
 };
 
-typedef double score(const struct workload *workload, const struct item *before, const struct item *after);
+typedef double score(const struct task_mix *mix, const struct item *before, const struct item *after);
 
 static bool fits(const struct item *task, const struct item *node)
 {
@@ -24,8 +24,7 @@ static bool same(const struct item *a, const struct item *b)
     return a->cpu == b->cpu && a->memory == b->memory && a->gpus == b->gpus && a->models == b->models;
 }
 
-static int pack(const struct items *nodes, const struct items *tasks, score *rate,
-                const struct workload *workload)
+static int pack(const struct items *nodes, const struct items *tasks, score *rate, const struct task_mix *mix)
 {
     autofree struct item *left = xcalloc(nodes->count, sizeof *left);
     int allocated = 0;
@@ -40,7 +39,7 @@ static int pack(const struct items *nodes, const struct items *tasks, score *rat
                 continue;
             struct item after = {node->cpu - task->cpu, node->memory - task->memory, node->gpus - task->gpus,
                                  node->models};
-            double rating = rate(workload, node, &after);
+            double rating = rate(mix, node, &after);
             if (!best || rating < lowest) {
                 best = node;
                 best_after = after;
@@ -56,7 +55,7 @@ static int pack(const struct items *nodes, const struct items *tasks, score *rat
 }
 
 /* CPU and GPUs left, each as a share of the largest node's. */
-static double leftover(const struct workload *workload, const struct item *before, const struct item *after)
+static double leftover(const struct task_mix *mix, const struct item *before, const struct item *after)
 {
     return (double)after->cpu / 128000 + after->gpus / 8.0;
 }
@@ -67,12 +66,12 @@ int pack_best_fit(const struct items *nodes, const struct items *tasks)
 }
 
 /* A node's free GPUs are fragments to a task that cannot run there, or that uses none. */
-static double fragmentation_gradient(const struct workload *workload, const struct item *before,
+static double fragmentation_gradient(const struct task_mix *mix, const struct item *before,
                                      const struct item *after)
 {
     int64_t gain = 0;
 
-    ARRAY_EACH(sort, workload->all, workload->count)
+    ARRAY_EACH(sort, mix->all, mix->count)
         gain += (int64_t)sort->count * ((sort->task.gpus && fits(&sort->task, after) ? 0 : after->gpus) -
                                         (sort->task.gpus && fits(&sort->task, before) ? 0 : before->gpus));
     return (double)gain;
@@ -99,5 +98,5 @@ int pack_fgd(const struct items *nodes, const struct items *tasks, const struct 
     mem_sort(all, count, sizeof *all, by_popularity);
     for (size_t covered = 0; covered < trace->count * 95 / 100; kept++)
         covered += (size_t)all[kept].count;
-    return pack(nodes, tasks, fragmentation_gradient, &(struct workload){all, kept});
+    return pack(nodes, tasks, fragmentation_gradient, &(struct task_mix){all, kept});
 }
