@@ -369,19 +369,10 @@ WHERE namespace BETWEEN coalesce(:namespace, '') AND coalesce(:namespace, chr(12
     AND (:visible IS NULL OR namespace IN (SELECT json_array_elements_text(:visible::json)))
 ORDER BY version;
 
--- name: keep_edition
-UPDATE holds SET edition = own.version FROM companions AS own
-WHERE (own.namespace, kind, name) = (:namespace, :kind, :name) AND (holds.namespace, held, edition) = (:namespace, :kind || '/' || :name, 0)
-    AND (:change = 'replace' OR (brought + temporary > 0 AND (
-        SELECT submitter != :editor OR (:change = 'remove' AND (finished_at IS NULL OR lingers = 1)) FROM jobs WHERE seq = job)));
+-- name: save_edition
 INSERT INTO editions SELECT version, namespace, kind, name, facts::json ->> 'owner', body FROM companions AS own
 WHERE (namespace, kind, name) = (:namespace, :kind, :name)
     AND EXISTS (SELECT 1 FROM holds WHERE (namespace, held, edition) = (:namespace, :kind || '/' || :name, own.version));
-UPDATE copies SET edition = own.version FROM companions AS own JOIN editions USING (version)
-WHERE (own.namespace, own.kind, own.name) = (:namespace, :kind, :name) AND (copies.namespace, copies.kind, source, edition) = (:namespace, :kind, :name, 0)
-    AND EXISTS (SELECT 1 FROM copy_users AS users JOIN holds USING (job)
-        WHERE (users.cluster, users.namespace, users.kind, users.name) = (copies.cluster, :namespace, :kind, copies.name)
-            AND (held, holds.edition) = (:kind || '/' || :name, own.version));
 
 -- name: remove_companion
 DELETE FROM companions WHERE (namespace, kind, name) = (:namespace, :kind, :name);

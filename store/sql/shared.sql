@@ -279,6 +279,21 @@ INSERT INTO companions SELECT :namespace, :kind, :name, :facts, @temporary, vers
 ON CONFLICT (namespace, kind, name) DO UPDATE SET facts = :facts, temporary = @temporary, body = :body, version = excluded.version
 RETURNING namespace, kind, name, version, born, created_at;
 
+-- Before a companion is replaced, all its jobs are given what it holds. Before it is edited or removed, that goes to the jobs that brought it
+-- and are not the editor's own. Before it is removed, it also goes to the editor's own unfinished jobs.
+-- name: point_holds_at_edition
+UPDATE holds SET edition = own.version FROM companions AS own
+WHERE (own.namespace, kind, name) = (:namespace, :kind, :name) AND (holds.namespace, held, edition) = (:namespace, :kind || '/' || :name, 0)
+    AND (:change = 'replace' OR (brought + temporary > 0 AND (
+        SELECT submitter != :editor OR (:change = 'remove' AND (finished_at IS NULL OR lingers = 1)) FROM jobs WHERE seq = job)));
+
+-- name: point_copies_at_edition
+UPDATE copies SET edition = own.version FROM companions AS own JOIN editions USING (version)
+WHERE (own.namespace, own.kind, own.name) = (:namespace, :kind, :name) AND (copies.namespace, copies.kind, source, edition) = (:namespace, :kind, :name, 0)
+    AND EXISTS (SELECT 1 FROM copy_users AS users JOIN holds USING (job)
+        WHERE (users.cluster, users.namespace, users.kind, users.name) = (copies.cluster, :namespace, :kind, copies.name)
+            AND (held, holds.edition) = (:kind || '/' || :name, own.version));
+
 -- name: unheld_companions
 SELECT namespace, kind, name FROM companions AS own
 WHERE temporary = 1 AND NOT EXISTS (SELECT 1 FROM holds WHERE namespace = own.namespace AND held = own.kind || '/' || own.name)

@@ -386,21 +386,10 @@ WHERE namespace BETWEEN coalesce(:namespace, '') AND coalesce(:namespace, char(1
     AND (:visible IS NULL OR namespace IN (SELECT value FROM json_each(:visible)))
 ORDER BY version;
 
--- Before a companion is replaced, all its jobs are given what it holds. Before it is edited or removed, that goes to the jobs that brought it
--- and are not the editor's own. Before it is removed, it also goes to the editor's own unfinished jobs.
--- name: keep_edition
-UPDATE holds SET edition = own.version FROM companions AS own
-WHERE (own.namespace, kind, name) = (:namespace, :kind, :name) AND (holds.namespace, held, edition) = (:namespace, :kind || '/' || :name, 0)
-    AND (:change = 'replace' OR (brought + temporary > 0 AND (
-        SELECT submitter != :editor OR (:change = 'remove' AND (finished_at IS NULL OR lingers = 1)) FROM jobs WHERE seq = job)));
+-- name: save_edition
 INSERT INTO editions SELECT version, namespace, kind, name, facts ->> 'owner', body FROM companions AS own
 WHERE (namespace, kind, name) = (:namespace, :kind, :name)
     AND EXISTS (SELECT 1 FROM holds WHERE (namespace, held, edition) = (:namespace, :kind || '/' || :name, own.version));
-UPDATE copies SET edition = own.version FROM companions AS own JOIN editions USING (version)
-WHERE (own.namespace, own.kind, own.name) = (:namespace, :kind, :name) AND (copies.namespace, copies.kind, source, edition) = (:namespace, :kind, :name, 0)
-    AND EXISTS (SELECT 1 FROM copy_users AS users JOIN holds USING (job)
-        WHERE (users.cluster, users.namespace, users.kind, users.name) = (copies.cluster, :namespace, :kind, copies.name)
-            AND (held, holds.edition) = (:kind || '/' || :name, own.version));
 
 -- This gives the facts that stand for the companion while unfinished jobs have editions of it.
 -- name: remove_companion

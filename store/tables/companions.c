@@ -103,8 +103,11 @@ static void set_name(struct store_call *call, const char *namespace, const char 
 
 static void save_companion(struct store_call *call)
 {
-    if (call_text(call, "change"))
-        call_run(call, "keep_edition");
+    if (call_text(call, "change")) {
+        call_run(call, "point_holds_at_edition");
+        call_run(call, "save_edition");
+        call_run(call, "point_copies_at_edition");
+    }
     read_companions(call);
 }
 
