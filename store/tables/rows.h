@@ -38,29 +38,29 @@ struct stored_status {
 };
 
 struct job_row {
-    int64_t seq; /* the order of submission */
+    int64_t seq; /* This gives the order of submission. */
     const char *id, *namespace, *name, *kind, *queue;
     enum job_state state;
     enum goal goal;
     struct reason reason;
-    const char *cluster; /* where it is placed, or where it finished; else NULL */
+    const char *cluster; /* The job is placed there, or finished there. This may be NULL. */
     int attempt, priority;
-    int resize; /* how many resizes have been asked for */
+    int resize; /* This many resizes have been asked for. */
     struct role_sizes sizes;
     struct stored_status status;
     json_t *warnings;
     int64_t created_at, changed_at, finished_at;
-    bool lingers;    /* it has finished, and pods of it still hold room */
-    int64_t version; /* rises with every change */
-    int64_t born;    /* the version that it was made at */
-    int64_t edited;  /* the version that its manifest last changed at */
+    bool lingers;    /* The job has finished, and pods of it still hold room. */
+    int64_t version; /* The version rises with every change. */
+    int64_t born;    /* The job was made at this version. */
+    int64_t edited;  /* The manifest last changed at this version. */
     int64_t generation;
-    const char *submitter; /* NULL if that is not known */
+    const char *submitter; /* This is NULL if the submitter is not known. */
 
-    const char *normal;   /* JOB_WITH_INTENT and JOB_WITH_MANIFEST */
-    json_t *verdicts;     /* JOB_WITH_INTENT: of its last attempt, if it has had one */
-    const char *manifest; /* JOB_WITH_MANIFEST */
-    json_t *labels;       /* in a list that asks for them */
+    const char *normal;   /* JOB_WITH_INTENT and JOB_WITH_MANIFEST give the normal form. */
+    json_t *verdicts;     /* JOB_WITH_INTENT gives those of the last attempt, if there has been one. */
+    const char *manifest; /* JOB_WITH_MANIFEST gives this. */
+    json_t *labels;       /* A list that asks for labels gives them. */
 
     /* The store leaves these NULL. Whoever has read the manifest and the normal form already keeps them here.
      */
