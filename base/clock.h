@@ -12,14 +12,14 @@ struct clock_text {
 };
 
 int64_t clock_now(void);
-/* For intervals within one process: never steps back. */
+/* This clock is for intervals within one process, and never steps back. */
 int64_t clock_steady(void);
 int64_t clock_steady_nanos(void);
 /* RFC 3339, in UTC. */
 struct clock_text clock_format(int64_t moment);
-/* 0 if the text is no RFC 3339 time. */
+/* Returns 0 if the text is no RFC 3339 time. */
 int64_t clock_parse(const char *text);
-/* The same two in nanoseconds, which order the lines of logs. */
+/* Nanoseconds order the lines of logs, so times are also read and written in those. */
 enum { NANOS_A_MILLISECOND = 1000000 };
 struct clock_text clock_format_nanos(int64_t nanos);
 int64_t clock_parse_nanos(const char *text);

@@ -32,7 +32,7 @@ void *mem_check(void *memory) __attribute__((returns_nonnull));
 void *mem_reserve(size_t count, size_t size) __attribute__((returns_nonnull));
 void *mem_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 void mem_free_pointer(void *address_of_pointer);
-/* qsort that takes an empty array, which may be NULL. */
+/* This is qsort, but takes an empty array, which may be NULL. */
 void mem_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 
 static inline int64_t min64(int64_t a, int64_t b)

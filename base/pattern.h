@@ -4,5 +4,6 @@
 #include "base/error.h"
 
 bool pattern_is_valid(const char *pattern, struct error *error);
-/* Whether it matches anywhere in the text. One that is invalid, or takes too many steps, does not. */
+/* Returns whether the pattern matches anywhere in the text. One that is invalid, or takes too many steps,
+ * does not. */
 bool pattern_matches(const char *pattern, const char *text);

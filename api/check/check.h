@@ -10,11 +10,11 @@ void check_template(const struct role *role, const char *path, struct findings *
 /* A mount may name a volume that the job's kind adds. Unless `may_render`, such a kind gets the benefit of
  * the doubt. */
 void check_mounts(const struct job *job, int role, bool may_render, struct findings *findings);
-/* Whether what the kind adds to a pod clashes with what is there. For a job that has no errors. */
+/* Reports where what the kind adds to a pod clashes with what is there. The job must have no errors. */
 void check_additions(const struct job *job, int role, struct findings *findings);
-/* What Kubernetes asks of `resources` for a pod as a whole. */
+/* Checks what Kubernetes asks of `resources` for a pod as a whole. */
 void check_pod_resources(const json_t *spec, const char *path, struct findings *findings);
-/* Of a config file's key `accelerators`. */
+/* Checks a config file's key `accelerators`. */
 void check_accelerators(const json_t *config, struct findings *findings);
 void check_labels(const json_t *labels, const char *path, bool with_values, struct findings *findings);
 /* Every role's size against its bounds. */
@@ -22,11 +22,12 @@ void check_sizes(const struct job *job, struct findings *findings);
 /* Warns of what will not do what its author meant. For a job that has no errors. */
 void check_intent(const struct job *job, struct findings *findings);
 
-/* Whether every name derived from the job is valid at these sizes, or with NULL at the largest that it
- * declares. If not, `error` names the first bad one and its rule. */
+/* Returns whether every name derived from the job is valid at these sizes, or with NULL at the largest that
+ * it declares. If not, `error` names the first bad one and its rule. */
 bool check_names(const struct job *job, const int *sizes, struct error *error);
 /* The longest name under which the job's derived names would all fit. */
 size_t check_longest_name(const struct job *job);
 
-/* Whether a job whose roles now have `sizes` may have `replicas` of `role`; if not, why. */
+/* Returns whether a job whose roles now have `sizes` may have `replicas` of `role`. If not, `error` says why.
+ */
 bool check_resize(const struct job *job, const int *sizes, int role, int replicas, struct error *error);

@@ -170,7 +170,8 @@ static void check_podset(const json_t *template, const char *path, struct findin
     }
 }
 
-/* Whether one of its groups has the name of an earlier role, as the second of "a" and a role "a-1". */
+/* Returns whether a role's group has the name of an earlier role, as the second of "a" would beside a role
+ * "a-1". */
 static bool names_later_group(const struct job *job, int first)
 {
     for (int role = first + 1; role < job_next_entry(job, first); role++)

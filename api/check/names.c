@@ -8,7 +8,7 @@ struct name_survey {
     const struct job *job;
     bool valid;
     struct error *error;
-    int64_t longest; /* for the job's own name */
+    int64_t longest; /* The job's own name may be this long. */
 };
 
 static void consider(struct name_survey *survey, const char *what, const char *name, enum name_rule rule)

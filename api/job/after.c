@@ -30,7 +30,7 @@ void after_describe(struct text *text, const char *name, bool any_end)
 
 struct ordering {
     struct after_entry *entries;
-    json_t *positions; /* by NAMESPACE/NAME */
+    json_t *positions; /* The keys are NAMESPACE/NAME. */
     enum { UNSEEN, ON_PATH, ORDERED } * visits;
 };
 

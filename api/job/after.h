@@ -17,7 +17,7 @@ struct after_entry {
     const char *namespace, *name; /* With no name, no other waits for it. */
     json_t *after;                /* This is from after_parse, and may be NULL. */
     json_t *outside;              /* If it is set, those that are among the entries are taken out of it. */
-    const char *cycle; /* It gets the name of one that waits for this entry in turn, if any does. */
+    const char *cycle; /* This gets the name of a job that waits for this entry in turn, if any does. */
 };
 
 /* Returns the entries' positions in a new array, each after those that it waits for, and else as they were.

@@ -14,7 +14,7 @@ struct allowance {
 
 /* Returns false, with an error at `field`, if less than that is left. It takes NULL, which has no limit. */
 bool allowance_take(struct allowance *allowance, int64_t bytes, const char *field, struct findings *findings);
-/* The same for a document as it was parsed, which is also held to HEAVIEST_DOCUMENT. */
+/* Takes the weight of a document as it was parsed, which is also held to HEAVIEST_DOCUMENT. */
 bool allowance_take_document(struct allowance *allowance, const json_t *document, struct findings *findings);
 /* Returns what the groups of a normal form will weigh, beyond the first of each role. */
 int64_t allowance_weigh_groups(const json_t *normal);

@@ -86,7 +86,7 @@ static void check_failure_rules(const struct role *role, const char *path, struc
     }
 }
 
-/* How many indexes the list has, or -1 unless they rise and are all below `size`. */
+/* Returns how many indexes the list has, or -1 unless they rise and are all below `size`. */
 static int64_t count_listed(const char *list, int size)
 {
     int64_t count = 0, last = -1;

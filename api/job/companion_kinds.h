@@ -12,12 +12,12 @@
 
 struct companion_kind {
     const char *api_version, *name, *plural;
-    const char *short_name; /* may be NULL */
-    bool is_fixed;          /* its spec cannot change, and its copy is never updated */
+    const char *short_name; /* This may be NULL. */
+    bool is_fixed;          /* The spec cannot change, and a copy is never updated. */
     bool has_editions;   /* A job keeps the content that it was sent with, if need be under another name. */
-    bool is_definition;  /* see definitions.h */
-    bool for_admins;     /* to change */
-    bool cluster_scoped; /* it is stored in Muster's own namespace, and shown in none */
+    bool is_definition;  /* See definitions.h. */
+    bool for_admins;     /* Only an admin may change such an object. */
+    bool cluster_scoped; /* Such an object is stored in Muster's own namespace, and shown in none. */
 };
 
 extern const struct companion_kind companion_kinds[];

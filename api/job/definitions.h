@@ -18,7 +18,7 @@
  * no definition is passed over. */
 void definitions_set(json_t *definitions, const char *kind, const char *namespace, const char *name,
                      const char *text);
-/* The same for an object from companion_read. */
+/* Sets the entry for an object from companion_read. */
 void definitions_add(json_t *definitions, const json_t *object);
 const char *definitions_find(const json_t *definitions, const char *kind, const char *namespace,
                              const char *name);

@@ -8,8 +8,8 @@ struct kind;
 
 enum {
     JOB_MOST_PODS = 10000,
-    JOB_MOST_ROLES = 1000,         /* with each group counted as one */
-    JOB_DEFAULT_BACKOFF_LIMIT = 6, /* as for a batch/v1 Job */
+    JOB_MOST_ROLES = 1000,         /* Each group counts as one role. */
+    JOB_DEFAULT_BACKOFF_LIMIT = 6, /* A batch/v1 Job has the same default. */
     JOB_ANY_ROLE = -1,
 };
 
@@ -21,40 +21,41 @@ enum clean_policy { CLEAN_UNSET, CLEAN_NONE, CLEAN_RUNNING, CLEAN_ALL };
 struct batch_policy {
     bool applies;
     bool indexed;
-    bool work_queue; /* once one pod has succeeded, no other is started */
+    bool work_queue; /* Once one pod has succeeded, no other is started. */
     int backoff_limit;
-    int index_limit, most_failed_indexes; /* -1 if unset */
-    int64_t deadline;                     /* -1 if unset */
+    int index_limit, most_failed_indexes; /* Each is -1 if unset. */
+    int64_t deadline;                     /* This is -1 if unset. */
     json_t *failure_rules, *success_rules;
 };
 
 struct dependency {
     int role;
-    bool on_success; /* else on its being ready */
+    bool on_success; /* The role must have succeeded, and not merely be ready. */
 };
 
 /* An entry of spec.roles, or one group of an entry that has `groups`. Those groups stand side by side, and
  * share all but their names. */
 struct role {
-    char *name;                     /* in lower case, as in pod names; a group's ends in its number */
-    const char *title;              /* as the manifest has it */
-    int entry;                      /* in spec.roles */
-    int group, groups;              /* which of how many; `groups` is 0 if the entry has none */
-    const char *exclusive_topology; /* a node label whose domain it has to itself; may be NULL */
+    char *name;        /* The name is in lower case, as in pod names, and a group's ends in its number. */
+    const char *title; /* This is the name as the manifest has it. */
+    int entry;         /* This is the position in spec.roles. */
+    int group, groups; /* The role is one group of so many. `groups` is 0 if the entry has none. */
+    /* The role has a domain of this node label to itself. This may be NULL. */
+    const char *exclusive_topology;
     struct batch_policy batch;
-    bool decides; /* under SUCCESS_COMPLETE */
+    bool decides; /* The role counts under SUCCESS_COMPLETE. */
     int replicas;
     bool resizable;
     int min_replicas;
-    int max_replicas;  /* -1 if only names and JOB_MOST_PODS bound it */
-    int min_available; /* how many belong to the gang; -1 for all */
-    int parallelism;   /* how many may run at once */
+    int max_replicas;  /* This is -1 if only names and JOB_MOST_PODS bound it. */
+    int min_available; /* This many pods belong to the gang, or with -1 all. */
+    int parallelism;   /* This many pods may run at once. */
     int min_succeeded;
     enum restart_policy restart;
-    const char *container; /* the one whose logs and exit code speak for the pod */
-    bool names_container;  /* so that container's exit ends the pod, whatever the others do */
+    const char *container; /* This container's logs and exit code speak for the pod. */
+    bool names_container;  /* The main container's exit ends the pod, whatever the others do. */
     int port;
-    struct dependency *after; /* what must hold before this one's pods are made */
+    struct dependency *after; /* These must hold before the role's pods are made. */
     size_t after_count;
     bool after_any;
     const json_t *template;
@@ -72,48 +73,48 @@ enum rule_action { DO_RESTART_POD, DO_RESTART_ROLE, DO_RESTART_JOB, DO_SUCCEED_J
 
 /* The first rule that matches an event decides; with none, the role's restart policy does. */
 struct rule {
-    int role; /* stands for all groups of its entry */
+    int role; /* The role stands for all groups of its entry. */
     enum rule_event event;
-    int exit_code; /* 0 for any */
+    int exit_code; /* With 0, any code matches. */
     int restarts;  /* ON_ROLE_FAILED: container restarts of one pod that count as the role's failure */
     int64_t after;
     enum rule_action action;
-    bool uncounted;             /* the restart is a recovery, and spends none of backoff_limit */
+    bool uncounted;             /* The restart is a recovery, and spends none of backoff_limit. */
     json_t *reasons, *messages; /* ON_GROUP_FAILED: words and patterns, of which one each must match */
 };
 
 struct success_policy {
     int role;
     enum {
-        SUCCESS_ALL,      /* every pod has succeeded */
+        SUCCESS_ALL,      /* Every pod has succeeded. */
         SUCCESS_ANY,      /* `count` pods have */
-        SUCCESS_FIRST,    /* the role's pod 0 has */
-        SUCCESS_ENDED,    /* every pod has ended, and `count` of them succeeded */
+        SUCCESS_FIRST,    /* The role's pod 0 has succeeded. */
+        SUCCESS_ENDED,    /* Every pod has ended, and `count` of them succeeded. */
         SUCCESS_COMPLETE, /* `count` of the roles that decide are complete; all of them if it is 0 */
     } when;
     int count;
 };
 
 struct job {
-    json_t *object; /* the MusterJob; the strings and trees below point into it */
+    json_t *object; /* This is the MusterJob, into which the strings and trees below point. */
     const char *name, *namespace;
     const struct kind *origin;
     const struct framework *framework;
     const json_t *options;
     struct role *roles;
     int role_count;
-    int scale_role; /* the one that /scale and the HPA resize */
+    int scale_role; /* /scale and the HPA resize this role. */
     const json_t *metrics;
     struct rule *rules;
     size_t rule_count;
     struct success_policy success;
-    bool restart_gang; /* the framework cannot survive a lost peer */
+    bool restart_gang; /* The framework cannot survive a lost peer. */
     int backoff_limit;
-    int container_restart_limit; /* for each pod; -1 if container restarts count against backoff_limit instead
-                                  */
-    int64_t deadline, ttl, bind_timeout; /* -1 if unset */
+    /* This limit is for each pod. With -1, container restarts count against backoff_limit instead. */
+    int container_restart_limit;
+    int64_t deadline, ttl, bind_timeout; /* Each is -1 if unset. */
     enum clean_policy clean;
-    int64_t clean_after; /* how long CLEAN_NONE keeps pods that run on; -1 for ever */
+    int64_t clean_after; /* CLEAN_NONE keeps pods that run on for this long, or with -1 for ever. */
     bool suspend;
 };
 #define job_auto CLEANUP(job_destroy_pointer) struct job
@@ -124,9 +125,10 @@ struct job *job_read(json_t *object, const struct kind *origin, const struct fra
 void job_destroy(struct job *job);
 void job_destroy_pointer(struct job **job);
 
-/* In any letter case; -1 if there is none. The name of an entry that has groups means the first of them. */
+/* Finds a role by its name in any letter case, or returns -1. The name of an entry that has groups means the
+ * first of them. */
 int job_role(const struct job *job, const char *name);
-/* The same, but never by a group's own name. */
+/* Finds a role by its entry's name, and never by a group's own. */
 int job_entry_role(const struct job *job, const char *name);
 /* The role after the groups of this one's entry. */
 int job_next_entry(const struct job *job, int role);
@@ -135,13 +137,13 @@ int job_next_entry(const struct job *job, int role);
 /* The path of a field of the role's entry, for findings. */
 #define ROLE_PATH(role, field) FORMAT("spec.roles[%d]%s", (role)->entry, field)
 bool rule_applies(const struct job *job, const struct rule *rule, int role, enum rule_event event);
-/* Whether the job's status counts the times that all its pods started over. */
+/* Returns whether the job's status counts the times that all its pods started over. */
 bool job_counts_whole_restarts(const struct job *job);
 const char *job_annotation(const struct job *job, const char *key);
 const char *job_queue(const struct job *job);
-/* For how long its gang may be silent; 0 for ever. */
+/* Returns for how long the job's gang may be silent, or 0 for ever. */
 int64_t job_stall_limit(const struct job *job);
-/* In seconds: the lesser of its deadline and its owner's estimate; 0 if it has neither. */
+/* Returns the lesser of the job's deadline and its owner's estimate in seconds, or 0 if it has neither. */
 int job_run_time(const struct job *job);
 /* Where in the manifest the queue is named, or would best be. */
 const char *job_queue_field(const struct job *job);
@@ -152,5 +154,5 @@ int *job_sizes(const struct job *job);
 char *job_pod_name(const struct job *job, int role, int index);
 /* The role whose first pod speaks for the job. */
 int job_lead_role(const struct job *job);
-/* How many pods of a role of this size must run together. */
+/* Returns how many pods of a role of this size must run together. */
 int role_gang_size(const struct role *role, int size);

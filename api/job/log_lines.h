@@ -12,7 +12,7 @@ struct log_line {
     const char *text;
     size_t length;
     bool unended;
-    size_t size; /* of all of it, as it is kept */
+    size_t size; /* This is the size of the whole line as it is kept. */
 };
 
 /* The line that `bytes` start with. Returns false if they hold no whole one. */
@@ -24,9 +24,9 @@ void log_lines_keep_last(struct text *last, const char *bytes, size_t length);
 /* Makes such lines of what a kubelet sends with timestamps, from any number of replies that overlap. */
 struct log_splitter {
     int64_t last_at;
-    int ties; /* how many lines have had that time */
+    int ties; /* This many lines have had the time `last_at`. */
     struct text rest;
-    int64_t continued_at; /* the time of a long line that goes on */
+    int64_t continued_at; /* This is the time of a long line that goes on. */
     int ties_to_skip;
     bool resuming, has_gap;
     /* The reply ends in text with no timestamp, which is how a kubelet tells of an error after status 200. */

@@ -6,14 +6,14 @@
 
 enum cause {
     CAUSE_NONE,
-    CAUSE_REPORTED, /* in an operator's or an API server's own words */
+    CAUSE_REPORTED, /* The reason is in an operator's or an API server's own words. */
     CAUSE_SUBMITTED,
     CAUSE_SUBMITTED_SUSPENDED,
     CAUSE_PLACED,
     CAUSE_RESIZED,
-    CAUSE_MOVED, /* to `other_queue`, at the priority in `to` */
+    CAUSE_MOVED, /* The job was moved to `other_queue`, at the priority in `to`. */
     CAUSE_RESUMED,
-    CAUSE_RESUMING, /* before it had stopped */
+    CAUSE_RESUMING, /* The job was resumed before it had stopped. */
     CAUSE_SUSPENDING,
     CAUSE_SUSPENDED,
     CAUSE_CANCELLING,
@@ -22,18 +22,19 @@ enum cause {
     CAUSE_DELETED,
     CAUSE_PREEMPTED,
     CAUSE_SHRUNK,
-    CAUSE_OUTSTAYED, /* its run time, on what was reserved for the other job */
+    CAUSE_OUTSTAYED, /* The job outstayed its run time, on what was reserved for the other job. */
     CAUSE_GAVE_WAY,
     CAUSE_EVACUATED,
-    CAUSE_DEPENDENCY_FAILED, /* the other job has ended as `text` says */
+    CAUSE_DEPENDENCY_FAILED, /* The other job has ended as `text` says. */
     CAUSE_ROOM_ELSEWHERE,
-    CAUSE_LEASE_EXPIRED, /* on a cluster that can be reached, and so is asked to stop it */
+    /* The lease ended on a cluster that can be reached, and so is asked to stop the job. */
+    CAUSE_LEASE_EXPIRED,
     CAUSE_FAILED_OVER,
     CAUSE_CLUSTER_LOST,
     CAUSE_CLUSTER_REPLACED,
     CAUSE_OVER_CAP,
     CAUSE_DELETED_IN_CLUSTER,
-    CAUSE_FOUND_UNKNOWN, /* these four follow a restore from a backup */
+    CAUSE_FOUND_UNKNOWN, /* This cause and the next three follow a restore from a backup. */
     CAUSE_FOUND_LATER_ATTEMPT,
     CAUSE_RECOVERED,
     CAUSE_ENDED_AFTER_BACKUP,
@@ -43,22 +44,23 @@ enum cause {
 /* The strings are borrowed. Each cause uses only the facts that it needs. */
 struct reason {
     enum cause cause;
-    const char *word, *text; /* that were reported */
+    const char *word, *text; /* These are what was reported. */
     const char *cluster;
     const char *role;
-    int from, to; /* the role's size; or, in `to`, the pods that a shrunk job keeps */
+    int from, to; /* These are a role's sizes. A shrunk job keeps `to` pods. */
     /* The job that this one made room for, unless that has ended since. */
     const char *other_id, *other_namespace, *other_name;
-    const char *other_queue; /* whose guarantee that restored; NULL if it had a higher priority */
+    /* This queue's guarantee was restored. It is NULL if the other job had a higher priority. */
+    const char *other_queue;
 };
 
 /* The API's `reason`, such as Preempted. */
 const char *reason_word(const struct reason *reason);
-/* As it is stored. */
+/* Returns the word that is stored for a cause. */
 const char *cause_name(enum cause cause);
 /* CAUSE_REPORTED for any other name. */
 enum cause cause_named(const char *name);
-/* NULL if it has none. */
+/* Returns NULL if the reason has no facts. */
 json_t *reason_write_facts(const struct reason *reason);
 /* The reason then points into `facts`. */
 void reason_read_facts(struct reason *reason, const json_t *facts);

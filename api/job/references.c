@@ -1,6 +1,6 @@
 #include "api/job/references.h"
 
-/* Where in some part of a pod an object is named. */
+/* A site is a place, in some part of a pod, where an object is named. */
 struct reference_site {
     const char *kind, *path, *field;
     bool can_do_without;

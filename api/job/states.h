@@ -10,20 +10,20 @@ enum job_state {
     STATE_RUNNING,
     STATE_STOPPING,
     STATE_SUSPENDED,
-    STATE_SUCCEEDED, /* this and those after it are final */
+    STATE_SUCCEEDED, /* This state and those after it are final. */
     STATE_FAILED,
     STATE_CANCELLED,
     STATE_COUNT
 };
 extern const char *const job_state_names[STATE_COUNT];
 
-/* What is to become of the job. All but the first stop the attempt under way. */
+/* A goal is what is to become of a job. All but the first stop the attempt under way. */
 enum goal { GOAL_RUN, GOAL_REQUEUE, GOAL_SUSPEND, GOAL_CANCEL, GOAL_DELETE, GOAL_COUNT };
 extern const char *const goal_names[GOAL_COUNT];
 
-/* How an attempt ended. */
+/* An outcome is how an attempt ended. */
 enum outcome {
-    OUTCOME_NONE, /* it may be running */
+    OUTCOME_NONE, /* The attempt may be running. */
     OUTCOME_REQUEUED,
     OUTCOME_SUSPENDED,
     OUTCOME_CANCELLED,
@@ -34,5 +34,5 @@ enum outcome {
 };
 extern const char *const outcome_names[OUTCOME_COUNT];
 
-/* What an admin has said of a cluster. It is stored by number. */
+/* A standing is what an admin has said of a cluster. It is stored by number. */
 enum standing { STANDING_OPEN, STANDING_DRAINED, STANDING_LOST };

@@ -304,7 +304,7 @@ json_t *status_to_json(const struct status *status, const struct job *job, const
     return object;
 }
 
-/* To move a job evicts its pods. */
+/* Moving a job evicts its pods. */
 static bool starts_over(const struct job *job)
 {
     for (size_t i = 0; i < job->rule_count; i++)

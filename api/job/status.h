@@ -12,7 +12,7 @@ enum phase {
     PHASE_RUNNING,
     PHASE_STOPPING,
     PHASE_SUSPENDED,
-    PHASE_RETURNED, /* given back to the gateway, with no pod left; it never starts here again */
+    PHASE_RETURNED, /* The job was given back to the gateway, has no pod left, and never starts here again. */
     PHASE_SUCCEEDED,
     PHASE_FAILED
 };
@@ -33,7 +33,7 @@ enum phase {
 #define REASON_PEER_FAILED "PeerFailed"
 #define REASON_PEER_STOPPED "PeerStopped"
 
-/* What is known of one index of a role, whether or not its pod still exists. */
+/* A mark is what is known of one index of a role, whether or not its pod still exists. */
 enum slot_mark { SLOT_NEW, SLOT_STARTED, SLOT_SUCCEEDED, SLOT_FAILED, SLOT_MARKS };
 
 /* Costs are kept in millionths. */
@@ -41,49 +41,56 @@ enum slot_mark { SLOT_NEW, SLOT_STARTED, SLOT_SUCCEEDED, SLOT_FAILED, SLOT_MARKS
 
 struct role_status {
     char *name;
-    char *model;      /* of its pods' accelerators; may be NULL */
-    int64_t pod_cost; /* of one pod for an hour, on average */
-    int64_t priced;   /* the thousandths of its pods whose nodes have a cost */
-    int size;         /* the size in force, which a refused edit does not change */
+    char *model;      /* This is the model of the pods' accelerators, or NULL. */
+    int64_t pod_cost; /* This is what one pod costs for an hour, on average. */
+    int64_t priced;   /* This many thousandths of the pods are on nodes that have a cost. */
+    int size;         /* This is the size in force, which a refused edit does not change. */
     int active, ready, succeeded, failed;
-    int holding;               /* pods that hold room, whatever the job makes of them */
-    int stuck;                 /* of those, the ones that will not stop */
-    struct resources requests; /* the most that one of those asks for */
-    uint8_t *marks;            /* one enum slot_mark an index */
+    int holding;               /* This many pods hold room, whatever the job makes of them. */
+    int stuck;                 /* This many of the pods that hold room will not stop. */
+    struct resources requests; /* This is the most that any pod which holds room asks for. */
+    uint8_t *marks;            /* Each index has one enum slot_mark. */
     /* The rest is of a role with a batch policy. */
-    int retries;  /* of its pods, since it last started over; a job that is one batch counts in its own */
-    int streak;   /* failures since the last success, which the wait before a retry grows with */
-    int restarts; /* times that it started over alone */
-    int64_t started_at; /* only if it has a deadline */
-    int *index_retries; /* NULL until one index has had any */
+    /* This counts the pods' retries since the role last started over. A job that is one batch counts in its
+     * own status. */
+    int retries;
+    int streak;   /* This counts failures since the last success, which the wait before a retry grows with. */
+    int restarts; /* This counts the times that the role started over alone. */
+    int64_t started_at; /* This is set only if the role has a deadline. */
+    int *index_retries; /* This is NULL until an index has had a retry. */
 };
 
 struct status {
     bool exists; /* An operator has written it. */
     enum phase phase;
     char *reason, *message;
-    int64_t generation;   /* of the spec that this describes */
-    char *converted_name; /* what its children are named after, if not the object itself */
-    bool admitted;        /* it holds room, and its pods exist or are being made */
-    int round;            /* pods of any other round are on their way out */
-    int retries;          /* of the user's, but for container restarts in pods that still exist */
-    int restarts;         /* of the user's, all told: what backoffLimit bounds */
-    int recoveries;       /* restarts that were not the user's fault */
-    int whole_restarts;   /* of a job with groups: times that all started over, whoever's fault it was */
-    int start_failures;   /* of those, the ones where a container could not be started for a cause that may be
-                             its own */
-    bool pods_bound;      /* at any time in this attempt, so its volumes may have been written to */
-    bool fails_anywhere;  /* it has failed first on two nodes */
-    struct string_list avoided; /* nodes on which a pod did not start, or failed */
-    char *failed_on;    /* the node of the pod that failed first, until it is known whose fault that was */
-    int64_t cleared_at; /* if it still runs then, that was not its own */
-    char *last_nodes;   /* of its gang before a restart, until it is whole again: see assignment_write */
+    int64_t generation;   /* The status describes this generation of the spec. */
+    char *converted_name; /* The job's children are named after this, if not after the object itself. */
+    bool admitted;        /* The job holds room, and its pods exist or are being made. */
+    int round;            /* Pods of any other round are on their way out. */
+    int retries;    /* This counts the user's retries, but for container restarts in pods that still exist. */
+    int restarts;   /* This counts all of the user's retries, and is what backoffLimit bounds. */
+    int recoveries; /* This counts restarts that were not the user's fault. */
+    int whole_restarts; /* This counts the times that all groups started over, whoever's fault it was. */
+    /* This counts the recoveries in which a container could not be started, for a cause that may be the job's
+     * own. */
+    int start_failures;
+    /* A pod has had a node in this attempt, so the job's volumes may have been written to. */
+    bool pods_bound;
+    bool fails_anywhere;        /* The job has failed first on two different nodes. */
+    struct string_list avoided; /* On these nodes a pod did not start, or failed. */
+    /* This is the node of the pod that failed first, until it is known whose fault that was. */
+    char *failed_on;
+    int64_t cleared_at; /* If the job still runs then, that failure was the node's. */
+    /* The gang had these nodes before a restart, and is not yet whole again. See assignment_write. */
+    char *last_nodes;
     int64_t started_at, finished_at;
-    int64_t waiting_since;      /* since when the gang has been short of bound pods */
-    int64_t retry_at;           /* no pod is made before this */
-    char *cause_reason, *cause; /* of the latest restart, until the job runs again */
-    bool yielded;               /* it could not start here, and lets go of its room */
-    json_t *growth;             /* what it has asked pools for, or NULL: see operator/reconcile/provision.c */
+    int64_t waiting_since;      /* The gang has been short of bound pods since then. */
+    int64_t retry_at;           /* No pod is made before then. */
+    char *cause_reason, *cause; /* These explain the latest restart, until the job runs again. */
+    bool yielded;               /* The job could not start here, and lets go of its room. */
+    /* This is what the job has asked pools for, or NULL. See operator/reconcile/provision.c. */
+    json_t *growth;
     enum gang_scheduler scheduler;
     struct role_status *roles;
     int role_count;

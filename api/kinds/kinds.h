@@ -16,5 +16,5 @@ char *kinds_resource_name(const struct kind *kind);
 
 /* Takes a MusterJob whose spec has passed the schema, and reports references that lead nowhere. */
 struct job *job_create(json_t *object, struct findings *findings);
-/* For a normal form that was checked before it was stored. NULL if it is unreadable. */
+/* Reads a normal form that was checked before it was stored, or returns NULL if it is unreadable. */
 struct job *job_load(const char *text);

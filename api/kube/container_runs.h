@@ -7,8 +7,8 @@
 struct container_run {
     const char *container;
     int restart;
-    bool previous;    /* its log is to be asked for as the previous one */
-    int64_t ended_at; /* 0 while it runs */
+    bool previous;    /* The run's log is to be asked for as the previous one. */
+    int64_t ended_at; /* This is 0 while the container runs. */
     int exit_code;
     const char *reason;
 };
@@ -16,7 +16,7 @@ struct container_run {
 struct container_runs {
     struct container_run *items;
     size_t count;
-    bool more_to_come; /* a container has yet to start, or to start again */
+    bool more_to_come; /* A container has yet to start, or to start again. */
 };
 
 #define container_runs_auto CLEANUP(container_runs_clear) struct container_runs
@@ -26,7 +26,7 @@ struct container_runs container_runs_of(const json_t *pod);
 void container_runs_clear(struct container_runs *runs);
 /* Adds to a pod's path that of the run's log, with times. */
 void container_run_add_path(const struct container_run *run, struct text *path);
-/* What the run's log is called in a tail, which is a ConfigMap. */
+/* Returns what the run's log is called in a tail, which is a ConfigMap. */
 char *container_run_key(const struct container_run *run);
 /* All of a pod that these, and the index of logs, read. */
 json_t *container_runs_trim_pod(const json_t *pod);

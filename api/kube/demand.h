@@ -10,21 +10,21 @@ struct container_demand {
 };
 
 struct demand {
-    struct container_demand *containers; /* init containers first, in order */
+    struct container_demand *containers; /* These are in order, with init containers first. */
     size_t count;
     struct resources pod_requests, pod_limits, overhead;
 };
 #define demand_auto CLEANUP(demand_clear) struct demand
 
-/* What a cluster adds at admission. Each may be NULL. */
+/* A cluster adds these defaults at admission. Each may be NULL. */
 struct demand_defaults {
-    const struct resources *requests, *limits; /* the namespace's LimitRanges */
-    const struct resources *overhead;          /* the pod's RuntimeClass */
+    const struct resources *requests, *limits; /* These come from the namespace's LimitRanges. */
+    const struct resources *overhead;          /* This comes from the pod's RuntimeClass. */
 };
 
 void demand_read(struct demand *demand, const json_t *pod_spec);
 void demand_clear(struct demand *demand);
-/* What the containers alone ask for. */
+/* Works out what the containers alone ask for. */
 void demand_of_containers(const struct demand *demand, struct resources *requests);
 /* Fills `requests`, which includes one of "pods", and `limits` unless that is NULL. */
 void demand_total(const struct demand *demand, struct demand_defaults defaults, struct resources *requests,

@@ -14,7 +14,7 @@ struct labels {
 };
 #define labels_auto CLEANUP(labels_clear) struct labels
 
-/* NULL if there is no such label. */
+/* Returns NULL if there is no such label. */
 const char *labels_get(const struct labels *labels, const char *key);
 void labels_add(struct labels *labels, const char *key, const char *value);
 void labels_read(struct labels *labels, const json_t *object);
@@ -50,5 +50,5 @@ void selector_clear(struct selector *selector);
 bool requirement_accepts(const struct requirement *requirement, const char *value);
 /* The first requirement that the labels fail, or NULL if they match. */
 const struct requirement *selector_mismatch(const struct selector *selector, const struct labels *labels);
-/* In kubectl's syntax. */
+/* Returns the requirement in kubectl's syntax. */
 char *requirement_describe(const struct requirement *requirement);

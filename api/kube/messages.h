@@ -6,7 +6,8 @@
 
 /* The API server answers 403 both for a full quota and for any other refusal by an admission plugin. */
 bool message_is_of_quota(const char *message);
-/* It answers 400 both for a malformed object and for a webhook's refusal that has no code of its own. */
+/* The API server answers 400 both for a malformed object and for a webhook's refusal that has no code of its
+ * own. */
 bool message_is_of_webhook(const char *message);
 /* A kubelet gives the reason Evicted both when it runs short and when a pod passes its own storage limit. */
 bool message_is_of_own_limit(const char *message);

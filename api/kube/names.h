@@ -12,7 +12,7 @@
 #define LABEL_ROLE "muster.dev/role"
 #define LABEL_INDEX "muster.dev/index"
 #define LABEL_PLACEHOLDER "muster.dev/placeholder"
-/* On a MusterJob that a gateway made. */
+/* These are on a MusterJob that a gateway made. */
 #define LABEL_GATEWAY "muster.dev/gateway"
 #define LABEL_JOB_ID "muster.dev/job-id"
 #define LABEL_ATTEMPT "muster.dev/attempt"
@@ -53,34 +53,34 @@
 /* On a normal form: the queue that its LocalQueue led to, and the value of its WorkloadPriorityClass. */
 #define ANNOTATION_KUEUE_QUEUE "gateway.muster.dev/cluster-queue"
 #define ANNOTATION_KUEUE_PRIORITY "gateway.muster.dev/class-priority"
-/* On a ConfigMap in Muster's own namespace that holds the tails of one pod's logs: that pod's UID. */
+/* A ConfigMap in Muster's own namespace that holds the tails of one pod's logs has that pod's UID here. */
 #define LABEL_TAIL_OF "muster.dev/tail-of"
-/* On one there that names a copy of a companion: the id of the gateway that has made the copy. */
+/* A ConfigMap that names a copy of a companion has here the id of the gateway that made the copy. */
 #define LABEL_RECEIPT_OF "muster.dev/receipt-of"
 /* On one there whose data, `node` and `cordoned`, are an admin's last word on that node. */
 #define LABEL_NODE_ORDER "muster.dev/node-order"
-/* On one there whose `epoch` is that of this gateway's present leader. */
+/* A ConfigMap whose `epoch` is that of a gateway's present leader has that gateway's id here. */
 #define LABEL_EPOCH_OF "muster.dev/epoch-of"
 #define ANNOTATION_DEFAULT_CONTAINER "kubectl.kubernetes.io/default-container"
 
-#define QUEUED_PROVISIONING "queued-provisioning.gke.io" /* a class of ProvisioningRequest */
+#define QUEUED_PROVISIONING "queued-provisioning.gke.io" /* This is a class of ProvisioningRequest. */
 
-/* On a job. */
+/* These are on a job. */
 #define KUEUE_QUEUE "kueue.x-k8s.io/queue-name"
 #define KUEUE_PRIORITY_CLASS "kueue.x-k8s.io/priority-class"
-/* On a pod template. */
+/* These are on a pod template. */
 #define KUEUE_REQUIRED_TOPOLOGY "kueue.x-k8s.io/podset-required-topology"
 #define KUEUE_PREFERRED_TOPOLOGY "kueue.x-k8s.io/podset-preferred-topology"
 
 #define LABEL_CONTROLLER_UID "batch.kubernetes.io/controller-uid"
-/* On a pod: the same for all of one group. */
+/* All pods of one group have the same value of this label. */
 #define JOBSET_JOB_KEY "jobset.sigs.k8s.io/job-key"
 
 /* Labels that no Node has, and that the operator adds to what it knows of one. */
 #define LABEL_DEVICE_MODEL "muster.dev/device-model"
 #define LABEL_ONLY_BY_CLAIM \
-    "muster.dev/only-by-claim" /* its value is a resource that no container can ask for there */
-#define LABEL_ATTACH_LIMIT "attach.muster.dev/" /* with a CSI driver's name */
+    "muster.dev/only-by-claim" /* The value is a resource that no container can ask for on that node. */
+#define LABEL_ATTACH_LIMIT "attach.muster.dev/" /* A CSI driver's name follows this. */
 
 /* On a MusterJob that its gateway is about to delete, until the operator has let go of it. */
 #define FINALIZER_RELEASE "muster.dev/release"
@@ -93,8 +93,8 @@ bool name_is_valid(const char *name, enum name_rule rule);
 const char *name_rule_text(enum name_rule rule);
 size_t name_rule_longest(enum name_rule rule);
 
-/* Whether this is a label by which some kind tells the pods of one job, or of one of its groups, from all
- * others. */
+/* Returns whether this is a label by which some kind tells the pods of one job, or of one of its groups, from
+ * all others. */
 bool label_names_job(const char *key);
 
 /* The nearest DNS-1035 label of at most `longest` characters. With `unique` it ends in a hash of the

@@ -16,5 +16,5 @@ struct patch_rule {
     bool only_in_custom_resources;
 };
 
-/* NULL if there is none. */
+/* Returns NULL if the field has no rule. */
 const struct patch_rule *patch_rule_of(const char *holder, const char *field, bool is_custom_resource);

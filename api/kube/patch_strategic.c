@@ -14,7 +14,7 @@ struct ranked_item {
     int64_t position, patch_rank, old_rank;
 };
 
-/* NULL if the item lacks the key. */
+/* Returns NULL if the item lacks the key. */
 static char *identify(const json_t *item, const char *key)
 {
     return tree_dump(*key ? json_object_get(item, key) : item);

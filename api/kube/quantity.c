@@ -12,7 +12,7 @@ static const struct suffix {
                 {"P", 15, 0},  {"T", 12, 0},  {"G", 9, 0},   {"M", 6, 0},   {"Ki", 0, 10}, {"", 0, 0},
                 {"k", 3, 0},   {"m", -3, 0},  {"u", -6, 0},  {"n", -9, 0}};
 
-enum { FEW_DIGITS = 9, MOST_DIGITS = 96, CARRY_DIGITS = 20 /* enough for 2^60 */ };
+enum { FEW_DIGITS = 9, MOST_DIGITS = 96, CARRY_DIGITS = 20 /* This is enough for 2^60. */ };
 
 static bool parse_suffix(const char *text, struct suffix *suffix)
 {

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #define QUANTITY_ONE INT64_C(1000)
-/* What anything larger reads as: about 8 Pi. */
+/* Any larger quantity reads as this, which is about 8 Pi. */
 #define QUANTITY_MAX (INT64_MAX / QUANTITY_ONE * QUANTITY_ONE)
 
 struct quantity_text {

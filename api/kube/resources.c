@@ -148,7 +148,7 @@ bool resource_is_extended(const char *name)
 static const struct {
     const char *pattern;
     bool is_accelerator;
-    const char *whole; /* what it is a slice or a share of, or NULL */
+    const char *whole; /* The resource is a slice or a share of this one, unless this is NULL. */
 } known_names[] = {
     {"koordinator.sh/gpu", false},
     {"*/gpu", true},

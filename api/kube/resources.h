@@ -43,12 +43,12 @@ bool resource_is_accelerator(const char *name);
 const char *resource_whole(const char *name);
 /* A slice counts as the part of an accelerator that it is where its name tells that, and else as one. */
 int64_t resources_accelerators(const struct resources *resources);
-/* The same, for an amount of one resource. */
+/* Returns the accelerators in an amount of one resource. */
 int64_t resource_accelerators(const char *name, int64_t value);
-/* What `times` these come to under a limit on `name`. A limit on an accelerator covers its slices and shares.
- */
+/* Returns what `times` these come to under a limit on `name`. A limit on an accelerator covers its slices and
+ * shares. */
 int64_t resources_counted(const struct resources *resources, const char *name, int64_t times);
-/* For messages. Part of an accelerator is a decimal, and not a quantity in thousandths. */
+/* Formats an amount for a message. Part of an accelerator is a decimal, and not a quantity in thousandths. */
 struct quantity_text resource_format(const char *name, int64_t value);
 /* For messages: "4 GPUs", "500m cpu", "2 google.com/tpu". */
 char *resource_describe(const char *name, int64_t value);

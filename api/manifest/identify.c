@@ -5,7 +5,8 @@
 #include "api/manifest/manifest.h"
 #include "api/schema/schema.h"
 
-/* How the versions that are not taken differ from those that are. A NULL name stands for any kind. */
+/* Returns how a version that is not taken differs from those that are. In the table, a NULL name stands for
+ * any kind. */
 static const char *differences(const char *api_version, const char *name)
 {
     static const struct {

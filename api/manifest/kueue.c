@@ -7,7 +7,7 @@
 /* One of Kueue's labels, and what it stands for. */
 struct meaning {
     const char *label, *annotation;
-    const char *record; /* the annotation that keeps what it meant at submission */
+    const char *record; /* This annotation keeps what the label meant at submission. */
 };
 
 static void apply(struct reader *reader, struct meaning meaning, const char *present)

@@ -9,7 +9,7 @@
 #include "api/render/code.h"
 #include "api/schema/schema.h"
 
-/* What Muster and kubectl write on an object, and so what an export of it carries. */
+/* Muster and kubectl write these on an object, and so an export of it carries them. */
 static const char *const own_labels[] = {LABEL_GATEWAY, LABEL_JOB_ID, LABEL_ATTEMPT};
 static const char *const own_annotations[] = {ANNOTATION_STATE, ANNOTATION_LEASE,
                                               "kubectl.kubernetes.io/last-applied-configuration"};

@@ -6,16 +6,17 @@
 
 /* The document's kind. If it is no job, an error says what it is. */
 const struct kind *manifest_identify(const json_t *document, struct findings *findings);
-/* NULL if `findings` gained an error. The document is left as it is. */
+/* Returns NULL if `findings` gained an error. The document is left as it is. */
 struct job *manifest_read(const json_t *document, const struct manifest_options *options,
                           struct findings *findings);
 
-/* overlay.c: the two things that change in a job without a new manifest, written into the user's own text. */
+/* overlay.c: writes into the user's own text the two things that change in a job without a new manifest. */
 /* The object in the manifest that has this role's size, or NULL if its kind has none. */
 json_t *manifest_role(const json_t *manifest, const struct job *job, int role);
 /* The key of that size. */
 const char *manifest_size_field(const json_t *manifest);
-/* Whether its kind has a field for that. If not, the second does nothing. */
+/* Returns whether the manifest's kind has a field for suspending. If not, manifest_set_suspend does nothing.
+ */
 bool manifest_can_suspend(const json_t *manifest);
 void manifest_set_suspend(json_t *manifest, const struct job *job, bool suspend);
 
@@ -24,13 +25,13 @@ struct reader;
 /* kueue.c */
 /* Gives a job the queue and the priority that its Kueue labels stand for. */
 void manifest_apply_kueue(struct reader *reader);
-/* Whether the job came through a LocalQueue, so that its manifest's `suspend` was meant for Kueue. */
+/* Returns whether the job came through a LocalQueue, so that its manifest's `suspend` was meant for Kueue. */
 bool manifest_suspend_is_kueues(const json_t *normal);
 
 struct manifest_entry {
     json_t *document;
-    size_t position; /* of its document in the input */
-    char *prefix;    /* its path in that document: "" or "items[3]" */
+    size_t position; /* This is the position of the entry's document in the input. */
+    char *prefix;    /* This is the entry's path in that document: "" or "items[3]". */
 };
 
 struct manifest_list {
@@ -45,7 +46,7 @@ struct manifest_list {
 struct error;
 /* The manifests in JSON or YAML text, with Lists opened. The text must outlive the list. */
 bool manifest_list_parse(struct manifest_list *list, const char *text, size_t length, struct error *error);
-/* manifest_read, with a line for each finding. */
+/* Does as manifest_read, and gives each finding its line. */
 struct job *manifest_list_read(struct manifest_list *list, size_t index,
                                const struct manifest_options *options, struct findings *findings);
 /* Gives each finding about one manifest its line. */

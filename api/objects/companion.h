@@ -35,16 +35,16 @@ void companion_hide_unchanged(json_t *object, const json_t *old);
 void companion_check_secret(const json_t *secret, struct findings *findings);
 void companion_check_ports(const json_t *spec, struct findings *findings);
 
-/* What companions_of_job needs to know of it. */
+/* Returns what companions_of_job needs to know of a companion. */
 json_t *companion_facts(const json_t *object);
 /* Of `known`, which has facts by KIND/NAME, the key of the one that gives a cluster that claim template: the
  * template itself, or a ComputeDomain whose controller makes it. NULL if there is none. */
 const char *companion_for_claim_template(const json_t *known, const char *name);
 /* Of `known`, the keys of those that the job uses, as an object. */
 json_t *companions_of_job(const struct job *job, const json_t *known);
-/* What is to stay for as long as the job does: an object whose keys are KIND/NAME and code/DIGEST. A value
- * says whether the job came with that companion, which is so if it uses one of `brought`. That has facts by
- * KIND/NAME, and may be NULL. */
+/* Returns what is to stay for as long as the job does, as an object whose keys are KIND/NAME and code/DIGEST.
+ * A value says whether the job came with that companion, which is so if it uses one of `brought`. That has
+ * facts by KIND/NAME, and may be NULL. */
 json_t *companions_held_by(const struct job *job, const json_t *brought);
 /* A copy has this name in a cluster where the companion's own is in use for other content. */
 char *companion_edition_name(const char *name, int64_t version);

@@ -5,7 +5,7 @@
 #include "api/schema/schema.h"
 #include "base/clock.h"
 
-/* Where the settings stand in the user's own text. */
+/* These paths say where the settings stand in the user's own text. */
 struct fields {
     const char *name, *spec, *cap, *guarantee;
 };

@@ -8,6 +8,6 @@
 #define ROOT_QUEUE "root"
 
 bool queue_is_manifest(const json_t *document);
-/* {name, cap, modelCaps, guarantee, weight, reclaimable, state, namespaces, parent?, maxPriority?}.
- * NULL if `findings` gained an error. */
+/* Returns {name, cap, modelCaps, guarantee, weight, reclaimable, state, namespaces, parent?, maxPriority?},
+ * or NULL if `findings` gained an error. */
 json_t *queue_read(const json_t *document, struct findings *findings);

@@ -10,12 +10,12 @@
 #define MUSTER_IMAGE "muster:" MUSTER_VERSION
 
 enum {
-    LARGEST_CODE = 512 << 20, /* the files' sizes, added up */
+    LARGEST_CODE = 512 << 20, /* This bounds the sum of the files' sizes. */
     MOST_CODE_FILES = 100000,
     LARGEST_CODE_TAR = LARGEST_CODE + MOST_CODE_FILES * 2048,
-    LARGEST_CODE_PART = 768 << 10, /* before compression */
-    LARGEST_CODE_PIECE =
-        900 << 10, /* whole parts that share a ConfigMap; and so the largest part after compression */
+    LARGEST_CODE_PART = 768 << 10, /* This holds before compression. */
+    /* Whole parts share a ConfigMap up to this size, which is so the largest part after compression. */
+    LARGEST_CODE_PIECE = 900 << 10,
     LARGEST_INLINE_CODE = 4 << 20,
     MOST_CODE_PARTS = 10000,
 };
@@ -32,5 +32,5 @@ void code_check(const struct job *job, struct findings *findings);
 void code_wire(const struct job *job, const char *digest, int pieces);
 /* The digest that a pod is waiting for now, or NULL. */
 const char *code_awaited_by(const json_t *pod);
-/* The same for a pod, or a template, that may have yet to start. */
+/* Returns the digest that a pod or a template will wait for, though it may have yet to start. */
 const char *code_to_await(const json_t *pod);

@@ -15,6 +15,6 @@
 /* The moment at which a pod under this lease stops itself. It is a whole second. */
 int64_t fence_moment(int64_t leased_until);
 void fence_set(json_t *pod, int64_t moment);
-/* 0 if the pod has none. */
+/* Returns 0 if the pod has no fence. */
 int64_t fence_of(const json_t *pod);
 void fence_wire(const struct wiring *wiring);

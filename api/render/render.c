@@ -189,7 +189,8 @@ json_t *render_pod(const struct render *render, int role, int index, const struc
     return pod;
 }
 
-/* It keeps the job's own images, so that new nodes pull them while the rest of the gang is on its way. */
+/* A placeholder keeps the job's own images, so that new nodes pull them while the rest of the gang is on its
+ * way. */
 json_t *render_placeholder(const struct render *render, int role, const char *name, const char *node)
 {
     static const char *const of_pod[] = {"nodeSelector",      "affinity",         "topologySpreadConstraints",
@@ -201,7 +202,7 @@ json_t *render_placeholder(const struct render *render, int role, const char *na
     static const char *const lists[] = {"initContainers", "containers"};
     json_auto_t *real = render_pod(render, role, 0, NULL);
     const json_t *original = tree_get(real, "spec");
-    /* It has the real pod's labels, and must never be ready for a Service that selects those. */
+    /* A placeholder has the real pod's labels, and must never be ready for a Service that selects those. */
     json_t *spec =
         json_pack("{s:s,s:i,s:b,s:[{s:s}]}", "restartPolicy", "Always", "terminationGracePeriodSeconds", 0,
                   "automountServiceAccountToken", 0, "readinessGates", "conditionType", "muster.dev/never");

@@ -24,9 +24,9 @@ enum child_type {
 
 struct child_kind {
     const char *api_version, *kind, *plural;
-    bool lasting;  /* kept until the job is deleted, not only while it runs */
-    bool optional; /* a custom resource, which a cluster may lack */
-    bool mutable;  /* updated in place when the job changes */
+    bool lasting;  /* Such a child is kept until the job is deleted, not only while it runs. */
+    bool optional; /* This is a custom resource, which a cluster may lack. */
+    bool mutable;  /* Such a child is updated in place when the job changes. */
 };
 extern const struct child_kind child_kinds[CHILD_TYPES];
 
@@ -38,8 +38,8 @@ struct owner {
 /* Images for the init containers that some kinds need. With no `wait` image, workers start at once. */
 struct helper_images {
     const char *kubectl, *wait;
-    const char
-        *muster; /* for the container that brings a job's code; NULL leaves it as the gateway wrote it */
+    /* The container that brings a job's code runs this. With NULL, it stays as the gateway wrote it. */
+    const char *muster;
 };
 #define DEFAULT_KUBECTL_IMAGE "kubeflow/kubectl-delivery:latest"
 #define DEFAULT_COSCHEDULING_NAME "scheduler-plugins-scheduler"
@@ -49,19 +49,20 @@ struct status;
 struct render {
     const struct job *job;
     struct owner owner;
-    const int *sizes; /* by role */
+    const int *sizes; /* Each role has one. */
     int attempt, round;
-    const struct status *status; /* for the counts of restarts that pods are told; may be NULL */
-    int64_t leased_until;        /* 0 if it has no lease */
-    const char
-        *claim_suffix; /* for the names of its own claims, if the plain ones are another's; may be NULL */
+    const struct status *status; /* Pods are told this status's counts of restarts. It may be NULL. */
+    int64_t leased_until;        /* This is 0 if the job has no lease. */
+    /* This ends the names of the job's own claims if the plain ones are another's, and is else NULL. */
+    const char *claim_suffix;
     enum gang_scheduler scheduler;
-    bool use_default_scheduler; /* the job names a gang scheduler that is not installed */
+    bool use_default_scheduler; /* The job names a gang scheduler that is not installed. */
     struct helper_images images;
-    /* Whether a pod is up, for files that list live hosts. NULL says that all are. */
+    /* Returns whether a pod is up, for files that list live hosts. With NULL, all are. */
     bool (*is_up)(const void *context, int role, int index);
     const void *context;
-    bool only_names; /* one object of each sort, with the longest name, and no costly content */
+    /* Only one object of each sort is rendered, with the longest name and no costly content. */
+    bool only_names;
 };
 
 /* Where a pod's room is reserved, and whether the scheduler is held to it. */
@@ -69,10 +70,10 @@ struct pod_place {
     const char *node;
     bool pin;
     const struct string_list
-        *avoided; /* nodes that a pod that is not pinned had better keep off; may be NULL */
+        *avoided; /* A pod that is not pinned had better keep off these nodes. This may be NULL. */
 };
 
-/* For a job that is in no cluster yet. */
+/* Returns the settings for a job that is in no cluster yet. */
 struct render render_preview(const struct job *job, const int *sizes);
 /* `place` may be NULL. */
 json_t *render_pod(const struct render *render, int role, int index, const struct pod_place *place);

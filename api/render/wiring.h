@@ -10,29 +10,29 @@ struct wiring {
     const struct job *job;
     int role, index;
     json_t *pod;
-    bool only_replaces; /* a variable that the user has not set is left out */
+    bool only_replaces; /* A variable that the user has not set is left out. */
 };
 
 enum container_set {
     MAIN_CONTAINER,
     APP_CONTAINERS,
-    EVERY_CONTAINER /* init containers too */
+    EVERY_CONTAINER /* This includes init containers. */
 };
 
 bool wiring_is_role(const struct wiring *wiring, const char *name);
-/* What tells the pods of one role or group from all others, as JobSet works it out. */
+/* Returns what tells the pods of one role or group from all others, as JobSet works it out. */
 struct digest wiring_group_key(const struct wiring *wiring);
 json_t *wiring_main_container(const struct wiring *wiring);
 /* Sets a variable, in place of the user's own of that name. */
 void wiring_env(const struct wiring *wiring, enum container_set set, const char *name, const char *format,
                 ...) PRINTF(4, 5);
-/* The same for a whole entry, whose reference it takes. */
+/* Sets a variable from a whole entry, whose reference it takes. */
 void wiring_env_entry(const struct wiring *wiring, enum container_set set, json_t *entry);
-/* The same in one container. */
+/* Sets such an entry in one container. */
 void wiring_set_variable(json_t *container, json_t *entry);
 /* Sets a variable of a container unless the user has. */
 void wiring_offer(json_t *container, const char *name, const char *value);
-/* The same for the main container. */
+/* Sets a variable of the main container unless the user has. */
 void wiring_env_default(const struct wiring *wiring, const char *name, const char *value);
 /* Takes the references to `source`, the volume's fields but its name, and to `mount`, the mount's. */
 void wiring_volume(const struct wiring *wiring, enum container_set set, const char *name, json_t *source,
@@ -49,14 +49,14 @@ json_t *wiring_helper(const struct wiring *wiring, const char *name, const char 
 /* Holds the pod back until `host` resolves, if the operator has an image for that. */
 void wiring_wait_for(const struct wiring *wiring, const char *host);
 
-/* By role name; 0 if the job has no such role. */
+/* Returns the size of the role of this name, or 0 if the job has none. */
 int wiring_size(const struct render *render, const char *role);
 int wiring_total(const struct render *render);
 int wiring_role_port(const struct job *job, const char *role);
 
 /* Gives a child the labels and annotations that a user wrote for it, but for Muster's own. */
 void wiring_decorate(json_t *child, const json_t *metadata);
-/* -1 stands for any role or index. */
+/* A role or an index of -1 stands for any. */
 json_t *wiring_headless_service(const struct render *render, const char *name, int role, int index,
                                 bool publish_unready);
 /* A headless Service for each pod, of the pod's own name. */

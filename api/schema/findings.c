@@ -1,6 +1,7 @@
 #include "api/schema/findings.h"
 
-/* Of each sort. More would tell the reader nothing, and would let one manifest fill memory. */
+/* This many errors are kept, and as many warnings. More would tell the reader nothing, and would let one
+ * manifest fill memory. */
 enum { MOST_FINDINGS = 100, LONGEST_MESSAGE = 1000 };
 
 static char *translate(const json_t *aliases, const char *field)

@@ -5,10 +5,10 @@
 
 struct finding {
     bool is_error;
-    bool is_missing; /* the error is that the field is absent */
+    bool is_missing; /* The error is that the field is absent. */
     char *field, *message;
-    int line;     /* 0 if unknown */
-    int document; /* which of several, from 1; else 0 */
+    int line;     /* This is 0 if unknown. */
+    int document; /* This counts from 1 if there are several documents, and is else 0. */
 };
 
 struct findings {

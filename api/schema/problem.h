@@ -12,7 +12,7 @@ enum problem_kind {
     PROBLEM_WRONG_METHOD,
     PROBLEM_CONFLICT,
     PROBLEM_NAME_TAKEN,
-    PROBLEM_STALE, /* the object is not at the version that the caller expects */
+    PROBLEM_STALE, /* The object is not at the version that the caller expects. */
     PROBLEM_EXPIRED,
     PROBLEM_TOO_LARGE,
     PROBLEM_WRONG_MEDIA_TYPE,
@@ -37,7 +37,8 @@ bool problem_check(struct problem *problem, enum problem_kind kind);
 bool problem_check_store(struct problem *problem, const char *failure);
 void problem_clear(struct problem *problem);
 
-/* What a caller expects of the object that they change. What is 0 or NULL holds for any. */
+/* A precondition is what a caller expects of the object that they change. A field that is 0 or NULL holds for
+ * any. */
 struct precondition {
     const char *uid;
     int64_t version;

@@ -291,7 +291,7 @@ static json_t *check(struct schema_walk *walk, json_t *value, const char *type)
     for (size_t i = 0; i < ARRAY_LEN(forms); i++)
         if (text_starts(type, forms[i].prefix))
             return forms[i].check(walk, value, type);
-    abort(); /* a unit test holds that every type in the schemas is defined */
+    abort(); /* A unit test holds that every type in the schemas is defined. */
 }
 
 void schema_check(json_t *value, const char *type, const char *path, struct findings *findings)

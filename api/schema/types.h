@@ -3,7 +3,8 @@
 
 #include "base/json/tree.h"
 
-/* {"fields": {name: type}, "required": [name], "open": bool}, or NULL if `name` names no such type. */
+/* Returns {"fields": {name: type}, "required": [name], "open": bool}, or NULL if `name` names no such type.
+ */
 const json_t *schema_type(const char *name);
 /* The words of `enum(a|b)`, as the keys of an object. */
 json_t *schema_enum_words(const char *type);

@@ -9,12 +9,12 @@ struct digest {
 
 struct digest crypto_sha256(const void *bytes, size_t length);
 struct digest crypto_sha256_text(const char *text);
-/* Only for names that another project derives with it. */
+/* This is only for names that another project derives with it. */
 struct digest crypto_sha1_text(const char *text);
 /* Writes `length` characters of CRYPTO_ALPHABET, then a NUL. */
 void crypto_random_text(char *out, size_t length);
 char *crypto_base64(const void *bytes, size_t length);
-/* For text such as PEM. NULL if `encoded` is no base64. */
+/* Decodes text such as PEM, or returns NULL if `encoded` is no base64. */
 char *crypto_unbase64(const char *encoded);
 bool crypto_unbase64_bytes(const char *encoded, struct text *out);
 

@@ -5,5 +5,5 @@
 
 /* `subject` says what the text belongs to, and must be the same to open it. */
 char *seal_text(const char *secret, const char *subject, const char *text);
-/* NULL if the secret or the subject is another, or the sealed text was changed. */
+/* Returns NULL if the secret or the subject is another, or the sealed text was changed. */
 char *seal_open(const char *secret, const char *subject, const char *sealed);

@@ -21,7 +21,7 @@ struct http_call {
     CURL *easy;
     struct curl_slist *headers, *connect_to;
     struct text body;
-    struct upgrade *upgrade; /* NULL for most */
+    struct upgrade *upgrade; /* This is NULL unless the request asks for an upgrade. */
     bool paused;
     bool (*on_data)(void *context, const char *bytes, size_t length);
     void (*on_done)(void *context, const struct http_reply *reply);

@@ -9,7 +9,7 @@ struct http_client;
 struct http_call;
 
 struct http_reply {
-    int status; /* 0 if no whole reply came; `failure` then says why */
+    int status; /* This is 0 if no whole reply came, and `failure` then says why. */
     const char *failure;
     bool timed_out;
     const char *body;
@@ -17,19 +17,19 @@ struct http_reply {
     int64_t retry_after;
 };
 
-/* How to reach a server. Certificates and keys are PEM text; all may be NULL. */
+/* A route says how to reach a server. Certificates and keys are PEM text, and every string may be NULL. */
 struct http_route {
     const char *ca, *certificate, *key;
-    const char *server_name; /* the name to verify, if not the URL's host */
+    const char *server_name; /* This is the name to verify, if not the URL's host. */
     const char *proxy;
     bool insecure;
 };
 
 struct http_request {
     const char *method, *url, *token, *accept, *content_type, *body;
-    const char *header; /* one more, as "Name: value" */
+    const char *header; /* This is one more header, as "Name: value". */
     struct http_route route;
-    int64_t timeout;     /* 0 for none */
+    int64_t timeout;     /* With 0, there is no limit. */
     bool own_connection; /* HTTP/1.1, so that pausing it holds back the sender */
 
     /* If set, a 200 reply's body comes here in pieces, after one empty piece once the headers are in.
@@ -38,14 +38,15 @@ struct http_request {
     /* Called once, from the loop, unless the call is cancelled. */
     void (*on_done)(void *context, const struct http_reply *reply);
     void *context;
-    size_t body_length; /* if the body is not text */
+    size_t body_length; /* This is set if the body is not text. */
 
     /* To change protocols: the headers that ask for it, each ending in CRLF. Once the server agrees,
      * `on_upgraded` gets the head of its reply, `on_data` all that follows, and in the end `on_done` the
      * status 101. */
     const char *upgrade;
     void (*on_upgraded)(void *context, const char *head);
-    void (*on_drained)(void *context); /* optional: all that http_send was given has gone out */
+    /* If set, this is called once all that http_send was given has gone out. */
+    void (*on_drained)(void *context);
 };
 
 struct http_client *http_client_create(struct event_base *loop);
@@ -58,5 +59,5 @@ struct http_call *http_start(struct http_client *client, const struct http_reque
 void http_cancel(struct http_call *call);
 /* Pausing is allowed from on_data; resuming is not. */
 void http_pause(struct http_call *call, bool paused);
-/* On an upgraded connection. Returns false if no more should be sent until it has drained. */
+/* Sends on an upgraded connection. Returns false if no more should be sent until it has drained. */
 bool http_send(struct http_call *call, const char *bytes, size_t length);

@@ -11,7 +11,9 @@
 #define FAREWELL (2 * SECOND)
 
 enum {
-    MOST_REFUSED = 256, /* at once, past the limit, and no more than that limit; any more are only closed */
+    /* This many connections past the limit are refused at once, and no more than that limit. Any more are
+       only closed. */
+    MOST_REFUSED = 256,
     MOST_BUFFERED = 128 << 20,
 };
 

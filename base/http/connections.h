@@ -9,12 +9,12 @@ enum { LARGEST_HEADERS = 32 << 10, SMALL_MESSAGE = 64 << 10 };
 struct connections {
     const struct http_server_options *options;
     struct event_base *loop;
-    struct connection *all; /* by evhttp's connection */
-    size_t buffered;        /* of requests that have yet to come whole */
+    struct connection *all; /* These are by evhttp's connection. */
+    size_t buffered;        /* This counts the bytes of requests that have yet to come whole. */
     bool draining;
 };
 
-/* For a socket that evhttp is about to be given. */
+/* Takes in a socket that evhttp is about to be given. */
 void connections_add(struct connections *connections, struct bufferevent *socket);
 /* A request has come whole. */
 void connections_serve(struct connections *connections, struct evhttp_request *request);

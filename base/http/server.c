@@ -125,7 +125,7 @@ static bool bind_listener(struct http_server *server, struct event_base *loop, c
                           struct error *error)
 {
     const char *listen = server->options.listen;
-    struct sockaddr_in6 bound = {0}; /* the port is at the same place in both families */
+    struct sockaddr_in6 bound = {0}; /* The port is at the same place in both families. */
     socklen_t size = sizeof bound;
 
     if (!server->tls.context && !server->options.allow_plain && !is_loopback(address->ai_addr))
@@ -246,8 +246,8 @@ void http_server_drain(struct http_server *server, int64_t timeout)
 {
     int64_t deadline = clock_steady() + timeout;
 
-    /* Only disabled, since a pause in accepting may still have it in hand. New clients are refused at once.
-     */
+    /* The listener is only disabled, since a pause in accepting may still have it in hand. New clients are
+     * refused at once. */
     struct evconnlistener *listener = evhttp_bound_socket_get_listener(server->listener);
     evconnlistener_disable(listener);
     shutdown(evconnlistener_get_fd(listener), SHUT_RDWR);

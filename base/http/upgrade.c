@@ -11,14 +11,14 @@
 enum { RECORD = 16 << 10, RECORDS_A_TURN = 8, LARGEST_HEAD = 64 << 10, MOST_QUEUED = 256 << 10 };
 
 struct upgrade {
-    struct http_request request; /* only for its callbacks */
+    struct http_request request; /* Only the request's callbacks are used. */
     void (*ended)(void *call, const struct http_reply *reply);
     void *call;
     CURL *easy;
     struct event *readable, *writable;
     struct timer *patience;
     struct evbuffer *output;
-    struct text reply; /* until the protocol has changed */
+    struct text reply; /* This holds the reply until the protocol has changed. */
     bool switched;
 };
 

@@ -8,7 +8,7 @@ enum { DOCUMENT_MAX_DEPTH = 64 };
 
 /* Returns the most that the trees of this text can weigh, without reading it. See tree_weight. */
 int64_t document_most_weight(const char *text, size_t length);
-/* Whether the text may have aliases, with which a short one can make large trees. */
+/* Returns whether the text may have aliases, with which a short one can make large trees. */
 bool document_may_expand(const char *text, size_t length);
 /* An array of the documents in `text`, without the empty ones. NULL on failure. */
 json_t *document_parse(const char *text, size_t length, struct error *error);

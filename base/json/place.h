@@ -6,7 +6,7 @@
 struct place {
     json_t *parent;
     char *key;
-    size_t index; /* if the parent is a list */
+    size_t index; /* This counts if the parent is a list. */
 };
 
 #define place_auto CLEANUP(place_clear) struct place

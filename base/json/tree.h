@@ -30,7 +30,7 @@ struct tree_field tree_fields(const json_t *object);
 bool tree_next_field(struct tree_field *field);
 
 json_t *tree_get(const json_t *tree, const char *path);
-/* NULL unless there is a string at the path. */
+/* Returns NULL unless there is a string at the path. */
 const char *tree_text(const json_t *tree, const char *path);
 /* For keys that hold dots, such as labels: `key` within the object at `path`. */
 const char *tree_entry(const json_t *tree, const char *path, const char *key);
@@ -54,18 +54,18 @@ void tree_set_entry(json_t *tree, const char *path, const char *key, const char 
 /* A string from any bytes: what is not UTF-8 becomes '?'. NULL gives NULL. */
 json_t *tree_string(const char *text);
 json_t *tree_format(const char *format, ...) PRINTF(1, 2);
-/* NULL for moment 0. */
+/* Returns NULL for moment 0. */
 json_t *tree_moment(int64_t moment);
 
-/* tree_write.c: compact text in the tree's own order; and with sorted keys, so that equal trees give equal
- * text. */
+/* tree_write.c: the first gives compact text in the tree's own order. The second sorts the keys, so that
+ * equal trees give equal text. */
 char *tree_dump(const json_t *tree);
 char *tree_dump_sorted(const json_t *tree);
 
-/* tree_read.c: json_loadb, but faster. Of its flags it takes those for duplicates, NUL and the end of the
- * text. */
+/* tree_read.c: does as json_loadb, but faster. Of its flags it takes those for duplicates, NUL and the end of
+ * the text. */
 json_t *tree_read(const char *text, size_t length, size_t flags, json_error_t *fault);
-/* For text that a program wrote. NULL if it is absent or no JSON. */
+/* Parses text that a program wrote, or returns NULL if that is absent or no JSON. */
 json_t *tree_parse(const char *text);
 /* Returns about how many bytes of memory the tree takes, which is many times its text. */
 int64_t tree_weight(const json_t *tree);

@@ -4,7 +4,8 @@
 
 #include <yaml.h>
 
-/* What aliases may add to one input, in bytes of tree: a few hundred copies of a large pod template. */
+/* Aliases may add this many bytes of tree to one input, which is a few hundred copies of a large pod
+ * template. */
 enum { ALIAS_BUDGET = 16 << 20, NODE_COST = 80 };
 
 struct yaml_reader {
@@ -14,7 +15,7 @@ struct yaml_reader {
     yaml_event_t event;
     struct error *error;
     json_t *anchors;
-    json_t *lines; /* of the current document; NULL if not wanted */
+    json_t *lines; /* These are the current document's, or NULL if they are not wanted. */
     struct text path;
     int64_t budget;
 };

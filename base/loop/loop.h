@@ -12,7 +12,7 @@ struct event_base *loop_create(void);
 void loop_run(struct event_base *loop);
 
 struct timer *timer_new(struct event_base *loop, void (*fire)(void *context), void *context);
-/* The same for a timer that goes on with the present payer's work. */
+/* Makes a timer that goes on with the present payer's work. */
 struct timer *timer_new_for_payer(struct event_base *loop, void (*fire)(void *context), void *context);
 /* Takes NULL. A timer may destroy itself while it fires. */
 void timer_free(struct timer *timer);

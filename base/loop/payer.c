@@ -17,7 +17,7 @@ enum { USER_PARTS = 50 };
 
 struct payer {
     char *name;
-    struct payer *tenant; /* It is NULL for a tenant itself. */
+    struct payer *tenant; /* This is NULL for a tenant itself. */
     bool exempt;
     int64_t paid_off_at, asked_at;
     UT_hash_handle hh;
@@ -106,7 +106,7 @@ int64_t payer_rest(struct payer *payer)
     struct payer *tenant = payer->tenant;
     int64_t now = clock_steady_nanos(), debt = min64(tenant->paid_off_at, payer->paid_off_at) - now;
 
-    /* One that has only just rested is not modest, or two busy tenants would hold each other back. */
+    /* A payer that has only just rested is not modest, or two busy tenants would hold each other back. */
     if (tenant->paid_off_at - now < CREDIT / 2) {
         modest[1] = modest[modest[0] == tenant];
         modest[0] = tenant;

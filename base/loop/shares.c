@@ -142,7 +142,7 @@ static bool goes_before(const struct account *account, const struct account *oth
     return account->held != other->held ? account->held < other->held : account->last_turn < other->last_turn;
 }
 
-/* Whether only the whole could lack room for the charge. */
+/* Returns whether only the whole could lack room for the charge. */
 static bool is_ready(struct shares *shares, const struct charge *charge)
 {
     const struct account *full = find_full(charge);
@@ -170,7 +170,7 @@ static void advance(void *context)
 {
     struct shares *shares = context;
 
-    /* Those that ask meanwhile wait for the next turn of the loop, so that this one ends. */
+    /* Charges that are asked for meanwhile wait for the next turn of the loop, so that this one ends. */
     for (int left = shares->whole.waiting; left; left--) {
         struct charge *charge = next_in_turn(shares);
 

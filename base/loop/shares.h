@@ -24,7 +24,7 @@ struct charge {
     void (*give_way)(void *context); /* This must end the charge. With NULL, it never has to. */
     void *context;
 
-    struct account *account; /* It is NULL unless the charge waits or is held. */
+    struct account *account; /* This is NULL unless the charge waits or is held. */
     struct payer *payer;
     int64_t amount;
     bool is_held;
@@ -44,7 +44,7 @@ bool shares_ask(struct shares *shares, struct share_holder holder, int64_t amoun
  * wait, `start` is called once it is. */
 bool shares_keep_asking(struct shares *shares, struct share_holder holder, struct charge *charge,
                         void (*start)(void *context), void *context);
-/* The same for a charge that cannot wait, and so is not made if this returns false. Another may give way. */
+/* Asks for a charge that cannot wait, and so is not made if this returns false. Another may give way. */
 bool shares_try(struct shares *shares, struct share_holder holder, int64_t amount, struct charge *charge);
 /* Charges what is in use already, whatever the limits. */
 void shares_take(struct shares *shares, struct share_holder holder, int64_t amount, struct charge *charge);

@@ -15,7 +15,7 @@ struct thread_pool {
     int signal;
     struct event *signalled;
     size_t backlog;
-    pthread_mutex_t lock; /* guards what follows */
+    pthread_mutex_t lock; /* The lock guards the fields below. */
     pthread_cond_t has_work;
     struct task *queued, *finished;
     bool stopping;

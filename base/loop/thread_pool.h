@@ -12,13 +12,13 @@ struct thread_pool;
 struct task {
     struct task *prev, *next;
     struct payer *payer; /* The task is answered as the work of whoever submitted it. */
-    int64_t nanos;       /* Its work adds the time that it took, which that payer is charged. */
+    int64_t nanos;       /* The task's work adds the time that it took, which its payer is charged. */
 };
 
 struct thread_pool_options {
     int threads;
-    int most_at_once;                                /* that a thread takes; 0 for all that wait */
-    void (*work)(void *context, struct task *first); /* on a thread, with a list of tasks */
+    int most_at_once; /* A thread takes this many tasks at once, or with 0 all that wait. */
+    void (*work)(void *context, struct task *first); /* This runs on a thread, with a list of tasks. */
     void (*answer)(void *context, struct task *task);
     void *context;
 };

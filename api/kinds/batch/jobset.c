@@ -45,7 +45,7 @@ static void set_count(json_t *entries, const char *key, int count)
     json_object_set_new(entries, FORMAT(PREFIX "%s", key), tree_format("%d", count));
 }
 
-/* NULL if there is none. Names are rendered for a job that is being refused, too. */
+/* Returns NULL if the job has no coordinator. Names are rendered for a job that is being refused, too. */
 static char *coordinator_address(const struct job *job)
 {
     const json_t *coordinator = tree_get(job->options, "coordinator");
@@ -57,7 +57,7 @@ static char *coordinator_address(const struct job *job)
     return jobset_address(job, first + (int)group, (int)tree_int(coordinator, "podIndex", 0));
 }
 
-/* What JobSet writes on a pod twice, as labels and as annotations. */
+/* Returns what JobSet writes on a pod twice, as labels and as annotations. */
 static json_t *describe_place(const struct wiring *wiring)
 {
     const struct job *job = wiring->job;
@@ -141,8 +141,7 @@ void jobset_wire(const struct wiring *wiring)
         wiring_offer(container, "JOB_COMPLETION_INDEX", FORMAT("%d", wiring->index));
 }
 
-/* One that is retained belongs to nothing, so that nothing deletes it, and the next job of the name finds it.
- */
+/* A retained claim belongs to nothing, so that nothing deletes it, and the next job of the name finds it. */
 static json_t *render_claim(const struct render *render, const json_t *template)
 {
     autofree char *name = claim_name(render, template);

@@ -13,7 +13,7 @@ struct jobset_reading {
     struct reader *reader;
     json_t *spec;
     const char *path;
-    json_t *jobs; /* those read so far, by name */
+    json_t *jobs; /* These are the jobs read so far, by name. */
 };
 
 static bool has_jobs(const json_t *replicated)
@@ -21,7 +21,7 @@ static bool has_jobs(const json_t *replicated)
     return tree_int(replicated, "replicas", 1) > 0;
 }
 
-/* Whether the name is that of a replicated job that has Jobs. One that is unknown is reported. */
+/* Returns whether the name is that of a replicated job that has Jobs, and reports an unknown name. */
 static bool refers(const struct jobset_reading *reading, const char *name, const char *field,
                    const char *which)
 {
@@ -260,7 +260,7 @@ void jobset_read(struct reader *reader, json_t *spec, const char *path)
     read_claims(&reading);
     tree_set(reader->to, "leadRole", tree_string(choose_lead(&reading)));
     tree_copy(reader->to, "ttlSecondsAfterFinished", spec, "ttlSecondsAfterFinished");
-    /* So that Jobs that have finished stay finished through a suspension. */
+    /* This keeps finished Jobs finished through a suspension. */
     tree_set(reader->to, "restartScope", json_string("Pod"));
     tree_set(reader->to, "cleanPodPolicy", json_string("Running"));
 }

@@ -30,7 +30,7 @@ static void label(const struct wiring *wiring)
     render_inherit(wiring->pod, tree_get(wiring->job->object, "metadata.labels"), "metadata.labels");
 }
 
-/* For when its cluster has no pod to show. */
+/* This status is shown when the job's cluster has no pod to show. */
 static json_t *write_status(const struct status *status, const struct job *job, const char *uid)
 {
     bool named_alike = phase_is_final(status->phase) || status->phase == PHASE_RUNNING;

@@ -15,10 +15,10 @@ struct reader {
     const struct kind *kind;
     const struct manifest_options *options;
     json_t *manifest;
-    json_t *from, *to; /* the manifest's spec, and the MusterJob's */
+    json_t *from, *to; /* These are the manifest's spec, and the MusterJob's. */
     json_t *aliases;
     struct findings *findings;
-    json_t *metadata; /* of the MusterJob */
+    json_t *metadata; /* This is the MusterJob's. */
     struct allowance *allowance;
 };
 
@@ -36,5 +36,5 @@ void reader_check_managed_by(struct reader *reader, const char *from_path);
 /* family.c */
 /* The status's present condition, under another type and, unless that is NULL, another reason. */
 json_t *family_condition(const struct status *status, const char *type, const char *reason);
-/* Whether `managedBy` is unset, or names Muster or the controller that it stands in for. */
+/* Returns whether `managedBy` is unset, or names Muster or the controller that it stands in for. */
 bool family_is_managed(const json_t *object, const char *controller);

@@ -15,8 +15,8 @@ struct kubeflow_role {
 
 struct kubeflow_shape {
     const char *container, *port_name;
-    struct kubeflow_role roles[6]; /* ends at the first with no name */
-    const char *clean_policy;      /* the default, if not None */
+    struct kubeflow_role roles[6]; /* The list ends at the first role with no name. */
+    const char *clean_policy;      /* This is the default, if that is not None. */
 };
 
 /* Reads the roles, in the shape's order, and the run policy. */
@@ -25,7 +25,7 @@ void kubeflow_read(struct reader *reader, const struct kubeflow_shape *shape);
 void kubeflow_read_elastic(struct reader *reader);
 /* The job succeeds with the first of these roles that it has; returns whether it has one. Ends in NULL. */
 bool kubeflow_succeed_with(struct reader *reader, const char *when, const char *const *roles);
-/* For a MusterJob: reports a role that the framework needs and the job lacks. */
+/* Reports a role that the framework needs and a MusterJob lacks. */
 void kubeflow_require_role(const struct job *job, const char *role, struct findings *findings);
 /* Declares the role's port on the main container. */
 void kubeflow_wire_port(const struct wiring *wiring, const char *port_name);

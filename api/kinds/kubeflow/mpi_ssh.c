@@ -24,7 +24,7 @@ static void read_v2(struct reader *reader)
 static void wire_launcher(const struct wiring *wiring)
 {
     static const struct {
-        const char *implementation, *name, *value; /* NULL stands for the slots */
+        const char *implementation, *name, *value; /* A NULL value stands for the slots. */
     } variables[] = {
         {"OpenMPI", "OMPI_MCA_orte_keep_fqdn_hostnames", "true"},
         {"OpenMPI", "OMPI_MCA_orte_default_hostfile", MPI_HOSTFILE},

@@ -7,7 +7,7 @@
 #include "api/schema/schema.h"
 
 #define STEP "trainer.kubeflow.org/trainjob-ancestor-step"
-/* Where findings about the runtime's JobSet are said to be. */
+/* Findings about the runtime's JobSet are said to be at this path. */
 #define RUNTIME_PATH "spec.runtimeRef(runtime).template.spec"
 #define POD "template.spec.template"
 
@@ -19,7 +19,7 @@ enum { LEAST_TIMES_TEXT = 8 };
 
 struct trainjob_reading {
     struct reader *reader;
-    json_t *runtime, *jobs; /* the copy's spec, and its replicated jobs */
+    json_t *runtime, *jobs; /* These are the copy's spec, and its replicated jobs. */
     int overrides;
 };
 
@@ -41,7 +41,7 @@ void trainer_check_runtime(const json_t *spec, struct findings *findings)
                        "may have only one of torch, mpi, jax and xgboost; remove the others");
 }
 
-/* What `muster lint` checks a job's own fields against, when only a gateway has its runtime. */
+/* Returns what `muster lint` checks a job's own fields against, when only a gateway has its runtime. */
 static json_t *stand_in(void)
 {
     return json_pack("{s:{s:{s:[{s:s,s:{s:{s:{s:s}},s:{s:{s:{s:[{s:s,s:s}]}}}}}]}}}", "template", "spec",
@@ -285,8 +285,8 @@ static void apply_trainer(const struct trainjob_reading *reading, json_t *job)
         set_size(nodes, max64(count - tree_true(policy, "mpi.runLauncherAsNode"), 1));
 }
 
-/* In whole units. A request counts before a limit, and a GPU is any accelerator with that word in its name.
- */
+/* Returns a count in whole units. A request counts before a limit, and a GPU is any accelerator with that
+ * word in its name. */
 static int64_t count_of(const json_t *resources, const char *word)
 {
     static const char *const lists[] = {"requests", "limits"};
@@ -301,7 +301,7 @@ static int64_t count_of(const json_t *resources, const char *word)
     return quantity_ceiling(amount);
 }
 
-/* How many processes each node runs. */
+/* Returns how many processes each node runs. */
 static json_t *count_processes(const struct trainjob_reading *reading, const char *policy, const json_t *job)
 {
     static const char *const words[] = {"auto", "gpu", "cpu"};
@@ -385,7 +385,7 @@ void trainer_read(struct reader *reader)
                        LONGEST_LIST);
     if (!found)
         runtime = stand_in();
-    /* One that an operator has from its cluster has not been checked yet. */
+    /* A runtime that an operator has from its cluster has not been checked yet. */
     if (reader->options->in_cluster)
         schema_check(runtime, "RuntimeSpec", "spec.runtimeRef(runtime)", reader->findings);
     struct trainjob_reading reading = {reader, runtime, tree_get(runtime, "template.spec.replicatedJobs")};

@@ -6,7 +6,7 @@ enum flag_type {
     FLAG_TEXT,
     FLAG_SWITCH,
     FLAG_NUMBER,
-    FLAG_TASK /* names a task that must exist */
+    FLAG_TASK /* The flag names a task that must exist. */
 };
 
 static const struct plugin_flag {

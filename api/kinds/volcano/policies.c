@@ -14,9 +14,9 @@ struct policy {
     struct reader *reader;
     const json_t *written;
     const char *path;
-    const json_t *task; /* NULL for a policy of the job's */
+    const json_t *task; /* This is NULL for a policy of the whole job. */
     const char *role;
-    json_t *seen; /* the events and exit codes that its list has covered */
+    json_t *seen; /* The list has covered these events and exit codes so far. */
 };
 
 static void add_rule(const struct policy *policy, const char *event)

@@ -7,7 +7,7 @@ extern const struct framework framework_volcano;
 
 /* Turns the job's and its tasks' policies into rules. */
 void volcano_read_policies(struct reader *reader);
-/* Whether a plugin writes the tasks' sizes into the pods, so that they cannot change. */
+/* Returns whether a plugin writes the tasks' sizes into the pods, so that they cannot change. */
 bool volcano_plugins_fix_sizes(const json_t *plugins);
 
 /* A plugin's argument, or its default. */
