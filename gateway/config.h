@@ -7,13 +7,13 @@
 
 struct configured_cluster {
     struct member_settings settings;
-    char *kubeconfig; /* its path */
+    char *kubeconfig; /* This is the file's path. */
     const char *context;
     struct kubeconfig loaded;
 };
 
 struct gateway_config {
-    json_t *document; /* that the rest points into */
+    json_t *document; /* The other fields point into the document. */
     struct configured_cluster *clusters;
     size_t cluster_count;
     const json_t *priority_classes;
@@ -22,11 +22,12 @@ struct gateway_config {
     int64_t failover_margin;
     struct retention keep;
     int64_t keep_logs, pod_log_limit, total_log_limit;
-    struct blob_settings blobs;           /* with neither a folder nor a bucket, they are beside the store */
-    int64_t connections, request_timeout; /* 0 for the HTTP server's own */
+    struct blob_settings blobs; /* With neither a folder nor a bucket, the blobs are beside the store. */
+    int64_t connections, request_timeout; /* With 0, the HTTP server's default holds. */
     int64_t requests_a_second, admin_requests_a_second;
-    struct oidc_config oidc;        /* with no issuer if there is none */
-    struct gateway_config *earlier; /* that it has replaced; work under way may still point into that */
+    struct oidc_config oidc; /* Without sign-in, this has no issuer. */
+    /* This config has replaced that one, into which work under way may still point. */
+    struct gateway_config *earlier;
 };
 
 /* `path` may be NULL. NULL on failure. */

@@ -1,4 +1,4 @@
-/* Builds the rooms in their order, runs them, and stops them. */
+/* Builds the parts in their order, runs them, and stops them. */
 #include "gateway/gateway.h"
 
 #include "base/file.h"
@@ -129,7 +129,7 @@ static bool start_server(struct gateway *gateway, const struct gateway_options *
     return gateway->server != NULL;
 }
 
-/* What no event brings about. */
+/* Does what no event brings about. */
 static void keep_up(void *context)
 {
     struct gateway *gateway = context;

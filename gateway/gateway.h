@@ -1,4 +1,4 @@
-/* The gateway: accept → queue → place → dispatch → follow. docs/architecture.md has its rooms. */
+/* The gateway: accept → queue → place → dispatch → follow. docs/architecture.md has its folders. */
 #pragma once
 
 #include "base/error.h"
@@ -15,10 +15,10 @@ struct gateway_options {
     const char *folder, *listen;
     const char *config_file, *key_file;
     const char *tls_certificate_file, *tls_key_file;
-    json_t *tls_names; /* to make a certificate for, beside loopback */
+    json_t *tls_names; /* A certificate is made for these, beside loopback. */
     bool allow_plain_http;
-    const char *store;  /* its URL, if it is not in the folder */
-    int64_t generation; /* see store_seek_lead */
+    const char *store;  /* This is the store's URL, if it is not in the folder. */
+    int64_t generation; /* See store_seek_lead. */
 };
 
 /* Reads the config, the files that it names and the certificate, and starts nothing. */

@@ -7,7 +7,7 @@
 
 #define ASK_AGAIN (SECOND / 5)
 #define RENEWAL SECOND
-/* It stops writing to clusters and blobs this long before the store would give the lead to another. */
+/* A leader stops writing to clusters and blobs this long before the store would give the lead to another. */
 #define MARGIN (2 * SECOND)
 
 static bool owns(const char *path)
@@ -21,7 +21,7 @@ static void handle(struct request *request)
         reply_json(request, 200, json_pack("{s:s}", "status", "ok"));
         return;
     }
-    /* So that a client which came through a load balancer does not stay with it. */
+    /* This keeps a client that came through a load balancer from staying with a standby. */
     reply_add_header(request, "Connection", "close");
     reply_add_header(request, "Retry-After", "1");
     reply_text(request, 503, "application/problem+json",

@@ -20,20 +20,20 @@ struct gateway {
     struct companions *companions;
     struct logs *logs;
     struct dispatch *dispatch;
-    struct services services; /* empty in a standby */
+    struct services services; /* These are empty in a standby. */
     struct server *server;
     struct timer *upkeep;
 
-    /* With a shared store. */
+    /* These fields are for a shared store. */
     struct {
-        int64_t epoch; /* 0 in a standby */
+        int64_t epoch; /* This is 0 in a standby. */
         int64_t asked_at;
         struct timer *timer;
-        void (*take_over)(struct gateway *gateway); /* NULL once it is stopping */
-        struct timer *comparison; /* NULL until a leader is known to have marked its blobs */
+        void (*take_over)(struct gateway *gateway); /* This is NULL once the gateway is stopping. */
+        struct timer *comparison; /* This is NULL until a leader is known to have marked its blobs. */
         void (*after_comparing)(struct gateway *gateway);
     } lead;
-    struct error failure; /* that has ended its loop */
+    struct error failure; /* This failure has ended the loop. */
 };
 
 /* blob_store.c */
@@ -52,7 +52,7 @@ bool lead_share_secrets(struct gateway *gateway, struct error *error);
 void lead_seek(struct gateway *gateway, void (*take_over)(struct gateway *gateway));
 
 /* reload.c */
-/* Gives the rooms what the config says. Its clusters' kubeconfigs must have been loaded. */
+/* Gives each part what the config says. Its clusters' kubeconfigs must have been loaded. */
 void reload_apply(struct gateway *gateway);
-/* On SIGHUP. */
+/* This is called on SIGHUP. */
 void reload_config(struct gateway *gateway);

@@ -19,7 +19,7 @@ struct election {
     struct kube_call *call;
     void (*changed)(void *context);
     void *context;
-    char *neighbours; /* how the identities of processes that we could see begin */
+    char *neighbours; /* The identities of processes that this one could see begin so. */
     char *identity, *trouble;
     json_t *lease;
     int64_t duration, seen_at, sent_at, leads_until;

@@ -11,7 +11,7 @@ struct election;
 struct election *election_start(struct kube *kube, int64_t duration, void (*changed)(void *context),
                                 void *context);
 bool election_leads(const struct election *election);
-/* Why it neither leads nor knows who does, or NULL. */
+/* Returns why the operator neither leads nor knows who does, or NULL. */
 const char *election_trouble(const struct election *election);
 /* Stops acting, and runs the loop for a moment to hand the Lease on. */
 void election_resign(struct election *election);

@@ -27,7 +27,7 @@ struct cluster {
     struct pools *pools;
     struct reporter *reporter;
     struct election *election;
-    bool led; /* at the last tick */
+    bool led; /* The operator led at the last tick. */
     char *trouble;
 };
 

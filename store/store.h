@@ -82,7 +82,7 @@ struct new_job {
     struct job_row row;
     size_t manifest_length;
     char *resource, *shape;
-    int run_time; /* 0 seconds mean that it is not known. */
+    int run_time; /* With 0 seconds, the run time is not known. */
 
     /* Each of these may be NULL. */
     json_t *holds, *after;         /* companions_held_by and after_parse give these. */

@@ -76,21 +76,21 @@ struct rule {
     int role; /* The role stands for all groups of its entry. */
     enum rule_event event;
     int exit_code; /* With 0, any code matches. */
-    int restarts;  /* ON_ROLE_FAILED: container restarts of one pod that count as the role's failure */
+    int restarts;  /* For ON_ROLE_FAILED, this many container restarts of one pod are the role's failure. */
     int64_t after;
     enum rule_action action;
     bool uncounted;             /* The restart is a recovery, and spends none of backoff_limit. */
-    json_t *reasons, *messages; /* ON_GROUP_FAILED: words and patterns, of which one each must match */
+    json_t *reasons, *messages; /* For ON_GROUP_FAILED, one word and one pattern must match. */
 };
 
 struct success_policy {
     int role;
     enum {
         SUCCESS_ALL,      /* Every pod has succeeded. */
-        SUCCESS_ANY,      /* `count` pods have */
+        SUCCESS_ANY,      /* `count` pods have succeeded. */
         SUCCESS_FIRST,    /* The role's pod 0 has succeeded. */
         SUCCESS_ENDED,    /* Every pod has ended, and `count` of them succeeded. */
-        SUCCESS_COMPLETE, /* `count` of the roles that decide are complete; all of them if it is 0 */
+        SUCCESS_COMPLETE, /* `count` of the roles that decide are complete, or with 0 all of them. */
     } when;
     int count;
 };

@@ -32,9 +32,9 @@
 #define ANNOTATION_AFTER "muster.dev/after"
 #define ANNOTATION_RUN_TIME "muster.dev/run-time"
 #define ANNOTATION_STALL "muster.dev/stall-after"
-#define ANNOTATION_CODE "muster.dev/code" /* the digest of an uploaded archive */
-#define ANNOTATION_TEMPORARY \
-    "muster.dev/temporary" /* on a Secret, which then goes with the last job that names it */
+#define ANNOTATION_CODE "muster.dev/code" /* This is the digest of an uploaded archive. */
+/* A Secret that has this goes with the last job that names it. */
+#define ANNOTATION_TEMPORARY "muster.dev/temporary"
 /* A gateway shows this on a companion whose change a cluster refuses. */
 #define ANNOTATION_REFUSED "muster.dev/refused"
 /* Muster keeps these on a pod. */
@@ -50,14 +50,14 @@
 #define ANNOTATION_STATE "muster.dev/state"
 /* A MusterJob must stop at this time, unless its gateway moves it on. */
 #define ANNOTATION_LEASE "muster.dev/lease"
-/* On a normal form: the queue that its LocalQueue led to, and the value of its WorkloadPriorityClass. */
+/* A normal form has here the queue that its LocalQueue led to, and the value of its WorkloadPriorityClass. */
 #define ANNOTATION_KUEUE_QUEUE "gateway.muster.dev/cluster-queue"
 #define ANNOTATION_KUEUE_PRIORITY "gateway.muster.dev/class-priority"
 /* A ConfigMap in Muster's own namespace that holds the tails of one pod's logs has that pod's UID here. */
 #define LABEL_TAIL_OF "muster.dev/tail-of"
 /* A ConfigMap that names a copy of a companion has here the id of the gateway that made the copy. */
 #define LABEL_RECEIPT_OF "muster.dev/receipt-of"
-/* On one there whose data, `node` and `cordoned`, are an admin's last word on that node. */
+/* The data of such a ConfigMap, `node` and `cordoned`, are an admin's last word on that node. */
 #define LABEL_NODE_ORDER "muster.dev/node-order"
 /* A ConfigMap whose `epoch` is that of a gateway's present leader has that gateway's id here. */
 #define LABEL_EPOCH_OF "muster.dev/epoch-of"
@@ -76,13 +76,13 @@
 /* All pods of one group have the same value of this label. */
 #define JOBSET_JOB_KEY "jobset.sigs.k8s.io/job-key"
 
-/* Labels that no Node has, and that the operator adds to what it knows of one. */
+/* No Node has these labels. The operator adds them to what it knows of one. */
 #define LABEL_DEVICE_MODEL "muster.dev/device-model"
 #define LABEL_ONLY_BY_CLAIM \
     "muster.dev/only-by-claim" /* The value is a resource that no container can ask for on that node. */
 #define LABEL_ATTACH_LIMIT "attach.muster.dev/" /* A CSI driver's name follows this. */
 
-/* On a MusterJob that its gateway is about to delete, until the operator has let go of it. */
+/* A MusterJob that its gateway is about to delete has this until the operator has let go of it. */
 #define FINALIZER_RELEASE "muster.dev/release"
 
 enum name_rule { NAME_DNS_1035, NAME_DNS_LABEL, NAME_SUBDOMAIN, NAME_LABEL_VALUE, NAME_LABEL_KEY };

@@ -135,7 +135,7 @@ static json_t *post_once(struct submission *submission, const struct input *inpu
     return json_incref(reply);
 }
 
-/* Only the gateway can tell how far documents expand. Returns whether fewer at once are worth a try. */
+/* Only the gateway can tell how far documents expand. This returns whether fewer at once are worth a try. */
 static bool send_fewer(struct submission *submission, size_t count, int status)
 {
     if (status == 413 && count > 1)

@@ -8,15 +8,16 @@
 
 #define ADMIN_TOKEN_FILE "admin.token"
 
-/* tokens.c: made once, kept only as hashes, and refused from the moment that their revocation is on disk. */
+/* tokens.c: a token is made once, kept only as a hash, and refused from the moment that its revocation is on
+ * disk. */
 struct tokens;
 
 struct token_request {
     const char *name;
     enum access access;
     struct string_list namespaces;
-    int64_t life;        /* 0 for no end */
-    const char *as_sent; /* for the audit log */
+    int64_t life;        /* With 0, the token has no end. */
+    const char *as_sent; /* This is for the audit log. */
 };
 
 /* `secret` is set if a token was made. */
@@ -29,7 +30,8 @@ struct tokens *tokens_load(struct store *store, struct permits *permits, const c
                            const struct stored_settings *stored, struct error *error);
 /* Borrowed; NULL if there is none. */
 struct caller *tokens_find(const struct tokens *tokens, const char *secret);
-/* Whether the caller, who may have signed in elsewhere, is kept out until a restored gateway is released. */
+/* Returns whether the caller, who may have signed in elsewhere, is kept out until a restored gateway is
+ * released. */
 bool tokens_hold_back(const struct tokens *tokens, const struct caller *caller);
 /* Yields each in turn. `*cursor` starts as NULL. */
 const struct caller *tokens_next(const struct tokens *tokens, const void **cursor);
@@ -46,12 +48,12 @@ void tokens_store_without(struct tokens *tokens, const struct permit *permit, co
 void tokens_drop_namespace(struct tokens *tokens, const char *namespace);
 
 /* secrets.c */
-/* 200 random bits. */
+/* Returns 200 random bits. */
 char *secret_make(const char *prefix);
 /* Makes the file if there is none. NULL on failure. */
 char *secret_read_or_make(const char *path, const char *prefix, const char *what, struct error *error);
 
-/* authenticator.c: from a bearer token to a caller, who is held to their rate. */
+/* authenticator.c: finds the caller of a bearer token, and holds them to their rate. */
 struct authenticator;
 
 /* One request's wait for an issuer's keys. */
@@ -65,7 +67,7 @@ struct authenticator *authenticator_create(struct event_base *loop, const struct
 /* `oidc` may be NULL, and must last. */
 void authenticator_configure(struct authenticator *authenticator, const struct oidc_config *oidc,
                              int64_t requests_a_second, int64_t admin_requests_a_second);
-/* NULL if it has no issuer. */
+/* Returns NULL if there is no issuer. */
 struct oidc *authenticator_oidc(const struct authenticator *authenticator);
 /* A new reference, or NULL. If there is then no problem either, it is to be asked `again`. */
 struct caller *authenticator_admit(struct authenticator *authenticator, const char *token,

@@ -13,8 +13,8 @@ enum access access_named(const char *name);
 struct caller {
     char *name;
     enum access access;
-    struct string_list namespaces; /* with none, it has them all */
-    struct string_list writable;   /* if there are any, a user may change jobs only in these */
+    struct string_list namespaces; /* A caller with no namespace here has them all. */
+    struct string_list writable;   /* If there are any, a user may change jobs only in these. */
     /* The caller may change jobs in these namespaces only for as long as each is a team's. */
     struct string_list teams;
     int64_t created_at, expires_at;
@@ -33,7 +33,7 @@ struct caller *caller_retain(struct caller *caller);
 /* Takes NULL. */
 void caller_release(struct caller *caller);
 
-/* NULL if it sees all. */
+/* Returns NULL if the caller sees all namespaces. */
 const struct string_list *caller_namespaces(const struct caller *caller);
 bool caller_sees(const struct caller *caller, const char *namespace);
 /* The namespace that it means if it names none: `default` if it may, else its first. */

@@ -5,10 +5,10 @@
 #include <cjose/cjose.h>
 #include <openssl/err.h>
 
-/* How far ahead of ours the issuer's clock may be. */
+/* The issuer's clock may be this far ahead of ours. */
 #define LEEWAY MINUTE
 
-/* Never `none`, nor an HMAC, for which a public key could be passed off as the secret. */
+/* Neither `none` nor an HMAC is taken. For an HMAC, a public key could be passed off as the secret. */
 static const char *const algorithms[] = {"RS256", "RS384", "RS512", "PS256", "PS384",
                                          "PS512", "ES256", "ES384", "ES512"};
 
@@ -126,7 +126,8 @@ static bool is_in(const struct oidc_group *group, const json_t *claimed)
     return tree_has_text(claimed, group->name) || text_equal(json_string_value(claimed), group->name);
 }
 
-/* Of the caller's groups with at least this access; none if one of them has all. */
+/* Adds the namespaces of the caller's groups that have at least this access, or none if one of them has all.
+ */
 static void add_namespaces(struct string_list *namespaces, const struct oidc_config *config,
                            const json_t *claimed, enum access least)
 {

@@ -21,7 +21,7 @@ struct oidc {
     char *failure;
     struct http_client *http;
     struct timer *timer;
-    struct http_call *call; /* of the fetch that is under way */
+    struct http_call *call; /* This is the fetch that is under way. */
     int64_t fetched_at;
     struct waiter *waiters;
     size_t waiter_count;

@@ -6,8 +6,8 @@
 struct oidc_group {
     const char *name;
     enum access access;
-    const char *team;              /* may be NULL */
-    struct string_list namespaces; /* with none, it has them all */
+    const char *team;              /* This may be NULL. */
+    struct string_list namespaces; /* A group with no namespace here has them all. */
 };
 
 struct oidc_config {
@@ -16,14 +16,15 @@ struct oidc_config {
     struct oidc_group *groups;
     size_t group_count;
     struct {
-        const char *client_id; /* NULL if nobody signs in through the gateway */
+        const char *client_id; /* This is NULL if nobody signs in through the gateway. */
         const char *client_secret, *scope;
         bool uses_access_token;
     } login;
 };
 
-/* For a section that has passed the schema. The config points into it, and its `ca` is left to the caller. */
+/* Reads a section that has passed the schema. The config points into it, and its `ca` is left to the caller.
+ */
 void oidc_config_read(struct oidc_config *config, const json_t *section, struct findings *findings);
 void oidc_config_clear(struct oidc_config *config);
-/* Whether keys may be fetched from there: over TLS, or from loopback. */
+/* Returns whether keys may be fetched from the URL, which is so over TLS or from loopback. */
 bool oidc_is_safe_url(const char *url);

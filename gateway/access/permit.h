@@ -14,7 +14,7 @@ struct permit {
     /* Set these before asking. One of the two functions is called, perhaps at once. */
     struct actor actor;
     void (*granted)(void *context);
-    void (*refused)(void *context); /* the caller's token has gone meanwhile */
+    void (*refused)(void *context); /* This is called if the caller's token has gone meanwhile. */
     struct problem *problem;        /* This then says so. */
     void *context;
 

@@ -21,7 +21,8 @@ struct token {
 struct tokens {
     struct store *store;
     struct permits *permits;
-    struct token *all; /* by hash, so the time that a search takes tells nothing of any secret */
+    /* The table is by hash, so the time that a search takes tells nothing of any secret. */
+    struct token *all;
     char *admin_file, *set_aside;
 };
 
@@ -242,7 +243,7 @@ static bool set_admin_file_aside(const struct tokens *tokens, struct problem *pr
     return true;
 }
 
-/* NULL, with a problem, if it cannot be ended. */
+/* Returns NULL, with a problem, if the token cannot be ended. */
 static const struct caller *prepare_end(struct token_change *change)
 {
     const struct token *token = named(change->tokens, change->name);

@@ -17,7 +17,7 @@ struct admin_options {
     struct dispatch *dispatch;
     struct jobs *jobs;
     struct permits *permits;
-    const char *key; /* to clusters' stored credentials */
+    const char *key; /* This is the key to clusters' stored credentials. */
     const struct logs *logs;
     struct tokens *tokens;
 };
@@ -28,15 +28,16 @@ struct admin_result {
     const struct member *member;
     const struct queue *queue;
     const struct object_row *object;
-    json_t *changes; /* to a queue that is applied, even in a dry run: [{field, from, to}] */
-    json_t *tried;   /* the settings that a dry run would have given it; `queue` is then as it was, or NULL */
+    json_t *changes; /* An applied queue's changes are [{field, from, to}], even in a dry run. */
+    /* A dry run would have given the queue these settings. `queue` is then as it was, or NULL. */
+    json_t *tried;
 };
 
 typedef void admin_done(void *context, const struct problem *problem, const struct admin_result *result);
 
 /* admin.c */
 struct admin *admin_create(const struct admin_options *options);
-/* Why the store cannot be written, or NULL. */
+/* Returns why the store cannot be written, or NULL. */
 const char *admin_store_failure(const struct admin *admin);
 void admin_list_audit(struct admin *admin, const struct audit_filter *filter, store_done *done,
                       void *context);
@@ -48,7 +49,7 @@ void admin_add_metrics(struct admin *admin, struct metrics *metrics);
 const struct string_list *admin_privileged_namespaces(struct admin *admin);
 void admin_set_privileged(struct admin *admin, struct actor actor, const char *namespace, bool privileged,
                           admin_done *done, void *context);
-/* Those that the caller may see, once for each cluster that has them. */
+/* Visits the namespaces that the caller may see, once for each cluster that has them. */
 void admin_each_namespace(struct admin *admin, const struct caller *caller,
                           void (*visit)(void *context, const char *name), void *context);
 
@@ -58,15 +59,15 @@ enum queue_verb {
     QUEUE_CREATE,
     QUEUE_APPLY,
     QUEUE_DELETE,
-    QUEUE_PATCH /* its settings, by RFC 7386 */
+    QUEUE_PATCH /* The queue's settings are patched, by RFC 7386. */
 };
 
 struct queue_command {
     enum queue_verb verb;
     const json_t *manifest;
-    struct precondition expected; /* only a planner can set this */
+    struct precondition expected; /* Only a planner can set this. */
     bool dry_run;
-    bool of_team; /* it makes or deletes a team, and not just a queue */
+    bool of_team; /* The command makes or deletes a team, and not just a queue. */
 };
 
 /* Works out the command from the queue as it is at the caller's turn, or else fills the problem. */
@@ -83,23 +84,23 @@ void admin_plan_queue_command(struct admin *admin, struct actor actor, const cha
 /* teams.c */
 /* Makes the teams' namespaces in the members that lack them. */
 void admin_keep_teams(struct admin *admin);
-/* Why the member lacks the team's namespace; NULL if it has it. */
+/* Returns why the member lacks the team's namespace, or NULL if it has it. */
 const char *admin_namespace_trouble(struct admin *admin, const struct member *member, const char *team);
 /* Deletes the namespace of a team that has been deleted, where that is safe. `done` gets [{name,
  * hasNamespace, message?}]. */
 void admin_clear_team(struct admin *admin, const char *team, void (*done)(void *context, json_t *outcomes),
                       void *context);
 
-/* checks.c: as checkup_add makes them. */
+/* checks.c: returns checks in the form that checkup_add makes. */
 json_t *admin_check_settings(struct admin *admin, const struct caller *caller);
 
 /* restore.c */
 bool admin_awaits_release(const struct admin *admin);
-/* One that jobs from a backup are waiting to hear from, or NULL. */
+/* Returns a cluster that jobs from a backup are waiting to hear from, or NULL. */
 const struct member *admin_unheard_cluster(const struct admin *admin);
-/* As store_list_unfinished. */
+/* This does as store_list_unfinished. */
 void admin_list_unfinished(struct admin *admin, store_done *done, void *context);
-/* Whether the release would let that job start. */
+/* Returns whether the release would let that job start. */
 bool admin_holds_back(const struct admin *admin, const char *job_id);
 void admin_release(struct admin *admin, struct actor actor, admin_done *done, void *context);
 
@@ -107,22 +108,22 @@ void admin_release(struct admin *admin, struct actor actor, admin_done *done, vo
 void admin_recall_use(struct admin *admin);
 
 /* queue_view.c */
-/* With those below it. Amounts that are zero are left out. */
+/* A queue's usage includes that of the queues below it. Amounts that are zero are left out. */
 struct queue_usage {
     struct resources used, borrowed, reserved;
     struct resources used_by_model;
     int running, waiting;
     int64_t gpus_used, gpus_borrowed, gpus_guaranteed;
-    int64_t gpus_cap; /* -1 if it has none */
+    int64_t gpus_cap; /* This is -1 if the queue has no such cap. */
 };
 #define queue_usage_auto CLEANUP(queue_usage_clear) struct queue_usage
 
 struct queue_usage queue_usage_of(const struct queue *queue);
 void queue_usage_clear(struct queue_usage *usage);
-/* NULL, with the problem filled, unless it exists and the caller may see it. */
+/* Returns NULL, with the problem filled, unless the queue exists and the caller may see it. */
 const struct queue *admin_find_queue(struct admin *admin, const struct caller *caller, const char *name,
                                      struct problem *problem);
-/* Whether there is a queue of that name that takes none of the caller's namespaces. */
+/* Returns whether there is a queue of that name that takes none of the caller's namespaces. */
 bool admin_hides_queue(struct admin *admin, const struct caller *caller, const char *name);
 /* Each parent before its children, and siblings by name. */
 void admin_each_queue(struct admin *admin, const struct caller *caller,
@@ -148,22 +149,23 @@ void admin_remove_cluster(struct admin *admin, struct actor actor, const char *c
 /* Connects to the stored clusters that the config file does not name, and gives all their standing. */
 void admin_restore_clusters(struct admin *admin, const struct stored_settings *stored);
 
-/* For a cluster that is drained: see dispatch_evacuate. */
+/* Evacuates a cluster that is drained. See dispatch_evacuate. */
 void admin_evacuate(struct admin *admin, const struct member *member, evacuee_visitor *visit, void *context);
 
 /* nodes.c */
 struct node_summary {
     const char *name, *state;
-    const json_t *record; /* see node_record_to_json; may be NULL */
+    const json_t *record; /* This may be NULL. See node_record_to_json. */
     const char *pool, *model;
-    int64_t gpus, used; /* the first is -1, and the two before are NULL, if only its record is known */
+    /* If only the node's record is known, `gpus` is -1 and the two fields before are NULL. */
+    int64_t gpus, used;
 };
 
 /* Returns false if the cluster does not report single nodes, so that only those with a record were visited.
  */
 bool admin_each_node(const struct member *member,
                      void (*visit)(void *context, const struct node_summary *node), void *context);
-/* To uncordon a node also forgives its faults. */
+/* Uncordoning a node also forgives its faults. */
 void admin_cordon(struct admin *admin, struct actor actor, const char *cluster, const char *node,
                   bool cordoned, admin_done *done, void *context);
 
@@ -184,7 +186,7 @@ struct node_count {
     size_t accelerator_count;
 };
 
-/* It holds until the loop's next turn. */
+/* A view holds until the loop's next turn. */
 struct cluster_view {
     struct node_count all;
     struct node_count *pools;
@@ -195,6 +197,6 @@ struct cluster_view {
 struct cluster_view admin_view_cluster(const struct member *member);
 void cluster_view_clear(struct cluster_view *view);
 struct member *admin_find_cluster(struct admin *admin, const char *name, struct problem *problem);
-/* In order of name; NULL past the last. */
+/* Returns the clusters in order of name, and NULL past the last. */
 const struct member *admin_cluster_at(struct admin *admin, size_t index);
 void admin_check_cluster(const struct member *member, checkup_done *done, void *context);

@@ -10,7 +10,7 @@ struct cluster_turn {
     enum standing standing;
     struct member *member;
     struct actor actor;
-    char *identity; /* of the cluster that is to be saved; may be NULL */
+    char *identity; /* This is the identity of the cluster that is to be saved, or NULL. */
     const json_t *change;
 };
 

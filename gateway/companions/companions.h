@@ -17,7 +17,7 @@ struct companions_options {
     struct scheduler *scheduler;
     struct members *members;
     struct pods *pods;
-    const char *key; /* that Secrets are sealed with */
+    const char *key; /* Secrets are sealed with this. */
 };
 
 /* This blocks. */
@@ -36,8 +36,8 @@ json_t *companions_open(const struct companions *companions, const struct compan
 const char *companions_owner(const struct companions *companions, const char *namespace, const char *kind,
                              const char *name);
 
-/* As store_save_companion. The object is one from companion_read; to be removed, it needs only its kind and
- * names. A new temporary Secret belongs to the audit record's actor. */
+/* This does as store_save_companion. The object is one from companion_read; to be removed, it needs only its
+ * kind and names. A new temporary Secret belongs to the audit record's actor. */
 void companions_store(struct companions *companions, const json_t *object, struct companion_change change,
                       const struct audit_record *audit, store_done *done, void *context);
 /* Has placement count on these objects, for a dry run, until the result is given to
@@ -56,8 +56,8 @@ struct delivery;
 struct delivery_result {
     enum { DELIVERED, DELIVERY_FAILED, DELIVERY_REFUSED, DELIVERY_IMPOSSIBLE } outcome;
     const char *reason, *message;
-    int pieces;      /* for code_wire */
-    json_t *names;   /* for references_rename */
+    int pieces;      /* This is for code_wire. */
+    json_t *names;   /* These are for references_rename. */
     json_t *copies;  /* See orders.h. */
     json_t *refusal; /* A review of a copy may give one, as in companions_refusals. */
 };
@@ -65,12 +65,12 @@ struct delivery_result {
 struct delivery_order {
     const char *cluster, *job_id, *submitter;
     const struct job *job;
-    bool only_to_check; /* the job is not placed there, so its code stays behind */
+    bool only_to_check; /* The job is not placed there, so its code stays behind. */
     void (*done)(void *context, const struct delivery_result *result);
     void *context;
 };
 
-/* NULL if the job uses nothing. Else `done` is called, later. The order need not last. */
+/* Returns NULL if the job uses nothing. Otherwise `done` is called, later. The order need not last. */
 struct delivery *companions_deliver(struct companions *companions, const struct delivery_order *order);
 /* Takes NULL. `done` is then not called. */
 void delivery_abandon(struct delivery *delivery);

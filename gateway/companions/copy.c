@@ -38,7 +38,8 @@ struct copy {
     const char *uid;
     int64_t version;
     bool removing, identified, taken, has_receipt;
-    bool outlived; /* It is of an earlier companion of this name, and so must go before anything else. */
+    /* The copy is of an earlier companion of this name, and so must go before anything else. */
+    bool outlived;
     int requests;
     size_t parts_read;
     struct text piece;
@@ -320,8 +321,8 @@ static void identify(struct copy *copy)
     if (copy->kind->is_fixed)
         ask_of_object(copy, "GET", FORMAT("fieldSelector=metadata.name%%3D%s", copy->order.key.name), NULL,
                       on_identified);
-    /* What it holds may not be known, and an update would then be invalid. This deletion changes nothing, and
-     * gives the object's metadata because it would add a finalizer. */
+    /* What the copy holds may not be known, and an update would then be invalid. This deletion changes
+     * nothing, and gives the object's metadata because it would add a finalizer. */
     else if (copy->removing)
         ask_of_object(copy, "DELETE", "dryRun=All&propagationPolicy=Orphan", NULL, on_identified);
     else

@@ -13,16 +13,16 @@
 
 struct delivery {
     struct companions *companions;
-    struct delivery_order order; /* without its job */
+    struct delivery_order order; /* The order is kept without its job. */
     struct arena arena;
     const char *namespace, *code;
     bool roams;
-    json_t *left, *names, *copies; /* by KIND/NAME */
+    json_t *left, *names, *copies; /* These are by KIND/NAME. */
     const char *kind, *name;       /* These are of the copy that is being made. */
     struct part_row *parts;
     size_t part_count, parts_sent;
     int pieces;
-    const char *template; /* that the ComputeDomain which was sent last has yet to bring about */
+    const char *template; /* The ComputeDomain that was sent last has yet to bring about this template. */
     int64_t template_by;
     struct timer *timer;
 };

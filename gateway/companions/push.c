@@ -21,7 +21,7 @@ struct push {
     struct charge slot;
     struct part_row *parts;
     size_t part_count, parts_sent;
-    bool reading; /* the store, or a blob */
+    bool reading; /* The store or a blob is being read. */
     struct kube_call *call;
     struct channels *channels;
     struct timer *timer;

@@ -9,15 +9,15 @@
 struct companions {
     struct companions_options uses;
     json_t *catalog;
-    json_t *definitions, *published; /* the second is a copy, or NULL after a change */
+    json_t *definitions, *published; /* The second is a copy, or NULL after a change. */
     uint64_t changes;
     struct copy_lock *locks;
     struct timer *sweep;
     struct copy_review *reviews;
     json_t *refusals; /* These are by namespace, and then by review. */
     int64_t purge_at;
-    json_t *receipts_due;                 /* by member, when its receipts are to be read; may be NULL */
-    struct push *pushes;                  /* These are by pod. */
+    json_t *receipts_due; /* This says when each member's receipts are to be read, and may be NULL. */
+    struct push *pushes;  /* These are by pod. */
     struct code_follower *code_followers; /* These are by remote job. */
     /* Namespaces share these. The first two have a cluster for the user, so a slow one holds up no other. A
      * namespace's offers are made one at a time, so each is weighed with those before it. */
@@ -38,8 +38,8 @@ void catalog_forget(struct companions *companions, const struct companion_row *r
 /* copy.c: makes one copy what it should be, which may be gone. Work on one copy takes turns. */
 struct copy_order {
     struct copy_key key;
-    struct copy_use use;          /* It has no job for a review. */
-    const struct part_row *parts; /* of a piece of code; they must last */
+    struct copy_use use;          /* For a review, the use has no job. */
+    const struct part_row *parts; /* A piece of code has these parts, which must last. */
     size_t part_count;
     void (*done)(void *context, const struct delivery_result *result);
     void *context;

@@ -8,7 +8,7 @@
 #define FIRST_RETRY (2 * SECOND)
 #define LONGEST_RETRY MINUTE
 #define PURGE_INTERVAL (10 * SECOND)
-/* So that tomorrow's upload of the same folder sends only what has changed. */
+/* Unused code is kept so that tomorrow's upload of the same folder sends only what has changed. */
 #define KEEP_UNUSED_CODE (MINUTE * 60 * 24)
 
 struct copy_review {

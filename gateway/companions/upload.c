@@ -146,7 +146,7 @@ static void on_part(void *context, const struct store_result *result)
         finish(upload, NULL);
         return;
     }
-    /* Never a key that was used before, which may be about to be removed. */
+    /* The key must be new, since one that was used before may be about to be removed. */
     crypto_random_text(random, KEY_LENGTH);
     text_copy(upload->key, sizeof upload->key, FORMAT("code/%s", random));
     blobs_put(upload->companions->uses.blobs, upload->key, upload->bytes, upload->length, false, on_put,

@@ -130,7 +130,7 @@ static void on_beneficiary(void *context, const struct store_result *result)
         attempt_touch(attempt);
         return;
     }
-    /* Or it would borrow again, on the same word. */
+    /* The run time is forgotten, or the job would borrow again on the same word. */
     const int unknown = 0;
     change.amends.run_time = change.event == EVENT_OUTSTAYED ? &unknown : NULL;
     for (int i = 0; change.event == EVENT_SHRUNK && i < view.role_count; i++)
@@ -138,7 +138,7 @@ static void on_beneficiary(void *context, const struct store_result *result)
     attempt_change(attempt, &change, on_displacement_stored);
 }
 
-/* For a stop that is for no other job. */
+/* Stores a stop that is for no other job. */
 static void store_stop(struct attempt *attempt)
 {
     bool over_cap = attempt->progress.displaced == OVER_CAP;

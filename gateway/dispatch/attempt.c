@@ -50,7 +50,7 @@ void attempt_begin(struct dispatch *dispatch, const struct decision *decision)
         allocation_begin(decision, FORMAT("%s.%d", intent_id(intent), attempt->number), clock_now());
     attempt->cluster_identity = xstrdup(member_identity(attempt->member));
     attempt->preferred = xstrdup(allocation_view(attempt->allocation).choice);
-    /* It may have more pods to be granted. */
+    /* The job may have more pods to be granted. */
     if (allocation_view(attempt->allocation).flexible)
         scheduler_wake(dispatch->uses.scheduler);
     store_beginning(attempt, decision->fit->new_nodes ? EVENT_PLACED_ON_NEW_NODES : EVENT_PLACED, verdicts);

@@ -14,23 +14,23 @@ struct dispatch {
     struct dispatch_tallies tallies;
 };
 
-/* What the MusterJob last said. The pointers lead into `read`. */
+/* A report is what the MusterJob last said. The pointers lead into `read`. */
 struct report {
     json_t *status; /* This is NULL until there is one. */
     struct status read;
     struct reason reason;
     int64_t finished_at;
-    bool settled;    /* the status speaks of the present spec, and has roles */
-    bool discarding; /* pods that it has given up are still there */
+    bool settled;    /* The status speaks of the present spec, and has roles. */
+    bool discarding; /* Pods that the operator has given up are still there. */
     bool deleting;
     bool has_stuck_pod;
-    bool has_run;              /* at any time in this attempt */
-    bool had_nodes;            /* so its pods may have written to its volumes */
-    struct role_report *roles; /* in the shape's order */
+    bool has_run;              /* The job has run at some time in this attempt. */
+    bool had_nodes;            /* The pods have had nodes, and so may have written to their volumes. */
+    struct role_report *roles; /* These are in the shape's order. */
     struct role_sizes sizes;
 };
 
-/* Which state of an allocation the store has. */
+/* A record says which state of an allocation the store has. */
 struct allocation_record {
     int revision;
     bool metered;
@@ -41,16 +41,16 @@ struct attempt {
     struct intent *intent;
     struct member *member;
     int number;
-    char *namespace, *name; /* NULL until the job has been read from the store */
+    char *namespace, *name; /* These are NULL until the job has been read from the store. */
     char *uid;
-    char *cluster_identity; /* NULL until it is known */
+    char *cluster_identity; /* This is NULL until it is known. */
     struct progress progress;
     struct report report;
     char logged_reason[64];
     char *refusal_word, *refusal_text;
     struct kube_call *call;
     bool changed_since_read;
-    struct delivery *delivery; /* under way */
+    struct delivery *delivery; /* This is set while companions are being delivered. */
     bool delivered;
     int code_pieces;
     json_t *copy_names;
@@ -58,9 +58,9 @@ struct attempt {
 
     struct allocation *allocation;
     struct allocation_record stored, storing;
-    char *preferred;                   /* the node groups that the scheduler counted on */
-    char yields_to[JOB_ID_LENGTH + 1]; /* the job that it is displaced for */
-    char *yields_on;                   /* the cluster where that job has its reservation */
+    char *preferred;                   /* The scheduler counted on these node groups. */
+    char yields_to[JOB_ID_LENGTH + 1]; /* The attempt is displaced for this job. */
+    char *yields_on;                   /* That job has its reservation on this cluster. */
 
     struct timer *timer;
     struct attempt *prev, *next;
@@ -71,7 +71,7 @@ struct attempt {
 void attempt_touch(struct attempt *attempt);
 /* `done`, which may be NULL, is given the attempt, so the change must not end it. */
 void attempt_change(struct attempt *attempt, const struct change *change, store_done *done);
-/* Whether its member is now another cluster than the one that it began on. */
+/* Returns whether the attempt's member is now another cluster than the one that it began on. */
 bool attempt_cluster_is_replaced(const struct attempt *attempt);
 /* Returns the attempt that has this remote job, or NULL. */
 struct attempt *dispatch_attempt_of(const struct dispatch *dispatch, const struct member *member,
@@ -80,7 +80,8 @@ struct attempt *dispatch_attempt_of(const struct dispatch *dispatch, const struc
 /* attempt.c */
 void attempt_begin(struct dispatch *dispatch, const struct decision *decision);
 void attempt_restore(struct dispatch *dispatch, struct intent *intent, const struct stored_job *stored);
-/* For a remote job of a later attempt than the store knows. The job must be neither placed nor busy. */
+/* Takes back a remote job of a later attempt than the store knows. The job must be neither placed nor busy.
+ */
 void attempt_adopt(struct dispatch *dispatch, struct intent *intent, struct member *member, int number,
                    const json_t *object);
 void attempt_destroy(struct attempt *attempt);
@@ -110,7 +111,7 @@ void attempt_restore_reservation(struct attempt *attempt);
 void attempt_update_allocation(struct attempt *attempt);
 void attempt_store_displacement(struct attempt *attempt);
 
-/* requests.c: for the actions that are requests. */
+/* requests.c: carries out the actions that are requests. */
 void attempt_request(struct attempt *attempt, const struct action *action, const struct remote_job *remote);
 /* Makes a job's normal form that of a MusterJob of this gateway's. */
 void requests_prepare(const struct dispatch *dispatch, struct job *job, const json_t *copy_names,

@@ -18,14 +18,14 @@ struct preemption_check {
     const struct queue *queue;
     char job_id[JOB_ID_LENGTH + 1];
     char *cluster;
-    char *key;                 /* of its remote job; NULL until that is being made */
-    struct delivery *delivery; /* under way */
+    char *key; /* This is the key of the check's remote job, and NULL until that is being made. */
+    struct delivery *delivery; /* This is set while companions are being delivered. */
     bool delivered;
     json_t *copy_names;
     struct kube_call *call;
     struct timer *end;
     bool answered;
-    char *reason, *message; /* NULL if it has passed */
+    char *reason, *message; /* These are NULL if the check has passed. */
     struct preemption_check *prev, *next;
 };
 

@@ -32,7 +32,7 @@ struct dispatch *dispatch_create(const struct dispatch_options *options);
 bool dispatch_restore(struct dispatch *dispatch, struct error *error);
 /* After a restore from a backup: lets the held jobs go on, if every cluster has been heard. */
 void dispatch_advance_recovery(struct dispatch *dispatch);
-/* Whether the job is to run, and is not known to be in any cluster. */
+/* Returns whether the job is to run, and is not known to be in any cluster. */
 bool dispatch_would_start(const struct intent *intent);
 /* Returns whether the job is placed, and its attempt is granted its pods one decision at a time. */
 bool dispatch_grants_pods(const struct intent *intent);
@@ -40,8 +40,9 @@ bool dispatch_grants_pods(const struct intent *intent);
 void dispatch_sweep_claims(struct dispatch *dispatch);
 struct evacuee {
     const char *id, *namespace;
-    const char *name;     /* NULL in the first moments of an attempt */
-    const char *obstacle; /* why it stays; NULL if it is being stopped, to run elsewhere */
+    const char *name; /* This is NULL in the first moments of an attempt. */
+    /* This says why the job stays, and is NULL if it is being stopped to run elsewhere. */
+    const char *obstacle;
 };
 typedef void evacuee_visitor(void *context, const struct evacuee *evacuee);
 /* The member must be drained. */

@@ -27,8 +27,8 @@ static struct reason refusal_of(const struct attempt *attempt)
                : (struct reason){CAUSE_NONE};
 }
 
-/* Why the job was given back, if preempting for it would be in vain; else NULL. A missing object is no such
- * reason, since a check finds those, and a lease that ran out says nothing of the job. */
+/* Returns why the job was given back if preempting for it would be in vain, and else NULL. A missing object
+ * is no such reason, since a check finds those, and a lease that ran out says nothing of the job. */
 static const char *find_vain_cause(const struct attempt *attempt)
 {
     bool returned = progress_event(&attempt->progress) == EVENT_RETURNED;

@@ -17,8 +17,8 @@ struct inquiry {
     struct dispatch *dispatch;
     char *cluster, *uid;
     char job_id[JOB_ID_LENGTH + 1];
-    bool finished;     /* the remote job has */
-    bool was_in_store; /* when its copies were entered */
+    bool finished;     /* The remote job has finished. */
+    bool was_in_store; /* The job was in the store when its copies were entered. */
     json_t *object;
 };
 
@@ -69,7 +69,7 @@ static enum fate take_back(struct dispatch *dispatch, struct member *member, con
     return FATE_UNJUDGED;
 }
 
-/* Its name went to a later job, which can only have been once it had ended. */
+/* The job's name went to a later job, which can only have been once it had ended. */
 static void supersede(struct dispatch *dispatch, struct intent *holder)
 {
     const struct attempt *attempt = intent_attempt(holder);

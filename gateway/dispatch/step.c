@@ -72,7 +72,7 @@ enum job_event progress_event(const struct progress *progress)
         [PHASE_RUNNING] = EVENT_SEEN_RUNNING,
         [PHASE_STOPPING] = EVENT_SEEN_STOPPING,
         [PHASE_SUSPENDED] =
-            EVENT_SEEN_STARTING, /* suspended in the cluster, it still has its attempt there */
+            EVENT_SEEN_STARTING, /* A job that is suspended in its cluster still has its attempt there. */
         [PHASE_RETURNED] = EVENT_RETURNED,
         [PHASE_SUCCEEDED] = EVENT_SUCCEEDED,
         [PHASE_FAILED] = EVENT_FAILED,
@@ -113,7 +113,7 @@ static struct action step_once_gone(const struct progress *progress, const struc
         return (struct action){ACTION_WAIT, now + SECOND};
     if (observed->position.goal == GOAL_RUN)
         return (struct action){progress->may_be_stale ? ACTION_END : ACTION_FAIL_DELETED};
-    /* It may have come of a second create, and the first may yet bring it back. */
+    /* The object may have come of a second create, and the first may yet bring it back. */
     return (struct action){now < progress->in_doubt_until ? ACTION_WAIT : ACTION_END};
 }
 

@@ -17,13 +17,13 @@ enum verb {
     ACTION_STORE_STATUS,
     ACTION_STORE_ALLOCATION,
     ACTION_STORE_DISPLACEMENT,
-    ACTION_FINISH,        /* as its status says */
-    ACTION_FAIL_DELETED,  /* someone else deleted its MusterJob, and did not mean it to start again */
-    ACTION_FAIL_REFUSED,  /* its MusterJob is invalid */
-    ACTION_END,           /* it is confirmed gone, or never came to be */
-    ACTION_GIVE_UP,       /* it is taken for gone, with no word from its cluster */
-    ACTION_REQUEUE,       /* its lease has run out on a cluster that can be reached */
-    ACTION_CALL_OFF_MOVE, /* its nodes came first after all */
+    ACTION_FINISH,        /* The job ends as its status says. */
+    ACTION_FAIL_DELETED,  /* Someone else deleted the MusterJob, and did not mean it to start again. */
+    ACTION_FAIL_REFUSED,  /* The MusterJob is invalid. */
+    ACTION_END,           /* The MusterJob is confirmed gone, or never came to be. */
+    ACTION_GIVE_UP,       /* The MusterJob is taken for gone, with no word from its cluster. */
+    ACTION_REQUEUE,       /* The lease has run out on a cluster that can be reached. */
+    ACTION_CALL_OFF_MOVE, /* The job's new nodes came first after all. */
     /* About its name. */
     ACTION_AWAIT_NAME,
     ACTION_REFUSE_NAME,
@@ -32,31 +32,31 @@ enum verb {
     ACTION_RENEW,
     ACTION_RESIZE,
     ACTION_GRANT,
-    ACTION_CLEAN, /* has the operator stop a finished job's pods that still run, and keep the logs of the rest
-                   */
+    /* The operator is to stop a finished job's pods that still run, and keep the logs of the rest. */
+    ACTION_CLEAN,
     ACTION_GUARD,
     ACTION_DELETE,
 };
 
 struct action {
     enum verb verb;
-    int64_t wake_at; /* when to step again though nothing changes; 0 for never */
-    bool foreground; /* of a deletion: the garbage collector may remove the pods too */
-    bool at_version; /* of a deletion: only if the MusterJob is as it was last seen */
+    int64_t wake_at; /* The step is taken again then though nothing changes, or with 0 never. */
+    bool foreground; /* In a deletion, the garbage collector may remove the pods too. */
+    bool at_version; /* The MusterJob is deleted only if it is as it was last seen. */
 };
 
-/* What the gateway knows of one attempt. */
+/* Progress is what the gateway knows of one attempt. */
 struct progress {
-    int64_t lease;     /* 0 if the job does not fail over */
-    int64_t stop_time; /* after a lease ends, until the job is sure to have stopped */
+    int64_t lease;     /* This is 0 if the job does not fail over. */
+    int64_t stop_time; /* The job is sure to have stopped this long after a lease ends. */
     int64_t leased_until, renew_at;
 
-    bool created; /* its MusterJob is known to have existed */
+    bool created; /* The MusterJob is known to have existed. */
     bool creation_stored;
     bool guarded;
-    bool cleans;       /* its cleanPodPolicy stops what runs on */
-    bool may_be_stale; /* it is from a backup, so its MusterJob may have gone in good order since */
-    int64_t version;   /* of the MusterJob, when it was last written or seen */
+    bool cleans;       /* The MusterJob's cleanPodPolicy stops what runs on. */
+    bool may_be_stale; /* The attempt is from a backup, so its MusterJob may have gone in good order since. */
+    int64_t version;   /* The MusterJob had this version when it was last written or seen. */
     bool has_status;
     bool status_stored;
     enum phase phase;
@@ -69,32 +69,33 @@ struct progress {
         EVACUATED,
         GAVE_WAY,
         OVER_CAP
-    } displaced; /* by a decision that has yet to be stored */
+    } displaced; /* This is a decision that has yet to be stored. */
 
-    enum { CALL_NONE, CALL_READING /* the store */, CALL_SENT } call;
+    enum { CALL_NONE, CALL_READING /* The store is being read. */, CALL_SENT } call;
     enum verb sent;
     int failures;
     int64_t retry_at;
-    int64_t delete_again_at; /* if by then the watch has not shown a deletion that succeeded */
-    int64_t in_doubt_until;  /* a create may yet take effect */
+    /* A deletion that succeeded is sent again then, if the watch has not shown it. */
+    int64_t delete_again_at;
+    int64_t in_doubt_until; /* Until then, a create may yet take effect. */
     enum { NOT_REFUSED, REFUSED_FOR_NOW, REFUSED_FOR_GOOD } refusal;
 };
 
-/* How its job and its cluster stand now. */
+/* This is how an attempt's job and cluster stand now. */
 struct observed {
     struct position position;
-    bool held;            /* by recovery */
-    bool cluster_lost;    /* by an admin's word, or since another cluster has its place */
-    bool cluster_current; /* its watch is up to date */
-    bool cluster_ready;   /* and its operator reports */
+    bool held;            /* Recovery holds the job. */
+    bool cluster_lost;    /* An admin has said that the cluster is lost, or another has its place. */
+    bool cluster_current; /* The cluster's watch is up to date. */
+    bool cluster_ready;   /* The cluster is current, and its operator reports. */
     bool orders_wait;     /* The operator has another protocol, or the MusterJob has yet to be migrated. */
     int64_t watch_version;
     enum { REMOTE_ABSENT, REMOTE_PRESENT, REMOTE_DELETING } remote;
     /* If that is absent, who has its name. A predecessor is an earlier job or attempt of this gateway's. */
     enum { NAME_FREE, NAME_OF_PREDECESSOR, NAME_OF_DISCARDED, NAME_OF_STRANGER } name;
-    bool holds_room; /* pods of it do, as far as its cluster has told */
+    bool holds_room; /* Pods of the job hold room, as far as its cluster has told. */
     bool allocation_stored;
-    bool allocation_granted; /* the MusterJob allows just the pods that the attempt may have */
+    bool allocation_granted; /* The MusterJob allows just the pods that the attempt may have. */
 };
 
 struct action dispatch_step(const struct progress *progress, const struct observed *observed, int64_t now);
@@ -108,7 +109,7 @@ struct progress progress_after_restart(int64_t lease, int64_t stop_time, bool cr
 void progress_send(struct progress *progress, enum verb verb, int64_t now);
 enum answer {
     ANSWER_DONE,
-    ANSWER_FAILED, /* it may have taken effect all the same */
+    ANSWER_FAILED, /* The request may have taken effect all the same. */
     ANSWER_REFUSED,
     ANSWER_INVALID,
 };
@@ -127,6 +128,6 @@ struct sighting {
 bool progress_see(struct progress *progress, const struct sighting *sighting);
 /* The event that the phase last seen is to its job. */
 enum job_event progress_event(const struct progress *progress);
-/* Whether an end has been seen that is yet to be stored. Until it is, the MusterJob must stay as its
+/* Returns whether an end has been seen that is yet to be stored. Until it is, the MusterJob must stay as its
  * evidence. */
 bool progress_has_finished(const struct progress *progress, struct position position);

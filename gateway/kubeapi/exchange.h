@@ -20,19 +20,19 @@ struct field_term {
     bool negated;
 };
 
-/* Where a watch is. */
+/* This says how far a watch has come. */
 struct watch_place {
     int64_t after;
-    int64_t known;    /* the client has the objects that were made up to this version */
-    int64_t began;    /* the version at which it got every object; 0 if it resumed */
-    bool initial;     /* those are still being sent */
+    int64_t known;    /* The client has the objects that were made up to this version. */
+    int64_t began;    /* The client got every object at this version, which is 0 if it resumed. */
+    bool initial;     /* The initial objects are still being sent. */
     uint64_t changes; /* Companions had changed this many times when they were last read. */
 };
 
 /* This says how far a list has come. */
 struct list_progress {
     int64_t version, limit, count;
-    char *place; /* It is VERSION/NAME/NAMESPACE, as in a continue token. */
+    char *place; /* This is VERSION/NAME/NAMESPACE, as in a continue token. */
     struct text unsent;
     bool is_sending;
 };
@@ -49,14 +49,14 @@ struct pod_tally {
 struct write {
     const char *body;
     size_t size;
-    struct error fault; /* in it */
+    struct error fault; /* This says what is wrong with the body. */
     bool malformed;
     struct problem excess; /* This is set if it has too many values. */
     json_t *sent;
-    json_t *wanted;   /* the object that the request asks for */
-    json_t *manifest; /* that, as it is to be stored */
+    json_t *wanted;   /* This is the object that the request asks for. */
+    json_t *manifest; /* This is the wanted object as it is to be stored. */
     char *text, *manager;
-    char *role; /* that a Scale is of */
+    char *role; /* A Scale is of this role. */
     bool dry_run, creates, retried;
 };
 
@@ -65,16 +65,17 @@ struct exchange {
     struct jobs *jobs;
     struct admin *admin;
     const char *method;
-    char *path;                                                            /* cut into the strings below */
-    const char *group, *version, *namespace, *plural, *name, *subresource; /* NULL where the path has none */
+    char *path; /* The path is cut into the strings below. */
+    /* Each is NULL where the path has none. */
+    const char *group, *version, *namespace, *plural, *name, *subresource;
     char *api_version, *resource;
     enum target target;
-    const struct kind *kind; /* of jobs */
+    const struct kind *kind; /* This is set for a resource of jobs. */
     const struct companion_kind *companion;
     const char *kind_name;
 
     struct selector labels;
-    char *field_selector; /* cut into the terms */
+    char *field_selector; /* The selector is cut into the terms. */
     struct field_term *fields;
     size_t field_count;
     bool as_table;
@@ -109,7 +110,7 @@ bool path_is_kubernetes(const char *path);
 bool exchange_enters_pod(const struct exchange *exchange);
 bool exchange_is_allowed(const struct exchange *exchange, struct problem *problem);
 
-/* reviews.c: for a request whose body has been read. */
+/* reviews.c: answers a request whose body has been read. */
 void reviews_answer(struct exchange *exchange);
 
 /* status.c */
@@ -125,10 +126,11 @@ bool discovery_serve(struct exchange *exchange, const char *path);
 json_t *discovery_resources(void);
 
 /* objects.c */
-/* NULL if the caller may not see it. With `as_stored` it keeps the API version that it was sent in. */
+/* Returns NULL if the caller may not see the object. With `as_stored` it keeps the API version that it was
+ * sent in. */
 json_t *object_from_row(const struct exchange *exchange, const struct object_row *row, bool as_stored);
-/* The same as it is stored, for a job whose state has been explained. This touches nothing of the gateway's.
- */
+/* Returns the object as it is stored, for a job whose state has been explained. This touches nothing of the
+ * gateway's. */
 json_t *object_from_job(const struct exchange *exchange, const struct object_row *row,
                         const struct explanation *why);
 json_t *object_scale(const json_t *object, const struct job_row *row);
@@ -136,10 +138,10 @@ json_t *object_scale(const json_t *object, const struct job_row *row);
 void object_remove_defaults(json_t *object, const json_t *stored);
 
 /* tables.c */
-/* What a Table shows beside an object. */
+/* A source has what a Table shows beside an object. */
 struct table_source {
-    const struct object_row *row; /* of a job or a queue */
-    const char *cluster;          /* of a pod */
+    const struct object_row *row; /* A job or a queue has this. */
+    const char *cluster;          /* A pod has this. */
 };
 
 /* An empty list or Table. */
@@ -209,7 +211,7 @@ void companions_write(struct exchange *exchange);
 /* companion_watch.c */
 void companions_serve_watch(struct exchange *exchange);
 
-/* protobuf.c: NULL, unless it is of a kind that is known there. */
+/* protobuf.c: returns NULL unless the object is of a kind that is known there. */
 json_t *protobuf_read(const char *bytes, size_t length);
 
 /* pod_query.c */

@@ -13,7 +13,7 @@ struct protobuf_field {
     int number;
     const char *name;
     enum type type;
-    const struct protobuf_field *fields; /* of its message; they end at number 0 */
+    const struct protobuf_field *fields; /* These are the fields of a nested message, and end at number 0. */
 };
 
 struct span {

@@ -21,10 +21,10 @@ enum {
 
 struct chunk_writing {
     struct log_row row;
-    struct log_chunk_row chunk; /* It has no key if it is empty or given up. */
+    struct log_chunk_row chunk; /* The chunk has no key if it is empty or given up. */
     struct text key, last_lines;
     int64_t began_at;
-    void (*retry)(struct log *log); /* It is set while the log's timer runs for it. */
+    void (*retry)(struct log *log); /* This is set while the log's timer runs for a retry. */
 };
 
 static void retry_later(struct log *log, void (*retry)(struct log *log))

@@ -15,8 +15,8 @@ enum { MOST_WRITERS = 64, WRITERS_A_CHUNK = 8 };
 
 struct logs {
     struct logs_options uses;
-    struct collection *collections; /* by ID.ATTEMPT */
-    struct log *open;               /* by key */
+    struct collection *collections; /* These are by ID.ATTEMPT. */
+    struct log *open;               /* These are by key. */
     struct shares *buffers, *writers;
     struct shares *slices; /* These are what paused readers hold. */
     struct timer *retention;
@@ -67,13 +67,13 @@ struct log {
     uint64_t listed;    /* This is the last pass that had its pod. */
 
     struct kube_call *call;
-    struct charge slot; /* It is one of its cluster's streams or requests. */
+    struct charge slot; /* The slot is one of the cluster's streams or requests. */
     bool following, is_last_request, overfull;
     bool caught_up;
     int failures;
 
-    bool changed; /* its row has */
-    bool urgent;  /* all of the buffer is to be written */
+    bool changed; /* The row has changed. */
+    bool urgent;  /* All of the buffer is to be written. */
     struct charge writer;
     struct chunk_writing *writing;
     struct timer *timer;
@@ -91,9 +91,9 @@ void collection_touch(void *collection);
 /* Returns whether its pods can go at any time with no tail saved, so that what is read is stored at once. */
 bool collection_is_ending(const struct collection *collection);
 struct log *log_find(const struct logs *logs, const char *key);
-/* Its pod was in the last listing. */
+/* Returns whether the log's pod was in the last listing. */
 bool log_is_present(const struct log *log);
-/* Its kubelet may have more of it. */
+/* Returns whether the kubelet may have more of the log. */
 bool log_is_live(const struct log *log);
 /* Nothing is left that is to be written now. */
 bool log_is_written(const struct log *log);

@@ -183,7 +183,7 @@ static void on_chunk(void *context, const struct store_result *result)
         cursor->broken_at = result->logs->open_ended ? moment_after(result->logs->last_at) : 0;
     }
     cursor->exhausted = true;
-    /* It has been removed, so what memory says of it leads nowhere. */
+    /* The log has been removed, so what memory says of it leads nowhere. */
     if (!result->logs)
         cursor->end = cursor->line;
     load->done(load->context, result->failure);

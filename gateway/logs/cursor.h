@@ -8,23 +8,23 @@ struct cursor {
     struct logs *logs;
     int64_t id;
     char *key, *prefix;
-    int64_t line;  /* the first after the slice */
-    int64_t end;   /* where a reader that does not follow stops; INT64_MAX until that is known */
-    int64_t since; /* no line until then is wanted; 0 once a later one has been found */
+    int64_t line;  /* This is the first line after the slice. */
+    int64_t end;   /* A reader that does not follow stops here. This is INT64_MAX until it is known. */
+    int64_t since; /* No line until then is wanted. This is 0 once a later one has been found. */
     struct text slice;
     size_t at;
-    struct log_line next; /* the one at `at`, if its size is not 0 */
+    struct log_line next; /* This is the line at `at`, if its size is not 0. */
     int64_t last_at;      /* This is the time of the slice's last line. */
     int rewinds;          /* The log has had this many, as far as the cursor knows. */
     int64_t broken_at;    /* If the log's end could not be read, this is the time of the line that says so. */
-    bool exhausted;       /* the store has no more */
+    bool exhausted;       /* The store has no more lines. */
 };
 
 enum cursor_state {
     CURSOR_READY,
-    CURSOR_STORED /* see cursor_load */,
+    CURSOR_STORED /* See cursor_load. */,
     CURSOR_AWAITED,
-    CURSOR_IDLE /* but live */,
+    CURSOR_IDLE /* The log is live, and has no new line. */,
     CURSOR_ENDED
 };
 

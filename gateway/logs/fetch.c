@@ -10,7 +10,7 @@
 #define LONGEST_BACKOFF (30 * SECOND)
 
 enum {
-    MOST_TRIES = 8, /* for a container that has ended */
+    MOST_TRIES = 8, /* The log of a container that has ended is tried this often. */
     SMALL_BUFFER = 512 << 10,
     /* A namespace with less than this in its buffers never has to give way. */
     SMALL_SHARE = 2 << 20,

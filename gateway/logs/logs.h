@@ -14,8 +14,9 @@ struct logs_options {
     struct store *store;
     struct blobs *blobs;
     struct pods *pods;
-    int64_t keep;                   /* after a job or an attempt has ended */
-    int64_t pod_limit, total_limit; /* in bytes: the first before compression, and the second after */
+    int64_t keep; /* Logs are kept this long after a job or an attempt has ended. */
+    /* These are in bytes, the first before compression and the second after. */
+    int64_t pod_limit, total_limit;
 };
 
 struct logs *logs_create(const struct logs_options *options);
@@ -25,12 +26,12 @@ void logs_stop(struct logs *logs);
 struct logs_standing {
     int64_t bytes;
     int followed;
-    const char *failure; /* of the blob store, or NULL */
+    const char *failure; /* This is the blob store's failure, or NULL. */
 };
 
 struct logs_standing logs_standing(const struct logs *logs);
 
-/* collection.c: what has been seen in a member. With no `seen`, the remote job has gone. */
+/* collection.c: takes in what has been seen in a member. With no `seen`, the remote job has gone. */
 void logs_notice_job(struct logs *logs, const struct member *member, const struct remote_job *remote,
                      const struct seen_job *seen);
 void logs_notice_tail(struct logs *logs, const struct member *member, const struct remote_tail *tail);
@@ -47,21 +48,23 @@ void log_sync_cancel(struct log_sync *sync);
 struct log_request {
     struct log_filter filter;
     int latest_attempt;
-    int attempt; /* every run in it; with 0, only the last run, or with `all` every run of the last attempt */
-    bool all;    /* several pods and containers, so each line has a prefix */
-    bool previous; /* the run before the last */
-    bool follow;   /* until the runs end */
-    bool across;   /* and then later ones, until the job ends */
+    /* Every run in this attempt is read. With 0, only the last run is, or with `all` every run of the last
+     * attempt. */
+    int attempt;
+    bool all;      /* Several pods and containers are read, so each line has a prefix. */
+    bool previous; /* The run before the last is read. */
+    bool follow;   /* The reader goes on until the runs end. */
+    bool across;   /* The reader goes on with later runs, until the job ends. */
     bool timestamps;
-    bool only_whole; /* what the blob store has refused part of counts as absent */
-    int64_t tail;    /* -1 for every line */
-    int64_t since;   /* if set, the lines after that nanosecond, of any run */
+    bool only_whole; /* A log counts as absent if the blob store has refused part of it. */
+    int64_t tail;    /* With -1, every line is read. */
+    int64_t since;   /* If this is set, only lines after that nanosecond are read, of any run. */
 };
 
 struct log_handlers {
     void (*data)(void *context, const char *bytes, size_t length);
     void (*end)(void *context, const struct problem *problem);
-    void (*absent)(void *context); /* in place of both, if there is no such log */
+    void (*absent)(void *context); /* This is called in place of the other two if there is no such log. */
 };
 
 /* The request must last. A reader ends itself after `end` or `absent`. */
@@ -70,5 +73,5 @@ struct log_reader *logs_read(struct logs *logs, const struct log_request *reques
 void log_reader_pause(struct log_reader *reader, bool paused);
 void log_reader_cancel(struct log_reader *reader);
 
-/* In place of those options. */
+/* Replaces the options of the same names. */
 void logs_configure(struct logs *logs, int64_t keep, int64_t pod_limit, int64_t total_limit);

@@ -16,7 +16,7 @@ enum {
 struct log_reader {
     struct logs *logs;
     const struct log_request *request;
-    const struct log_handlers *handlers; /* NULL once it is cancelled */
+    const struct log_handlers *handlers; /* This is NULL once the reader is cancelled. */
     void *context;
     struct cursor *cursors;
     size_t count;
@@ -26,7 +26,7 @@ struct log_reader {
     struct log_sync *sync;
     struct timer *timer;
     int64_t list_at;
-    enum { STARTING, FOLLOWING, LAST_LISTING /* its job has ended */, DRAINING } state;
+    enum { STARTING, FOLLOWING, LAST_LISTING /* The job has ended. */, DRAINING } state;
     bool busy, paused, has_begun;
 };
 

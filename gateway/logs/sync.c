@@ -6,7 +6,7 @@
 #define PATIENCE_ONCE_FINISHED (10 * SECOND)
 #define PATIENCE_TO_READ (5 * SECOND)
 #define POLL (SECOND / 100)
-/* Those before are long collected. */
+/* Earlier attempts than these are long collected. */
 enum { RECENT_ATTEMPTS = 4 };
 
 struct log_sync {

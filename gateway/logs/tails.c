@@ -9,7 +9,7 @@
 
 enum use { USE_LATER, USE_NOW, USE_NONE };
 
-/* What is to become of the tails of each pod that has logs, by its UID. */
+/* Returns what is to become of the tails of each pod that has logs, by its UID. */
 static json_t *survey(const struct collection *collection)
 {
     json_t *uses = json_object();

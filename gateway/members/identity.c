@@ -95,7 +95,7 @@ void identity_review(struct member *member)
 struct identity_probe {
     struct kube *kube;
     struct kube_call *call;
-    struct timer *end; /* a client cannot be destroyed from within its callback */
+    struct timer *end; /* A client cannot be destroyed from within its callback. */
     char *identity;
     void (*done)(void *context, const char *identity);
     void *context;

@@ -9,20 +9,20 @@ struct members {
     char *gateway_id;
     int64_t epoch, leads_until;
     struct member_observer observer;
-    struct member *all; /* by name */
+    struct member *all; /* The table is by name. */
 };
 
 struct member {
     struct members *members;
     struct candidate *candidate;
     bool configured;
-    bool lost; /* by an admin's word, so nothing there is waited for */
+    bool lost; /* An admin has said that the cluster is lost, so nothing there is waited for. */
     bool was_current, is_live;
     int attempt_count;
     struct kube *kube;
     struct watch *jobs, *reports, *claims, *tails;
     struct {
-        enum watch_state of; /* the state of the jobs' watch that the rest is about */
+        enum watch_state of; /* The other fields are about this state of the jobs' watch. */
         bool done;
         struct kube_call *call;
         int64_t retry_at;
@@ -36,11 +36,12 @@ struct member {
     } epoch;
     json_t *stuck_pods, *node_health;
     int64_t protocol;             /* This is its operator's, and 0 until a report has told it. */
-    struct remote_entry *entries; /* its remote jobs, by namespace and name */
+    struct remote_entry *entries; /* These are the remote jobs, by namespace and name. */
     struct timer *sweep, *review;
-    bool is_replaced;    /* It has turned out to be another cluster, so its watches are to start afresh. */
-    int64_t heartbeat;   /* by the operator's clock */
-    int64_t heard_until; /* by ours */
+    /* The member has turned out to be another cluster, so its watches are to start afresh. */
+    bool is_replaced;
+    int64_t heartbeat;   /* This is by the operator's clock. */
+    int64_t heard_until; /* This is by the gateway's clock. */
     char *cloud_failure;
     int64_t cloud_as_of;
     UT_hash_handle hh;
@@ -51,7 +52,7 @@ struct member {
 /* state.c */
 bool epoch_is_written(const struct member *member);
 
-/* identity.c: whenever the member has been out of reach, asks again who it is. */
+/* identity.c: asks again who the member is whenever it has been out of reach. */
 void identity_review(struct member *member);
 void identity_forget(struct member *member);
 
@@ -71,5 +72,5 @@ void *remote_jobs_update(void *member, void *value, json_t *object);
 void remote_jobs_remove(void *member, void *value, json_t *last);
 /* Deletes those that are left over from ended attempts and deleted jobs, and those past their TTL. */
 void remote_jobs_sweep(void *member);
-/* Whether each of ours has either an attempt or a fate. */
+/* Returns whether each remote job of this gateway's has either an attempt or a fate. */
 bool remote_jobs_are_judged(const struct member *member);

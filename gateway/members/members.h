@@ -8,18 +8,19 @@
 #include "clusters/kube/watch.h"
 #include "gateway/schedule/scheduler.h"
 
-/* How long after a create with no answer the object is taken to be able to appear. One that comes later still
- * is deleted on sight. */
+/* After a create with no answer, the object is taken to be able to appear for this long. One that comes later
+ * still is deleted on sight. */
 #define CREATE_DOUBT (5 * SECOND)
 
 struct members;
 struct member;
 
-/* What becomes of a remote job of ours that no attempt has. */
+/* A fate is what becomes of a remote job of ours that no attempt has. */
 enum fate {
     FATE_UNJUDGED,
     FATE_ASKING,
-    FATE_KEPT, /* it has finished, and stays for its logs until its TTL, its deletion or a job of its name */
+    /* The job has finished, and stays for its logs until its TTL, its deletion or a job of its name. */
+    FATE_KEPT,
     FATE_LEFT_ALONE,
     FATE_DISCARDED,
 };
@@ -28,7 +29,7 @@ enum fate {
 struct remote_job {
     const char *key; /* NAMESPACE/NAME */
     const char *uid, *path;
-    char job_id[JOB_ID_LENGTH + 1]; /* empty unless this gateway made it */
+    char job_id[JOB_ID_LENGTH + 1]; /* This is empty unless this gateway made the job. */
     int attempt;
     bool is_check; /* This gateway has made it only to ask a question: see orders.h. */
     bool deleting;
@@ -50,7 +51,7 @@ void seen_job_clear(struct seen_job *seen);
 struct remote_claim {
     char *uid, *path;
     char job_id[JOB_ID_LENGTH + 1];
-    int64_t review_at; /* when to ask again whether it is to go, by clock_now */
+    int64_t review_at; /* Whether the claim is to go is asked again then, by clock_now. */
 };
 
 /* The last lines of one pod's logs, which its operator has saved. It lasts until the loop's next turn. */
@@ -66,9 +67,10 @@ struct remote_tail {
 enum log_safety { LOGS_AWAITED, LOGS_STORED, LOGS_AT_RISK };
 
 struct member_observer {
-    /* Whether an attempt or a check has the remote job. */
+    /* Returns whether an attempt or a check has the remote job. */
     bool (*follows)(void *context, const struct member *member, const struct remote_job *remote);
-    /* Whether it shows an end that has yet to be stored, so that its deletion must not be completed. */
+    /* Returns whether the remote job shows an end that has yet to be stored, so that its deletion must not be
+     * completed. */
     bool (*needs)(void *context, const struct member *member, const struct remote_job *remote);
     void (*seen)(void *context, struct member *member, const struct remote_job *remote,
                  const struct seen_job *seen, bool is_new);
@@ -77,9 +79,9 @@ struct member_observer {
                  const struct seen_job *last, const char *successor);
     /* Must lead to member_set_fate. Nothing is deleted that the store does not know to have ended. */
     void (*judge)(void *context, struct member *member, const struct remote_job *remote);
-    /* It has caught up, or its standing has changed. */
+    /* The member has caught up, or its standing has changed. */
     void (*changed)(void *context, struct member *member);
-    /* Its jobs are being listed anew, so the resource versions seen so far mean nothing any more. */
+    /* The member's jobs are being listed anew, so the resource versions seen so far mean nothing any more. */
     void (*listing)(void *context, struct member *member);
     void (*tail)(void *context, struct member *member, const struct remote_tail *tail);
     /* This is asked before a job is deleted, and again for as long as its logs are awaited. */
@@ -91,15 +93,15 @@ struct member_settings {
     const char *name;
     struct labels labels;
     int preference;
-    bool configured; /* by the config file, and so not to be changed by a call */
+    bool configured; /* The config file has the member, so no call may change it. */
 };
 
 struct member_health {
-    const char *trouble; /* why it is not ready, or NULL */
-    int64_t heartbeat;   /* of its operator, by that one's clock */
+    const char *trouble; /* This says why the member is not ready, or is NULL. */
+    int64_t heartbeat;   /* This is the operator's heartbeat, by its own clock. */
     const char *cloud_failure;
-    int64_t cloud_as_of;      /* when its cloud's API last answered, if it fails now */
-    const json_t *stuck_pods; /* [{namespace, name, node}]; may be NULL */
+    int64_t cloud_as_of;      /* If the cloud's API fails now, it last answered then. */
+    const json_t *stuck_pods; /* This is [{namespace, name, node}], or NULL. */
     const json_t *nodes;      /* This is the report's nodeHealth, and NULL until there is a report. */
 };
 
@@ -114,27 +116,27 @@ struct member *members_get(struct members *members, const char *name);
 struct member *members_next(const struct members *members, const struct member *member);
 /* Looks again at what only time tells of each: slowness and silence. */
 void members_review(struct members *members);
-/* One that is not lost, and may have jobs of ours that are not accounted for; or NULL. */
+/* Returns a member that is not lost and may have jobs of ours that are not accounted for, or NULL. */
 const struct member *members_unheard(const struct members *members);
 
-/* From a ClusterSettings that has passed the schema. The name is borrowed. */
+/* Reads a ClusterSettings that has passed the schema. The name is borrowed. */
 void member_settings_read(struct member_settings *settings, const json_t *object, const char *path,
                           struct findings *findings);
-/* In place of any earlier connection. Takes over the kubeconfig's contents. */
+/* Replaces any earlier connection, and takes over the kubeconfig's contents. */
 void member_connect(struct member *member, const struct member_settings *settings,
                     struct kubeconfig *kubeconfig);
 void member_set_settings(struct member *member, const struct member_settings *settings);
 void member_set_standing(struct member *member, enum standing standing);
 /* While its removal is being written, it is given no attempt. */
 void member_set_leaving(struct member *member, bool leaving);
-/* It must have no attempt. */
+/* The member must have no attempt. */
 void member_destroy(struct member *member);
 /* `change` is 1 when an attempt begins there, and -1 when one has ended. */
 void member_count_attempt(struct member *member, int change);
 
 const char *member_name(const struct member *member);
 struct candidate *member_candidate(const struct member *member);
-/* NULL if all that is left of it is its name. */
+/* Returns NULL if all that is left of the member is its name. */
 struct kube *member_kube(const struct member *member);
 struct member_health member_health(const struct member *member);
 int member_attempt_count(const struct member *member);
@@ -144,25 +146,26 @@ bool member_is_live(const struct member *member);
 /* Returns whether its operator would understand orders for that remote job, or with NULL for a new one. */
 bool member_takes_orders(const struct member *member, const struct remote_job *remote);
 bool member_is_lost(const struct member *member);
-/* Whether what it holds of the cluster's MusterJobs is up to date. */
+/* Returns whether what the gateway holds of the cluster's MusterJobs is up to date. */
 bool member_is_current(const struct member *member);
-/* Whether it is current, and every job of ours that it has is accounted for. */
+/* Returns whether the member is current, and every job of ours that it has is accounted for. */
 bool member_is_heard(const struct member *member);
 
-/* identity.c: a cluster is known by the UID of its kube-system namespace. NULL if that is not known. */
+/* identity.c: a cluster is known by the UID of its kube-system namespace. This returns NULL if that is not
+ * known. */
 const char *member_identity(const struct member *member);
-/* For a member that has yet to be reached: what an attempt there has stored. */
+/* Gives a member that has yet to be reached the identity that an attempt there has stored. */
 void member_remember_identity(struct member *member, const char *identity);
-/* One that has this identity, other than `except`; or NULL. */
+/* Returns a member other than `except` that has this identity, or NULL. */
 const struct member *members_find_identity(const struct members *members, const char *identity,
                                            const struct member *except);
 /* Asks a cluster that is no member yet. `done` gets NULL if it does not tell within a few seconds. */
 void members_identify(struct members *members, const struct kubeconfig *kubeconfig,
                       void (*done)(void *context, const char *identity), void *context);
 
-/* epoch.c, with a shared store. From `until`, by clock_steady, nothing is written to any member. */
+/* epoch.c: this is for a shared store. From `until`, by clock_steady, nothing is written to any member. */
 void members_set_lead(struct members *members, int64_t epoch, int64_t until);
-/* 0 with a store of its own. */
+/* Returns 0 if the gateway has its store to itself. */
 int64_t members_epoch(const struct members *members);
 
 /* remote_claims.c. `*cursor` starts as NULL. */
@@ -177,11 +180,11 @@ bool member_tails_are_known(const struct member *member);
 const struct remote_job *member_job_named(const struct member *member, const char *namespace,
                                           const char *name);
 const struct remote_job *member_job_with_uid(const struct member *member, const char *uid);
-/* Those of this gateway's that are kept, having finished. */
+/* Counts this gateway's jobs that have finished and are kept. */
 int member_count_kept_jobs(const struct member *member);
 /* Every write up to this resource version has been seen. */
 int64_t member_jobs_version(const struct member *member);
-/* One that is left unjudged is asked about again after `delay`. */
+/* A job that is left unjudged is asked about again after `delay`. */
 void member_set_fate(struct member *member, const struct remote_job *remote, enum fate fate, int64_t delay);
 /* Removes the finished jobs whose pods mount the claim, since it cannot go before they do. The member may be
  * NULL. */

@@ -8,17 +8,17 @@
 #define OPERATOR_PATIENCE (30 * SECOND)
 #define FINALIZER_COLLECTOR "foregroundDeletion"
 
-/* Its moments are 0 for never. */
+/* An entry's moments are 0 for never. */
 struct remote_entry {
-    struct remote_job job; /* first, so that one is the other */
+    struct remote_job job; /* This comes first, so that a pointer to either is one to both. */
     char successor[JOB_ID_LENGTH + 1];
     bool listed;
-    bool collected;     /* the garbage collector has been at it */
+    bool collected;     /* The garbage collector has been at the job. */
     json_t *claims;     /* Once it has finished, this has the names of those that its pods mount. */
-    json_t *finalizers; /* as last seen; NULL if it had none */
-    int64_t release_at; /* when our finalizer and the garbage collector's are to be taken off */
-    int64_t collect_at; /* when the garbage collector is to stop its pods, if the operator has not */
-    int64_t expires_at; /* when its TTL ends */
+    json_t *finalizers; /* These are as last seen, and NULL if there were none. */
+    int64_t release_at; /* Our finalizer and the garbage collector's are to be taken off then. */
+    int64_t collect_at; /* The garbage collector is to stop the pods then, if the operator has not. */
+    int64_t expires_at; /* The job's TTL ends then. */
     json_t *migration;  /* See orders_migration. */
     int64_t guard_at, delete_at, migrate_at; /* Each of these requests may be sent again then. */
     UT_hash_handle hh;

@@ -11,7 +11,7 @@
 /* Opening a pod's log costs the API server half of what starting the pod does. In a burst of starts the gangs
  * go first, since their GPUs are idle meanwhile, and the kubelets keep the lines. */
 #define PATIENCE_IN_A_BURST MINUTE
-/* How often, at most, a container is read if its cluster has too many to follow. */
+/* A container is read no more often than this if its cluster has too many to follow. */
 #define POLL (30 * SECOND)
 enum { PODS_A_PAGE = 50, MOST_PODS_FROM_CACHE = 256 };
 /* The more that a listing has cost, the later the next one comes. */

@@ -6,12 +6,12 @@
 
 /* A busy cluster starts its gangs in waves, so the longer a burst is, the longer a gap it takes to end it. */
 #define GAP_A_JOB (SECOND / 5)
-/* 50 a second is also kube-scheduler's default limit. */
+/* This makes 50 requests a second, which is also kube-scheduler's default limit. */
 #define REST_A_REQUEST (SECOND / 50)
 #define REST_IN_A_BURST (SECOND / 10)
 enum { JOBS_OF_A_BURST = 10, JOBS_OF_A_LONG_BURST = 50 };
 
-/* It holds its namespace's turn until it is over. */
+/* A rest holds its namespace's turn until it is over. */
 struct namespace_rest {
     struct cluster_load *load;
     char *namespace;

@@ -14,7 +14,7 @@ struct pods {
     bool stopping;
 };
 
-/* What is being asked of one cluster. Each of its shares is charged to a namespace. */
+/* A load is what is being asked of one cluster. Each of its shares is charged to a namespace. */
 struct cluster_load {
     struct pods *pods;
     char *name;

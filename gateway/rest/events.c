@@ -2,7 +2,7 @@
 #include "gateway/rest/handlers.h"
 
 struct event_cursor {
-    int64_t after; /* negative for the present */
+    int64_t after; /* A negative number stands for the present. */
     bool started;
 };
 

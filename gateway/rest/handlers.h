@@ -45,7 +45,7 @@ route_handler route_usage, route_events, route_audit;
 struct job_key job_key_of(const struct request *request);
 json_t *job_view(const struct request *request, const struct job_row *job);
 json_t *event_view(const struct request *request, const struct event_row *event);
-/* From store_list_failed_logs; NULL if there are none. */
+/* Shows the rows from store_list_failed_logs, or returns NULL if there are none. */
 json_t *failure_view(const struct log_row *logs, size_t count);
 void find_job(struct request *request, enum job_detail detail, job_done *done);
 

@@ -6,7 +6,8 @@ void route_health(struct request *request)
     reply_json(request, 200, json_pack("{s:s}", "status", "ok"));
 }
 
-/* It listens only once its store is loaded, and no longer when it stops. No cluster's trouble counts here. */
+/* The gateway listens only once its store is loaded, and no longer when it stops. No cluster's trouble counts
+ * here. */
 void route_ready(struct request *request)
 {
     const char *failure = admin_store_failure(request_services(request)->admin);

@@ -13,7 +13,7 @@ enum { STALLED_READER_SECONDS = 60, MOST_A_CALLER = 256 };
 struct stream {
     struct request *request;
     struct stream_options options;
-    int64_t sent_at; /* 0 until it has started */
+    int64_t sent_at; /* This is 0 until the stream has started. */
     struct stream *prev, *next;
 };
 

@@ -4,17 +4,18 @@
 #include "gateway/server/state.h"
 
 struct stream_handlers {
-    void (*gone)(void *context);    /* the stream is no more */
-    void (*drained)(void *context); /* it takes more again */
-    void (*news)(void *context);    /* optional: something has been committed */
+    void (*gone)(void *context);    /* The stream is no more. */
+    void (*drained)(void *context); /* The stream takes more again. */
+    void (*news)(void *context);    /* Something has been committed. This may be NULL. */
 };
 
 struct stream_options {
     const struct stream_handlers *handlers;
     void *context;
     const char *type;
-    const char *heartbeat; /* optional: sent when it has been quiet for long */
-    bool is_reply; /* It ends by itself, so it counts as a reply, and a gateway that stops waits for it. */
+    const char *heartbeat; /* If set, this is sent when the stream has been quiet for long. */
+    /* The stream ends by itself, so it counts as a reply, and a gateway that stops waits for it. */
+    bool is_reply;
 };
 
 /* Takes over the request. NULL, with the request answered, if the client has gone or the caller has too many.

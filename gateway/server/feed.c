@@ -4,7 +4,7 @@
 struct feed {
     const struct feed_source *source;
     struct request *request;
-    struct stream *stream; /* both NULL once it has ended */
+    struct stream *stream; /* Both are NULL once the feed has ended. */
     struct timer *timeout;
     bool reading, behind, blocked;
 };

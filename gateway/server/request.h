@@ -30,12 +30,12 @@ const struct services *request_services(const struct request *request);
 const char *request_method(const struct request *request);
 /* As it was sent, not decoded. */
 const char *request_path(const struct request *request);
-/* What stands for the * in its route, decoded; or NULL. */
+/* Returns what stands for the * in the request's route, decoded, or NULL. */
 const char *request_subject(const struct request *request);
-/* NULL if it is absent or empty. */
+/* Returns NULL if the parameter is absent or empty. */
 const char *request_query(const struct request *request, const char *name);
 const char *request_header(const struct request *request, const char *name);
-/* It ends in NUL. */
+/* The body ends in NUL. */
 const char *request_body(struct request *request, size_t *length);
 struct caller *request_caller(const struct request *request);
 struct actor request_actor(const struct request *request);
@@ -80,6 +80,6 @@ int problem_status(enum problem_kind kind);
 /* If there is a problem, replies with it in the API's form. These return whether they have. */
 bool reply_problem(struct request *request, const struct problem *problem);
 bool reply_store_failure(struct request *request, const char *failure);
-/* The same, with a problem of one error. `field` may be NULL. It returns false. */
+/* Replies with a problem of one error, and returns false. `field` may be NULL. */
 bool request_refuse(struct request *request, enum problem_kind kind, const char *field, const char *format,
                     ...) PRINTF(4, 5);

@@ -8,10 +8,10 @@ typedef void route_handler(struct request *request);
 /* The fields that most routes leave out come last. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 struct route {
-    const char *method, *pattern; /* a * stands for one part of the path */
+    const char *method, *pattern; /* A * in the pattern stands for one part of the path. */
     route_handler *handle;
     enum access access;
-    const char *parameters; /* of the query, each followed by a space */
+    const char *parameters; /* These are the query's parameters, each followed by a space. */
     enum body_cost cost;
 };
 

@@ -16,14 +16,15 @@ struct frontend {
 };
 
 struct server_options {
-    struct http_server_options http; /* where and within which limits; the server fills in the rest */
+    /* These say where to listen and within which limits. The server fills in the rest. */
+    struct http_server_options http;
     struct services services;
-    const struct frontend *const *frontends; /* in the order that they are asked; the last owns every path */
+    const struct frontend *const *frontends; /* These are asked in order, and the last owns every path. */
 };
 
 struct server *server_create(struct event_base *loop, const struct server_options *options,
                              struct error *error);
-/* In place of those that it was made with. No request may be under way. */
+/* Replaces the options that the server was made with. No request may be under way. */
 void server_take_over(struct server *server, struct services services,
                       const struct frontend *const *frontends);
 const char *server_url(const struct server *server);

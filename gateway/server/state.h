@@ -12,7 +12,7 @@ struct server {
     struct stream *streams;
     struct shares *seats, *memory; /* See turns.c. */
     struct timer *news;
-    uint64_t replies[5]; /* since the start, by the status's first digit, from 1 */
+    uint64_t replies[5]; /* These count the replies since the start, by the status's first digit, from 1. */
     struct histogram reply_time;
 };
 
@@ -20,7 +20,7 @@ struct request {
     struct server *server;
     const struct frontend *frontend;
     struct evhttp_request *http;
-    struct caller *caller; /* NULL on an open route */
+    struct caller *caller; /* This is NULL on an open route. */
     struct key_wait key_wait;
     int64_t began_at;
     char *address, *subject; /* The first is the client's. */
@@ -29,12 +29,12 @@ struct request {
     size_t length;
     void *state;
     void (*release)(void *state);
-    struct payer *payer; /* It is NULL until the caller is known. */
+    struct payer *payer; /* This is NULL until the caller is known. */
     struct charge seat, turn;
     enum lane lane;
-    bool may_be_dropped;             /* It ends if its client hangs up. */
-    const struct request_work *work; /* This is what request_queue was given, */
-    void *under_way;                 /* and this is what that has started. */
+    bool may_be_dropped;             /* The request ends if its client hangs up. */
+    const struct request_work *work; /* request_queue was given this. */
+    void *under_way;                 /* The work has started this. */
     struct timer *delay;
 };
 

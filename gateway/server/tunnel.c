@@ -10,8 +10,8 @@ enum { MOST_BUFFERED = 256 << 10, BLOCK = 16 << 10, STALLED_SECONDS = 600 };
 
 struct splice {
     struct stream *stream;
-    struct tunnel *tunnel;      /* NULL once it has closed */
-    struct bufferevent *socket; /* NULL until it has opened */
+    struct tunnel *tunnel;      /* This is NULL once the tunnel has closed. */
+    struct bufferevent *socket; /* This is NULL until the tunnel has opened. */
 };
 
 static void on_gone(void *context)
@@ -132,7 +132,7 @@ void reply_tunnel(struct request *request, struct tunnel_target target, const ch
     target.method = request_method(request);
     target.query = text_get(&query);
     target.upgrade = upgrade.data;
-    /* Only the program, since its arguments may be secret. */
+    /* Only the program is named, since its arguments may be secret. */
     target.summary =
         text_or(request_query(request, "command"), text_or(request_query(request, "ports"), "ports"));
 

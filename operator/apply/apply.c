@@ -15,7 +15,7 @@ struct execution {
     struct record *record;
     enum stage stage;
     int pending, round;
-    int saving; /* tails, which come before any deletion */
+    int saving; /* This many tails are being saved, which comes before any deletion. */
     char *path, *namespace;
     json_t *state_patch, *status_patch, *events;
     char *shown;
@@ -25,7 +25,7 @@ struct execution {
 
 struct execution_step {
     struct execution *execution;
-    const struct child_action *action; /* NULL for a write to the job itself */
+    const struct child_action *action; /* This is NULL for a write to the job itself. */
 };
 
 static void advance(struct execution *execution);

@@ -23,7 +23,7 @@ enum {
     TAIL_LINES = 4000,
     LARGEST_TAIL = 256 << 10,
     LARGEST_FOR_POD = 640 << 10,
-    OVERLAP_LINES = 20, /* by which a gateway sees that the second tail goes on from the first */
+    OVERLAP_LINES = 20, /* By these lines a gateway sees that the second tail goes on from the first. */
     LARGEST_SECOND_TAIL = 64 << 10,
 };
 
@@ -48,7 +48,7 @@ struct capture {
     struct tail_reading *readings;
     int pending;
     bool following;
-    struct timer *patience; /* NULL once no deletion waits */
+    struct timer *patience; /* This is NULL once no deletion waits. */
     void (*saved)(void *context);
     void *context;
     struct charge slot;

@@ -14,7 +14,7 @@ struct device_ledger {
     struct cache *cache;
     struct facts *facts;
     struct mirror *mirrors[MIRRORS];
-    json_t *asked; /* the asks, as they were before the survey */
+    json_t *asked; /* These are the asks, as they were before the survey. */
     json_t *survey;
     struct digest digest;
 };

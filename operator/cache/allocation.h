@@ -7,5 +7,5 @@
 struct device_ledger *allocation_watch(struct cache *cache, struct facts *facts);
 /* Returns whether anything has changed. */
 bool allocation_refresh(struct device_ledger *allocation);
-/* Of what the claims that users write come to. */
+/* Returns a digest of what the claims that users write come to. */
 const char *allocation_digest(const struct device_ledger *allocation);

@@ -9,7 +9,7 @@ enum addition_source { FROM_STORAGE, FROM_SLICES, FROM_CLAIMS, ADDITION_SOURCES 
 struct cache {
     struct kube *kube;
     const struct operator_config *config;
-    struct timer *tick; /* has the loop look at what has changed */
+    struct timer *tick; /* This has the loop look at what has changed. */
     struct watch **watches;
     size_t watch_count;
     struct watch *child_watches[CHILD_TYPES];
@@ -18,28 +18,29 @@ struct cache {
     struct mirror *mirrors;
     struct node *nodes;
     struct health *health;
-    json_t *epochs;                      /* by gateway */
-    json_t *additions[ADDITION_SOURCES]; /* see nodes_add */
-    json_t *claimable;                   /* the asks of clusters/capacity/model/devices.h */
-    json_t *definitions;                 /* the training runtimes, if it serves TrainJobs; else NULL */
+    json_t *epochs;                      /* These are by gateway. */
+    json_t *additions[ADDITION_SOURCES]; /* See nodes_add. */
+    json_t *claimable;                   /* These are the asks of clusters/capacity/model/devices.h. */
+    /* These are the training runtimes if the operator serves TrainJobs, and else NULL. */
+    json_t *definitions;
     struct job_watch *sources;
     struct record *records;
-    int64_t newest_job; /* the highest resource version of a MusterJob seen */
+    int64_t newest_job; /* This is the highest resource version of a MusterJob seen. */
     struct tail_store *tails;
     struct {
         struct shares *reading, *following; /* These are NULL until they are needed. */
-    } captures;                             /* of tails */
+    } captures;                             /* A capture saves one pod's tails. */
 
-    /* What the next tick has to do. */
+    /* The fields below say what the next tick has to do. */
     struct record **dirty;
     size_t dirty_count;
     bool nodes_changed;
-    bool room_changed; /* some may have appeared */
-    bool pods_came;    /* which a gang's affinity or spread may wait for */
+    bool room_changed; /* Some room may have appeared. */
+    bool pods_came;    /* Pods have come, which a gang's affinity or spread may wait for. */
     bool report_changed;
 
-    int acting;  /* plans with actions that are being carried out */
-    int untried; /* jobs' pods that kube-scheduler has yet to come to */
+    int acting;  /* This many plans have actions that are being carried out. */
+    int untried; /* kube-scheduler has yet to come to this many of the jobs' pods. */
     int64_t scheduler_moved_at;
     uint64_t reconciles, failed_reconciles;
 };

@@ -8,7 +8,7 @@ struct child_watch {
 };
 
 struct child {
-    struct observed_child observed; /* first, so that one is the other */
+    struct observed_child observed; /* This comes first, so that a pointer to either is one to both. */
     struct record *owner;
 };
 

@@ -2,7 +2,7 @@
 
 #include "api/kube/names.h"
 
-/* Only the highest counts, since an earlier leader's own write may come late too. */
+/* Only the highest epoch counts, since an earlier leader's own write may come late too. */
 static void *on_record(void *context, void *value, json_t *object)
 {
     struct cache *cache = context;

@@ -7,16 +7,17 @@ enum { MOST_REPORTED_OBJECTS = 10000 };
 
 struct facts {
     struct cache *cache;
-    json_t *raw;           /* by namespace ("" for none), then by kind, then by UID */
-    json_t *compiled;      /* by namespace, in the report's form */
-    json_t *stale;         /* the namespaces whose compiled form is out of date */
-    json_t *device_claims; /* by namespace */
+    json_t *raw;           /* These are by namespace ("" for none), then by kind, then by UID. */
+    json_t *compiled;      /* These are by namespace, in the report's form. */
+    json_t *stale;         /* These are the namespaces whose compiled form is out of date. */
+    json_t *device_claims; /* These are by namespace. */
 };
 
 struct fact_kind {
     const char *api_version, *plural, *kind;
     bool metadata_only;
-    json_t *(*read)(const json_t *object, const char *kind); /* what to keep of it; NULL for nothing */
+    /* Returns what to keep of an object, or NULL for nothing. */
+    json_t *(*read)(const json_t *object, const char *kind);
     void (*compile)(json_t *namespace, json_t *kept);
 };
 

@@ -7,14 +7,14 @@
 #define AFTERMATH (10 * MINUTE)
 #define NOT_READY "NotReady"
 
-/* Those of the most recent faults, so that the report fits in etcd. */
+/* Only the records of the most recent faults are kept, so that the report fits in etcd. */
 enum { MOST_RECORDS = 500 };
 
 struct health {
     struct cache *cache;
     struct timer *timer;
-    json_t *restored; /* by node; NULL once they have been taken in */
-    json_t *orders;   /* an admin's, by node: {cordoned, version} */
+    json_t *restored; /* These are by node, and NULL once they have been taken in. */
+    json_t *orders;   /* These are an admin's orders, as {cordoned, version} by node. */
 };
 
 static void ask_for_refresh(void *context)

@@ -5,7 +5,7 @@
 #include "operator/cache/nodes.h"
 
 struct health *health_watch(struct cache *cache);
-/* From the last report. */
+/* Takes in the nodes' records from the last report. */
 void health_restore(struct health *health, const json_t *report);
 /* After the nodes have changed, and have their pools. */
 void health_refresh(struct health *health);

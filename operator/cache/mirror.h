@@ -7,19 +7,19 @@
 struct mirror {
     struct cache *cache;
     const char *plural;
-    json_t *(*read)(const json_t *object); /* what to keep of it; NULL for nothing */
+    json_t *(*read)(const json_t *object); /* Returns what to keep of an object, or NULL for nothing. */
     struct watch *watch;
-    json_t *items; /* by NAME or NAMESPACE/NAME */
+    json_t *items; /* These are by NAME or NAMESPACE/NAME. */
     bool changed, known;
     struct mirror *next;
 };
 
 struct mirror *mirror_start(struct cache *cache, const char *api_version, const char *plural,
                             json_t *(*read)(const json_t *object));
-/* Whether it has changed since the last call. It brings `known` up to date, which a resource that is not
- * served is too. */
+/* Returns whether the mirror has changed since the last call. This brings `known` up to date, and a resource
+ * that is not served counts as known. */
 bool mirror_take_change(struct mirror *mirror);
-/* Whether this is the watch of a mirror that has nothing that could go stale. */
+/* Returns whether this is the watch of a mirror that has nothing that could go stale. */
 bool mirrors_do_without(const struct cache *cache, const struct watch *watch);
 /* Adds `unread` to a report's detail. */
 void mirrors_write(const struct cache *cache, json_t *report);

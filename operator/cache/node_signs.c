@@ -2,8 +2,8 @@
 
 #define DEVICES_MISSING "DevicesMissing"
 
-/* Those of node-problem-detector's own monitors, and of GKE's. Pressure on memory or disk is not among them:
- * any pod can cause it, and Kubernetes taints the node. */
+/* These conditions are from node-problem-detector's own monitors, and from GKE's. Pressure on memory or disk
+ * is not among them: any pod can cause it, and Kubernetes taints the node. */
 static const char *const bad_if_true[] = {"KernelDeadlock",
                                           "ReadonlyFilesystem",
                                           "ReadOnlyRootFileSystem",

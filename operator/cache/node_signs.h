@@ -4,11 +4,12 @@
 #include "operator/config/config.h"
 
 struct node_signs {
-    char *ailment, *detail; /* a condition's type, or DevicesMissing; NULL if it shows none */
-    bool bars;              /* no pod is likely to work there */
-    char *notice;           /* the taint, label or condition by which it announces its end; or NULL */
-    int64_t devices;        /* accelerators that it offers */
-    int64_t most_devices;   /* that it has offered, since it last was not ready */
+    /* The ailment is a condition's type or DevicesMissing, and NULL if the node shows none. */
+    char *ailment, *detail;
+    bool bars;       /* No pod is likely to work on the node. */
+    char *notice;    /* The node announces its end by this taint, label or condition, unless this is NULL. */
+    int64_t devices; /* The node offers this many accelerators. */
+    int64_t most_devices; /* The node has offered this many since it last was not ready. */
     bool has_been_ready;
 };
 

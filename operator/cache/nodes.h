@@ -10,14 +10,14 @@ struct node {
     struct node_group group;
     uint32_t hash;
     struct resources used;
-    struct resources announced; /* the Node's own allocatable */
-    size_t own_labels;          /* those of the class that follow are added */
-    int users;                  /* pods that point here; the record outlives its Node while there are any */
+    struct resources announced; /* This is the Node's own allocatable. */
+    size_t own_labels;          /* The class's labels past this many are added ones. */
+    int users;   /* This many pods point here, and the record outlives its Node while there are any. */
     int objects; /* Nodes of this name: 0, 1, or 2 for a moment when a list shows one replaced */
-    enum node_state own_state; /* the class's also tells of Muster's own cordons */
+    enum node_state own_state; /* Unlike the class's state, this does not tell of Muster's own cordons. */
     struct node_signs signs;
     struct node_record record;
-    const char *standing; /* see health.c; NULL while it is sound */
+    const char *standing; /* This is NULL while the node is sound. See health.c. */
     char *digest;
     int64_t created_at, lost_at;
     UT_hash_handle hh;

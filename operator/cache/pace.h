@@ -7,5 +7,5 @@
 /* `object` is NULL once the pod is gone, or no longer a job's. */
 void pace_note_pod(struct cache *cache, struct observed_pod *pod, const json_t *object);
 bool pace_scheduler_is_behind(struct cache *cache);
-/* Whether a job that holds no room may have its turn now. If not, a later tick is sure to come. */
+/* Returns whether a job that holds no room may have its turn now. If not, a later tick is sure to come. */
 bool pace_admits(struct cache *cache);

@@ -208,7 +208,7 @@ void pods_forget_gone(struct record *record)
         if (!pod->observed->gone || !(pod->judged || !record->observed.object))
             continue;
         destroy(record->cache, pod);
-        /* Its status may list the pod as discarded, which tells a gateway that it still holds room. */
+        /* The job's status may list the pod as discarded, which tells a gateway that it still holds room. */
         if (record->observed.object && record->in_flight.lists_discarded)
             record_touch(record);
     }

@@ -7,12 +7,12 @@
 
 /* Every pod that holds room. Only a job's own have more than that. */
 struct pod {
-    struct node *node; /* bound to, or reserved on; may be NULL */
+    struct node *node; /* The pod is bound to this node, or has room reserved on it. This may be NULL. */
     struct resources requests;
-    struct resident resident; /* of the node, while it is counted */
-    bool has_devices;         /* its requests have what its device claims come to */
-    bool counted;             /* in the node's use */
-    bool judged;              /* it is gone, and a pass has seen that */
+    struct resident resident; /* The pod is a resident of its node while it is counted. */
+    bool has_devices;         /* The requests include what the pod's device claims come to. */
+    bool counted;             /* The pod counts in its node's use. */
+    bool judged;              /* The pod is gone, and a pass has seen that. */
     bool tail_saved;
     struct record *owner;
     struct observed_pod *observed;
@@ -27,13 +27,13 @@ struct job_watch {
     struct job_watch *next;
 };
 
-/* What reports need of a role. */
+/* An outline is what reports need of a role. */
 struct role_outline {
     char *name;
-    int least; /* its pods of the gang's minimum, at any size */
+    int least; /* The role has this many pods in the gang's minimum, at any size. */
 };
 
-/* What the watches have shown of a job and of all that it owns. Only this folder writes it. */
+/* This is what the watches have shown of a job and of all that it owns. Only this folder writes it. */
 struct observed_job {
     const struct job_watch *source;
     const struct kind *kind;
@@ -50,7 +50,7 @@ struct observed_job {
     struct silence *silence; /* This is NULL unless the job's output is listened for. */
 };
 
-/* What has been read from a job's spec. Only record.c writes it. */
+/* This is what has been read from a job's spec. Only record.c writes it. */
 struct parsed_job {
     struct job *job; /* This is from the last spec that could be read. */
     struct gang gang;
@@ -62,7 +62,8 @@ struct parsed_job {
     char *warnings;
 };
 
-/* What the operator is doing for a job, and how its last actions went. A restart may lose all of it. */
+/* This is what the operator is doing for a job, and how its last actions went. A restart may lose all of it.
+ */
 struct job_in_flight {
     struct plan plan; /* The last plan is kept for its holds. */
     int requests;     /* The job is not reconciled until these have ended. */
@@ -110,13 +111,13 @@ void record_request_ended(struct record *record);
 /* Reads the spec again if it has changed. */
 void record_read_job(struct record *record, const json_t *object, const json_t *status);
 void record_forget_job(struct record *record);
-/* For a job that just runs. Parsed, it takes three times the memory of its text, and it parses quickly. */
+/* Keeps a job that just runs only as text. Parsed, it takes three times the memory, and it parses quickly. */
 void record_pack_job(struct record *record);
 /* Call before `object` is replaced by this one, whose spec may be unreadable. */
 void record_unpack_for(struct record *record, const json_t *next);
-/* -1 if it has no such role. */
+/* Returns -1 if the job has no such role. */
 int record_role(const struct record *record, const char *name);
-/* What a served job's annotation keeps for Muster: {uid, status, runtime}, or NULL. */
+/* Returns what a served job's annotation keeps for Muster, which is {uid, status, runtime}, or NULL. */
 json_t *record_read_state(const struct record *record, const json_t *object);
 /* Muster's status of the job, from wherever its kind keeps it; NULL if there is none. */
 json_t *record_read_status(const struct record *record, const json_t *object);

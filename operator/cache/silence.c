@@ -9,9 +9,9 @@ struct silence {
     struct timer *timer;
     int round;
     int64_t limit;
-    int64_t heard_at; /* by clock_steady; never before the line was written */
-    int64_t newest;   /* the time of the newest line, in nanoseconds */
-    char *speaker;    /* the path of the log that has it */
+    int64_t heard_at; /* This is by clock_steady, and never before the line was written. */
+    int64_t newest;   /* This is the time of the newest line, in nanoseconds. */
+    char *speaker;    /* This is the path of the log that has the newest line. */
     bool proved;
 
     /* A sweep asks one log after another. */

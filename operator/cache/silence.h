@@ -6,6 +6,6 @@
 
 /* After each pass: listens while the job runs, if it has asked for that. */
 void silence_follow(struct record *record, const struct status *status);
-/* Whether the gang of this round has been silent for too long. */
+/* Returns whether the gang of this round has been silent for too long. */
 bool silence_is_proved(const struct record *record, int round);
 void silence_stop(struct record *record);

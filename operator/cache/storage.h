@@ -6,5 +6,5 @@
 struct storage *storage_watch(struct cache *cache);
 /* Returns whether anything has changed. */
 bool storage_refresh(struct storage *storage);
-/* It does not change with claims that come and go with a pod. */
+/* The digest does not change with claims that come and go with a pod. */
 const char *storage_digest(const struct storage *storage);

@@ -72,10 +72,10 @@ bool operator_config_load(struct operator_config *config, const char *path, stru
                 .gang_timeout = duration(document, "gangTimeout", MINUTE),
                 /* A 20 GB image at 15 MB a second, and time to unpack it. */
                 .start_timeout = duration(document, "startTimeout", 30 * MINUTE),
-                /* As Kubernetes's Job controller. */
+                /* Kubernetes's Job controller has the same default. */
                 .job_backoff = duration(document, "jobBackoff", 10 * SECOND),
                 .stuck_after = duration(document, "stuckAfter", 30 * SECOND),
-                /* As long as the cluster autoscaler itself waits for a node. */
+                /* The cluster autoscaler itself waits this long for a node. */
                 .provisioning_timeout = duration(document, "provisioningTimeout", 15 * MINUTE),
                 /* Three of the cluster autoscaler's loops. */
                 .scale_up_grace = duration(document, "scaleUpGrace", 30 * SECOND),

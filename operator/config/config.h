@@ -6,14 +6,14 @@
 #include "operator/reconcile/reconcile.h"
 
 struct operator_config {
-    json_t *document; /* the strings and trees here point into it */
+    json_t *document; /* The strings and trees here point into the document. */
     struct reconcile_settings settings;
     int64_t node_lost_after, pool_rest, lease_duration;
     struct health_settings health;
-    json_t *bad_conditions, *ending_taints; /* of nodes, beside those that are built in */
+    json_t *bad_conditions, *ending_taints; /* These are for nodes, beside those that are built in. */
     const char *pool_label;
     json_t *pools, *gke, *auto_provisioning, *topology_levels;
-    const json_t *device_toleration; /* true, false, or NULL to tell from the nodes */
+    const json_t *device_toleration; /* This is true, false, or NULL to tell from the nodes. */
 };
 
 /* With no `path`, the defaults. */

@@ -5,5 +5,5 @@
 
 /* Adds to a pool's class the devices that its config counts by DeviceClass. */
 void offers_of_devices(const struct cache *cache, const json_t *counts, struct node_class *class);
-/* What the admin's limits leave to an autoscaler that makes up its own nodes. */
+/* Adds what the admin's limits leave to an autoscaler that makes up its own nodes. */
 void offers_of_autoscaler(const struct cache *cache, struct node_class *class, struct resources *free);

@@ -26,8 +26,9 @@ struct pools {
     struct cache *cache;
     struct gke *gke;
     struct watch *daemons;
-    json_t *known;   /* the config's and the cloud's, in the config's form, each with a `selector` */
-    json_t *history; /* by pool: failures, restingUntil, and what a real node has shown */
+    /* These are the config's pools and the cloud's, in the config's form, each with a `selector`. */
+    json_t *known;
+    json_t *history; /* For each pool, this has its failures, restingUntil, and what a real node has shown. */
     struct headroom **headrooms;
     size_t headroom_count;
     struct timer *rest_over;

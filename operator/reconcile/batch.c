@@ -5,22 +5,23 @@
 #include "base/pattern.h"
 #include "operator/reconcile/failure.h"
 
-/* As the Job controller's 10 minutes are to its 10 seconds. */
+/* The longest wait is this many times the first, as the Job controller's 10 minutes are to its 10 seconds. */
 enum { LONGEST_BACKOFF_FACTOR = 60 };
 
-/* How a role has failed. Rules match the reason and `wording`, which are the Job controller's. */
+/* An ending says how a role has failed. Rules match the reason and `wording`, which are the Job controller's.
+ */
 struct ending {
-    const char *reason; /* NULL while it has not */
+    const char *reason; /* This is NULL while the role has not failed. */
     char *wording, *message;
-    bool lost; /* only because the cluster took a pod away */
+    bool lost; /* The role failed only because the cluster took a pod away. */
     int index;
 };
 
-/* What a pod failure policy makes of one pod. */
+/* A verdict is what a pod failure policy makes of one pod. */
 struct verdict {
-    const char *action; /* NULL if no rule matches */
+    const char *action; /* This is NULL if no rule matches. */
     char *wording;
-    bool undecided; /* it depends on an exit code that is still to come */
+    bool undecided; /* The verdict depends on an exit code that is still to come. */
 };
 
 static int *retries_of(struct pass *pass, int role)

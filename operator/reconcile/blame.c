@@ -39,7 +39,7 @@ bool blame_excuses(const struct pass *pass, const struct observed_pod *pod)
 {
     if (!pod || !pod->node_fault || pod->phase == POD_SUCCEEDED)
         return false;
-    /* Its peers may give up before a pod that hangs on a broken device does. */
+    /* The peers of a pod that hangs on a broken device may give up before it does. */
     for (int role = 0;
          role < pass->job->role_count && (pass->job->restart_gang || pass->job->roles[0].groups); role++)
         for (int index = 0; index < pass->sizes[role]; index++)

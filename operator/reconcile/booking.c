@@ -3,7 +3,7 @@
 
 /* GKE keeps other pods off the nodes of a queued request with this taint. */
 #define QUEUED_TAINT "cloud.google.com/gke-queued"
-/* It is true of a job from its first queued request on. */
+/* This condition is true of a job from its first queued request on. */
 #define CONDITION_QUEUED "QueuedProvisioning"
 
 static const char *class_of(const struct pass *pass)

@@ -21,8 +21,8 @@ static bool goes_with_finished_job(struct pass *pass, const struct observed_pod 
                                                pass_is_due(pass, status->finished_at + LINGER));
 }
 
-/* Its main container has ended, and a helper keeps it running. A gang that restarts whole keeps its room
- * anyway. */
+/* Returns whether a helper keeps the pod running after its main container has ended. A gang that restarts
+ * whole keeps its room anyway. */
 static bool has_outlived_its_work(struct pass *pass, const struct observed_pod *pod)
 {
     int role = job_role(pass->job, pod->role);

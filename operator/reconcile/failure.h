@@ -9,11 +9,11 @@
 /* Something that has gone wrong in one slot. */
 struct incident {
     int role, index;
-    const struct observed_pod *pod; /* may be NULL */
+    const struct observed_pod *pod; /* This may be NULL. */
     const char *reason, *message;
     bool users_fault;
-    bool for_kubelet; /* the kubelet would have restarted the container, had the pod no fence */
-    bool uncounted;   /* by its rule, though it is the user's fault */
+    bool for_kubelet; /* The kubelet would have restarted the container, had the pod no fence. */
+    bool uncounted;   /* A rule keeps the restart from counting, though it is the user's fault. */
 };
 
 /* If the cluster has taken the slot's pod away, says how in a new string, and gives the reason. Else NULL. */

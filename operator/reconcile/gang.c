@@ -141,7 +141,7 @@ static void seek_admission(struct pass *pass)
 }
 
 struct standing {
-    int needed, bound, running, missing; /* of the gang's minimum */
+    int needed, bound, running, missing; /* Each counts pods of the gang's minimum. */
     const struct observed_pod *troubled;
 };
 

@@ -5,17 +5,17 @@
 #include "operator/reconcile/reconcile.h"
 
 struct slot {
-    const struct observed_pod *pod; /* the current one, or NULL */
-    bool taken;                     /* its name is, by any pod of the job */
+    const struct observed_pod *pod; /* This is the current pod, or NULL. */
+    bool taken;                     /* Some pod of the job has the slot's name. */
 };
 
 /* A role's current pods. `live` ones have not ended, and the others count among those. */
 struct tally {
-    int crashing; /* in the phase Running, with a container that does not run */
+    int crashing; /* These are in the phase Running, with a container that does not run. */
     int live, bound, running, ready, succeeded, failed, leaving;
-    int resting; /* under a batch policy: have failed, and are yet to be counted or wait for their index's
-                    retry */
-    bool closed; /* see batch_is_closed */
+    /* Under a batch policy, these have failed, and are yet to be counted or wait for their index's retry. */
+    int resting;
+    bool closed; /* See batch_is_closed. */
     bool complete;
 };
 
@@ -25,22 +25,22 @@ struct pass {
     struct status *status;
     struct plan *plan;
     int64_t now;
-    struct slot **slots; /* by role, then by index */
+    struct slot **slots; /* These are by role, then by index. */
     struct tally *tallies;
     int *sizes;
-    int leaving; /* pods of earlier rounds and discarded ones, which still hold room */
+    int leaving; /* This many discarded pods, and pods of earlier rounds, still hold room. */
     int placeholders;
     const char *claim_suffix;
-    json_t *wanted; /* children that provisioning needs, beside the job's own */
+    json_t *wanted; /* Provisioning needs these children, beside the job's own. */
 };
 
 /* pass.c */
 void pass_wake_at(struct pass *pass, int64_t moment);
-/* Whether the moment has come. If not, asks to be woken then. */
+/* Returns whether the moment has come, and if not asks to be woken then. */
 bool pass_is_due(struct pass *pass, int64_t moment);
 /* Sorts the pods into slots again, after the status has changed. */
 void pass_survey(struct pass *pass);
-/* Whether the job, at its present sizes, has this role and index. `role` is from job_role. */
+/* Returns whether the job, at its present sizes, has this role and index. `role` is from job_role. */
 bool pass_has_slot(const struct pass *pass, int role, int index);
 bool pass_is_current(const struct pass *pass, const struct observed_pod *pod);
 bool pod_has_ended(const struct observed_pod *pod);
@@ -75,11 +75,11 @@ bool failure_recover(struct pass *pass, const char *reason, const char *message)
 
 /* blame.c. A node that is avoided is used only if no other will do. */
 void blame_avoid(struct pass *pass, const struct observed_pod *pod);
-/* Whether the pod has failed, or made its peers fail, by its node's fault. It takes NULL. */
+/* Returns whether the pod has failed, or made its peers fail, by its node's fault. It takes NULL. */
 bool blame_excuses(const struct pass *pass, const struct observed_pod *pod);
-/* Before failures are judged. */
+/* Call this before failures are judged. */
 void blame_survey(struct pass *pass);
-/* For a retry that the job is charged for. `failed` may be NULL. */
+/* Notes a retry that the job is charged for. `failed` may be NULL. */
 void blame_note_retry(struct pass *pass, const struct observed_pod *failed);
 /* Blames the node of that failure, once the job has done well without it. */
 void blame_conclude(struct pass *pass);
@@ -113,24 +113,24 @@ void room_remember_nodes(struct pass *pass);
 void room_confine(const struct pass *pass, int role, const struct node_class *class, json_t *selector);
 /* Returns false if some are left for the next pass, with their room held. */
 bool room_create_pods(struct pass *pass);
-/* Whether the roles that this one depends on are ready. */
+/* Returns whether the roles that this one depends on are ready. */
 bool room_role_may_start(const struct pass *pass, int role);
-/* Whether it waits for another role to finish, so that the job is running without it. */
+/* Returns whether the role waits for another to finish, so that the job is running without it. */
 bool room_role_is_later_step(const struct pass *pass, int role);
 
 /* provision.c: gets a gang's room before its pods are made, where pools must grow or the fit is unproven. */
-/* It goes by the plan's fit. */
+/* The request goes by the plan's fit. */
 void provision_begin(struct pass *pass);
 /* Returns true once the gang has its nodes. */
 bool provision_advance(struct pass *pass);
 
-/* How far that has come. */
+/* This says how far provisioning has come. */
 struct provisioning_progress {
     bool complete;
-    const char *failure;                /* of a pool, for certain */
-    const char *stall;                  /* of a pool, if it lasts */
-    const struct observed_pod *refused; /* a placeholder that kube-scheduler has no node for */
-    int *unbound;                       /* by role: pods whose room no placeholder holds */
+    const char *failure;                /* A pool has failed for certain. */
+    const char *stall;                  /* A pool has stalled, which is a failure if it lasts. */
+    const struct observed_pod *refused; /* kube-scheduler has no node for this placeholder. */
+    int *unbound; /* For each role, this counts the pods whose room no placeholder holds. */
 };
 
 /* placeholders.c: asks by pods that stand in for the real ones. */
@@ -158,9 +158,9 @@ void children_sync(struct pass *pass);
 const char *claims_choose_suffix(const struct pass *pass);
 /* Makes a claim that is about to be created the job's, and not the attempt's. */
 void claims_mark(const struct pass *pass, json_t *claim);
-/* The same for one that exists: a merge patch, or NULL if it needs none. */
+/* Returns a merge patch that does the same for a claim that exists, or NULL if it needs none. */
 json_t *claims_detach(const struct pass *pass, const struct observed_child *child);
 /* cleanup.c: deletes the pods that are no longer wanted, and a job whose TTL has ended. */
 void cleanup(struct pass *pass);
-/* usage.c: what the pods hold, for a gateway's accounts. */
+/* usage.c: writes what the pods hold, for a gateway's accounts. */
 void usage_write(struct pass *pass);

@@ -12,9 +12,9 @@
 
 struct reconcile_settings {
     int64_t gang_timeout, start_timeout, provisioning_timeout;
-    int64_t scale_up_grace; /* for which an autoscaler that cannot add a node may change its mind */
-    int64_t job_backoff;    /* the first wait before a pod is retried under a batch policy */
-    int64_t stuck_after;    /* the end of a pod's grace period */
+    int64_t scale_up_grace; /* An autoscaler that cannot add a node may change its mind for this long. */
+    int64_t job_backoff;    /* This is the first wait before a pod is retried under a batch policy. */
+    int64_t stuck_after;    /* A pod is stuck this long after the end of its grace period. */
     int max_recoveries;
     const char *coscheduling_name;
     struct helper_images images;
@@ -29,18 +29,19 @@ struct observed_pod {
     int index, round;
     bool placeholder;
     int64_t version;
-    enum pod_phase phase; /* as its main container has it, where one is named */
-    bool holds_room;      /* any of its containers may still run */
+    enum pod_phase phase; /* Where a main container is named, the phase is that container's. */
+    bool holds_room;      /* Some container of the pod may still run. */
     bool bound, ready;
-    bool initializing; /* an init container of the user's is at work */
-    /* What keeps a container from being started. */
+    bool initializing; /* An init container of the user's is at work. */
+    /* This says what keeps a container from being started. */
     enum { NOT_BLOCKED, BLOCKED_PERHAPS_BY_NODE, BLOCKED_BY_SPEC } blocked;
-    /* By its kubelet. Only the last is the node's fault; a pod can bring about the others. */
+    /* A kubelet may reject a pod. Only an unexpected rejection is the node's fault, since a pod can bring
+     * about the others. */
     enum { NOT_REJECTED, REJECTED, REJECTED_UNEXPECTEDLY } rejected;
-    bool untried;   /* kube-scheduler has yet to come to it */
-    bool disrupted; /* stopped from outside before it ended: evicted, preempted, rejected or deleted */
-    bool gone;      /* deleted, and shown only so that its end is not missed */
-    /* What the autoscaler has said of a placeholder. */
+    bool untried;   /* kube-scheduler has yet to come to the pod. */
+    bool disrupted; /* The pod was evicted, preempted, rejected or deleted before it ended. */
+    bool gone;      /* The pod has been deleted, and is shown only so that its end is not missed. */
+    /* The next fields have what the autoscaler has said of a placeholder. */
     bool scale_up_triggered;
     char *scale_up_failure, *no_scale_up;
     struct string_list failed_zones;
@@ -49,14 +50,15 @@ struct observed_pod {
      */
     json_t *evidence;
     int64_t created_at, bound_at, ended_at;
-    int64_t fenced_at;       /* when it stops itself; 0 for never */
-    int64_t stuck_at;        /* when it counts as stuck, if it is being deleted */
-    int64_t deleted_by;      /* when its grace period ends, if it is being deleted */
-    char *reason, *message;  /* its trouble, or NULL */
-    struct node_group *node; /* where it is or is to be; may be NULL */
-    int64_t node_lost_at;    /* when that node counts as lost; 0 while it is well */
-    const char *node_notice; /* by which that node announces its end, or NULL */
-    const char *node_fault;  /* one that it has shown since the pod was made, and of late; or NULL */
+    int64_t fenced_at;       /* The pod stops itself then, or with 0 never. */
+    int64_t stuck_at;        /* A pod that is being deleted counts as stuck then. */
+    int64_t deleted_by;      /* The grace period of a pod that is being deleted ends then. */
+    char *reason, *message;  /* These tell of the pod's trouble, or are NULL. */
+    struct node_group *node; /* The pod is on this node, or is to be. This may be NULL. */
+    int64_t node_lost_at;    /* The node counts as lost then. This is 0 while it is well. */
+    const char *node_notice; /* The node announces its end by this, unless it is NULL. */
+    /* The node has shown this fault of late, and since the pod was made. This may be NULL. */
+    const char *node_fault;
     const struct resources *requests;
 };
 
@@ -64,13 +66,13 @@ struct observed_child {
     enum child_type type;
     char *uid, *name, *hash;
     bool deleting;
-    bool owned;       /* by the job, so that it would go with it */
-    bool provisioned; /* of a ProvisioningRequest, as are the next two */
+    bool owned;       /* The job owns the child, which so would go with it. */
+    bool provisioned; /* This field and the next two are for a ProvisioningRequest. */
     char *failure;
-    char *unmet; /* why it is not provisioned yet, while it is still being tried */
+    char *unmet; /* This says why the request is not provisioned yet, while it is still being tried. */
 };
 
-/* What went wrong with the last actions. */
+/* An obstacle is what went wrong with the last actions. */
 struct obstacle {
     enum { OBSTACLE_NONE, OBSTACLE_PASSING, OBSTACLE_REFUSED, OBSTACLE_INVALID } kind;
     int round;
@@ -82,14 +84,14 @@ struct reconcile_input {
     const struct reconcile_settings *settings;
     int64_t now;
     const struct job *job;
-    struct gang *gang; /* the job's; its counts are scratch space */
+    struct gang *gang; /* The counts of the job's gang are scratch space. */
     struct owner owner;
     int64_t generation;
     int attempt;
-    bool from_gateway;            /* then it is given back rather than kept waiting */
-    const char *gateway, *job_id; /* the ids of that gateway and its job; may be NULL */
+    bool from_gateway;            /* A gateway's job is given back rather than kept waiting. */
+    const char *gateway, *job_id; /* These are the ids of the gateway and of its job, or NULL. */
     struct orders orders;
-    int64_t leased_until; /* 0 if it has no lease */
+    int64_t leased_until; /* This is 0 if the job has no lease. */
     bool deleting;
     struct observed_pod **pods;
     size_t pod_count;
@@ -97,13 +99,15 @@ struct reconcile_input {
     size_t child_count;
     struct obstacle obstacle;
 
-    struct snapshot *snapshot; /* with every other job's holds taken out; left as it was found */
+    /* Every other job's holds have been taken out of the snapshot, which is left as it was found. */
+    struct snapshot *snapshot;
     bool installed[CHILD_TYPES];
     const char *missing_secret;
-    int64_t shared_until;    /* until then, the shared children that are not its own count as being there */
-    bool scheduler_behind;   /* kube-scheduler has a long line of pods before it */
-    bool from_former_leader; /* of its gateways, whose successor may have placed it elsewhere */
-    bool stalled;            /* the gang has been silent for longer than it may */
+    int64_t shared_until;  /* Until then, shared children that are not the job's own count as being there. */
+    bool scheduler_behind; /* kube-scheduler has a long line of pods before it */
+    /* A former leader sent the job, and its successor may have placed it elsewhere. */
+    bool from_former_leader;
+    bool stalled; /* The gang has been silent for longer than it may. */
 };
 
 struct child_action {
@@ -111,16 +115,16 @@ struct child_action {
     enum child_type type;
     char *name, *uid;
     json_t *object;
-    int64_t version; /* if set, it is deleted only while it is at that one */
-    bool at_once;    /* no kubelet is there to finish the deletion, or nothing needs one */
+    int64_t version; /* If this is set, the object is deleted only while it has this version. */
+    bool at_once;    /* No kubelet is there to finish the deletion, or nothing needs one. */
 };
 
 /* Room kept for a pod that does not exist yet, until the next plan or until the pod shows. */
 struct hold {
-    char *node; /* the name of its class */
+    char *node; /* This is the name of the node's class. */
     int role;
-    int index;       /* -1 if it stands for no pod that is about to be made */
-    bool opens_node; /* on a node that a pool has yet to add, the first such hold takes the node */
+    int index;       /* This is -1 if the hold stands for no pod that is about to be made. */
+    bool opens_node; /* On a node that a pool has yet to add, the first hold takes the node. */
     struct resident resident;
 };
 
@@ -137,12 +141,13 @@ struct plan {
     size_t hold_count;
     struct blame *blames;
     size_t blame_count;
-    struct fit fit;       /* has each role's demand, for the holds */
-    json_t *failed_pools; /* names of pools that did not grow, or POOL/ZONE; NULL if none */
+    struct fit fit; /* The fit has each role's demand, for the holds. */
+    /* These pools did not grow. Each is a name or POOL/ZONE, and with none this is NULL. */
+    json_t *failed_pools;
     int64_t pools_asked_at;
     json_t *grown_pools;
-    int64_t wake_at; /* reconcile again then, whatever happens; 0 for never */
-    bool hungry;     /* and whenever room appears */
+    int64_t wake_at; /* The job is reconciled again then, whatever happens, or with 0 never. */
+    bool hungry;     /* The job is reconciled again whenever room appears. */
     int stuck_pods;
     bool delete_job;
 };

@@ -1,7 +1,7 @@
 /* What a job's pods hold and where, whatever the job makes of them. A gateway charges its queue by this. */
 #include "operator/reconcile/pass.h"
 
-/* It stays as it was while the role's pods are on no node. */
+/* What is written stays as it was while the role's pods are on no node. */
 static void write_nodes(struct pass *pass, int index)
 {
     struct role_status *role = &pass->status->roles[index];

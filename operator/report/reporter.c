@@ -23,10 +23,10 @@ struct reporter {
     bool restored, writing, exists[PARTS];
     enum part last;
     char serial[SERIAL_LENGTH + 1];
-    struct report_base *base; /* NULL if the next report is to be whole */
-    int64_t written_at;       /* of the last whole one */
+    struct report_base *base; /* This is NULL if the next report is to be whole. */
+    int64_t written_at;       /* The last whole report was written then. */
     int64_t busy_until, jobs_version;
-    struct digest written; /* of what would be written next if nothing changed */
+    struct digest written; /* This is the digest of what would be written next if nothing changed. */
     int failures;
 };
 

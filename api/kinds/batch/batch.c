@@ -97,8 +97,6 @@ static void read_batch(struct reader *reader)
     tree_copy(reader->to, "backoffLimit", batch, "backoffLimit");
     tree_set(reader->to, "restartScope", json_string("Pod"));
     tree_set(reader->to, "cleanPodPolicy", json_string("Running"));
-    /* For an operator that knows no batch policy. */
-    reader_add_rule(reader, NULL, "PodFailed", "RestartPod");
     for (size_t i = 0; i < ARRAY_LEN(copied); i++)
         reader_copy(reader, copied[i], copied[i]);
     /* A job that is to have no pod is to hold no room either. */
