@@ -1,4 +1,7 @@
-/* Allocation that cannot return NULL, growing arrays, and variables that free themselves. */
+/* This folder has what any program needs, and knows nothing of Muster. The files at its root are for memory,
+ * text, errors, time, files and URLs.
+ *
+ * Allocation that cannot return NULL, growing arrays, and variables that free themselves. */
 #pragma once
 
 #include <stdbool.h>

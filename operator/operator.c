@@ -97,10 +97,13 @@ static size_t count_holds(const struct plan *plan)
 /* A node that comes is for the gang that asked for it, before it is for a running job's extra pods. */
 static int urgency(const struct record *record)
 {
-    return !record->observed.holds_room                   ? 0
-           : record->observed.phase == PHASE_RUNNING      ? 1
-           : record->observed.phase == PHASE_PROVISIONING ? 2
-                                                          : 3;
+    enum { WANTS_ROOM, RUNS, AWAITS_NODES, STARTS_OR_STOPS };
+
+    if (!record->observed.holds_room)
+        return WANTS_ROOM;
+    if (record->observed.phase == PHASE_RUNNING)
+        return RUNS;
+    return record->observed.phase == PHASE_PROVISIONING ? AWAITS_NODES : STARTS_OR_STOPS;
 }
 
 static int compare_turns(const void *left, const void *right)

@@ -1,4 +1,6 @@
-/* What must hold of a job before anything is stored or made. Paths are those of the normal form. */
+/* This folder says what is refused or warned of in a job. It checks the very objects that will be made.
+ *
+ * What must hold of a job before anything is stored or made. Paths are those of the normal form. */
 #pragma once
 
 #include "api/job/job.h"

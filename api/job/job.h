@@ -1,4 +1,7 @@
-/* The job model: a MusterJob, the normal form that every kind is read into. */
+/* This folder says what a job is, whatever kind it came as: its roles and rules, its status, and a gateway's
+ * orders for it. It knows a kind only by that kind's description.
+ *
+ * The job model: a MusterJob, the normal form that every kind is read into. */
 #pragma once
 
 #include "api/schema/findings.h"

@@ -1,4 +1,7 @@
-/* Kubernetes's rules for names, and the labels and annotations that Muster sets or reads. */
+/* This folder has Kubernetes's own rules, for names, quantities, labels, a pod's demand and patches, so that
+ * Muster's answers are an API server's.
+ *
+ * Kubernetes's rules for names, and the labels and annotations that Muster sets or reads. */
 #pragma once
 
 #include "base/text.h"

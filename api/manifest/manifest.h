@@ -1,4 +1,7 @@
-/* manifest → job | errors. Everything that takes a job comes through here, and nothing here does I/O. */
+/* This folder takes a file to its jobs: it finds each document's kind, has the kind read it, and checks the
+ * result.
+ *
+ * manifest → job | errors. Everything that takes a job comes through here, and nothing here does I/O. */
 #pragma once
 
 #include "api/job/job.h"

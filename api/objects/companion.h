@@ -1,4 +1,6 @@
-/* Companions: the objects that a job may bring with it. Nothing here does I/O. */
+/* This folder reads and checks the objects that users store beside jobs, which are companions and queues.
+ *
+ * Companions: the objects that a job may bring with it. Nothing here does I/O. */
 #pragma once
 
 #include "api/job/companion_kinds.h"

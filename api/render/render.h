@@ -1,4 +1,7 @@
-/* The Kubernetes objects that a job gets. `muster render`, the name check and the operator all use this. */
+/* This folder builds the objects that a job gets. Every one of them comes from one constructor, with its
+ * labels and its owner.
+ *
+ * The Kubernetes objects that a job gets. `muster render`, the name check and the operator all use this. */
 #pragma once
 
 #include "api/job/job.h"

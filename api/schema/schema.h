@@ -1,4 +1,7 @@
-/* Checks input against the field lists in api/schema/types/, whose README gives the notation. */
+/* This folder checks a document against a list of fields, and collects what it finds at the paths of the
+ * user's own text.
+ *
+ * Checks input against the field lists in api/schema/types/, whose README gives the notation. */
 #pragma once
 
 #include "api/schema/findings.h"

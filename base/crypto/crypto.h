@@ -1,4 +1,6 @@
-/* Hashes, random text and base64, from OpenSSL. */
+/* This folder wraps OpenSSL's hashes, random numbers and encryption, and has no algorithm of its own.
+ *
+ * Hashes, random text and base64, from OpenSSL. */
 #pragma once
 
 #include "base/text.h"

@@ -1,4 +1,6 @@
-/* HTTP requests on libcurl's multi-socket interface, driven by the event loop.
+/* This folder has HTTP clients on libcurl and servers on evhttp. Neither blocks the loop.
+ *
+ * HTTP requests on libcurl's multi-socket interface, driven by the event loop.
  * Redirects are never followed, so a token goes only where it was sent. */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Shorthand for jansson trees. A path is keys joined by dots; getters take NULL and absent paths. */
+/* This folder reads, writes and walks JSON and YAML trees. What a user wrote is read within bounds on depth
+ * and size.
+ *
+ * Shorthand for jansson trees. A path is keys joined by dots; getters take NULL and absent paths. */
 #pragma once
 
 #include "base/text.h"

@@ -1,4 +1,7 @@
-/* The event loop and its one-shot timers. */
+/* This folder has the one event loop, the threads that work beside it, and how tenants share both. A callback
+ * always runs on the loop.
+ *
+ * The event loop and its one-shot timers. */
 #pragma once
 
 #include "base/clock.h"

@@ -1,4 +1,6 @@
-/* One line an event on standard error. */
+/* This folder has what a process tells its admin: a log, and metrics.
+ *
+ * One line an event on standard error. */
 #pragma once
 
 #include "base/mem.h"

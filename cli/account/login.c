@@ -1,3 +1,4 @@
+/* This folder has the commands by which a person signs in, and gets a kubeconfig for the gateway. */
 #include "cli/client/sign_in.h"
 #include "cli/terminal/output.h"
 

@@ -1,4 +1,6 @@
-/* This reads queues' settings from flags, and prints what the gateway says of a change to them. */
+/* This folder has an admin's commands, for clusters, queues, teams, tokens, usage and backups.
+ *
+ * This reads queues' settings from flags, and prints what the gateway says of a change to them. */
 #pragma once
 
 #include "cli/client/client.h"

@@ -1,4 +1,6 @@
-/* A client makes blocking calls to the gateway. */
+/* This folder has the commands' side of the gateway's API. A call is repeated only where that is safe.
+ *
+ * A client makes blocking calls to the gateway. */
 #pragma once
 
 #include "base/http/client.h"

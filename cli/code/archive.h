@@ -1,4 +1,6 @@
-/* An archive is a folder of code, packed for a gateway as api/render/code.h describes. */
+/* This folder packs a researcher's code for a gateway, without their credentials, and unpacks it in a pod.
+ *
+ * An archive is a folder of code, packed for a gateway as api/render/code.h describes. */
 #pragma once
 
 #include "cli/client/client.h"

@@ -1,4 +1,6 @@
-/* An installation is the files of deploy/, with what depends on the schemas and on the flags filled in. */
+/* This folder has the commands that print Muster's own manifests, and check a cluster that has them.
+ *
+ * An installation is the files of deploy/, with what depends on the schemas and on the flags filled in. */
 #pragma once
 
 #include "api/render/code.h"

@@ -1,4 +1,6 @@
-/* This finds the jobs that a command is about, and waits for them. */
+/* This folder has the commands that show, follow, enter and change jobs that exist.
+ *
+ * This finds the jobs that a command is about, and waits for them. */
 #pragma once
 
 #include "cli/client/client.h"

@@ -1,3 +1,4 @@
+/* This folder has the commands that run a gateway or an operator. */
 #include "gateway/gateway.h"
 #include "cli/terminal/command.h"
 #include "cli/terminal/output.h"

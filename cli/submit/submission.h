@@ -1,4 +1,6 @@
-/* This sends manifests to the gateway, for `submit`, `run` and `rerun`. */
+/* This folder has the commands that read manifests, and check, render or send them.
+ *
+ * This sends manifests to the gateway, for `submit`, `run` and `rerun`. */
 #pragma once
 
 #include "cli/jobs/jobs.h"

@@ -1,4 +1,6 @@
-/* This describes a command, and one invocation of it. */
+/* This folder has what every command shares: its flags, its help and its printing.
+ *
+ * This describes a command, and one invocation of it. */
 #pragma once
 
 #include "base/error.h"

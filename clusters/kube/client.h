@@ -1,4 +1,6 @@
-/* This makes requests to one cluster's API server, over connections of its own, so that a cluster's trouble
+/* This folder talks to one cluster's API server: its credentials, requests and watches.
+ *
+ * This makes requests to one cluster's API server, over connections of its own, so that a cluster's trouble
  * stays its own. It waits out 429s, renews credentials after a 401, and bounds the requests under way. */
 #pragma once
 

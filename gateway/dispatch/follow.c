@@ -170,6 +170,15 @@ static bool recovery_holds(const struct attempt *attempt)
             intent_position(attempt->intent).goal == GOAL_RUN);
 }
 
+static enum name_use name_use(const struct remote_job *holder)
+{
+    if (!holder)
+        return NAME_FREE;
+    if (!*holder->job_id || holder->fate == FATE_LEFT_ALONE)
+        return NAME_OF_STRANGER;
+    return holder->fate == FATE_DISCARDED ? NAME_OF_DISCARDED : NAME_OF_PREDECESSOR;
+}
+
 /* `remote` is the attempt's own remote job, or else the one that has its name. */
 static struct observed observe(const struct attempt *attempt, const struct remote_job **remote)
 {
@@ -189,10 +198,7 @@ static struct observed observe(const struct attempt *attempt, const struct remot
         .remote = !own            ? REMOTE_ABSENT
                   : own->deleting ? REMOTE_DELETING
                                   : REMOTE_PRESENT,
-        .name = !other                                              ? NAME_FREE
-                : !*other->job_id || other->fate == FATE_LEFT_ALONE ? NAME_OF_STRANGER
-                : other->fate == FATE_DISCARDED                     ? NAME_OF_DISCARDED
-                                                                    : NAME_OF_PREDECESSOR,
+        .name = name_use(other),
         .holds_room = holds_room(attempt, own),
         .allocation_stored = attempt->stored.revision == allocation_view(attempt->allocation).revision,
         .allocation_granted = allocation_is_granted(attempt->allocation, attempt->report.roles)};

@@ -122,10 +122,12 @@ static struct action step_until_created(const struct progress *progress, const s
 {
     bool wanted = observed->position.goal == GOAL_RUN;
 
+    if ((!wanted || progress->refusal) && now < progress->in_doubt_until)
+        return (struct action){ACTION_WAIT};
+    if (wanted && progress->refusal == REFUSED_FOR_GOOD)
+        return (struct action){ACTION_FAIL_REFUSED};
     if (!wanted || progress->refusal)
-        return (struct action){now < progress->in_doubt_until                    ? ACTION_WAIT
-                               : wanted && progress->refusal == REFUSED_FOR_GOOD ? ACTION_FAIL_REFUSED
-                                                                                 : ACTION_END};
+        return (struct action){ACTION_END};
     if (observed->name == NAME_FREE)
         return (struct action){ACTION_CREATE};
     if (observed->name == NAME_OF_STRANGER)

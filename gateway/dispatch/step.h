@@ -92,7 +92,7 @@ struct observed {
     int64_t watch_version;
     enum { REMOTE_ABSENT, REMOTE_PRESENT, REMOTE_DELETING } remote;
     /* If that is absent, who has its name. A predecessor is an earlier job or attempt of this gateway's. */
-    enum { NAME_FREE, NAME_OF_PREDECESSOR, NAME_OF_DISCARDED, NAME_OF_STRANGER } name;
+    enum name_use { NAME_FREE, NAME_OF_PREDECESSOR, NAME_OF_DISCARDED, NAME_OF_STRANGER } name;
     bool holds_room; /* Pods of the job hold room, as far as its cluster has told. */
     bool allocation_stored;
     bool allocation_granted; /* The MusterJob allows just the pods that the attempt may have. */

@@ -1,4 +1,7 @@
-/* One job's turn: gathers what the reconciler needs from the caches, runs it, and has its plan carried out.
+/* This folder gives each job its turn with the reconciler, and carries out the plan. The status is stored
+ * before anything is done.
+ *
+ * One job's turn: gathers what the reconciler needs from the caches, runs it, and has its plan carried out.
  */
 #pragma once
 

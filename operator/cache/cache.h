@@ -1,4 +1,6 @@
-/* The operator's view of its cluster. Each file beside this one keeps one part of it current. */
+/* This folder keeps what the operator's watches have shown, and asks for a pass when any of it changes.
+ *
+ * The operator's view of its cluster. Each file beside this one keeps one part of it current. */
 #pragma once
 
 #include "clusters/kube/watch.h"

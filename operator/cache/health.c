@@ -138,11 +138,14 @@ static const char *standing_of(const struct health *health, const struct node *n
 
 static void announce(const struct health *health, const struct node *node)
 {
-    const char *message = !node->standing             ? "Muster places pods there as on any other node"
-                          : is_cordoned(health, node) ? "an admin has cordoned it for Muster's jobs"
-                          : node->signs.notice
-                              ? FORMAT("it announces its end with %.300s", node->signs.notice)
-                              : FORMAT("%.100s: %s", node->record.reason, text_or(node->record.message, ""));
+    const char *message = "Muster places pods there as on any other node";
+    autofree char *sign =
+        node->signs.notice
+            ? xasprintf("it announces its end with %.300s", node->signs.notice)
+            : xasprintf("%.100s: %s", text_or(node->record.reason, ""), text_or(node->record.message, ""));
+
+    if (node->standing)
+        message = is_cordoned(health, node) ? "an admin has cordoned it for Muster's jobs" : sign;
     const char *reason = FORMAT("Node%s", text_or(node->standing, "Sound"));
     json_auto_t *now = tree_moment(clock_now());
     json_auto_t *event =

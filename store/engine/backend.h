@@ -1,4 +1,7 @@
-/* This is what the store needs of a database. A back end has its own schema and migrations, and runs the
+/* This folder runs named queries on the store's threads, over either back end. No write is answered before
+ * its commit.
+ *
+ * This is what the store needs of a database. A back end has its own schema and migrations, and runs the
  * named queries of store/sql/. */
 #pragma once
 

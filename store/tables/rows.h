@@ -1,4 +1,7 @@
-/* These are the rows that the store gives. Rows and all that they point to are borrowed until the callback
+/* This folder has the store's reads and changes, a file for each subject, with typed rows in place of
+ * columns.
+ *
+ * These are the rows that the store gives. Rows and all that they point to are borrowed until the callback
  * returns. A tree in a row is a document that the store keeps for others and does not read. */
 #pragma once
 

@@ -216,7 +216,14 @@ static const struct framework batch = {
     .is_one_batch = true,
     .hostname = hostname,
     .wire = wire};
-static const struct family family_batch = {label, write_status, is_ours};
+static const struct family family_batch = {.label = label, .write_status = write_status, .is_ours = is_ours};
 
-const struct kind kind_batch = {"batch/v1",    "Job",  "jobs",     "BatchJobSpec", NULL,
-                                &family_batch, &batch, read_batch, find_size,      "parallelism"};
+const struct kind kind_batch = {.api_version = "batch/v1",
+                                .name = "Job",
+                                .plural = "jobs",
+                                .spec_type = "BatchJobSpec",
+                                .family = &family_batch,
+                                .framework = &batch,
+                                .read = read_batch,
+                                .find_size = find_size,
+                                .size_field = "parallelism"};

@@ -1,4 +1,6 @@
-/* What a batch/v1 Job and the Jobs of a JobSet share. */
+/* This folder has Kubernetes's own kinds: the Job, the JobSet and the bare Pod.
+ *
+ * What a batch/v1 Job and the Jobs of a JobSet share. */
 #pragma once
 
 #include "api/kinds/common/reader.h"

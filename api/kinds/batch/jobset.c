@@ -285,13 +285,13 @@ static const struct framework jobset = {.name = "jobset",
                                         .hostname = jobset_hostname,
                                         .wire = jobset_wire,
                                         .add_children = jobset_add_children};
-static const struct family family_jobset = {jobset_label, write_status, is_ours};
+static const struct family family_jobset = {
+    .label = jobset_label, .write_status = write_status, .is_ours = is_ours};
 
-const struct kind kind_jobset = {"jobset.x-k8s.io/v1alpha2",
-                                 "JobSet",
-                                 "jobsets",
-                                 "JobSetSpec",
-                                 NULL,
-                                 &family_jobset,
-                                 &jobset,
-                                 read_jobset};
+const struct kind kind_jobset = {.api_version = "jobset.x-k8s.io/v1alpha2",
+                                 .name = "JobSet",
+                                 .plural = "jobsets",
+                                 .spec_type = "JobSetSpec",
+                                 .family = &family_jobset,
+                                 .framework = &jobset,
+                                 .read = read_jobset};

@@ -48,6 +48,12 @@ static const struct framework pod = {.name = "pod",
                                      .labels_tell_name = true,
                                      .counts_whole_restarts = true};
 /* A Pod that is made in a cluster is no job, so `--serve` does not take this kind. */
-static const struct family family_pod = {label, write_status};
+static const struct family family_pod = {.label = label, .write_status = write_status};
 
-const struct kind kind_pod = {"v1", "Pod", "pods", "PodSpec", NULL, &family_pod, &pod, read_pod};
+const struct kind kind_pod = {.api_version = "v1",
+                              .name = "Pod",
+                              .plural = "pods",
+                              .spec_type = "PodSpec",
+                              .family = &family_pod,
+                              .framework = &pod,
+                              .read = read_pod};

@@ -15,6 +15,11 @@ static bool is_ours(const json_t *object)
 static const struct framework no_framework = {.name = "none", .options_type = "NoOptions"};
 static const struct family muster = {.write_status = status_to_json, .is_ours = is_ours};
 
-const struct kind kind_musterjob = {MUSTER_API_VERSION, "MusterJob",    "musterjobs",
-                                    "MusterJobSpec",    NULL,           &muster,
-                                    &no_framework,      read_musterjob, .is_normal_form = true};
+const struct kind kind_musterjob = {.api_version = MUSTER_API_VERSION,
+                                    .name = "MusterJob",
+                                    .plural = "musterjobs",
+                                    .spec_type = "MusterJobSpec",
+                                    .family = &muster,
+                                    .framework = &no_framework,
+                                    .read = read_musterjob,
+                                    .is_normal_form = true};

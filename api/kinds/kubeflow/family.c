@@ -66,5 +66,6 @@ static bool is_ours(const json_t *object)
            !json_array_size(tree_get(object, "status.conditions"));
 }
 
-const struct family family_kubeflow = {label_kubeflow, write_status, is_ours};
-const struct family family_kubedl = {label_kubedl, write_status, is_ours};
+const struct family family_kubeflow = {
+    .label = label_kubeflow, .write_status = write_status, .is_ours = is_ours};
+const struct family family_kubedl = {.label = label_kubedl, .write_status = write_status, .is_ours = is_ours};

@@ -35,5 +35,11 @@ static const struct framework jax = {
     .add_children = wiring_add_pod_services,
 };
 
-const struct kind kind_jax = {KUBEFLOW_V1,       "JAXJob",         "jaxjobs", "JAXJobSpec",
-                              "jaxReplicaSpecs", &family_kubeflow, &jax,      read_jax};
+const struct kind kind_jax = {.api_version = KUBEFLOW_V1,
+                              .name = "JAXJob",
+                              .plural = "jaxjobs",
+                              .spec_type = "JAXJobSpec",
+                              .roles_field = "jaxReplicaSpecs",
+                              .family = &family_kubeflow,
+                              .framework = &jax,
+                              .read = read_jax};

@@ -1,4 +1,6 @@
-/* What the kinds shaped like Kubeflow's share, KubeDL's among them. */
+/* This folder has the kinds of Kubeflow's training operator and MPI operator, and KubeDL's.
+ *
+ * What the kinds shaped like Kubeflow's share, KubeDL's among them. */
 #pragma once
 
 #include "api/kinds/common/reader.h"

@@ -131,7 +131,19 @@ static const struct framework mpi_exec = {
     .add_children = add_children,
 };
 
-const struct kind kind_mpi = {KUBEFLOW_V1,       "MPIJob",         "mpijobs", "MPIJobSpec",
-                              "mpiReplicaSpecs", &family_kubeflow, &mpi_exec, read_kubeflow};
-const struct kind kind_kubedl_mpi = {KUBEDL_V1,         "MPIJob",       "mpijobs", "KubeDLMPIJobSpec",
-                                     "mpiReplicaSpecs", &family_kubedl, &mpi_exec, read_kubedl};
+const struct kind kind_mpi = {.api_version = KUBEFLOW_V1,
+                              .name = "MPIJob",
+                              .plural = "mpijobs",
+                              .spec_type = "MPIJobSpec",
+                              .roles_field = "mpiReplicaSpecs",
+                              .family = &family_kubeflow,
+                              .framework = &mpi_exec,
+                              .read = read_kubeflow};
+const struct kind kind_kubedl_mpi = {.api_version = KUBEDL_V1,
+                                     .name = "MPIJob",
+                                     .plural = "mpijobs",
+                                     .spec_type = "KubeDLMPIJobSpec",
+                                     .roles_field = "mpiReplicaSpecs",
+                                     .family = &family_kubedl,
+                                     .framework = &mpi_exec,
+                                     .read = read_kubedl};

@@ -86,5 +86,11 @@ static const struct framework mpi_ssh = {
     .add_children = add_children,
 };
 
-const struct kind kind_mpi_v2 = {"kubeflow.org/v2beta1", "MPIJob",         "mpijobs", "MPIJobV2Spec",
-                                 "mpiReplicaSpecs",      &family_kubeflow, &mpi_ssh,  read_v2};
+const struct kind kind_mpi_v2 = {.api_version = "kubeflow.org/v2beta1",
+                                 .name = "MPIJob",
+                                 .plural = "mpijobs",
+                                 .spec_type = "MPIJobV2Spec",
+                                 .roles_field = "mpiReplicaSpecs",
+                                 .family = &family_kubeflow,
+                                 .framework = &mpi_ssh,
+                                 .read = read_v2};

@@ -54,5 +54,11 @@ static const struct framework paddle = {
     .add_children = wiring_add_pod_services,
 };
 
-const struct kind kind_paddle = {KUBEFLOW_V1,          "PaddleJob",      "paddlejobs", "PaddleJobSpec",
-                                 "paddleReplicaSpecs", &family_kubeflow, &paddle,      read_paddle};
+const struct kind kind_paddle = {.api_version = KUBEFLOW_V1,
+                                 .name = "PaddleJob",
+                                 .plural = "paddlejobs",
+                                 .spec_type = "PaddleJobSpec",
+                                 .roles_field = "paddleReplicaSpecs",
+                                 .family = &family_kubeflow,
+                                 .framework = &paddle,
+                                 .read = read_paddle};

@@ -148,8 +148,19 @@ static const struct framework pytorch = {
     .add_children = wiring_add_pod_services,
 };
 
-const struct kind kind_pytorch = {KUBEFLOW_V1,           "PyTorchJob",     "pytorchjobs", "PyTorchJobSpec",
-                                  "pytorchReplicaSpecs", &family_kubeflow, &pytorch,      read_kubeflow};
-const struct kind kind_kubedl_pytorch = {
-    KUBEDL_V1,      "PyTorchJob", "pytorchjobs", "KubeDLPyTorchJobSpec", "pytorchReplicaSpecs",
-    &family_kubedl, &pytorch,     read_kubedl};
+const struct kind kind_pytorch = {.api_version = KUBEFLOW_V1,
+                                  .name = "PyTorchJob",
+                                  .plural = "pytorchjobs",
+                                  .spec_type = "PyTorchJobSpec",
+                                  .roles_field = "pytorchReplicaSpecs",
+                                  .family = &family_kubeflow,
+                                  .framework = &pytorch,
+                                  .read = read_kubeflow};
+const struct kind kind_kubedl_pytorch = {.api_version = KUBEDL_V1,
+                                         .name = "PyTorchJob",
+                                         .plural = "pytorchjobs",
+                                         .spec_type = "KubeDLPyTorchJobSpec",
+                                         .roles_field = "pytorchReplicaSpecs",
+                                         .family = &family_kubedl,
+                                         .framework = &pytorch,
+                                         .read = read_kubedl};

@@ -101,7 +101,19 @@ static const struct framework tensorflow = {
     .add_children = wiring_add_pod_services,
 };
 
-const struct kind kind_tensorflow = {KUBEFLOW_V1,      "TFJob",          "tfjobs",    "TFJobSpec",
-                                     "tfReplicaSpecs", &family_kubeflow, &tensorflow, read_kubeflow};
-const struct kind kind_kubedl_tensorflow = {KUBEDL_V1,        "TFJob",        "tfjobs",    "KubeDLTFJobSpec",
-                                            "tfReplicaSpecs", &family_kubedl, &tensorflow, read_kubedl};
+const struct kind kind_tensorflow = {.api_version = KUBEFLOW_V1,
+                                     .name = "TFJob",
+                                     .plural = "tfjobs",
+                                     .spec_type = "TFJobSpec",
+                                     .roles_field = "tfReplicaSpecs",
+                                     .family = &family_kubeflow,
+                                     .framework = &tensorflow,
+                                     .read = read_kubeflow};
+const struct kind kind_kubedl_tensorflow = {.api_version = KUBEDL_V1,
+                                            .name = "TFJob",
+                                            .plural = "tfjobs",
+                                            .spec_type = "KubeDLTFJobSpec",
+                                            .roles_field = "tfReplicaSpecs",
+                                            .family = &family_kubedl,
+                                            .framework = &tensorflow,
+                                            .read = read_kubedl};

@@ -60,8 +60,19 @@ static const struct framework xgboost = {
     .add_children = wiring_add_pod_services,
 };
 
-const struct kind kind_xgboost = {KUBEFLOW_V1,       "XGBoostJob",     "xgboostjobs", "XGBoostJobSpec",
-                                  "xgbReplicaSpecs", &family_kubeflow, &xgboost,      read_kubeflow};
-const struct kind kind_kubedl_xgboost = {
-    KUBEDL_V1,         "XGBoostJob",   "xgboostjobs", "KubeDLXGBoostJobSpec",
-    "xgbReplicaSpecs", &family_kubedl, &xgboost,      read_kubedl};
+const struct kind kind_xgboost = {.api_version = KUBEFLOW_V1,
+                                  .name = "XGBoostJob",
+                                  .plural = "xgboostjobs",
+                                  .spec_type = "XGBoostJobSpec",
+                                  .roles_field = "xgbReplicaSpecs",
+                                  .family = &family_kubeflow,
+                                  .framework = &xgboost,
+                                  .read = read_kubeflow};
+const struct kind kind_kubedl_xgboost = {.api_version = KUBEDL_V1,
+                                         .name = "XGBoostJob",
+                                         .plural = "xgboostjobs",
+                                         .spec_type = "KubeDLXGBoostJobSpec",
+                                         .roles_field = "xgbReplicaSpecs",
+                                         .family = &family_kubedl,
+                                         .framework = &xgboost,
+                                         .read = read_kubedl};

@@ -342,9 +342,21 @@ static const struct framework ray = {
     .serves = serves,
     .wire = wire,
     .add_children = add_children};
-static const struct family family_ray = {label, write_status, is_ours};
+static const struct family family_ray = {.label = label, .write_status = write_status, .is_ours = is_ours};
 
-const struct kind kind_rayjob = {"ray.io/v1", "RayJob", "rayjobs", "RayJobSpec", NULL,
-                                 &family_ray, &ray,     ray_read,  ray_find_size};
-const struct kind kind_rayjob_alpha = {"ray.io/v1alpha1", "RayJob", "rayjobs", "RayJobSpec", NULL,
-                                       &family_ray,       &ray,     ray_read,  ray_find_size};
+const struct kind kind_rayjob = {.api_version = "ray.io/v1",
+                                 .name = "RayJob",
+                                 .plural = "rayjobs",
+                                 .spec_type = "RayJobSpec",
+                                 .family = &family_ray,
+                                 .framework = &ray,
+                                 .read = ray_read,
+                                 .find_size = ray_find_size};
+const struct kind kind_rayjob_alpha = {.api_version = "ray.io/v1alpha1",
+                                       .name = "RayJob",
+                                       .plural = "rayjobs",
+                                       .spec_type = "RayJobSpec",
+                                       .family = &family_ray,
+                                       .framework = &ray,
+                                       .read = ray_read,
+                                       .find_size = ray_find_size};

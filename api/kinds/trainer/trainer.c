@@ -166,7 +166,13 @@ static const struct framework trainer = {.name = "trainer",
                                          .hostname = jobset_hostname,
                                          .wire = wire,
                                          .add_children = add_children};
-static const struct family family_trainer = {jobset_label, write_status, is_ours};
+static const struct family family_trainer = {
+    .label = jobset_label, .write_status = write_status, .is_ours = is_ours};
 
-const struct kind kind_trainjob = {TRAINER_API_VERSION, "TrainJob", "trainjobs", "TrainJobSpec", NULL,
-                                   &family_trainer,     &trainer,   trainer_read};
+const struct kind kind_trainjob = {.api_version = TRAINER_API_VERSION,
+                                   .name = "TrainJob",
+                                   .plural = "trainjobs",
+                                   .spec_type = "TrainJobSpec",
+                                   .family = &family_trainer,
+                                   .framework = &trainer,
+                                   .read = trainer_read};

@@ -202,8 +202,13 @@ static bool is_ours(const json_t *object)
     return !tree_get(object, "status.state.phase");
 }
 
-static const struct family family_volcano = {label, write_status, is_ours, .labels_tasks = true};
+static const struct family family_volcano = {
+    .label = label, .write_status = write_status, .is_ours = is_ours, .labels_tasks = true};
 
-const struct kind kind_volcano = {
-    "batch.volcano.sh/v1alpha1", "Job",       "jobs", "VolcanoJobSpec", NULL, &family_volcano,
-    &framework_volcano,          read_volcano};
+const struct kind kind_volcano = {.api_version = "batch.volcano.sh/v1alpha1",
+                                  .name = "Job",
+                                  .plural = "jobs",
+                                  .spec_type = "VolcanoJobSpec",
+                                  .family = &family_volcano,
+                                  .framework = &framework_volcano,
+                                  .read = read_volcano};

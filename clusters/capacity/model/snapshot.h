@@ -1,4 +1,6 @@
-/* A snapshot is one cluster as placement sees it: its nodes' free room, and what its namespaces allow.
+/* This folder describes the two sides of a placement, a cluster's nodes and a job's gang. It does no I/O.
+ *
+ * A snapshot is one cluster as placement sees it: its nodes' free room, and what its namespaces allow.
  * The operator keeps one with a group for each node; the gateway reads one from each report. */
 #pragma once
 

@@ -1,4 +1,6 @@
-/* This works out what a cluster's API server will make of a gang's pods: their true demand, and whether it
+/* This folder says which pod may go on which node, as the API server and kube-scheduler would have it.
+ *
+ * This works out what a cluster's API server will make of a gang's pods: their true demand, and whether it
  * lets them in. */
 #pragma once
 
