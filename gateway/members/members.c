@@ -176,7 +176,7 @@ static void stop_watching(struct member *member)
         if (watches[i])
             watch_destroy(watches[i]);
     member->jobs = member->reports = member->claims = member->tails = NULL;
-    member->heartbeat = 0;
+    member->heartbeat = member->protocol = 0;
     identity_forget(member);
     epoch_forget(member);
 }

@@ -273,6 +273,18 @@ static void discard(struct member *member, struct remote_entry *entry)
         send_guard(member, entry, true);
 }
 
+/* A CRD that lacks the orders would drop them, and the annotations would be gone too. Strictness prevents
+ * that. */
+static void migrate(struct member *member, const struct remote_entry *entry)
+{
+    autofree char *path = xasprintf("%s?fieldValidation=Strict", entry->job.path);
+
+    kube_start(member->kube, &(struct kube_request){.method = "PATCH",
+                                                    .path = path,
+                                                    .body = entry->migration,
+                                                    .content_type = KUBE_MERGE_PATCH});
+}
+
 void remote_jobs_sweep(void *context)
 {
     struct member *member = context;
@@ -291,10 +303,7 @@ void remote_jobs_sweep(void *context)
         if (!*entry->job.job_id || entry->job.deleting)
             continue;
         if (entry->migration && member->protocol == PROTOCOL && is_due(member, &entry->migrate_at))
-            kube_start(member->kube, &(struct kube_request){.method = "PATCH",
-                                                            .path = entry->job.path,
-                                                            .body = entry->migration,
-                                                            .content_type = KUBE_MERGE_PATCH});
+            migrate(member, entry);
         if (entry->job.fate == FATE_UNJUDGED && !is_followed(member, entry)) {
             entry->job.fate = FATE_ASKING;
             member->members->observer.judge(member->members->observer.context, member, &entry->job);

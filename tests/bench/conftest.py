@@ -12,7 +12,7 @@ from measure import Run
 
 BESIDE, TURNS = os.environ.get("BESIDE"), int(os.environ.get("TURNS") or 1)
 # Figures in other units are counts or shares, which are neither better nor worse for being lower.
-COSTS, RATES = ("ms", "s", "MB", "GB", "% of a core"), ("a second",)
+COSTS, RATES = ("µs", "ms", "s", "MB", "GB", "% of a core"), ("a second",)
 MOST_WORSE = 1.15
 
 
