@@ -22,15 +22,24 @@ static const struct {
     {"gateway.muster.dev/revised"},
 };
 
-const char *protocol_advice(int64_t operators)
+const char *protocol_advice(const json_t *report)
 {
-    return operators > PROTOCOL ? "upgrade the gateway"
-                                : REINSTALL " with this version, to upgrade its CRDs and its operator";
+    if (tree_int(report, "protocol", 0) > PROTOCOL)
+        return "upgrade the gateway";
+    /* An API server drops a field that its CRD does not list, and Helm upgrades no CRD. */
+    if (tree_is(report, "operatorVersion", MUSTER_VERSION))
+        return APPLY_CRDS ", since its CRDs are older than its operator";
+    return REINSTALL ", or with Helm apply `muster manifests crds` and upgrade the chart";
+}
+
+static bool is_a_gateways(const json_t *object)
+{
+    return tree_is(object, "kind", "MusterJob") && tree_entry(object, "metadata.labels", LABEL_GATEWAY);
 }
 
 json_t *orders_migration(const json_t *musterjob)
 {
-    if (tree_get(musterjob, "spec.orders") || !tree_entry(musterjob, "metadata.labels", LABEL_GATEWAY))
+    if (tree_get(musterjob, "spec.orders") || !is_a_gateways(musterjob))
         return NULL;
     json_t *patch = json_pack("{s:{s:O*},s:{s:{}}}", "metadata", "resourceVersion",
                               tree_get(musterjob, "metadata.resourceVersion"), "spec", "orders");
@@ -51,7 +60,7 @@ json_t *orders_migration(const json_t *musterjob)
 
 struct orders orders_read(const json_t *musterjob)
 {
-    if (!tree_is(musterjob, "kind", "MusterJob"))
+    if (!is_a_gateways(musterjob))
         return (struct orders){0};
     json_auto_t *migration = orders_migration(musterjob);
     json_t *tree = tree_get(migration ? migration : musterjob, "spec.orders");

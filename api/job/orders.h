@@ -10,9 +10,12 @@
 /* A gateway gives orders only to an operator whose report has this number. Raise it whenever either program
  * would misread what the other writes. */
 enum { PROTOCOL = 1 };
-#define REINSTALL "run `muster cluster add NAME --kubeconfig ADMIN --install --replace`"
-/* Says what to run for a cluster whose operator has another number. */
-const char *protocol_advice(int64_t operators);
+#define APPLY_CRDS "run `muster manifests crds | kubectl apply --server-side -f -`"
+#define REINSTALL                                                                                        \
+    "run `muster cluster add NAME --kubeconfig ADMIN --install --replace --image IMAGE` with the flags " \
+    "that it was added with"
+/* Says what to run for a cluster whose report has another number. The text is a constant. */
+const char *protocol_advice(const json_t *report);
 
 /* The strings and trees are borrowed, and each may be NULL. */
 struct orders {
@@ -34,7 +37,7 @@ struct orders {
 };
 #define orders_auto CLEANUP(orders_clear) struct orders
 
-/* An object of any other kind has no orders. */
+/* Only a MusterJob with a gateway's label has orders. */
 struct orders orders_read(const json_t *musterjob);
 void orders_write(const struct orders *orders, json_t *musterjob);
 void orders_clear(struct orders *orders);

@@ -30,7 +30,9 @@ static bool read_addresses(struct client *client, const char *given)
         if (!*word)
             continue;
         if (!url_is_http(word))
-            return !fail("the server \"%s\" must start with https:// or http://, and name a host", word);
+            return !fail("the server \"%s\" must start with https:// or http://, and name a host and a valid "
+                         "port, if any",
+                         word);
         autofree char *address = read_address(word);
         text_join(&all, ",", "%s", address);
     }

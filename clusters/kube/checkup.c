@@ -123,9 +123,8 @@ static void on_resources(void *context, const struct kube_reply *reply)
     bool whole =
         tree_find(resources, "name", "musterjobs/scale") && tree_find(resources, "name", "clusterreports");
 
-    checkup_add(checkup->checks, "CRDs",
-                whole ? NULL : "run `muster manifests crds | kubectl apply --server-side -f -`",
-                "MusterJob and ClusterReport are %s", whole ? "installed" : "not both installed");
+    checkup_add(checkup->checks, "CRDs", whole ? NULL : APPLY_CRDS, "MusterJob and ClusterReport are %s",
+                whole ? "installed" : "not both installed");
     step_done(checkup);
 }
 
@@ -196,8 +195,8 @@ static void on_report(void *context, const struct kube_reply *reply)
                     "its last report is %s %s, so it is down or a clock is wrong",
                     clock_format_age(llabs(age)).text, age > 0 ? "old" : "ahead");
     else if (tree_int(report, "protocol", 0) != PROTOCOL)
-        checkup_add(checkup->checks, "operator", protocol_advice(tree_int(report, "protocol", 0)),
-                    "it is version %s, and has protocol %lld where this has %d", version,
+        checkup_add(checkup->checks, "operator", protocol_advice(report),
+                    "it is version %s, and its report has protocol %lld where this has %d", version,
                     (long long)tree_int(report, "protocol", 0), PROTOCOL);
     else
         checkup_add(checkup->checks, "operator",
@@ -253,7 +252,6 @@ void checkup_start(struct kube *kube, const json_t *roles, checkup_done *done, v
                                 .roles = json_deep_copy(roles),
                                 .checks = json_array(),
                                 .lacking = json_object(),
-
                                 .done = done,
                                 .context = context};
     ask(checkup, "/version", NULL, on_version, checkup);

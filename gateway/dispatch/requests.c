@@ -102,6 +102,7 @@ void requests_prepare(const struct dispatch *dispatch, struct job *job, const js
         tree_set(json_array_get(tree_get(object, "spec.roles"), (size_t)job->roles[i].entry), "replicas",
                  json_integer(job->roles[i].replicas));
     tree_set(object, "spec.replicas", json_integer(job->roles[job->scale_role].replicas));
+    orders_drop(object);
     orders_write(orders, object);
 }
 

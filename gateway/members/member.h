@@ -35,7 +35,8 @@ struct member {
         struct error failure;
     } epoch;
     json_t *stuck_pods, *node_health;
-    int64_t protocol;             /* This is its operator's, and 0 until a report has told it. */
+    int64_t protocol; /* This is its operator's, and 0 until a report has told it. */
+    const char *protocol_advice;
     struct remote_entry *entries; /* These are the remote jobs, by namespace and name. */
     struct timer *sweep, *review;
     /* The member has turned out to be another cluster, so its watches are to start afresh. */

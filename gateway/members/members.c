@@ -60,8 +60,8 @@ static const char *find_trouble(const struct member *member)
 static char *find_objection(const struct member *member)
 {
     if (member->protocol != PROTOCOL)
-        return xasprintf("its operator has protocol %lld, and this gateway %d; %s",
-                         (long long)member->protocol, PROTOCOL, protocol_advice(member->protocol));
+        return xasprintf("its report has protocol %lld, and this gateway %d; %s", (long long)member->protocol,
+                         PROTOCOL, member->protocol_advice);
     if (!member_tails_are_known(member) && watch_failure(member->tails))
         return xasprintf("%s; if the gateway lacks a right, " REINSTALL, watch_failure(member->tails));
     return NULL;
@@ -135,6 +135,7 @@ static void *on_report(void *context, void *value, json_t *object)
     if (protocol != member->protocol)
         member->was_current = false;
     member->protocol = protocol;
+    member->protocol_advice = protocol_advice(tree_get(object, "status"));
     json_decref(member->stuck_pods);
     json_decref(member->node_health);
     member->stuck_pods = json_incref(tree_get(object, "status.stuckPods"));

@@ -9,6 +9,7 @@
 #include "api/manifest/manifest.h"
 #include "api/objects/companion.h"
 #include "api/objects/queue.h"
+#include "api/render/render.h"
 #include "base/clock.h"
 #include "base/crypto/seal.h"
 #include "base/json/document.h"

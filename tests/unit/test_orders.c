@@ -6,7 +6,8 @@
 
 static void every_order_is_read_as_it_was_written_and_is_in_the_schema(void **state)
 {
-    json_auto_t *first = yaml("{kind: MusterJob}"), *second = yaml("{kind: MusterJob}");
+    json_auto_t *first = yaml("{kind: MusterJob, metadata: {labels: {muster.dev/gateway: g}}}");
+    json_auto_t *second = json_deep_copy(first);
     json_auto_t *parts =
         yaml("{limits: [4], kept: [2], carried: {restarts: 1}, copies: {Secret/a: {owner: b}}}");
     findings_auto findings = {0};
@@ -57,12 +58,15 @@ static void a_stored_job_is_migrated_once(void **state)
     assert_null(orders_migration(job));
 }
 
-static void only_a_gateways_job_has_former_orders(void **state)
+static void only_a_gateways_job_has_orders(void **state)
 {
     json_auto_t *job = yaml("{kind: MusterJob, metadata: {annotations: {muster.dev/resize: '3'}}}");
+    json_auto_t *copy = yaml("{kind: MusterJob, spec: {orders: {carried: {restarts: 1}}}}");
     orders_auto orders = orders_read(job);
+    orders_auto copied = orders_read(copy);
 
     assert_int_equal(orders.resize, 0);
+    assert_null(copied.carried);
     assert_null(orders_migration(job));
 }
 
@@ -70,8 +74,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_order_is_read_as_it_was_written_and_is_in_the_schema),
-        cmocka_unit_test(a_stored_job_is_migrated_once),
-        cmocka_unit_test(only_a_gateways_job_has_former_orders)};
+        cmocka_unit_test(a_stored_job_is_migrated_once), cmocka_unit_test(only_a_gateways_job_has_orders)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

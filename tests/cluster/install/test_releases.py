@@ -42,6 +42,7 @@ def drive(fleet, lab, running, waiting):
     lab.end_pod("waiting-worker-0")
     fleet.cli("wait", "waiting", *namespace)
     fleet.wait(running, "Running", attempt=2)
+    assert "gateway.muster.dev/revised" not in lab.get("musterjobs", "running")["metadata"].get("annotations", {})
     for command in (["get", *namespace], ["events", "running", *namespace], ["queue", "list"], ["cluster", "list"]):
         assert fleet.cli(*command).stdout
     fleet.cli("cancel", "running", *namespace)
@@ -124,6 +125,22 @@ def test_a_member_with_an_earlier_protocol_is_not_ready_and_its_jobs_run_on(rein
     releases.upgrade_operators(fleet, lab)
     fleet.wait(small, "Running")
     eventually(lambda: len(lab.pods("running")) == 1)
+    fleet.wait(running, "Running", attempt=1)
+
+
+def test_a_member_whose_crds_were_left_behind_says_to_apply_them(reinstalled, fleet):
+    lab = reinstalled
+    running, _ = start_jobs(fleet, lab, releases.build(releases.COMMITS[-1]))
+    spec = lab.get("musterjobs", "running")["spec"]
+    releases.upgrade_operators(fleet, lab)
+    releases.upgrade_gateway(fleet)
+    cluster = eventually(lambda: fleet.cluster(lab), lambda cluster: "CRDs are older" in cluster["message"])
+    assert not cluster["ready"] and "manifests crds | kubectl apply" in fleet.cli("doctor", status=1).stdout
+    assert lab.get("musterjobs", "running")["spec"] == spec
+
+    install(lab, MUSTER)
+    eventually(lambda: fleet.cluster(lab)["ready"])
+    eventually(lambda: "orders" in lab.get("musterjobs", "running")["spec"])
     fleet.wait(running, "Running", attempt=1)
 
 
