@@ -1,4 +1,6 @@
 /* This works out what a node of a GKE pool would be, before there is one to look at. */
+#include <math.h>
+
 #include "api/kube/names.h"
 #include "api/kube/resources.h"
 #include "clusters/gke/gke.h"
@@ -11,8 +13,8 @@ struct tier {
 };
 
 /* These are GKE's published reservations for the kubelet and the system, by cores and by GiB. */
-static const struct tier cpu_tiers[] = {{1, 0.06}, {1, 0.01}, {2, 0.005}, {1e9, 0.0025}};
-static const struct tier memory_tiers[] = {{4, 0.25}, {4, 0.20}, {8, 0.10}, {112, 0.06}, {1e9, 0.02}};
+static const struct tier cpu_tiers[] = {{1, 0.06}, {1, 0.01}, {2, 0.005}, {INFINITY, 0.0025}};
+static const struct tier memory_tiers[] = {{4, 0.25}, {4, 0.20}, {8, 0.10}, {112, 0.06}, {INFINITY, 0.02}};
 
 static double least(double a, double b)
 {

@@ -22,6 +22,13 @@ static void a_node_offers_less_than_its_machine(void **state)
     assert_null(tree_get(pool, "maxNodes"));
 }
 
+static void the_last_tier_of_reservations_has_no_end(void **state)
+{
+    json_auto_t *pool = convert("config: {machineType: m}", "guestCpus: 2000000004, memoryMb: 1024");
+
+    assert_string_equal(tree_entry(pool, "allocatable", "cpu"), "1995000003920m");
+}
+
 static void limits_are_by_zone_or_in_total(void **state)
 {
     json_auto_t *by_zone = convert("autoscaling: {enabled: true, maxNodeCount: 3}", "");
@@ -96,6 +103,7 @@ static void a_pool_at_zero_has_its_nodes_labels(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_node_offers_less_than_its_machine),
+                                       cmocka_unit_test(the_last_tier_of_reservations_has_no_end),
                                        cmocka_unit_test(limits_are_by_zone_or_in_total),
                                        cmocka_unit_test(slices_tpus_and_taints),
                                        cmocka_unit_test(partitions_give_what_gke_gives),
