@@ -380,7 +380,7 @@ paths:
     post: {summary: Place jobs there again., responses: *cluster-or-problem}
   /v1/clusters/{name}/lost:
     parameters: *by-name
-    post: {summary: "Drain a cluster that is not ready, and take its jobs for stopped.", responses: *cluster-or-problem}
+    post: {summary: "Drain a cluster that is out of reach or has no operator, and take its jobs for stopped.", responses: *cluster-or-problem}
   /v1/clusters/{name}/nodes:
     parameters: *by-name
     get:

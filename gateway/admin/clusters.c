@@ -48,11 +48,11 @@ static bool check_identity(struct cluster_turn *own, const struct member *member
                            "that is already the cluster %s: their kube-system namespaces have the same UID",
                            member_name(first));
     if (!own->identity || !member || !member_identity(member) ||
-        text_equal(member_identity(member), own->identity) || member_health(member).trouble ||
+        text_equal(member_identity(member), own->identity) || !member_is_live(member) ||
         !member_attempt_count(member))
         return true;
     return problem_set(&own->turn.problem, PROBLEM_CONFLICT, "kubeconfig",
-                       "that is another cluster than %s, which is ready and has jobs that would then run "
+                       "that is another cluster than %s, which is in reach and has jobs that would then run "
                        "twice; add it under a name of its own, or drain %s first",
                        own->name, own->name);
 }
@@ -207,10 +207,10 @@ static void set_standing(void *context)
     struct audit_record audit = permit_audit(&own->turn.permit, actions[own->standing], own->name, NULL);
 
     own->member = admin_find_cluster(own->turn.admin, own->name, &own->turn.problem);
-    if (own->member && own->standing == STANDING_LOST && !member_health(own->member).trouble)
+    if (own->member && own->standing == STANDING_LOST && member_is_live(own->member))
         problem_set(
             &own->turn.problem, PROBLEM_CONFLICT, NULL,
-            "cluster %s is ready, so its jobs would run twice; drain it, and suspend and resume them to "
+            "cluster %s is in reach, so its jobs would run twice; drain it, and suspend and resume them to "
             "move them",
             own->name);
     if (own->turn.problem.kind)

@@ -129,12 +129,12 @@ static void read_page(struct receipt_reading *reading)
         &(struct kube_request){.method = "GET", .path = path.data, .on_done = on_page, .context = reading});
 }
 
-/* A cluster that is a member twice is not ready under its second name, and so no copy is entered twice. */
+/* A cluster that is a member twice is not live under its second name, and so no copy is entered twice. */
 void receipts_read(struct companions *companions, const struct member *member)
 {
     if (!companions->receipts_due)
         companions->receipts_due = json_object();
-    if (member_health(member).trouble ||
+    if (!member_is_live(member) ||
         clock_steady() < json_integer_value(json_object_get(companions->receipts_due, member_name(member))))
         return;
     struct receipt_reading *reading = xcalloc(1, sizeof *reading);

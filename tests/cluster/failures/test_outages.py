@@ -33,7 +33,7 @@ def test_a_cut_off_cluster_keeps_its_jobs_but_for_those_with_a_lease(fleet, east
 
 def test_a_lost_clusters_jobs_move_and_its_late_copies_are_stopped(fleet, east, west, link):
     job, cancelled = fleet.run(pytorch("job")), fleet.run(pytorch("cancelled"))
-    assert "is ready" in fleet.cli("cluster", "lost", "east", status=1).stderr
+    assert "is in reach" in fleet.cli("cluster", "lost", "east", status=1).stderr
     link.up = False
     eventually(lambda: not fleet.cluster(east)["ready"])
     fleet.post(cancelled, "cancel")

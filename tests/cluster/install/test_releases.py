@@ -114,6 +114,7 @@ def test_a_member_with_an_earlier_protocol_is_not_ready_and_its_jobs_run_on(rein
     cluster = eventually(lambda: fleet.cluster(lab), lambda cluster: "protocol 0" in cluster["message"])
     assert not cluster["ready"] and "--install --replace" in cluster["message"]
     assert "protocol 0" in fleet.cli("doctor", status=1).stdout
+    assert "would run twice" in fleet.cli("cluster", "lost", lab.name, status=1).stderr
     small = fleet.submit(pytorch("small", gpus=1))
     assert "protocol 0" in eventually(lambda: fleet.why(small).get(lab.name))
     fleet.cli("scale", "running", "--replicas", "1", "-n", fleet.namespace)
