@@ -1,5 +1,6 @@
-/* All that depends on how evhttp 2.1 works inside, because its public interface has no other way. Check this
- * file against each new version of libevent. */
+/* All that calls on how evhttp 2.1 works inside, because its public interface has no other way. Check this
+ * file against each new version of libevent, and the two places that take a socket away from evhttp: `refuse`
+ * in connections.c, and the gateway's tunnels. */
 #pragma once
 
 #include "base/http/server.h"

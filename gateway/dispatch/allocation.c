@@ -79,20 +79,21 @@ void attempt_update_allocation(struct attempt *attempt)
 {
     const struct report *report = &attempt->report;
     struct position position = intent_position(attempt->intent);
+    bool has_stuck_pod = status_condition(&report->read, CONDITION_POD_STUCK) != NULL;
     struct allocation_news news = {
         .stops = position.goal != GOAL_RUN || attempt->progress.displaced >= PREEMPTED,
         .finished = position.state >= STATE_SUCCEEDED,
         .roles = report->status ? report->roles : NULL,
         .has_run = report->has_run,
-        .has_stuck_pod = report->has_stuck_pod,
+        .has_stuck_pod = has_stuck_pod,
         .provisioning = attempt->progress.phase == PHASE_PROVISIONING,
         .makes_no_more_pods =
-            report->finished_at || (report->deleting && report->settled && report->has_stuck_pod),
-        .sizes_are_settled = report->settled && !report->finished_at,
-        .discarding = report->discarding};
+            report->read.finished_at || (report->deleting && report->settled && has_stuck_pod),
+        .sizes_are_settled = report->settled && !report->read.finished_at,
+        .discarding = report->read.discarded_count > 0};
 
     note_identity(attempt);
-    if (!allocation_follow(attempt->allocation, &news) && !news.stops && !report->finished_at)
+    if (!allocation_follow(attempt->allocation, &news) && !news.stops && !report->read.finished_at)
         attempt->progress.displaced = OVER_CAP;
 }
 

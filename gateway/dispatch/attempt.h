@@ -19,11 +19,8 @@ struct report {
     json_t *status; /* This is NULL until there is one. */
     struct status read;
     struct reason reason;
-    int64_t finished_at;
-    bool settled;    /* The status speaks of the present spec, and has roles. */
-    bool discarding; /* Pods that the operator has given up are still there. */
+    bool settled; /* The status speaks of the present spec, and has roles. */
     bool deleting;
-    bool has_stuck_pod;
     bool has_run;              /* The job has run at some time in this attempt. */
     bool had_nodes;            /* The pods have had nodes, and so may have written to their volumes. */
     struct role_report *roles; /* These are in the shape's order. */

@@ -74,7 +74,7 @@ static void finish(struct attempt *attempt, enum job_event event, struct reason 
     text_copy(attempt->logged_reason, sizeof attempt->logged_reason, reason_word(&reason));
     attempt_change(attempt,
                    &(struct change){event, reason, .amends.status = attempt->report.status,
-                                    .amends.ended_at = leaves_pods ? 0 : attempt->report.finished_at},
+                                    .amends.ended_at = leaves_pods ? 0 : attempt->report.read.finished_at},
                    NULL);
 }
 

@@ -11,9 +11,6 @@ static void read_status(struct report *report, json_t *tree, const struct alloca
     status_clear(&report->read);
     status_read(&report->read, tree, NULL);
     report->reason = (struct reason){CAUSE_REPORTED, .word = status->reason, .text = status->message};
-    report->finished_at = status->finished_at;
-    report->discarding = status->discarded_count > 0;
-    report->has_stuck_pod = status_condition(status, CONDITION_POD_STUCK) != NULL;
     report->has_run |= status->phase == PHASE_RUNNING;
     /* An admitted gang may have been bound since. */
     report->had_nodes = status->admitted || status->pods_bound;
@@ -43,12 +40,14 @@ void attempt_observe(struct attempt *attempt, const struct seen_job *seen)
     int role_count = allocation_view(attempt->allocation).role_count;
     struct report *report = &attempt->report;
     json_t *status = seen->status.exists ? tree_get(object, "status") : NULL;
+    /* Operators are upgraded first, so a phase may be one that this gateway does not know. */
+    bool knows_phase = tree_is(status, "phase", phase_name(seen->status.phase));
     struct sighting sighting = {.version = kube_version(object),
                                 .guarded =
                                     tree_has_text(tree_get(object, "metadata.finalizers"), FINALIZER_RELEASE),
                                 .resize = seen->orders.resize,
                                 .has_new_status = status && !json_equal(status, report->status),
-                                .phase = seen->status.phase,
+                                .phase = knows_phase ? seen->status.phase : PHASE_STARTING,
                                 .cleans = tree_is(object, "spec.cleanPodPolicy", "Running") ||
                                           tree_is(object, "spec.cleanPodPolicy", "All")};
     if (!progress_see(&attempt->progress, &sighting))

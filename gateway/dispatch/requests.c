@@ -106,15 +106,22 @@ void requests_prepare(const struct dispatch *dispatch, struct job *job, const js
     orders_write(orders, object);
 }
 
+static json_t *limits_of(const struct allocation *allocation)
+{
+    json_t *limits = json_array();
+
+    for (int i = 0; i < allocation_view(allocation).role_count; i++)
+        json_array_append_new(limits, json_integer(allocation_role(allocation, i).limit));
+    return limits;
+}
+
 static void prepare_attempt(struct job *job, const struct attempt *attempt, const struct job_row *row)
 {
-    struct allocation_view view = allocation_view(attempt->allocation);
     autofree char *nodes = allocation_describe_nodes(attempt->allocation);
     autofree char *code = xstrdup(job_annotation(job, ANNOTATION_CODE));
-    json_auto_t *limits = view.flexible ? json_array() : NULL;
+    json_auto_t *limits =
+        allocation_view(attempt->allocation).flexible ? limits_of(attempt->allocation) : NULL;
 
-    for (int i = 0; view.flexible && i < view.role_count; i++)
-        json_array_append_new(limits, json_integer(allocation_role(attempt->allocation, i).limit));
     requests_prepare(attempt->dispatch, job, attempt->copy_names,
                      &(struct orders){.submitter = row->submitter,
                                       .epoch = members_epoch(attempt->dispatch->uses.members),
@@ -248,6 +255,7 @@ static json_t *grant(const struct attempt *attempt)
     json_auto_t *kept = json_array();
 
     patch_set(patch, "/spec/orders/nodes", json_string(assignment));
+    patch_set(patch, "/spec/orders/limits", limits_of(attempt->allocation));
     for (int i = 0; i < allocation_view(attempt->allocation).role_count; i++) {
         patch_set(patch, FORMAT("/spec/roles/%d/parallelism", i),
                   json_integer(allocation_role(attempt->allocation, i).parallelism));

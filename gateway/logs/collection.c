@@ -151,6 +151,9 @@ void logs_notice_job(struct logs *logs, const struct member *member, const struc
         return;
     struct collection *collection = collection_get(logs, member, remote->job_id, remote->attempt);
     pod_listing_notice(collection->pods.listing, remote, seen);
+    /* After a restart, a tail may be seen before its job. */
+    if (json_object_size(collection->tails.left))
+        pod_listing_hurry(collection->pods.listing);
     if (seen) {
         text_replace(&collection->namespace, collection->pods.listing->namespace);
         collection->tails.are_saved = seen->orders.save_tails;

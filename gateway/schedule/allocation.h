@@ -14,10 +14,9 @@ struct allocation_view {
     const struct queue *queue;
     const char *choice; /* The placement counts on these node groups, until a report shows it. */
     int role_count;
-    int revision;  /* This rises whenever allocation_describe would give something else. */
-    bool flexible; /* The job may run more pods than its gang, so each role has a grant. */
-    bool paused;   /* The operator is to start no pod, and to let those that it has finish. */
-    bool stopping;
+    int revision;          /* This rises whenever allocation_describe would give something else. */
+    bool flexible;         /* The job may run more pods than its gang, so each role has a grant. */
+    bool paused;           /* The operator is to start no pod, and to let those that it has finish. */
     bool yields;           /* A waiting job counts on the room that this one is giving up. */
     bool reported;         /* The cluster's report shows pods of the job. */
     bool preempted_others; /* Other jobs were stopped for this one, and it has not run since. */
@@ -47,9 +46,10 @@ struct role_report {
 struct allocation_news {
     bool stops;    /* The job is being stopped, for whatever reason. */
     bool finished; /* The job's end is stored. */
+    bool has_run;
 
     const struct role_report *roles; /* The rest counts only once there are these. */
-    bool has_run, has_stuck_pod;
+    bool has_stuck_pod;
     bool provisioning;
     bool makes_no_more_pods;
     bool sizes_are_settled; /* The job goes on, and its status speaks of its present spec. */
@@ -83,7 +83,7 @@ void allocation_end(struct allocation *allocation);
 bool allocation_follow(struct allocation *allocation, const struct allocation_news *news);
 /* Notes the version of the job's MusterJob, so that a report can show the placement. 0 forgets it. */
 void allocation_set_version(struct allocation *allocation, int64_t version);
-/* The job's run time counts from now. */
+/* The job's run time counts from now. The revision stays, so the caller stores the allocation itself. */
 void allocation_restart_clock(struct allocation *allocation, int64_t now);
 /* Looks for free room in another cluster, for a job that waits for a pool to grow. Returns that cluster's
  * name or NULL. The room is kept until the allocation ends, or the move is called off. */

@@ -1,6 +1,6 @@
 /* A workload is a job as the scheduler sees it. Its shape is the demand that it shares with its equals.
  *
- * Outside the scheduler a shape is only ever text to be stored and handed back, which nobody looks into. */
+ * Outside the scheduler a shape is text to be stored and handed back. Only the store's SQL looks into it. */
 #pragma once
 
 #include "api/job/job.h"

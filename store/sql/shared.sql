@@ -127,6 +127,7 @@ DELETE FROM clusters WHERE name = :name;
 SELECT name, settings FROM queues ORDER BY name;
 
 -- If the queue has moved, what runs below it is recorded under its new parents from now on.
+-- On SQLite its manifest is bytes, like a job's, though a row that a release wrote has text.
 -- name: save_queue
 UPDATE identity SET version = version + 1;
 INSERT INTO queues SELECT :name, :settings, $manifest, version, version, @now FROM identity WHERE true

@@ -13,10 +13,19 @@ struct allocation_view allocation_view(const struct allocation *allocation)
                                     .revision = allocation->revision,
                                     .flexible = shape->terms.reaches != NULL,
                                     .paused = allocation->turnover.paused,
-                                    .stopping = allocation_is_stopping(allocation),
                                     .yields = allocation->yields_to != NULL,
                                     .reported = allocation->reported,
                                     .preempted_others = allocation->preempted_others};
+}
+
+const struct reach *allocation_reaches(const struct allocation *allocation)
+{
+    const struct shape *placed = allocation->shape,
+                       *edited = allocation->workload ? allocation->workload->shape : NULL;
+
+    return edited && edited->terms.reaches && edited->gang.role_count == placed->gang.role_count
+               ? edited->terms.reaches
+               : placed->terms.reaches;
 }
 
 struct allocation_role allocation_role(const struct allocation *allocation, int role)
@@ -27,8 +36,8 @@ struct allocation_role allocation_role(const struct allocation *allocation, int 
     return (struct allocation_role){.name = shape->gang.roles[role].name,
                                     .pods = own->pods,
                                     .parallelism = allocation->turnover.paused ? 0 : own->pods,
-                                    .limit =
-                                        shape->terms.reaches ? shape->terms.reaches[role].limit : own->pods,
+                                    .limit = shape->terms.reaches ? allocation_reaches(allocation)[role].limit
+                                                                  : own->pods,
                                     .model = own->model,
                                     .model_label = own->model_label};
 }

@@ -179,6 +179,8 @@ void allocation_assign_nodes(struct allocation *allocation, const struct fit *fi
 void allocation_set_pods(struct allocation *allocation, int role, int pods);
 /* Lowers the role's grant to this many pods, if it is higher. */
 void allocation_lower_grant(struct allocation *allocation, int role, int pods);
+/* Returns the reaches that hold now, since an edit may have changed a placed Job's parallelism. */
+const struct reach *allocation_reaches(const struct allocation *allocation);
 /* A flexible job's role could now use this many pods. It gives up any more, and is granted the rest as room
  * and quota allow. */
 void allocation_want(struct allocation *allocation, int role, int pods);

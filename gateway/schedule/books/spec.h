@@ -1,5 +1,5 @@
-/* A spec is all that makes one shape differ from another. Only spec.c knows how it is written as text, and
- * equal specs have equal texts. */
+/* A spec is all that makes one shape differ from another. Only spec.c writes it as text, and equal specs
+ * have equal texts. The store's queries and migrations name some of its keys. */
 #pragma once
 
 #include "base/json/tree.h"

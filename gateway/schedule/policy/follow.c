@@ -92,20 +92,10 @@ static bool follow_pods(struct allocation *allocation, const struct allocation_n
     return within_caps;
 }
 
-/* An edit may have changed a Job's parallelism since it was placed. */
-static const struct reach *present_reaches(const struct allocation *allocation)
-{
-    const struct shape *placed = allocation->shape, *edited = allocation->workload->shape;
-
-    return edited && edited->terms.reaches && edited->gang.role_count == placed->gang.role_count
-               ? edited->terms.reaches
-               : placed->terms.reaches;
-}
-
 static void follow_sizes(struct allocation *allocation, const struct allocation_news *news)
 {
     const struct shape *shape = allocation->shape;
-    const struct reach *reaches = present_reaches(allocation);
+    const struct reach *reaches = allocation_reaches(allocation);
     bool idle = shape->terms.shrinks;
 
     for (int i = 0; i < shape->gang.role_count; i++)

@@ -156,6 +156,9 @@ def test_parallelism_can_change_and_be_zero(kube, fleet, one, spec):
     steadily(lambda: len(one.pods()) == 4, 0.5)
     set_parallelism(1)
     assert one.await_pods("wide-worker-0")["wide-worker-0"]["metadata"]["uid"] == first["metadata"]["uid"]
+    # A gateway that is restored from a backup reads the parallelism from these. A work queue's is its size.
+    sent = one.get("musterjobs", "wide")["spec"]
+    assert (sent["orders"]["limits"][0] if spec else sent["replicas"]) == 1
     set_parallelism(0)
     fleet.wait(job, "Suspended", restarts=0)
 
