@@ -9,7 +9,7 @@ from harness.jobs import CLAIM, batch, companion, elastic, mounting, needing_sec
 from harness.kubeapi import HIDDEN, MERGE, as_sent
 from harness.lab import programs
 
-CHART = ROOT / "tests/cluster/charts/train"
+CHART = ROOT / "tests/cluster/clients/charts/train"
 
 
 def test_kubectl_takes_a_job_through_its_life(fleet, kube, one):
@@ -141,7 +141,7 @@ def test_torchx_runs_follows_and_cancels(fleet, kube, one):
 
 def test_the_python_client_creates_and_watches(fleet, kube, one):
     job = pytorch("brief", 2, pod=template(annotations={"lab/run-for": "1s"}))
-    script = ROOT / "tests/cluster/scripts/kubernetes_client.py"
+    script = ROOT / "tests/cluster/clients/scripts/kubernetes_client.py"
     lines = kube.run(programs("clients") / "python", script, fleet.namespace, input=json.dumps(job)).stdout.splitlines()
     assert lines[0].startswith("ADDED") and "MODIFIED Created Running" in lines
     assert lines[-3:] == ["MODIFIED Created Succeeded", "1", "Job typed other"]

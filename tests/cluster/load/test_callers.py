@@ -62,16 +62,15 @@ def test_a_pod_list_is_one_request_and_ends_with_its_caller(fleet, east, relay):
     steadily(lambda: len(relay.reads) == before)
 
 
-def test_pods_are_still_shown_under_roles_that_cannot_list_them(fleet, one):
+def test_a_list_of_pods_warns_of_a_cluster_that_refuses_it(fleet, one):
     rules = one.get("clusterroles", "muster-gateway")["rules"]
     fleet.run(pytorch("job", 3))
-    one.patch("clusterroles", "muster-gateway", {"rules": [*rules[:2], {**rules[2], "verbs": ["get"]}]})
+    one.patch("clusterroles", "muster-gateway", {"rules": [*rules[:2], {**rules[2], "verbs": ["get"]}, *rules[3:]]})
     try:
-        fleet.gateway.stop()
-        fleet.start_gateway()
-        eventually(lambda: fleet.cluster(one)["ready"])
+        url, headers = f"{fleet.url}/api/v1/pods", {"Authorization": f"Bearer {fleet.token}"}
+        warning = eventually(lambda: fleet.http.get(url, headers=headers).headers.get("Warning"))
+        assert "cluster east" in warning and "forbidden" in warning
         assert "list pods" in fleet.cli("doctor", status=1).stdout
-        assert len(ask_for_pods(fleet, None, 1)[0].finish()[1]["items"]) == 3
     finally:
         one.patch("clusterroles", "muster-gateway", {"rules": rules})
 

@@ -93,7 +93,7 @@ def test_a_leader_that_was_paused_acknowledges_nothing_and_starts_nothing(leader
 
     # A create that had left it before the pause, with no gateway there to remove it.
     standby.gateway.stop()
-    marks = {key: sent["metadata"][key] for key in ("labels", "annotations")}
+    marks = {"labels": sent["metadata"]["labels"]}
     one.create("musterjobs", "stale", metadata=marks, **{key: sent[key] for key in ("apiVersion", "kind", "spec")})
     eventually(lambda: one.get("musterjobs", "stale").get("status", {}).get("reason") == "FormerLeader")
     assert not created()
