@@ -111,9 +111,7 @@ def neighbour(fleet, east):
     """Runs a job in another namespace."""
     name = fleet.namespace + "-b"
     east.add_namespace(name)
-    yield lambda manifest: fleet.wait(fleet.call("POST", f"/v1/jobs?namespace={name}", json=manifest), "Running")
-    fleet.gateway.stop()
-    east.clear(name)
+    return lambda manifest: fleet.wait(fleet.call("POST", f"/v1/jobs?namespace={name}", json=manifest), "Running")
 
 
 @pytest.fixture

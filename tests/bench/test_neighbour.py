@@ -106,4 +106,3 @@ def test_noisy_neighbour(fleet, one):
         judge(f"that is {' '.join(route)}; in times that alone", worst / usual, at_most=3)
     judge("its memory", figure("gateway's peak beside the noise", [peak_megabytes(fleet.gateway)], "MB"), at_most=500)
     eventually(lambda: fleet.answers(fleet.url + "/readyz"))
-    one.clear(other)

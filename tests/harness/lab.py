@@ -328,7 +328,18 @@ class Lab:
         watcher.start()
         return created
 
-    def clear(self, namespace):
+    def clear(self, own):
+        """Besides the test's own namespace, this empties each other one that it has put jobs in. A pod that stayed
+        behind would take room on a later test's node of the same name."""
+        jobs = self.http.get(f"{self.server}/apis/muster.dev/v1/musterjobs").json()["items"]
+        for namespace in {own, *(job["metadata"]["namespace"] for job in jobs)}:
+            self.clear_namespace(namespace)
+        for label in ("tail-of", "node-order", "epoch-of", "receipt-of"):
+            self.delete(f"configmaps?labelSelector=muster.dev/{label}", "", "muster-system")
+        for resource in ("persistentvolumes", "storageclasses", "csinodes", "resourceslices", "deviceclasses"):
+            self.delete(resource)
+
+    def clear_namespace(self, namespace):
         for name, job in self.all("musterjobs", namespace).items():
             if job["metadata"].get("finalizers"):
                 self.http.patch(
@@ -352,10 +363,5 @@ class Lab:
         ):
             self.delete(resource, "", namespace)
         self.delete("pods", "", namespace, gracePeriodSeconds=0)
-        self.delete("persistentvolumeclaims", "", namespace)
-        for label in ("tail-of", "node-order", "epoch-of", "receipt-of"):
-            self.delete(f"configmaps?labelSelector=muster.dev/{label}", "", "muster-system")
-        for resource in ("resourceclaims", "resourceclaimtemplates"):
+        for resource in ("persistentvolumeclaims", "resourceclaims", "resourceclaimtemplates"):
             self.delete(resource, "", namespace)
-        for resource in ("persistentvolumes", "storageclasses", "csinodes", "resourceslices", "deviceclasses"):
-            self.delete(resource)

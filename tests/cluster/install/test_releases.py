@@ -226,8 +226,6 @@ def test_who_displaced_a_job_in_its_store_stays_hidden_from_other_tenants(fleet,
     assert told() == before
     assert fleet.call("GET", f"/v1/jobs/{victim['id']}", headers=user)["message"].startswith("stopped for another")
     assert fleet.job(victim)["message"].startswith(f"stopped for job {fleet.namespace}-b/stopper (")
-    fleet.gateway.stop()
-    east.clear(fleet.namespace + "-b")
 
 
 @pytest.mark.parametrize("store", ["SQLite", "PostgreSQL"])

@@ -100,7 +100,7 @@ def test_sixty_public_files(fleet, east):
     finally:
         fleet.operators["east"].stop()
         for namespace in {namespace for namespace, _ in taken}:
-            east.clear(namespace)
+            east.clear_namespace(namespace)
 
 
 NEED_KUBERAY = {
@@ -173,4 +173,4 @@ def test_every_grouped_file_runs_to_its_end_or_is_refused_for_a_true_reason(flee
         fleet.gateway.stop()
         fleet.operators["east"].stop()
         for namespace in spaces:
-            east.clear(namespace)
+            east.clear_namespace(namespace)

@@ -196,7 +196,6 @@ def test_pods_that_never_read_their_code_leave_slots_for_others(fleet, east, tmp
         fleet.gateway.stop()
         fleet.operators["east"].stop()
         relay.shutdown()
-        east.clear(other)
 
 
 def first_event(watch):
