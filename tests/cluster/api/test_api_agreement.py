@@ -9,6 +9,10 @@ import os
 import random
 import re
 
+import pytest
+
+pytestmark = pytest.mark.patient
+
 STEPS, SEED = int(os.environ.get("API_STEPS", 60)), int(os.environ.get("API_SEED", 1))
 CUSTOM = ("kubeflow.org/v1", "PyTorchJob")
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

@@ -6,6 +6,8 @@ from harness.jobs import CLAIM, keeper, pytorch, template
 from harness.kubeapi import MERGE
 from harness.queues import into
 
+pytestmark = pytest.mark.patient
+
 ANY_CLUSTER = {"muster.dev/volumes": "any-cluster"}
 
 

@@ -9,6 +9,8 @@ from harness import eventually, steadily
 from harness.jobs import batch, companion, mpi, needing_secret, pytorch, template
 from harness.lab import GPU
 
+pytestmark = pytest.mark.patient
+
 
 def counts(job, role):
     (found,) = (each for each in job["roles"] if each["name"] == role)
