@@ -3,6 +3,7 @@
 `east` has Muster's small CRDs for the served kinds and no gang scheduler. `west` also has Volcano's PodGroup and
 ProvisioningRequest. Its CRDs are the upstream ones where ../shared is present, and else small ones of our own.
 With MUSTER_STORE=postgresql, each gateway has a database there in place of SQLite.
+With MUSTER_LAB=busy, or for a test that is marked `busy`, each lab has what `Busy.as_usual` turns on.
 """
 import itertools
 import os
@@ -12,6 +13,7 @@ import pytest
 
 from harness import ROOT, crds, shared
 from harness.bucket import Bucket
+from harness.busy import Busy
 from harness.fleet import Fleet
 from harness.kubeapi import KubeApi
 from harness.lab import SERVED, Lab, manifests
@@ -73,9 +75,12 @@ def fleet(tmp_path, request):
     fleet.stop()
 
 
-def lend(lab, fleet, simulated=True):
-    lab.namespace = fleet.namespace
+def lend(lab, fleet, request):
+    lab.namespace, lab.busy = fleet.namespace, Busy(lab)
     lab.add_namespace(fleet.namespace)
+    fleet.labs.append(lab)
+    if os.environ.get("MUSTER_LAB") == "busy" or request.node.get_closest_marker("busy"):
+        lab.busy.as_usual(fleet.pod_security)
     yield lab
     try:
         # Or it would place its waiting jobs in what is being cleared.
@@ -84,26 +89,27 @@ def lend(lab, fleet, simulated=True):
         if lab.name in fleet.operators:
             fleet.operators[lab.name].stop()
     finally:
+        lab.busy.close()
         lab.autoscale()
         lab.clear(fleet.namespace)
         lab.delete("clusterreports")
-        if simulated:
+        if lab.simulated:
             lab.delete("nodes")
 
 
 @pytest.fixture
-def east(east_lab, fleet):
-    yield from lend(east_lab, fleet)
+def east(east_lab, fleet, request):
+    yield from lend(east_lab, fleet, request)
 
 
 @pytest.fixture
-def west(west_lab, fleet):
-    yield from lend(west_lab, fleet)
+def west(west_lab, fleet, request):
+    yield from lend(west_lab, fleet, request)
 
 
 @pytest.fixture
-def north(north_lab, fleet):
-    yield from lend(north_lab, fleet)
+def north(north_lab, fleet, request):
+    yield from lend(north_lab, fleet, request)
 
 
 @pytest.fixture
@@ -162,8 +168,8 @@ def upstream(west):
 
 
 @pytest.fixture
-def real(container_lab, fleet):
-    yield from lend(container_lab, fleet, simulated=False)
+def real(container_lab, fleet, request):
+    yield from lend(container_lab, fleet, request)
 
 
 @pytest.fixture

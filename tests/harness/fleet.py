@@ -59,7 +59,7 @@ class Fleet:
         self.url = f"http://127.0.0.1:{self.port}"
         self.http, self.ca = requests.Session(), None
         self.http.trust_env = False
-        self.store = None
+        self.store, self.labs, self.pod_security = None, [], "baseline"
 
     def answers(self, url):
         try:
@@ -211,6 +211,15 @@ class Fleet:
 
     def allow_privilege(self, namespace=None):
         self.call("PUT", f"/v1/namespaces/{namespace or self.namespace}", json={"podSecurity": "privileged"})
+        if namespace in (None, self.namespace):
+            self.lift_pod_security()
+
+    def lift_pod_security(self):
+        """Does what the admin of a busy cluster must, before a pod that is beyond the baseline can run there."""
+        self.pod_security = "privileged"
+        for lab in self.labs:
+            if lab.busy.is_usual:
+                lab.busy.pod_security("privileged")
 
     def events(self, query="", headers=None):
         """Opens /v1/events, and returns its (id, event) pairs as they come."""

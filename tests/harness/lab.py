@@ -31,7 +31,7 @@ GROUPS = {
     "roles": "rbac.authorization.k8s.io/v1",
     "clusterroles": "rbac.authorization.k8s.io/v1",
     "runtimeclasses": "node.k8s.io/v1",
-    "daemonsets": "apps/v1",
+    **dict.fromkeys(["daemonsets", "deployments", "replicasets"], "apps/v1"),
     "priorityclasses": "scheduling.k8s.io/v1",
     "mutatingwebhookconfigurations": "admissionregistration.k8s.io/v1",
     **dict.fromkeys(["storageclasses", "csinodes"], "storage.k8s.io/v1"),
@@ -57,6 +57,7 @@ UNSCOPED = {
 GPU = "nvidia.com/gpu"
 GPU_DRIVER, DISKS = "gpu.nvidia.com", "disks.lab.example"
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+LINUX = {"kubernetes.io/os": "linux"}
 
 
 def device_slice(node, count, model="NVIDIA H100"):
@@ -80,7 +81,9 @@ def manifests(*arguments):
 
 class Lab:
     def __init__(self, name, kind, crds, image=None):
-        self.name = name
+        self.name, self.simulated = name, kind == "simulated"
+        # Each node that is added offers these too.
+        self.devices = {}
         self.namespace = "default"
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="muster-lab-"))
         self.programs = programs("kubernetes")
@@ -188,9 +191,9 @@ class Lab:
         assert reply.ok, reply.text
         return reply.json()
 
-    def patch(self, resource, name, body):
+    def patch(self, resource, name, body, namespace=None):
         reply = self.http.patch(
-            self.url(resource, name), json=body, headers={"Content-Type": "application/merge-patch+json"}
+            self.url(resource, name, namespace), json=body, headers={"Content-Type": "application/merge-patch+json"}
         )
         assert reply.ok, reply.text
 
@@ -204,11 +207,11 @@ class Lab:
         eventually(lambda: self.get("serviceaccounts", "default", name))
 
     def add_node(self, name, gpus=0, labels=None, ready=True, allocatable=None, **spec):
-        offered = {"cpu": "64", "memory": "256Gi", "pods": "500", GPU: str(gpus), **(allocatable or {})}
+        offered = {"cpu": "64", "memory": "256Gi", "pods": "500", GPU: str(gpus), **self.devices, **(allocatable or {})}
         self.create(
             "nodes",
             name,
-            metadata={"labels": {"kubernetes.io/os": "linux", HOST: name, **(labels or {})}},
+            metadata={"labels": {**LINUX, HOST: name, **(labels or {})}},
             spec=spec,
             status={"allocatable": offered, "conditions": [{"type": "Ready", "status": str(ready)}]},
         )
@@ -271,7 +274,9 @@ class Lab:
         )
 
     def set_container(self, name, phase, state, **more):
-        container = self.get("pods", name)["spec"]["containers"][0]
+        """Sets the first container's state. A pod with lab/helpers runs on when that container ends."""
+        pod = self.get("pods", name)
+        container = pod["spec"]["containers"][0]
         status = {
             "name": container["name"],
             "image": "i",
@@ -281,7 +286,10 @@ class Lab:
             "state": state,
             **more,
         }
-        self.patch("pods", name + "/status", {"status": {"phase": phase, "containerStatuses": [status]}})
+        statuses = [status]
+        if "lab/helpers" in pod["metadata"].get("annotations", {}) and "terminated" in state:
+            phase, statuses = "Running", statuses + pod["status"]["containerStatuses"][1:]
+        self.patch("pods", name + "/status", {"status": {"phase": phase, "containerStatuses": statuses}})
 
     def end_pod(self, name, code=0, reason="Error"):
         self.set_container(
@@ -290,12 +298,13 @@ class Lab:
             {"terminated": {"exitCode": code, "reason": reason if code else "Completed"}},
         )
 
-    def evict(self, name):
+    def evict(self, name, namespace=None):
         body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
-        reply = self.http.post(self.url("pods", name + "/eviction"), json=body)
+        reply = self.http.post(self.url("pods", name + "/eviction", namespace), json=body)
         assert reply.ok, reply.text
 
     def autoscale(self, *pools):
+        pools = [{**pool, "labels": {**LINUX, **pool.get("labels", {})}} for pool in pools]
         (self.folder / "autoscaler.new").write_text(json.dumps({"pools": pools}))
         (self.folder / "autoscaler.new").rename(self.folder / "autoscaler.json")
 

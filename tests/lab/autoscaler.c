@@ -221,7 +221,7 @@ static void survey(struct scan *scan)
             requests_of(tree_get(pod, "spec"), &requests);
             resources_add(&machine->free, &requests, -1);
             machine->has_loner |= is_loner(tree_get(pod, "spec"));
-            empty = false;
+            empty &= tree_find(tree_get(pod, "metadata.ownerReferences"), "kind", "DaemonSet") != NULL;
         }
         if (pool)
             remove_if_unneeded(scan->simulator, node, pool, empty);

@@ -73,7 +73,7 @@ start_api_server() {
         --service-account-key-file "$dir/accounts.key" --service-account-signing-key-file "$dir/accounts.key" \
         --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.96.0.0/16 \
         --endpoint-reconciler-type none --enable-admission-plugins OwnerReferencesPermissionEnforcement \
-        --kubelet-preferred-address-types InternalIP --feature-gates "${LAB_FEATURE_GATES:-}" "$@"
+        --allow-privileged --kubelet-preferred-address-types InternalIP --feature-gates "${LAB_FEATURE_GATES:-}" "$@"
     await "the API server" kube get --raw /readyz
 }
 

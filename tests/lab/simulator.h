@@ -15,7 +15,7 @@ struct simulator {
      * last sent. */
     json_t *seen;
     json_t *due; /* The keys are the UIDs of the pods to look at. */
-    /* The keys are the names of the nodes that are Ready. This is NULL once a node has changed. */
+    /* This has the nodes that are Ready, by name. It is NULL once a node has changed. */
     json_t *ready;
     struct timer *kubelet, *autoscaler;
     int under_way, skips; /* The autoscaler has so many requests under way, and so many scans to leave out. */

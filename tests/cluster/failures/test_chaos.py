@@ -364,6 +364,7 @@ def queues_of(fleet):
     return body["items"]
 
 
+@pytest.mark.busy
 def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, north, request):
     labs = [east, west, north]
     faults, watcher = Faults(fleet, labs), Watcher(labs, GANG_TIMEOUT + 10)

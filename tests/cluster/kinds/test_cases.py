@@ -5,7 +5,7 @@ from harness import case, eventually, steadily
 from harness.jobs import assert_owned, condition, workers
 from harness.lab import SERVED
 
-pytestmark = pytest.mark.patient
+pytestmark = [pytest.mark.patient, pytest.mark.busy]
 
 
 class Road:

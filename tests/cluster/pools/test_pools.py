@@ -15,6 +15,7 @@ def nothing_left(lab):
     )
 
 
+@pytest.mark.busy
 @pytest.mark.parametrize("road", ["gateway", "serve", "volcano"])
 def test_pool_at_zero_grows_the_right_pool_by_exactly_one(request, fleet, road):
     lab = request.getfixturevalue("west" if road == "volcano" else "east")
