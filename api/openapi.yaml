@@ -570,15 +570,19 @@ paths:
       responses: {"200": *team, default: *problem}
   /v1/namespaces:
     get:
-      summary: The namespaces whose jobs may be privileged.
+      summary: The namespaces whose jobs may be privileged, or that have grants.
       responses:
         "200": {description: Those., content: {application/json: {schema: {$ref: "#/components/schemas/Namespaces"}}}}
         default: *problem
   /v1/namespaces/{name}:
     parameters: *by-name
     put:
-      summary: Set the Pod Security Standard of the namespace's new jobs.
+      summary: Set the Pod Security Standard of the namespace's new jobs. `baseline` also withdraws every grant.
       requestBody: &namespace {content: {application/json: {schema: {$ref: "#/components/schemas/Namespace"}}}}
+      responses: {"200": {<<: *namespace, description: The namespace.}, default: *problem}
+    patch:
+      summary: Withdraw some of the namespace's grants, and then add others. It is all or nothing.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/GrantChange"}}}}
       responses: {"200": {<<: *namespace, description: The namespace.}, default: *problem}
   /v1/restore:
     get:
@@ -997,7 +1001,20 @@ components:
         token: {type: string}
         version: {type: string}
     Tokens: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Token"}}}}
-    Namespace: {type: object, required: [podSecurity], properties: {name: {type: string}, podSecurity: {enum: [baseline, privileged]}}}
+    Grants:
+      description: Each is a flag of `muster namespace allow`, as in host-network or host-path=/data:ro.
+      type: array
+      items: {type: string}
+    GrantChange:
+      type: object
+      properties: {allow: {$ref: "#/components/schemas/Grants"}, withdraw: {$ref: "#/components/schemas/Grants"}}
+    Namespace:
+      type: object
+      required: [podSecurity]
+      properties:
+        name: {type: string}
+        podSecurity: {enum: [baseline, privileged]}
+        grants: {$ref: "#/components/schemas/Grants", readOnly: true}
     Namespaces:
       type: object
       required: [items]

@@ -74,8 +74,7 @@ static bool start_services(struct gateway *gateway, const struct stored_settings
     services->jobs = jobs_create(
         &(struct jobs_options){gateway->loop, gateway->store, gateway->scheduler, gateway->lifecycle,
                                gateway->members, gateway->permits, gateway->companions, gateway->logs});
-    for (size_t i = 0; i < stored->privileged_count; i++)
-        string_list_add(jobs_privileged_namespaces(services->jobs), stored->privileged[i]);
+    json_object_update(jobs_grants(services->jobs), stored->grants);
     services->admin = admin_create(&(struct admin_options){
         gateway->store, gateway->scheduler, gateway->lifecycle, gateway->members, gateway->dispatch,
         services->jobs, gateway->permits, gateway->key, gateway->logs, services->tokens});

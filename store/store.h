@@ -254,5 +254,6 @@ void store_save_queue(struct store *store, const struct queue_row *queue, const 
 /* A token with no hash is removed. */
 void store_save_token(struct store *store, const struct token_row *token, const struct audit_record *audit,
                       store_done *done, void *context);
-void store_set_privileged(struct store *store, const char *namespace, bool privileged,
-                          const struct audit_record *audit, store_done *done, void *context);
+/* These replace all that the namespace had. */
+void store_set_grants(struct store *store, const char *namespace, const struct string_list *grants,
+                      const struct audit_record *audit, store_done *done, void *context);

@@ -10,6 +10,11 @@ bool message_is_of_webhook(const char *message)
     return message && strstr(message, "admission webhook");
 }
 
+bool message_is_of_pod_security(const char *message)
+{
+    return message && strstr(message, "violates PodSecurity");
+}
+
 bool message_is_of_own_limit(const char *message)
 {
     return message && strstr(message, " exceed") && !text_starts(message, "The node ");

@@ -9,6 +9,8 @@ bool message_is_of_quota(const char *message);
 /* The API server answers 400 both for a malformed object and for a webhook's refusal that has no code of its
  * own. */
 bool message_is_of_webhook(const char *message);
+/* A refusal by Pod Security admission is a 403 like any other. */
+bool message_is_of_pod_security(const char *message);
 /* A kubelet gives the reason Evicted both when it runs short and when a pod passes its own storage limit. */
 bool message_is_of_own_limit(const char *message);
 /* GKE's API answers 400 to a request for an Autopilot cluster's node pools. */

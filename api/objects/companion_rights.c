@@ -14,7 +14,7 @@ static void report(const struct rights_check *check, const char *field, const ch
     (check->only_warn ? findings_warn
                       : findings_error)(check->findings, field,
                                         "%s, which a gateway refuses unless an admin has run `muster "
-                                        "namespace allow %s`; remove it, or ask for that",
+                                        "namespace allow %s --lift companions`; remove it, or ask for that",
                                         what, tree_text(check->object, "metadata.namespace"));
 }
 

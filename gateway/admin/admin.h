@@ -46,9 +46,12 @@ void admin_list_audit(struct admin *admin, const struct audit_filter *filter, st
 void admin_add_metrics(struct admin *admin, struct metrics *metrics);
 
 /* namespaces.c */
-const struct string_list *admin_privileged_namespaces(struct admin *admin);
-void admin_set_privileged(struct admin *admin, struct actor actor, const char *namespace, bool privileged,
-                          admin_done *done, void *context);
+/* Returns what jobs_grants does. */
+const json_t *admin_grants(struct admin *admin);
+/* `change` is a NamespaceSettings or a GrantChange. Jobs that have been taken already are left as they are.
+ */
+void admin_change_grants(struct admin *admin, struct actor actor, const char *namespace, const json_t *change,
+                         admin_done *done, void *context);
 /* Visits the namespaces that the caller may see, once for each cluster that has them. */
 void admin_each_namespace(struct admin *admin, const struct caller *caller,
                           void (*visit)(void *context, const char *name), void *context);

@@ -105,8 +105,24 @@ void admission_check(const struct jobs *jobs, const struct job *job, const char 
                             "name a Secret of your own, or pass your value with `muster run --secret`",
                             findings);
     check_queue(jobs, job, findings);
-    if (!string_list_has(&jobs->privileged, job->namespace))
-        pod_security_check(job, false, findings);
+    pod_security_enforce(job, json_object_get(jobs->grants, job->namespace), findings);
+}
+
+/* A shell is another command than the one that an image was granted for. */
+bool admission_check_entry(const struct jobs *jobs, const struct job *job, struct problem *problem)
+{
+    json_auto_t *grants = json_array();
+    findings_auto findings = {0};
+
+    TREE_EACH(grant, json_object_get(jobs->grants, job->namespace))
+        if (!text_starts(json_string_value(grant), GRANT_IMAGE "="))
+            json_array_append(grants, grant);
+    pod_security_enforce(job, grants, &findings);
+    return !findings.errors ||
+           problem_set(problem, PROBLEM_FORBIDDEN, NULL,
+                       "only an admin may enter the pods of job %s, since no grant of namespace %s lets a "
+                       "command of your own have its %s; read its logs, or ask an admin",
+                       job->name, job->namespace, findings.items[0].field);
 }
 
 bool admission_check_shapes(const struct jobs *jobs, const struct caller *caller, const char *namespace,

@@ -1,4 +1,5 @@
 /* What a caller can do with one companion, and what this gateway asks of any. */
+#include "api/check/grants.h"
 #include "api/kube/names.h"
 #include "api/kube/patch.h"
 #include "gateway/jobs/service.h"
@@ -218,7 +219,7 @@ bool admission_check_companion(const struct jobs *jobs, json_t *object, const st
         patch_record(object, before, manager);
     if (json_equal(object, before))
         return false;
-    if (!string_list_has(&jobs->privileged, namespace))
+    if (!grants_cover(json_object_get(jobs->grants, namespace), GRANT_COMPANIONS))
         companion_check_rights(object, false, findings);
     charge_companion(find_usage(jobs, own_usages, namespace), object, old, findings);
     return true;

@@ -1,5 +1,6 @@
 /* Puts why a job is in its state into words, for one reader. */
 #include "api/job/status.h"
+#include "api/kube/messages.h"
 #include "gateway/jobs/service.h"
 
 #define STOPPING "waiting for its pods to stop"
@@ -92,7 +93,7 @@ void explanation_clear(struct explanation *explanation)
 }
 
 /* Why a job waits changes with every report, so it is worked out when asked for and never stored. */
-struct explanation jobs_explain(struct jobs *jobs, const struct caller *reader, const struct job_row *job)
+static struct explanation explain(struct jobs *jobs, const struct caller *reader, const struct job_row *job)
 {
     struct intent *intent = lifecycle_find(jobs->uses.lifecycle, job->id);
     bool placed = intent && intent_attempt(intent) && !job->finished_at,
@@ -130,6 +131,22 @@ struct explanation jobs_explain(struct jobs *jobs, const struct caller *reader, 
         return (struct explanation){xstrdup(reason_word(&job->reason)),
                                     xasprintf("%s; now: %s", stored, summary->message)};
     return (struct explanation){xstrdup(summary->reason), xstrdup(summary->message)};
+}
+
+struct explanation jobs_explain(struct jobs *jobs, const struct caller *reader, const struct job_row *job)
+{
+    struct explanation explanation = explain(jobs, reader, job);
+
+    if (message_is_of_pod_security(explanation.message)) {
+        autofree char *refusal = explanation.message;
+
+        explanation.message = xasprintf(
+            "%s. That is the cluster's own rule, which no grant lifts; change the job, or have an admin "
+            "run `kubectl label --overwrite namespace %s pod-security.kubernetes.io/enforce=privileged` "
+            "there",
+            refusal, job->namespace);
+    }
+    return explanation;
 }
 
 bool jobs_find_in_line(struct jobs *jobs, const struct job_row *job, struct place_in_line *place)

@@ -9,6 +9,7 @@ struct jobs *jobs_create(const struct jobs_options *options)
     *jobs =
         (struct jobs){*options, .intake = intake_start(options->loop), .heavy = work_start(options->loop)};
     jobs->turns = shares_create(options->loop, (struct share_limits){.total = 4, .tenant = 2, .user = 1});
+    jobs->grants = json_object();
     jobs_review_teams(jobs);
     retention_start(jobs);
     return jobs;
@@ -49,7 +50,7 @@ void jobs_stop(struct jobs *jobs)
     jobs->intake = jobs->heavy = NULL;
 }
 
-struct string_list *jobs_privileged_namespaces(struct jobs *jobs)
+json_t *jobs_grants(struct jobs *jobs)
 {
-    return &jobs->privileged;
+    return jobs->grants;
 }

@@ -40,8 +40,8 @@ bool admission_check_namespace(const struct jobs *jobs, const struct caller *cal
                                struct problem *problem);
 /* Blocks until the manifests that are being read have gone on to the store, and refuses any more. */
 void jobs_stop(struct jobs *jobs);
-/* Returns the namespaces whose jobs may go beyond the baseline Pod Security Standard. */
-struct string_list *jobs_privileged_namespaces(struct jobs *jobs);
+/* Returns an object that has an array of grants for each namespace that has any. */
+json_t *jobs_grants(struct jobs *jobs);
 
 /* work.c has the work whose cost follows the size of its input. Past a size at which it would hold up the
  * loop, the work is done on a thread, and must touch nothing of the gateway's. Else jobs_work calls both its

@@ -10,8 +10,7 @@ struct jobs {
     const json_t *priority_classes;
     const struct string_list *reserved_namespaces;
     struct retention keep;
-    json_t *teams;
-    struct string_list privileged;
+    json_t *teams, *grants;
     struct thread_pool *intake; /* Both pools are NULL once jobs_stop has been called. */
     struct thread_pool *heavy;  /* jobs_work uses this one. */
     struct shares *turns;
@@ -47,6 +46,8 @@ void admission_check(const struct jobs *jobs, const struct job *job, const char 
  */
 bool admission_check_shapes(const struct jobs *jobs, const struct caller *caller, const char *namespace,
                             struct problem *problem);
+/* Tells whether someone who is no admin may run a command of their own in the job's pods. */
+bool admission_check_entry(const struct jobs *jobs, const struct job *job, struct problem *problem);
 /* Reports a Secret of the job's that belongs to someone else than `person`. `advice` ends the message. */
 void admission_check_secrets(const struct jobs *jobs, const struct job *job, const char *person,
                              const char *advice, struct findings *findings);

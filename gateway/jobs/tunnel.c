@@ -12,7 +12,7 @@ struct tunnel {
     struct problem problem;
     struct arena arena;
     struct audit_record audit;
-    bool is_admin, in_store, open;
+    bool is_admin, only_forwards, in_store, open;
 };
 
 void tunnel_cancel(struct tunnel *tunnel)
@@ -116,7 +116,8 @@ static void on_job(void *context, const struct store_result *result)
     if (job && !tunnel->is_admin)
         admission_check_secrets(tunnel->jobs, job, tunnel->audit.actor,
                                 "only they or an admin may enter its pods", &problem->findings);
-    if (job && problem_check(problem, PROBLEM_FORBIDDEN)) {
+    if (job && problem_check(problem, PROBLEM_FORBIDDEN) &&
+        (tunnel->is_admin || tunnel->only_forwards || admission_check_entry(tunnel->jobs, job, problem))) {
         store_add_audit(tunnel->jobs->uses.store, &tunnel->audit, on_recorded, tunnel);
         return;
     }
@@ -147,6 +148,7 @@ struct tunnel *jobs_open_tunnel(struct jobs *jobs, struct actor actor, const str
         .detail = arena_text(arena, FORMAT("%s/%s on %s: %.200s", target->namespace, target->pod,
                                            target->cluster, target->summary))};
     tunnel->is_admin = actor.caller->access == ACCESS_ADMIN;
+    tunnel->only_forwards = text_equal(target->subresource, "portforward");
     tunnel->in_store = caller_has_role(actor.caller, ACCESS_USER, &tunnel->problem) &&
                        caller_may_change(actor.caller, target->namespace, &tunnel->problem);
     if (tunnel->in_store)

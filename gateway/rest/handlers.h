@@ -34,7 +34,7 @@ json_t *caller_view(const struct caller *caller);
 /* restore.c */
 route_handler route_get_restore, route_release;
 /* namespaces.c */
-route_handler route_list_namespaces, route_set_namespace;
+route_handler route_list_namespaces, route_set_namespace, route_change_grants;
 /* health.c */
 route_handler route_health, route_ready, route_metrics, route_checks;
 /* usage.c, events.c, audit.c */

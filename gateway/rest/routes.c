@@ -82,6 +82,7 @@ static const struct route routes[] = {
     {"DELETE", "/v1/tokens/*", route_revoke_token, ACCESS_ADMIN},
     {"GET", "/v1/namespaces", route_list_namespaces, ACCESS_VIEWER},
     {"PUT", "/v1/namespaces/*", route_set_namespace, ACCESS_ADMIN},
+    {"PATCH", "/v1/namespaces/*", route_change_grants, ACCESS_ADMIN},
     {"GET", "/v1/restore", route_get_restore, ACCESS_ADMIN},
     {"POST", "/v1/restore/release", route_release, ACCESS_ADMIN},
     {"GET", "/v1/audit", route_audit, ACCESS_ADMIN, "limit cursor actor subject "},

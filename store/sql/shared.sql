@@ -155,12 +155,15 @@ INSERT INTO tokens VALUES (:name, :hash, :role, :namespaces, @createdAt, nullif(
 -- name: remove_token
 DELETE FROM tokens WHERE name = :name;
 
--- name: privileged_namespaces
-SELECT name AS value FROM privileged_namespaces;
+-- A row has the name of a namespace that may do anything, or that name, a space and one grant.
+-- name: grants
+SELECT name AS value FROM privileged_namespaces ORDER BY name;
 
--- name: set_privileged
-DELETE FROM privileged_namespaces WHERE name = :name;
-INSERT INTO privileged_namespaces SELECT :name WHERE @privileged = 1;
+-- name: remove_grants
+DELETE FROM privileged_namespaces WHERE name = :name OR substr(name, 1, length(:name) + 1) = :name || ' ';
+
+-- name: add_grant
+INSERT INTO privileged_namespaces VALUES (:row);
 
 -- name: add_audit
 INSERT INTO audit (at, actor, address, action, subject, detail) VALUES (@now, :actor, :address, :action, :subject, :detail);

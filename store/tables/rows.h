@@ -145,8 +145,8 @@ struct stored_settings {
     struct cluster_row *clusters;
     struct queue_row *queues;
     struct token_row *tokens;
-    const char **privileged; /* These are names of namespaces. */
-    size_t cluster_count, queue_count, token_count, privileged_count;
+    json_t *grants; /* This has an array for each namespace that has any. */
+    size_t cluster_count, queue_count, token_count;
 };
 
 /* A dependency is one job's wait for another. */

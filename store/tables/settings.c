@@ -1,4 +1,5 @@
-/* This stores clusters, tokens and privileged namespaces, and reads all settings back at a start. */
+/* This stores clusters, tokens and grants, and reads all settings back at a start. */
+#include "api/check/grants.h"
 #include "store/engine/worker.h"
 
 static void field_restore_marks(struct arena *arena, void *row, const struct value *marks)
@@ -20,6 +21,22 @@ LAYOUT(queue_layout, struct queue_row, FIELD(struct queue_row, name), FIELD(stru
 LAYOUT(token_layout, struct token_row, TOKEN(name), TOKEN(hash), TOKEN(role), TOKEN(namespaces),
        TOKEN(created_at), TOKEN(expires_at));
 
+static json_t *load_grants(struct store_call *call)
+{
+    size_t count = 0;
+    const char **rows = call_values(call, "grants", &count);
+    json_t *grants = arena_keep(&call->arena, json_object());
+
+    for (size_t i = 0; i < count; i++) {
+        size_t length = strcspn(rows[i], " ");
+        autofree char *namespace = xstrndup(rows[i], length);
+
+        json_array_append_new(tree_array(grants, namespace),
+                              json_string(rows[i][length] ? rows[i] + length + 1 : GRANT_EVERYTHING));
+    }
+    return grants;
+}
+
 static void load(struct store_call *call)
 {
     struct stored_settings *settings = call->context;
@@ -28,7 +45,7 @@ static void load(struct store_call *call)
     settings->clusters = call_rows(call, "clusters", &cluster_layout, &settings->cluster_count);
     settings->queues = call_rows(call, "queues", &queue_layout, &settings->queue_count);
     settings->tokens = call_rows(call, "tokens", &token_layout, &settings->token_count);
-    settings->privileged = call_values(call, "privileged_namespaces", &settings->privileged_count);
+    settings->grants = load_grants(call);
 }
 
 bool store_load_settings(struct store *store, struct arena *arena, struct stored_settings *settings,
@@ -123,11 +140,27 @@ void store_save_token(struct store *store, const struct token_row *token, const 
     worker_submit(&store->writer, call);
 }
 
-void store_set_privileged(struct store *store, const char *namespace, bool privileged,
-                          const struct audit_record *audit, store_done *done, void *context)
+static void set_grants(struct store_call *call)
 {
-    struct store_call *call = write_named("set_privileged", namespace, audit, done, context);
+    json_auto_t *grants = tree_parse(call_text(call, "grants"));
+    const char *namespace = call_text(call, "name");
 
-    call_set_number(call, "privileged", privileged);
+    call_run(call, "remove_grants");
+    TREE_EACH(grant, grants) {
+        const char *text = json_string_value(grant);
+
+        call_set_text(call, "row",
+                      text_equal(text, GRANT_EVERYTHING) ? namespace : FORMAT("%s %s", namespace, text));
+        call_run(call, "add_grant");
+    }
+}
+
+void store_set_grants(struct store *store, const char *namespace, const struct string_list *grants,
+                      const struct audit_record *audit, store_done *done, void *context)
+{
+    struct store_call *call = call_write(set_grants, audit, done, context);
+
+    call_set_text(call, "name", namespace);
+    call_set_list(call, "grants", grants);
     worker_submit(&store->writer, call);
 }

@@ -37,6 +37,7 @@ LoginGrant: {deviceCode: string, code: string, codeVerifier: string, redirectUri
 RotateRequest: {expiresIn: string}
 TokenRequest: {name!: string, role!: enum(admin|user|viewer|metrics), namespaces: "[]string", allNamespaces: bool, expiresIn: string}
 NamespaceSettings: {podSecurity!: enum(baseline|privileged)}
+GrantChange: {allow: "[]string", withdraw: "[]string"}
 # `kubeconfig` is a path in the config file, and the text itself in a request.
 ClusterSettings: {name!: string, kubeconfig!: string, context: string, labels: "{}string", preference: int(-1000..1000)}
 ClusterChange: {labels: "{}string", removeLabels: "[]string", preference: int(-1000..1000)}

@@ -61,6 +61,7 @@ def test_every_route_answers_as_described(fleet, one):
     fleet.new_token("t", "viewer")
     fleet.call("POST", "/v1/tokens/t/rotate", 201, json={})
     fleet.allow_privilege()
+    fleet.call("PATCH", "/v1/namespaces/a", json={"allow": ["host-ipc"]})
     for path in ("/v1/tokens", "/v1/whoami", "/v1/namespaces", "/v1/audit", "/metrics", "/v1/clusters/east/checks"):
         fleet.call("GET", path)
     fleet.call("DELETE", "/v1/tokens/t", 204)

@@ -15,7 +15,7 @@ import pytest
 from harness import eventually
 from harness.calls import Caller
 from harness.disk import Disk
-from harness.jobs import elastic, pytorch
+from harness.jobs import elastic, pytorch, template
 from harness.kubeapi import MERGE, QUEUES, TORCH
 from harness.link import Throttle
 
@@ -66,9 +66,10 @@ def job_calls(namespace, version):
 
 def queue_calls(namespace, version):
     into, at = {"muster.dev/queue": "team"}, {"resourceVersion": version}
+    granted = pytorch("other", pod=template(hostIPC=True), annotations=into)
     fresh = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": "fresh"}}
     return {
-        "submit to queue": ("POST", f"/v1/jobs?namespace={namespace}", pytorch("other", annotations=into)),
+        "submit to queue": ("POST", f"/v1/jobs?namespace={namespace}", granted),
         "try in queue": ("POST", f"/v1/jobs?namespace={namespace}&dryRun=true", pytorch("tried", annotations=into)),
         "edit into queue": ("PATCH", f"{TORCH.format(namespace)}/job", {"metadata": {"annotations": into}}, MERGE),
         "close queue": ("PUT", "/v1/queues/team", {"name": "team", "state": "Closed"}),
@@ -120,6 +121,7 @@ class Trials:
             **job_calls(self.namespace, job_version),
             **queue_calls(self.namespace, queue_version),
             **cluster_calls(self.server),
+            "withdraw grant": ("PATCH", f"/v1/namespaces/{self.namespace}", {"withdraw": ["host-ipc"]}),
             "release": ("POST", "/v1/restore/release"),
             "revoke the other's token": ("DELETE", f"/v1/tokens/{other}"),
         }
@@ -128,6 +130,7 @@ class Trials:
         for name in {"left", "right"} - {name for name, in self.disk.rows("SELECT name FROM tokens")}:
             self.callers[name] = Caller(self.fleet, self.fleet.new_token(name, "admin"))
         self.admin.ok("PUT", "/v1/queues/team", {"name": "team"})
+        self.admin.ok("PATCH", f"/v1/namespaces/{self.namespace}", {"allow": ["host-ipc"]})
         self.admin.ok("POST", "/v1/clusters", cluster_settings("old", self.server + "/old"))
         self.admin.ok("POST", f"/v1/jobs?namespace={self.namespace}", elastic("job", 2, 1, 8, gpus=1))
         if first_command:
