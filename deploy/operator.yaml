@@ -36,6 +36,7 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: *update}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: *own}
+  - {apiGroups: [batch], resources: [jobs], verbs: *own}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: *update}
   - {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: *own}
   - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: *update}

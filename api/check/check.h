@@ -19,6 +19,13 @@ void check_pod_resources(const json_t *spec, const char *path, struct findings *
 /* Checks a config file's key `accelerators`. */
 void check_accelerators(const json_t *config, struct findings *findings);
 void check_labels(const json_t *labels, const char *path, bool with_values, struct findings *findings);
+enum keys_place { KEYS_OF_JOB = 1, KEYS_OF_GROUP = 2, KEYS_OF_POD = 4 };
+/* Warns of other projects' annotations and labels that have no effect in the metadata of a job, of the
+ * template of a JobSet's Job, or of a pod template. For the second, which the normal form lacks, `job` is
+ * NULL. */
+void check_foreign_keys(const struct job *job, const json_t *metadata, enum keys_place place,
+                        const char *path, struct findings *findings);
+void check_provisioning_parameters(const struct job *job, struct findings *findings);
 /* Every role's size against its bounds. */
 void check_sizes(const struct job *job, struct findings *findings);
 /* Warns of what will not do what its author meant. For a job that has no errors. */

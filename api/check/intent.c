@@ -1,5 +1,6 @@
 /* Valid manifests that will not do what their authors meant. */
 #include "api/check/check.h"
+#include "api/job/kind.h"
 #include "api/kube/names.h"
 #include "api/kube/resources.h"
 #include "api/render/render.h"
@@ -101,11 +102,17 @@ static void check_variables(const struct job *job, int role, const char *path, s
 
 void check_intent(const struct job *job, struct findings *findings)
 {
+    check_foreign_keys(job, tree_get(job->object, "metadata"), KEYS_OF_JOB, "metadata", findings);
+    check_provisioning_parameters(job, findings);
     JOB_EACH_ENTRY(i, job) {
         const struct role *role = &job->roles[i];
         const char *path = ROLE_PATH(role, ".template");
 
         check_additions(job, i, findings);
+        /* A Pod's template has only a copy of the job's metadata. */
+        if (!job->framework->is_one_pod)
+            check_foreign_keys(job, tree_get(role->template, "metadata"), KEYS_OF_POD,
+                               FORMAT("%s.metadata", path), findings);
         check_pod_labels(role, path, findings);
         check_variables(job, i, path, findings);
         TREE_EACH(container, tree_get(role->template, "spec.containers")) {

@@ -154,20 +154,13 @@ static bool leads_to_cycle(const struct job *job, int role, enum visit *visits)
 
 static void check_podset(const json_t *template, const char *path, struct findings *findings)
 {
-    TREE_EACH_FIELD(note, tree_get(template, "metadata.annotations")) {
-        const char *field = FORMAT("%s.template.metadata.annotations.%s", path, note.key);
-        bool honoured =
-            text_equal(note.key, KUEUE_REQUIRED_TOPOLOGY) || text_equal(note.key, KUEUE_PREFERRED_TOPOLOGY);
-
-        if (honoured && !is_label_key(text_or(json_string_value(note.value), "")))
+    TREE_EACH_FIELD(note, tree_get(template, "metadata.annotations"))
+        if ((text_equal(note.key, KUEUE_REQUIRED_TOPOLOGY) ||
+             text_equal(note.key, KUEUE_PREFERRED_TOPOLOGY)) &&
+            !is_label_key(text_or(json_string_value(note.value), "")))
             findings_warn(
-                findings, field,
+                findings, FORMAT("%s.template.metadata.annotations.%s", path, note.key),
                 "is no label's key, so no node matches it; name one, such as topology.kubernetes.io/zone");
-        else if (!honoured && text_starts(note.key, "kueue.x-k8s.io/podset-") &&
-                 !text_ends(note.key, "-unconstrained-topology"))
-            findings_warn(findings, field,
-                          "is not honoured; of Kueue's, only the required and the preferred topology are");
-    }
 }
 
 /* Returns whether a role's group has the name of an earlier role, as the second of "a" would beside a role

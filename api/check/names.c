@@ -2,7 +2,7 @@
 #include "api/kube/names.h"
 #include "api/check/check.h"
 #include "api/job/kind.h"
-#include "api/render/render.h"
+#include "api/render/tpu.h"
 
 struct name_survey {
     const struct job *job;
@@ -53,7 +53,7 @@ static void survey_names(struct name_survey *survey, const int *sizes)
     JOB_EACH_ENTRY(first, job) {
         int i = job_next_entry(job, first) - 1, last = max_int(render.sizes[i] - 1, 0);
         autofree char *pod = job_pod_name(job, i, last);
-        autofree char *host = job->framework->hostname ? job->framework->hostname(job, i, last) : NULL;
+        autofree char *host = tpu_hostname(job, i, last);
 
         consider(survey, "Pod", pod, NAME_SUBDOMAIN);
         if (host)

@@ -71,11 +71,14 @@
 /* These are on a job. */
 #define KUEUE_QUEUE "kueue.x-k8s.io/queue-name"
 #define KUEUE_PRIORITY_CLASS "kueue.x-k8s.io/priority-class"
+/* The rest of such a key names a parameter of the job's ProvisioningRequests. */
+#define KUEUE_PARAMETER_PREFIX "provreq.kueue.x-k8s.io/"
 /* These are on a pod template. */
 #define KUEUE_REQUIRED_TOPOLOGY "kueue.x-k8s.io/podset-required-topology"
 #define KUEUE_PREFERRED_TOPOLOGY "kueue.x-k8s.io/podset-preferred-topology"
 
 #define LABEL_CONTROLLER_UID "batch.kubernetes.io/controller-uid"
+#define JOBSET_EXCLUSIVE "alpha.jobset.sigs.k8s.io/exclusive-topology"
 /* All pods of one group have the same value of this label. */
 #define JOBSET_JOB_KEY "jobset.sigs.k8s.io/job-key"
 

@@ -36,6 +36,8 @@ static const char *differences(const char *api_version, const char *name)
         {"JobSet", "jobset.x-k8s.io/v1alpha1",
          "move each replicated job's network to spec.network, and remove failurePolicy's operator and "
          "restartPolicy"},
+        {APPWRAPPER, "",
+         "list each generictemplate of resources.GenericItems as a template under components"},
         {"Job", "extensions/", "remove autoSelector"},
         {"Job", "batch/v2alpha1", "nothing else"},
     };
@@ -54,8 +56,18 @@ static bool is_near(const char *name, const json_t *names)
     return false;
 }
 
+/* A sound wrapper gets here only from within another, or where a manifest is not read as a file. */
+static void refuse_wrapper(const json_t *document, struct findings *findings)
+{
+    json_auto_t *objects = appwrapper_open(document, findings);
+
+    if (objects)
+        findings_error(findings, "kind",
+                       "an " APPWRAPPER " cannot stand here; write the job that is within it");
+}
+
 static const struct kind *refuse_kind(const json_t *document, const char *api_version, const char *name,
-                                      struct findings *findings)
+                                      bool beside_job, struct findings *findings)
 {
     json_auto_t *names = json_object();
     text_auto versions = {0};
@@ -66,6 +78,8 @@ static const struct kind *refuse_kind(const json_t *document, const char *api_ve
         if (text_equal(kinds[i]->name, name))
             text_join(&versions, " or ", "%s", kinds[i]->api_version);
     }
+    if (text_equal(name, APPWRAPPER))
+        text_printf(&versions, APPWRAPPER_API_VERSION);
     for (size_t i = 0; i < companion_kind_count && !companion_kind_named(name); i++)
         json_object_set_new(names, companion_kinds[i].name, json_true());
     autofree char *advice = schema_suggest(text_or(name, ""), names);
@@ -75,6 +89,8 @@ static const struct kind *refuse_kind(const json_t *document, const char *api_ve
             "the document is no manifest; it must be a mapping with apiVersion, kind, metadata and spec");
     else if (!name)
         findings_missing(findings, "kind", advice);
+    else if (appwrapper_is(document))
+        refuse_wrapper(document, findings);
     else if (versions.length)
         findings_error(findings, "apiVersion", "must be %s for a %s, not \"%.80s\"%s%s", versions.data, name,
                        text_or(api_version, ""), differences(api_version, name) ? "; change it, and " : "",
@@ -90,19 +106,36 @@ static const struct kind *refuse_kind(const json_t *document, const char *api_ve
             "%.80s \"%.80s\" grants rights, which only a cluster's admin may; have an admin apply it in each "
             "cluster, with the ServiceAccount that it is for, and take both out of the file",
             name, text_or(tree_text(document, "metadata.name"), ""));
+    else if (text_equal(name, "Namespace"))
+        findings_error(findings, "kind",
+                       "a Namespace is for an admin to make; have one run `muster team create %.80s`",
+                       text_or(tree_text(document, "metadata.name"), "NAME"));
     else
-        findings_error(findings, "kind", "%.80s \"%.80s\" is not a job or a companion that Muster takes%s",
-                       name, text_or(tree_text(document, "metadata.name"), ""),
-                       is_near(name, names)
-                           ? advice
-                           : "; have an admin apply it in each cluster, and take it out of the file");
+        findings_error(
+            findings, "kind", "%.80s \"%.80s\" is not a job or a companion that Muster takes%s", name,
+            text_or(tree_text(document, "metadata.name"), ""),
+            is_near(name, names) ? advice
+            : beside_job
+                ? "; have an admin apply it in each cluster, and take it out of the file"
+                : "; if it is the job, write it as a kind that Muster runs, such as a JobSet, a PyTorchJob "
+                  "or a RayJob; if it only serves one, have an admin apply it in each cluster");
     return NULL;
 }
 
-const struct kind *manifest_identify(const json_t *document, struct findings *findings)
+static const struct kind *identify(const json_t *document, bool beside_job, struct findings *findings)
 {
     const char *api_version = tree_text(document, "apiVersion"), *name = tree_text(document, "kind");
     const struct kind *kind = kinds_find(api_version, name);
 
-    return kind ? kind : refuse_kind(document, api_version, name, findings);
+    return kind ? kind : refuse_kind(document, api_version, name, beside_job, findings);
+}
+
+const struct kind *manifest_identify(const json_t *document, struct findings *findings)
+{
+    return identify(document, false, findings);
+}
+
+const struct kind *manifest_identify_beside_job(const json_t *document, struct findings *findings)
+{
+    return identify(document, true, findings);
 }

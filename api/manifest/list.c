@@ -1,6 +1,37 @@
 #include "api/manifest/manifest.h"
 
+#include "api/kinds/kinds.h"
 #include "base/json/document.h"
+
+static const char *name_of(const json_t *document)
+{
+    return text_or(tree_text(document, "metadata.name"), "");
+}
+
+static void append(struct manifest_list *list, json_t *document, size_t position, const char *prefix)
+{
+    list->has_job |= kinds_find(tree_text(document, "apiVersion"), tree_text(document, "kind")) != NULL;
+    *APPEND(list->items, list->count) =
+        (struct manifest_entry){json_incref(document), position, xstrdup(prefix)};
+}
+
+/* A faulty wrapper stays an item, and is refused when it is read. */
+static void add_wrapped(struct manifest_list *list, json_t *wrapper, size_t position, const char *prefix)
+{
+    findings_auto findings = {0};
+    json_auto_t *objects = appwrapper_open(wrapper, &findings);
+
+    if (!objects) {
+        append(list, wrapper, position, prefix);
+        return;
+    }
+    ARRAY_EACH(finding, findings.items, findings.count)
+        findings_warn(&list->left_out, "", APPWRAPPER " \"%.80s\": %s: %s", name_of(wrapper), finding->field,
+                      finding->message);
+    TREE_EACH(object, objects)
+        append(list, object, position,
+               FORMAT("%s.spec.components[%zu].template", prefix, TREE_INDEX(object)));
+}
 
 static void add(struct manifest_list *list, json_t *document, size_t position, const char *prefix)
 {
@@ -8,8 +39,7 @@ static void add(struct manifest_list *list, json_t *document, size_t position, c
     json_t *items = tree_get(document, "items");
 
     if (!text_ends(kind, "List") || !(json_is_array(items) || json_is_null(items))) {
-        *APPEND(list->items, list->count) =
-            (struct manifest_entry){json_incref(document), position, xstrdup(prefix)};
+        (appwrapper_is(document) ? add_wrapped : append)(list, document, position, prefix);
         return;
     }
     TREE_EACH(item, items) {
@@ -22,6 +52,36 @@ static void add(struct manifest_list *list, json_t *document, size_t position, c
     }
 }
 
+static bool is_namespace(const json_t *document)
+{
+    return tree_is(document, "kind", "Namespace") && tree_is(document, "apiVersion", "v1");
+}
+
+/* Namespaces are an admin's to make and to label, and a job needs only to be in one. */
+static void leave_out_namespaces(struct manifest_list *list)
+{
+    size_t kept = 0;
+    bool has_more = false;
+
+    ARRAY_EACH(entry, list->items, list->count)
+        has_more |= !is_namespace(entry->document);
+    ARRAY_EACH(entry, list->items, list->count) {
+        if (!has_more || !is_namespace(entry->document)) {
+            list->items[kept++] = *entry;
+            continue;
+        }
+        if (json_object_size(tree_get(entry->document, "metadata.labels")) ||
+            json_object_size(tree_get(entry->document, "metadata.annotations")))
+            findings_warn(&list->left_out, "",
+                          "the labels and annotations of Namespace \"%.80s\" are not applied; if the job "
+                          "needs them, have an admin set them in each cluster",
+                          name_of(entry->document));
+        json_decref(entry->document);
+        free(entry->prefix);
+    }
+    list->count = kept;
+}
+
 bool manifest_list_parse(struct manifest_list *list, const char *text, size_t length, struct error *error)
 {
     json_auto_t *documents = document_parse(text, length, error);
@@ -29,7 +89,21 @@ bool manifest_list_parse(struct manifest_list *list, const char *text, size_t le
     *list = (struct manifest_list){.text = text, .length = length};
     TREE_EACH(document, documents)
         add(list, document, TREE_INDEX(document), "");
+    leave_out_namespaces(list);
     return documents != NULL;
+}
+
+const struct kind *manifest_list_identify(const struct manifest_list *list, size_t index,
+                                          struct findings *findings)
+{
+    return (list->has_job ? manifest_identify_beside_job : manifest_identify)(list->items[index].document,
+                                                                              findings);
+}
+
+void manifest_list_warn(const struct manifest_list *list, struct findings *findings)
+{
+    ARRAY_EACH(finding, list->left_out.items, list->left_out.count)
+        findings_warn(findings, "", "%s", finding->message);
 }
 
 int manifest_list_line(struct manifest_list *list, size_t index, const char *field)
@@ -52,7 +126,9 @@ void manifest_list_locate(struct manifest_list *list, size_t index, struct findi
 struct job *manifest_list_read(struct manifest_list *list, size_t index,
                                const struct manifest_options *options, struct findings *findings)
 {
-    struct job *job = manifest_read(list->items[index].document, options, findings);
+    struct job *job = manifest_list_identify(list, index, findings)
+                          ? manifest_read(list->items[index].document, options, findings)
+                          : NULL;
 
     /* Finding a line takes as much memory again. */
     if (!options->allowance || !options->allowance->exceeded)
@@ -68,5 +144,6 @@ void manifest_list_clear(struct manifest_list *list)
     }
     free(list->items);
     json_decref(list->lines);
+    findings_clear(&list->left_out);
     *list = (struct manifest_list){0};
 }

@@ -9,6 +9,8 @@
 
 /* The document's kind. If it is no job, an error says what it is. */
 const struct kind *manifest_identify(const json_t *document, struct findings *findings);
+/* Does the same for a document that stands beside a job, so that taking it out is a remedy. */
+const struct kind *manifest_identify_beside_job(const json_t *document, struct findings *findings);
 /* Returns NULL if `findings` gained an error. The document is left as it is. */
 struct job *manifest_read(const json_t *document, const struct manifest_options *options,
                           struct findings *findings);
@@ -31,6 +33,13 @@ void manifest_apply_kueue(struct reader *reader);
 /* Returns whether the job came through a LocalQueue, so that its manifest's `suspend` was meant for Kueue. */
 bool manifest_suspend_is_kueues(const json_t *normal);
 
+/* appwrapper.c */
+#define APPWRAPPER "AppWrapper"
+#define APPWRAPPER_API_VERSION "workload.codeflare.dev/v1beta2"
+bool appwrapper_is(const json_t *document);
+/* Returns the objects within it, or NULL if `findings` gained an error. */
+json_t *appwrapper_open(const json_t *document, struct findings *findings);
+
 struct manifest_entry {
     json_t *document;
     size_t position; /* This is the position of the entry's document in the input. */
@@ -40,6 +49,9 @@ struct manifest_entry {
 struct manifest_list {
     struct manifest_entry *items;
     size_t count;
+    bool has_job;
+    /* These warn of what was left out of AppWrappers and Namespaces, which are no items. */
+    struct findings left_out;
     json_t *lines;
     const char *text;
     size_t length;
@@ -47,8 +59,14 @@ struct manifest_list {
 #define manifest_list_auto CLEANUP(manifest_list_clear) struct manifest_list
 
 struct error;
-/* The manifests in JSON or YAML text, with Lists opened. The text must outlive the list. */
+/* The manifests in JSON or YAML text, with Lists and AppWrappers opened, and without the Namespaces that
+ * stand beside anything else. The text must outlive the list. */
 bool manifest_list_parse(struct manifest_list *list, const char *text, size_t length, struct error *error);
+/* Does as manifest_identify, with advice that suits the rest of the file. */
+const struct kind *manifest_list_identify(const struct manifest_list *list, size_t index,
+                                          struct findings *findings);
+/* Adds the warnings of `left_out`. */
+void manifest_list_warn(const struct manifest_list *list, struct findings *findings);
 /* Does as manifest_read, and gives each finding its line. */
 struct job *manifest_list_read(struct manifest_list *list, size_t index,
                                const struct manifest_options *options, struct findings *findings);

@@ -6,6 +6,7 @@
 #include "api/kube/demand.h"
 #include "api/kube/names.h"
 #include "api/render/fence.h"
+#include "api/render/tpu.h"
 
 #define REQUIRED_TERMS \
     "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
@@ -103,11 +104,35 @@ static void keep_others_out(const struct wiring *wiring)
                   "operator", "NotIn", "values", key.hex));
 }
 
-/* Evicting one pod to shrink a pool would stop the whole gang. */
-static void keep_from_autoscalers(json_t *pod)
+static bool asks_for_spot(const json_t *pod)
 {
-    tree_set_entry(pod, "metadata.annotations", "cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
-    tree_set_entry(pod, "metadata.annotations", "karpenter.sh/do-not-disrupt", "true");
+    static const char *const labels[][2] = {{"cloud.google.com/gke-spot", "true"},
+                                            {"cloud.google.com/gke-provisioning", "spot"}};
+
+    for (size_t i = 0; i < ARRAY_LEN(labels); i++) {
+        if (text_equal(tree_entry(pod, "spec.nodeSelector", labels[i][0]), labels[i][1]))
+            return true;
+        TREE_EACH(term, tree_get(pod, REQUIRED_TERMS)) {
+            const json_t *rule = tree_find(tree_get(term, "matchExpressions"), "key", labels[i][0]);
+
+            if (tree_is(rule, "operator", "In") && tree_has_text(tree_get(rule, "values"), labels[i][1]))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Evicting one pod to shrink a pool would stop the whole gang. But Autopilot takes that wish for extended run
+ * time, and then adds no Spot node. The template has the last word, for placeholders too. */
+static void keep_from_autoscalers(json_t *pod, const json_t *template)
+{
+    const char *const marks[][2] = {
+        {"cluster-autoscaler.kubernetes.io/safe-to-evict", asks_for_spot(pod) ? NULL : "false"},
+        {"karpenter.sh/do-not-disrupt", "true"}};
+
+    for (size_t i = 0; i < ARRAY_LEN(marks); i++)
+        tree_set_entry(pod, "metadata.annotations", marks[i][0],
+                       text_or(tree_entry(template, "metadata.annotations", marks[i][0]), marks[i][1]));
 }
 
 static void wire(const struct wiring *wiring)
@@ -150,12 +175,12 @@ json_t *render_pod(const struct render *render, int role, int index, const struc
     const struct job *job = render->job;
     const json_t *template = job->roles[role].template;
     autofree char *name = job_pod_name(job, role, index);
-    autofree char *host = job->framework->hostname ? job->framework->hostname(job, role, index) : NULL;
+    autofree char *host = tpu_hostname(job, role, index);
     json_t *pod = render_child(render, CHILD_POD, name,
                                json_pack("{s:o}", "spec", json_deep_copy(tree_get(template, "spec"))));
     struct wiring wiring = {.render = render, .job = job, .role = role, .index = index, .pod = pod};
 
-    keep_from_autoscalers(pod);
+    keep_from_autoscalers(pod, template);
     copy_user_entries(pod, template, "metadata.labels");
     copy_user_entries(pod, template, "metadata.annotations");
     tree_copy(pod, "metadata.finalizers", template, "metadata.finalizers");
@@ -171,6 +196,7 @@ json_t *render_pod(const struct render *render, int role, int index, const struc
     if (job->roles[role].exclusive_topology)
         keep_others_out(&wiring);
     wire(&wiring);
+    tpu_wire(&wiring);
     if (render->leased_until)
         fence_wire(&wiring);
     json_t *unpacker = render->images.muster
@@ -227,7 +253,7 @@ json_t *render_placeholder(const struct render *render, int role, const char *na
     json_object_del(tree_get(pod, "metadata.labels"), "scheduling.x-k8s.io/pod-group");
     tree_set_entry(pod, "metadata.labels", LABEL_PLACEHOLDER, "true");
     tree_set_entry(pod, "metadata.annotations", ANNOTATION_ROUND, FORMAT("%d", render->round));
-    keep_from_autoscalers(pod);
+    keep_from_autoscalers(pod, real);
     if (node)
         pin(pod, node);
     return pod;
@@ -294,12 +320,29 @@ static json_t *render_pod_group(const struct render *render)
     return group;
 }
 
+static bool needs_slice_service(const struct job *job)
+{
+    JOB_EACH_ENTRY(role, job) {
+        if (!tpu_needs_names(&job->roles[role]) || tree_get(job->roles[role].template, "spec.subdomain"))
+            continue;
+        json_auto_t *added = render_additions(job, role);
+
+        if (!tree_get(added, "spec.subdomain"))
+            return true;
+    }
+    return false;
+}
+
 json_t *render_children(const struct render *render)
 {
     json_t *children = json_array();
 
     if (render->job->framework->add_children)
         render->job->framework->add_children(render, children);
+    if (needs_slice_service(render->job))
+        json_array_append_new(
+            children, wiring_headless_service(render, FORMAT("%s" TPU_SERVICE_SUFFIX, render->job->name), -1,
+                                              -1, true));
     if (render->job->metrics)
         json_array_append_new(children, render_autoscaler(render));
     if (render->scheduler != GANG_OWN)

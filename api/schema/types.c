@@ -15,6 +15,7 @@ EMBED(batch_types, "api/schema/types/batch.yaml");
 EMBED(jobset_types, "api/schema/types/jobset.yaml");
 EMBED(trainer_types, "api/schema/types/trainer.yaml");
 EMBED(ray_types, "api/schema/types/ray.yaml");
+EMBED(wrapper_types, "api/schema/types/wrappers.yaml");
 EMBED(queue_types, "api/schema/types/queue.yaml");
 EMBED(config_types, "api/schema/types/config.yaml");
 EMBED(companion_types, "api/schema/types/companions.yaml");
@@ -37,9 +38,9 @@ static void add_fields(json_t *type, const json_t *written, const json_t *all)
 
 static json_t *load(void)
 {
-    const char *const files[] = {pod_types,     muster_types, kubeflow_types, kubedl_types,
-                                 volcano_types, batch_types,  jobset_types,   trainer_types,
-                                 ray_types,     queue_types,  config_types,   companion_types};
+    const char *const files[] = {pod_types,   muster_types, kubeflow_types, kubedl_types, volcano_types,
+                                 batch_types, jobset_types, trainer_types,  ray_types,    wrapper_types,
+                                 queue_types, config_types, companion_types};
     json_auto_t *written = json_object();
     json_t *types = json_object();
 

@@ -35,6 +35,8 @@ static bool read_file(struct inputs *inputs, const char *path)
         manifest_list_clear(&file->list);
         return report_unreadable(inputs, file->name, error.text);
     }
+    ARRAY_EACH(finding, file->list.left_out.items, file->list.left_out.count)
+        print_line(stderr, "%s: warning: %s", file->name, finding->message);
     return file->list.count || report_unreadable(inputs, file->name, "it holds no manifest");
 }
 

@@ -344,7 +344,8 @@ static void read_companion(struct file *file, struct document *document, const j
 /* Returns whether the job is being read. */
 static bool read_job(struct file *file, struct document *document, const json_t *tree)
 {
-    if (!manifest_identify(tree, &problem_of(document)->findings)) {
+    if (!manifest_list_identify(&file->list, (size_t)(document - file->documents),
+                                &problem_of(document)->findings)) {
         problem_check(problem_of(document), PROBLEM_INVALID);
         return false;
     }
@@ -408,6 +409,7 @@ void file_submit(struct jobs *jobs, struct actor actor, const struct job_submiss
                           .permit = {actor, check_all, finish, &file->problem, file},
                           .done = done,
                           .context = context};
+    manifest_list_warn(&file->list, &file->problem.findings);
     intake->list = (struct manifest_list){0};
     intake->account = NULL;
     for (size_t i = 0; i < file->list.count; i++)

@@ -69,6 +69,7 @@ static void read_job(struct intake *intake)
                                                       .aliases = intake->aliases,
                                                       .allowance = &intake->allowance},
                            &intake->problem.findings);
+    manifest_list_warn(&intake->list, &intake->problem.findings);
     if (intake->job)
         describe_job(intake, document);
 }

@@ -103,6 +103,10 @@ void booking_keep(struct pass *pass)
         return;
     autofree char *name = request_name(pass);
     json_t *spec = json_pack("{s:s}", "provisioningClassName", class_of(pass));
+    TREE_EACH_FIELD(note, tree_get(pass->job->object, "metadata.annotations"))
+        if (text_starts(note.key, KUEUE_PARAMETER_PREFIX))
+            json_object_set(tree_object(spec, "parameters"), note.key + strlen(KUEUE_PARAMETER_PREFIX),
+                            note.value);
     TREE_EACH(part, tree_get(pass->status->growth, "parts")) {
         if (!tree_get(part, "pool") || (only && !tree_is(part, "role", tree_text(only, "role"))))
             continue;

@@ -302,8 +302,8 @@ static void assert_defined(const char *type)
 
 static void every_type_in_the_schemas_is_defined(void **state)
 {
-    static const char *const roots[] = {"Manifest", "OperatorConfig", "GatewayConfig", "ClientConfig",
-                                        "ScaleRequest"};
+    static const char *const roots[] = {"Manifest",     "OperatorConfig", "GatewayConfig",
+                                        "ClientConfig", "ScaleRequest",   APPWRAPPER};
 
     for (size_t i = 0; i < ARRAY_LEN(roots); i++)
         assert_defined(roots[i]);

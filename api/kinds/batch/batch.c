@@ -2,6 +2,7 @@
 #include "api/kinds/batch/batch.h"
 
 #include "api/job/batch_policy.h"
+#include "api/kinds/batch/stand_in.h"
 #include "base/clock.h"
 
 #define PREFIX "batch.kubernetes.io/"
@@ -141,6 +142,12 @@ static void wire(const struct wiring *wiring)
         return;
     batch_note_index(wiring);
     wiring_env(wiring, EVERY_CONTAINER, "JOB_COMPLETION_INDEX", "%d", wiring->index);
+    stand_in_wire(wiring, tree_text(wiring->pod, "spec.subdomain"));
+}
+
+static void add_children(const struct render *render, json_t *children)
+{
+    stand_in_add(render, 0, tree_text(render->job->roles[0].template, "spec.subdomain"), children);
 }
 
 void batch_label(const struct wiring *wiring, const char *name)
@@ -215,7 +222,8 @@ static const struct framework batch = {
         "a Job's completions are fixed when it is submitted; its parallelism can be changed with kubectl",
     .is_one_batch = true,
     .hostname = hostname,
-    .wire = wire};
+    .wire = wire,
+    .add_children = add_children};
 static const struct family family_batch = {.label = label, .write_status = write_status, .is_ours = is_ours};
 
 const struct kind kind_batch = {.api_version = "batch/v1",

@@ -4,6 +4,7 @@
 #include "api/check/check.h"
 #include "api/job/batch_policy.h"
 #include "api/kinds/batch/batch.h"
+#include "api/kinds/batch/stand_in.h"
 #include "api/kube/names.h"
 
 #define PREFIX "jobset.sigs.k8s.io/"
@@ -99,6 +100,12 @@ void jobset_label(const struct wiring *wiring)
     json_object_update(tree_object(wiring->pod, "metadata.annotations"), entries);
 }
 
+static const char *own_subdomain(const struct job *job, int role)
+{
+    return tree_true(job->options, "noService") ? tree_text(job->roles[role].template, "spec.subdomain")
+                                                : jobset_subdomain(job);
+}
+
 static char *claim_name(const struct render *render, const json_t *claim)
 {
     const char *suffix = tree_true(claim, "retained") ? NULL : render->claim_suffix;
@@ -135,6 +142,7 @@ void jobset_wire(const struct wiring *wiring)
     if (!job->roles[wiring->role].batch.indexed)
         return;
     batch_note_index(wiring);
+    stand_in_wire(wiring, own_subdomain(job, wiring->role));
     TREE_EACH(container, tree_get(wiring->pod, "spec.initContainers"))
         wiring_offer(container, "JOB_COMPLETION_INDEX", FORMAT("%d", wiring->index));
     TREE_EACH(container, tree_get(wiring->pod, "spec.containers"))
@@ -169,6 +177,8 @@ void jobset_add_children(const struct render *render, json_t *children)
     TREE_EACH(claim, tree_get(job->options, "claims"))
         if (tree_text(claim, "name"))
             json_array_append_new(children, render_claim(render, claim));
+    for (int role = 0; role < job->role_count; role++)
+        stand_in_add(render, role, own_subdomain(job, role), children);
 }
 
 static void check_coordinator(const struct job *job, const json_t *coordinator, struct findings *findings)

@@ -1,10 +1,10 @@
 /* Each replicated job becomes a role, and each of its Jobs a group of that role. */
+#include "api/check/check.h"
 #include "api/kinds/batch/batch.h"
 #include "api/kinds/batch/jobset.h"
 #include "api/kube/names.h"
 #include "api/schema/schema.h"
 
-#define EXCLUSIVE "alpha.jobset.sigs.k8s.io/exclusive-topology"
 #define BY_NODE_SELECTOR "alpha.jobset.sigs.k8s.io/node-selector"
 
 enum { MOST_RULES = 1000, MOST_REASONS = 16 };
@@ -60,15 +60,15 @@ static void read_exclusion(const struct jobset_reading *reading, const json_t *r
                            const char *own, json_t *role)
 {
     struct reader *reader = reading->reader;
-    bool is_own = tree_entry(replicated, "template.metadata.annotations", EXCLUSIVE);
+    bool is_own = tree_entry(replicated, "template.metadata.annotations", JOBSET_EXCLUSIVE);
     const json_t *notes = is_own ? tree_get(replicated, "template.metadata.annotations")
                                  : tree_get(reader->metadata, "annotations");
     const char *field = is_own ? FORMAT("%s.template.metadata.annotations", path) : "metadata.annotations";
 
-    if (!json_object_get(notes, EXCLUSIVE))
+    if (!json_object_get(notes, JOBSET_EXCLUSIVE))
         return;
-    json_object_set(role, "exclusiveTopology", json_object_get(notes, EXCLUSIVE));
-    reader_alias(reader, FORMAT("%s.exclusiveTopology", own), FORMAT("%s." EXCLUSIVE, field));
+    json_object_set(role, "exclusiveTopology", json_object_get(notes, JOBSET_EXCLUSIVE));
+    reader_alias(reader, FORMAT("%s.exclusiveTopology", own), FORMAT("%s." JOBSET_EXCLUSIVE, field));
     if (json_object_get(notes, BY_NODE_SELECTOR))
         findings_error(reader->findings, FORMAT("%s." BY_NODE_SELECTOR, field),
                        "needs nodes that were labelled for this job beforehand; remove it, and Muster "
@@ -115,6 +115,8 @@ static void read_job(const struct jobset_reading *reading, json_t *replicated, c
     reader_alias(reader, FORMAT("%s.dependsOn", own), FORMAT("%s.dependsOn", path));
     read_dependencies(reading, replicated, path, role);
     read_exclusion(reading, replicated, path, own, role);
+    check_foreign_keys(NULL, tree_get(replicated, "template.metadata"), KEYS_OF_GROUP,
+                       FORMAT("%s.template.metadata", path), reader->findings);
 }
 
 static void read_success(const struct jobset_reading *reading)

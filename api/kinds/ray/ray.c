@@ -3,6 +3,7 @@
 
 #include "api/check/check.h"
 #include "api/kube/names.h"
+#include "api/render/tpu.h"
 #include "base/clock.h"
 #include "base/embed.h"
 
@@ -89,6 +90,67 @@ static void label(const struct wiring *wiring)
                                json_pack("{s:s,s:s,s:s}", PREFIX "worker-group-replica-name", role->name,
                                          PREFIX "worker-group-replica-index", FORMAT("%d", role->group),
                                          PREFIX "replica-host-index", FORMAT("%d", wiring->index)));
+}
+
+/* GKE's webhook for Ray gives the hosts of a TPU slice these names whatever they had, so they are the same
+ * with it and without. */
+static char *hostname(const struct job *job, int role, int index)
+{
+    const struct role *own = &job->roles[role];
+    int hosts = tpu_needs_names(own) ? tpu_slice_hosts(tree_get(own->template, "spec")) : 0;
+    autofree char *group = text_lower(group_name(own));
+
+    return hosts ? xasprintf("%s-%d-%d", group, own->group + index / hosts, index % hosts) : NULL;
+}
+
+/* Ray knows the nodes of one slice by TPU_NAME, which is what their host names have in common. */
+static void name_slice(const struct wiring *wiring, json_t *container)
+{
+    autofree char *host = hostname(wiring->job, wiring->role, wiring->index);
+
+    if (!host)
+        return;
+    tree_set(wiring->pod, "spec.subdomain", tree_format("%s-headless", wiring->job->name));
+    wiring_offer(container, "TPU_NAME", FORMAT("%.*s", (int)(strrchr(host, '-') - host), host));
+}
+
+/* Gives a container the volume that holds a file of the head's, unless it has something at that place. */
+static void share_file(const struct wiring *wiring, json_t *container, const json_t *head, const char *path)
+{
+    TREE_EACH(mount, tree_get(json_array_get(tree_get(head, "containers"), 0), "volumeMounts")) {
+        const char *name = tree_text(mount, "name"), *folder = tree_text(mount, "mountPath");
+        json_t *volume = tree_find(tree_get(head, "volumes"), "name", name);
+
+        if (!volume || !folder || !text_starts(path, folder) ||
+            tree_find(tree_get(container, "volumeMounts"), "mountPath", folder))
+            continue;
+        json_array_append(tree_array(container, "volumeMounts"), mount);
+        if (!tree_find(tree_get(wiring->pod, "spec.volumes"), "name", name))
+            json_array_append(tree_array(wiring->pod, "spec.volumes"), volume);
+    }
+}
+
+/* A head that asks for a token lets in no worker and no submitter without it. */
+static void share_token(const struct wiring *wiring, json_t *container)
+{
+    const json_t *head =
+        tree_get(wiring->job->roles[max_int(job_entry_role(wiring->job, RAY_HEAD), 0)].template, "spec");
+    const json_t *ray = json_array_get(tree_get(head, "containers"), 0);
+    json_t *env = tree_get(ray, "env");
+
+    if (!container || wiring->only_replaces || !tree_find(env, "name", "RAY_AUTH_MODE") ||
+        tree_find(tree_get(container, "env"), "name", "RAY_AUTH_MODE"))
+        return;
+    TREE_EACH(variable, env)
+        if (text_starts(tree_text(variable, "name"), "RAY_AUTH_") &&
+            !tree_find(tree_get(container, "env"), "name", tree_text(variable, "name")))
+            json_array_append(tree_array(container, "env"), variable);
+    if (tree_find(env, "name", "RAY_AUTH_TOKEN_PATH"))
+        share_file(wiring, container, head,
+                   tree_text(tree_find(env, "name", "RAY_AUTH_TOKEN_PATH"), "value"));
+    else if (!tree_find(env, "name", "RAY_AUTH_TOKEN"))
+        TREE_EACH(source, tree_get(ray, "envFrom"))
+            json_array_insert(tree_array(container, "envFrom"), TREE_INDEX(source), source);
 }
 
 static char *start_command(const struct job *job, const struct role *role, const char *address)
@@ -182,6 +244,14 @@ static void wire_node(const struct wiring *wiring, json_t *container)
 
     for (size_t i = 0; i < ARRAY_LEN(variables); i++)
         wiring_offer(container, variables[i][0], variables[i][1]);
+    TREE_EACH(earlier, tree_get(wiring->pod, "spec.initContainers")) {
+        autofree char *name = head_address(job);
+
+        wiring_offer(earlier, "FQ_RAY_IP", name);
+        wiring_offer(earlier, "RAY_IP", service);
+    }
+    name_slice(wiring, container);
+    share_token(wiring, container);
     start_ray(wiring, container, start);
     share_memory(wiring, container);
     wiring_port(container, "metrics", 8080);
@@ -208,6 +278,7 @@ static void wire(const struct wiring *wiring)
         wire_node(wiring, json_array_get(tree_get(wiring->pod, "spec.containers"), 0));
     if (wiring->role != job->success.role && wiring->role != job_lead_role(job))
         return;
+    share_token(wiring, wiring_main_container(wiring));
     wiring_env_default(wiring, "PYTHONUNBUFFERED", "1");
     wiring_env(wiring, MAIN_CONTAINER, "RAY_DASHBOARD_ADDRESS", "%s:%d", head, dashboard_port(job));
     wiring_env(wiring, MAIN_CONTAINER, "RAY_JOB_SUBMISSION_ID", "%s", submission_id(job));
@@ -255,7 +326,7 @@ static void add_children(const struct render *render, json_t *children)
     if (!text_equal(name, FORMAT("%s-head-svc", job->name)))
         json_array_append_new(children, render_head_service(render, head, FORMAT("%s-head-svc", job->name)));
     for (int i = 0; i < job->role_count; i++)
-        has_several_hosts |= job->roles[i].groups > 0;
+        has_several_hosts |= job->roles[i].groups > 0 || tpu_needs_names(&job->roles[i]);
     /* The hosts of a TPU slice are given names under this one. */
     if (has_several_hosts)
         json_array_append_new(
@@ -340,6 +411,7 @@ static const struct framework ray = {
     .adds_volumes = true,
     .check = check,
     .serves = serves,
+    .hostname = hostname,
     .wire = wire,
     .add_children = add_children};
 static const struct family family_ray = {.label = label, .write_status = write_status, .is_ours = is_ours};

@@ -42,55 +42,72 @@ static json_t *as_flag(json_t *custom)
     return text && !strchr(text, '\'') ? tree_format("'%s'", text) : NULL;
 }
 
+/* Returns the flag that stands for a resource, or NULL if Ray has none of its own for it. */
+static const char *flag_of(const char *resource)
+{
+    autofree char *name = text_lower(resource);
+
+    return text_equal(name, "cpu")                                          ? "num-cpus"
+           : text_equal(name, "memory")                                     ? "memory"
+           : text_ends(name, "gpu") || text_starts(name, "nvidia.com/mig-") ? "num-gpus"
+                                                                            : NULL;
+}
+
 /* Ray would count the node's processors and memory, and not the pod's. */
 static json_t *flags_of_container(const json_t *container)
 {
-    static const char *const accelerators[][2] = {{"google.com/tpu", "TPU"},
-                                                  {"aws.amazon.com/neuroncore", "neuron_cores"}};
-    json_t *flags = json_object(), *custom = json_object();
+    json_t *flags = json_object();
 
     if (tree_get(container, "resources.requests.cpu"))
         tree_set(flags, "num-cpus", in_whole_units(tree_get(container, "resources.requests.cpu")));
-    TREE_EACH_FIELD(limit, tree_get(container, "resources.limits")) {
-        const char *flag = text_equal(limit.key, "cpu")      ? "num-cpus"
-                           : text_equal(limit.key, "memory") ? "memory"
-                           : text_ends(limit.key, "gpu") || text_starts(limit.key, "nvidia.com/mig-")
-                               ? "num-gpus"
-                               : NULL;
-
-        if (flag && as_number(limit.value) > 0)
-            tree_set(flags, flag, in_whole_units(limit.value));
-        for (size_t i = 0; i < ARRAY_LEN(accelerators); i++)
-            if (text_equal(limit.key, accelerators[i][0]) && as_number(limit.value) > 0)
-                tree_set(custom, accelerators[i][1], json_real(as_number(limit.value)));
-    }
-    tree_set(flags, "resources", as_flag(custom));
+    TREE_EACH_FIELD(limit, tree_get(container, "resources.limits"))
+        if (flag_of(limit.key) && as_number(limit.value) > 0)
+            tree_set(flags, flag_of(limit.key), in_whole_units(limit.value));
     return flags;
+}
+
+/* The container's accelerator joins the group's own resources, unless those name one. A flag that is no JSON
+ * within quotes is left as it is, as KubeRay leaves it. */
+static void add_accelerator(json_t *flags, const json_t *container)
+{
+    static const char *const accelerators[][2] = {{"aws.amazon.com/neuroncore", "neuron_cores"},
+                                                  {"google.com/tpu", "TPU"}};
+    const char *written = text_or(tree_text(flags, "resources"), "{}");
+    json_auto_t *custom = json_loads(written + strspn(written, "'\"` "), JSON_DISABLE_EOF_CHECK, NULL);
+
+    for (size_t i = 0; i < ARRAY_LEN(accelerators); i++)
+        if (!json_is_object(custom) || json_object_get(custom, accelerators[i][1]))
+            return;
+    for (size_t i = 0; i < ARRAY_LEN(accelerators); i++) {
+        double count =
+            as_number(json_object_get(tree_get(container, "resources.limits"), accelerators[i][0]));
+
+        if (count > 0) {
+            tree_set(custom, accelerators[i][1], json_real(count));
+            tree_set(flags, "resources", as_flag(json_incref(custom)));
+        }
+    }
 }
 
 /* The flags of `ray start`: the group's `resources` and `labels`, over its rayStartParams, over its
  * container's. */
 static json_t *read_flags(struct reader *reader, const json_t *group, const char *path)
 {
-    json_t *flags = flags_of_container(ray_container(tree_get(group, "template"))), *custom = json_object();
+    const json_t *container = ray_container(tree_get(group, "template"));
+    json_t *flags = flags_of_container(container), *custom = json_object();
     text_auto labels = {0};
 
     json_object_update(flags, tree_get(group, "rayStartParams"));
-    TREE_EACH_FIELD(each, tree_get(group, "resources")) {
-        const char *flag = strcasecmp(each.key, "cpu") == 0      ? "num-cpus"
-                           : strcasecmp(each.key, "memory") == 0 ? "memory"
-                           : strcasecmp(each.key, "gpu") == 0    ? "num-gpus"
-                                                                 : NULL;
-
+    TREE_EACH_FIELD(each, tree_get(group, "resources"))
         if (strchr(each.key, '\''))
             findings_error(reader->findings, FORMAT("%s.resources", path),
                            "a resource's name cannot have a quote; rename it");
-        else if (flag)
-            tree_set(flags, flag, in_whole_units(each.value));
+        else if (flag_of(each.key))
+            tree_set(flags, flag_of(each.key), in_whole_units(each.value));
         else
             json_object_set_new(custom, each.key, json_real(as_number(each.value)));
-    }
     tree_set(flags, "resources", as_flag(custom));
+    add_accelerator(flags, container);
     check_labels(tree_get(group, "labels"), FORMAT("%s.labels", path), true, reader->findings);
     TREE_EACH_FIELD(label, tree_get(group, "labels"))
         text_join(&labels, ",", "%s=%s", label.key, json_string_value(label.value));

@@ -351,6 +351,28 @@ static void read_policy(const struct trainjob_reading *reading, const json_t *jo
     reader_alias(reading->reader, "spec.options", "spec.runtimeRef(runtime).mlPolicy");
 }
 
+static void drop_volume(json_t *job, const char *name)
+{
+    json_t *volumes = tree_get(job, POD ".spec.volumes");
+
+    TREE_EACH(volume, volumes)
+        if (tree_is(volume, "name", name)) {
+            json_array_remove(volumes, TREE_INDEX(volume));
+            return;
+        }
+}
+
+/* A runtime may declare the MPI policy's volumes so as to mount them elsewhere too, and Kubeflow replaces
+ * them. */
+static void drop_mpi_volumes(const struct trainjob_reading *reading)
+{
+    json_t *launcher = tree_find(reading->jobs, "name", "launcher");
+
+    drop_volume(tree_find(reading->jobs, "name", TRAINER_NODE), TRAINER_KEYS_VOLUME);
+    drop_volume(launcher, TRAINER_KEYS_VOLUME);
+    drop_volume(launcher, TRAINER_HOSTFILE_VOLUME);
+}
+
 /* What is wrong with the settings that the job gave is said of the job's own fields. */
 static void alias_trainer(struct reader *reader, const json_t *job)
 {
@@ -403,6 +425,8 @@ void trainer_read(struct reader *reader)
     /* That may have dropped what was mistyped. */
     reading.jobs = tree_get(set, "replicatedJobs");
     job = find_step(&reading, "trainer");
+    if (tree_get(runtime, "mlPolicy.mpi"))
+        drop_mpi_volumes(&reading);
     jobset_read(reader, set, RUNTIME_PATH);
     /* Logs, shells and the MPI policy's files are for that container, wherever it stands. */
     TREE_EACH(role, tree_get(reader->to, "roles"))

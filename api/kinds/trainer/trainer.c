@@ -83,7 +83,7 @@ static void wire_mpi(const struct wiring *wiring)
     bool launches = is_named(job, wiring->role, "launcher");
 
     if (launches || is_named(job, wiring->role, TRAINER_NODE))
-        wiring_ssh_keys(wiring, "mpi-ssh-auth", tree_text(job->options, "sshAuthMountPath"));
+        wiring_ssh_keys(wiring, TRAINER_KEYS_VOLUME, tree_text(job->options, "sshAuthMountPath"));
     if (!launches)
         return;
     json_auto_t *variables =
@@ -92,7 +92,7 @@ static void wire_mpi(const struct wiring *wiring)
                   processes(job), "OMPI_MCA_plm_rsh_args", "-o ConnectionAttempts=10");
     tell(wiring_main_container(wiring), variables);
     wiring_volume(
-        wiring, MAIN_CONTAINER, "mpi-hostfile",
+        wiring, MAIN_CONTAINER, TRAINER_HOSTFILE_VOLUME,
         json_pack("{s:{s:s+,s:i}}", "configMap", "name", job->name, HOSTFILE_SUFFIX, "defaultMode", 0444),
         json_pack("{s:s}", "mountPath", "/etc/mpi"));
 }

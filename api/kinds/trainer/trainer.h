@@ -6,6 +6,9 @@
 
 /* The container that trains, and the replicated job that an MPI launcher runs its processes on. */
 #define TRAINER_NODE "node"
+/* The policy mpi adds these volumes. */
+#define TRAINER_KEYS_VOLUME "mpi-ssh-auth"
+#define TRAINER_HOSTFILE_VOLUME "mpi-hostfile"
 
 /* trainer_read.c */
 void trainer_read(struct reader *reader);

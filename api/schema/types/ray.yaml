@@ -30,7 +30,7 @@ RayClusterSpec:
   enableInTreeAutoscaling: bool
   autoscalerOptions: ignore(there is no autoscaler; resize a group with `muster scale`)
   gcsFaultToleranceOptions: refuse(it needs KubeRay itself; remove it and a lost head starts the job over)
-  authOptions: refuse(it needs KubeRay itself; set RAY_AUTH_MODE and RAY_AUTH_TOKEN in the pods instead)
+  authOptions: refuse(it needs KubeRay itself; set RAY_AUTH_MODE and RAY_AUTH_TOKEN in the head's container instead)
   tlsOptions: refuse(it needs KubeRay itself; mount certificates and set RAY_USE_TLS in the pods instead)
   networkPolicy: refuse(it needs KubeRay itself; have an admin apply a NetworkPolicy in the namespace)
   historyServerOptions: refuse(it needs KubeRay itself; `muster logs` keeps what the pods print)

@@ -3,7 +3,7 @@
 #include "api/job/references.h"
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
-#include "api/render/render.h"
+#include "api/render/tpu.h"
 
 #define ATTRACTS "affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution"
 #define REPELS "affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution"
@@ -32,25 +32,6 @@ static bool is_intricate(const struct job *job, const json_t *spec)
     return tree_true(spec, "hostNetwork") || selects_pods(spec) ||
            json_array_size(tree_get(job->options, "volumes")) ||
            json_array_size(tree_get(job->options, "claims"));
-}
-
-/* A multi-host slice has more chips, as in 4x4, than one pod asks for. */
-static int count_slice_hosts(const json_t *spec)
-{
-    char *rest = (char *)tree_entry(spec, "nodeSelector", "cloud.google.com/gke-tpu-topology");
-    int64_t chips = 1, own = 0;
-
-    TREE_EACH(container, rest ? tree_get(spec, "containers") : NULL) {
-        int64_t asked = 0;
-
-        quantity_parse(tree_entry(container, "resources.limits", "google.com/tpu"), &asked);
-        own += asked / QUANTITY_ONE;
-    }
-    while (own > 0 && *rest) {
-        chips = min64(chips * min64(max64(strtol(rest, &rest, 10), 0), JOB_MOST_PODS), INT32_MAX);
-        rest += *rest != '\0';
-    }
-    return own > 0 && chips > own ? (int)(chips / own) : 0;
 }
 
 static json_t *describe_topology(const char *required, const char *preferred)
@@ -98,7 +79,7 @@ static void describe_constraints(json_t *role, const struct render *render, int 
     json_auto_t *pod = intricate && modelled
                            ? render_pod(render, index, 0, NULL)
                            : json_pack("{s:{s:o}}", "metadata", "labels", render_labels(render, index));
-    int slice_hosts = count_slice_hosts(spec);
+    int slice_hosts = tpu_slice_hosts(spec) > 1 ? tpu_slice_hosts(spec) : 0;
 
     describe_intricacies(role, pod);
     json_t *labels = tree_get(role, "sort.labels");

@@ -152,6 +152,15 @@ rules:
   - create
   - delete
 - apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - list
+  - watch
+  - create
+  - delete
+- apiGroups:
   - autoscaling
   resources:
   - horizontalpodautoscalers

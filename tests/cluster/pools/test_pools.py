@@ -57,11 +57,12 @@ def test_a_four_node_gang(fleet, west, provisioning_class):
     lab = west
     fleet.join(lab, pools=[pool(provisioningClass=provisioning_class)])
     created = lab.record_pods()
-    job = fleet.submit(pytorch("four", 4, gpus=4))
+    job = fleet.submit(pytorch("four", 4, gpus=4, annotations={"provreq.kueue.x-k8s.io/maxRunDurationSeconds": "600"}))
     fleet.wait(job, "Provisioning", message="0 of 4 nodes ready in pool quad")
     if provisioning_class:
         asked = eventually(lambda: lab.get("provisioningrequests", "four-0"))
         assert asked["spec"]["provisioningClassName"] == ATOMIC and asked["spec"]["podSets"][0]["count"] == 4
+        assert asked["spec"]["parameters"] == {"maxRunDurationSeconds": "600"}
         assert_owned(asked, lab.get("musterjobs", "four"))
     else:
         lab.autoscale(pool(stock=3, silent=True))
@@ -172,3 +173,26 @@ def test_daemonsets_and_real_nodes_correct_what_a_pool_offers(fleet, east):
     east.delete("nodes", "real")
     eventually(lambda: fleet.cluster(east)["nodes"] == 0)
     assert verdict("14500m") and not verdict("14501m")
+
+
+def test_nothing_that_asks_for_a_spot_node_asks_for_extended_run_time(fleet, west):
+    mark, stated = "cluster-autoscaler.kubernetes.io/safe-to-evict", yaml.safe_load(case("autopilot-spot.yaml"))
+    labels = stated["spec"]["template"]["spec"]["nodeSelector"]
+    pools = [pool(name, labels={**labels, "pool": name}) for name in ("plain", "booked")]
+    west.autoscale(*pools)
+    fleet.join(west, pools=[pools[0], {**pools[1], "provisioningClass": ATOMIC}])
+    created = west.record_pods()
+    fleet.submit(pytorch("silent", pod=template(4, nodeSelector=pools[0]["labels"])))
+    stated["spec"]["template"]["spec"]["nodeSelector"] = pools[0]["labels"]
+    fleet.submit(stated)
+    west.await_pods("silent-worker-0", "spot-worker-0")
+    assert {(pod["metadata"]["name"], pod["metadata"]["annotations"].get(mark)) for pod in created()} == {
+        ("silent.placeholder-0", None),
+        ("silent-worker-0", None),
+        ("spot.placeholder-0", "true"),
+        ("spot-worker-0", "true"),
+    }
+    west.autoscale()
+    fleet.submit(pytorch("booked", pod=template(4, nodeSelector=pools[1]["labels"])))
+    (asked,) = eventually(lambda: west.all("podtemplates")).values()
+    assert mark not in asked["template"]["metadata"].get("annotations", {})
