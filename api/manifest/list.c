@@ -1,6 +1,7 @@
 #include "api/manifest/manifest.h"
 
 #include "api/kinds/kinds.h"
+#include "api/render/render.h"
 #include "base/json/document.h"
 
 static const char *name_of(const json_t *document)
@@ -52,30 +53,36 @@ static void add(struct manifest_list *list, json_t *document, size_t position, c
     }
 }
 
-static bool is_namespace(const json_t *document)
+/* Returns whether the document only prepares for a job what Muster or an admin provides, and warns of what is
+ * lost with it. */
+static bool is_superfluous(const json_t *document, struct findings *findings)
 {
-    return tree_is(document, "kind", "Namespace") && tree_is(document, "apiVersion", "v1");
+    bool namespace = tree_is(document, "kind", "Namespace") && tree_is(document, "apiVersion", "v1"),
+         group = render_child_type(document) == CHILD_VOLCANO_GROUP;
+
+    if (namespace && (json_object_size(tree_get(document, "metadata.labels")) ||
+                      json_object_size(tree_get(document, "metadata.annotations"))))
+        findings_warn(findings, "",
+                      "the labels and annotations of Namespace \"%.80s\" are not applied; if the job needs "
+                      "them, have an admin set them in each cluster",
+                      name_of(document));
+    if (group)
+        findings_warn(findings, "",
+                      "PodGroup \"%.80s\" is left out, since each job gets its own; name any queue or "
+                      "priority class in the job itself",
+                      name_of(document));
+    return namespace || group;
 }
 
-/* Namespaces are an admin's to make and to label, and a job needs only to be in one. */
-static void leave_out_namespaces(struct manifest_list *list)
+static void leave_out_superfluous(struct manifest_list *list)
 {
     size_t kept = 0;
-    bool has_more = false;
 
-    ARRAY_EACH(entry, list->items, list->count)
-        has_more |= !is_namespace(entry->document);
     ARRAY_EACH(entry, list->items, list->count) {
-        if (!has_more || !is_namespace(entry->document)) {
+        if (!is_superfluous(entry->document, &list->left_out)) {
             list->items[kept++] = *entry;
             continue;
         }
-        if (json_object_size(tree_get(entry->document, "metadata.labels")) ||
-            json_object_size(tree_get(entry->document, "metadata.annotations")))
-            findings_warn(&list->left_out, "",
-                          "the labels and annotations of Namespace \"%.80s\" are not applied; if the job "
-                          "needs them, have an admin set them in each cluster",
-                          name_of(entry->document));
         json_decref(entry->document);
         free(entry->prefix);
     }
@@ -89,7 +96,8 @@ bool manifest_list_parse(struct manifest_list *list, const char *text, size_t le
     *list = (struct manifest_list){.text = text, .length = length};
     TREE_EACH(document, documents)
         add(list, document, TREE_INDEX(document), "");
-    leave_out_namespaces(list);
+    if (list->has_job)
+        leave_out_superfluous(list);
     return documents != NULL;
 }
 

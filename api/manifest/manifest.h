@@ -50,7 +50,7 @@ struct manifest_list {
     struct manifest_entry *items;
     size_t count;
     bool has_job;
-    /* These warn of what was left out of AppWrappers and Namespaces, which are no items. */
+    /* These warn of what was in the text and is in no item. */
     struct findings left_out;
     json_t *lines;
     const char *text;
@@ -59,8 +59,8 @@ struct manifest_list {
 #define manifest_list_auto CLEANUP(manifest_list_clear) struct manifest_list
 
 struct error;
-/* The manifests in JSON or YAML text, with Lists and AppWrappers opened, and without the Namespaces that
- * stand beside anything else. The text must outlive the list. */
+/* The manifests in JSON or YAML text, with Lists and AppWrappers opened, and without the Namespaces and
+ * Volcano PodGroups that stand beside a job. The text must outlive the list. */
 bool manifest_list_parse(struct manifest_list *list, const char *text, size_t length, struct error *error);
 /* Does as manifest_identify, with advice that suits the rest of the file. */
 const struct kind *manifest_list_identify(const struct manifest_list *list, size_t index,

@@ -356,10 +356,23 @@ static void refuse_what_needs_kuberay(struct reader *reader)
     if (tree_is(reader->from, "submissionMode", "InteractiveMode"))
         findings_error(reader->findings, "spec.submissionMode",
                        "InteractiveMode " NEEDS_KUBERAY "remove it, and give the job an entrypoint");
-    if (tree_true(reader->from, "rayClusterSpec.enableInTreeAutoscaling"))
-        findings_error(reader->findings, CLUSTER ".enableInTreeAutoscaling",
-                       "Ray's autoscaler " NEEDS_KUBERAY
-                       "remove it, give each group its replicas, and resize with `muster scale`");
+}
+
+/* A cluster keeps the size that it starts with, so a job would wait for ever for a group that starts empty.
+ */
+static void read_autoscaling(struct reader *reader, const json_t *cluster)
+{
+    if (!tree_true(cluster, "enableInTreeAutoscaling"))
+        return;
+    TREE_EACH(group, tree_get(cluster, "workerGroupSpecs"))
+        if (!replicas_of(group) && !tree_true(group, "suspend") && tree_int(group, "maxReplicas", 1))
+            findings_error(reader->findings, CLUSTER ".enableInTreeAutoscaling",
+                           "Ray's autoscaler " NEEDS_KUBERAY
+                           "remove it, or give the group \"%.80s\" the replicas that the job needs",
+                           text_or(tree_text(group, "groupName"), ""));
+    findings_warn(reader->findings, CLUSTER ".enableInTreeAutoscaling",
+                  "has no effect: each group keeps its replicas; set those to what the job needs, or resize "
+                  "with `muster scale`");
 }
 
 void ray_read(struct reader *reader)
@@ -369,6 +382,7 @@ void ray_read(struct reader *reader)
     bool fixed = false;
 
     refuse_what_needs_kuberay(reader);
+    read_autoscaling(reader, cluster);
     reader_alias(reader, "spec.roles",
                  cluster || !tree_get(reader->from, "clusterSelector") ? CLUSTER ".headGroupSpec"
                                                                        : "spec.clusterSelector");

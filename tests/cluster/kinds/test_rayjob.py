@@ -130,9 +130,9 @@ def test_the_older_version_is_read_alike(fleet):
     assert pods({**manifest, "apiVersion": "ray.io/v1alpha1"}) == pods(manifest) != []
 
 
-@pytest.mark.parametrize("field", ["enableInTreeAutoscaling", "gcsFaultToleranceOptions", "authOptions"])
+@pytest.mark.parametrize("field", ["gcsFaultToleranceOptions", "authOptions"])
 def test_what_needs_kuberay_is_refused_by_field(fleet, field):
     manifest = rayjob("ray")
-    manifest["spec"]["rayClusterSpec"][field] = True if field.startswith("enable") else {}
+    manifest["spec"]["rayClusterSpec"][field] = {}
     errors = fleet.cli("lint", "-f-", input=json.dumps(manifest), status=1).stderr
     assert f"spec.rayClusterSpec.{field}:" in errors and "needs KubeRay itself" in errors

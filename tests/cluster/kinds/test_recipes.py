@@ -4,7 +4,18 @@ import json
 import pytest
 import yaml
 
-from harness.jobs import bare_pod, companion, jobset, manifest, pytorch, replicated, template, volcano
+from harness.jobs import (
+    bare_pod,
+    companion,
+    jobset,
+    manifest,
+    pytorch,
+    ray_group,
+    rayjob,
+    replicated,
+    template,
+    volcano,
+)
 
 QUEUE, RUN_TIME = "kueue.x-k8s.io/queue-name", "provreq.kueue.x-k8s.io/maxRunDurationSeconds"
 EXCLUSIVE, TOPOLOGY = "alpha.jobset.sigs.k8s.io/exclusive-topology", "kueue.x-k8s.io/podset-required-topology"
@@ -136,3 +147,21 @@ def test_an_unknown_kind_is_to_be_taken_out_only_if_a_job_would_remain(gateway, 
         (error,) = findings["errors"]
         assert ("take it out" in error["message"]) == beside_job
         assert ("such as a JobSet" in error["message"]) != beside_job
+
+
+def test_volcanos_pod_group_gives_way_to_the_jobs_own(fleet):
+    pod = template(schedulerName="volcano", annotations={"scheduling.k8s.io/group-name": "theirs"})
+    group = manifest("scheduling.volcano.sh/v1beta1", "PodGroup", "theirs", {})
+    text = yaml.safe_dump_all([group, pytorch("j", pod=pod)])
+    printed = fleet.cli("render", "-f", "-", input=text)
+    objects = {each["kind"]: each["metadata"] for each in yaml.safe_load_all(printed.stdout)}
+    assert objects["PodGroup"]["name"] == objects["Pod"]["annotations"]["scheduling.k8s.io/group-name"] == "j"
+    assert 'PodGroup "theirs" is left out' in printed.stderr
+
+
+@pytest.mark.parametrize("replicas, verdict", [(1, "warnings"), (0, "errors")])
+def test_an_autoscaled_ray_cluster_is_taken_unless_a_group_would_stay_empty(fleet, replicas, verdict):
+    job = rayjob("j", ray_group("a", replicas, maxReplicas=4))
+    job["spec"]["rayClusterSpec"]["enableInTreeAutoscaling"] = True
+    (item,) = lint(fleet, job, status=1 - replicas)
+    assert fields(item[verdict]) == ["spec.rayClusterSpec.enableInTreeAutoscaling"]
