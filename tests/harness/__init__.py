@@ -1,6 +1,8 @@
 """What the cluster tests drive: labs, Muster's processes, and manifests."""
+import contextlib
 import os
 import pathlib
+import secrets
 import socket
 import time
 
@@ -52,6 +54,8 @@ def steadily(probe, seconds=1.0):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """It is above the range that the kernel hands out, so no connection or webhook takes it before it is used."""
+    while True:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", 61000 + secrets.randbelow(4536)))
+            return probe.getsockname()[1]
