@@ -82,7 +82,7 @@ class Busy(contextlib.ExitStack):
         self.tolerate()
         self.default_requests({"memory": SMALL["memory"]})
         # The proxy is left out, since it keeps a Job or a JobSet from ever ending. So are the sidecar's restarts,
-        # which are counted against the job's own limit.
+        # since they are counted against the job's own limit.
         self.inject_sidecar()
         self.webhook(delay=0.01)
         self.quota()

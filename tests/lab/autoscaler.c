@@ -144,7 +144,6 @@ static void buy_node(struct simulator *simulator, const json_t *pool)
 
     crypto_random_text(suffix, sizeof suffix - 1);
     tree_set(node, "metadata.name", tree_format("%s-%s", tree_text(pool, "name"), suffix));
-    tree_set_entry(node, "metadata.labels", POOL_LABEL, tree_text(pool, "name"));
     tree_set_entry(node, "metadata.labels", LABEL_HOSTNAME, tree_text(node, "metadata.name"));
     tree_set(node, "spec.unschedulable", json_true());
     if (tree_get(pool, "slice")) {
@@ -366,6 +365,8 @@ void autoscaler_scan(void *context)
     timer_set(simulator->autoscaler, SCAN_INTERVAL);
     if (!json_array_size(scan.pools) || simulator->under_way || simulator->skips-- > 0)
         return;
+    TREE_EACH(pool, scan.pools)
+        tree_set_entry(pool, "labels", POOL_LABEL, tree_text(pool, "name"));
     survey(&scan);
     WATCH_EACH(json_t, request, simulator->requests)
         help_request(&scan, request);

@@ -165,10 +165,8 @@ def test_anothers_object_of_the_same_name_is_left_alone(fleet, one):
 
 
 def test_a_pod_that_admission_refuses_shows_and_leaves_no_partial_gang(fleet, one):
-    one.patch(
-        "namespaces", fleet.namespace, {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}}
-    )
     fleet.allow_privilege()
+    one.busy.pod_security()
     refused = pytorch("half", master=True)
     refused["spec"]["pytorchReplicaSpecs"]["Worker"]["template"] = template(hostPID=True)
     job = fleet.wait(fleet.submit(refused), "Queued", reason="AdmissionRefused")

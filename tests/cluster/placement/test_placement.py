@@ -199,7 +199,7 @@ def test_free_nodes_then_preference_then_cost_then_selector_and_drain(fleet, eas
         return {
             "name": name,
             "maxNodes": 1,
-            "allocatable": {"cpu": 8, GPU: 4},
+            "allocatable": {"cpu": 8, "memory": "8Gi", GPU: 4},
             "labels": {"pool": name},
             "costPerHour": cost,
         }
