@@ -177,6 +177,10 @@ void check_template(const struct role *role, const char *path, struct findings *
             check_container(container, field, findings);
         }
     check_placement(spec, FORMAT("%s.spec", path), findings);
+    const char *account = text_or(tree_text(spec, "serviceAccountName"), "");
+    if (*account && !name_is_valid(account, NAME_SUBDOMAIN))
+        findings_error(findings, FORMAT("%s.spec.serviceAccountName", path), "\"%.80s\" must be %s", account,
+                       name_rule_text(NAME_SUBDOMAIN));
 }
 
 void check_mounts(const struct job *job, int role, bool may_render, struct findings *findings)

@@ -1,5 +1,5 @@
 /* An AppWrapper only queues and retries the objects within it, which Muster does for any job. So it is opened
- * as a List is, and its jobs get what it says of them. */
+ * as a List is, and its job gets its metadata. */
 #include "api/kinds/kinds.h"
 #include "api/manifest/manifest.h"
 #include "api/schema/schema.h"
@@ -7,6 +7,11 @@
 bool appwrapper_is(const json_t *document)
 {
     return tree_is(document, "kind", APPWRAPPER) && tree_is(document, "apiVersion", APPWRAPPER_API_VERSION);
+}
+
+static bool is_job(const json_t *object)
+{
+    return kinds_find(tree_text(object, "apiVersion"), tree_text(object, "kind")) != NULL;
 }
 
 static void hand_down(json_t *object, const json_t *wrapper)
@@ -18,7 +23,7 @@ static void hand_down(json_t *object, const json_t *wrapper)
         return;
     if (!tree_get(object, "metadata.namespace"))
         tree_copy(object, "metadata.namespace", wrapper, "metadata.namespace");
-    if (!kinds_find(tree_text(object, "apiVersion"), tree_text(object, "kind")))
+    if (!is_job(object))
         return;
     for (size_t i = 0; i < ARRAY_LEN(maps); i++)
         if (tree_get(wrapper, maps[i]) &&
@@ -31,15 +36,20 @@ static void hand_down(json_t *object, const json_t *wrapper)
 
 json_t *appwrapper_open(const json_t *document, struct findings *findings)
 {
-    enum { MOST_COMPONENTS = 32 };
     json_auto_t *wrapper = json_deep_copy(document);
-    size_t errors = findings->errors;
+    size_t errors = findings->errors, jobs = 0;
 
     schema_check(wrapper, APPWRAPPER, "", findings);
     json_t *components = tree_get(wrapper, "spec.components");
-    /* Each job gets a copy of the wrapper's metadata. */
-    if (components && (!json_array_size(components) || json_array_size(components) > MOST_COMPONENTS))
-        findings_error(findings, "spec.components", "must have from 1 to %d objects", MOST_COMPONENTS);
+    TREE_EACH(component, components)
+        jobs += is_job(tree_get(component, "template"));
+    if (jobs > 1)
+        findings_error(
+            findings, "spec.components",
+            "has %zu jobs, which would not start together; write one JobSet, or give each its own document",
+            jobs);
+    else if (components && !json_array_size(components))
+        findings_error(findings, "spec.components", "is empty; add the job");
     if (findings->errors > errors)
         return NULL;
     json_t *objects = json_array();

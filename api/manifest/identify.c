@@ -95,11 +95,12 @@ static const struct kind *refuse_kind(const json_t *document, const char *api_ve
         findings_error(findings, "apiVersion", "must be %s for a %s, not \"%.80s\"%s%s", versions.data, name,
                        text_or(api_version, ""), differences(api_version, name) ? "; change it, and " : "",
                        text_or(differences(api_version, name), ""));
-    else if (text_starts(api_version, KUEUE_GROUP))
+    else if (text_starts(api_version, KUEUE_GROUP) || text_equal(name, "Queue"))
         findings_error(findings, "kind",
-                       "%.80s \"%.80s\" is Kueue's; have an admin give it to `muster queue apply`, and take "
+                       "%.80s \"%.80s\" is %s; have an admin give it to `muster queue apply`, and take "
                        "it out of the file",
-                       name, text_or(tree_text(document, "metadata.name"), ""));
+                       name, text_or(tree_text(document, "metadata.name"), ""),
+                       text_equal(name, "Queue") ? "no job" : "Kueue's");
     else if (text_starts(api_version, "rbac.authorization.k8s.io/"))
         findings_error(
             findings, "kind",

@@ -58,7 +58,8 @@ static void add(struct manifest_list *list, json_t *document, size_t position, c
 static bool is_superfluous(const json_t *document, struct findings *findings)
 {
     bool namespace = tree_is(document, "kind", "Namespace") && tree_is(document, "apiVersion", "v1"),
-         group = render_child_type(document) == CHILD_VOLCANO_GROUP;
+         group = render_child_type(document) == CHILD_VOLCANO_GROUP ||
+                 render_child_type(document) == CHILD_COSCHEDULING_GROUP;
 
     if (namespace && (json_object_size(tree_get(document, "metadata.labels")) ||
                       json_object_size(tree_get(document, "metadata.annotations"))))
@@ -68,8 +69,8 @@ static bool is_superfluous(const json_t *document, struct findings *findings)
                       name_of(document));
     if (group)
         findings_warn(findings, "",
-                      "PodGroup \"%.80s\" is left out, since each job gets its own; name any queue or "
-                      "priority class in the job itself",
+                      "PodGroup \"%.80s\" is left out, since each job is a gang by itself; take its name off "
+                      "the pods, and name any queue or priority class in the job",
                       name_of(document));
     return namespace || group;
 }

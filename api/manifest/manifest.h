@@ -60,7 +60,7 @@ struct manifest_list {
 
 struct error;
 /* The manifests in JSON or YAML text, with Lists and AppWrappers opened, and without the Namespaces and
- * Volcano PodGroups that stand beside a job. The text must outlive the list. */
+ * PodGroups that stand beside a job. The text must outlive the list. */
 bool manifest_list_parse(struct manifest_list *list, const char *text, size_t length, struct error *error);
 /* Does as manifest_identify, with advice that suits the rest of the file. */
 const struct kind *manifest_list_identify(const struct manifest_list *list, size_t index,

@@ -4,6 +4,7 @@
 #include "api/job/definitions.h"
 #include "api/manifest/manifest.h"
 #include "api/objects/companion.h"
+#include "api/objects/queue.h"
 #include "base/file.h"
 #include "cli/submit/kueue.h"
 #include "cli/terminal/output.h"
@@ -104,10 +105,15 @@ bool inputs_visit(const struct inputs *inputs, input_visitor *visitor, void *con
     return ok;
 }
 
+bool inputs_is_for_queues(const json_t *document)
+{
+    return kueue_is_object(document) || queue_is_manifest(document);
+}
+
 static bool has_job(const struct input_file *file)
 {
     ARRAY_EACH(entry, file->list.items, file->list.count)
-        if (!companion_kind_of(entry->document) && !kueue_is_object(entry->document))
+        if (!companion_kind_of(entry->document) && !inputs_is_for_queues(entry->document))
             return true;
     return false;
 }
@@ -183,7 +189,7 @@ void inputs_collect_kueue(const struct inputs *inputs, struct kueue_batch *batch
     inputs_visit(inputs, collect_kueue, batch);
 }
 
-void inputs_leave_out_kueue(const struct input *input)
+void inputs_leave_out_queues(const struct input *input)
 {
     struct manifest_list *list = input->list;
     size_t kept = 0;
@@ -191,7 +197,7 @@ void inputs_leave_out_kueue(const struct input *input)
     for (size_t i = 0; i < list->count; i++) {
         struct manifest_entry entry = list->items[i];
 
-        if (!kueue_is_object(entry.document)) {
+        if (!inputs_is_for_queues(entry.document)) {
             list->items[kept++] = entry;
             continue;
         }

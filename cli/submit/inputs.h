@@ -41,8 +41,10 @@ bool inputs_have_jobs(const struct inputs *inputs);
 const char *inputs_namespace(const json_t *document, const char *asked);
 /* Adds Kueue's objects, in the order in which they are visited. */
 void inputs_collect_kueue(const struct inputs *inputs, struct kueue_batch *batch);
-/* Takes Kueue's objects out of the input's file, and says so. Recipes often have a job's queue beside it. */
-void inputs_leave_out_kueue(const struct input *input);
+/* Returns whether the document is for `muster queue apply`: a Queue, or one of Kueue's objects. */
+bool inputs_is_for_queues(const json_t *document);
+/* Takes such documents out of the input's file, and says so. Recipes often have a job's queue beside it. */
+void inputs_leave_out_queues(const struct input *input);
 /* Prints [{field, message}] as FILE:LINE: LEVEL: FIELD: MESSAGE, to standard error. A finding may name
  * another `document` of the file. */
 void inputs_report(const struct input *input, const char *level, json_t *findings);

@@ -3,7 +3,6 @@
 #include "api/objects/companion.h"
 #include "api/render/code.h"
 #include "cli/submit/inputs.h"
-#include "cli/submit/kueue.h"
 #include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
 
@@ -17,7 +16,7 @@ static bool render_one(const struct input *input, void *context)
     const struct rendering *rendering = context;
     findings_auto findings = {0};
 
-    if (kueue_is_object(input->list->items[input->index].document))
+    if (inputs_is_for_queues(input->list->items[input->index].document))
         return true;
     bool is_job = !companion_kind_of(input->list->items[input->index].document);
     job_auto *job = is_job ? inputs_read(input, rendering->invocation, false, &findings) : NULL;

@@ -320,7 +320,7 @@ bool submission_send(const struct input *input, void *context)
     struct submission *submission = context;
     const struct manifest_list *list = input->list;
 
-    inputs_leave_out_kueue(input);
+    inputs_leave_out_queues(input);
     if (!list->count)
         return !fail("%s: it holds nothing to submit", input->file);
     for (size_t i = 0; i < list->count; i++)

@@ -107,6 +107,8 @@ static void each_fault_is_named_by_its_field(void **state)
          "spec.plugins.ssh[0]", "must be a number"},
         {VOLCANO, "Job", "plugins: {pytorch: []}, tasks: [" TASK("name: a") "]", true, "spec.plugins.pytorch",
          "needs a task named \"master\""},
+        {"v1", "Pod", "serviceAccountName: $ACCOUNT, containers: [{name: a, image: i}]", true,
+         "spec.serviceAccountName", "DNS-1123"},
         {"batch/v1", "Job", "template: " POD, true, "spec.template.spec.restartPolicy", "Never or OnFailure"},
         {MUSTER_API_VERSION, "MusterJob", "framework: jax, roles: [{name: a, template: " POD "}]", true,
          "spec.roles", "needs a role named worker"},

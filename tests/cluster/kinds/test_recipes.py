@@ -128,13 +128,14 @@ def test_a_fault_in_a_wrapped_job_has_its_line(fleet):
     "document, field, advice",
     [
         (wrapper(pytorch("j"), suspnd=True), "spec.suspnd", '"suspend"'),
-        (wrapper(), "spec.components", "from 1 to 32"),
+        (wrapper(), "spec.components", "is empty"),
+        (wrapper(pytorch("a"), pytorch("b")), "spec.components", "would not start together"),
         (wrapper(wrapper(pytorch("j"))), "kind", "the job that is within it"),
         (wrapper(version="v1beta1"), "apiVersion", "GenericItems"),
         (companion("Namespace", "lab"), "kind", "muster team create lab"),
     ],
 )
-def test_what_holds_no_job_is_refused_with_its_fix(fleet, document, field, advice):
+def test_a_wrapper_or_a_namespace_that_cannot_be_taken_is_refused_with_its_fix(fleet, document, field, advice):
     ((error,),) = [item["errors"] for item in lint(fleet, document, status=1)]
     assert error["field"] == field and advice in error["message"]
 
@@ -165,3 +166,16 @@ def test_an_autoscaled_ray_cluster_is_taken_unless_a_group_would_stay_empty(flee
     job["spec"]["rayClusterSpec"]["enableInTreeAutoscaling"] = True
     (item,) = lint(fleet, job, status=1 - replicas)
     assert fields(item[verdict]) == ["spec.rayClusterSpec.enableInTreeAutoscaling"]
+
+
+def test_a_job_is_sent_without_the_queue_and_the_pod_group_beside_it(gateway):
+    gateway.queue("lab")
+    documents = [
+        manifest("scheduling.volcano.sh/v1beta1", "Queue", "lab", {"weight": 1}),
+        manifest("scheduling.x-k8s.io/v1alpha1", "PodGroup", "theirs", {"minMember": 1}),
+        volcano("j", [{"name": "a", "replicas": 1}], queue="lab"),
+    ]
+    (error,) = gateway.send_file(*documents, expect=422)["errors"]
+    assert "give it to `muster queue apply`" in error["message"]
+    sent = gateway.cli("submit", "-f", "-", input=yaml.safe_dump_all(documents))
+    assert "submitted" in sent.stdout and sent.stderr.count("is left out") == 2
