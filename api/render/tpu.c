@@ -4,6 +4,7 @@
 #include "api/kube/quantity.h"
 
 #define TOPOLOGY "cloud.google.com/gke-tpu-topology"
+#define SLICES "MEGASCALE_NUM_SLICES"
 #define HOSTNAMES "TPU_WORKER_HOSTNAMES"
 
 static int64_t chips_of(const json_t *container)
@@ -33,12 +34,21 @@ static int hosts_of(const struct role *role)
     return tpu_slice_hosts(tree_get(role->template, "spec"));
 }
 
+static bool wants_one_slice(const struct role *role)
+{
+    TREE_EACH(container, tree_get(role->template, "spec.containers"))
+        if (tree_is(tree_find(tree_get(container, "env"), "name", SLICES), "value", "1"))
+            return true;
+    return false;
+}
+
 /* Jobs of one host each are as often independent, so only those that claim a node pool each are joined. Ray's
  * replicas are no Jobs, and Ray joins them itself. */
 static bool is_multislice(const struct role *role)
 {
     return role->groups > 1 && role->replicas == hosts_of(role) &&
-           (role->exclusive_topology || (role->replicas > 1 && role->batch.applies));
+           (role->exclusive_topology || (role->replicas > 1 && role->batch.applies)) &&
+           !wants_one_slice(role);
 }
 
 static bool lacks(const struct role *role, const char *variable)
@@ -125,7 +135,7 @@ void tpu_wire(const struct wiring *wiring)
     if (!is_multislice(role))
         return;
     add_address(&coordinator, wiring, wiring->role - role->group, 0);
-    offer(wiring, "MEGASCALE_NUM_SLICES", FORMAT("%d", role->groups));
+    offer(wiring, SLICES, FORMAT("%d", role->groups));
     offer(wiring, "MEGASCALE_SLICE_ID", FORMAT("%d", role->group));
     offer(wiring, "MEGASCALE_COORDINATOR_ADDRESS", coordinator.data);
 }

@@ -221,6 +221,9 @@ def test_ray_runs_an_entry_point_on_two_workers(fleet, real):
         runtimeEnvYAML="env_vars: {GREETING: says hello}",
     )
     manifest["spec"]["rayClusterSpec"]["headGroupSpec"]["rayStartParams"] = {"num-cpus": "0", **flags}
+    # Only the head is given the token that it asks for.
+    head = manifest["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]["containers"][0]
+    head["env"] += [{"name": "RAY_AUTH_MODE", "value": "token"}, {"name": "RAY_AUTH_TOKEN", "value": "made-up"}]
     fleet.join(real)
     assert "ran on ['ray-cpu-0 says hello', 'ray-cpu-1 says hello']" in succeeds(fleet, fleet.submit(manifest), 300)
     eventually(lambda: set(real.pods()) <= {"ray-submitter-0"})

@@ -123,6 +123,12 @@ def test_a_job_keeps_its_own_tpu_variables_and_names():
     assert "subdomain" not in objects["Pod/j-worker-1"]["spec"] and "Service/j-slices" not in objects
 
 
+def test_slices_that_each_count_one_slice_stay_apart():
+    own = {"MEGASCALE_NUM_SLICES": "1"}
+    objects = render(jobset("j", replicated("a", 2, 2, on_tpus(main={"env": env(**own)}))))
+    assert told(objects["Pod/j-a-1-0"], "MEGASCALE") == own
+
+
 @pytest.mark.parametrize("notes", [{}, EXCLUSIVE])
 def test_slices_of_one_host_are_joined_only_if_each_claims_a_pool(notes):
     pod = render(jobset("j", replicated("a", 2, pod=on_tpus("2x2")), annotations=notes))["Pod/j-a-1-0"]
