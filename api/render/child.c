@@ -21,7 +21,7 @@ const struct child_kind child_kinds[CHILD_TYPES] = {
     [CHILD_POD_TEMPLATE] = {"v1", "PodTemplate", "podtemplates"},
     [CHILD_PROVISIONING_REQUEST] = {"autoscaling.x-k8s.io/v1", "ProvisioningRequest", "provisioningrequests",
                                     .optional = true},
-    [CHILD_JOB] = {"batch/v1", "Job", "jobs"},
+    [CHILD_JOB] = {"batch/v1", "Job", "jobs", .optional = true},
 };
 
 enum child_type render_child_type(const json_t *child)

@@ -29,7 +29,7 @@ enum child_type {
 struct child_kind {
     const char *api_version, *kind, *plural;
     bool lasting;  /* Such a child is kept until the job is deleted, not only while it runs. */
-    bool optional; /* This is a custom resource, which a cluster may lack. */
+    bool optional; /* Few jobs need it, so an operator is ready without its CRD or the right to it. */
     bool mutable;  /* Such a child is updated in place when the job changes. */
 };
 extern const struct child_kind child_kinds[CHILD_TYPES];
