@@ -98,7 +98,12 @@ spec:
                         type: object
                         description: The most that one of those asks for.
                         additionalProperties: {type: string}
+                      podChanges:
+                        type: object
+                        description: What admission does to its pods, as a dry run has shown.
+                        x-kubernetes-preserve-unknown-fields: true
                       model: {type: string, description: Of its pods' accelerators.}
+                      gpuPart: {type: integer, description: "The thousandths of a whole one that each is, if not all."}
                       podCost: {type: integer, description: "Of one pod for an hour, in millionths."}
                       pricedShare: {type: integer, description: "The thousandths of its pods that have a cost, if not all."}
                       startedIndexes: {type: string}
@@ -162,7 +167,9 @@ spec:
                 stuckPods: {type: array, items: *open, description: Jobs' pods that will not stop.}
                 omittedLabels: {type: array, items: {type: string}}
                 extendedResourceToleration: {type: boolean}
-                objects: {type: string, description: Hashes of the names of PriorityClasses.}
+                objects: {type: string}
+                priorities: *open
+                webhooks: {type: string, description: Changes when the mutating webhooks for pods do.}
                 namespaces: *open
                 runtimeClasses: *open
                 pools: *open

@@ -20,6 +20,7 @@ rules:
   - {apiGroups: [""], resources: [nodes, namespaces, limitranges, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   # Where volumes and devices are.
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch]}

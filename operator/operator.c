@@ -15,6 +15,7 @@
 #include "operator/cache/pods.h"
 #include "operator/cache/storage.h"
 #include "operator/cache/tail_store.h"
+#include "operator/cache/webhooks.h"
 #include "operator/election.h"
 #include "operator/metrics.h"
 #include "operator/report/reporter.h"
@@ -210,6 +211,8 @@ static void refresh_snapshot(struct cluster *cluster)
         cache_changed(cache, true);
     }
     facts_refresh(cluster->facts);
+    pods_follow_priorities(cache);
+    webhooks_refresh(cache);
     if (nodes_refresh(cache)) {
         pools_refresh(cluster->pools);
         health_refresh(cache->health);
@@ -243,7 +246,7 @@ static void tick(void *context)
             record_touch(record);
         take_holds(cluster, record, 1);
     }
-    cluster->cache.room_changed = cluster->cache.pods_came = false;
+    cluster->cache.room_changed = cluster->cache.pods_came = cluster->cache.dry_run_awaited = false;
     process_dirty(cluster);
     for (size_t i = 0; i < cluster->cache.dirty_count; i++)
         all_decided &= !cluster->cache.dirty[i]->in_flight.undecided;
@@ -271,6 +274,7 @@ struct cluster *operator_start(struct kube *kube, const struct operator_config *
     }
     cluster->cache.health = health_watch(&cluster->cache);
     epochs_watch(&cluster->cache);
+    webhooks_watch(&cluster->cache);
     cluster->facts = facts_watch(&cluster->cache);
     cluster->storage = storage_watch(&cluster->cache);
     cluster->allocation = allocation_watch(&cluster->cache, cluster->facts);

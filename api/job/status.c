@@ -168,6 +168,8 @@ static void read_role(struct status *status, const char *name, const json_t *obj
                                  .succeeded = count_at(object, "succeeded", 0),
                                  .failed = count_at(object, "failed", 0)};
     role->holding = count_at(object, "holding", role->active);
+    role->pod_changes = json_incref(tree_get(object, "podChanges"));
+    role->gpu_part = count_at(object, "gpuPart", 0) % QUANTITY_ONE;
     role->stuck = count_at(object, "stuck", 0);
     resources_read(&role->requests, tree_get(object, "requests"));
     status_resize_role(role, min_int(count_at(object, "replicas", default_size), JOB_MOST_PODS));
@@ -240,7 +242,9 @@ static json_t *role_to_json(const struct role_status *role)
     tree_set(object, "holding", role->holding != role->active ? json_integer(role->holding) : NULL);
     tree_set(object, "stuck", unless_zero(role->stuck));
     tree_set(object, "requests", role->requests.count ? resources_to_json(&role->requests) : NULL);
+    tree_set(object, "podChanges", json_incref(role->pod_changes));
     tree_set(object, "model", tree_string(role->model));
+    tree_set(object, "gpuPart", unless_zero(role->gpu_part));
     tree_set(object, "podCost", role->priced ? json_integer(role->pod_cost) : NULL);
     tree_set(object, "pricedShare", unless_zero(role->priced % QUANTITY_ONE));
     tree_set(object, "retries", unless_zero(role->retries));
@@ -348,6 +352,7 @@ void status_clear(struct status *status)
         free(status->roles[i].marks);
         free(status->roles[i].index_retries);
         free(status->roles[i].model);
+        json_decref(status->roles[i].pod_changes);
         resources_clear(&status->roles[i].requests);
     }
     for (size_t i = 0; i < status->discarded_count; i++)

@@ -42,6 +42,7 @@ enum slot_mark { SLOT_NEW, SLOT_STARTED, SLOT_SUCCEEDED, SLOT_FAILED, SLOT_MARKS
 struct role_status {
     char *name;
     char *model;      /* This is the model of the pods' accelerators, or NULL. */
+    int gpu_part;     /* Each of those is this many thousandths of a whole one, or with 0 whole. */
     int64_t pod_cost; /* This is what one pod costs for an hour, on average. */
     int64_t priced;   /* This many thousandths of the pods are on nodes that have a cost. */
     int size;         /* This is the size in force, which a refused edit does not change. */
@@ -49,7 +50,10 @@ struct role_status {
     int holding;               /* This many pods hold room, whatever the job makes of them. */
     int stuck;                 /* This many of the pods that hold room will not stop. */
     struct resources requests; /* This is the most that any pod which holds room asks for. */
-    uint8_t *marks;            /* Each index has one enum slot_mark. */
+    /* A dry run has shown that admission does this to the role's pods. It is NULL until one has been
+     * answered. See clusters/capacity/model/pod_changes.h. */
+    json_t *pod_changes;
+    uint8_t *marks; /* Each index has one enum slot_mark. */
     /* The rest is of a role with a batch policy. */
     /* This counts the pods' retries since the role last started over. A job that is one batch counts in its
      * own status. */

@@ -97,3 +97,8 @@ bool label_names_job(const char *key)
     return text_equal(key, "job-name") || text_ends(key, "/job-name") ||
            text_equal(key, "jobset.sigs.k8s.io/jobset-name") || text_equal(key, "ray.io/cluster");
 }
+
+bool annotation_is_off(const char *value)
+{
+    return text_equal(value, "false") || text_equal(value, "disabled");
+}

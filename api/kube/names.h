@@ -84,6 +84,7 @@
 
 /* No Node has these labels. The operator adds them to what it knows of one. */
 #define LABEL_DEVICE_MODEL "muster.dev/device-model"
+#define LABEL_DEVICE_MEMORY "muster.dev/device-memory" /* One GPU has this many MiB. */
 #define LABEL_ONLY_BY_CLAIM \
     "muster.dev/only-by-claim" /* The value is a resource that no container can ask for on that node. */
 #define LABEL_ATTACH_LIMIT "attach.muster.dev/" /* A CSI driver's name follows this. */
@@ -102,6 +103,9 @@ size_t name_rule_longest(enum name_rule rule);
 /* Returns whether this is a label by which some kind tells the pods of one job, or of one of its groups, from
  * all others. */
 bool label_names_job(const char *key);
+
+/* Returns whether an annotation with this value turns something off, such as a webhook. */
+bool annotation_is_off(const char *value);
 
 /* The nearest DNS-1035 label of at most `longest` characters. With `unique` it ends in a hash of the
  * original, so that different names stay different. NULL if `longest` leaves no room. */

@@ -14,10 +14,12 @@ struct choice {
 
 json_t *companion_facts(const json_t *object)
 {
-    return json_pack("{s:O*,s:O*,s:O*}", "selector",
-                     tree_is(object, "kind", "Service") ? tree_get(object, "spec.selector") : NULL,
-                     "pullSecrets", tree_get(object, "imagePullSecrets"), "claimTemplate",
-                     tree_get(object, COMPUTE_DOMAIN_TEMPLATE));
+    return json_pack(
+        "{s:O*,s:O*,s:O*,s:O*}", "devices",
+        tree_is(object, "kind", KIND_CLAIM_TEMPLATE) ? tree_get(object, "spec.spec.devices") : NULL,
+        "selector", tree_is(object, "kind", "Service") ? tree_get(object, "spec.selector") : NULL,
+        "pullSecrets", tree_get(object, "imagePullSecrets"), "claimTemplate",
+        tree_get(object, COMPUTE_DOMAIN_TEMPLATE));
 }
 
 const char *companion_for_claim_template(const json_t *known, const char *name)

@@ -154,7 +154,7 @@ json_t *companions_suppose(struct companions *companions, json_t *objects)
     json_t *supposed = json_array();
 
     TREE_EACH(object, objects) {
-        json_auto_t *facts = json_object();
+        json_auto_t *facts = companion_facts(object);
         struct companion_row row = row_of(object, facts);
 
         if (catalog_find(companions, row.namespace, row.kind, row.name))

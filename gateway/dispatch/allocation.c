@@ -143,11 +143,8 @@ static void on_beneficiary(void *context, const struct store_result *result)
 static void store_stop(struct attempt *attempt)
 {
     bool over_cap = attempt->progress.displaced == OVER_CAP;
-    autofree char *shape =
-        over_cap ? allocation_learn(attempt->allocation, NULL, (struct lessons){.dearer = true}) : NULL;
     struct change change = {displacement_events[attempt->progress.displaced],
-                            {.cluster = over_cap ? NULL : member_name(attempt->member)},
-                            .amends.shape = shape};
+                            {.cluster = over_cap ? NULL : member_name(attempt->member)}};
 
     if (position_after(intent_position(attempt->intent), change.event).verdict == VERDICT_MADE) {
         attempt_change(attempt, &change, on_displacement_stored);

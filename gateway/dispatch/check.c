@@ -1,6 +1,6 @@
 /* Before any job is stopped for another, the cluster is asked whether it would take that other: only its
  * operator can see a Secret, and only its API server knows what admission allows. The question is a MusterJob
- * that never runs. */
+ * that never runs. The same question shows what admission would do to a job that seems to fit nowhere. */
 #include "api/kube/names.h"
 #include "base/crypto/crypto.h"
 #include "gateway/dispatch/attempt.h"
@@ -15,7 +15,7 @@ enum { SUFFIX_LENGTH = 6 };
 /* By id and name, since the job or the member may be gone before it ends. */
 struct preemption_check {
     struct dispatch *dispatch;
-    const struct queue *queue;
+    const struct queue *queue; /* This is NULL if no preemption waits for the answer. */
     char job_id[JOB_ID_LENGTH + 1];
     char *cluster;
     char *key; /* This is the key of the check's remote job, and NULL until that is being made. */
@@ -52,9 +52,10 @@ static void end(void *context)
     delivery_abandon(check->delivery);
     if (check->call)
         kube_cancel(check->call);
-    if (check->reason && intent && intent_is_in_line(intent))
+    if (check->queue && check->reason && intent && intent_is_in_line(intent))
         back_off(check, intent_workload(intent));
-    scheduler_checked(dispatch->uses.scheduler, check->queue, !check->reason, clock_now());
+    if (check->queue)
+        scheduler_checked(dispatch->uses.scheduler, check->queue, !check->reason, clock_now());
     DL_DELETE(dispatch->checks, check);
     if (member)
         member_sweep_soon(member);
@@ -158,12 +159,13 @@ void check_begin(struct dispatch *dispatch, const struct decision *decision)
 {
     struct preemption_check *check = xcalloc(1, sizeof *check);
 
-    *check = (struct preemption_check){.dispatch = dispatch,
-                                       .queue = workload_view(decision->workload).queue,
-                                       .cluster = xstrdup(candidate_facts(decision->candidate)->name),
-                                       .end = timer_new(dispatch->uses.loop, end, check),
-                                       .reason = xstrdup("CheckUnanswered"),
-                                       .message = xstrdup("its operator gave no answer in time")};
+    *check = (struct preemption_check){
+        .dispatch = dispatch,
+        .queue = decision->verb == DECIDE_CHECK ? workload_view(decision->workload).queue : NULL,
+        .cluster = xstrdup(candidate_facts(decision->candidate)->name),
+        .end = timer_new(dispatch->uses.loop, end, check),
+        .reason = xstrdup("CheckUnanswered"),
+        .message = xstrdup("its operator gave no answer in time")};
     text_copy(check->job_id, sizeof check->job_id, intent_id(intent_of(decision->workload)));
     DL_APPEND(dispatch->checks, check);
     read_job(check);
@@ -191,6 +193,10 @@ void check_observe(struct dispatch *dispatch, const struct remote_job *remote, c
 
     if (!check || !status->exists)
         return;
+    struct intent *intent = lifecycle_find(dispatch->uses.lifecycle, check->job_id);
+    const struct member *member = members_find(dispatch->uses.members, check->cluster);
+    if (intent && member && intent_is_in_line(intent))
+        workload_learn_pods(intent_workload(intent), member_candidate(member), status);
     if (status->phase == PHASE_FAILED)
         answer(check, status->reason, status->message);
     else

@@ -12,7 +12,7 @@ static void on_decision(void *context, const struct decision *decision)
     dispatch->tallies.preemptions += decision->verb == DECIDE_STOP;
     if (decision->verb == DECIDE_PLACE)
         attempt_begin(dispatch, decision);
-    else if (decision->verb == DECIDE_CHECK)
+    else if (decision->verb == DECIDE_CHECK || decision->verb == DECIDE_DRY_RUN)
         check_begin(dispatch, decision);
     else
         attempt_decided(intent_attempt(intent_of(decision->workload)), decision);

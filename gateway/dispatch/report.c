@@ -23,7 +23,9 @@ static void read_status(struct report *report, json_t *tree, const struct alloca
                                  .holding = min_int(role->holding, JOB_MOST_PODS),
                                  .stuck = min_int(role->stuck, JOB_MOST_PODS),
                                  .requests = &role->requests,
+                                 .pod_changes = role->pod_changes,
                                  .model = role->model,
+                                 .gpu_part = role->gpu_part,
                                  .knows_cost = role->priced || role->ready,
                                  .cost = (double)role->pod_cost / COST_ONE,
                                  .priced = role->priced};

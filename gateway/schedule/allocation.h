@@ -37,7 +37,9 @@ struct role_report {
     int replicas, unfinished;
     int holding, stuck; /* These count the pods that hold room, and those of them that will not stop. */
     const struct resources *requests; /* One pod asks for this. */
+    json_t *pod_changes;              /* This is as the status has it. */
     const char *model;
+    int gpu_part;    /* This is 0 if the pods have whole accelerators. */
     bool knows_cost; /* The pods have had nodes, so the next two hold. */
     double cost;
     int64_t priced;
@@ -60,7 +62,6 @@ struct allocation_news {
 struct lessons {
     bool used_volumes; /* Pods may have written to the job's claims. */
     bool ran;
-    bool dearer;              /* The pods ask for more than the shape says. */
     const char *vain_because; /* The job was given back for this reason, and would be again. */
 };
 

@@ -20,6 +20,7 @@ enum decision_verb {
     DECIDE_RESIZE, /* The allocation has another number of pods, or has been paused or let go on. */
     DECIDE_STOP,   /* With no beneficiary, the job has made way until it had no pod, and finds no room. */
     DECIDE_CHECK,  /* The cluster must be asked whether it would take the job; scheduler_checked ends that. */
+    DECIDE_DRY_RUN, /* This is a check of which only workload_learn_pods is told. */
 };
 
 struct decision {

@@ -6,7 +6,9 @@
 #include "api/job/job.h"
 #include "base/json/string_list.h"
 
+struct candidate;
 struct scheduler;
+struct status;
 
 /* The fields are private. They are here so that a waiting job can be one small block of memory, which begins
  * zeroed. */
@@ -70,6 +72,10 @@ void workload_leave(struct workload *workload);
 void workload_freeze(struct workload *workload, bool frozen);
 /* The job then has a shape of its own, since its trouble need not be its equals'. */
 void workload_back_off(struct workload *workload, const struct backoff_order *order);
+
+/* Takes in what the status of the job's check says that the cluster's admission does to its pods. */
+void workload_learn_pods(const struct workload *workload, struct candidate *candidate,
+                         const struct status *status);
 
 /* Counts the times that this cluster has not taken the job. */
 int workload_backoff_count(const struct workload *workload, const char *cluster);

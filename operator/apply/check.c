@@ -1,8 +1,9 @@
 #include "operator/apply/check.h"
 
 #include "api/kube/messages.h"
+#include "operator/apply/dry_run.h"
 
-struct dry_run {
+struct check_question {
     struct record *record;
     char *what;
     bool name_may_be_taken;
@@ -35,7 +36,7 @@ static void check_snapshot(const struct record *record, struct refusal *refusal)
 
 static void on_dry_run(void *context, const struct kube_reply *reply)
 {
-    autofree struct dry_run *run = context;
+    autofree struct check_question *run = context;
     bool for_room = reply->status == 403 && message_is_of_quota(reply->message);
 
     if (!reply->ok && !for_room && !(reply->status == 409 && run->name_may_be_taken))
@@ -53,10 +54,10 @@ static void try_to_create(struct record *record, const json_t *child, bool name_
 {
     const struct child_kind *kind = &child_kinds[render_child_type(child)];
     autofree char *path = kube_path(kind->api_version, kind->plural, record->parsed.job->namespace, NULL);
-    struct dry_run *run = xcalloc(1, sizeof *run);
+    struct check_question *run = xcalloc(1, sizeof *run);
 
-    *run = (struct dry_run){record, xasprintf("%s %s", kind->kind, tree_text(child, "metadata.name")),
-                            name_may_be_taken};
+    *run = (struct check_question){record, xasprintf("%s %s", kind->kind, tree_text(child, "metadata.name")),
+                                   name_may_be_taken};
     record->in_flight.requests++;
     kube_start(record->cache->kube, &(struct kube_request){.method = "POST",
                                                            .path = FORMAT("%s?dryRun=All", path),
@@ -70,12 +71,9 @@ static void start_dry_runs(struct record *record, const json_t *object, bool rep
 {
     const struct job *job = record->parsed.job;
     autofree int *sizes = job_sizes(job);
-    struct render render = render_preview(job, sizes);
+    struct render render = dry_run_render(record, object, sizes);
     bool tried[CHILD_TYPES] = {0};
 
-    render.owner = (struct owner){record->observed.kind->api_version, record->observed.kind->name,
-                                  tree_text(object, "metadata.name"), record->uid};
-    render.images = record->cache->config->settings.images;
     json_auto_t *children = render_children(&render);
     TREE_EACH(child, children) {
         enum child_type type = render_child_type(child);
@@ -85,12 +83,9 @@ static void start_dry_runs(struct record *record, const json_t *object, bool rep
             try_to_create(record, child, replaces || child_kinds[type].lasting || render_is_shared(child));
         tried[type] = true;
     }
-    const char *own_account = tree_text(tree_find(children, "kind", "ServiceAccount"), "metadata.name");
     JOB_EACH_ENTRY(role, job) {
-        json_auto_t *pod = sizes[role] ? render_pod(&render, role, 0, NULL) : NULL;
+        json_auto_t *pod = sizes[role] ? dry_run_pod(&render, role, NULL) : NULL;
 
-        if (own_account && tree_is(pod, "spec.serviceAccountName", own_account))
-            json_object_del(tree_get(pod, "spec"), "serviceAccountName");
         if (pod)
             try_to_create(record, pod, replaces);
     }

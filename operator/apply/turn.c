@@ -4,6 +4,7 @@
 #include "base/telemetry/log.h"
 #include "operator/apply/apply.h"
 #include "operator/apply/check.h"
+#include "operator/apply/dry_run.h"
 #include "operator/apply/secrets.h"
 #include "operator/cache/children.h"
 #include "operator/cache/epochs.h"
@@ -170,6 +171,21 @@ static bool awaits_runtime(struct record *record, int64_t now)
     return true;
 }
 
+static bool is_about_to_be_fitted(const struct record *record, const json_t *object,
+                                  const struct orders *orders, const struct status *status)
+{
+    if (orders->check)
+        return !status->exists;
+    return !record->parsed.job->suspend && !status->growth && !tree_get(object, "metadata.deletionTimestamp");
+}
+
+/* With no status, this takes the changes back. */
+static void lend_changes(struct record *record, const struct status *status)
+{
+    for (int i = 0; record->parsed.job && i < record->parsed.gang.role_count; i++)
+        record->parsed.gang.roles[i].changes = status ? status->roles[i].pod_changes : NULL;
+}
+
 bool turn_take(struct record *record, struct pools *pools)
 {
     json_auto_t *object = tree_parse(record->observed.object);
@@ -195,8 +211,14 @@ bool turn_take(struct record *record, struct pools *pools)
         !(sees_companions(record, &orders) && probe_optional_kinds(record, pools) &&
           secrets_check(record, now)))
         return false;
-    if (record->parsed.job && orders.check && !check_answer(record, object, &orders, &status, now))
+    if (record->parsed.job && starting && is_about_to_be_fitted(record, object, &orders, &status) &&
+        !dry_run_learn(record, object, &status))
         return false;
+    lend_changes(record, &status);
+    if (record->parsed.job && orders.check && !check_answer(record, object, &orders, &status, now)) {
+        lend_changes(record, NULL);
+        return false;
+    }
 
     status_note(&status, "SpecInvalid", record->parsed.invalid && status.role_count ? "SpecInvalid" : NULL,
                 record->parsed.invalid, now);
@@ -208,6 +230,8 @@ bool turn_take(struct record *record, struct pools *pools)
         status_explain(&status, "SpecInvalid", "%s", record->parsed.invalid);
         status_update_conditions(&status, now);
     }
+    lend_changes(record, NULL);
+    dry_run_end_turn(record, &status);
     apply_plan(record, object, &orders, stored, &status);
     /* A finished job is read again on the rare occasion that something happens to it. */
     if (phase_is_final(status.phase) && !holds_room(record))

@@ -36,6 +36,8 @@ static json_t *read_claim(const json_t *object)
     json_t *claim = json_pack("{s:O*}", "devices",
                               tree_is(owner, "kind", "Pod") ? NULL : tree_get(object, "spec.devices"));
 
+    if (tree_entry(object, "metadata.annotations", "resource.kubernetes.io/extended-resource-claim"))
+        tree_set(claim, "extended", json_true());
     TREE_EACH(user, tree_get(object, "status.reservedFor"))
         json_array_append(tree_array(claim, "users"), tree_get(user, "uid"));
     if (tree_is(owner, "kind", "Pod"))
@@ -66,6 +68,7 @@ static void survey(struct device_ledger *allocation, bool slices_changed)
     struct cache *cache = allocation->cache;
     json_auto_t *asks = json_object();
 
+    devices_ask_for_classes(asks, allocation->mirrors[CLASSES]->items);
     for (int i = TEMPLATES; i <= CLAIMS; i++)
         TREE_EACH_FIELD(claim, allocation->mirrors[i]->items)
             devices_ask(asks, allocation->mirrors[CLASSES]->items, tree_get(claim.value, "devices"));
@@ -73,10 +76,10 @@ static void survey(struct device_ledger *allocation, bool slices_changed)
         return;
     json_decref(allocation->asked);
     json_decref(allocation->survey);
-    json_decref(cache->claimable);
+    json_decref(cache->snapshot.device_asks);
     allocation->asked = json_deep_copy(asks);
     allocation->survey = devices_survey(asks, allocation->mirrors[SLICES]->items);
-    cache->claimable = json_incref(asks);
+    cache->snapshot.device_asks = json_incref(asks);
     cache->nodes_changed = true;
     nodes_add(cache, FROM_SLICES, json_incref(tree_get(allocation->survey, "nodes")));
 }
@@ -111,6 +114,9 @@ static json_t *count_taken(const struct device_ledger *allocation)
                 json_t *used = tree_object(json_object_get(by_node, node), "used");
                 const char *key = json_string_value(resource);
 
+                /* A pod that asks by an extended resource has that among its requests. */
+                if (tree_true(claim.value, "extended") && !text_starts(key, RESOURCE_CLAIMED))
+                    continue;
                 json_object_set_new(used, key,
                                     json_integer(json_integer_value(json_object_get(used, key)) + 1));
             }
@@ -130,7 +136,7 @@ static json_t *describe_claims(const struct device_ledger *allocation)
             if (devices)
                 json_object_set_new(tree_object(by_namespace, FORMAT("%.*s", length, claim.key)),
                                     FORMAT("%s%s", i == CLAIMS ? "claim" : "template", claim.key + length),
-                                    devices_describe_claim(allocation->cache->claimable, devices));
+                                    devices_describe_claim(allocation->cache->snapshot.device_asks, devices));
         }
     return by_namespace;
 }

@@ -19,12 +19,19 @@ struct cache {
     struct snapshot snapshot;
     struct mirror *mirrors;
     struct node *nodes;
+    int64_t highest_priority; /* No job's pod can displace one of this priority. */
     struct health *health;
     json_t *epochs;                      /* These are by gateway. */
     json_t *additions[ADDITION_SOURCES]; /* See nodes_add. */
-    json_t *claimable;                   /* These are the asks of clusters/capacity/model/devices.h. */
     /* These are the training runtimes if the operator serves TrainJobs, and else NULL. */
     json_t *definitions;
+    struct {
+        struct mirror *mirror;
+        bool are_absent;
+        int64_t changed_at;
+        char digest[17];
+    } webhooks;
+    struct dry_run *dry_runs; /* These are by template, and only operator/apply/dry_run.c knows them. */
     struct job_watch *sources;
     struct record *records;
     int64_t newest_job; /* This is the highest resource version of a MusterJob seen. */
@@ -40,6 +47,7 @@ struct cache {
     bool room_changed; /* Some room may have appeared. */
     bool pods_came;    /* Pods have come, which a gang's affinity or spread may wait for. */
     bool report_changed;
+    bool dry_run_awaited; /* In this tick, a job that comes earlier in line waits for its dry run. */
 
     int acting;  /* This many plans have actions that are being carried out. */
     int untried; /* kube-scheduler has yet to come to this many of the jobs' pods. */

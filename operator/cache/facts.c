@@ -87,6 +87,21 @@ static void compile_runtime(json_t *namespace, json_t *kept)
     json_object_update(tree_object(namespace, "runtimeClasses"), kept);
 }
 
+static json_t *read_priority(const json_t *object, const char *kind)
+{
+    json_t *kept = json_pack("{s:O?}", tree_text(object, "metadata.name"),
+                             tree_is(object, "preemptionPolicy", "Never") ? NULL : tree_get(object, "value"));
+
+    if (tree_true(object, "globalDefault"))
+        json_object_set(kept, "", json_object_get(kept, tree_text(object, "metadata.name")));
+    return kept;
+}
+
+static void compile_priority(json_t *namespace, json_t *kept)
+{
+    json_object_update(tree_object(namespace, "priorities"), kept);
+}
+
 static json_t *read_hash(const json_t *object, const char *kind)
 {
     return json_string(object_hash_of(kind, text_or(tree_text(object, "metadata.name"), "")).text);
@@ -97,7 +112,7 @@ static const struct fact_kind fact_kinds[] = {
     {"v1", "limitranges", "LimitRange", false, read_limits, compile_limits},
     {"v1", "resourcequotas", "ResourceQuota", false, read_quota, compile_quota},
     {"node.k8s.io/v1", "runtimeclasses", "RuntimeClass", false, read_runtime, compile_runtime},
-    {"scheduling.k8s.io/v1", "priorityclasses", "PriorityClass", true, read_hash},
+    {"scheduling.k8s.io/v1", "priorityclasses", "PriorityClass", false, read_priority, compile_priority},
     {"v1", "persistentvolumeclaims", "PersistentVolumeClaim", true, read_hash},
     {"v1", "configmaps", "ConfigMap", true, read_hash},
     {"v1", "serviceaccounts", "ServiceAccount", true, read_hash},
@@ -196,7 +211,9 @@ void facts_refresh(struct facts *facts)
             snapshot_set_namespace(snapshot, stale.key, compiled);
         else {
             snapshot_set_runtimes(snapshot, tree_get(compiled, "runtimeClasses"));
-            text_replace(&snapshot->objects, tree_text(compiled, "objects"));
+            json_object_del(compiled, "objects");
+            json_decref(snapshot->priorities);
+            snapshot->priorities = json_incref(tree_get(compiled, "priorities"));
         }
         TREE_EACH_FIELD(kind, raw)
             left += json_object_size(kind.value);

@@ -25,6 +25,7 @@ void jobs_release(struct record *record)
     plan_clear(&record->in_flight.plan);
     record_forget_job(record);
     refusal_clear(&record->in_flight.objection);
+    json_decref(record->in_flight.dry_run.changes);
     timer_free(record->wake);
     void *owned[] = {record->uid,
                      record->observed.report_key,

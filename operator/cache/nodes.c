@@ -2,6 +2,7 @@
 
 #include "api/kube/names.h"
 #include "base/crypto/crypto.h"
+#include "clusters/capacity/model/gpu_sharing.h"
 #include "operator/cache/record.h"
 
 /* Pods and nodes come by separate watches, so a pod may name a node that we have yet to hear of. */
@@ -34,6 +35,7 @@ void node_release(struct cache *cache, struct node *node)
     resources_clear(&node->group.free);
     resources_clear(&node->used);
     resources_clear(&node->announced);
+    resources_clear(&node->fillers);
     free(node->group.residents);
     free(node->name);
     node_signs_clear(&node->signs);
@@ -89,7 +91,9 @@ static void apply_additions(const struct cache *cache, struct node *node)
     }
     for (size_t i = 0; i < devices.count; i++)
         if (resource_is_accelerator(devices.items[i].name) &&
-            !resources_get(&node->announced, devices.items[i].name))
+            !resources_get(&node->announced, devices.items[i].name) &&
+            !json_object_get(tree_get(json_object_get(cache->additions[FROM_SLICES], node->name), "extended"),
+                             devices.items[i].name))
             labels_add(&class->labels, LABEL_ONLY_BY_CLAIM, devices.items[i].name);
     resources_clear(&class->allocatable);
     resources_default(&class->allocatable, &node->announced);
@@ -99,6 +103,18 @@ static void apply_additions(const struct cache *cache, struct node *node)
     resources_add(&node->group.free, &class->allocatable, 1);
     resources_add(&node->group.free, &node->used, -1);
     resources_add(&node->group.free, &taken, -1);
+    resources_add(&node->group.free, &node->fillers, 1);
+}
+
+void node_set_fillers(struct cache *cache, struct node *node, const struct resources *fillers)
+{
+    if (resources_equal(&node->fillers, fillers))
+        return;
+    resources_clear(&node->fillers);
+    resources_default(&node->fillers, fillers);
+    if (node->objects)
+        apply_additions(cache, node);
+    cache_changed(cache, true);
 }
 
 void nodes_add(struct cache *cache, enum addition_source source, json_t *by_node)
@@ -126,6 +142,9 @@ static void read_class(const struct cache *cache, struct node *node, const json_
     class->state = node->own_state = state;
     labels_read(&class->labels, tree_get(object, "metadata.labels"));
     taints_read(&class->taints, tree_get(object, "spec.taints"));
+    int64_t memory = gpu_registered_memory(object);
+    if (memory)
+        labels_add(&class->labels, LABEL_DEVICE_MEMORY, FORMAT("%lld", (long long)memory));
     node->own_labels = class->labels.count;
     resources_clear(&node->announced);
     resources_read(&node->announced, tree_get(object, "status.allocatable"));
@@ -141,9 +160,9 @@ static void *on_node(void *context, void *value, json_t *object)
     enum node_state state = !ready                                    ? NODE_NOT_READY
                             : tree_true(object, "spec.unschedulable") ? NODE_CORDONED
                                                                       : NODE_READY;
-    json_auto_t *relevant =
-        json_pack("[i,O*,O*,O*]", state, tree_get(object, "metadata.labels"), tree_get(object, "spec.taints"),
-                  tree_get(object, "status.allocatable"));
+    json_auto_t *relevant = json_pack("[i,I,O*,O*,O*]", state, (json_int_t)gpu_registered_memory(object),
+                                      tree_get(object, "metadata.labels"), tree_get(object, "spec.taints"),
+                                      tree_get(object, "status.allocatable"));
     autofree char *text = tree_dump(relevant);
     struct digest digest = crypto_sha256_text(text);
 

@@ -10,6 +10,7 @@ struct node {
     struct node_group group;
     uint32_t hash;
     struct resources used;
+    struct resources fillers;   /* This is the part of the free room that fillers.h tells of. */
     struct resources announced; /* This is the Node's own allocatable. */
     size_t own_labels;          /* The class's labels past this many are added ones. */
     int users;   /* This many pods point here, and the record outlives its Node while there are any. */
@@ -27,6 +28,7 @@ void nodes_watch(struct cache *cache);
 struct node *node_acquire(struct cache *cache, const char *name);
 void node_release(struct cache *cache, struct node *node);
 void node_use(struct node *node, const struct resources *requests, int sign);
+void node_set_fillers(struct cache *cache, struct node *node, const struct resources *fillers);
 /* If the nodes have changed, makes them the snapshot's only groups, and returns true. */
 bool nodes_refresh(struct cache *cache);
 /* Gives nodes what other objects say of them: {NAME: {labels?, allocatable?, used?}}, with whole numbers. It

@@ -152,6 +152,7 @@ void pod_status_read(struct observed_pod *pod, const json_t *object, int64_t stu
         return;
     pod->phase = phase_by_main_container(object, phase);
     pod->bound = tree_get(object, "spec.nodeName") != NULL;
+    pod->nominated = !pod->bound && *text_or(tree_text(object, "status.nominatedNodeName"), "");
     /* Kubernetes rounds both times down to a second. */
     pod->bound_at = max64(pod->created_at, tree_time(scheduled, "lastTransitionTime")) + SECOND;
     pod->initializing = false;

@@ -1,9 +1,45 @@
 #include "operator/cache/pods.h"
 
 #include "api/kube/names.h"
+#include "clusters/capacity/model/fillers.h"
 #include "operator/cache/nodes.h"
 #include "operator/cache/pace.h"
 #include "operator/cache/pod_status.h"
+
+static const struct pod *pod_of(const struct resident *resident)
+{
+    return (const struct pod *)((const char *)resident - offsetof(struct pod, resident));
+}
+
+/* kube-scheduler evicts the lowest first, so a pod counts as a filler only if it would go before every job's
+ * pod on its node. */
+static void find_fillers(struct cache *cache, struct node *node)
+{
+    int64_t limit = cache->highest_priority;
+    resources_auto fillers = {0};
+
+    ARRAY_EACH(resident, node->group.residents, node->group.resident_count)
+        if (pod_of(*resident)->owner)
+            limit = min64(limit, pod_of(*resident)->priority);
+    ARRAY_EACH(resident, node->group.residents, node->group.resident_count)
+        if (pod_of(*resident)->priority < limit && !pod_of(*resident)->stays)
+            fillers_add(&fillers, &pod_of(*resident)->requests, pod_of(*resident)->priority);
+    node_set_fillers(cache, node, &fillers);
+}
+
+void pods_follow_priorities(struct cache *cache)
+{
+    int64_t highest = 0;
+
+    TREE_EACH_FIELD(class, cache->snapshot.priorities)
+        if (!text_starts(class.key, "system-"))
+            highest = max64(highest, json_integer_value(class.value));
+    if (highest == cache->highest_priority)
+        return;
+    cache->highest_priority = highest;
+    for (struct node *node = cache->nodes; node; node = node->hh.next)
+        find_fillers(cache, node);
+}
 
 static void uncount(struct cache *cache, struct pod *pod)
 {
@@ -13,6 +49,7 @@ static void uncount(struct cache *cache, struct pod *pod)
     node_group_remove_resident(&pod->node->group, &pod->resident);
     snapshot_release_sort(&cache->snapshot, (struct pod_sort *)pod->resident.sort);
     pod->counted = false;
+    find_fillers(cache, pod->node);
 }
 
 static void disown(struct pod *pod)
@@ -142,6 +179,7 @@ static void place(struct cache *cache, struct pod *pod, const char *name, bool e
         pod->resident =
             (struct resident){snapshot_acquire_sort(&cache->snapshot, sort), 1, .holder = pod->observed};
         node_group_add_resident(&node->group, &pod->resident);
+        find_fillers(cache, node);
     }
     cache->pods_came |= counts;
     cache_changed(cache, was_counted);
@@ -153,7 +191,10 @@ static void *on_pod(void *context, void *value, json_t *object)
     struct pod *pod = value ? value : xcalloc(1, sizeof *pod);
     struct record *owner = record_of_child(cache, object);
     const char *node = tree_text(object, "spec.nodeName");
+    const json_t *owners = tree_get(object, "metadata.ownerReferences");
 
+    pod->priority = tree_int(object, "spec.priority", 0);
+    pod->stays = tree_find(owners, "kind", "DaemonSet") || tree_find(owners, "kind", "Node");
     if (pod->owner && pod->owner != owner) {
         record_touch(pod->owner);
         disown(pod);

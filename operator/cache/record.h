@@ -10,9 +10,11 @@ struct pod {
     struct node *node; /* The pod is bound to this node, or has room reserved on it. This may be NULL. */
     struct resources requests;
     struct resident resident; /* The pod is a resident of its node while it is counted. */
-    bool has_devices;         /* The requests include what the pod's device claims come to. */
-    bool counted;             /* The pod counts in its node's use. */
-    bool judged;              /* The pod is gone, and a pass has seen that. */
+    int64_t priority;
+    bool stays;       /* The pod is a DaemonSet's or a kubelet's own, and so is no filler. */
+    bool has_devices; /* The requests include what the pod's device claims come to. */
+    bool counted;     /* The pod counts in its node's use. */
+    bool judged;      /* The pod is gone, and a pass has seen that. */
     bool tail_saved;
     struct record *owner;
     struct observed_pod *observed;
@@ -62,6 +64,15 @@ struct parsed_job {
     char *warnings;
 };
 
+/* Only operator/apply/dry_run.c uses this. */
+struct dry_run_state {
+    json_t *changes;  /* These are by the roles' titles. */
+    int64_t asked_at; /* This is 0 unless an answer is awaited. */
+    /* All the changes were learnt at this time, for this spec and this round. */
+    int64_t learnt_at, generation;
+    int round;
+};
+
 /* This is what the operator is doing for a job, and how its last actions went. A restart may lose all of it.
  */
 struct job_in_flight {
@@ -83,6 +94,7 @@ struct job_in_flight {
     bool probed;
     char *missing_secret;
     int64_t secrets_checked_at;
+    struct dry_run_state dry_run;
     int64_t companions_due; /* By then, the caches are sure to show the job's companions. */
 
     /* These are for a job that is only a check. */

@@ -8,7 +8,7 @@ void offers_of_devices(const struct cache *cache, const json_t *counts, struct n
     resources_auto by_class = {0};
 
     resources_read(&by_class, counts);
-    TREE_EACH_FIELD(ask, cache->claimable) {
+    TREE_EACH_FIELD(ask, cache->snapshot.device_asks) {
         int64_t count = resources_get(&by_class, tree_text(ask.value, "class"));
         const char *accelerator = tree_text(ask.value, "accelerator");
 
@@ -33,7 +33,7 @@ void offers_of_autoscaler(const struct cache *cache, struct node_class *class, s
         for (const struct node *node = cache->nodes; node; node = node->hh.next)
             if (node->objects && node->class.state != NODE_NOT_READY)
                 left->value = max64(left->value - resources_get(&node->class.allocatable, left->name), 0);
-    TREE_EACH_FIELD(ask, cache->claimable)
+    TREE_EACH_FIELD(ask, cache->snapshot.device_asks)
         json_object_set_new(plenty, ask.key, json_string("1M"));
     resources_read(&class->allocatable, plenty);
     for (size_t i = 0; i < limits.count; i++)

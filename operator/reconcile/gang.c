@@ -176,11 +176,13 @@ static void drop_unbound_extras(struct pass *pass)
     for (size_t i = 0; i < pass->input->pod_count && !is_delegated(pass); i++) {
         const struct observed_pod *pod = pass->input->pods[i];
 
+        if (pod->bound)
+            continue;
         int64_t patience = !pod->node && pass->input->gang->grows_for_extras
                                ? pass->input->settings->provisioning_timeout
                                : gang_bind_timeout(pass);
 
-        if (!pod->bound && !pod_has_ended(pod) && pass_is_current(pass, pod) &&
+        if (!pod_has_ended(pod) && pass_is_current(pass, pod) &&
             pass_is_due(pass, pod->created_at + patience + SECOND))
             pass_discard(pass, pod);
     }

@@ -269,3 +269,14 @@ void pass_note_devices(const struct pass *pass, int role, json_t *pod)
     autofree char *text = tree_dump(devices);
     tree_set_entry(pod, "metadata.annotations", ANNOTATION_DEVICES, text);
 }
+
+void pass_secure_pin(const struct pass *pass, int role, const char *node, json_t *pod)
+{
+    const struct snapshot *snapshot = pass->input->snapshot;
+    bool is_at_risk = tree_get(pass->status->roles[role].pod_changes, "nodeTerms");
+
+    for (size_t i = 0; is_at_risk && i < snapshot->group_count; i++)
+        if (text_equal(snapshot->groups[i]->class->name, node))
+            tree_set_entry(pod, "spec.nodeSelector", LABEL_HOSTNAME,
+                           labels_get(&snapshot->groups[i]->class->labels, LABEL_HOSTNAME));
+}

@@ -47,6 +47,8 @@ bool pod_has_ended(const struct observed_pod *pod);
 struct render pass_render(const struct pass *pass);
 /* Writes on a pod or a placeholder what its device claims come to. */
 void pass_note_devices(const struct pass *pass, int role, json_t *pod);
+/* Holds the pod to the node by its host name too, if admission would not leave its affinity alone. */
+void pass_secure_pin(const struct pass *pass, int role, const char *node, json_t *pod);
 /* Takes the reference to `object`. */
 void pass_create(struct pass *pass, json_t *object);
 /* With `as_seen`, only if nothing has happened to it since. */

@@ -1,3 +1,4 @@
+#include "api/kube/names.h"
 #include "operator/reconcile/pass.h"
 
 static void prefer(json_t *pod, const char *node)
@@ -6,6 +7,63 @@ static void prefer(json_t *pod, const char *node)
         tree_array(pod, "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution"),
         json_pack("{s:i,s:{s:[{s:s,s:s,s:[s]}]}}", "weight", 100, "preference", "matchFields", "key",
                   "metadata.name", "operator", "In", "values", node));
+}
+
+/* A webhook may pass over a placeholder, and none sees a ProvisioningRequest's template. One that does act
+ * must find nothing in its way, so the stand-in gets the real pod's rules, and no container. */
+static void follow_admission(const struct pass *pass, int role, json_t *pod)
+{
+    const json_t *changes = pass->status->roles[role].pod_changes;
+
+    TREE_EACH_FIELD(note, tree_get(pass->job->roles[role].template, "metadata.annotations"))
+        if (annotation_is_off(json_string_value(note.value)))
+            json_object_set(tree_object(pod, "metadata.annotations"), note.key, note.value);
+    TREE_EACH_FIELD(entry, tree_get(changes, "nodeSelector"))
+        json_object_set(tree_object(pod, "spec.nodeSelector"), entry.key, entry.value);
+    TREE_EACH(toleration, tree_get(changes, "tolerations"))
+        json_array_append(tree_array(pod, "spec.tolerations"), toleration);
+    if (json_array_size(tree_get(changes, "nodeTerms")))
+        tree_copy(
+            pod,
+            "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms",
+            changes, "nodeTerms");
+}
+
+/* The requests of a whole pod stay the same whether or not containers are injected into it. */
+static void ask_as_admitted(const struct pass *pass, int role, json_t *pod)
+{
+    static const char *const names[] = {"cpu", "memory"};
+    const struct gang_role *own = &pass->input->gang->roles[role];
+    struct demand_defaults defaults =
+        snapshot_defaults(pass->input->snapshot, pass->job->namespace, own->runtime_class);
+    resources_auto more = {0};
+    resources_auto total = {0};
+
+    resources_read(&more, tree_get(pass->status->roles[role].pod_changes, "requests"));
+    defaults.overhead = &(struct resources){0};
+    demand_total(&own->demand, defaults, &total, NULL);
+    resources_add(&total, &more, 1);
+    for (size_t i = 0; i < ARRAY_LEN(names) && !tree_get(pod, "spec.resources.limits"); i++)
+        if (resources_get(&more, names[i]) > 0)
+            tree_set_entry(pod, "spec.resources.requests", names[i],
+                           quantity_format(resources_get(&total, names[i])).text);
+}
+
+/* An autoscaler reads a template as it is, so one more container asks for all that admission would add. */
+static void add_admitted_container(const struct pass *pass, int role, json_t *template)
+{
+    resources_auto more = {0};
+    json_auto_t *amounts = json_object();
+    json_t *containers = tree_get(template, "spec.containers");
+
+    resources_read(&more, tree_get(pass->status->roles[role].pod_changes, "requests"));
+    ARRAY_EACH(amount, more.items, more.count)
+        if (amount->value > 0)
+            tree_set_entry(amounts, "", amount->name, quantity_format(amount->value).text);
+    if (json_object_size(amounts))
+        json_array_append_new(containers, json_pack("{s:s,s:O,s:{s:O,s:O}}", "name", "muster-admitted",
+                                                    "image", tree_get(json_array_get(containers, 0), "image"),
+                                                    "resources", "requests", amounts, "limits", amounts));
 }
 
 /* On trial, the fit's node is only a wish: kube-scheduler knows better. */
@@ -19,8 +77,15 @@ json_t *placeholders_render(const struct pass *pass, const json_t *part, const c
         node && !own->rules.node_name && (own->unpinnable || tree_get(pass->status->growth, "unproven"));
     json_t *pod = render_placeholder(&render, role, name, loose ? NULL : node);
 
+    if (role < pass->plan->fit.role_count && pass->plan->fit.pods[role].unlisted.count &&
+        pass->status->scheduler == GANG_OWN && !render.use_default_scheduler)
+        tree_set(pod, "spec.schedulerName", tree_string(own->scheduler));
+    follow_admission(pass, role, pod);
+    (tree_get(pass->status->growth, "class") ? add_admitted_container : ask_as_admitted)(pass, role, pod);
     if (loose)
         prefer(pod, node);
+    else if (node)
+        pass_secure_pin(pass, role, node, pod);
     if (json_object_size(tree_get(part, "selector")))
         json_object_update(tree_object(pod, "spec.nodeSelector"), tree_get(part, "selector"));
     pass_note_devices(pass, role, pod);

@@ -38,6 +38,7 @@ struct observed_pod {
     /* A kubelet may reject a pod. Only an unexpected rejection is the node's fault, since a pod can bring
      * about the others. */
     enum { NOT_REJECTED, REJECTED, REJECTED_UNEXPECTEDLY } rejected;
+    bool nominated; /* kube-scheduler is evicting others for the pod. */
     bool untried;   /* kube-scheduler has yet to come to the pod. */
     bool disrupted; /* The pod was evicted, preempted, rejected or deleted before it ended. */
     bool gone;      /* The pod has been deleted, and is shown only so that its end is not missed. */

@@ -267,6 +267,8 @@ static void create_pod(struct pass *pass, const struct render *render, int role,
         room_confine(pass, role, class, selector);
     if (json_object_size(selector))
         json_object_update(tree_object(pod, "spec.nodeSelector"), selector);
+    if (place.pin)
+        pass_secure_pin(pass, role, node, pod);
     pass_note_devices(pass, role, pod);
     booking_consume(pass, role, pod);
     pass_create(pass, pod);

@@ -1,4 +1,5 @@
 /* What a job's pods hold and where, whatever the job makes of them. A gateway charges its queue by this. */
+#include "clusters/capacity/model/gpu_sharing.h"
 #include "operator/reconcile/pass.h"
 
 /* What is written stays as it was while the role's pods are on no node. */
@@ -7,7 +8,7 @@ static void write_nodes(struct pass *pass, int index)
     struct role_status *role = &pass->status->roles[index];
     const char *model = NULL;
     double cost = 0;
-    int pods = 0, priced = 0;
+    int pods = 0, priced = 0, gpu_part = 0;
 
     for (int i = 0; i < role->size; i++) {
         const struct observed_pod *pod = pass->slots[index][i].pod;
@@ -16,12 +17,16 @@ static void write_nodes(struct pass *pass, int index)
             continue;
         if (!model && resources_accelerators(pod->requests))
             model = pod->node->class->model;
+        if (model && gpu_part < QUANTITY_ONE)
+            gpu_part = max_int(gpu_part, gpu_part_of(pod->node->class, pod->requests));
         cost += pod->node->class->cost * node_class_paid_share(pod->node->class, pod->requests, 1);
         priced += pod->node->class->priced;
         pods++;
     }
-    if (model)
+    if (model) {
         text_replace(&role->model, model);
+        role->gpu_part = gpu_part % QUANTITY_ONE;
+    }
     if (!pods)
         return;
     role->pod_cost = (int64_t)(cost / pods * COST_ONE + 1e-3);

@@ -165,6 +165,7 @@ static json_t *describe_all_but_nodes(const struct reporter *reporter)
     json_t *status =
         json_pack("{s:s,s:i,s:I,s:o}", "operatorVersion", MUSTER_VERSION, "protocol", PROTOCOL, "nodes",
                   (json_int_t)nodes, "jobsVersion", tree_format("%lld", (long long)reporter->jobs_version));
+    tree_set(status, "webhooks", json_string(cache->webhooks.digest));
     occupants_write_stuck(cache, status);
     mirrors_write(cache, status);
     facts_write(reporter->facts, status);

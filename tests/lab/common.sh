@@ -2,6 +2,9 @@
 # What both labs share. Expects $dir, the cluster's folder.
 # shellcheck disable=SC2154
 
+# This gate changes nothing until a DeviceClass names an extended resource.
+gates=DRAExtendedResource=true
+
 # Starts a program in the background, with its log and its process id in the cluster's folder.
 spawn() {
     local name=$1
@@ -73,14 +76,14 @@ start_api_server() {
         --service-account-key-file "$dir/accounts.key" --service-account-signing-key-file "$dir/accounts.key" \
         --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.96.0.0/16 \
         --endpoint-reconciler-type none --enable-admission-plugins OwnerReferencesPermissionEnforcement \
-        --allow-privileged --kubelet-preferred-address-types InternalIP --feature-gates "${LAB_FEATURE_GATES:-}" "$@"
+        --allow-privileged --kubelet-preferred-address-types InternalIP --feature-gates "$gates,${LAB_FEATURE_GATES:-}" "$@"
     await "the API server" kube get --raw /readyz
 }
 
 # The garbage collector and the HPA take up to 30 s to notice a new CRD, so those in $dir/crds come first.
 start_controllers() {
     local shared=(--kubeconfig "$dir/admin.kubeconfig" --leader-elect=false --secure-port 0
-        --kube-api-qps 1000 --kube-api-burst 2000)
+        --kube-api-qps 1000 --kube-api-burst 2000 --feature-gates "$gates")
     if [ -d "$dir/crds" ]; then
         kube apply --server-side -f "$dir/crds" >/dev/null
         await "the CRDs" kube wait --for condition=Established crd --all

@@ -114,7 +114,8 @@ static void admit(struct sim *sim, struct sim_job *job)
                                                                   .until = sim->now + SECOND});
         return;
     }
-    allocation_locate(job->allocation, 0, cluster->snapshot.groups[job->nodes[0]]->class->model);
+    allocation_locate(job->allocation, 0, cluster->snapshot.groups[job->nodes[0]]->class->model,
+                      QUANTITY_ONE);
     job->started_at = sim->now;
     if (!job->first_start)
         job->first_start = sim->now;

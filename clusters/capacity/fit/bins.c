@@ -1,5 +1,7 @@
 #include "clusters/capacity/fit/bins.h"
 
+#include "clusters/capacity/model/fillers.h"
+
 struct packing packing_begin(struct fit *fit, const struct pack_problem *problem)
 {
     const struct snapshot *snapshot = problem->snapshot;
@@ -58,6 +60,8 @@ int offers_compare(const void *left, const void *right)
 
     if (a->fresh != b->fresh)
         return a->fresh - b->fresh;
+    if (a->displaces != b->displaces)
+        return a->displaces - b->displaces;
     if (a->suspect != b->suspect)
         return a->suspect - b->suspect;
     if (a->turn != b->turn)
@@ -69,6 +73,18 @@ int offers_compare(const void *left, const void *right)
     if (a->price != b->price)
         return compare_doubles(a->price, b->price);
     return a->wear != b->wear ? a->wear - b->wear : compare64((int64_t)a->bin, (int64_t)b->bin);
+}
+
+static int slots_beside_fillers(const struct resources *room, const struct resources *requests,
+                                int64_t priority)
+{
+    resources_auto held = {0};
+    resources_auto free = {0};
+
+    fillers_below(room, priority, &held);
+    resources_default(&free, room);
+    resources_add(&free, &held, -1);
+    return admission_slots(&free, requests);
 }
 
 struct offer offer_make(const struct packing *packing, size_t index, int role, int wanted, bool may_grow,
@@ -86,6 +102,10 @@ struct offer offer_make(const struct packing *packing, size_t index, int role, i
     if (!pods ||
         (fresh && group->class->alone && !problem->options->partial && (int64_t)pods * bin->count < wanted))
         return (struct offer){0};
+    int beside = problem->lent_below
+                     ? slots_beside_fillers(bin_room(packing, bin), requests, *problem->lent_below)
+                     : pods;
+    pods = beside ? min_int(pods, beside) : pods;
     /* A new node is paid for whole, by the first offer that takes it. */
     double paid = fresh ? 1 : 0;
     if (real && group->class->cost > 0)
@@ -96,6 +116,7 @@ struct offer offer_make(const struct packing *packing, size_t index, int role, i
     return (struct offer){.bin = index,
                           .pods = pods,
                           .fresh = fresh,
+                          .displaces = !beside,
                           .cost = group->class->cost * paid / pods,
                           .price = rank / pods,
                           .wear = group->class->wear,
@@ -242,7 +263,12 @@ bool bins_hold(const struct packing *packing, struct region region, int role, in
 
     for (struct bin_cursor at = {0}; pods > 0 && bins_next(packing, region, &at);) {
         const struct bin *bin = &packing->bins[at.bin];
-        int each = offer_make(packing, at.bin, role, pods, may_grow, NULL).pods;
+        /* An offer leaves out the fillers' room while the node has other room. */
+        int each =
+            offer_make(packing, at.bin, role, pods, may_grow, NULL).pods
+                ? min_int(admission_slots(bin_room(packing, bin), &packing->problem->pods[role].requests),
+                          pods)
+                : 0;
 
         for (int nodes = bin->count, taken = each; nodes > 0 && taken && pods > 0; nodes--, pods -= taken) {
             struct peer_node node =

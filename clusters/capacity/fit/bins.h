@@ -23,7 +23,7 @@ struct offer {
     double cost, price; /* Both are for one pod. */
     uint32_t hash;      /* If the pods must go to one node, this is its hash. */
     int turn, wear;
-    bool suspect, unpriced;
+    bool displaces, suspect, unpriced;
 };
 
 struct packing {

@@ -228,12 +228,15 @@ void fit_explain(struct refusal *refusal, const struct snapshot *snapshot, const
         devices |= pods[i].wants_device;
     }
     bool explained = !admission_allows(snapshot, gang, pods, counts, refusal);
+    int64_t priority = admission_priority(gang, pods);
+    snapshot_lend_fillers(snapshot, priority, 1);
     /* Roles with accelerators come first, since those are what people ask about. */
     for (int first = 1; first >= 0; first--)
         for (int i = 0; i < gang->role_count && !explained; i++)
             explained = counts[i] && pods[i].wants_device == first &&
                         !has_free_room(&(struct shortage_survey){snapshot, &pods[i], pool}, &start) &&
                         explain_role(snapshot, &pods[i], pool, refusal);
+    snapshot_lend_fillers(snapshot, priority, -1);
     admission_pods_free(pods, gang->role_count);
     if (explained || explain_peers(refusal, snapshot, gang, pool))
         return;

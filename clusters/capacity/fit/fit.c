@@ -189,11 +189,8 @@ static void try_within(struct fit_search *search, const char *model)
         if (fit.spots[i].group->class->invented)
             fit.unproven = "an autoscaler has yet to make up its nodes";
     search->problem.usable = NULL;
-    if (!fit.ok || (search->best->ok && fit_compare(&fit, search->best) >= 0))
-        return;
-    struct fit worse = *search->best;
-    *search->best = fit;
-    fit = worse;
+    if (fit.ok && (!search->best->ok || fit_compare(&fit, search->best) < 0))
+        fit_swap(search->best, &fit);
 }
 
 static void try_models(struct fit_search *search)
@@ -234,11 +231,41 @@ static void try_sound_nodes(struct fit_search search)
     search.only_sound = true;
     search.best = &fit;
     try_models(&search);
-    if (!fit.ok || fit.new_nodes > best->new_nodes || fit_pod_count(&fit) < fit_pod_count(best))
+    if (fit.ok && fit.new_nodes <= best->new_nodes && fit_pod_count(&fit) >= fit_pod_count(best))
+        fit_swap(best, &fit);
+}
+
+static void try_all_ways(struct fit_search search)
+{
+    try_models(&search);
+    if (!search.best->ok && search.options->price &&
+        (search.problem.peers || (search.gang->role_count > 1 && !gang_is_large(search.gang))))
+        try_best_fit(search);
+    if (search.best->on_suspects)
+        try_sound_nodes(search);
+}
+
+/* Fillers are displaced only for pods that would else find no room, or need new nodes. */
+static void try_displacing(struct fit_search search)
+{
+    int64_t priority = admission_priority(search.gang, search.problem.pods);
+    struct fit *best = search.best;
+    fit_auto fit = {0};
+    int wanted = 0;
+
+    for (int role = 0; role < search.gang->role_count; role++)
+        wanted += pack_pods_of(&search.problem, role);
+    if ((best->ok && !best->new_nodes && fit_pod_count(best) == wanted) ||
+        !snapshot_lend_fillers(search.snapshot, priority, 1))
         return;
-    struct fit worse = *best;
-    *best = fit;
-    fit = worse;
+    search.best = &fit;
+    search.problem.lent_below = &priority;
+    try_all_ways(search);
+    snapshot_lend_fillers(search.snapshot, priority, -1);
+    fit.displaces = true;
+    if (fit.ok && (!best->ok || fit.new_nodes < best->new_nodes ||
+                   (fit.new_nodes == best->new_nodes && fit_pod_count(&fit) > fit_pod_count(best))))
+        fit_swap(best, &fit);
 }
 
 /* Cuts each role's extra pods to what the quotas hold beside the rest. */
@@ -295,12 +322,8 @@ bool fit_gang(struct fit *fit, const struct snapshot *snapshot, const struct gan
         find_eligible(&search, &arena);
         limit_extras(&search, extras);
         search.problem.peers = peers_create(snapshot, gang, pods, options);
-        try_models(&search);
-        if (!fit->ok && options->price &&
-            (search.problem.peers || (gang->role_count > 1 && !gang_is_large(gang))))
-            try_best_fit(search);
-        if (fit->on_suspects)
-            try_sound_nodes(search);
+        try_all_ways(search);
+        try_displacing(search);
         peers_destroy(search.problem.peers);
         free(search.runs);
     }

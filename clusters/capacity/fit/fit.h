@@ -25,6 +25,7 @@ struct fit {
     struct admitted_pod *pods; /* Each role has one. */
     int role_count;
     int new_nodes;
+    bool displaces;  /* The gang needs room that fillers have. */
     int on_suspects; /* This many pods are on suspect nodes. */
     int wishes_met;
     /* Whoever compares clusters notes here how many pods beyond the gang would find no room. */
@@ -35,8 +36,8 @@ struct fit {
 };
 #define fit_auto CLEANUP(fit_clear) struct fit
 
-/* Free nodes come before new ones, then sound before suspect ones, then priced before unpriced ones, then the
- * lower cost, then the lower price. The gang must outlive the fit.
+/* Free room comes before fillers' room, and that before new nodes. Then come sound before suspect ones, then
+ * priced before unpriced ones, then the lower cost, then the lower price. The gang must outlive the fit.
  */
 bool fit_gang(struct fit *fit, const struct snapshot *snapshot, const struct gang *gang,
               const struct fit_options *options);
@@ -59,3 +60,12 @@ void fit_take(struct snapshot *snapshot, const struct gang *gang, const struct f
  * pool. */
 void fit_explain(struct refusal *refusal, const struct snapshot *snapshot, const struct gang *gang,
                  const char *pool);
+
+/* Exchanges two fits, so that the worse is cleared in place of the better. */
+static inline void fit_swap(struct fit *a, struct fit *b)
+{
+    struct fit other = *a;
+
+    *a = *b;
+    *b = other;
+}

@@ -22,6 +22,8 @@ struct pack_problem {
     const int *counts, *extras; /* Each role has one of each. */
     int role_count;
     const struct gang *gang;
+    /* The snapshot counts the room of the fillers below this priority as free, unless this is NULL. */
+    const int64_t *lent_below;
     struct peers *peers; /* This may be NULL. */
     /* This is indexed by role, and then by group. Roles that are alike share a row. */
     const bool *const *usable;

@@ -30,6 +30,8 @@ int fit_compare(const struct fit *a, const struct fit *b)
         return b->wishes_met - a->wishes_met;
     if (fit_pod_count(a) != fit_pod_count(b))
         return fit_pod_count(b) - fit_pod_count(a);
+    if (a->displaces != b->displaces)
+        return a->displaces - b->displaces;
     if (a->on_suspects != b->on_suspects)
         return a->on_suspects - b->on_suspects;
     if (a->unpriced != b->unpriced)

@@ -35,13 +35,20 @@ static void add_ask(json_t *asks, const char *name, const json_t *class, json_t 
 
     if (!class || json_object_get(asks, resource))
         return;
-    json_t *ask = json_pack("{s:s,s:[],s:O*}", "class", name, "expressions", "accelerator",
+    json_t *ask = json_pack("{s:s,s:[],s:O*,s:O*}", "class", name, "expressions", "accelerator",
+                            tree_get(class, "extendedResourceName"), "extended",
                             tree_get(class, "extendedResourceName"));
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         TREE_EACH(selector, lists[i])
             json_array_append_new(tree_get(ask, "expressions"),
                                   json_string(text_or(tree_text(selector, "cel.expression"), "")));
     json_object_set_new(asks, resource, ask);
+}
+
+void devices_ask_for_classes(json_t *asks, const json_t *classes)
+{
+    TREE_EACH_FIELD(class, classes)
+        add_ask(asks, class.key, class.value, NULL);
 }
 
 void devices_ask(json_t *asks, const json_t *classes, const json_t *claim)
@@ -107,6 +114,7 @@ static void survey_device(json_t *survey, json_t *asks, const json_t *slice, con
                json_array_size(tree_get(device, "taints"));
     json_auto_t *accelerator = accelerator_named(driver);
     json_auto_t *takes = json_array();
+    const char *extended = NULL;
 
     json_array_append(takes, accelerator);
     TREE_EACH_FIELD(ask, asks) {
@@ -115,10 +123,14 @@ static void survey_device(json_t *survey, json_t *asks, const json_t *slice, con
         if (selection == SELECTS_NOT)
             continue;
         json_array_append_new(takes, json_string(ask.key));
+        if (!accelerator || json_equal(accelerator, tree_get(ask.value, "extended")))
+            extended = text_or(tree_text(ask.value, "extended"), extended);
         tree_set(ask.value, "accelerator", json_incref(accelerator));
         tree_set(ask.value, "remote", name ? NULL : json_true());
         tree_set(ask.value, "unproven", selection == SELECTS_PERHAPS || odd || !name ? json_true() : NULL);
     }
+    if (extended && !accelerator)
+        json_array_append_new(takes, json_string(extended));
     if (!name || !json_array_size(takes))
         return;
     if (!json_object_get(tree_get(survey, "nodes"), name))
@@ -128,6 +140,8 @@ static void survey_device(json_t *survey, json_t *asks, const json_t *slice, con
     TREE_EACH(resource, takes)
         count(tree_get(node, "allocatable"), json_string_value(resource));
     json_object_set(tree_get(node, "sets"), set, takes);
+    if (extended)
+        json_object_set_new(tree_object(node, "extended"), extended, json_true());
     if (accelerator)
         name_model(node, device);
     json_object_set_new(
@@ -201,7 +215,9 @@ json_t *devices_survey(json_t *asks, const json_t *slices)
 static bool weigh(const json_t *asks, const json_t *wanted, bool certain, struct resources *requests)
 {
     autofree char *resource = resource_of(class_of(wanted), tree_get(wanted, "selectors"));
-    const json_t *ask = json_object_get(asks, resource);
+    const json_t *exact = json_object_get(asks, resource),
+                 *ask =
+                     exact ? exact : json_object_get(asks, FORMAT(RESOURCE_CLAIMED "%s", class_of(wanted)));
     bool all = tree_is(wanted, "allocationMode", "All");
     int64_t amount =
         min64(max64(tree_int(all ? ask : wanted, all ? "most" : "count", 1), 1), MOST_DEVICES) * QUANTITY_ONE;
@@ -211,10 +227,11 @@ static bool weigh(const json_t *asks, const json_t *wanted, bool certain, struct
         resources_set(&own, tree_text(ask, "accelerator"), amount);
     if (certain && !tree_true(ask, "remote")) {
         resources_set(&own, FORMAT(RESOURCE_CLAIMED "%s", class_of(wanted)), amount);
-        resources_set(&own, resource, amount);
+        if (exact)
+            resources_set(&own, resource, amount);
     }
     resources_raise_to(requests, &own);
-    return certain && !all && !tree_true(ask, "unproven") && !tree_get(wanted, "capacity") &&
+    return certain && exact && !all && !tree_true(ask, "unproven") && !tree_get(wanted, "capacity") &&
            !tree_true(wanted, "adminAccess");
 }
 

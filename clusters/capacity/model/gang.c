@@ -4,6 +4,8 @@
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
 #include "api/render/tpu.h"
+#include "base/crypto/crypto.h"
+#include "clusters/capacity/model/gpu_sharing.h"
 
 #define ATTRACTS "affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution"
 #define REPELS "affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution"
@@ -105,6 +107,7 @@ static json_t *describe_pod(const json_t *spec)
         "tolerations",
         "runtimeClassName",
         "priorityClassName",
+        "schedulerName",
         "activeDeadlineSeconds",
         "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"};
     static const char *const lists[] = {"initContainers", "containers"};
@@ -118,6 +121,18 @@ static json_t *describe_pod(const json_t *spec)
                                   json_pack("{s:O*,s:O*}", "resources", tree_get(container, "resources"),
                                             "restartPolicy", tree_get(container, "restartPolicy")));
     return pod;
+}
+
+/* Webhooks are steered by annotations. Other values than a switch's would set apart jobs that are alike. */
+static json_t *describe_switches(const json_t *template)
+{
+    json_auto_t *switches = json_object();
+
+    TREE_EACH_FIELD(note, tree_get(template, "metadata.annotations"))
+        json_object_set_new(switches, note.key,
+                            json_boolean(annotation_is_off(json_string_value(note.value))));
+    autofree char *text = json_object_size(switches) ? tree_dump_sorted(switches) : NULL;
+    return text ? tree_format("%.8s", crypto_sha256_text(text).hex) : NULL;
 }
 
 static void need(void *gang, const char *kind, const char *name, bool required)
@@ -166,6 +181,7 @@ json_t *gang_describe_own(const struct job *job, const int *sizes, const char *u
                                  role_gang_size(&job->roles[i], sizes[i]), "pod", describe_pod(spec));
 
         describe_constraints(role, &render, i, named);
+        tree_set(role, "annotations", describe_switches(job->roles[i].template));
         json_array_append_new(tree_get(gang, "roles"), role);
     }
     references_each(job, need, gang);
@@ -237,6 +253,15 @@ static bool have_same_rules(const json_t *pod, const json_t *other)
     return true;
 }
 
+static void find_key(struct gang_role *role, const json_t *item, const char *namespace)
+{
+    json_auto_t *seen = json_pack("[s,O*,O*,O*]", namespace, tree_get(item, "pod"),
+                                  tree_get(item, "sort.labels"), tree_get(item, "annotations"));
+    autofree char *text = tree_dump_sorted(seen);
+
+    text_copy(role->key, sizeof role->key, crypto_sha256_text(text).hex);
+}
+
 void gang_read(struct gang *gang, const json_t *description)
 {
     json_t *roles = tree_get(description, "roles");
@@ -257,12 +282,15 @@ void gang_read(struct gang *gang, const json_t *description)
                                    .priority_class = xstrdup(tree_text(pod, "priorityClassName")),
                                    .terminating = tree_get(pod, "activeDeadlineSeconds") != NULL,
                                    .unmodelled = tree_true(item, "unmodelled")};
+        if (!tree_is(pod, "schedulerName", "default-scheduler") && !tree_is(pod, "schedulerName", ""))
+            role->scheduler = xstrdup(tree_text(pod, "schedulerName"));
         role->has_previous_rules =
             TREE_INDEX(item) &&
             have_same_rules(pod, tree_get(json_array_get(roles, TREE_INDEX(item) - 1), "pod"));
         demand_read(&role->demand, pod);
         node_rules_read(&role->rules, pod);
         read_constraints(role, item, gang->namespace);
+        find_key(role, item, gang->namespace);
     }
     resources_read(&gang->objects, tree_get(description, "objects"));
     TREE_EACH_FIELD(kind, tree_get(description, "needs"))
@@ -278,6 +306,7 @@ void gang_clear(struct gang *gang)
         free(role->name);
         free(role->runtime_class);
         free(role->priority_class);
+        free(role->scheduler);
         demand_clear(&role->demand);
         node_rules_clear(&role->rules);
         clear_constraints(role);
@@ -289,6 +318,15 @@ void gang_clear(struct gang *gang)
     resources_clear(&gang->objects);
     labels_clear(&gang->needs);
     *gang = (struct gang){0};
+}
+
+/* The gang schedulers fit as kube-scheduler does. A webhook names HAMi's for a pod that asks for its terms.
+ */
+bool gang_role_may_leave_unlisted(const struct gang_role *role, const char *resource)
+{
+    return resource_is_extended(resource) && !resource_is_accelerator(resource) &&
+           (gpu_is_sharing_term(resource) || (role->scheduler && !text_equal(role->scheduler, "volcano") &&
+                                              !text_equal(role->scheduler, DEFAULT_COSCHEDULING_NAME)));
 }
 
 bool gang_is_large(const struct gang *gang)

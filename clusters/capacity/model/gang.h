@@ -32,6 +32,8 @@ struct intricacies {
     json_t *device_claims; /* These are as in the pod's spec. */
 };
 
+enum { ROLE_KEY_LENGTH = 24 };
+
 struct gang_role {
     char *name;
     int count; /* This many pods must all fit. */
@@ -41,8 +43,13 @@ struct gang_role {
      * is any node. */
     int wish_count;
     struct demand demand;
+    /* Admission is taken to treat alike the pods of all roles that have this key, which covers the namespace.
+     */
+    char key[ROLE_KEY_LENGTH + 1];
+    const json_t *changes; /* The operator lends the role its own here. See pod_changes.h. */
     struct node_rules rules;
     char *runtime_class, *priority_class;
+    char *scheduler;  /* This is NULL for the default one. */
     bool terminating; /* The pods have a deadline, which quota scopes tell apart. */
     struct pod_sort *sort;
     struct intricacies also;
@@ -75,6 +82,8 @@ json_t *gang_describe(const struct job *job, const int *sizes);
 json_t *gang_describe_own(const struct job *job, const int *sizes, const char *uid);
 void gang_read(struct gang *gang, const json_t *description);
 void gang_clear(struct gang *gang);
+/* Returns whether the role's scheduler may find this resource on a node that does not list it. */
+bool gang_role_may_leave_unlisted(const struct gang_role *role, const char *resource);
 /* A large gang has so many roles that they are packed by first fit. */
 bool gang_is_large(const struct gang *gang);
 /* Returns whether another pod's coming can make the gang fit. */

@@ -155,6 +155,27 @@ bool node_rules_select(const struct node_rules *rules, const struct node_view *n
     return false;
 }
 
+bool node_rules_select_beside(const struct node_rules *rules, const struct node_rules *winner,
+                              const struct node_view *node, char **why)
+{
+    if (!winner->required.count && !winner->term_count)
+        return node_rules_select(rules, node, why);
+    struct node_rules rest = *rules;
+    autofree struct requirement *kept = xcalloc(rules->required.count, sizeof *kept);
+
+    rest.required = (struct selector){kept};
+    rest.term_count = winner->term_count ? 0 : rules->term_count;
+    ARRAY_EACH(own, rules->required.items, rules->required.count) {
+        bool replaced = false;
+
+        ARRAY_EACH(other, winner->required.items, winner->required.count)
+            replaced |= text_equal(own->key, other->key);
+        if (!replaced)
+            kept[rest.required.count++] = *own;
+    }
+    return node_rules_select(&rest, node, why);
+}
+
 static bool selector_mentions(const struct selector *selector, const struct labels *keys)
 {
     for (size_t i = 0; i < selector->count; i++)

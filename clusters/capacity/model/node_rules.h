@@ -52,6 +52,9 @@ void node_rules_read_terms(struct node_rules *rules, json_t *terms);
 void node_rules_clear(struct node_rules *rules);
 /* If the node is not selected, `why` (unless NULL) gets the first unmet requirement. */
 bool node_rules_select(const struct node_rules *rules, const struct node_view *node, char **why);
+/* This is node_rules_select, but for the labels and the affinity that `winner` has its own word on. */
+bool node_rules_select_beside(const struct node_rules *rules, const struct node_rules *winner,
+                              const struct node_view *node, char **why);
 /* Returns whether the rules name a node, or use one of these keys. */
 bool node_rules_mention(const struct node_rules *rules, const struct labels *keys);
 /* Returns the first taint that neither list tolerates, or NULL. `more` may be NULL. */

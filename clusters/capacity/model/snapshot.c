@@ -2,6 +2,7 @@
 
 #include "api/kube/names.h"
 #include "base/crypto/crypto.h"
+#include "clusters/capacity/model/fillers.h"
 
 const char *node_model_label(const struct labels *labels)
 {
@@ -272,6 +273,38 @@ const struct runtime_class *snapshot_runtime(const struct snapshot *snapshot, co
     return NULL;
 }
 
+struct demand_defaults snapshot_defaults(const struct snapshot *snapshot, const char *namespace,
+                                         const char *runtime)
+{
+    const struct snapshot_namespace *limited = snapshot_namespace(snapshot, namespace);
+    const struct runtime_class *class = snapshot_runtime(snapshot, runtime);
+
+    return (struct demand_defaults){.requests = limited ? &limited->default_requests : NULL,
+                                    .limits = limited ? &limited->default_limits : NULL,
+                                    .overhead = class ? &class->overhead : NULL};
+}
+
+bool snapshot_lend_fillers(const struct snapshot *snapshot, int64_t priority, int sign)
+{
+    bool any = false;
+
+    for (size_t i = 0; priority != DISPLACES_NONE && i < snapshot->group_count; i++) {
+        resources_auto held = {0};
+
+        any |= fillers_below(&snapshot->groups[i]->free, priority, &held);
+        resources_add(&snapshot->groups[i]->free, &held, sign);
+    }
+    return any;
+}
+
+bool snapshot_offers(const struct snapshot *snapshot, const char *resource)
+{
+    for (size_t i = 0; i < snapshot->group_count; i++)
+        if (resources_get(&snapshot->groups[i]->class->allocatable, resource) > 0)
+            return true;
+    return false;
+}
+
 void snapshot_charge(struct snapshot *snapshot, const char *name, const struct labels *scopes,
                      const struct resources *charge, int times)
 {
@@ -384,6 +417,7 @@ void snapshot_clear(struct snapshot *snapshot)
     free(snapshot->facts);
     free(snapshot->groups);
     free(snapshot->classes);
-    free(snapshot->objects);
+    json_decref(snapshot->priorities);
+    json_decref(snapshot->device_asks);
     *snapshot = (struct snapshot){0};
 }

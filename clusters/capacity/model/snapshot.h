@@ -4,7 +4,7 @@
  * The operator keeps one with a group for each node; the gateway reads one from each report. */
 #pragma once
 
-#include "api/kube/resources.h"
+#include "api/kube/demand.h"
 #include "base/json/arena.h"
 #include "clusters/capacity/model/node_rules.h"
 #include "clusters/capacity/model/pod_sort.h"
@@ -106,7 +106,9 @@ struct snapshot {
     struct snapshot_namespace *namespaces;
     struct runtime_class *runtimes;
     size_t runtime_count;
-    char *objects;          /* This has the hashes of the objects outside namespaces. */
+    /* This has each PriorityClass's value, or null if it preempts nothing. The key "" is for the default
+     * class. It is NULL if they are not known. */
+    json_t *priorities;
     bool tolerates_devices; /* Admission lets a pod tolerate the taint of each device that it asks for. */
     struct labels unknown_labels; /* The report leaves out these keys. */
     /* Unknown labels move here once the report's detail has told their values. */
@@ -117,6 +119,7 @@ struct snapshot {
     bool knows_nodes;    /* Each real group is one node, with its name, all its labels, and its residents. */
     bool knows_all_pods; /* The residents are all pods, and not just the assertive ones. */
     bool knows_devices;
+    json_t *device_asks;         /* These are as devices.h has them, after the survey. This may be NULL. */
     json_t *storage;             /* This has the form that volumes.h gives, or is NULL if it is not known. */
     char *facts;                 /* This is a digest of the storage and the devices, and may be NULL. */
     struct pod_sort *sorts;      /* This table finds a sort by its text. */
@@ -128,6 +131,9 @@ struct snapshot {
      * borrowed. */
     const char *cluster;
     const json_t *companions;
+    /* At a gateway, this has what admission there has lately done to pods, by their roles' keys. It is
+     * borrowed. */
+    const json_t *pod_changes;
     struct arena arena; /* A snapshot that owns its groups keeps single nodes' classes and residents here. */
 };
 
@@ -165,6 +171,14 @@ struct snapshot_namespace *snapshot_namespace(const struct snapshot *snapshot, c
 void snapshot_set_namespace(struct snapshot *snapshot, const char *name, const json_t *facts);
 void snapshot_set_runtimes(struct snapshot *snapshot, const json_t *by_name);
 const struct runtime_class *snapshot_runtime(const struct snapshot *snapshot, const char *name);
+/* Returns what admission gives a pod of this namespace and runtime class, which may be NULL. */
+struct demand_defaults snapshot_defaults(const struct snapshot *snapshot, const char *namespace,
+                                         const char *runtime);
+/* Counts what the fillers below this priority hold as free, and with -1 no longer. Returns whether there are
+ * any. */
+bool snapshot_lend_fillers(const struct snapshot *snapshot, int64_t priority, int sign);
+/* Returns whether any node has some of the resource, or any pool would give it. */
+bool snapshot_offers(const struct snapshot *snapshot, const char *resource);
 /* Takes `times` × `charge` from each of the namespace's quotas whose scopes match. */
 void snapshot_charge(struct snapshot *snapshot, const char *namespace, const struct labels *scopes,
                      const struct resources *charge, int times);

@@ -72,6 +72,12 @@ json_t *detail_write(const struct snapshot *snapshot, const int *alike, const js
     autofree char *storage = tree_dump(snapshot->storage);
     size_t size = storage ? strlen(storage) * 3 / 2 : 0;
 
+    TREE_EACH_FIELD(ask, snapshot->device_asks) {
+        json_t *brief = json_copy(ask.value);
+
+        json_object_del(brief, "expressions");
+        json_object_set_new(tree_object(detail, "asks"), ask.key, brief);
+    }
     for (size_t i = 0; i < snapshot->repeller_count && i < MOST_REPELLERS; i++)
         json_array_append_new(tree_array(detail, "repellers"), json_string(snapshot->repellers[i]->text));
     if (snapshot->repeller_count > MOST_REPELLERS)
@@ -89,6 +95,7 @@ void detail_read(struct snapshot *snapshot, const json_t *detail)
 {
     string_list_read(&snapshot->topology_levels, tree_get(detail, "levels"));
     snapshot->knows_devices = tree_true(detail, "devices");
+    snapshot->device_asks = tree_get(detail, "asks") ? json_incref(tree_get(detail, "asks")) : json_object();
     snapshot->facts = xstrdup(tree_text(detail, "facts"));
     snapshot->has_unlisted_repellers = tree_true(detail, "moreRepellers");
     TREE_EACH(text, tree_get(detail, "repellers"))

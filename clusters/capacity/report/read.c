@@ -265,7 +265,7 @@ void report_read(struct snapshot *snapshot, const struct cluster_report *report,
         labels_add(&snapshot->unknown_labels, text_or(json_string_value(key), ""), "");
     snapshot_set_runtimes(snapshot, tree_get(status, "runtimeClasses"));
     snapshot->tolerates_devices = tree_true(status, "extendedResourceToleration");
-    snapshot->objects = xstrdup(tree_text(status, "objects"));
+    snapshot->priorities = json_incref(tree_get(status, "priorities"));
     detail_read(snapshot, tree_get(status, "detail"));
 }
 

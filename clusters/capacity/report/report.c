@@ -1,4 +1,5 @@
 /* This writes a whole report's nodes, and has the hashes that tell nodes apart. */
+#include "clusters/capacity/model/fillers.h"
 #include "clusters/capacity/report/detail.h"
 #include "clusters/capacity/report/part.h"
 
@@ -70,13 +71,19 @@ static uint64_t scramble(uint64_t value)
     return value ^ value >> 29;
 }
 
+/* A debt is told only where it is to be paid from what fillers hold. */
+static bool is_told(const struct resources *resources, const struct amount *amount)
+{
+    return amount->value > 0 || (amount->value && fillers_below(resources, INT64_MAX, NULL));
+}
+
 /* The entries' hashes are summed, so that their order does not matter. */
 static uint64_t hash_resources(uint64_t seed, const struct resources *resources)
 {
     uint64_t hash = 0;
 
     for (size_t i = 0; i < resources->count; i++)
-        if (resources->items[i].value > 0)
+        if (is_told(resources, &resources->items[i]))
             hash += scramble(hash_text(seed, resources->items[i].name) +
                              scramble((uint64_t)resources->items[i].value));
     return hash;
@@ -186,7 +193,7 @@ static json_t *nonzero(const struct resources *resources)
     json_t *list = resources_to_json(resources);
 
     for (size_t i = 0; i < resources->count; i++)
-        if (resources->items[i].value <= 0)
+        if (!is_told(resources, &resources->items[i]))
             json_object_del(list, resources->items[i].name);
     return list;
 }

@@ -3,6 +3,9 @@
 #include "api/kube/names.h"
 #include "api/objects/companion.h"
 #include "base/clock.h"
+#include "clusters/capacity/model/devices.h"
+#include "clusters/capacity/model/fillers.h"
+#include "clusters/capacity/model/gpu_sharing.h"
 #include "clusters/capacity/rules/volumes.h"
 
 void refusal_set(struct refusal *refusal, const char *reason, const char *format, ...)
@@ -24,6 +27,20 @@ void refusal_clear(struct refusal *refusal)
     *refusal = (struct refusal){0};
 }
 
+static const char *priority_class_of(const struct admitted_pod *pod)
+{
+    return text_or(tree_text(pod->changes, "priorityClassName"), pod->role->priority_class);
+}
+
+/* Another scheduler has its own idea of whom to evict. */
+static int64_t find_priority(const struct snapshot *snapshot, const struct admitted_pod *pod)
+{
+    const json_t *value = json_object_get(snapshot->priorities, text_or(priority_class_of(pod), ""));
+
+    return json_is_null(value) || pod->role->scheduler || pod->unlisted.count ? DISPLACES_NONE
+                                                                              : json_integer_value(value);
+}
+
 static void charge_for(struct admitted_pod *pod, const struct resources *limits)
 {
     bool best_effort = !resources_get(&pod->requests, "cpu") && !resources_get(&pod->requests, "memory");
@@ -39,20 +56,20 @@ static void charge_for(struct admitted_pod *pod, const struct resources *limits)
             resources_set(&pod->charge, FORMAT("limits.%s", limits->items[i].name), limits->items[i].value);
     labels_add(&pod->scopes, pod->role->terminating ? "Terminating" : "NotTerminating", "");
     labels_add(&pod->scopes, best_effort ? "BestEffort" : "NotBestEffort", "");
-    if (pod->role->priority_class)
-        labels_add(&pod->scopes, "PriorityClass", pod->role->priority_class);
+    if (priority_class_of(pod))
+        labels_add(&pod->scopes, "PriorityClass", priority_class_of(pod));
 }
 
 static void add_tolerations(const struct snapshot *snapshot, struct admitted_pod *pod)
 {
     for (size_t i = 0; pod->runtime && i < pod->runtime->rules.tolerations.count; i++)
-        taints_add(&pod->tolerations, &pod->runtime->rules.tolerations.items[i]);
+        taints_add(&pod->added.tolerations, &pod->runtime->rules.tolerations.items[i]);
     for (size_t i = 0; snapshot->tolerates_devices && i < pod->requests.count; i++)
         if (resource_is_extended(pod->requests.items[i].name))
-            taints_add(&pod->tolerations, &(struct taint){.key = (char *)pod->requests.items[i].name,
-                                                          .value = "",
-                                                          .effect = "NoSchedule",
-                                                          .any_value = true});
+            taints_add(&pod->added.tolerations, &(struct taint){.key = (char *)pod->requests.items[i].name,
+                                                                .value = "",
+                                                                .effect = "NoSchedule",
+                                                                .any_value = true});
 }
 
 static int count_sharers(const struct gang *gang, const char *claim)
@@ -71,6 +88,21 @@ static const json_t *companions_at_hand(const struct snapshot *snapshot, const s
     return json_object_get(snapshot->companions, gang->namespace);
 }
 
+/* A template that comes with the job counts as it is now, whatever copy the cluster has. */
+static json_t *describe_claim(const struct snapshot *snapshot, const struct snapshot_namespace *namespace,
+                              const struct gang *gang, const char *template, const char *shared)
+{
+    const char *key = FORMAT("%s/%s", shared ? "claim" : "template", text_or(shared, template));
+    const json_t *own = template ? tree_get(json_object_get(companions_at_hand(snapshot, gang),
+                                                            FORMAT(KIND_CLAIM_TEMPLATE "/%s", template)),
+                                            "devices")
+                                 : NULL;
+
+    if (own && snapshot->knows_devices && snapshot->device_asks)
+        return devices_describe_claim(snapshot->device_asks, own);
+    return namespace ? json_incref(json_object_get(namespace->device_claims, key)) : NULL;
+}
+
 /* Neither quotas nor admission's tolerations see claimed devices as the resources that they are counted
  * as. */
 static void add_devices(const struct snapshot *snapshot, const struct snapshot_namespace *namespace,
@@ -79,10 +111,7 @@ static void add_devices(const struct snapshot *snapshot, const struct snapshot_n
     TREE_EACH(entry, pod->role->also.device_claims) {
         const char *shared = tree_text(entry, "resourceClaimName"),
                    *name = text_or(shared, text_or(tree_text(entry, "resourceClaimTemplateName"), ""));
-        const json_t *claim = namespace
-                                  ? json_object_get(namespace->device_claims,
-                                                    FORMAT("%s/%s", shared ? "claim" : "template", name))
-                                  : NULL;
+        json_auto_t *claim = describe_claim(snapshot, namespace, gang, shared ? NULL : name, shared);
         int64_t sharers = shared ? count_sharers(gang, shared) : 1;
         resources_auto whole = {0};
 
@@ -108,6 +137,74 @@ static void add_devices(const struct snapshot *snapshot, const struct snapshot_n
     resources_add(&pod->requests, &pod->claimed, 1);
 }
 
+/* A webhook that asks for a network by a resource knows that new nodes will have it, though no pool says so.
+ */
+static void change_amounts(const struct snapshot *snapshot, struct resources *amounts,
+                           const json_t *difference)
+{
+    resources_auto more = {0};
+
+    resources_read(&more, difference);
+    ARRAY_EACH(amount, more.items, more.count)
+        if (!resource_is_extended(amount->name) || resource_is_accelerator(amount->name) ||
+            snapshot_offers(snapshot, amount->name))
+            resources_set(amounts, amount->name,
+                          max64(quantity_add(resources_get(amounts, amount->name), amount->value), 0));
+}
+
+static void add_changes(const struct snapshot *snapshot, struct admitted_pod *pod, struct resources *limits)
+{
+    const json_t *changes =
+        pod->role->changes ? pod->role->changes : json_object_get(snapshot->pod_changes, pod->role->key);
+
+    if (!json_object_size(changes))
+        return;
+    pod->changes = json_incref((json_t *)changes);
+    change_amounts(snapshot, &pod->requests, tree_get(changes, "requests"));
+    change_amounts(snapshot, limits, tree_get(changes, "limits"));
+    node_rules_read(&pod->added, changes);
+    node_rules_read_terms(&pod->added, tree_get(changes, "nodeTerms"));
+    if (tree_get(changes, "unproven"))
+        pod->unproven = tree_is(changes, "unproven", "refused")
+                            ? "a webhook refuses a dry run of its pods"
+                            : "admission gives its pods volumes, devices or rules about other pods";
+}
+
+static void leave_to_scheduler(const struct snapshot *snapshot, struct admitted_pod *pod)
+{
+    ARRAY_EACH(amount, pod->requests.items, pod->requests.count) {
+        if (!amount->value || !gang_role_may_leave_unlisted(pod->role, amount->name) ||
+            snapshot_offers(snapshot, amount->name))
+            continue;
+        resources_set(&pod->unlisted, amount->name, amount->value);
+        amount->value = 0;
+        pod->unproven = "it asks for what no node lists, and only another scheduler can fit";
+    }
+}
+
+int64_t admission_priority(const struct gang *gang, const struct admitted_pod *pods)
+{
+    int64_t lowest = INT64_MAX;
+
+    for (int i = 0; i < gang->role_count; i++)
+        if (gang->roles[i].count + gang->roles[i].extra)
+            lowest = min64(lowest, pods[i].priority);
+    return lowest == INT64_MAX ? DISPLACES_NONE : lowest;
+}
+
+int admission_gpu_part(const struct admitted_pod *pod, const struct node_class *class)
+{
+    resources_auto all = {0};
+
+    if (!class)
+        return QUANTITY_ONE;
+    if (!pod->unlisted.count)
+        return gpu_part_of(class, &pod->requests);
+    resources_add(&all, &pod->requests, 1);
+    resources_add(&all, &pod->unlisted, 1);
+    return gpu_part_of(class, &all);
+}
+
 struct admitted_pod *admission_pods(const struct snapshot *snapshot, const struct gang *gang)
 {
     const struct snapshot_namespace *namespace = snapshot_namespace(snapshot, gang->namespace);
@@ -115,20 +212,20 @@ struct admitted_pod *admission_pods(const struct snapshot *snapshot, const struc
 
     for (int i = 0; i < gang->role_count; i++) {
         struct admitted_pod *pod = &pods[i];
-        struct demand_defaults defaults = {0};
         resources_auto limits = {0};
         bool has_quota = namespace && namespace->quota_count;
 
         pod->role = &gang->roles[i];
         pod->runtime = snapshot_runtime(snapshot, pod->role->runtime_class);
-        if (namespace)
-            defaults = (struct demand_defaults){&namespace->default_requests, &namespace->default_limits};
-        if (pod->runtime)
-            defaults.overhead = &pod->runtime->overhead;
-        demand_total(&pod->role->demand, defaults, &pod->requests, has_quota ? &limits : NULL);
+        demand_total(&pod->role->demand,
+                     snapshot_defaults(snapshot, gang->namespace, pod->role->runtime_class), &pod->requests,
+                     has_quota ? &limits : NULL);
+        add_changes(snapshot, pod, &limits);
         if (has_quota)
             charge_for(pod, &limits);
         add_tolerations(snapshot, pod);
+        leave_to_scheduler(snapshot, pod);
+        pod->priority = find_priority(snapshot, pod);
         add_devices(snapshot, namespace, gang, pod);
         volumes_admit(snapshot, gang, pod);
         pod->wants_device = resources_accelerators(&pod->requests) > 0;
@@ -142,9 +239,11 @@ void admission_pods_free(struct admitted_pod *pods, int count)
         resources_clear(&pods[i].requests);
         resources_clear(&pods[i].charge);
         labels_clear(&pods[i].scopes);
-        taints_clear(&pods[i].tolerations);
+        node_rules_clear(&pods[i].added);
+        json_decref(pods[i].changes);
         volumes_clear(&pods[i]);
         resources_clear(&pods[i].claimed);
+        resources_clear(&pods[i].unlisted);
         free(pods[i].missing);
     }
     free(pods);
@@ -186,10 +285,11 @@ bool admission_has_object(const struct snapshot *snapshot, const struct gang *ga
         refusal_set(refusal, "VolumesElsewhere", "lacks the data of claim %s, which is on %s", name, home);
         return false;
     }
+    bool lacks = text_equal(kind, "PriorityClass")
+                     ? snapshot->priorities && !json_object_get(snapshot->priorities, name)
+                     : namespace && snapshot_lacks_object(namespace->objects, kind, name);
     /* Secrets are not listed: the operator asks after each one that a job needs. */
-    if (!namespace || companion || text_equal(kind, "Secret") ||
-        !snapshot_lacks_object(text_equal(kind, "PriorityClass") ? snapshot->objects : namespace->objects,
-                               kind, name))
+    if (!namespace || companion || text_equal(kind, "Secret") || !lacks)
         return true;
     refusal_set(refusal, "MissingObject", "%s %s does not exist", kind, name);
     return false;
@@ -243,7 +343,12 @@ bool admission_selects(const struct snapshot *snapshot, const struct admitted_po
     struct node_view node = view_of(snapshot, class);
     autofree char *unmet = NULL;
 
-    if (node_rules_select(&pod->role->rules, &node, why ? &unmet : NULL) &&
+    if (pod->changes && !node_rules_select(&pod->added, &node, why ? &unmet : NULL)) {
+        if (why)
+            *why = xasprintf("no node matches %s, which the cluster adds to its pods", unmet);
+        return false;
+    }
+    if (node_rules_select_beside(&pod->role->rules, &pod->added, &node, why ? &unmet : NULL) &&
         (!pod->runtime || node_rules_select(&pod->runtime->rules, &node, why ? &unmet : NULL)))
         return true;
     if (why)
@@ -290,7 +395,7 @@ enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct
         return NOT_AVAILABLE;
     }
     const struct taint *taint =
-        taints_untolerated(&class->taints, &pod->role->rules.tolerations, &pod->tolerations);
+        taints_untolerated(&class->taints, &pod->role->rules.tolerations, &pod->added.tolerations);
     if (taint) {
         if (why)
             *why = xasprintf("taint %s%s%s is not tolerated", taint->key, *taint->value ? "=" : "",
@@ -308,7 +413,8 @@ enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct
 bool admission_is_like_previous(const struct admitted_pod *pod)
 {
     if (!pod->role->has_previous_rules || pod->volume_count || pod[-1].volume_count || pod->claimed.count ||
-        pod[-1].claimed.count || pod->requests.count != pod[-1].requests.count)
+        pod[-1].claimed.count || pod->requests.count != pod[-1].requests.count ||
+        (pod->changes != pod[-1].changes && !json_equal(pod->changes, pod[-1].changes)))
         return false;
     /* Tolerations and devices go by which resources are asked for. */
     for (size_t i = 0; i < pod->requests.count; i++)

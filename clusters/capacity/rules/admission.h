@@ -19,11 +19,15 @@ struct admitted_volume {
 struct admitted_pod {
     const struct gang_role *role;
     const struct runtime_class *runtime;
-    struct taints tolerations; /* Admission adds these. */
+    json_t *changes;         /* These are as pod_changes.h has them, or NULL. */
+    struct node_rules added; /* Admission adds these, and they win over the role's own. */
     struct resources requests;
     struct resources charge; /* This is what quotas are charged, under their keys. */
     struct labels scopes;    /* The pod is in these quota scopes. */
     bool wants_device;
+    int64_t priority; /* The pod displaces the fillers below this. */
+    struct resources
+        unlisted; /* The pod's scheduler alone knows where these are, so `requests` lacks them. */
     struct admitted_volume *volumes;
     size_t volume_count;
     struct resources claimed; /* The pod's device claims come to this part of its requests. */
@@ -43,6 +47,10 @@ void refusal_clear(struct refusal *refusal);
 /* Returns a pod for each role. */
 struct admitted_pod *admission_pods(const struct snapshot *snapshot, const struct gang *gang);
 void admission_pods_free(struct admitted_pod *pods, int count);
+/* Returns the lowest priority of the pods that are to be placed. */
+int64_t admission_priority(const struct gang *gang, const struct admitted_pod *pods);
+/* This is gpu_part_of for such a pod. `class` may be NULL. */
+int admission_gpu_part(const struct admitted_pod *pod, const struct node_class *class);
 /* Returns whether the namespace and the objects that the gang needs exist, and every quota holds `counts` (by
  * role) of its pods as a whole. `refusal` may be NULL. */
 bool admission_allows(const struct snapshot *snapshot, const struct gang *gang,

@@ -203,7 +203,7 @@ static bool counts_for_spread(const struct peers *peers, int role, const struct 
 
     return (!spread->honours_affinity || admission_selects(peers->snapshot, pod, class, NULL)) &&
            (!spread->honours_taints ||
-            !taints_untolerated(&class->taints, &pod->role->rules.tolerations, &pod->tolerations));
+            !taints_untolerated(&class->taints, &pod->role->rules.tolerations, &pod->added.tolerations));
 }
 
 /* A gang's pods are bound in any order. So a pod that another role's spread counts must not tip that spread,

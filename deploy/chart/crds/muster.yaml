@@ -549,9 +549,16 @@ spec:
                       description: The most that one of those asks for.
                       additionalProperties:
                         type: string
+                    podChanges:
+                      type: object
+                      description: What admission does to its pods, as a dry run has shown.
+                      x-kubernetes-preserve-unknown-fields: true
                     model:
                       type: string
                       description: Of its pods' accelerators.
+                    gpuPart:
+                      type: integer
+                      description: The thousandths of a whole one that each is, if not all.
                     podCost:
                       type: integer
                       description: Of one pod for an hour, in millionths.
@@ -674,7 +681,12 @@ spec:
                 type: boolean
               objects:
                 type: string
-                description: Hashes of the names of PriorityClasses.
+              priorities:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              webhooks:
+                type: string
+                description: Changes when the mutating webhooks for pods do.
               namespaces:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

@@ -9,6 +9,19 @@ const struct node_class *fit_class_of(const struct fit *fit, int role)
     return NULL;
 }
 
+int fit_gpu_part(const struct fit *fit, int role)
+{
+    const struct node_class *last = NULL;
+    int largest = 0;
+
+    for (size_t i = 0; fit && fit->pods[role].wants_device && largest < QUANTITY_ONE && i < fit->spot_count;
+         i++)
+        if (fit->spots[i].role == role && fit->spots[i].group->class != last)
+            largest =
+                max_int(largest, admission_gpu_part(&fit->pods[role], last = fit->spots[i].group->class));
+    return largest ? largest : QUANTITY_ONE;
+}
+
 /* A cap on a model holds only if the pods cannot land on another. */
 static void hold_to_class(struct role_allocation *own, const struct node_class *class,
                           const struct queue *queue)
@@ -66,6 +79,7 @@ struct allocation *allocation_create(struct workload *workload, struct candidate
 
         own->pods = own->held = own->wanted = shape->gang.roles[i].count;
         resources_default(&own->requests, &pods[i].requests);
+        own->gpu_part = fit_gpu_part(fit, i);
         if (!class && with_devices &&
             admission_exclusion(&candidate->snapshot, &pods[i], with_devices, NULL) == NOT_EXCLUDED)
             class = with_devices;
@@ -173,12 +187,13 @@ void allocation_settle(struct allocation *allocation)
     allocation_ease(allocation);
 }
 
-void allocation_locate(struct allocation *allocation, int role, const char *model)
+void allocation_locate(struct allocation *allocation, int role, const char *model, int gpu_part)
 {
     struct role_allocation *own = &allocation->roles[role];
 
-    if (!model || text_equal(model, own->model))
+    if (!model || (text_equal(model, own->model) && gpu_part == own->gpu_part))
         return;
+    own->gpu_part = gpu_part;
     text_replace(&own->model, model);
     allocation->revision++;
     allocation_ease(allocation);
@@ -213,6 +228,7 @@ void allocation_destroy(struct allocation *allocation)
     HASH_DEL(allocation->candidate->allocations, allocation);
     for (int i = 0; i < allocation->shape->gang.role_count; i++) {
         resources_clear(&allocation->roles[i].requests);
+        json_decref(allocation->roles[i].pod_changes);
         free(allocation->roles[i].model);
         free(allocation->roles[i].model_label);
         free(allocation->roles[i].assignment.hashes);

@@ -50,6 +50,8 @@ struct scheduler {
     /* These count the allocations that have a run time, that are flexible, and that turn their pods over. */
     int timed, flexible, turning_over;
 
+    bool has_divided_gpus; /* Some node has offered parts of GPUs since the start. */
+
     /* explain/ keeps these between calls. */
     int64_t glanced_at, glance_effort;
     struct estimate *estimates;

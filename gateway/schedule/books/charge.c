@@ -1,19 +1,31 @@
 /* What each allocation's queue, and its submitter's share, are charged. */
 #include "gateway/schedule/books/books.h"
 
-void charge_add(struct resources *charge, const struct resources *requests, const char *model, int pods)
+void charge_add(struct resources *charge, const struct resources *requests, const char *model, int gpu_part,
+                int pods)
 {
-    ARRAY_EACH(amount, requests->items, requests->count)
+    ARRAY_EACH(amount, requests->items, requests->count) {
+        int64_t each = gpu_part < QUANTITY_ONE && resource_is_accelerator(amount->name)
+                           ? amount->value / QUANTITY_ONE * gpu_part
+                           : amount->value;
+
         if (!text_starts(amount->name, RESOURCE_CLAIMED))
-            resources_set(
-                charge, amount->name,
-                quantity_add(resources_get(charge, amount->name), quantity_times(amount->value, pods)));
+            resources_set(charge, amount->name,
+                          quantity_add(resources_get(charge, amount->name), quantity_times(each, pods)));
+    }
     if (!model || !*model)
         return;
     const char *name = FORMAT(MODEL_PREFIX "%s", model);
-    resources_set(
-        charge, name,
-        quantity_add(resources_get(charge, name), quantity_times(resources_accelerators(requests), pods)));
+    resources_set(charge, name,
+                  quantity_add(resources_get(charge, name), charge_accelerators(requests, gpu_part, pods)));
+}
+
+int64_t charge_accelerators(const struct resources *requests, int gpu_part, int pods)
+{
+    int64_t each = resources_accelerators(requests);
+
+    return quantity_times(gpu_part < QUANTITY_ONE ? quantity_times(each, gpu_part) / QUANTITY_ONE : each,
+                          pods);
 }
 
 static void post(const struct allocation *allocation, int sign)
@@ -43,10 +55,10 @@ static void recount(struct allocation *allocation)
         int staying =
             own->stuck + (allocation_is_stopping(allocation) || allocation->cut ? 0 : own->pods - own->cut);
 
-        charge_add(&allocation->charge, &own->requests, own->model, own->held);
+        charge_add(&allocation->charge, &own->requests, own->model, own->gpu_part, own->held);
         /* On a silent cluster, nothing can be counted on to leave. */
         if (own->held > staying && !allocation->candidate->facts.trouble)
-            charge_add(&allocation->leaving, &own->requests, own->model, own->held - staying);
+            charge_add(&allocation->leaving, &own->requests, own->model, own->gpu_part, own->held - staying);
     }
     post(allocation, 1);
 }

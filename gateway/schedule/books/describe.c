@@ -62,7 +62,7 @@ json_t *allocation_describe_usage(const struct allocation *allocation)
         /* A launcher's cost goes with the model that its workers are on. */
         const char *model = text_or(own->model, main_model);
         const json_t *before = json_object_get(usage, model);
-        json_int_t gpus = quantity_times(resources_accelerators(&own->requests), own->held),
+        json_int_t gpus = charge_accelerators(&own->requests, own->gpu_part, own->held),
                    unpriced = quantity_times(gpus, QUANTITY_ONE - own->priced) / QUANTITY_ONE,
                    unpriced_pods = gpus ? 0 : own->held * (QUANTITY_ONE - own->priced),
                    cost = (json_int_t)(own->cost * own->held * COST_ONE);
@@ -83,11 +83,12 @@ json_t *allocation_describe(const struct allocation *allocation)
     json_t *roles = json_array();
 
     ARRAY_EACH(own, allocation->roles, allocation->shape->gang.role_count)
-        json_array_append_new(roles,
-                              json_pack("{s:i,s:i,s:o,s:o*,s:s*,s:f,s:I}", "pods", own->pods, "held",
-                                        own->held, "requests", resources_to_json(&own->requests), "model",
-                                        tree_string(own->model), "modelLabel", own->model_label, "cost",
-                                        own->cost, "priced", (json_int_t)own->priced));
+        json_array_append_new(
+            roles, json_pack("{s:o*,s:i,s:i,s:o,s:o*,s:s*,s:f,s:I}", "gpuPart",
+                             own->gpu_part < QUANTITY_ONE ? json_integer(own->gpu_part) : NULL, "pods",
+                             own->pods, "held", own->held, "requests", resources_to_json(&own->requests),
+                             "model", tree_string(own->model), "modelLabel", own->model_label, "cost",
+                             own->cost, "priced", (json_int_t)own->priced));
     return json_pack("{s:I,s:o,s:o*,s:o*}", "since", (json_int_t)allocation->since, "roles", roles,
                      "preemptedOthers", allocation->preempted_others ? json_true() : NULL, "backfilled",
                      allocation->backfilled ? json_true() : NULL);
@@ -111,6 +112,7 @@ struct allocation *allocation_restore(struct workload *workload, struct candidat
         own->held = (int)tree_int(role, "held", own->pods);
         own->model = xstrdup(tree_text(role, "model"));
         own->model_label = xstrdup(tree_text(role, "modelLabel"));
+        own->gpu_part = (int)tree_int(role, "gpuPart", QUANTITY_ONE);
         own->cost = json_number_value(tree_get(role, "cost"));
         own->priced = tree_int(role, "priced", own->cost > 0 ? QUANTITY_ONE : 0);
         resources_auto charged = {0};

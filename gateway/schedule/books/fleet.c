@@ -39,6 +39,7 @@ struct candidate *scheduler_add_cluster(struct scheduler *scheduler, const char 
 
     candidate->scheduler = scheduler;
     candidate->facts.name = xstrdup(name);
+    candidate->admitted = (struct admitted_memory){.changes = json_object(), .told_at = json_object()};
     mem_sort(scheduler->candidates, scheduler->candidate_count, sizeof *scheduler->candidates, compare_names);
     candidate_changed(candidate);
     return candidate;
@@ -71,6 +72,9 @@ void candidate_remove(struct candidate *candidate)
     free((char *)candidate->facts.trouble);
     free(candidate->digest);
     report_forget(&candidate->report);
+    json_decref(candidate->admitted.changes);
+    json_decref(candidate->admitted.told_at);
+    free(candidate->admitted.webhooks);
     free(candidate->suits);
     free(candidate);
 }
@@ -151,6 +155,7 @@ void candidate_set_report(struct candidate *candidate, const json_t *status)
     struct assumed_placement *placement, *next;
     struct allocation *allocation, *next_allocation;
 
+    admitted_follow_report(candidate, status);
     DL_FOREACH_SAFE(candidate->assumed, placement, next)
         placement_set_version(placement, 0);
     if (!changed)

@@ -15,10 +15,18 @@ struct assumed_placement {
     struct assumed_placement *prev, *next;
 };
 
+struct admitted_memory {
+    json_t *changes, *told_at; /* Both are by the roles' keys. */
+    int64_t now;               /* The last heartbeat serves as the clock. */
+    char *webhooks;
+    int64_t ask_after; /* The cluster is not asked for another dry run before this. */
+};
+
 struct candidate {
     struct scheduler *scheduler;
     struct candidate_facts facts;
     struct cluster_report report;
+    struct admitted_memory admitted;
     struct assumed_placement *assumed;
     struct allocation *allocations;
     uint64_t changed; /* The cluster last may have gained room at this version of the fleet. */
@@ -37,6 +45,17 @@ struct candidate {
     char *digest;
     uint64_t *suits, suits_as_of; /* For each class of nodes, the mix notes which of its rules that suits. */
 };
+
+/* admitted.c */
+void admitted_remember(struct candidate *candidate, const struct gang_role *role, const json_t *changes);
+/* Remembers that a role's pods have asked for this, though no dry run showed it. */
+void admitted_remember_requests(struct candidate *candidate, const struct gang *gang, int role,
+                                const struct resources *requests);
+/* Returns whether the cluster has lately told of the gang's pods, or been asked to. */
+bool admitted_is_known(const struct candidate *candidate, const struct gang *gang);
+void admitted_note_asking(struct candidate *candidate, const struct gang *gang);
+/* Forgets what is old, and all that was learnt under other webhooks. */
+void admitted_follow_report(struct candidate *candidate, const json_t *status);
 
 /* placement.c */
 /* Call this after any lasting change to the snapshot. */

@@ -29,7 +29,9 @@ struct role_allocation {
     int cut;      /* A search for victims supposes this many gone. */
 
     struct resources requests; /* One pod asks for this. */
+    json_t *pod_changes;       /* The job's status last had these. */
     char *model, *model_label; /* The label is NULL unless the pods are held to the model. */
+    int gpu_part;              /* See gpu_part_of. */
     double cost;               /* One pod costs this for an hour. */
     int64_t priced;            /* The cost covers this many thousandths of the pods. */
     struct node_assignment assignment;
@@ -136,8 +138,11 @@ static inline bool reservation_has_quota(const struct reservation *reservation)
 }
 
 /* charge.c */
-/* Adds what a queue is charged for these pods. */
-void charge_add(struct resources *charge, const struct resources *requests, const char *model, int pods);
+/* Adds what a queue is charged for these pods. `gpu_part` is from gpu_part_of. */
+void charge_add(struct resources *charge, const struct resources *requests, const char *model, int gpu_part,
+                int pods);
+/* Returns the accelerators of that charge. */
+int64_t charge_accelerators(const struct resources *requests, int gpu_part, int pods);
 /* Charges the queue anew. Call this after any change to the allocation. */
 void allocation_recount(struct allocation *allocation);
 /* Until this is called with false, the queues may have the charge as it was. */
@@ -160,6 +165,8 @@ int64_t ends_quota_at(const struct scheduler *scheduler, const struct shape *sha
 /* allocation.c */
 /* Returns the class of the role's first node, or NULL. */
 const struct node_class *fit_class_of(const struct fit *fit, int role);
+/* Returns the largest part of a GPU that the role gets on any of its nodes. */
+int fit_gpu_part(const struct fit *fit, int role);
 /* The new allocation is ALLOCATION_RESERVED, and is not yet charged. `fit` may be NULL. */
 struct allocation *allocation_create(struct workload *workload, struct candidate *candidate, const char *key,
                                      const struct fit *fit);
@@ -186,8 +193,8 @@ const struct reach *allocation_reaches(const struct allocation *allocation);
 void allocation_want(struct allocation *allocation, int role, int pods);
 /* The cluster has confirmed that the job has no more pods than it may. */
 void allocation_settle(struct allocation *allocation);
-/* Notes the model that the role's pods have turned out to be on. `model` may be NULL. */
-void allocation_locate(struct allocation *allocation, int role, const char *model);
+/* Notes the GPUs that the role's pods have turned out to be on. With no `model`, nothing is known of them. */
+void allocation_locate(struct allocation *allocation, int role, const char *model, int gpu_part);
 
 /* reservation.c */
 struct reservation *reservation_make(struct workload *workload, struct candidate *candidate,

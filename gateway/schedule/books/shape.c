@@ -15,11 +15,17 @@ static void add_up_demand(struct shape_demand *demand, const struct gang *gang)
         demand_total(&role->demand, (struct demand_defaults){0}, &requests, NULL);
         resources_add(&demand->total, &requests, role->count);
         claims_devices |= role->also.device_claims != NULL;
+        ARRAY_EACH(amount, requests.items, requests.count)
+            if (gang_role_may_leave_unlisted(role, amount->name)) {
+                amount->value = 0;
+                demand->depends_on_cluster = true;
+            }
         if (role->count)
             resources_raise_to(&demand->largest, &requests);
         demand->accelerators[i] = resources_accelerators(&requests);
     }
     /* Only a look at a cluster tells what device claims come to. */
+    demand->depends_on_cluster |= claims_devices;
     if (claims_devices)
         resources_clear(&demand->largest);
 }

@@ -14,7 +14,9 @@ struct sample {
 
 /* The gang asks for this before any cluster's defaults. */
 struct shape_demand {
-    struct resources total;
+    struct resources total;   /* shape_weigh may change its accelerators. */
+    bool depends_on_cluster;  /* The pods have device claims, or may ask for parts of GPUs. */
+    uint64_t weighed_at;      /* shape_weigh last ran at this version of the fleet. */
     struct resources largest; /* This has the most of each resource that one pod asks for. */
     int64_t *accelerators;    /* One pod of each role has this many thousandths. */
     struct sample *samples;
@@ -38,6 +40,7 @@ struct shape_tries {
     bool capped;                /* A cap kept the job from some nodes. */
     int64_t seek_after;         /* Victims are not sought before this. */
     int64_t seek_at;            /* Victims are sought again then, though nothing changes. */
+    int64_t ask_after;          /* No cluster is asked for a dry run before this. */
     int64_t backfill_horizon;   /* A job that ends later finds nothing to borrow. */
     uint64_t backfill_as_of;
 };

@@ -30,6 +30,9 @@ bool workload_is_outgrown(const struct workload *workload, struct refusal *refus
         int64_t most;
 
         demand_total(&role->demand, (struct demand_defaults){0}, &requests, NULL);
+        ARRAY_EACH(amount, requests.items, requests.count)
+            if (gang_role_may_leave_unlisted(role, amount->name))
+                amount->value = 0;
         const struct amount *excess = role->count ? find_excess(scheduler, &requests, &most) : NULL;
         if (!excess)
             continue;
@@ -98,7 +101,7 @@ bool workload_explain_size(const struct workload *workload, const struct candida
 
         if (own->pods >= own->wanted)
             continue;
-        charge_add(&charge, &own->requests, own->model, 1);
+        charge_add(&charge, &own->requests, own->model, own->gpu_part, 1);
         if (own->held > own->pods)
             refusal_set(refusal, "Shrinking", "waits for the pods that it gave up to stop");
         else if (queue_room(allocation->shape->queue, &charge, COUNT_ALL, refusal))

@@ -77,6 +77,7 @@ const struct refusal *workload_summary(struct workload *workload, int64_t now)
     struct scheduler *scheduler = shape->scheduler;
     refusal_auto outgrown = {0};
 
+    shape_weigh(shape);
     if (workload->reservation)
         explain_reservation(workload->reservation, &shape->summary);
     if (workload->reservation ||

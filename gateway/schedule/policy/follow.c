@@ -29,12 +29,26 @@ static bool raise_requests(struct allocation *allocation, int role, const struct
         return true;
     /* The caps must be weighed against the whole charge so far. */
     allocation_defer_count(allocation, true);
-    charge_add(&charge, &excess, own->model, own->held);
+    charge_add(&charge, &excess, own->model, own->gpu_part, own->held);
     bool has_room = queue_room(allocation->shape->queue, &charge, COUNT_USED, NULL);
     resources_add(&own->requests, &excess, 1);
+    if (!has_room)
+        admitted_remember_requests(allocation->candidate, &allocation->shape->gang, role, requests);
     allocation->revision++;
     allocation_recount(allocation);
     return has_room;
+}
+
+/* A job that runs on tells the same again and again, which must not undo what later ones have told. */
+static void learn_changes(struct allocation *allocation, int role, json_t *changes)
+{
+    struct role_allocation *own = &allocation->roles[role];
+
+    if (!changes || json_equal(changes, own->pod_changes))
+        return;
+    json_decref(own->pod_changes);
+    own->pod_changes = json_incref(changes);
+    admitted_remember(allocation->candidate, &allocation->shape->gang.roles[role], changes);
 }
 
 /* A job that makes no more pods is charged for just these. */
@@ -79,7 +93,8 @@ static bool follow_pods(struct allocation *allocation, const struct allocation_n
     for (int i = 0; i < allocation->shape->gang.role_count; i++) {
         const struct role_report *role = &news->roles[i];
 
-        allocation_locate(allocation, i, role->model);
+        learn_changes(allocation, i, role->pod_changes);
+        allocation_locate(allocation, i, role->model, role->gpu_part ? role->gpu_part : QUANTITY_ONE);
         if (role->knows_cost)
             set_cost(allocation, i, role->cost, role->priced);
         set_stuck(allocation, i, role->stuck);

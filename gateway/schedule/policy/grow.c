@@ -66,7 +66,7 @@ static bool grow(struct scheduling_pass *pass, struct allocation *allocation, bo
          * room would seem not to be coming free for the job that it was made for. */
         if (lacking <= 0 || own->unplaced || own->present > own->pods)
             continue;
-        charge_add(&charge, &own->requests, own->model, 1);
+        charge_add(&charge, &own->requests, own->model, own->gpu_part, 1);
         int allowed = min_int(alone ? lacking : (lacking + TURNS - 1) / TURNS,
                               queue_room(allocation->shape->queue, &charge, COUNT_ALL, NULL));
         int found = allowed ? room_take_extras(allocation, role, own->pods, allowed) : 0;

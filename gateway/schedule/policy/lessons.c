@@ -1,4 +1,4 @@
-/* What a job's attempts have taught: where its data is, what its pods really ask for, and that preempting for
+/* What a job's attempts have taught: where its data is, and that preempting for
  * it was in vain. */
 #include "gateway/schedule/policy/policy.h"
 
@@ -23,21 +23,6 @@ static void set_ban(struct preemption_ban *ban, const char *cluster, const char 
     text_replace(&ban->message, message);
 }
 
-/* The real requests are written as requests of the whole pod, which raise its demand and never lower it. */
-static void learn_requests(json_t *gang, const struct allocation *allocation)
-{
-    TREE_EACH(role, tree_get(gang, "roles")) {
-        json_t *requests = resources_to_json(&allocation->roles[TREE_INDEX(role)].requests);
-
-        json_object_del(requests, "pods");
-        /* What the pod's device claims come to will be added to its requests. */
-        TREE_EACH_FIELD(amount, tree_get(role, "deviceClaims") ? requests : NULL)
-            if (resource_is_accelerator(amount.key) || text_starts(amount.key, RESOURCE_CLAIMED))
-                json_object_del(requests, amount.key);
-        tree_set(role, "pod.resources.requests", requests);
-    }
-}
-
 char *allocation_learn(const struct allocation *allocation, const char *identity, struct lessons lessons)
 {
     struct candidate *candidate = allocation->candidate;
@@ -50,8 +35,6 @@ char *allocation_learn(const struct allocation *allocation, const char *identity
         set_ban(&spec.terms.ban, candidate->facts.name, candidate_digest(candidate), lessons.vain_because);
     else if (lessons.ran)
         set_ban(&spec.terms.ban, NULL, NULL, NULL);
-    if (lessons.dearer)
-        learn_requests(spec.gang, allocation);
     char *after = shape_spec_encode(&spec);
     if (!text_equal(after, before))
         return after;

@@ -62,3 +62,6 @@ struct queue **growers_gather(struct scheduler *scheduler, size_t *count);
 void growers_dismiss(struct scheduler *scheduler, struct queue **queues, size_t count);
 /* Gives the first of the queue's growers a turn. */
 void growers_advance(struct scheduling_pass *pass, struct queue *queue);
+
+/* ask.c: has the clusters asked whose admission may let in a job that fits nowhere. */
+void ask_about_taints(struct scheduling_pass *pass, struct shape *shape);

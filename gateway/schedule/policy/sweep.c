@@ -145,11 +145,14 @@ static bool try_shape(struct scheduling_pass *pass, struct shape *shape)
     fit_auto fit = {0};
 
     end_backoffs(pass, shape);
+    shape_weigh(shape);
     struct candidate *candidate = choose(pass, shape, &fit);
     struct workload *borrower = candidate ? NULL : backfill_choose(pass, shape, &candidate, &fit),
                     *workload = borrower ? borrower : shape_first(shape);
-    if (!candidate)
+    if (!candidate) {
+        ask_about_taints(pass, shape);
         return displace(pass, shape);
+    }
     if (workload_heed_needs(workload) || settle_doubt(pass))
         return true;
     if (sweep->overtaken)

@@ -2,13 +2,15 @@
 #include "gateway/schedule/search/mix.h"
 #include "gateway/schedule/search/search.h"
 
-/* Free nodes come before new ones, then sound before suspect ones, then the cluster's preference, then how
- * near an elastic job gets to its size, then cost, then what it leaves for others. */
+/* Free room comes before fillers' and before new nodes, then sound before suspect ones, then the cluster's
+ * preference, then how near an elastic job gets to its size, then cost, then what it leaves for others. */
 bool choose_is_better(const struct candidate *candidate, const struct fit *fit, const struct candidate *other,
                       const struct fit *other_fit)
 {
     bool alike = (fit->new_nodes > 0) == (other_fit->new_nodes > 0);
 
+    if (alike && fit->displaces != other_fit->displaces)
+        return !fit->displaces;
     if (alike && !fit->on_suspects != !other_fit->on_suspects)
         return !fit->on_suspects;
     if (alike && candidate->facts.preference != other->facts.preference)
@@ -67,6 +69,7 @@ static bool may_outdo(const struct entrant *entrant, const struct candidate *cho
 
     return choose_is_better(entrant->candidate, &hope, chosen,
                             &(struct fit){.new_nodes = best->new_nodes,
+                                          .displaces = best->displaces,
                                           .on_suspects = best->on_suspects,
                                           .shortfall = best->shortfall,
                                           .unpriced = best->unpriced,

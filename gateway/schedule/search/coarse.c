@@ -1,6 +1,7 @@
 /* A cluster's coarse snapshot: its nodes grouped only by class and free accelerators, each group with the
  * most that any of its nodes has of the rest. Its size does not grow with the nodes, and what has no room
  * there has none in the cluster. */
+#include "clusters/capacity/model/fillers.h"
 #include "gateway/schedule/search/search.h"
 
 /* Up to here, a fit on every cluster takes a millisecond or two. */
@@ -78,6 +79,9 @@ bool coarse_has_node_for(struct candidate *candidate, const struct shape *shape)
         for (size_t i = 0; i < snapshot->group_count; i++)
             if (snapshot->groups[i]->count > 0)
                 resources_raise_to(&candidate->most_free, &snapshot->groups[i]->free);
+        resources_auto fillers = {0};
+        fillers_below(&candidate->most_free, INT64_MAX, &fillers);
+        resources_add(&candidate->most_free, &fillers, 1);
     }
     return admission_slots(&candidate->most_free, &shape->demand.largest) > 0;
 }

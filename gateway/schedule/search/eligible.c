@@ -70,7 +70,8 @@ static bool model_has_room(const void *context, int role, const struct node_clas
         return !limit->pods[role].wants_device || json_is_true(known);
     for (int i = 0; i < gang->role_count; i++)
         if (i == role || !limit->by_role)
-            charge_add(&charge, &limit->pods[i].requests, class->model, gang->roles[i].count);
+            charge_add(&charge, &limit->pods[i].requests, class->model,
+                       admission_gpu_part(&limit->pods[i], class), gang->roles[i].count);
     bool has_room = queue_room(limit->shape->queue, &charge, limit->counting, NULL);
     json_object_set_new(limit->answers, class->model, json_boolean(has_room));
     return has_room;
@@ -93,7 +94,8 @@ static bool is_within_caps(const struct fit *fit, const struct shape *shape, enu
     for (int i = 0; i < shape->gang.role_count; i++) {
         const struct node_class *class = fit_class_of(fit, i);
 
-        charge_add(&charge, &fit->pods[i].requests, class ? class->model : NULL, shape->gang.roles[i].count);
+        charge_add(&charge, &fit->pods[i].requests, class ? class->model : NULL, fit_gpu_part(fit, i),
+                   shape->gang.roles[i].count);
     }
     return queue_room(shape->queue, &charge, counting, refusal);
 }

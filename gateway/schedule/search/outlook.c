@@ -1,4 +1,5 @@
 /* A cluster's room as it will be once some of its occupants have gone. */
+#include "clusters/capacity/model/fillers.h"
 #include "gateway/schedule/search/search.h"
 
 /* Past this, each spot of a gang is taken to have a node to itself. */
@@ -105,6 +106,9 @@ bool spot_is_short(const struct fit *fit, const struct spot *spot, struct resour
     for (const struct spot *each = merges ? fit->spots : spot; each <= spot; each++)
         if (each->group == spot->group && each->node == spot->node)
             resources_add(lacking, &fit->pods[each->role].requests, each->pods);
+    resources_auto fillers = {0};
+    fillers_below(&spot->group->free, fit->pods[spot->role].priority, &fillers);
+    resources_add(lacking, &fillers, -1);
     resources_add(lacking, &spot->group->free, -1);
     return lacks_any(lacking);
 }

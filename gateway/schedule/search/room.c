@@ -1,4 +1,5 @@
 /* A cluster's room: its report, less what has been placed, granted and reserved since. */
+#include "clusters/capacity/model/gpu_sharing.h"
 #include "gateway/schedule/search/search.h"
 
 #include <utlist.h>
@@ -227,10 +228,13 @@ static void rebuild(struct candidate *candidate)
     candidate->suits_as_of = 0;
     candidate->snapshot.cluster = candidate->facts.name;
     candidate->snapshot.companions = scheduler->companions;
+    candidate->snapshot.pod_changes = candidate->admitted.changes;
     resources_clear(&candidate->total);
     resources_clear(&candidate->largest);
-    for (size_t i = 0; i < candidate->snapshot.class_count; i++)
+    for (size_t i = 0; i < candidate->snapshot.class_count; i++) {
         resources_raise_to(&candidate->largest, &candidate->snapshot.classes[i]->allocatable);
+        candidate->scheduler->has_divided_gpus |= gpu_is_divided(candidate->snapshot.classes[i]);
+    }
     add_up_nodes(&candidate->total, &candidate->snapshot);
     DL_FOREACH(candidate->assumed, placement)
         keep_assumed(candidate, placement);
@@ -248,36 +252,12 @@ void room_detail(struct candidate *candidate)
     scheduler_refresh(candidate->scheduler);
 }
 
-/* What device claims come to is known only from a cluster. The queues' order and guarantees go by the last
- * that told. */
-static void learn_devices(const struct candidate *candidate, struct shape *shape)
-{
-    struct admitted_pod *pods = admission_pods(&candidate->snapshot, &shape->gang);
-    resources_auto total = {0};
-    bool claims = false;
-
-    for (int i = 0; i < shape->gang.role_count; i++) {
-        claims |= pods[i].claimed.count > 0;
-        resources_add(&total, &pods[i].requests, shape->gang.roles[i].count);
-    }
-    for (size_t i = 0; claims && i < total.count; i++)
-        if (resource_is_accelerator(total.items[i].name))
-            resources_set(&shape->demand.total, total.items[i].name, total.items[i].value);
-    admission_pods_free(pods, shape->gang.role_count);
-}
-
 void room_prepare(struct candidate *candidate, struct shape *shape)
 {
-    bool claims = false;
-
     if (!candidate->expanded && fit_needs_nodes(&candidate->snapshot, &shape->gang)) {
         candidate->expanded = true;
         rebuild(candidate);
     }
-    for (int i = 0; i < shape->gang.role_count; i++)
-        claims |= shape->gang.roles[i].also.device_claims != NULL;
-    if (claims)
-        learn_devices(candidate, shape);
 }
 
 const struct snapshot *candidate_snapshot(struct candidate *candidate)

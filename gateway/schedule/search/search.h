@@ -66,6 +66,9 @@ void room_prepare(struct candidate *candidate, struct shape *shape);
 /* Takes free room for up to this many more pods of an allocation's role, and returns how many found some. */
 int room_take_extras(struct allocation *allocation, int role, int first_rank, int pods);
 
+/* weigh.c: brings the accelerators of the shape's total up to date. */
+void shape_weigh(struct shape *shape);
+
 /* choose.c */
 struct wish {
     struct shape *shape;
@@ -83,12 +86,3 @@ bool choose_is_better(const struct candidate *candidate, const struct fit *fit, 
 /* If some cluster lacks an object that the job names, this gives it a shape that says so, and returns true.
  */
 bool workload_heed_needs(struct workload *workload);
-
-/* Exchanges two fits, so that the worse is cleared in place of the better. */
-static inline void fit_swap(struct fit *a, struct fit *b)
-{
-    struct fit other = *a;
-
-    *a = *b;
-    *b = other;
-}

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from harness import case, eventually, steadily
-from harness.jobs import by_claim, is_placeholder, nodes_of, pool, pytorch, template
+from harness.jobs import by_claim, is_placeholder, manifest, nodes_of, pool, pytorch, template
 from harness.lab import GPU, GPU_DRIVER, device_slice
 
 pytestmark = pytest.mark.patient
@@ -22,11 +22,11 @@ def gpus(fleet, lab):
 
 
 def test_a_claim_waits_for_what_it_lacks_and_is_then_charged(fleet, east):
-    claim, manifest = yaml.safe_load_all(case("device-claim.yaml"))
+    claim, batch = yaml.safe_load_all(case("device-claim.yaml"))
     for name in "ab":
         east.add_node(name)
     fleet.join(east)
-    job = fleet.submit(manifest)
+    job = fleet.submit(batch)
 
     def waits_for(words):
         eventually(lambda: fleet.why(job), lambda why: words in why.get("east", ""))
@@ -110,3 +110,46 @@ def test_an_operator_that_may_not_list_devices_still_runs_other_jobs(fleet, east
         assert "cannot list resourceclaims" in told and "not checked: that takes the cluster's admin" in told
     finally:
         east.patch("clusterroles", "muster-operator", {"rules": role["rules"]})
+
+
+def own_template(count):
+    devices = {"requests": [{"name": "gpus", "exactly": {"deviceClassName": GPU_DRIVER, "count": count}}]}
+    return manifest("resource.k8s.io/v1", "ResourceClaimTemplate", "own", {"spec": {"devices": devices}})
+
+
+def test_a_template_that_comes_with_the_job_is_counted_and_so_it_preempts(quick, east):
+    east.add_node("a")
+    east.add_devices("a", 4)
+    east.add_claim_template("four", 4)
+    quick.join(east)
+    low = quick.run(pytorch("low", pod=by_claim("four")))
+    urgent = pytorch("high", pod=by_claim("own"), annotations={"muster.dev/priority": "9"})
+    quick.send_file(own_template(4), urgent)
+    quick.wait({"id": f"high?namespace={quick.namespace}"}, "Running", attempt=1, gpus=4)
+    quick.wait(low, "Queued")
+
+
+def test_what_a_template_came_to_does_not_outlive_its_edit(fleet, east):
+    east.add_node("a")
+    east.add_devices("a", 8)
+    fleet.join(east)
+    fleet.queue("default", cap={GPU: 4})
+    fleet.send_file(own_template(8))
+    job = fleet.submit(pytorch("job", pod=by_claim("own")))
+    assert "8 GPUs" in fleet.job(job)["message"]
+    fleet.send_file(own_template(2), expect=None)
+    fleet.wait(job, "Running", attempt=1, gpus=2)
+
+
+def test_a_class_that_maps_the_resource_lets_a_plain_pod_have_gpus_that_are_only_in_slices(fleet, east):
+    east.add_node("a")
+    east.add_devices("a", 4)
+    east.patch("nodes", "a/status", {"status": {"allocatable": {GPU: None}, "capacity": None}})
+    east.patch("deviceclasses", GPU_DRIVER, {"spec": {"extendedResourceName": GPU}})
+    east.add_claim_template("two", 2)
+    fleet.join(east)
+    fleet.run(pytorch("plain", gpus=2))
+    assert east.all("resourceclaims")
+    steadily(lambda: gpus(fleet, east) == {"NVIDIA-H100": (4, 2)})
+    fleet.run(pytorch("claims", pod=by_claim("two")))
+    assert fleet.dry_run(pytorch("probe", gpus=1))["cluster"] is None

@@ -89,11 +89,14 @@ def test_a_queue_is_charged_for_the_pods_that_really_exist(fleet, one):
         first = fleet.run(pytorch("first", gpus=1))
         eventually(lambda: books(fleet, "default")[0] == 4)
         second = fleet.submit(pytorch("second", gpus=1))
-        eventually(lambda: "OverCap" in events(fleet, second))
         assert "needs 4 GPUs" in fleet.wait(second, "Queued")["message"]
-        steadily(lambda: gpus_held(one) == 4 and fleet.job(second)["attempt"] == 1)
+        # No job of this template has been admitted yet, so only its own pods show what they ask for.
+        third = fleet.submit(pytorch("third", gpus=2))
+        eventually(lambda: "OverCap" in events(fleet, third))
+        assert "needs 4 GPUs" in fleet.wait(third, "Queued")["message"]
+        steadily(lambda: gpus_held(one) == 4 and [fleet.job(job)["attempt"] for job in (second, third)] == [0, 1])
         fleet.post(first, "cancel")
-        fleet.wait(second, "Running", attempt=2)
+        fleet.wait(second, "Running", attempt=1)
         assert books(fleet, "default")[0] == 4
 
 

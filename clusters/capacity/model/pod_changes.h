@@ -1,0 +1,21 @@
+/* A cluster's webhooks and admission plugins change a pod in ways that only a dry run shows. The changes that
+ * matter to a fit are kept as a difference, so that they hold for the same template with another pin or
+ * profile:
+ *
+ *   requests, limits    what the whole pod asks for beyond what was foreseen; an amount may be negative
+ *   nodeSelector        the entries that are added or replaced
+ *   tolerations         those that are added
+ *   nodeTerms           the required node affinity, if that is changed at all; an empty list leaves the pod's
+ * own priorityClassName unproven            "rules" if the pod gains rules about other pods or volumes,
+ * "refused" if a webhook refuses the dry run */
+#pragma once
+
+#include "clusters/capacity/model/snapshot.h"
+
+/* The pod of a dry run is pinned to a node of this name, to show what becomes of a pin. */
+#define DRY_RUN_NODE "dry-run.muster.dev"
+
+/* Returns an empty object if the pod was admitted as the snapshot foretells. */
+json_t *pod_changes_find(const struct snapshot *snapshot, const json_t *sent, const json_t *admitted);
+/* Adds `times` these amounts to the changes' `requests`. */
+void pod_changes_add_requests(json_t *changes, const struct resources *requests, int times);
