@@ -284,6 +284,19 @@ paths:
         - {name: dryRun, in: query, schema: {type: boolean}}
         - *namespace-query
       responses: {"204": {description: It is deleted.}, default: *problem}
+  /v1/profiles:
+    get:
+      summary: The profiles that the caller's namespaces can get. Each is stored by /v1/files, and deleted as a companion.
+      responses:
+        "200":
+          description: Each profile's spec, with its name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {type: object, required: [name]}}}
+        default: *problem
   /v1/code:
     post:
       summary: Describe an archive of code by its parts, and learn which of them the namespace lacks.
@@ -753,6 +766,7 @@ components:
         attempt: {type: integer, description: How many times it has been placed.}
         priority: {type: integer}
         gpus: {type: integer, description: "The accelerators of the pods that run at once, rounded up."}
+        profile: {type: string, description: "From `why`, once it is placed: the profiles that its pods get, with commas."}
         growth:
           type: object
           description: From `why`, while it runs with fewer pods than it wants.
@@ -799,6 +813,7 @@ components:
         name: {type: string}
         fits: {type: boolean, description: "It is false where the reason is Unproven, though the job may go there on trial."}
         chosen: {type: boolean}
+        profile: {type: string, description: "Of a cluster: the profiles that the job gets there, with commas."}
         reason: {type: string}
         message: {type: string}
         pools: *verdicts

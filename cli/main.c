@@ -20,7 +20,8 @@ extern const struct command command_submit, command_get, command_why, command_ev
     command_companion_list, command_companion_delete, command_unpack, command_node_list, command_node_cordon,
     command_node_uncordon, command_login, command_logout, command_token_print, command_token_rotate,
     command_queue_set, command_queue_export, command_cluster_set, command_team_create, command_team_list,
-    command_team_delete, command_store_copy, command_restore;
+    command_team_delete, command_profile_apply, command_profile_list, command_profile_delete,
+    command_store_copy, command_restore;
 
 static int run_manual(const struct invocation *invocation);
 static int run_completion(const struct invocation *invocation);
@@ -71,6 +72,9 @@ static const struct command *const commands[] = {
     &command_queue_export,
     &command_queue_list,
     &command_queue_delete,
+    &command_profile_apply,
+    &command_profile_list,
+    &command_profile_delete,
     &command_usage,
     &command_token_create,
     &command_token_list,

@@ -85,6 +85,7 @@ static const struct {
     {ANNOTATION_FAILOVER, is_duration, "a duration of a second or more, such as 10m"},
     {ANNOTATION_RUN_TIME, is_duration, "a duration of a second or more, such as 90m or 36h"},
     {ANNOTATION_STALL, is_duration, "a duration of a second or more, such as 15m"},
+    {ANNOTATION_PROFILE, is_subdomain, "a profile's name, in lower case, or \"none\""},
     {ANNOTATION_GANG, is_boolean, "\"true\" or \"false\""},
     {ANNOTATION_SUCCESS, is_all_pods, "\"all-pods\""},
     {ANNOTATION_AFTER, is_list_of_jobs,

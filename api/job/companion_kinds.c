@@ -1,6 +1,7 @@
 #include "api/job/companion_kinds.h"
 
 #include "api/job/definitions.h"
+#include "api/kube/names.h"
 
 const struct companion_kind companion_kinds[] = {
     {"v1", "ConfigMap", "configmaps", "cm", .has_editions = true},
@@ -16,6 +17,8 @@ const struct companion_kind companion_kinds[] = {
     {KUEUE_API_VERSION, KIND_LOCAL_QUEUE, "localqueues", "lq", .is_definition = true, .for_admins = true},
     {KUEUE_API_VERSION, KIND_PRIORITY_CLASS, "workloadpriorityclasses", .is_definition = true,
      .for_admins = true, .cluster_scoped = true},
+    {MUSTER_API_VERSION, KIND_PROFILE, "profiles", .is_definition = true, .for_admins = true,
+     .cluster_scoped = true},
 };
 const size_t companion_kind_count = ARRAY_LEN(companion_kinds);
 

@@ -1,7 +1,7 @@
-/* Definitions are the objects that say what a name in a job means: training runtimes, and Kueue's LocalQueues
- * and priority classes. A gateway keeps them as companions that go to no cluster. A set of them is a tree, by
- * kind and then by NAME or NAMESPACE/NAME, and a job is read against one. It has each as JSON text, which is
- * many times smaller than its tree. */
+/* Definitions are the objects that say what a name in a job means: training runtimes, profiles, and Kueue's
+ * LocalQueues and priority classes. A gateway keeps them as companions that go to no cluster. A set of them
+ * is a tree, by kind and then by NAME or NAMESPACE/NAME, and a job is read against one. It has each as JSON
+ * text, which is many times smaller than its tree. */
 #pragma once
 
 #include "api/schema/findings.h"
@@ -11,6 +11,7 @@
 #define KIND_CLUSTER_RUNTIME "ClusterTrainingRuntime"
 #define KUEUE_GROUP "kueue.x-k8s.io/"
 #define KUEUE_API_VERSION KUEUE_GROUP "v1beta2"
+#define KIND_PROFILE "Profile"
 #define KIND_LOCAL_QUEUE "LocalQueue"
 #define KIND_PRIORITY_CLASS "WorkloadPriorityClass"
 

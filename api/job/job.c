@@ -233,6 +233,7 @@ void job_destroy(struct job *job)
     free(job->roles);
     free(job->rules);
     json_decref(job->object);
+    json_decref(job->profiles);
     free(job);
 }
 

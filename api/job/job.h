@@ -104,6 +104,7 @@ struct job {
     const struct kind *origin;
     const struct framework *framework;
     const json_t *options;
+    json_t *profiles; /* Whoever knows the job's nodes gives it these, to own. See api/render/profile.h. */
     struct role *roles;
     int role_count;
     int scale_role; /* /scale and the HPA resize this role. */

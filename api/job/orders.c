@@ -72,6 +72,7 @@ struct orders orders_read(const json_t *musterjob)
                            .limits = tree_get(tree, "limits"),
                            .kept = tree_get(tree, "kept"),
                            .carried = tree_get(tree, "carried"),
+                           .profiles = tree_get(tree, "profiles"),
                            .has_companions = tree_true(tree, "hasCompanions"),
                            .copies = tree_get(tree, "copies"),
                            .save_tails = tree_true(tree, "saveTails"),
@@ -97,6 +98,7 @@ void orders_write(const struct orders *orders, json_t *musterjob)
     tree_set(tree, "limits", json_incref(orders->limits));
     tree_set(tree, "kept", json_incref(orders->kept));
     tree_set(tree, "carried", json_incref(orders->carried));
+    tree_set(tree, "profiles", json_incref(orders->profiles));
     tree_set(tree, "hasCompanions", unless_false(orders->has_companions));
     tree_set(tree, "copies", json_incref(orders->copies));
     tree_set(tree, "saveTails", unless_false(orders->save_tails));

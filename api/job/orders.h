@@ -9,7 +9,7 @@
 
 /* A gateway gives orders only to an operator whose report has this number. Raise it whenever either program
  * would misread what the other writes. */
-enum { PROTOCOL = 1 };
+enum { PROTOCOL = 2 };
 #define APPLY_CRDS "run `muster manifests crds | kubectl apply --server-side -f -`"
 #define REINSTALL                                                                                        \
     "run `muster cluster add NAME --kubeconfig ADMIN --install --replace --image IMAGE` with the flags " \
@@ -27,6 +27,7 @@ struct orders {
     json_t *limits;        /* This lists each role's own `parallelism`, which grants have replaced. */
     json_t *kept;          /* While the job is paused, this lists how many pods of each role may finish. */
     json_t *carried;       /* This is the status of the attempt before. */
+    json_t *profiles;      /* The job's pods get these. See api/render/profile.h. */
     bool has_companions;   /* Objects that the job needs were made a moment before it. */
     json_t *copies;        /* These are the copies that it uses, as {owner} by KIND/NAME. */
     bool save_tails;       /* The gateway does not yet have all of its pods' logs. */

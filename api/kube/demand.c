@@ -8,6 +8,7 @@ static void read_containers(struct demand *demand, json_t *containers, bool init
         container->type = !init                                      ? CONTAINER_MAIN
                           : tree_is(item, "restartPolicy", "Always") ? CONTAINER_SIDECAR
                                                                      : CONTAINER_INIT;
+        container->has_claims = json_array_size(tree_get(item, "resources.claims")) > 0;
         resources_read(&container->requests, tree_get(item, "resources.requests"));
         resources_read(&container->limits, tree_get(item, "resources.limits"));
         /* This happens before a LimitRange has its say. */

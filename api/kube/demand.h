@@ -6,6 +6,7 @@
 
 struct container_demand {
     enum { CONTAINER_MAIN, CONTAINER_INIT, CONTAINER_SIDECAR } type;
+    bool has_claims; /* The container uses devices that its pod claims. */
     struct resources requests, limits;
 };
 

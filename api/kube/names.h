@@ -35,7 +35,8 @@
 #define ANNOTATION_AFTER "muster.dev/after"
 #define ANNOTATION_RUN_TIME "muster.dev/run-time"
 #define ANNOTATION_STALL "muster.dev/stall-after"
-#define ANNOTATION_CODE "muster.dev/code" /* This is the digest of an uploaded archive. */
+#define ANNOTATION_PROFILE "muster.dev/profile" /* A pod has here the profiles that it got, with commas. */
+#define ANNOTATION_CODE "muster.dev/code"       /* This is the digest of an uploaded archive. */
 /* A Secret that has this goes with the last job that names it. */
 #define ANNOTATION_TEMPORARY "muster.dev/temporary"
 /* A gateway shows this on a companion whose change a cluster refuses. */

@@ -8,6 +8,7 @@
 #include "api/kube/names.h"
 #include "api/kube/patch.h"
 #include "api/kube/quantity.h"
+#include "api/objects/profile.h"
 #include "api/render/code.h"
 #include "api/schema/schema.h"
 #include "base/crypto/crypto.h"
@@ -197,6 +198,8 @@ json_t *companion_read(const json_t *document, const char *asked, const char *ho
     if (tree_text(object, COMPUTE_DOMAIN_TEMPLATE) &&
         !name_is_valid(tree_text(object, COMPUTE_DOMAIN_TEMPLATE), NAME_SUBDOMAIN))
         findings_error(findings, COMPUTE_DOMAIN_TEMPLATE, "must be %s", name_rule_text(NAME_SUBDOMAIN));
+    if (text_equal(kind->name, KIND_PROFILE))
+        profile_check(object, findings);
     if (text_equal(kind->name, KIND_SECRET))
         size = read_secret(object, findings);
     if (text_equal(kind->name, "ConfigMap"))

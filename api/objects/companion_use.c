@@ -3,6 +3,7 @@
 #include "api/kube/names.h"
 #include "api/kube/patch.h"
 #include "api/objects/companion.h"
+#include "api/objects/profile.h"
 #include "api/render/render.h"
 
 #define EDITION_MARK ".muster-"
@@ -15,7 +16,7 @@ struct choice {
 json_t *companion_facts(const json_t *object)
 {
     return json_pack(
-        "{s:O*,s:O*,s:O*,s:O*}", "devices",
+        "{s:o*,s:O*,s:O*,s:O*,s:O*}", "profile", profile_of(object), "devices",
         tree_is(object, "kind", KIND_CLAIM_TEMPLATE) ? tree_get(object, "spec.spec.devices") : NULL,
         "selector", tree_is(object, "kind", "Service") ? tree_get(object, "spec.selector") : NULL,
         "pullSecrets", tree_get(object, "imagePullSecrets"), "claimTemplate",

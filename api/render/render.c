@@ -6,6 +6,7 @@
 #include "api/kube/demand.h"
 #include "api/kube/names.h"
 #include "api/render/fence.h"
+#include "api/render/profile.h"
 #include "api/render/tpu.h"
 
 #define REQUIRED_TERMS \
@@ -205,6 +206,7 @@ json_t *render_pod(const struct render *render, int role, int index, const struc
     if (unpacker)
         tree_set(unpacker, "image", json_string(render->images.muster));
     join_pod_group(render, pod);
+    profile_wire(job, role, pod);
     json_object_del(tree_get(pod, "spec.nodeSelector"), LABEL_DEVICE_MODEL);
     if (place)
         tree_set_entry(pod, "metadata.annotations", ANNOTATION_NODE, place->node);

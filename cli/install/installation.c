@@ -68,7 +68,8 @@ static json_t *new_crd(const char *group, const char *kind, const char *plural, 
 /* Returns whether jobs of `kind` name objects of the `other` kind. */
 static bool goes_with(const struct kind *kind, const struct companion_kind *other)
 {
-    return other->is_definition && text_equal(other->api_version, kind->api_version);
+    return other->is_definition && text_equal(other->api_version, kind->api_version) &&
+           kind != &kind_musterjob;
 }
 
 static void add_served_crd(json_t *objects, const struct kind *kind)

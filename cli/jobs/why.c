@@ -22,6 +22,8 @@ static int run(const struct invocation *invocation)
                    tree_text(job, tree_is(job, "reason", "Preempted") ? "message" : "line.message"));
     else if (in_table)
         print_line(stdout, "It is in no line: %s", tree_text(job, "message"));
+    if (tree_get(job, "profile"))
+        print_line(stdout, "Its pods get profile %s", tree_text(job, "profile"));
     if (tree_get(job, "growth"))
         print_line(stdout, "It cannot grow now: %s", tree_text(job, "growth.message"));
     if (tree_text(job, "estimatedStart"))

@@ -52,14 +52,40 @@ static void read_flavor(struct translation *all, struct kueue_item *item)
 
     labels_read(&labels, tree_get(spec, "nodeLabels"));
     const char *key = node_model_label(&labels), *model = key ? labels_get(&labels, key) : "";
-    TREE_EACH_FIELD(label, tree_get(spec, "nodeLabels"))
-        if (!text_equal(label.key, key))
-            findings_warn(
-                &item->findings, FORMAT("spec.nodeLabels.%s", label.key),
-                "has no effect: a queue's quota holds on any node; give the jobs a nodeSelector instead");
+    if (labels.count || json_array_size(tree_get(spec, "tolerations"))) {
+        item->definition =
+            json_pack("{s:s,s:s,s:{s:o},s:{s:s,s:O*}}", "apiVersion", MUSTER_API_VERSION, "kind",
+                      KIND_PROFILE, "metadata", "name", tree_format("flavor-%s", name_of(item)), "spec",
+                      "when", "Asked", "nodeSelector", tree_get(spec, "nodeLabels"));
+        tree_copy(item->definition, "spec.pod.spec.tolerations", spec, "tolerations");
+    }
     tree_set_entry(all->models, "", name_of(item), model);
     item->outcome = *model ? xasprintf("became the model %s, in its queues' modelCaps", model)
                            : xstrdup("became part of its queues' totals");
+    if (item->definition)
+        text_replace(&item->outcome, FORMAT("%s, and profile flavor-%s", item->outcome, name_of(item)));
+}
+
+/* A flavor's tolerations may open nodes that are set aside, so only its queues' namespaces get them. */
+static void share_flavors(const struct translation *all, const json_t *spec, json_t *namespaces)
+{
+    TREE_EACH(group, tree_get(spec, "resourceGroups"))
+        TREE_EACH(flavor, tree_get(group, "flavors"))
+            ARRAY_EACH(item, all->items, all->count) {
+                json_t *profile = tree_get(item->definition, "spec");
+
+                if (!tree_is(item->definition, "kind", KIND_PROFILE) ||
+                    !tree_is(flavor, "name", name_of(item)))
+                    continue;
+                bool is_for_all =
+                    !namespaces || (!tree_get(profile, "when") && !tree_get(profile, "namespaces"));
+                json_object_del(profile, "when");
+                TREE_EACH(name, namespaces)
+                    if (!tree_has_text(tree_get(profile, "namespaces"), json_string_value(name)))
+                        json_array_append(tree_array(profile, "namespaces"), name);
+                if (is_for_all)
+                    json_object_del(profile, "namespaces");
+            }
 }
 
 /* Kueue lets a cohort have the name of a ClusterQueue. */
@@ -202,8 +228,10 @@ static void read_queue(struct translation *all, struct kueue_item *item, bool is
     int64_t weight;
 
     read_quotas(all, item, spec, queue);
-    if (!is_cohort)
+    if (!is_cohort) {
         read_namespaces(all, item, tree_get(spec, "namespaceSelector"), settings);
+        share_flavors(all, spec, tree_get(settings, "namespaces"));
+    }
     if (quantity_parse(tree_text(spec, "fairSharing.weight"), &weight)) {
         tree_set(
             settings, "weight",

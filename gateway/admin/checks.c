@@ -1,5 +1,6 @@
 /* Settings that are valid, and are likely to be mistakes. */
 #include "api/schema/schema.h"
+#include "clusters/capacity/rules/profiles.h"
 #include "gateway/admin/turn.h"
 
 /* The names that any cluster has, or that any pool could add; NULL until a cluster has reported. */
@@ -81,6 +82,53 @@ static void check_team(struct admin *admin, const char *team, json_t *checks)
     }
 }
 
+/* Returns the example profile for machines with a fast network, or NULL for any others. */
+static const char *find_example(const struct node_class *class)
+{
+    enum { GPUS_OF_A_WHOLE_MACHINE = 8 };
+    static const char *const by_model[][2] = {{"nvidia-h100-80gb", "gke-a3-high"},
+                                              {"nvidia-h100-mega-80gb", "gke-a3-mega"},
+                                              {"nvidia-h200-141gb", "gke-a3-ultra"},
+                                              {"nvidia-b200", "gke-a4"}};
+    int64_t gpus = resources_accelerators(&class->allocatable) / QUANTITY_ONE;
+
+    for (size_t i = 0; i < ARRAY_LEN(by_model) && gpus >= GPUS_OF_A_WHOLE_MACHINE; i++)
+        if (text_equal(class->model, by_model[i][0]))
+            return by_model[i][1];
+    ARRAY_EACH(amount, class->allocatable.items, gpus ? class->allocatable.count : 0) {
+        if (text_equal(amount->name, "vpc.amazonaws.com/efa"))
+            return "efa";
+        if (text_starts(amount->name, "rdma/") || text_equal(amount->name, "nvidia.com/roce_gdr"))
+            return "infiniband";
+    }
+    return NULL;
+}
+
+/* A profile that gives containers nothing, such as a flavor's, is not about the network. */
+static void check_profiles(struct candidate *candidate, json_t *checks)
+{
+    const struct snapshot *snapshot = candidate_snapshot(candidate);
+    json_auto_t *profiles = profiles_all(snapshot->companions);
+    json_auto_t *told = json_object();
+
+    for (size_t i = 0; i < snapshot->class_count; i++) {
+        const struct node_class *class = snapshot->classes[i];
+        const char *example = find_example(class);
+
+        TREE_EACH(profile, profiles)
+            if (tree_get(profile, "container") && profile_selects(profile, class))
+                example = NULL;
+        if (!example || json_object_get(told, class->pool))
+            continue;
+        json_object_set_new(told, class->pool, json_true());
+        checkup_warn(
+            checks, "profiles",
+            "pool %s of cluster %s has a fast network and no profile, so a plain job does not use it; "
+            "start from examples/profiles/%s.yaml, and run `muster profile apply`",
+            class->pool, candidate_facts(candidate)->name, example);
+    }
+}
+
 json_t *admin_check_settings(struct admin *admin, const struct caller *caller)
 {
     json_auto_t *known = survey(admin->uses.scheduler);
@@ -105,6 +153,8 @@ json_t *admin_check_settings(struct admin *admin, const struct caller *caller)
     }
     if (!json_array_size(checks))
         checkup_add(checks, "queues", NULL, "all that they name exists");
+    for (size_t i = 0; scheduler_cluster_at(admin->uses.scheduler, i); i++)
+        check_profiles(scheduler_cluster_at(admin->uses.scheduler, i), checks);
     const char *blob_failure = logs_standing(admin->uses.logs).failure;
     if (blob_failure)
         checkup_add(checks, "blobs",

@@ -21,7 +21,7 @@ struct preemption_check {
     char *key; /* This is the key of the check's remote job, and NULL until that is being made. */
     struct delivery *delivery; /* This is set while companions are being delivered. */
     bool delivered;
-    json_t *copy_names;
+    json_t *copy_names, *profiles;
     struct kube_call *call;
     struct timer *end;
     bool answered;
@@ -61,6 +61,7 @@ static void end(void *context)
         member_sweep_soon(member);
     timer_free(check->end);
     json_decref(check->copy_names);
+    json_decref(check->profiles);
     char *strings[] = {check->cluster, check->key, check->reason, check->message};
     for (size_t i = 0; i < ARRAY_LEN(strings); i++)
         free(strings[i]);
@@ -95,9 +96,11 @@ static void ask(struct preemption_check *check, const struct member *member, str
 
     crypto_random_text(suffix, SUFFIX_LENGTH);
     check->key = xasprintf("%s/check-%s", job->namespace, suffix);
-    requests_prepare(
-        check->dispatch, job, check->copy_names,
-        &(struct orders){.check = name, .replaces = replaces, .has_companions = check->delivered});
+    requests_prepare(check->dispatch, job, check->copy_names,
+                     &(struct orders){.check = name,
+                                      .profiles = check->profiles,
+                                      .replaces = replaces,
+                                      .has_companions = check->delivered});
     tree_set(object, "metadata.name", tree_format("check-%s", suffix));
     tree_set(object, "spec.suspend", json_true());
     check->call = kube_start(
@@ -163,6 +166,7 @@ void check_begin(struct dispatch *dispatch, const struct decision *decision)
         .dispatch = dispatch,
         .queue = decision->verb == DECIDE_CHECK ? workload_view(decision->workload).queue : NULL,
         .cluster = xstrdup(candidate_facts(decision->candidate)->name),
+        .profiles = decision->fit ? json_incref(decision->fit->profiles) : NULL,
         .end = timer_new(dispatch->uses.loop, end, check),
         .reason = xstrdup("CheckUnanswered"),
         .message = xstrdup("its operator gave no answer in time")};

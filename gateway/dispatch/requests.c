@@ -2,6 +2,7 @@
  * it. */
 #include "api/job/references.h"
 #include "api/kube/names.h"
+#include "api/objects/profile.h"
 #include "api/render/code.h"
 #include "base/telemetry/log.h"
 #include "gateway/dispatch/attempt.h"
@@ -119,6 +120,9 @@ static void prepare_attempt(struct job *job, const struct attempt *attempt, cons
 {
     autofree char *nodes = allocation_describe_nodes(attempt->allocation);
     autofree char *code = xstrdup(job_annotation(job, ANNOTATION_CODE));
+    const char *names = allocation_view(attempt->allocation).profiles;
+    json_auto_t *profiles =
+        names ? profiles_named(companions_catalog(attempt->dispatch->uses.companions), names) : NULL;
     json_auto_t *limits =
         allocation_view(attempt->allocation).flexible ? limits_of(attempt->allocation) : NULL;
 
@@ -129,6 +133,7 @@ static void prepare_attempt(struct job *job, const struct attempt *attempt, cons
                                       .preferred = attempt->preferred,
                                       .nodes = nodes,
                                       .limits = limits,
+                                      .profiles = profiles,
                                       .carried = row->status.tree,
                                       .has_companions = attempt->delivered,
                                       .copies = attempt->copies,

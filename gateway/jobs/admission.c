@@ -2,6 +2,7 @@
 #include "api/check/pod_security.h"
 #include "api/job/references.h"
 #include "api/kube/names.h"
+#include "api/objects/profile.h"
 #include "api/schema/schema.h"
 #include "gateway/jobs/service.h"
 
@@ -105,6 +106,10 @@ void admission_check(const struct jobs *jobs, const struct job *job, const char 
                             "name a Secret of your own, or pass your value with `muster run --secret`",
                             findings);
     check_queue(jobs, job, findings);
+    autofree char *no_profile = NULL;
+    if (!profile_may_be_asked_for(companions_catalog(jobs->uses.companions), job->namespace,
+                                  job_annotation(job, ANNOTATION_PROFILE), &no_profile))
+        findings_error(findings, "metadata.annotations." ANNOTATION_PROFILE, "%s", no_profile);
     pod_security_enforce(job, json_object_get(jobs->grants, job->namespace), findings);
 }
 

@@ -2,6 +2,7 @@
 #include "api/check/grants.h"
 #include "api/kube/names.h"
 #include "api/kube/patch.h"
+#include "api/objects/profile.h"
 #include "gateway/jobs/service.h"
 
 enum { MOST_IN_NAMESPACE = 2000, MOST_BYTES_IN_NAMESPACE = 64 << 20 };
@@ -159,6 +160,24 @@ json_t *jobs_name_companions(const struct jobs *jobs, const struct caller *calle
                                      "namespace", everywhere ? "" : own.key, "name",
                                      strchr(each.key, '/') + 1, "cluster", tree_get(each.value, "home"),
                                      "refused", json_object_get(refused, each.key)));
+    }
+    return items;
+}
+
+json_t *jobs_list_profiles(const struct jobs *jobs, const struct caller *caller)
+{
+    json_auto_t *all = profiles_all(companions_catalog(jobs->uses.companions));
+    json_t *items = json_array();
+
+    TREE_EACH(profile, all) {
+        json_auto_t *shown = json_copy(profile);
+
+        json_object_del(shown, "namespaces");
+        TREE_EACH(namespace, tree_get(profile, "namespaces"))
+            if (caller_sees(caller, json_string_value(namespace)))
+                json_array_append(tree_array(shown, "namespaces"), namespace);
+        if (tree_get(shown, "namespaces") || !json_array_size(tree_get(profile, "namespaces")))
+            json_array_append(items, shown);
     }
     return items;
 }

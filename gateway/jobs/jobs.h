@@ -174,6 +174,8 @@ json_t *jobs_warnings(const struct jobs *jobs, const struct job_row *job);
 bool jobs_has_companion(const struct jobs *jobs, const char *namespace, const char *key);
 /* Returns [{kind, namespace, name, cluster?, refused?}]. */
 json_t *jobs_name_companions(const struct jobs *jobs, const struct caller *caller, const char *namespace);
+/* Each profile has only those of its `namespaces` that the caller may see. */
+json_t *jobs_list_profiles(const struct jobs *jobs, const struct caller *caller);
 /* Returns NULL, with a problem, if the caller may bring no code to that namespace. */
 struct companions *jobs_code_store(const struct jobs *jobs, const struct caller *caller,
                                    const char *namespace, struct problem *problem);
@@ -315,7 +317,8 @@ struct tunnel_target {
     const char *cluster, *namespace, *pod, *subresource;
     const char *job_id;
     const char *method, *query, *upgrade;
-    const char *summary; /* The audit log gets this. */
+    const char *container; /* The query names this too. It may be NULL. */
+    const char *summary;   /* The audit log gets this. */
 };
 
 struct tunnel_handlers {

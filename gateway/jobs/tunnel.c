@@ -1,4 +1,5 @@
 /* Shells and forwarded ports. The gateway checks who asks and records it, and then only passes bytes on. */
+#include "api/objects/profile.h"
 #include "gateway/jobs/service.h"
 
 struct tunnel {
@@ -6,7 +7,7 @@ struct tunnel {
     const struct tunnel_handlers *handlers; /* A cancelled tunnel has none. */
     void *context;
     char *cluster, *path, *upgrade;
-    const char *method;
+    const char *method, *container;
     struct kube_call *call;
     struct timer *refusal;
     struct problem problem;
@@ -116,6 +117,10 @@ static void on_job(void *context, const struct store_result *result)
     if (job && !tunnel->is_admin)
         admission_check_secrets(tunnel->jobs, job, tunnel->audit.actor,
                                 "only they or an admin may enter its pods", &problem->findings);
+    if (job && !tunnel->is_admin && tunnel->container && job_row_profiles(result->job) &&
+        !profile_job_has_container(job, tunnel->container))
+        findings_error(&problem->findings, "container",
+                       "is none of the job's own, and only an admin may enter a profile's; name another");
     if (job && problem_check(problem, PROBLEM_FORBIDDEN) &&
         (tunnel->is_admin || tunnel->only_forwards || admission_check_entry(tunnel->jobs, job, problem))) {
         store_add_audit(tunnel->jobs->uses.store, &tunnel->audit, on_recorded, tunnel);
@@ -147,6 +152,7 @@ struct tunnel *jobs_open_tunnel(struct jobs *jobs, struct actor actor, const str
         .subject = arena_text(arena, target->job_id),
         .detail = arena_text(arena, FORMAT("%s/%s on %s: %.200s", target->namespace, target->pod,
                                            target->cluster, target->summary))};
+    tunnel->container = target->container && *target->container ? arena_text(arena, target->container) : NULL;
     tunnel->is_admin = actor.caller->access == ACCESS_ADMIN;
     tunnel->only_forwards = text_equal(target->subresource, "portforward");
     tunnel->in_store = caller_has_role(actor.caller, ACCESS_USER, &tunnel->problem) &&

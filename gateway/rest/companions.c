@@ -14,11 +14,21 @@ void route_list_companions(struct request *request)
                                               request_query(request, "namespace"))));
 }
 
+void route_list_profiles(struct request *request)
+{
+    reply_json(request, 200,
+               json_pack("{s:o}", "items",
+                         jobs_list_profiles(request_services(request)->jobs, request_caller(request))));
+}
+
 static bool plan_deletion(void *request, const json_t *current, const json_t *stored,
                           struct companion_command *command, struct problem *problem)
 {
     command->verb = COMPANION_DELETE;
     request_flag(request, "dryRun", &command->dry_run);
+    if (!current && !*companion_shown_namespace(request_query(request, "kind"), "any"))
+        return problem_set(problem, PROBLEM_NOT_FOUND, NULL, "there is no %s \"%.100s\"",
+                           request_query(request, "kind"), request_subject(request));
     return current ||
            problem_set(problem, PROBLEM_NOT_FOUND, NULL, "namespace %.63s has no %s \"%.100s\"",
                        namespace_of(request), request_query(request, "kind"), request_subject(request));

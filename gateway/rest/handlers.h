@@ -12,7 +12,8 @@ route_handler route_job_parts, route_job_pods;
 /* submit.c */
 route_handler route_submit, route_submit_file;
 /* companions.c */
-route_handler route_list_companions, route_delete_companion, route_offer_code, route_upload_code;
+route_handler route_list_companions, route_list_profiles, route_delete_companion, route_offer_code,
+    route_upload_code;
 /* commands.c */
 route_handler route_move, route_cancel, route_suspend, route_resume, route_scale, route_delete_job;
 /* clusters.c */

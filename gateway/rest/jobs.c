@@ -45,6 +45,7 @@ static void on_why(void *request, const struct problem *problem, const struct jo
     if (jobs_explain_size(jobs, result->job, &size))
         tree_set(view, "growth",
                  json_pack("{s:s,s:o}", "reason", size.reason, "message", tree_string(size.message)));
+    tree_set(view, "profile", tree_string(result->job->cluster ? job_row_profiles(result->job) : NULL));
     tree_set(view, "clusters", jobs_verdicts(jobs, result->job));
     tree_set(view, "failure", failure_view(result->logs, result->log_count));
     reply_json(request, 200, view);

@@ -48,6 +48,7 @@ static const struct route routes[] = {
     {"POST", "/v1/files", route_submit_file, ACCESS_USER, "namespace dryRun forJobs ", BODY_SELF_CHARGED},
     {"GET", "/v1/companions", route_list_companions, ACCESS_VIEWER, "namespace "},
     {"DELETE", "/v1/companions/*", route_delete_companion, ACCESS_USER, "namespace kind dryRun "},
+    {"GET", "/v1/profiles", route_list_profiles, ACCESS_VIEWER},
     {"POST", "/v1/code", route_offer_code, ACCESS_USER, "namespace "},
     {"PUT", "/v1/code/parts/*", route_upload_code, ACCESS_USER, "namespace ", BODY_SELF_CHARGED},
     {"GET", "/v1/events", route_events, ACCESS_VIEWER, "after namespace "},

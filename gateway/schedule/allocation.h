@@ -12,7 +12,8 @@ struct workload;
 struct allocation_view {
     const char *namespace;
     const struct queue *queue;
-    const char *choice; /* The placement counts on these node groups, until a report shows it. */
+    const char *choice;   /* The placement counts on these node groups, until a report shows it. */
+    const char *profiles; /* The job's pods get those of these names, unless this is NULL. */
     int role_count;
     int revision;          /* This rises whenever allocation_describe would give something else. */
     bool flexible;         /* The job may run more pods than its gang, so each role has a grant. */

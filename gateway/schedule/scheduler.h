@@ -28,7 +28,7 @@ struct decision {
     struct workload *workload;
     struct candidate *candidate;
 
-    /* A placement has these. */
+    /* A placement has these, and a check has the fit. */
     const struct fit *fit;
     bool preempted_others, backfills;
 

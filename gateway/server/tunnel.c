@@ -129,6 +129,7 @@ void reply_tunnel(struct request *request, struct tunnel_target target, const ch
     for (const struct evkeyval *pair = request->query.tqh_first; pair; pair = pair->next.tqe_next)
         if (text_index(pair->key, passed, ARRAY_LEN(passed)) >= 0)
             url_add_query(&query, pair->key, pair->value);
+    target.container = container;
     target.method = request_method(request);
     target.query = text_get(&query);
     target.upgrade = upgrade.data;

@@ -10,7 +10,7 @@
  * @typedef {{id: string, name: string, namespace: string, kind: string, queue: string, state: string, reason: string,
  *   message: string, cluster: string | null, attempt: number, priority: number, gpus: number, restarts: number,
  *   roles: Role[], warnings: Finding[], createdAt: string, finishedAt: string | null, clusters: Verdict[],
- *   estimatedStart: string | null, submitter: string | null,
+ *   estimatedStart: string | null, submitter: string | null, profile?: string,
  *   growth?: {message: string}, line?: {position: number, waiting: number}, failure?: LastWords & {others?: LastWords[]}}} Job
  * @typedef {{pod: string, node: string | null, container: string, exitCode: number | null, lines: string[]}} LastWords
  * @typedef {{name: string, groupOf?: string, container?: string, containers: string[], initContainers: string[],

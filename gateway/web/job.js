@@ -29,6 +29,7 @@ function standing(job) {
   return [
     h("p", {}, badge(job.state), job.cluster && ` on ${job.cluster}`, ` · ${job.message}`),
     job.line && h("p", {}, `Number ${job.line.position} of ${job.line.waiting} waiting in its queue.`),
+    job.profile && h("p", {}, `Its pods get profile ${job.profile}.`),
     job.growth && h("p", { class: "warn" }, `It cannot grow now: ${job.growth.message}.`),
     job.submitter &&
       h(

@@ -91,8 +91,8 @@ static const struct dry_run *ask(struct record *record, const json_t *object, in
 {
     struct cache *cache = record->cache;
     const struct job *job = record->parsed.job;
-    json_auto_t *subject = json_pack("[s,s,s,O]", job->namespace, job->origin->name, job->roles[role].title,
-                                     job->roles[role].template);
+    json_auto_t *subject = json_pack("[s,s,s,O,O*]", job->namespace, job->origin->name,
+                                     job->roles[role].title, job->roles[role].template, job->profiles);
     autofree char *text = tree_dump(subject);
     struct digest key = crypto_sha256_text(text);
     int64_t oldest = record->in_flight.dry_run.asked_at -

@@ -46,6 +46,7 @@ static void drop_job(struct record *record)
 {
     job_destroy(record->parsed.job);
     record->parsed.job = NULL;
+    record->parsed.gang.profiles.chosen = NULL;
     record->parsed.generation = record->parsed.packed_generation = 0;
     if (!record->in_flight.plan.hold_count)
         gang_clear(&record->parsed.gang);
@@ -151,6 +152,7 @@ void record_read_job(struct record *record, const json_t *object, const json_t *
         return;
 
     job->suspend |= orders.check != NULL;
+    job->profiles = json_incref(orders.profiles);
     autofree int *sizes = job_sizes(job);
     json_auto_t *gang = gang_describe_own(job, sizes, record->uid);
     job_destroy(record->parsed.job);
@@ -158,6 +160,7 @@ void record_read_job(struct record *record, const json_t *object, const json_t *
     outline_roles(record);
     gang_clear(&record->parsed.gang);
     gang_read(&record->parsed.gang, gang);
+    record->parsed.gang.profiles.chosen = job->profiles;
 }
 
 void record_request_ended(struct record *record)

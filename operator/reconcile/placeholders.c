@@ -36,12 +36,14 @@ static void ask_as_admitted(const struct pass *pass, int role, json_t *pod)
     const struct gang_role *own = &pass->input->gang->roles[role];
     struct demand_defaults defaults =
         snapshot_defaults(pass->input->snapshot, pass->job->namespace, own->runtime_class);
+    demand_auto demand = {0};
     resources_auto more = {0};
     resources_auto total = {0};
 
     resources_read(&more, tree_get(pass->status->roles[role].pod_changes, "requests"));
     defaults.overhead = &(struct resources){0};
-    demand_total(&own->demand, defaults, &total, NULL);
+    demand_read(&demand, tree_get(pod, "spec"));
+    demand_total(&demand, defaults, &total, NULL);
     resources_add(&total, &more, 1);
     for (size_t i = 0; i < ARRAY_LEN(names) && !tree_get(pod, "spec.resources.limits"); i++)
         if (resources_get(&more, names[i]) > 0)

@@ -57,3 +57,11 @@ const struct status *job_row_status(const struct job_row *row)
 
     return row->status.read ? row->status.read : &none;
 }
+
+const char *job_row_profiles(const struct job_row *row)
+{
+    TREE_EACH(verdict, row->verdicts)
+        if (tree_true(verdict, "chosen"))
+            return tree_text(verdict, "profile");
+    return NULL;
+}

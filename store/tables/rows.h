@@ -73,6 +73,8 @@ struct job_row {
 
 /* Returns an empty status for a job that has none. */
 const struct status *job_row_status(const struct job_row *row);
+/* Returns the names of the profiles of the job's last attempt, or NULL. The row must have its verdicts. */
+const char *job_row_profiles(const struct job_row *row);
 /* Returns the normal form at the job's present sizes, or NULL if the row lacks it or it is unreadable. */
 struct job *job_of_row(const struct job_row *row);
 

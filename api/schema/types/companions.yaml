@@ -55,3 +55,24 @@ ComputeDomain: {$include: Companion, spec!: ComputeDomainSpec}
 ComputeDomainSpec: {channel!: ComputeDomainChannel, numNodes: int(0..2147483647)}
 ComputeDomainChannel: {resourceClaimTemplate!: ComputeDomainTemplate, allocationMode: enum(Single|All)}
 ComputeDomainTemplate: {name!: string}
+Profile: {$include: Companion, spec!: ProfileSpec}
+ProfileSpec:
+  nodeSelector: "{}string"
+  namespaces: "[]string"
+  when: enum(Always|MultiNode|Asked)
+  pod: ProfilePod
+  container: ProfileContainer
+ProfilePod: {metadata: ProfileMeta, spec: ProfilePodSpec}
+ProfileMeta: {labels: "{}string", annotations: "{}string"}
+ProfilePodSpec:
+  containers: "[]Container"
+  initContainers: "[]Container"
+  volumes: "[]Volume"
+  tolerations: "[]Toleration"
+  imagePullSecrets: "[]Reference"
+  hostNetwork: bool
+  hostIPC: bool
+  dnsPolicy: enum(ClusterFirst|ClusterFirstWithHostNet|Default|None)
+  nodeSelector: refuse(a profile has its own; move it to spec.nodeSelector)
+ProfileContainer: {env: "[]Variable", volumeMounts: "[]Mount", securityContext: ContainerSecurity, resources: ProfileResources}
+ProfileResources: {limits: "{}quantity", requests: "{}quantity"}

@@ -53,6 +53,7 @@ Orders:
   saveTails: bool
   check: string
   replaces: bool
+  profiles: "[]object"
 OrderedCopy: {owner: string}
 Origin: {apiVersion!: string, kind!: string}
 Role:

@@ -75,5 +75,5 @@ NamespaceSelector: {matchLabels: "{}string", matchExpressions: "[]NodeRequiremen
 ResourceFlavorSpec:
   nodeLabels: "{}string"
   nodeTaints: ignore(each node's own taints decide)
-  tolerations: ignore(Muster adds no toleration to a pod; put it in the jobs)
+  tolerations: "[]Toleration"
   topologyName: ignore(the levels are the operator's topologyLevels)

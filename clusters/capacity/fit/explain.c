@@ -1,5 +1,6 @@
 /* This says why a gang does not fit, by the one fact that decides it, with its numbers. */
 #include "clusters/capacity/fit/fit.h"
+#include "clusters/capacity/rules/profiles.h"
 
 struct shortage_survey {
     const struct snapshot *snapshot;
@@ -215,8 +216,8 @@ static bool explain_topology(struct refusal *refusal, const struct gang *gang, b
     return first || gang->topology.required;
 }
 
-void fit_explain(struct refusal *refusal, const struct snapshot *snapshot, const struct gang *gang,
-                 const char *pool)
+static void explain_as_chosen(struct refusal *refusal, const struct snapshot *snapshot,
+                              const struct gang *gang, const char *pool)
 {
     struct admitted_pod *pods = admission_pods(snapshot, gang);
     autofree int *counts = xcalloc((size_t)gang->role_count, sizeof *counts);
@@ -244,4 +245,51 @@ void fit_explain(struct refusal *refusal, const struct snapshot *snapshot, const
     if (!explain_topology(refusal, gang, keeps_to_model))
         refusal_set(refusal, "NoRoom", "has room for each role, but not for the whole gang%s",
                     keeps_to_model ? " on one GPU model" : " at once");
+}
+
+/* Returns whether the gang's choice of profiles leaves each role a node that would be large enough without
+ * them. */
+static bool has_suitable_nodes(const struct snapshot *snapshot, const struct gang *gang, const char *pool)
+{
+    struct admitted_pod *pods = admission_pods(snapshot, gang);
+    bool suitable = true;
+
+    for (int role = 0; role < gang->role_count && suitable; role++) {
+        resources_auto bare = {0};
+
+        demand_total(&gang->roles[role].demand, (struct demand_defaults){0}, &bare, NULL);
+        suitable = !gang->roles[role].count || !pods[role].profiles.chosen;
+        for (size_t i = 0; i < snapshot->group_count && !suitable; i++) {
+            const struct node_class *class = snapshot->groups[i]->class;
+
+            suitable = (!pool || text_equal(class->pool, pool)) &&
+                       admission_slots(&class->allocatable, &bare) &&
+                       admission_exclusion(snapshot, &pods[role], class, NULL) != NOT_SELECTED;
+        }
+    }
+    admission_pods_free(pods, gang->role_count);
+    return suitable;
+}
+
+void fit_explain(struct refusal *refusal, const struct snapshot *snapshot, const struct gang *gang,
+                 const char *pool)
+{
+    json_auto_t *offered = gang->profiles.chosen ? NULL : profiles_offered(snapshot->companions, gang);
+    json_auto_t *choices = offered ? profiles_choices(snapshot, gang, offered, pool) : NULL;
+    struct gang own = *gang;
+    bool found = false;
+
+    own.profiles.offered = offered;
+    TREE_EACH(choice, choices) {
+        own.profiles.chosen = choice;
+        found = has_suitable_nodes(snapshot, &own, pool);
+        if (found)
+            break;
+    }
+    /* If no node would do, profiles are not the cause, unless the job asks for one. */
+    explain_as_chosen(refusal, snapshot, found || (offered && gang->profiles.asked) ? &own : gang, pool);
+    autofree char *names =
+        found && json_array_size(own.profiles.chosen) ? profile_names(own.profiles.chosen) : NULL;
+    if (names)
+        refusal_set(refusal, refusal->reason, "%s, with profile %s", refusal->message, names);
 }

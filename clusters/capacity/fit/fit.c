@@ -3,6 +3,7 @@
 #include "clusters/capacity/fit/fit.h"
 
 #include "clusters/capacity/fit/pack.h"
+#include "clusters/capacity/rules/profiles.h"
 
 #include <math.h>
 
@@ -292,8 +293,8 @@ static void limit_extras(const struct fit_search *search, int *extras)
     }
 }
 
-bool fit_gang(struct fit *fit, const struct snapshot *snapshot, const struct gang *gang,
-              const struct fit_options *options)
+static bool fit_as_chosen(struct fit *fit, const struct snapshot *snapshot, const struct gang *gang,
+                          const struct fit_options *options)
 {
     autofree int *counts = xcalloc((size_t)gang->role_count, sizeof *counts);
     autofree int *extras = xcalloc((size_t)gang->role_count, sizeof *extras);
@@ -330,5 +331,27 @@ bool fit_gang(struct fit *fit, const struct snapshot *snapshot, const struct gan
     fit->unproven = text_or(fit->unproven, fit_doubt(snapshot, gang, pods));
     fit->pods = pods;
     fit->role_count = gang->role_count;
+    fit->profiles = json_array_size(gang->profiles.chosen) ? json_incref(gang->profiles.chosen) : NULL;
+    return fit->ok;
+}
+
+bool fit_gang(struct fit *fit, const struct snapshot *snapshot, const struct gang *gang,
+              const struct fit_options *options)
+{
+    json_auto_t *offered = gang->profiles.chosen ? NULL : profiles_offered(snapshot->companions, gang);
+
+    if (!offered)
+        return fit_as_chosen(fit, snapshot, gang, options);
+    json_auto_t *choices = profiles_choices(snapshot, gang, offered, options->pool);
+    struct gang own = *gang;
+    own.profiles.offered = offered;
+    TREE_EACH(choice, choices) {
+        fit_auto other = {0};
+
+        own.profiles.chosen = choice;
+        fit_as_chosen(&other, snapshot, &own, options);
+        if (!TREE_INDEX(choice) || (other.ok && (!fit->ok || fit_compare(&other, fit) < 0)))
+            fit_swap(fit, &other);
+    }
     return fit->ok;
 }

@@ -24,6 +24,7 @@ struct fit {
     size_t spot_count;
     struct admitted_pod *pods; /* Each role has one. */
     int role_count;
+    json_t *profiles; /* The gang gets these, unless this is NULL. */
     int new_nodes;
     bool displaces;  /* The gang needs room that fillers have. */
     int on_suspects; /* This many pods are on suspect nodes. */

@@ -8,6 +8,7 @@ void fit_clear(struct fit *fit)
 {
     admission_pods_free(fit->pods, fit->role_count);
     free(fit->spots);
+    json_decref(fit->profiles);
     *fit = (struct fit){0};
 }
 

@@ -3,6 +3,7 @@
 #include "api/job/references.h"
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
+#include "api/render/profile.h"
 #include "api/render/tpu.h"
 #include "base/crypto/crypto.h"
 #include "clusters/capacity/model/gpu_sharing.h"
@@ -31,6 +32,9 @@ static bool is_intricate(const struct job *job, const json_t *spec)
             TREE_EACH(port, tree_get(container, "ports"))
                 if (tree_int(port, "hostPort", 0))
                     return true;
+    TREE_EACH(profile, job->profiles)
+        if (tree_true(profile, "pod.spec.hostNetwork"))
+            return true;
     return tree_true(spec, "hostNetwork") || selects_pods(spec) ||
            json_array_size(tree_get(job->options, "volumes")) ||
            json_array_size(tree_get(job->options, "claims"));
@@ -184,6 +188,10 @@ json_t *gang_describe_own(const struct job *job, const int *sizes, const char *u
         tree_set(role, "annotations", describe_switches(job->roles[i].template));
         json_array_append_new(tree_get(gang, "roles"), role);
     }
+    tree_set(gang, "profile", tree_string(job_annotation(job, ANNOTATION_PROFILE)));
+    ARRAY_EACH(role, job->roles, job->role_count)
+        if (role->resizable && role->max_replicas != 1)
+            tree_set(gang, "elastic", json_true());
     references_each(job, need, gang);
     if (text_equal(job_annotation(job, ANNOTATION_GROW_POOLS), "true"))
         tree_set(gang, "growsForExtras", json_true());
@@ -287,11 +295,18 @@ void gang_read(struct gang *gang, const json_t *description)
         role->has_previous_rules =
             TREE_INDEX(item) &&
             have_same_rules(pod, tree_get(json_array_get(roles, TREE_INDEX(item) - 1), "pod"));
+        role->has_accelerators = profile_pod_has_accelerators(pod);
+        gang->has_accelerators |= role->has_accelerators;
         demand_read(&role->demand, pod);
         node_rules_read(&role->rules, pod);
         read_constraints(role, item, gang->namespace);
         find_key(role, item, gang->namespace);
     }
+    int served = 0;
+    ARRAY_EACH(role, gang->roles, gang->role_count)
+        served += gang_role_takes_profiles(gang, role) ? role->count : 0;
+    gang->profiles = (struct gang_profiles){.asked = xstrdup(tree_text(description, "profile")),
+                                            .spans_nodes = served > 1 || tree_true(description, "elastic")};
     resources_read(&gang->objects, tree_get(description, "objects"));
     TREE_EACH_FIELD(kind, tree_get(description, "needs"))
         TREE_EACH_FIELD(name, kind.value)
@@ -313,6 +328,7 @@ void gang_clear(struct gang *gang)
     }
     free(gang->roles);
     free(gang->namespace);
+    free(gang->profiles.asked);
     free(gang->topology.required);
     free(gang->topology.preferred);
     resources_clear(&gang->objects);
@@ -327,6 +343,11 @@ bool gang_role_may_leave_unlisted(const struct gang_role *role, const char *reso
     return resource_is_extended(resource) && !resource_is_accelerator(resource) &&
            (gpu_is_sharing_term(resource) || (role->scheduler && !text_equal(role->scheduler, "volcano") &&
                                               !text_equal(role->scheduler, DEFAULT_COSCHEDULING_NAME)));
+}
+
+bool gang_role_takes_profiles(const struct gang *gang, const struct gang_role *role)
+{
+    return role->has_accelerators || !gang->has_accelerators;
 }
 
 bool gang_is_large(const struct gang *gang)

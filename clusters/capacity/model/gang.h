@@ -56,14 +56,26 @@ struct gang_role {
     struct topology topology;
     int slice_hosts;                 /* If the role selects a TPU slice of several hosts, it has this many. */
     const struct node_class *beside; /* A pod of the role is on this node already, unless this is NULL. */
+    bool has_accelerators;           /* Device claims count too, whatever they come to. */
     bool unmodelled;                 /* The role has constraints that this struct does not describe. */
     bool has_previous_rules; /* The role's `rules` and runtime class are those of the role before it. */
     bool unpinnable;         /* A pin would change what the role's constraints mean. */
 };
 
+/* See clusters/capacity/rules/profiles.h. */
+struct gang_profiles {
+    char *asked;      /* The job's annotation names this, unless it is NULL. */
+    bool spans_nodes; /* More than one pod that a profile would serve runs at once. */
+    /* The pods get the chosen ones, and keep to nodes for which none of the other offered ones is. Both lists
+     * are borrowed. While `chosen` is NULL, a fit tries each choice. */
+    json_t *offered, *chosen;
+};
+
 struct gang {
     char *namespace;
     struct topology topology;
+    struct gang_profiles profiles;
+    bool has_accelerators;
     bool grows_for_extras;
     bool roams; /* The gang's claims hold the same data in every cluster. */
     /* The gang's claims have been made already, so the claims of those names are its own. */
@@ -84,6 +96,7 @@ void gang_read(struct gang *gang, const json_t *description);
 void gang_clear(struct gang *gang);
 /* Returns whether the role's scheduler may find this resource on a node that does not list it. */
 bool gang_role_may_leave_unlisted(const struct gang_role *role, const char *resource);
+bool gang_role_takes_profiles(const struct gang *gang, const struct gang_role *role);
 /* A large gang has so many roles that they are packed by first fit. */
 bool gang_is_large(const struct gang *gang);
 /* Returns whether another pod's coming can make the gang fit. */

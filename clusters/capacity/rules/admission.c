@@ -6,6 +6,7 @@
 #include "clusters/capacity/model/devices.h"
 #include "clusters/capacity/model/fillers.h"
 #include "clusters/capacity/model/gpu_sharing.h"
+#include "clusters/capacity/rules/profiles.h"
 #include "clusters/capacity/rules/volumes.h"
 
 void refusal_set(struct refusal *refusal, const char *reason, const char *format, ...)
@@ -212,12 +213,19 @@ struct admitted_pod *admission_pods(const struct snapshot *snapshot, const struc
 
     for (int i = 0; i < gang->role_count; i++) {
         struct admitted_pod *pod = &pods[i];
+        demand_auto profiled = {0};
         resources_auto limits = {0};
         bool has_quota = namespace && namespace->quota_count;
 
         pod->role = &gang->roles[i];
         pod->runtime = snapshot_runtime(snapshot, pod->role->runtime_class);
-        demand_total(&pod->role->demand,
+        if (gang_role_takes_profiles(gang, pod->role))
+            pod->profiles = gang->profiles;
+        if (json_array_size(pod->profiles.chosen))
+            profiles_add_demand(&profiled, &pod->role->demand, pod->profiles.chosen);
+        TREE_EACH(profile, pod->profiles.chosen)
+            taints_read(&pod->added.tolerations, tree_get(profile, "pod.spec.tolerations"));
+        demand_total(profiled.count ? &profiled : &pod->role->demand,
                      snapshot_defaults(snapshot, gang->namespace, pod->role->runtime_class), &pod->requests,
                      has_quota ? &limits : NULL);
         add_changes(snapshot, pod, &limits);
@@ -304,6 +312,12 @@ bool admission_allows(const struct snapshot *snapshot, const struct gang *gang,
         refusal_set(refusal, "NoNamespace", "namespace %s does not exist", gang->namespace);
         return false;
     }
+    autofree char *no_profile = NULL;
+    if (snapshot->cluster && !gang->profiles.chosen &&
+        !profile_may_be_asked_for(snapshot->companions, gang->namespace, gang->profiles.asked, &no_profile)) {
+        refusal_set(refusal, "MissingObject", "%s", no_profile);
+        return false;
+    }
     for (int i = 0; i < gang->role_count; i++)
         if (gang->roles[i].runtime_class && !pods[i].runtime) {
             refusal_set(refusal, "MissingObject", "RuntimeClass %s does not exist",
@@ -383,7 +397,8 @@ static bool serves(const struct snapshot *snapshot, const struct admitted_pod *p
 enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct admitted_pod *pod,
                                    const struct node_class *class, char **why)
 {
-    if (!admission_selects(snapshot, pod, class, why) || !serves(snapshot, pod, class, why))
+    if (!admission_selects(snapshot, pod, class, why) || !serves(snapshot, pod, class, why) ||
+        (pod->profiles.chosen && !profiles_allow(&pod->profiles, class, why)))
         return NOT_SELECTED;
     if (class->state == NODE_NOT_READY || class->state == NODE_CORDONED) {
         const char *cordoned =
@@ -412,8 +427,9 @@ enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct
 
 bool admission_is_like_previous(const struct admitted_pod *pod)
 {
-    if (!pod->role->has_previous_rules || pod->volume_count || pod[-1].volume_count || pod->claimed.count ||
-        pod[-1].claimed.count || pod->requests.count != pod[-1].requests.count ||
+    if (!pod->role->has_previous_rules || pod->profiles.chosen != pod[-1].profiles.chosen ||
+        pod->volume_count || pod[-1].volume_count || pod->claimed.count || pod[-1].claimed.count ||
+        pod->requests.count != pod[-1].requests.count ||
         (pod->changes != pod[-1].changes && !json_equal(pod->changes, pod[-1].changes)))
         return false;
     /* Tolerations and devices go by which resources are asked for. */

@@ -19,7 +19,9 @@ struct admitted_volume {
 struct admitted_pod {
     const struct gang_role *role;
     const struct runtime_class *runtime;
-    json_t *changes;         /* These are as pod_changes.h has them, or NULL. */
+    struct gang_profiles
+        profiles;    /* This is empty unless the pod takes profiles. It is void once a fit has ended. */
+    json_t *changes; /* These are as pod_changes.h has them, or NULL. */
     struct node_rules added; /* Admission adds these, and they win over the role's own. */
     struct resources requests;
     struct resources charge; /* This is what quotas are charged, under their keys. */

@@ -414,6 +414,11 @@ spec:
                     type: string
                   replaces:
                     type: boolean
+                  profiles:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
             properties:

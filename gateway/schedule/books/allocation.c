@@ -1,4 +1,5 @@
 /* An allocation's beginning, its changes of state and of size, and its end. */
+#include "api/render/profile.h"
 #include "gateway/schedule/books/books.h"
 
 const struct node_class *fit_class_of(const struct fit *fit, int role)
@@ -60,7 +61,10 @@ struct allocation *allocation_create(struct workload *workload, struct candidate
 {
     struct allocation *allocation = xcalloc(1, sizeof *allocation);
     struct shape *shape = workload->shape;
-    struct admitted_pod *pods = admission_pods(&candidate->snapshot, &shape->gang);
+    struct gang gang = shape->gang;
+
+    gang.profiles.chosen = fit ? fit->profiles : NULL;
+    struct admitted_pod *pods = admission_pods(&candidate->snapshot, &gang);
     const struct node_class *with_devices = NULL;
 
     *allocation =
@@ -68,6 +72,7 @@ struct allocation *allocation_create(struct workload *workload, struct candidate
                             .workload = workload,
                             .shape = shape,
                             .candidate = candidate,
+                            .profiles = gang.profiles.chosen ? profile_names(gang.profiles.chosen) : NULL,
                             .revision = 1,
                             .roles = xcalloc((size_t)shape->gang.role_count, sizeof *allocation->roles)};
     shape->users++;
@@ -235,6 +240,7 @@ void allocation_destroy(struct allocation *allocation)
     }
     shape_release(allocation->shape);
     free(allocation->roles);
+    free(allocation->profiles);
     free(allocation->key);
     free(allocation);
 }

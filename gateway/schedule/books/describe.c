@@ -9,6 +9,7 @@ struct allocation_view allocation_view(const struct allocation *allocation)
     return (struct allocation_view){.namespace = shape->gang.namespace,
                                     .queue = shape->queue,
                                     .choice = allocation->placement.choice,
+                                    .profiles = allocation->profiles,
                                     .role_count = shape->gang.role_count,
                                     .revision = allocation->revision,
                                     .flexible = shape->terms.reaches != NULL,
@@ -89,8 +90,9 @@ json_t *allocation_describe(const struct allocation *allocation)
                              own->pods, "held", own->held, "requests", resources_to_json(&own->requests),
                              "model", tree_string(own->model), "modelLabel", own->model_label, "cost",
                              own->cost, "priced", (json_int_t)own->priced));
-    return json_pack("{s:I,s:o,s:o*,s:o*}", "since", (json_int_t)allocation->since, "roles", roles,
-                     "preemptedOthers", allocation->preempted_others ? json_true() : NULL, "backfilled",
+    return json_pack("{s:s*,s:I,s:o,s:o*,s:o*}", "profiles", allocation->profiles, "since",
+                     (json_int_t)allocation->since, "roles", roles, "preemptedOthers",
+                     allocation->preempted_others ? json_true() : NULL, "backfilled",
                      allocation->backfilled ? json_true() : NULL);
 }
 
@@ -119,6 +121,7 @@ struct allocation *allocation_restore(struct workload *workload, struct candidat
         resources_read(&charged, tree_get(role, "requests"));
         resources_raise_to(&own->requests, &charged);
     }
+    allocation->profiles = xstrdup(tree_text(description, "profiles"));
     allocation->preempted_others = tree_true(description, "preemptedOthers");
     allocation->backfilled = tree_true(description, "backfilled");
     placement_assume(&allocation->placement, candidate, allocation->shape, allocation, NULL);

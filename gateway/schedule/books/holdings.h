@@ -53,6 +53,7 @@ struct allocation {
     struct shape *shape;
     struct candidate *candidate;
     struct role_allocation *roles;
+    char *profiles; /* The job's pods have those of these names, unless this is NULL. */
     int revision;
 
     int64_t since;

@@ -1,4 +1,5 @@
 /* For each cluster and pool, whether a job fits there, and the fact that decides it. */
+#include "api/render/profile.h"
 #include "gateway/schedule/explain/explain.h"
 
 #define UNPROVEN "Unproven"
@@ -16,8 +17,9 @@ static bool keeps_room_for_others(const struct candidate *candidate, const struc
     return false;
 }
 
-bool verdict_judge(const struct candidate *candidate, struct shape *shape, const char *pool,
-                   enum counting counting, struct refusal *refusal)
+/* `profiles` gets the names of those that the job would have there, if it fits with any. */
+static bool judge(const struct candidate *candidate, struct shape *shape, const char *pool,
+                  enum counting counting, struct refusal *refusal, char **profiles)
 {
     fit_auto fit = {0};
 
@@ -45,9 +47,21 @@ bool verdict_judge(const struct candidate *candidate, struct shape *shape, const
         refusal_set(refusal, "FitsAfterGrowing", "fits after growing by %d node%s%s", fit.new_nodes,
                     text_plural(fit.new_nodes), cost);
     else
-        refusal_set(refusal, "Fits", "fits on free nodes%s%s",
+        refusal_set(refusal, "Fits", "fits %s%s%s",
+                    fit.displaces ? "in place of pods of lower priority" : "on free nodes",
                     fit.on_suspects ? ", but only with suspect ones" : "", cost);
+    *profiles = fit.profiles ? profile_names(fit.profiles) : NULL;
+    if (*profiles)
+        refusal_set(refusal, refusal->reason, "%s, with profile %s", refusal->message, *profiles);
     return true;
+}
+
+bool verdict_judge(const struct candidate *candidate, struct shape *shape, const char *pool,
+                   enum counting counting, struct refusal *refusal)
+{
+    autofree char *profiles = NULL;
+
+    return judge(candidate, shape, pool, counting, refusal, &profiles);
 }
 
 static json_t *verdict(const char *name, bool fits, const struct refusal *refusal)
@@ -76,8 +90,11 @@ static json_t *pool_verdicts(const struct candidate *candidate, struct shape *sh
     return pools;
 }
 
-static json_t *fleet_verdicts(struct shape *shape, int64_t now, const struct candidate *chosen, bool brief)
+static json_t *fleet_verdicts(struct shape *shape, int64_t now, const struct candidate *chosen,
+                              const struct fit *placement)
 {
+    json_auto_t *none = json_array();
+    bool brief = placement != NULL;
     struct scheduler *scheduler = shape->scheduler;
     json_t *verdicts = json_array();
     /* A job that is being placed has passed its queue's caps, whatever is reserved behind it. */
@@ -97,13 +114,21 @@ static json_t *fleet_verdicts(struct shape *shape, int64_t now, const struct can
         if (open)
             room_prepare(candidate, shape);
         int64_t most = scheduler->effort + EFFORT_OF_A_PASS;
-        bool fits = open && verdict_judge(candidate, shape, NULL, counting, &refusal);
+        autofree char *profiles = NULL;
+        /* Another fit than the placement's own might choose other profiles. */
+        if (is_chosen && placement)
+            shape->gang.profiles.chosen = placement->profiles ? placement->profiles : none;
+        bool fits = open && judge(candidate, shape, NULL, counting, &refusal, &profiles);
+        shape->gang.profiles.chosen = NULL;
 
         if (fits && chosen && !is_chosen)
             refusal_set(&refusal, refusal.reason, "%s, but %s %s", refusal.message, chosen->facts.name,
                         chosen->facts.preference > candidate->facts.preference ? "is preferred"
                                                                                : "suits it better");
         json_t *entry = verdict(candidate->facts.name, fits, &refusal);
+        if (is_chosen && placement && placement->profiles && !profiles)
+            profiles = profile_names(placement->profiles);
+        tree_set(entry, "profile", tree_string(profiles));
         tree_set(entry, "chosen", json_boolean(is_chosen));
         tree_set(entry, "pools", open ? pool_verdicts(candidate, shape, counting, most) : json_array());
         json_array_append_new(verdicts, entry);
@@ -114,10 +139,10 @@ static json_t *fleet_verdicts(struct shape *shape, int64_t now, const struct can
 json_t *workload_verdicts(struct workload *workload, int64_t now, const struct candidate *chosen)
 {
     workload_heed_needs(workload);
-    return fleet_verdicts(workload->shape, now, chosen, false);
+    return fleet_verdicts(workload->shape, now, chosen, NULL);
 }
 
 json_t *decision_verdicts(const struct decision *decision, int64_t now)
 {
-    return fleet_verdicts(decision->workload->shape, now, decision->candidate, true);
+    return fleet_verdicts(decision->workload->shape, now, decision->candidate, decision->fit);
 }

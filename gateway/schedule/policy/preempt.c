@@ -144,7 +144,8 @@ static void withdraw_unplaced(struct scheduling_pass *pass, struct candidate *ca
 }
 
 /* Asks the cluster, unless it has just said that it would take the job. */
-static bool is_checked(struct scheduling_pass *pass, struct workload *workload, struct candidate *candidate)
+static bool is_checked(struct scheduling_pass *pass, struct workload *workload, struct candidate *candidate,
+                       const struct fit *fit)
 {
     struct queue *queue = workload->shape->queue;
 
@@ -155,8 +156,9 @@ static bool is_checked(struct scheduling_pass *pass, struct workload *workload, 
     queue->books->check.pending = true;
     queue->books->check.seq = workload->seq;
     queue->books->check.cluster = candidate;
-    pass->decide(pass->context,
-                 &(struct decision){.verb = DECIDE_CHECK, .workload = workload, .candidate = candidate});
+    pass->decide(
+        pass->context,
+        &(struct decision){.verb = DECIDE_CHECK, .workload = workload, .candidate = candidate, .fit = fit});
     return false;
 }
 
@@ -174,9 +176,11 @@ static bool carry_out(struct scheduling_pass *pass, struct workload *workload, c
     autofree struct cut *cuts = victims->cuts;
     fit_auto fit = {0};
 
-    if (!victims->candidate || (victims->count && !is_checked(pass, workload, victims->candidate)))
+    if (!victims->candidate)
         return false;
     victims_fit(&fit, victims, workload->shape);
+    if (victims->count && !is_checked(pass, workload, victims->candidate, &fit))
+        return false;
     if (workload->reservation)
         reservation_drop(workload->reservation);
     struct reservation *reservation = reservation_make(workload, victims->candidate, &fit, true);

@@ -1,4 +1,5 @@
 /* A cluster's room as it will be once some of its occupants have gone. */
+#include "api/objects/profile.h"
 #include "clusters/capacity/model/fillers.h"
 #include "gateway/schedule/search/search.h"
 
@@ -35,7 +36,10 @@ static void add_leavers(struct resources *room, const struct node_group *group, 
 static void lend_quota(struct snapshot *snapshot, const struct allocation *allocation, enum outlook outlook,
                        int sign)
 {
-    const struct gang *gang = &allocation->shape->gang;
+    json_auto_t *profiles = profiles_named(snapshot->companions, allocation->profiles);
+    struct gang own = allocation->shape->gang, *gang = &own;
+
+    own.profiles.chosen = profiles;
     struct admitted_pod *pods = admission_pods(snapshot, gang);
     bool present = false;
 

@@ -1,4 +1,5 @@
 /* A cluster's room: its report, less what has been placed, granted and reserved since. */
+#include "api/objects/profile.h"
 #include "clusters/capacity/model/gpu_sharing.h"
 #include "gateway/schedule/search/search.h"
 
@@ -31,6 +32,8 @@ int room_take_extras(struct allocation *allocation, int role, int first_rank, in
         roles[role].wishes = assignment->hashes + first_rank;
         roles[role].wish_count = assignment->count - first_rank;
     }
+    json_auto_t *profiles = profiles_named(allocation->shape->scheduler->companions, allocation->profiles);
+    gang.profiles.chosen = profiles;
     gang.roles = roles;
     gang.objects = (struct resources){0};
     if (!fit_gang(&fit, &allocation->candidate->snapshot, &gang,

@@ -10,7 +10,7 @@ import yaml
 
 from harness import ROOT, case, eventually, steadily
 from harness.jobs import elastic, mpi, pytorch, ray_group, rayjob, template, with_helper, workers
-from harness.lab import programs
+from harness.lab import GPU, programs
 
 
 @pytest.fixture(autouse=True)
@@ -238,3 +238,28 @@ def test_ray_runs_an_entry_point_on_two_workers(fleet, real):
     failed = fleet.wait(fleet.submit(manifest), "Failed", 300)
     logs = fleet.cli("logs", "--all", failed["id"]).stdout
     assert "own-verdict-0 failed" in failed["message"] and "Job 'own' failed" in logs, logs
+
+
+@pytest.mark.pytorch
+@pytest.mark.busy
+def test_a_users_plain_torchrun_gets_its_programs_from_a_profile(fleet, real, request):
+    [node] = [each["metadata"]["name"] for each in real.all("nodes")]
+
+    def offer(gpus):
+        status = {"status": {"capacity": {GPU: gpus}, "allocatable": {GPU: gpus}}}
+        real.patch("nodes", f"{node}/status", status)
+
+    # The node only says that it has GPUs, and the ranks meet over Gloo.
+    offer("2")
+    request.addfinalizer(lambda: offer(None))
+    fleet.join(real)
+    fleet.cli("namespace", "restrict", fleet.namespace)
+    needs = with_programs("pytorch", "", "main")["spec"]
+    container = {key: needs["containers"][0][key] for key in ("env", "volumeMounts")}
+    spec = {"when": "MultiNode", "pod": {"spec": {"volumes": needs["volumes"]}}, "container": container}
+    fleet.send_file({"apiVersion": "muster.dev/v1", "kind": "Profile", "metadata": {"name": "torch"}, "spec": spec})
+    fleet.become("ada", "user", fleet.namespace)
+    fleet.submit(pytorch("own", pod=with_programs("pytorch", "true", "pytorch")), 422)
+    run = ("run", "--image", "bash", "--nodes", 2, "--gpus", 1, "--name", "sum")
+    assert "rank 0 of 2: the sum is 3" in fleet.cli(*run, "--", "torchrun", "/scripts/all_reduce.py").stdout
+    assert fleet.call("GET", "/v1/jobs")["items"][0]["attempt"] == 1

@@ -114,3 +114,23 @@ def test_a_quota_of_slices_is_added_to_that_of_gpus(gateway):
     queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"].append(slices)
     apply(gateway, queue)
     assert gateway.call("GET", "/v1/queues/mixed")["cap"] == {GPU: "6", slices["name"]: "14"}
+
+
+def test_a_flavors_tolerations_open_its_nodes_to_its_queues_namespaces_alone(fleet, east):
+    east.add_node("spot", 8, {"class": "spot"}, taints=[{"key": "spot", "effect": "NoSchedule"}])
+    east.add_namespace(east.busy.others)
+    fleet.join(east)
+    flavor = {"nodeLabels": {"class": "spot"}, "tolerations": [{"key": "spot", "operator": "Exists"}]}
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": fleet.namespace}}
+    result = apply(
+        fleet,
+        kueue("ResourceFlavor", "a100", flavor),
+        cluster_queue("vision", 4, namespaceSelector=selector),
+        kueue("LocalQueue", "user-queue", {"clusterQueue": "vision"}, namespace=fleet.namespace),
+    )
+    assert "and profile flavor-a100" in result.stdout
+    plain = batch("other", template=template(1, restartPolicy="Never"))
+    other = fleet.call("POST", f"/v1/jobs?namespace={east.busy.others}", json=plain)
+    fleet.run(labelled("job", 1))
+    assert east.pods()["job-0"]["spec"]["nodeSelector"]["class"] == "spot"
+    assert fleet.job(other)["attempt"] == 0

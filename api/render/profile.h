@@ -1,0 +1,20 @@
+/* A profile is what an admin knows of a sort of node and a researcher should not need to. In memory it is its
+ * spec, with its `name` beside the other fields.
+ *
+ * It is the last thing that a pod is given. So nothing that a job's owner steers, such as a volume that its
+ * kind mounts in every container, reaches the profile's own containers, which may have privileges that the
+ * owner lacks. */
+#pragma once
+
+#include "api/job/job.h"
+
+#define PROFILE_NONE "none"
+
+/* Returns whether a pod with this spec has accelerators, or device claims that may be some. */
+bool profile_pod_has_accelerators(const json_t *spec);
+/* Returns whether the job's own templates have a container of this name. */
+bool profile_job_has_container(const struct job *job, const char *name);
+/* Returns the names, with commas. */
+char *profile_names(const json_t *profiles);
+/* Gives the pod the job's profiles, unless it has no accelerators where other pods of the job have. */
+void profile_wire(const struct job *job, int role, json_t *pod);
