@@ -282,7 +282,8 @@ struct container_choice {
 
 /* The job must have been read with its intent. Returns the pod's name, and fills in the choice, from `job`.
  */
-char *jobs_choose_container(const struct job *job, struct container_choice *choice, struct problem *problem);
+char *jobs_choose_container(const struct job_row *row, const struct job *job, struct container_choice *choice,
+                            struct problem *problem);
 
 /* A log is read from what is kept of it, and else from its pod. */
 struct log_source {

@@ -22,7 +22,8 @@ static bool has_container(const struct role *role, const char *name)
            text_starts(name, "muster-");
 }
 
-char *jobs_choose_container(const struct job *job, struct container_choice *choice, struct problem *problem)
+char *jobs_choose_container(const struct job_row *row, const struct job *job, struct container_choice *choice,
+                            struct problem *problem)
 {
     int index = choice->role ? job_role(job, choice->role) : job_lead_role(job);
 
@@ -47,7 +48,8 @@ char *jobs_choose_container(const struct job *job, struct container_choice *choi
                                         max64(choice->index, 0)};
     if (choice->index > last)
         problem_set(problem, PROBLEM_MALFORMED, "index", "must be a whole number from 0 to %d", last);
-    else if (!name_is_valid(choice->container, NAME_DNS_LABEL) || !has_container(role, choice->container))
+    else if (!name_is_valid(choice->container, NAME_DNS_LABEL) ||
+             (!has_container(role, choice->container) && !job_row_profiles(row)))
         problem_set(problem, PROBLEM_MALFORMED, "container", "the %s pods have no container \"%.80s\"",
                     role->name, choice->container);
     return problem->kind ? NULL : job_pod_name(job, index, (int)choice->index);
@@ -97,7 +99,7 @@ bool jobs_locate_log(struct jobs *jobs, const struct job_row *row, struct contai
     struct log_request *kept = &source->kept;
     struct container_choice asked = choice;
     job_auto *job = jobs_load(row, problem);
-    autofree char *pod = job ? jobs_choose_container(job, &choice, problem) : NULL;
+    autofree char *pod = job ? jobs_choose_container(row, job, &choice, problem) : NULL;
     struct arena *arena = &source->arena;
 
     if (!pod)

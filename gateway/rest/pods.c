@@ -61,7 +61,7 @@ static void on_job_to_enter(void *request, const struct problem *failure, const 
         return;
     bool runs = text_ends(request_path(request), "/exec");
     job_auto *job = jobs_find_remote(request_services(request)->jobs, row, &problem) ? job_of_row(row) : NULL;
-    autofree char *pod = job ? jobs_choose_container(job, &choice, &problem) : NULL;
+    autofree char *pod = job ? jobs_choose_container(row, job, &choice, &problem) : NULL;
     if (pod)
         reply_tunnel(
             request,

@@ -93,7 +93,7 @@ class Busy(contextlib.ExitStack):
             self.daemon_set()
             self.inference()
             self.outranking_pods()
-            self.fillers(2)
+            self.fillers(2, gpus=1)
 
     # Admission
 

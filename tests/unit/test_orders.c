@@ -8,8 +8,8 @@ static void every_order_is_read_as_it_was_written_and_is_in_the_schema(void **st
 {
     json_auto_t *first = yaml("{kind: MusterJob, metadata: {labels: {muster.dev/gateway: g}}}");
     json_auto_t *second = json_deep_copy(first);
-    json_auto_t *parts =
-        yaml("{limits: [4], kept: [2], carried: {restarts: 1}, copies: {Secret/a: {owner: b}}}");
+    json_auto_t *parts = yaml("{limits: [4], kept: [2], profiles: [{name: f}], carried: {restarts: 1}, "
+                              "copies: {Secret/a: {owner: b}}}");
     findings_auto findings = {0};
 
     orders_write(&(struct orders){.submitter = "a",
@@ -20,6 +20,7 @@ static void every_order_is_read_as_it_was_written_and_is_in_the_schema(void **st
                                   .limits = tree_get(parts, "limits"),
                                   .kept = tree_get(parts, "kept"),
                                   .carried = tree_get(parts, "carried"),
+                                  .profiles = tree_get(parts, "profiles"),
                                   .has_companions = true,
                                   .copies = tree_get(parts, "copies"),
                                   .save_tails = true,

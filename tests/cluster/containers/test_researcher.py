@@ -39,6 +39,7 @@ def bash(script, **spec):
     return template(main=main, terminationGracePeriodSeconds=1, **spec)
 
 
+@pytest.mark.busy
 def test_from_a_script_that_crashes_to_a_shell_in_the_mended_one(user, real, tmp_path, monkeypatch):
     code = tmp_path / "project"
     code.mkdir()

@@ -218,10 +218,10 @@ def test_doctor_names_each_example_and_a_cluster_takes_its_pods(fleet, east, pat
     for name in "ab":
         east.add_node(name, 8, example["nodeSelector"], allocatable={key: str(offered[key]) for key in offered})
     fleet.join(east)
-    assert f"examples/profiles/{path.name}" in json.dumps(fleet.call("GET", "/v1/doctor"))
+    assert f"examples/profiles/{path.name}" in json.dumps(fleet.call("GET", "/v1/checks"))
     fleet.lift_pod_security()
     fleet.cli("profile", "apply", "-f", EXAMPLES)
-    assert "examples/profiles" not in json.dumps(fleet.call("GET", "/v1/doctor"))
+    assert "examples/profiles" not in json.dumps(fleet.call("GET", "/v1/checks"))
     fleet.run(pytorch("job", 2, gpus=8))
     assert profiles_of(east, "job") == {path.stem}
 
