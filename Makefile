@@ -98,7 +98,7 @@ demo:
 demo-stop:
 	@scripts/demo stop
 
-.PHONY: test test-programs test-unit test-cluster test-pytorch test-ray test-rollout test-model fuzz chaos agreement lint format
+.PHONY: test test-programs test-unit test-cluster test-pytorch test-ray test-jax test-rollout test-model fuzz chaos agreement lint format
 .PHONY: test-threads all-cluster-tests sanitized-tests patient-tests slow-checks tidy quick-lint
 PYTEST := /usr/bin/python3 -m pytest
 STRICT_MAKE = MAKEFLAGS= $(MAKE) --no-print-directory WERROR=1
@@ -115,7 +115,7 @@ all-cluster-tests:
 	@$(STRICT_MAKE) -j2 sanitized-tests patient-tests
 
 sanitized-tests:
-	MUSTER_BUILD=build/sanitize $(PYTEST) -m 'not (release or patient or pytorch or ray or rollout)'
+	MUSTER_BUILD=build/sanitize $(PYTEST) -m 'not (release or patient or pytorch or ray or jax or rollout)'
 
 patient-tests:
 	@MUSTER_BUILD=build/sanitize $(PYTEST) -m 'patient and not release' >build/patient.log 2>&1; \
@@ -172,9 +172,9 @@ test-unit: test-programs
 
 # ARGS goes to pytest, as in ARGS='-k gang'.
 test-cluster: test-programs
-	MUSTER_BUILD=$(OUT) $(PYTEST) -m 'not pytorch and not ray and not rollout' $(ARGS)
+	MUSTER_BUILD=$(OUT) $(PYTEST) -m 'not pytorch and not ray and not jax and not rollout' $(ARGS)
 
-test-pytorch test-ray test-rollout: test-%:
+test-pytorch test-ray test-jax test-rollout: test-%:
 	@scripts/install-packages build lab test
 	@$(MAKE) --no-print-directory test-programs
 	MUSTER_BUILD=$(OUT) $(PYTEST) -m $* -s $(ARGS)

@@ -95,7 +95,7 @@ static bool survey_manifest(const struct input *input, void *context)
     findings_auto findings = {0};
     findings_auto beyond = {0};
 
-    if (kueue_is_object(document))
+    if (inputs_is_for_queues(document))
         return true;
     if (companion_kind_of(document)) {
         json_auto_t *companion = inputs_read_companion(input, survey->invocation, &findings);

@@ -9,8 +9,21 @@ import pytest
 import yaml
 
 from harness import ROOT, case, eventually, steadily
-from harness.jobs import elastic, mpi, pytorch, ray_group, rayjob, template, with_helper, workers
-from harness.lab import GPU, programs
+from harness.jobs import (
+    batch,
+    companion,
+    elastic,
+    jobset,
+    mpi,
+    pytorch,
+    ray_group,
+    rayjob,
+    replicated,
+    template,
+    with_helper,
+    workers,
+)
+from harness.lab import programs
 
 
 @pytest.fixture(autouse=True)
@@ -204,6 +217,27 @@ def test_elastic_torchrun_goes_from_2_workers_to_3_to_2(fleet, real):
     assert (fleet.job(job)["restarts"], fleet.job(job)["recoveries"]) == (0, 0)
 
 
+@pytest.mark.jax
+@pytest.mark.parametrize("kind", ["JobSet", "Job"])
+def test_jax_finds_its_peers_with_no_arguments(fleet, real, kind):
+    real.create("serviceaccounts", "reads")
+    create = ["create", "-n", real.namespace]
+    real.kubectl(*create, "role", "reads", "--verb=get,list", "--resource=pods,jobs")
+    real.kubectl(*create, "rolebinding", "reads", "--role=reads", f"--serviceaccount={real.namespace}:reads")
+    fleet.join(real)
+    pod = with_programs("jax", "exec python /scripts/jax_sum.py", "main", serviceAccountName="reads")
+    pod["spec"]["restartPolicy"] = "Never"
+    if kind == "JobSet":
+        file = [jobset("sum", replicated("a", pods=2, pod=pod))]
+    else:
+        pod["spec"]["subdomain"] = "peers"
+        file = [
+            companion("Service", "peers", spec={"clusterIP": "None", "selector": {"job-name": "sum"}}),
+            batch("sum", completions=2, parallelism=2, completionMode="Indexed", backoffLimit=0, template=pod),
+        ]
+    assert "process 0 of 2: the sum is 3" in succeeds(fleet, fleet.send_file(*file)["items"][0], 240)
+
+
 @pytest.mark.ray
 def test_ray_runs_an_entry_point_on_two_workers(fleet, real):
     def node():
@@ -242,16 +276,7 @@ def test_ray_runs_an_entry_point_on_two_workers(fleet, real):
 
 @pytest.mark.pytorch
 @pytest.mark.busy
-def test_a_users_plain_torchrun_gets_its_programs_from_a_profile(fleet, real, request):
-    [node] = [each["metadata"]["name"] for each in real.all("nodes")]
-
-    def offer(gpus):
-        status = {"status": {"capacity": {GPU: gpus}, "allocatable": {GPU: gpus}}}
-        real.patch("nodes", f"{node}/status", status)
-
-    # The node only says that it has GPUs, and the ranks meet over Gloo.
-    offer("2")
-    request.addfinalizer(lambda: offer(None))
+def test_a_users_plain_torchrun_gets_its_programs_from_a_profile(fleet, real):
     fleet.join(real)
     fleet.cli("namespace", "restrict", fleet.namespace)
     needs = with_programs("pytorch", "", "main")["spec"]
