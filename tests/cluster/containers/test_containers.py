@@ -23,7 +23,7 @@ from harness.jobs import (
     with_helper,
     workers,
 )
-from harness.lab import programs
+from harness.lab import GPU, programs
 
 
 @pytest.fixture(autouse=True)
@@ -276,7 +276,13 @@ def test_ray_runs_an_entry_point_on_two_workers(fleet, real):
 
 @pytest.mark.pytorch
 @pytest.mark.busy
-def test_a_users_plain_torchrun_gets_its_programs_from_a_profile(fleet, real):
+def test_a_users_plain_torchrun_gets_its_programs_from_a_profile(fleet, real, request):
+    def offer(gpus):
+        real.patch("nodes", "lab/status", {"status": {"capacity": {GPU: gpus}, "allocatable": {GPU: gpus}}})
+
+    # The node only says that it has GPUs, and the ranks meet over Gloo.
+    offer("2")
+    request.addfinalizer(lambda: offer(None))
     fleet.join(real)
     fleet.cli("namespace", "restrict", fleet.namespace)
     needs = with_programs("pytorch", "", "main")["spec"]
