@@ -4,23 +4,13 @@
 #include "clusters/capacity/model/pod_changes.h"
 #include "gateway/schedule/books/books.h"
 
-/* A policy that keeps a job from a cluster may be lifted, which only another try would show. */
-#define REMEMBERED_FOR (5 * MINUTE)
-
-static void note_change(struct candidate *candidate)
-{
-    candidate->stale = true;
-    candidate_changed(candidate);
-    scheduler_wake(candidate->scheduler);
-}
-
 void admitted_remember(struct candidate *candidate, const struct gang_role *role, const json_t *changes)
 {
     struct admitted_memory *memory = &candidate->admitted;
     const json_t *before = json_object_get(memory->changes, role->key);
 
     if (json_object_size(changes) ? !json_equal(before, changes) : before != NULL)
-        note_change(candidate);
+        candidate_reconsider(candidate);
     json_object_del(memory->changes, role->key);
     if (!json_object_size(changes))
         return;
@@ -60,23 +50,6 @@ void admitted_note_asking(struct candidate *candidate, const struct gang *gang)
 {
     ARRAY_EACH(role, gang->roles, gang->role_count)
         json_object_set_new(candidate->admitted.told_at, role->key, json_integer(candidate->admitted.now));
-}
-
-void admitted_follow_report(struct candidate *candidate, const json_t *status)
-{
-    struct admitted_memory *memory = &candidate->admitted;
-    bool is_void = memory->webhooks && !tree_is(status, "webhooks", memory->webhooks);
-
-    if (!tree_get(status, "heartbeat"))
-        return;
-    memory->now = tree_time(status, "heartbeat");
-    text_replace(&memory->webhooks, tree_text(status, "webhooks"));
-    TREE_EACH_FIELD(entry, memory->told_at)
-        if (is_void || memory->now - json_integer_value(entry.value) > REMEMBERED_FOR) {
-            json_object_del(memory->changes, entry.key);
-            json_object_del(memory->told_at, entry.key);
-            note_change(candidate);
-        }
 }
 
 void workload_learn_pods(const struct workload *workload, struct candidate *candidate,

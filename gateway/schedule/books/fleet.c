@@ -149,13 +149,39 @@ static void note_reported(void *context, const char *key, size_t length)
         allocation->reported = true;
 }
 
+void candidate_reconsider(struct candidate *candidate)
+{
+    candidate->stale = true;
+    candidate_changed(candidate);
+    scheduler_wake(candidate->scheduler);
+}
+
+/* Forgets all that was learnt under other webhooks. What is old goes too, since a policy that keeps a job
+ * from a cluster may be lifted, which only another try would show. */
+static void expire_admitted(struct candidate *candidate, const json_t *status)
+{
+    struct admitted_memory *memory = &candidate->admitted;
+    bool is_void = memory->webhooks && !tree_is(status, "webhooks", memory->webhooks);
+
+    if (!tree_get(status, "heartbeat"))
+        return;
+    memory->now = tree_time(status, "heartbeat");
+    text_replace(&memory->webhooks, tree_text(status, "webhooks"));
+    TREE_EACH_FIELD(entry, memory->told_at)
+        if (is_void || memory->now - json_integer_value(entry.value) > 5 * MINUTE) {
+            json_object_del(memory->changes, entry.key);
+            json_object_del(memory->told_at, entry.key);
+            candidate_reconsider(candidate);
+        }
+}
+
 void candidate_set_report(struct candidate *candidate, const json_t *status)
 {
     bool changed = report_take(&candidate->report, status);
     struct assumed_placement *placement, *next;
     struct allocation *allocation, *next_allocation;
 
-    admitted_follow_report(candidate, status);
+    expire_admitted(candidate, status);
     DL_FOREACH_SAFE(candidate->assumed, placement, next)
         placement_set_version(placement, 0);
     if (!changed)

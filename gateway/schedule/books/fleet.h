@@ -54,8 +54,10 @@ void admitted_remember_requests(struct candidate *candidate, const struct gang *
 /* Returns whether the cluster has lately told of the gang's pods, or been asked to. */
 bool admitted_is_known(const struct candidate *candidate, const struct gang *gang);
 void admitted_note_asking(struct candidate *candidate, const struct gang *gang);
-/* Forgets what is old, and all that was learnt under other webhooks. */
-void admitted_follow_report(struct candidate *candidate, const json_t *status);
+
+/* fleet.c */
+/* Has waiting jobs tried on the cluster again, with its room worked out anew. */
+void candidate_reconsider(struct candidate *candidate);
 
 /* placement.c */
 /* Call this after any lasting change to the snapshot. */

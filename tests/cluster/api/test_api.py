@@ -16,7 +16,7 @@ from harness.streams import await_idle
 
 @pytest.mark.threads
 def test_every_route_answers_as_described(fleet, one):
-    for path in ("/healthz", "/readyz", "/v1/jobs", "/v1/clusters"):
+    for path in ("/healthz", "/readyz", "/v1/jobs", "/v1/clusters", "/v1/profiles"):
         fleet.call("GET", path)
     assert fleet.call("GET", "/openapi.json") == openapi.DOCUMENT
     job = fleet.run(elastic("all", 1, 1, 2))

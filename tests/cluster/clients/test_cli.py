@@ -39,7 +39,7 @@ def test_a_document_that_cannot_be_taken_is_named_and_holds_back_its_file(fleet)
 def test_usage_and_offline_commands(fleet):
     fleet.token = ""
     commands = [line[2:].split("  ")[0] for line in fleet.cli("--help").stdout.splitlines() if line.startswith("  ")]
-    assert len(commands) == 66
+    assert len(commands) == 69
     for command in commands:
         assert fleet.cli(*command.split(), "--help").stdout.startswith(f"Usage: muster {command}")
     for wrong in (

@@ -75,7 +75,8 @@ def test_a_users_plain_job_gets_the_profile_and_everything_says_so(fleet, east):
         assert (variables(pod)["NET"], variables(pod)["DEBUG"]) == ("fast", "on")
         assert main["securityContext"]["capabilities"]["add"] == ["IPC_LOCK"]
         assert main["resources"]["limits"] == {GPU: "4", CARD: "1"}
-        assert [each["restartPolicy"] for each in pod["spec"]["initContainers"] if each["name"] == "daemon"] == ["Always"]
+        [daemon] = [each for each in pod["spec"]["initContainers"] if each["name"] == "daemon"]
+        assert daemon["restartPolicy"] == "Always"
     for command in ("why", "describe"):
         assert "fast" in fleet.cli(command, "job").stdout.lower().split("profile")[1]
     assert "only an admin may enter" in fleet.cli("exec", "job", "--container", "daemon", "--", "sh", status=1).stderr
