@@ -79,7 +79,8 @@ def lend(lab, fleet, request):
     lab.namespace, lab.busy = fleet.namespace, Busy(lab)
     lab.add_namespace(fleet.namespace)
     fleet.labs.append(lab)
-    if os.environ.get("MUSTER_LAB") == "busy" or request.node.get_closest_marker("busy"):
+    marked = request.node.get_closest_marker
+    if marked("busy") or (os.environ.get("MUSTER_LAB") == "busy" and not marked("clean")):
         lab.busy.as_usual(fleet.pod_security)
     yield lab
     try:

@@ -55,6 +55,8 @@
 /* A MusterJob must stop at this time, unless its gateway moves it on. */
 #define ANNOTATION_LEASE "muster.dev/lease"
 /* A normal form has here the queue that its LocalQueue led to, and the value of its WorkloadPriorityClass. */
+/* This has, as JSON by name, a digest of each claim template that came with the job. */
+#define ANNOTATION_SENT_TEMPLATES "gateway.muster.dev/claim-templates"
 #define ANNOTATION_KUEUE_QUEUE "gateway.muster.dev/cluster-queue"
 #define ANNOTATION_KUEUE_PRIORITY "gateway.muster.dev/class-priority"
 /* A ConfigMap in Muster's own namespace that holds the tails of one pod's logs has that pod's UID here. */

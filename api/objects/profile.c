@@ -4,6 +4,7 @@
 #include "api/job/definitions.h"
 #include "api/kube/names.h"
 #include "api/kube/resources.h"
+#include "api/schema/schema.h"
 
 #define STEERABLE "is an object in the job's namespace, through which its owner could steer this container; "
 
@@ -90,6 +91,10 @@ void profile_check(const json_t *object, struct findings *findings)
             tree_find(tree_get(spec, "pod.spec.volumes"), "name", tree_text(volume, "name")) != volume)
             findings_error(findings, FORMAT("spec.pod.spec.volumes[%zu].name", TREE_INDEX(volume)),
                            "must be %s, and differ from the others", name_rule_text(NAME_DNS_LABEL));
+    TREE_EACH(volume, tree_get(spec, "pod.spec.volumes"))
+        if (*text_or(tree_text(volume, "hostPath.type"), ""))
+            schema_check(tree_get(volume, "hostPath"), "TypedHostPath",
+                         FORMAT("spec.pod.spec.volumes[%zu].hostPath", TREE_INDEX(volume)), findings);
     check_profile_mounts(spec, tree_get(spec, "container"), false, "spec.container", findings);
     check_resources(tree_get(spec, "container"), "spec.container", findings);
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
@@ -99,7 +104,8 @@ void profile_check(const json_t *object, struct findings *findings)
             check_own_container(spec, container, path, findings);
             check_resources(container, path, findings);
         }
-    if (tree_true(spec, "container.securityContext.privileged"))
+    if (tree_true(spec, "container.securityContext.privileged") &&
+        !json_array_size(tree_get(spec, "namespaces")))
         findings_warn(findings, "spec.container.securityContext.privileged",
                       "gives control of its node to every job that gets this profile; name its `namespaces`, "
                       "or add only capabilities");

@@ -37,6 +37,12 @@ bool profile_job_has_container(const struct job *job, const char *name)
     return false;
 }
 
+bool profile_only_tolerates(const json_t *profile)
+{
+    return !tree_get(profile, "container") && !tree_get(profile, "pod.metadata") &&
+           json_object_size(tree_get(profile, "pod.spec")) == 1 && tree_get(profile, "pod.spec.tolerations");
+}
+
 char *profile_names(const json_t *profiles)
 {
     struct text names = {0};
@@ -159,7 +165,8 @@ static void add_containers(const struct job *job, json_t *spec, json_t *profile)
         }
 }
 
-static void apply(const struct job *job, const json_t *given, json_t *pod, json_t *own_containers)
+static void apply(const struct job *job, const json_t *given, json_t *pod, json_t *own_containers,
+                  bool selects)
 {
     static const char *const appended[] = {"tolerations", "imagePullSecrets"};
     static const char *const offered[] = {"hostNetwork", "hostIPC", "dnsPolicy"};
@@ -178,11 +185,12 @@ static void apply(const struct job *job, const json_t *given, json_t *pod, json_
         if (!tree_get(spec, offered[i]))
             tree_copy(spec, offered[i], additions, offered[i]);
     /* A pod finds its peers by the cluster's names. */
-    if (tree_true(additions, "hostNetwork") && !tree_get(spec, "dnsPolicy"))
+    if (tree_true(additions, "hostNetwork") &&
+        text_equal(text_or(tree_text(spec, "dnsPolicy"), "ClusterFirst"), "ClusterFirst"))
         tree_set(spec, "dnsPolicy", json_string("ClusterFirstWithHostNet"));
     for (size_t i = 0; i < ARRAY_LEN(maps); i++)
         json_object_update(tree_object(pod, maps[i]), tree_get(tree_get(profile, "pod"), maps[i]));
-    TREE_EACH_FIELD(label, tree_get(profile, "nodeSelector"))
+    TREE_EACH_FIELD(label, selects ? tree_get(profile, "nodeSelector") : NULL)
         if (!text_starts(label.key, "muster.dev/"))
             json_object_set(tree_object(spec, "nodeSelector"), label.key, label.value);
 }
@@ -199,9 +207,10 @@ static bool is_served(const struct job *job, int role)
 
 void profile_wire(const struct job *job, int role, json_t *pod)
 {
-    if (!json_array_size(job->profiles) || !is_served(job, role))
+    if (!json_array_size(job->profiles))
         return;
-    autofree char *names = profile_names(job->profiles);
+    bool served = is_served(job, role);
+    json_auto_t *taken = json_array();
     json_auto_t *own_containers = json_array();
 
     /* A kind may have shared parts of the pod among its containers, or with the job. */
@@ -211,7 +220,16 @@ void profile_wire(const struct job *job, int role, json_t *pod)
             if (has_accelerators(container) &&
                 has_container(tree_get(job->roles[role].template, "spec"), tree_text(container, "name")))
                 json_array_append(own_containers, container);
-    TREE_EACH(profile, job->profiles)
-        apply(job, profile, pod, own_containers);
-    tree_set_entry(pod, "metadata.annotations", ANNOTATION_PROFILE, names);
+    TREE_EACH(profile, job->profiles) {
+        bool selects = !profile_only_tolerates(profile) ||
+                       tree_is(profile, "name", job_annotation(job, ANNOTATION_PROFILE));
+
+        if (!served && !profile_only_tolerates(profile))
+            continue;
+        apply(job, profile, pod, own_containers, served && selects);
+        json_array_append(taken, profile);
+    }
+    autofree char *names = profile_names(taken);
+    if (json_array_size(taken))
+        tree_set_entry(pod, "metadata.annotations", ANNOTATION_PROFILE, names);
 }

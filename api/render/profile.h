@@ -14,6 +14,9 @@
 bool profile_pod_has_accelerators(const json_t *spec);
 /* Returns whether the job's own templates have a container of this name. */
 bool profile_job_has_container(const struct job *job, const char *name);
+/* Such a profile opens its nodes to all of a job's pods, and keeps none of them there unless it is asked for.
+ */
+bool profile_only_tolerates(const json_t *profile);
 /* Returns the names, with commas. */
 char *profile_names(const json_t *profiles);
 /* Gives the pod the job's profiles, unless it has no accelerators where other pods of the job have. */

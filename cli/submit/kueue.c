@@ -75,6 +75,7 @@ static void share_flavors(const struct translation *all, const json_t *spec, jso
                 json_t *profile = tree_get(item->definition, "spec");
 
                 if (!tree_is(item->definition, "kind", KIND_PROFILE) ||
+                    !json_array_size(tree_get(profile, "pod.spec.tolerations")) ||
                     !tree_is(flavor, "name", name_of(item)))
                     continue;
                 bool is_for_all =

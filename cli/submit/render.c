@@ -3,6 +3,7 @@
 #include "api/kube/names.h"
 #include "api/objects/companion.h"
 #include "api/render/code.h"
+#include "api/render/profile.h"
 #include "cli/submit/inputs.h"
 #include "cli/terminal/command.h"
 #include "cli/terminal/output.h"
@@ -42,7 +43,8 @@ static void choose_profiles(struct job *job, const int *sizes, const json_t *def
                        !json_equal(json_object_get(selected, label.key), label.value);
         if (clashes)
             continue;
-        json_object_update(selected, tree_get(profile, "nodeSelector"));
+        if (!profile_only_tolerates(profile))
+            json_object_update(selected, tree_get(profile, "nodeSelector"));
         json_array_append(job->profiles, profile);
     }
 }

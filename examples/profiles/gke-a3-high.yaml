@@ -40,7 +40,7 @@ spec:
           command: [/tcpgpudmarxd/build/app/tcpgpudmarxd]
           args: [--gpu_nic_preset, a3vm, --gpu_shmem_type, fd, --uds_path, /run/tcpx, --setup_param, "--verbose 128 2 0"]
           env: [{name: LD_LIBRARY_PATH, value: /usr/local/nvidia/lib64}]
-          securityContext: {capabilities: {add: [NET_ADMIN]}}
+          securityContext: {runAsUser: 0, runAsNonRoot: false, capabilities: {add: [NET_ADMIN]}}
           volumeMounts:
             - {name: tcpx-libraries, mountPath: /usr/local/nvidia/lib64, readOnly: true}
             - {name: tcpx-sys, mountPath: /hostsysfs}

@@ -45,7 +45,7 @@ spec:
           command: [bash, /fts/entrypoint_rxdm_container.sh]
           args: [--num_hops=2, --num_nics=8, --uid=, --alsologtostderr]
           env: [{name: LD_LIBRARY_PATH, value: /usr/local/nvidia/lib64}]
-          securityContext: {capabilities: {add: [NET_ADMIN, NET_BIND_SERVICE]}}
+          securityContext: {runAsUser: 0, runAsNonRoot: false, capabilities: {add: [NET_ADMIN, NET_BIND_SERVICE]}}
           volumeMounts:
             - {name: tcpxo-nvidia, mountPath: /usr/local/nvidia, readOnly: true}
             - {name: tcpxo-sys, mountPath: /hostsysfs}

@@ -139,6 +139,7 @@ void companions_store(struct companions *companions, const json_t *object, struc
         tree_set(
             row.facts, "owner",
             tree_string(before && !tree_get(before, "kept") ? tree_text(before, "owner") : audit->actor));
+    companion_inherit_editions(row.facts, before, change.how == CHANGE_REPLACE);
     if (row.body)
         tree_set(row.facts, "size", json_integer((json_int_t)strlen(row.body) + tree_weight(row.facts)));
     *saving = (struct saving){companions,

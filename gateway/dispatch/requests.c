@@ -211,6 +211,8 @@ static void create(void *context, const struct store_result *result)
 
         if (allocation_view(attempt->allocation).flexible)
             tree_set(role, "parallelism", json_integer(own.pods));
+        if (own.division)
+            json_object_update(tree_object(role, "template.spec.nodeSelector"), own.division);
         if (own.model_label)
             tree_set_entry(role, "template.spec.nodeSelector", own.model_label, own.model);
     }

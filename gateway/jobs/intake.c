@@ -35,6 +35,7 @@ static void describe_job(struct intake *intake, const json_t *document)
     const char *after = job_annotation(job, ANNOTATION_AFTER);
     struct new_job *facts = &intake->facts;
 
+    companions_note_templates(intake->job, json_object_get(intake->brought, job->namespace));
     *facts = new_job_describe(job, intake->priority_classes, intake->submitter);
     facts->row.reason.cause = CAUSE_SUBMITTED;
     if (job->suspend) {

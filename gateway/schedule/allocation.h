@@ -29,6 +29,7 @@ struct allocation_role {
     int parallelism;                 /* The operator is to keep this many going. */
     int limit;                       /* A flexible role never runs more pods, whatever its size. */
     const char *model, *model_label; /* The label is NULL unless the pods are held to the model. */
+    json_t *division;                /* The pods are held to nodes with these labels, unless this is NULL. */
 };
 
 /* A cluster last said this of one role of a placed job. */

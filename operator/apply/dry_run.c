@@ -163,6 +163,7 @@ bool dry_run_learn(struct record *record, const json_t *object, struct status *s
     struct cache *cache = record->cache;
     int64_t now = clock_steady();
 
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): forget unlinks the run from its table */
     while (cache->dry_runs && !cache->dry_runs->sent && cache->dry_runs->answered_at < now - BELIEVED_FOR)
         forget(cache->dry_runs);
     if (!is_current(record, status, now) && !take_answers(record, object, status, now)) {

@@ -172,6 +172,11 @@ bool room_fit(struct pass *pass, struct fit_options options)
     options.price = price;
     options.context = pass;
     bool fits = fit_avoiding(pass, &gang, options);
+    struct fit *fit = &pass->plan->fit;
+    /* Fillers stop each in their own time, so placeholders wait for them, and no pod runs before its peers
+     * can. */
+    if (fits && fit->displaces && !fit->unproven && !pass->status->admitted && fit_pod_count(fit) > 1)
+        fit->unproven = "pods of lower priority must first make way";
     for (int i = 0; i < gang.role_count; i++) {
         gang.roles[i].wish_count = 0;
         gang.roles[i].beside = NULL;

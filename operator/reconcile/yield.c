@@ -1,4 +1,5 @@
 /* How a gang that cannot start lets go of its room. */
+#include "api/render/profile.h"
 #include "operator/reconcile/pass.h"
 
 int64_t gang_bind_timeout(const struct pass *pass)
@@ -41,7 +42,12 @@ bool gang_meet_refusal(struct pass *pass)
 
     if (obstacle->round != pass->status->round || obstacle->kind < OBSTACLE_REFUSED)
         return false;
-    if (obstacle->kind == OBSTACLE_INVALID && !may_be_outdated(pass))
+    /* The fault may be a profile's, which an admin can mend and the job's owner cannot. */
+    autofree char *profiles =
+        json_array_size(pass->job->profiles) ? profile_names(pass->job->profiles) : NULL;
+    if (profiles)
+        gang_yield(pass, obstacle->reason, FORMAT("with profile %s, %s", profiles, obstacle->message));
+    else if (obstacle->kind == OBSTACLE_INVALID && !may_be_outdated(pass))
         pass_finish(pass, PHASE_FAILED, obstacle->reason, obstacle->message);
     else
         gang_yield(pass, obstacle->reason, obstacle->message);

@@ -74,5 +74,6 @@ ProfilePodSpec:
   hostIPC: bool
   dnsPolicy: enum(ClusterFirst|ClusterFirstWithHostNet|Default|None)
   nodeSelector: refuse(a profile has its own; move it to spec.nodeSelector)
+TypedHostPath: {path: string, type: enum(DirectoryOrCreate|Directory|FileOrCreate|File|Socket|CharDevice|BlockDevice)}
 ProfileContainer: {env: "[]Variable", volumeMounts: "[]Mount", securityContext: ContainerSecurity, resources: ProfileResources}
 ProfileResources: {limits: "{}quantity", requests: "{}quantity"}

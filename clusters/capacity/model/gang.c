@@ -188,6 +188,7 @@ json_t *gang_describe_own(const struct job *job, const int *sizes, const char *u
         tree_set(role, "annotations", describe_switches(job->roles[i].template));
         json_array_append_new(tree_get(gang, "roles"), role);
     }
+    tree_set(gang, "sentTemplates", tree_parse(job_annotation(job, ANNOTATION_SENT_TEMPLATES)));
     tree_set(gang, "profile", tree_string(job_annotation(job, ANNOTATION_PROFILE)));
     ARRAY_EACH(role, job->roles, job->role_count)
         if (role->resizable && role->max_replicas != 1)
@@ -277,6 +278,7 @@ void gang_read(struct gang *gang, const json_t *description)
     *gang = (struct gang){.namespace = xstrdup(text_or(tree_text(description, "namespace"), "")),
                           .topology = {xstrdup(tree_text(description, "topology")),
                                        xstrdup(tree_text(description, "preferredTopology"))},
+                          .sent_templates = json_incref(tree_get(description, "sentTemplates")),
                           .grows_for_extras = tree_true(description, "growsForExtras"),
                           .roles = xcalloc(json_array_size(roles), sizeof *gang->roles)};
     TREE_EACH(item, roles) {
@@ -329,6 +331,7 @@ void gang_clear(struct gang *gang)
     free(gang->roles);
     free(gang->namespace);
     free(gang->profiles.asked);
+    json_decref(gang->sent_templates);
     free(gang->topology.required);
     free(gang->topology.preferred);
     resources_clear(&gang->objects);

@@ -44,7 +44,7 @@ static int64_t part_asked_for(const struct node_class *class, const struct resou
                         : asked ? number_of(class, LABEL_DEVICE_MEMORY, "nvidia.com/gpu.memory")
                                 : 0;
 
-        if (terms[i].unit == PERCENT_OF_CORES)
+        if (whole && terms[i].unit == PERCENT_OF_CORES)
             cores = max64(cores, asked / whole);
         else if (terms[i].unit != NO_AMOUNT && whole)
             memory = max64(memory, asked / whole);
@@ -62,6 +62,19 @@ static int64_t part_offered(const struct node_class *class)
 
     return (slice ? resource_accelerators(FORMAT("nvidia.com/mig-%s", slice), QUANTITY_ONE) : QUANTITY_ONE) /
            max64(sharers, 1);
+}
+
+json_t *gpu_division_labels(const struct node_class *class)
+{
+    static const char *const keys[] = {"nvidia.com/gpu.replicas", "nvidia.com/gpu.product",
+                                       "cloud.google.com/gke-max-shared-clients-per-gpu",
+                                       "cloud.google.com/gke-gpu-partition-size"};
+    json_t *labels = gpu_is_divided(class) ? json_object() : NULL;
+
+    for (size_t i = 0; labels && i < ARRAY_LEN(keys); i++)
+        if (labels_get(&class->labels, keys[i]))
+            tree_set_entry(labels, "", keys[i], labels_get(&class->labels, keys[i]));
+    return labels;
 }
 
 bool gpu_is_divided(const struct node_class *class)

@@ -2,6 +2,7 @@
 
 #include "api/kube/names.h"
 #include "api/objects/companion.h"
+#include "api/render/profile.h"
 #include "base/clock.h"
 #include "clusters/capacity/model/devices.h"
 #include "clusters/capacity/model/fillers.h"
@@ -89,15 +90,22 @@ static const json_t *companions_at_hand(const struct snapshot *snapshot, const s
     return json_object_get(snapshot->companions, gang->namespace);
 }
 
-/* A template that comes with the job counts as it is now, whatever copy the cluster has. */
+static const json_t *find_template(const struct snapshot *snapshot, const struct gang *gang, const char *name)
+{
+    return name ? json_object_get(companions_at_hand(snapshot, gang), FORMAT(KIND_CLAIM_TEMPLATE "/%s", name))
+                : NULL;
+}
+
+/* A template that the gateway keeps counts as the job will get it, whatever copy the cluster has. */
 static json_t *describe_claim(const struct snapshot *snapshot, const struct snapshot_namespace *namespace,
                               const struct gang *gang, const char *template, const char *shared)
 {
     const char *key = FORMAT("%s/%s", shared ? "claim" : "template", text_or(shared, template));
-    const json_t *own = template ? tree_get(json_object_get(companions_at_hand(snapshot, gang),
-                                                            FORMAT(KIND_CLAIM_TEMPLATE "/%s", template)),
-                                            "devices")
-                                 : NULL;
+    const json_t *facts = find_template(snapshot, gang, template),
+                 *kept = facts ? json_object_get(tree_get(facts, "editions"),
+                                                 text_or(tree_entry(gang->sent_templates, "", template), ""))
+                               : NULL,
+                 *own = kept ? kept : tree_get(facts, "devices");
 
     if (own && snapshot->knows_devices && snapshot->device_asks)
         return devices_describe_claim(snapshot->device_asks, own);
@@ -116,6 +124,8 @@ static void add_devices(const struct snapshot *snapshot, const struct snapshot_n
         int64_t sharers = shared ? count_sharers(gang, shared) : 1;
         resources_auto whole = {0};
 
+        pod->may_keep_edition |=
+            json_object_size(tree_get(find_template(snapshot, gang, name), "editions")) > 0;
         resources_read(&whole, tree_get(claim, "requests"));
         for (size_t i = 0; i < whole.count; i++)
             whole.items[i].value =
@@ -171,6 +181,17 @@ static void add_changes(const struct snapshot *snapshot, struct admitted_pod *po
                             : "admission gives its pods volumes, devices or rules about other pods";
 }
 
+/* Only an operator, which has the whole job, knows the ports that a pod would take on its node. */
+static void add_profiles(const struct snapshot *snapshot, struct admitted_pod *pod)
+{
+    TREE_EACH(profile, pod->profiles.chosen) {
+        if (!profile_only_tolerates(profile))
+            taints_read(&pod->added.tolerations, tree_get(profile, "pod.spec.tolerations"));
+        if (snapshot->cluster && tree_true(profile, "pod.spec.hostNetwork") && !pod->role->sort->ports.count)
+            pod->unproven = "its profile gives it the host's network, where its ports may be taken";
+    }
+}
+
 static void leave_to_scheduler(const struct snapshot *snapshot, struct admitted_pod *pod)
 {
     ARRAY_EACH(amount, pod->requests.items, pod->requests.count) {
@@ -223,8 +244,8 @@ struct admitted_pod *admission_pods(const struct snapshot *snapshot, const struc
             pod->profiles = gang->profiles;
         if (json_array_size(pod->profiles.chosen))
             profiles_add_demand(&profiled, &pod->role->demand, pod->profiles.chosen);
-        TREE_EACH(profile, pod->profiles.chosen)
-            taints_read(&pod->added.tolerations, tree_get(profile, "pod.spec.tolerations"));
+        pod->openers = gang->profiles.chosen;
+        add_profiles(snapshot, pod);
         demand_total(profiled.count ? &profiled : &pod->role->demand,
                      snapshot_defaults(snapshot, gang->namespace, pod->role->runtime_class), &pod->requests,
                      has_quota ? &limits : NULL);
@@ -303,6 +324,22 @@ bool admission_has_object(const struct snapshot *snapshot, const struct gang *ga
     return false;
 }
 
+static bool has_profiles_volumes(const struct snapshot *snapshot, const struct gang *gang,
+                                 struct refusal *refusal)
+{
+    TREE_EACH(profile, gang->profiles.chosen)
+        TREE_EACH(volume, tree_get(profile, "pod.spec.volumes")) {
+            const char *map = tree_true(volume, "configMap.optional") ? NULL
+                                                                      : tree_text(volume, "configMap.name"),
+                       *claim = tree_text(volume, "persistentVolumeClaim.claimName");
+
+            if ((map && !admission_has_object(snapshot, gang, "ConfigMap", map, refusal)) ||
+                (claim && !admission_has_object(snapshot, gang, "PersistentVolumeClaim", claim, refusal)))
+                return false;
+        }
+    return true;
+}
+
 bool admission_allows(const struct snapshot *snapshot, const struct gang *gang,
                       const struct admitted_pod *pods, const int *counts, struct refusal *refusal)
 {
@@ -336,7 +373,7 @@ bool admission_allows(const struct snapshot *snapshot, const struct gang *gang,
     for (size_t i = 0; i < namespace->quota_count; i++)
         if (!quota_holds(&namespace->quotas[i], gang, pods, counts, refusal))
             return false;
-    return true;
+    return has_profiles_volumes(snapshot, gang, refusal);
 }
 
 static struct node_view view_of(const struct snapshot *snapshot, const struct node_class *class)
@@ -394,6 +431,22 @@ static bool serves(const struct snapshot *snapshot, const struct admitted_pod *p
     return true;
 }
 
+static const struct taint *find_untolerated(const struct admitted_pod *pod, const struct node_class *class)
+{
+    const struct taint *taint =
+        taints_untolerated(&class->taints, &pod->role->rules.tolerations, &pod->added.tolerations);
+    struct taints all = {0};
+
+    if (!taint || !pod->openers)
+        return taint;
+    ARRAY_EACH(each, pod->added.tolerations.items, pod->added.tolerations.count)
+        taints_add(&all, each);
+    profiles_open(&all, pod->openers, class);
+    taint = taints_untolerated(&class->taints, &pod->role->rules.tolerations, &all);
+    taints_clear(&all);
+    return taint;
+}
+
 enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct admitted_pod *pod,
                                    const struct node_class *class, char **why)
 {
@@ -409,8 +462,7 @@ enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct
                              class->state == NODE_NOT_READY ? "not ready" : cordoned);
         return NOT_AVAILABLE;
     }
-    const struct taint *taint =
-        taints_untolerated(&class->taints, &pod->role->rules.tolerations, &pod->added.tolerations);
+    const struct taint *taint = find_untolerated(pod, class);
     if (taint) {
         if (why)
             *why = xasprintf("taint %s%s%s is not tolerated", taint->key, *taint->value ? "=" : "",

@@ -27,6 +27,9 @@ struct admitted_pod {
     struct resources charge; /* This is what quotas are charged, under their keys. */
     struct labels scopes;    /* The pod is in these quota scopes. */
     bool wants_device;
+    bool may_keep_edition; /* One of its claim templates has been replaced by other jobs. */
+    json_t *openers;  /* Of these profiles, those that only tolerate open their nodes to it. It is void as
+                         `profiles` is. */
     int64_t priority; /* The pod displaces the fillers below this. */
     struct resources
         unlisted; /* The pod's scheduler alone knows where these are, so `requests` lacks them. */

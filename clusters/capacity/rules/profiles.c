@@ -1,5 +1,7 @@
 #include "clusters/capacity/rules/profiles.h"
 
+#include "api/render/profile.h"
+
 bool profile_is_offered(const json_t *profile, const struct gang *gang)
 {
     if (text_equal(gang->profiles.asked, PROFILE_NONE) || !profile_is_for_namespace(profile, gang->namespace))
@@ -37,6 +39,19 @@ static bool is_for(const json_t *profile, const struct node_class *class, const 
     return profile_selects(profile, class) || (class->invented && tree_is(profile, "name", asked));
 }
 
+static bool binds(const json_t *profile, const char *asked)
+{
+    return !profile_only_tolerates(profile) || tree_is(profile, "name", asked);
+}
+
+static bool is_for_any(const json_t *profile, const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->class_count; i++)
+        if (profile_selects(profile, snapshot->classes[i]))
+            return true;
+    return false;
+}
+
 static bool has(const json_t *list, const json_t *profile)
 {
     TREE_EACH(each, (json_t *)list)
@@ -54,6 +69,8 @@ json_t *profiles_choices(const struct snapshot *snapshot, const struct gang *gan
     size_t count = json_array_size(offered);
     autofree char *key = xcalloc(count + 1, 1);
 
+    TREE_EACH(profile, (json_t *)offered)
+        key[TREE_INDEX(profile)] = !binds(profile, asked) && is_for_any(profile, snapshot) ? '1' : '0';
     for (size_t i = 0; i < snapshot->group_count; i++) {
         const struct node_class *class = snapshot->groups[i]->class;
         size_t place = 0;
@@ -61,8 +78,9 @@ json_t *profiles_choices(const struct snapshot *snapshot, const struct gang *gan
         if ((i && snapshot->groups[i - 1]->class == class) || (pool && !text_equal(class->pool, pool)))
             continue;
         TREE_EACH(profile, (json_t *)offered)
-            key[TREE_INDEX(profile)] =
-                is_for(profile, class, asked) || tree_is(profile, "name", asked) ? '1' : '0';
+            if (binds(profile, asked))
+                key[TREE_INDEX(profile)] =
+                    is_for(profile, class, asked) || tree_is(profile, "name", asked) ? '1' : '0';
         if (json_object_get(seen, key))
             continue;
         json_object_set_new(seen, key, json_true());
@@ -82,18 +100,26 @@ json_t *profiles_choices(const struct snapshot *snapshot, const struct gang *gan
 bool profiles_allow(const struct gang_profiles *profiles, const struct node_class *class, char **why)
 {
     TREE_EACH(profile, profiles->chosen)
-        if (!is_for(profile, class, profiles->asked)) {
+        if (binds(profile, profiles->asked) && !is_for(profile, class, profiles->asked)) {
             if (why)
                 *why = xasprintf("no node that would hold it has profile %s", tree_text(profile, "name"));
             return false;
         }
     TREE_EACH(profile, profiles->offered)
-        if (!has(profiles->chosen, profile) && is_for(profile, class, profiles->asked)) {
+        if (binds(profile, profiles->asked) && !has(profiles->chosen, profile) &&
+            is_for(profile, class, profiles->asked)) {
             if (why)
                 *why = xasprintf("the nodes that would hold it have profile %s", tree_text(profile, "name"));
             return false;
         }
     return true;
+}
+
+void profiles_open(struct taints *tolerations, const json_t *chosen, const struct node_class *class)
+{
+    TREE_EACH(profile, (json_t *)chosen)
+        if (profile_only_tolerates(profile) && (class->invented || profile_selects(profile, class)))
+            taints_read(tolerations, tree_get(profile, "pod.spec.tolerations"));
 }
 
 static void complete_container(struct container_demand *container, const json_t *resources)

@@ -17,5 +17,7 @@ json_t *profiles_choices(const struct snapshot *snapshot, const struct gang *gan
                          const char *pool);
 /* Returns whether the gang, with its choice made, may use such a node. `why` may be NULL. */
 bool profiles_allow(const struct gang_profiles *profiles, const struct node_class *class, char **why);
+/* Adds what the profiles that only tolerate give any pod on such a node. */
+void profiles_open(struct taints *tolerations, const json_t *chosen, const struct node_class *class);
 /* Fills an empty demand with the role's, as the chosen profiles make it. */
 void profiles_add_demand(struct demand *demand, const struct demand *own, const json_t *chosen);

@@ -30,7 +30,7 @@ void admitted_remember_requests(struct candidate *candidate, const struct gang *
     resources_add(&raised, &pods[role].requests, -1);
     /* What the pod's device claims come to follows from their templates, which may be edited. */
     ARRAY_EACH(amount, raised.items, raised.count)
-        if (gang->roles[role].also.device_claims &&
+        if (gang->roles[role].also.device_claims && !pods[role].may_keep_edition &&
             (resource_is_accelerator(amount->name) || text_starts(amount->name, RESOURCE_CLAIMED)))
             amount->value = 0;
     pod_changes_add_requests(changes, &raised, 1);

@@ -1,5 +1,6 @@
 /* An allocation's beginning, its changes of state and of size, and its end. */
 #include "api/render/profile.h"
+#include "clusters/capacity/model/gpu_sharing.h"
 #include "gateway/schedule/books/books.h"
 
 const struct node_class *fit_class_of(const struct fit *fit, int role)
@@ -10,20 +11,29 @@ const struct node_class *fit_class_of(const struct fit *fit, int role)
     return NULL;
 }
 
+/* A role on nodes that divide their GPUs differently cannot be held to either sort, so it may get whole ones.
+ */
 int fit_gpu_part(const struct fit *fit, int role)
 {
-    const struct node_class *last = NULL;
-    int largest = 0;
+    const struct node_class *first = fit && fit->pods[role].wants_device ? fit_class_of(fit, role) : NULL;
+    int largest = first ? admission_gpu_part(&fit->pods[role], first) : QUANTITY_ONE;
+    json_auto_t *division = largest < QUANTITY_ONE ? gpu_division_labels(first) : NULL;
 
-    for (size_t i = 0; fit && fit->pods[role].wants_device && largest < QUANTITY_ONE && i < fit->spot_count;
-         i++)
-        if (fit->spots[i].role == role && fit->spots[i].group->class != last)
-            largest =
-                max_int(largest, admission_gpu_part(&fit->pods[role], last = fit->spots[i].group->class));
-    return largest ? largest : QUANTITY_ONE;
+    for (size_t i = 0; first && largest < QUANTITY_ONE && i < fit->spot_count; i++) {
+        const struct node_class *class = fit->spots[i].group->class;
+
+        if (fit->spots[i].role != role || class == first)
+            continue;
+        json_auto_t *other = gpu_division_labels(class);
+        largest = division == other || json_equal(division, other)
+                      ? max_int(largest, admission_gpu_part(&fit->pods[role], class))
+                      : QUANTITY_ONE;
+    }
+    return largest;
 }
 
-/* A cap on a model holds only if the pods cannot land on another. */
+/* A cap on a model holds only if the pods cannot land on another, and a charge for parts of GPUs only if they
+ * cannot get whole ones. */
 static void hold_to_class(struct role_allocation *own, const struct node_class *class,
                           const struct queue *queue)
 {
@@ -31,6 +41,7 @@ static void hold_to_class(struct role_allocation *own, const struct node_class *
     own->priced = class->priced ? QUANTITY_ONE : 0;
     if (!resources_accelerators(&own->requests))
         return;
+    own->division = own->gpu_part < QUANTITY_ONE ? gpu_division_labels(class) : NULL;
     text_replace(&own->model, class->model);
     text_replace(&own->model_label, queue_has_model_caps(queue) ? class->model_label : NULL);
 }
@@ -196,6 +207,9 @@ void allocation_locate(struct allocation *allocation, int role, const char *mode
 {
     struct role_allocation *own = &allocation->roles[role];
 
+    /* The pods of a role that is not held to divided GPUs may next be on whole ones. */
+    if (!own->division && own->gpu_part == QUANTITY_ONE && allocation->shape->scheduler->has_divided_gpus)
+        gpu_part = QUANTITY_ONE;
     if (!model || (text_equal(model, own->model) && gpu_part == own->gpu_part))
         return;
     own->gpu_part = gpu_part;
@@ -236,6 +250,7 @@ void allocation_destroy(struct allocation *allocation)
         json_decref(allocation->roles[i].pod_changes);
         free(allocation->roles[i].model);
         free(allocation->roles[i].model_label);
+        json_decref(allocation->roles[i].division);
         free(allocation->roles[i].assignment.hashes);
     }
     shape_release(allocation->shape);

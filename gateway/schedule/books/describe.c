@@ -40,7 +40,8 @@ struct allocation_role allocation_role(const struct allocation *allocation, int 
                                     .limit = shape->terms.reaches ? allocation_reaches(allocation)[role].limit
                                                                   : own->pods,
                                     .model = own->model,
-                                    .model_label = own->model_label};
+                                    .model_label = own->model_label,
+                                    .division = own->division};
 }
 
 char *allocation_describe_nodes(const struct allocation *allocation)
@@ -85,11 +86,12 @@ json_t *allocation_describe(const struct allocation *allocation)
 
     ARRAY_EACH(own, allocation->roles, allocation->shape->gang.role_count)
         json_array_append_new(
-            roles, json_pack("{s:o*,s:i,s:i,s:o,s:o*,s:s*,s:f,s:I}", "gpuPart",
-                             own->gpu_part < QUANTITY_ONE ? json_integer(own->gpu_part) : NULL, "pods",
-                             own->pods, "held", own->held, "requests", resources_to_json(&own->requests),
-                             "model", tree_string(own->model), "modelLabel", own->model_label, "cost",
-                             own->cost, "priced", (json_int_t)own->priced));
+            roles,
+            json_pack("{s:O*,s:o*,s:i,s:i,s:o,s:o*,s:s*,s:f,s:I}", "division", own->division, "gpuPart",
+                      own->gpu_part < QUANTITY_ONE ? json_integer(own->gpu_part) : NULL, "pods", own->pods,
+                      "held", own->held, "requests", resources_to_json(&own->requests), "model",
+                      tree_string(own->model), "modelLabel", own->model_label, "cost", own->cost, "priced",
+                      (json_int_t)own->priced));
     return json_pack("{s:s*,s:I,s:o,s:o*,s:o*}", "profiles", allocation->profiles, "since",
                      (json_int_t)allocation->since, "roles", roles, "preemptedOthers",
                      allocation->preempted_others ? json_true() : NULL, "backfilled",
@@ -114,6 +116,7 @@ struct allocation *allocation_restore(struct workload *workload, struct candidat
         own->held = (int)tree_int(role, "held", own->pods);
         own->model = xstrdup(tree_text(role, "model"));
         own->model_label = xstrdup(tree_text(role, "modelLabel"));
+        own->division = json_incref(tree_get(role, "division"));
         own->gpu_part = (int)tree_int(role, "gpuPart", QUANTITY_ONE);
         own->cost = json_number_value(tree_get(role, "cost"));
         own->priced = tree_int(role, "priced", own->cost > 0 ? QUANTITY_ONE : 0);

@@ -32,6 +32,7 @@ struct role_allocation {
     json_t *pod_changes;       /* The job's status last had these. */
     char *model, *model_label; /* The label is NULL unless the pods are held to the model. */
     int gpu_part;              /* See gpu_part_of. */
+    json_t *division;          /* The pods are held to nodes with these labels, unless this is NULL. */
     double cost;               /* One pod costs this for an hour. */
     int64_t priced;            /* The cost covers this many thousandths of the pods. */
     struct node_assignment assignment;

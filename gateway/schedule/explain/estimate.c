@@ -1,6 +1,7 @@
 /* When waiting jobs will start, if every job takes its whole run time and no other comes ahead. The first of
  * a shape is worked out node by node. The line behind it is played out on counts of accelerators, by model
  * and under each cap, where a job starts in the first gap that is long enough. */
+#include "clusters/capacity/model/fillers.h"
 #include "gateway/schedule/explain/explain.h"
 
 #define LIFE SECOND
@@ -75,7 +76,8 @@ static int64_t find_gap(const struct supply *supply, int64_t start, int64_t amou
     return start;
 }
 
-/* What reservations keep counts as free, since their jobs are played out too. */
+/* What reservations keep counts as free, since their jobs are played out too. So does the room of pods that
+ * any job displaces. */
 static int64_t count_free(const struct candidate *candidate, const char *model)
 {
     int64_t free = 0;
@@ -87,6 +89,7 @@ static int64_t count_free(const struct candidate *candidate, const char *model)
         if (group->class->state != NODE_READY || !text_equal(group->class->model, model))
             continue;
         resources_add(&room, &group->free, 1);
+        fillers_below(&group->free, 0, &room);
         for (size_t j = 0; j < group->occupant_count; j++) {
             const struct allocation *holder = group->occupants[j].holder;
 

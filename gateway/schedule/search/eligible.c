@@ -54,14 +54,15 @@ struct model_limit {
     const struct admitted_pod *pods;
     enum counting counting;
     bool by_role;    /* The roles may be on different models. */
-    json_t *answers; /* Answers are kept by model, unless they differ by role. */
+    json_t *answers; /* Answers are kept by model and part of a GPU, unless they differ by role. */
 };
 
 static bool model_has_room(const void *context, int role, const struct node_class *class)
 {
     const struct model_limit *limit = context;
     const struct gang *gang = &limit->shape->gang;
-    const json_t *known = limit->by_role ? NULL : json_object_get(limit->answers, class->model);
+    const char *key = FORMAT("%s/%d", class->model, admission_gpu_part(&limit->pods[role], class));
+    const json_t *known = limit->by_role ? NULL : json_object_get(limit->answers, key);
     resources_auto charge = {0};
 
     if (limit->options->allow && !limit->options->allow(limit->options->context, role, class))
@@ -73,7 +74,7 @@ static bool model_has_room(const void *context, int role, const struct node_clas
             charge_add(&charge, &limit->pods[i].requests, class->model,
                        admission_gpu_part(&limit->pods[i], class), gang->roles[i].count);
     bool has_room = queue_room(limit->shape->queue, &charge, limit->counting, NULL);
-    json_object_set_new(limit->answers, class->model, json_boolean(has_room));
+    json_object_set_new(limit->answers, key, json_boolean(has_room));
     return has_room;
 }
 
@@ -109,7 +110,7 @@ bool scheduler_fit(struct fit *fit, const struct candidate *candidate, struct sh
     if (is_within_caps(fit, shape, counting, refusal))
         return true;
     shape->tried.capped = true;
-    if (!queue_has_model_caps(shape->queue))
+    if (!queue_has_model_caps(shape->queue) && !candidate->scheduler->has_divided_gpus)
         return fit->ok = false;
 
     struct admitted_pod *pods = admission_pods(&candidate->snapshot, &shape->gang);

@@ -99,6 +99,7 @@ def usage(fleet, query):
     return fleet.call("GET", f"/v1/usage?{query}")["items"]
 
 
+@pytest.mark.clean
 def test_an_unpriced_pool_is_not_free_and_its_hours_are_told(fleet, east):
     for name in ("bare", "dear", "owned"):
         east.add_node(name, 4, {"pool": name})

@@ -65,6 +65,7 @@ def test_only_a_job_that_ends_first_uses_reserved_room(fleet, holder, one):
     assert fleet.job(long)["state"] == "Queued" and len(one.pods()) == 3
 
 
+@pytest.mark.busy
 def test_a_waiting_job_says_when_it_will_start(fleet, holder, one):
     start = datetime.datetime.fromisoformat(eventually(lambda: fleet.job(holder)["estimatedStart"]))
     assert 3500 < start.timestamp() - time.time() <= 3600

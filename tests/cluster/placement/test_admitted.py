@@ -32,6 +32,7 @@ def test_a_selector_that_a_policy_adds_chooses_the_node_and_the_gateway_learns_i
     fleet.wait(third, "Running", attempt=1)
 
 
+@pytest.mark.clean
 def test_a_replaced_affinity_is_fitted_and_the_pin_survives_it(fleet, east):
     for name, labels in (("a1", {"tier": "a"}), ("a2", {"tier": "a"}), ("snug", {})):
         east.add_node(name, 4 if labels else 2, labels)
@@ -50,6 +51,7 @@ def test_an_added_toleration_opens_tainted_nodes(fleet, east):
         fleet.run(pytorch("job", gpus=1))
 
 
+@pytest.mark.clean
 def test_an_injected_container_counts_against_a_quota_before_any_pod_is_made(fleet, east):
     east.add_node("n", 8)
     east.create("resourcequotas", "cpu", spec={"hard": {"requests.cpu": "5"}})
@@ -62,6 +64,7 @@ def test_an_injected_container_counts_against_a_quota_before_any_pod_is_made(fle
     assert not east.pods() and "AdmissionRefused" not in events(fleet, job)
 
 
+@pytest.mark.clean
 def test_a_pool_grows_by_the_nodes_that_the_admitted_pods_need(fleet, east):
     east.autoscale(pool())
     created = east.record_pods()
@@ -72,6 +75,7 @@ def test_a_pool_grows_by_the_nodes_that_the_admitted_pods_need(fleet, east):
     assert {pod["spec"]["resources"]["requests"]["cpu"] for pod in created() if is_placeholder(pod)} == {"10"}
 
 
+@pytest.mark.clean
 def test_no_job_is_stopped_on_a_node_that_the_preemptor_may_not_use(quick, east):
     east.add_node("allowed", 8, {"tier": "a"})
     east.add_node("forbidden", 4)

@@ -153,3 +153,21 @@ def test_a_class_that_maps_the_resource_lets_a_plain_pod_have_gpus_that_are_only
     steadily(lambda: gpus(fleet, east) == {"NVIDIA-H100": (4, 2)})
     fleet.run(pytorch("claims", pod=by_claim("two")))
     assert fleet.dry_run(pytorch("probe", gpus=1))["cluster"] is None
+
+
+@pytest.mark.parametrize("first, second", [(1, 16), (4, 1)])
+def test_a_job_is_fitted_and_charged_with_the_edition_that_it_keeps(fleet, east, first, second):
+    east.add_node("a")
+    east.add_devices("a", 8)
+    fleet.join(east)
+    for name, count in (("first", first), ("second", second)):
+        fleet.send_file(own_template(count), pytorch(name, 2, pod=by_claim("own"), runPolicy={"suspend": True}))
+    fleet.gateway.stop()
+    fleet.start_gateway()
+    fleet.queue("default", cap={GPU: 2})
+    fleet.cli("resume", "first", "-n", fleet.namespace)
+    job = {"id": f"first?namespace={fleet.namespace}"}
+    if first > 1:
+        steadily(lambda: fleet.job(job)["attempt"] == 0)
+        fleet.queue("default", cap={GPU: 8})
+    fleet.wait(job, "Running", attempt=1, gpus=2 * first)

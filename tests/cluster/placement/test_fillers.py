@@ -2,9 +2,9 @@
 import pytest
 
 from harness import eventually, steadily
-from harness.jobs import nodes_of, pytorch, template
+from harness.jobs import is_placeholder, nodes_of, pytorch, template
 
-pytestmark = pytest.mark.patient
+pytestmark = [pytest.mark.patient, pytest.mark.clean]
 
 
 def test_a_gang_takes_free_room_first_and_then_displaces_fillers(fleet, east):
@@ -44,3 +44,16 @@ def test_only_a_higher_priority_that_may_preempt_displaces_a_pod(fleet, east, re
     waits = fleet.submit(pytorch("polite", pod=template(4, priorityClassName=polite)))
     steadily(lambda: [fleet.job(job)["attempt"] for job in (plain, waits)] == [0, 0])
     assert fleet.run(pytorch("high", pod=template(4, priorityClassName=high)))["attempt"] == 1
+
+
+def test_no_pod_of_a_gang_runs_while_a_filler_is_slow_to_stop(fleet, east):
+    for name in "ab":
+        east.add_node(name, 8)
+    east.busy.workload("deployments", "filler", 2, gpus=8, priority=-1, terminationGracePeriodSeconds=60)
+    east.busy.await_others("filler", 2)
+    fleet.join(east)
+    with east.busy.steer("b", "lab/stop-for", "5s"):
+        job = fleet.submit(pytorch("job", 2, gpus=8))
+        eventually(lambda: any("nodeName" in pod["spec"] for pod in east.pods().values()))
+        steadily(lambda: all(map(is_placeholder, east.pods().values())), 1)
+    fleet.wait(job, "Running", attempt=1)

@@ -184,6 +184,7 @@ def test_a_job_given_back_goes_elsewhere(fleet, east, west):
     assert not east.all("musterjobs") and list(east.pods()) == ["squatter"]
 
 
+@pytest.mark.clean
 def test_demand_counts_limit_ranges_and_overhead(fleet, east):
     east.add_node("n", allocatable={"cpu": "4"})
     east.create("limitranges", "defaults", spec={"limits": [{"type": "Container", "defaultRequest": {"cpu": "1500m"}}]})
@@ -247,6 +248,7 @@ def test_any_extended_resource_counts(fleet, east):
     assert fleet.cli("cluster", "list").stdout.split()[-4:] == ["amd.com/gpu", "2", "0", "0"]
 
 
+@pytest.mark.clean
 def test_the_report_follows_variety_and_pages_are_read(fleet, east):
     for number in range(120):
         east.add_node(f"n{number}", 1, {"kubernetes.io/hostname": f"n{number}"})

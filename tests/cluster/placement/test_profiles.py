@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from harness import ROOT, eventually, steadily
-from harness.jobs import elastic, is_placeholder, nodes_of, pool, pytorch, template, variables
+from harness.jobs import elastic, is_placeholder, mpi, nodes_of, pool, pytorch, template, variables
 from harness.lab import GPU
 from harness.queues import into
 
@@ -114,7 +114,7 @@ def test_a_gang_stays_on_nodes_of_one_profile(fleet, east):
     steadily(lambda: fleet.job(job)["attempt"] == 0)
     east.add_node("plain-too", 8)
     fleet.wait(job, "Running")
-    assert nodes_of(east.pods()) == ["plain", "plain-too"] and profiles_of(east, "job") == {None}
+    assert sorted(nodes_of(east.pods())) == ["plain", "plain-too"] and profiles_of(east, "job") == {None}
 
 
 def test_a_job_cannot_reach_a_profiles_volume_or_stand_in_for_its_container(fleet, east):
@@ -154,6 +154,7 @@ def test_a_running_job_keeps_the_profile_that_it_started_with(fleet, east):
     assert "there is no Profile" in fleet.cli("profile", "delete", "fast", status=1).stderr
 
 
+@pytest.mark.clean
 def test_a_profile_counts_in_the_charge(fleet, east):
     add_fast_nodes(east, "a", "b", cards=8)
     fleet.join(east)
@@ -187,6 +188,33 @@ def test_a_pool_grows_for_pods_with_its_profile(fleet, east):
     assert all(TOLERATION in pod["spec"]["tolerations"] for pod in created() if is_placeholder(pod))
 
 
+def test_profiles_that_only_tolerate_open_their_nodes_to_every_pod_and_split_no_gang(fleet, east):
+    for name in ("a", "b", "closed"):
+        east.add_node(name, 8, {"flavor": name}, taints=TAINTS)
+    fleet.join(east)
+    pod = {"spec": {"tolerations": [TOLERATION]}}
+    apply(fleet, *(profile(name, nodeSelector={"flavor": name}, pod=pod) for name in "ab"))
+    assert fleet.dry_run(pytorch("large", 3, gpus=8))["cluster"] is None
+    fleet.run(mpi("job", "v2beta1", template(), template(8)))
+    assert len(east.pods()) == 3 and set(nodes_of(east.pods())) == {"a", "b"}
+
+
+def test_a_job_waits_for_a_profile_that_is_at_fault_and_stops_no_other(quick, east):
+    add_fast_nodes(east, "a")
+    quick.join(east)
+    low = quick.run(pytorch("low", gpus=8))
+    apply(quick, profile(when="MultiNode", pod={"spec": {"hostNetwork": True}}))
+    job = quick.submit(pytorch("job", 2, gpus=1, annotations=into("default", 5)))
+    steadily(lambda: quick.job(low)["state"] == "Running", 2)
+    apply(quick, profile(when="MultiNode", pod={"spec": {"volumes": [{"name": "x", "configMap": {"name": "gone"}}]}}))
+    eventually(lambda: "ConfigMap gone does not exist" in quick.why(job)["east"])
+    apply(quick, profile(when="MultiNode", pod={"spec": {"containers": [{"name": "imageless", "image": " "}]}}))
+    quick.post(low, "cancel")
+    eventually(lambda: "with profile fast" in quick.job(job)["message"])
+    quick.cli("profile", "delete", "fast")
+    quick.wait(job, "Running")
+
+
 def test_a_cluster_that_refuses_the_profile_says_so_and_no_pod_is_made(fleet, east):
     add_fast_nodes(east, "a", "b")
     fleet.join(east)
@@ -201,6 +229,7 @@ def test_a_cluster_that_refuses_the_profile_says_so_and_no_pod_is_made(fleet, ea
     "spec, field",
     [
         ({"when": "Sometimes"}, "spec.when"),
+        ({"pod": {"spec": {"volumes": [{"name": "x", "hostPath": {"path": "/x", "type": "dir"}}]}}}, "hostPath.type"),
         ({"container": {"resources": {"limits": {GPU: 1}}}}, "is an accelerator"),
         ({"container": {"volumeMounts": [{"name": "x", "mountPath": "/x"}]}}, "volumeMounts[0].name"),
         ({"pod": {"spec": {"nodeSelector": FABRIC}}}, "move it to spec.nodeSelector"),
@@ -213,6 +242,7 @@ def test_a_bad_profile_is_refused_with_its_field_and_none_of_its_file_is_stored(
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.iterdir()), ids=lambda path: path.stem)
+@pytest.mark.clean
 def test_doctor_names_each_example_and_a_cluster_takes_its_pods(fleet, east, path):
     example = yaml.safe_load(path.read_text())["spec"]
     offered = example["container"].get("resources", {}).get("limits", {})

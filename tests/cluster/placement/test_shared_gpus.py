@@ -2,7 +2,7 @@
 import pytest
 
 from harness import eventually, steadily
-from harness.jobs import is_placeholder, pytorch, template
+from harness.jobs import elastic, is_placeholder, nodes_of, pytorch, template
 from harness.lab import GPU
 
 pytestmark = pytest.mark.patient
@@ -57,3 +57,21 @@ def test_what_only_another_scheduler_can_fit_goes_on_trial_and_is_charged_its_pa
     eventually(states, lambda now: now == ["Running", "Running", "Queued"])
     steadily(lambda: charged(fleet) == "1")
     assert sum(map(is_placeholder, created())) == 2
+
+
+def test_a_job_that_is_charged_for_parts_gets_no_whole_gpu(fleet, east):
+    model = {"cloud.google.com/gke-accelerator": "nvidia-l4"}
+    east.add_node("shared", 6, {**model, "cloud.google.com/gke-max-shared-clients-per-gpu": "4"})
+    east.add_node("whole", 4, model)
+    fleet.join(east)
+    fleet.queue("default", cap={GPU: 2})
+    job = fleet.run(elastic("job", 4, 4, 8, gpus=1))
+    fleet.gateway.stop()
+    fleet.start_gateway()
+    fleet.post(job, "scale", replicas=8)
+    eventually(lambda: nodes_of(east.pods()) == ["shared"] * 6)
+    steadily(lambda: charged(fleet) == "1500m" and len(east.pods()) == 6)
+    east.patch("nodes", "shared", {"spec": {"unschedulable": True}})
+    for index in range(3):
+        east.evict(f"job-worker-{index}")
+    steadily(lambda: "whole" not in nodes_of(east.pods()), 2)

@@ -22,6 +22,7 @@ def subblocks(lab, job):
     return [node[-2:] for node in nodes_of(lab.pods(f"{job}-worker"))]
 
 
+@pytest.mark.clean
 def test_the_smallest_domain_is_taken_and_neighbouring_ranks_are_neighbours(fleet, east):
     add_blocks(east, a1=4, a2=3, b1=2, b2=1, c1=4, c2=4)
     fleet.join(east)

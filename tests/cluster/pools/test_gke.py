@@ -114,6 +114,7 @@ def google(tmp_path):
     server.shutdown()
 
 
+@pytest.mark.clean
 def test_pools_come_from_the_api_with_a_service_account_key(fleet, east, google):
     subprocess.run(["openssl", "genrsa", "-out", fleet.folder / "key.pem", "2048"], check=True, capture_output=True)
     (fleet.folder / "key.json").write_text(

@@ -140,6 +140,7 @@ def test_free_room_that_appears_first_is_taken(fleet, east, west):
     assert list(east.pods()) == ["near-worker-0"]
 
 
+@pytest.mark.clean
 def test_free_nodes_are_used_before_new_ones_and_quota_is_checked_first(fleet, east):
     east.add_node("have", 4, {"pool": "quad"})
     east.autoscale(pool())
@@ -151,6 +152,7 @@ def test_free_nodes_are_used_before_new_ones_and_quota_is_checked_first(fleet, e
     assert len(east.all("nodes")) == 2
 
 
+@pytest.mark.clean
 def test_daemonsets_and_real_nodes_correct_what_a_pool_offers(fleet, east):
     def verdict(cpu):
         job = pytorch("probe", 2, pod=template(main={"resources": {"limits": {"cpu": cpu}}}))

@@ -132,5 +132,5 @@ def test_a_flavors_tolerations_open_its_nodes_to_its_queues_namespaces_alone(fle
     plain = batch("other", template=template(1, restartPolicy="Never"))
     other = fleet.call("POST", f"/v1/jobs?namespace={east.busy.others}", json=plain)
     fleet.run(labelled("job", 1))
-    assert [pod["spec"]["nodeSelector"]["class"] for pod in east.pods().values()] == ["spot"]
+    assert [pod["spec"]["nodeName"] for pod in east.pods().values()] == ["spot"]
     assert fleet.job(other)["attempt"] == 0

@@ -43,6 +43,7 @@ def test_what_only_admission_or_the_cluster_knows_is_checked_too(fleet, borrower
     assert is_untouched(fleet, borrower)
 
 
+@pytest.mark.clean
 def test_a_job_that_was_given_back_preempts_nothing_until_the_cause_may_have_changed(quick, east):
     fleet = quick
     east.add_node("n", 8)

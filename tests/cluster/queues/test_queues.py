@@ -126,6 +126,7 @@ def test_no_pool_grows_for_a_job_over_its_cap(fleet, east):
     steadily(lambda: not east.pods("second") and set(east.all("musterjobs")) == {"first"})
 
 
+@pytest.mark.clean
 def test_caps_by_model_and_usage_by_model(fleet, east):
     east.add_node("a", 8, {MODEL: "a100", "pool": "dear"})
     fleet.join(
