@@ -212,27 +212,17 @@ static int run_restrict(const struct invocation *invocation)
     return run_change(invocation, "baseline", withdraw);
 }
 
+static void add_grants(struct table *table, const json_t *namespace)
+{
+    autofree char *flags = grants_as_flags(tree_get(namespace, "grants"));
+
+    table_cell(table, "%s", *flags ? flags : "-");
+}
+
 static int run_list(const struct invocation *invocation)
 {
-    json_auto_t *list = client_call_once("GET", "/v1/namespaces", NULL);
-    table_auto table = {0};
-
-    if (!list)
-        return EXIT_FAILED;
-    if (wants_json(invocation)) {
-        print_json(list);
-        return EXIT_DONE;
-    }
-    table_header(&table, "NAME POD-SECURITY GRANTS");
-    TREE_EACH(item, tree_get(list, "items")) {
-        autofree char *flags = grants_as_flags(tree_get(item, "grants"));
-
-        table_fields(&table, item, "name podSecurity");
-        table_cell(&table, "%s", *flags ? flags : "-");
-        table_end_row(&table);
-    }
-    table_print(&table);
-    return EXIT_DONE;
+    return client_print_rows(invocation, "/v1/namespaces", "NAME POD-SECURITY GRANTS", "name podSecurity",
+                             add_grants);
 }
 
 const struct command command_namespace_allow = {

@@ -39,33 +39,23 @@ static int run_apply(const struct invocation *invocation)
     return reply ? EXIT_DONE : EXIT_FAILED;
 }
 
+static void add_scope(struct table *table, const json_t *profile)
+{
+    text_auto namespaces = {0};
+    text_auto nodes = {0};
+
+    TREE_EACH(name, tree_get(profile, "namespaces"))
+        text_join(&namespaces, ",", "%s", json_string_value(name));
+    TREE_EACH_FIELD(label, tree_get(profile, "nodeSelector"))
+        text_join(&nodes, ",", "%s=%s", label.key, json_string_value(label.value));
+    table_cell(table, "%s", text_or(tree_text(profile, "when"), "Always"));
+    table_cell(table, "%s", text_or(namespaces.data, "all"));
+    table_cell(table, "%s", text_or(nodes.data, "all"));
+}
+
 static int run_list(const struct invocation *invocation)
 {
-    json_auto_t *list = client_call_once("GET", "/v1/profiles", NULL);
-    table_auto table = {0};
-
-    if (!list)
-        return EXIT_FAILED;
-    table_header(&table, "NAME WHEN NAMESPACES NODES");
-    TREE_EACH(profile, tree_get(list, "items")) {
-        text_auto namespaces = {0};
-        text_auto nodes = {0};
-
-        TREE_EACH(name, tree_get(profile, "namespaces"))
-            text_join(&namespaces, ",", "%s", json_string_value(name));
-        TREE_EACH_FIELD(label, tree_get(profile, "nodeSelector"))
-            text_join(&nodes, ",", "%s=%s", label.key, json_string_value(label.value));
-        table_fields(&table, profile, "name");
-        table_cell(&table, "%s", text_or(tree_text(profile, "when"), "Always"));
-        table_cell(&table, "%s", text_or(namespaces.data, "all"));
-        table_cell(&table, "%s", text_or(nodes.data, "all"));
-        table_end_row(&table);
-    }
-    if (wants_json(invocation))
-        print_json(list);
-    else
-        table_print(&table);
-    return EXIT_DONE;
+    return client_print_rows(invocation, "/v1/profiles", "NAME WHEN NAMESPACES NODES", "name", add_scope);
 }
 
 static int run_delete(const struct invocation *invocation)

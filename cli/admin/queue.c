@@ -188,25 +188,11 @@ static void add_other_caps(struct table *table, const json_t *queue)
 
 static int run_list(const struct invocation *invocation)
 {
-    json_auto_t *list = client_call_once("GET", "/v1/queues", NULL);
-    table_auto table = {0};
-
-    if (!list)
-        return EXIT_FAILED;
-    if (wants_json(invocation)) {
-        print_json(list);
-        return EXIT_DONE;
-    }
-    table_header(&table, "NAME PARENT STATE WEIGHT USED GUARANTEED BORROWED CAP RUNNING WAITING OTHER-CAPS");
-    TREE_EACH(queue, tree_get(list, "items")) {
-        table_fields(
-            &table, queue,
-            "name parent state weight gpus.used gpus.guaranteed gpus.borrowed gpus.cap running waiting");
-        add_other_caps(&table, queue);
-        table_end_row(&table);
-    }
-    table_print(&table);
-    return EXIT_DONE;
+    return client_print_rows(
+        invocation, "/v1/queues",
+        "NAME PARENT STATE WEIGHT USED GUARANTEED BORROWED CAP RUNNING WAITING OTHER-CAPS",
+        "name parent state weight gpus.used gpus.guaranteed gpus.borrowed gpus.cap running waiting",
+        add_other_caps);
 }
 
 static int run_delete(const struct invocation *invocation)

@@ -119,8 +119,8 @@ json_t *client_call_once(const char *method, const char *path, const json_t *bod
     return client_open(&client) ? client_call(&client, method, path, body) : NULL;
 }
 
-int client_print_list(const struct invocation *invocation, const char *path, const char *header,
-                      const char *fields)
+int client_print_rows(const struct invocation *invocation, const char *path, const char *header,
+                      const char *fields, void (*add_cells)(struct table *table, const json_t *item))
 {
     json_auto_t *list = client_call_once("GET", path, NULL);
     table_auto table = {0};
@@ -130,6 +130,8 @@ int client_print_list(const struct invocation *invocation, const char *path, con
     table_header(&table, header);
     TREE_EACH(item, tree_get(list, "items")) {
         table_fields(&table, item, fields);
+        if (add_cells)
+            add_cells(&table, item);
         table_end_row(&table);
     }
     if (wants_json(invocation))
@@ -139,4 +141,10 @@ int client_print_list(const struct invocation *invocation, const char *path, con
     if (tree_text(list, "next") && !wants_json(invocation))
         print_line(stderr, "for more, add --cursor %s", tree_text(list, "next"));
     return EXIT_DONE;
+}
+
+int client_print_list(const struct invocation *invocation, const char *path, const char *header,
+                      const char *fields)
+{
+    return client_print_rows(invocation, path, header, fields, NULL);
 }

@@ -56,6 +56,10 @@ json_t *client_call_once(const char *method, const char *path, const json_t *bod
  * status. */
 int client_print_list(const struct invocation *invocation, const char *path, const char *header,
                       const char *fields);
+struct table;
+/* Does the same, and has `add_cells` end each row. */
+int client_print_rows(const struct invocation *invocation, const char *path, const char *header,
+                      const char *fields, void (*add_cells)(struct table *table, const json_t *item));
 /* Fills in where a request of the caller's own making goes, and as whom. Its `url` must be freed. */
 void client_address(const struct client *client, const char *path, struct http_request *request);
 /* Returns what a refusal says. */
