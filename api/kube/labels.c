@@ -201,3 +201,11 @@ char *requirement_describe(const struct requirement *requirement)
     return xasprintf("%s%s%s%s", requirement->match == MATCH_ABSENT ? "!" : "", requirement->key,
                      signs[requirement->match], text_get(&values));
 }
+
+bool labels_include(const struct labels *labels, const json_t *wanted)
+{
+    TREE_EACH_FIELD(label, wanted)
+        if (!text_equal(labels_get(labels, label.key), json_string_value(label.value)))
+            return false;
+    return true;
+}

@@ -16,6 +16,8 @@ struct labels {
 
 /* Returns NULL if there is no such label. */
 const char *labels_get(const struct labels *labels, const char *key);
+/* Returns whether the labels have every entry of the object, which may be NULL. */
+bool labels_include(const struct labels *labels, const json_t *wanted);
 void labels_add(struct labels *labels, const char *key, const char *value);
 void labels_read(struct labels *labels, const json_t *object);
 json_t *labels_to_json(const struct labels *labels);

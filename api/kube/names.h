@@ -54,9 +54,9 @@
 #define ANNOTATION_STATE "muster.dev/state"
 /* A MusterJob must stop at this time, unless its gateway moves it on. */
 #define ANNOTATION_LEASE "muster.dev/lease"
-/* A normal form has here the queue that its LocalQueue led to, and the value of its WorkloadPriorityClass. */
 /* This has, as JSON by name, a digest of each claim template that came with the job. */
 #define ANNOTATION_SENT_TEMPLATES "gateway.muster.dev/claim-templates"
+/* A normal form has here the queue that its LocalQueue led to, and the value of its WorkloadPriorityClass. */
 #define ANNOTATION_KUEUE_QUEUE "gateway.muster.dev/cluster-queue"
 #define ANNOTATION_KUEUE_PRIORITY "gateway.muster.dev/class-priority"
 /* A ConfigMap in Muster's own namespace that holds the tails of one pod's logs has that pod's UID here. */

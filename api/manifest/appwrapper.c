@@ -1,17 +1,11 @@
 /* An AppWrapper only queues and retries the objects within it, which Muster does for any job. So it is opened
  * as a List is, and its job gets its metadata. */
-#include "api/kinds/kinds.h"
 #include "api/manifest/manifest.h"
 #include "api/schema/schema.h"
 
 bool appwrapper_is(const json_t *document)
 {
     return tree_is(document, "kind", APPWRAPPER) && tree_is(document, "apiVersion", APPWRAPPER_API_VERSION);
-}
-
-static bool is_job(const json_t *object)
-{
-    return kinds_find(tree_text(object, "apiVersion"), tree_text(object, "kind")) != NULL;
 }
 
 static void hand_down(json_t *object, const json_t *wrapper)
@@ -23,7 +17,7 @@ static void hand_down(json_t *object, const json_t *wrapper)
         return;
     if (!tree_get(object, "metadata.namespace"))
         tree_copy(object, "metadata.namespace", wrapper, "metadata.namespace");
-    if (!is_job(object))
+    if (!manifest_is_job(object))
         return;
     for (size_t i = 0; i < ARRAY_LEN(maps); i++)
         if (tree_get(wrapper, maps[i]) &&
@@ -42,7 +36,7 @@ json_t *appwrapper_open(const json_t *document, struct findings *findings)
     schema_check(wrapper, APPWRAPPER, "", findings);
     json_t *components = tree_get(wrapper, "spec.components");
     TREE_EACH(component, components)
-        jobs += is_job(tree_get(component, "template"));
+        jobs += manifest_is_job(tree_get(component, "template"));
     if (jobs > 1)
         findings_error(
             findings, "spec.components",

@@ -1,6 +1,5 @@
 #include "api/manifest/manifest.h"
 
-#include "api/kinds/kinds.h"
 #include "api/render/render.h"
 #include "base/json/document.h"
 
@@ -11,7 +10,7 @@ static const char *name_of(const json_t *document)
 
 static void append(struct manifest_list *list, json_t *document, size_t position, const char *prefix)
 {
-    list->has_job |= kinds_find(tree_text(document, "apiVersion"), tree_text(document, "kind")) != NULL;
+    list->has_job |= manifest_is_job(document);
     *APPEND(list->items, list->count) =
         (struct manifest_entry){json_incref(document), position, xstrdup(prefix)};
 }

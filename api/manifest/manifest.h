@@ -6,6 +6,12 @@
 
 #include "api/job/job.h"
 #include "api/kinds/common/options.h"
+#include "api/kinds/kinds.h"
+
+static inline bool manifest_is_job(const json_t *document)
+{
+    return kinds_find(tree_text(document, "apiVersion"), tree_text(document, "kind")) != NULL;
+}
 
 /* The document's kind. If it is no job, an error says what it is. */
 const struct kind *manifest_identify(const json_t *document, struct findings *findings);

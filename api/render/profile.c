@@ -43,6 +43,11 @@ bool profile_only_tolerates(const json_t *profile)
            json_object_size(tree_get(profile, "pod.spec")) == 1 && tree_get(profile, "pod.spec.tolerations");
 }
 
+bool profile_binds(const json_t *profile, const char *asked)
+{
+    return !profile_only_tolerates(profile) || tree_is(profile, "name", asked);
+}
+
 char *profile_names(const json_t *profiles)
 {
     struct text names = {0};
@@ -221,12 +226,10 @@ void profile_wire(const struct job *job, int role, json_t *pod)
                 has_container(tree_get(job->roles[role].template, "spec"), tree_text(container, "name")))
                 json_array_append(own_containers, container);
     TREE_EACH(profile, job->profiles) {
-        bool selects = !profile_only_tolerates(profile) ||
-                       tree_is(profile, "name", job_annotation(job, ANNOTATION_PROFILE));
-
         if (!served && !profile_only_tolerates(profile))
             continue;
-        apply(job, profile, pod, own_containers, served && selects);
+        apply(job, profile, pod, own_containers,
+              served && profile_binds(profile, job_annotation(job, ANNOTATION_PROFILE)));
         json_array_append(taken, profile);
     }
     autofree char *names = profile_names(taken);

@@ -17,7 +17,10 @@ bool profile_job_has_container(const struct job *job, const char *name);
 /* Such a profile opens its nodes to all of a job's pods, and keeps none of them there unless it is asked for.
  */
 bool profile_only_tolerates(const json_t *profile);
+/* Returns whether the profile keeps to its nodes a job that asks for `asked`, which may be NULL. */
+bool profile_binds(const json_t *profile, const char *asked);
 /* Returns the names, with commas. */
 char *profile_names(const json_t *profiles);
-/* Gives the pod the job's profiles, unless it has no accelerators where other pods of the job have. */
+/* Gives the pod the job's profiles. If it has no accelerators where others have, it gets those that only
+ * tolerate. */
 void profile_wire(const struct job *job, int role, json_t *pod);

@@ -5,9 +5,11 @@
  *   requests, limits    what the whole pod asks for beyond what was foreseen; an amount may be negative
  *   nodeSelector        the entries that are added or replaced
  *   tolerations         those that are added
- *   nodeTerms           the required node affinity, if that is changed at all; an empty list leaves the pod's
- * own priorityClassName unproven            "rules" if the pod gains rules about other pods or volumes,
- * "refused" if a webhook refuses the dry run */
+ *   nodeTerms           the required node affinity, if that is changed; an empty list leaves the pod's own
+ *   priorityClassName   the class, if that is changed
+ *   unproven            "rules" if the pod gains rules about other pods or volumes, or "refused" if a webhook
+ *                       refuses the dry run
+ */
 #pragma once
 
 #include "clusters/capacity/model/snapshot.h"

@@ -2,7 +2,7 @@
 
 #include "api/render/profile.h"
 
-bool profile_is_offered(const json_t *profile, const struct gang *gang)
+static bool is_offered(const json_t *profile, const struct gang *gang)
 {
     if (text_equal(gang->profiles.asked, PROFILE_NONE) || !profile_is_for_namespace(profile, gang->namespace))
         return false;
@@ -20,28 +20,20 @@ json_t *profiles_offered(const json_t *catalog, const struct gang *gang)
 
     TREE_EACH(profile,
               profile_may_be_asked_for(catalog, gang->namespace, gang->profiles.asked, NULL) ? all : NULL)
-        if (profile_is_offered(profile, gang))
+        if (is_offered(profile, gang))
             json_array_append(offered = offered ? offered : json_array(), profile);
     return offered;
 }
 
 bool profile_selects(const json_t *profile, const struct node_class *class)
 {
-    TREE_EACH_FIELD(label, tree_get(profile, "nodeSelector"))
-        if (!text_equal(labels_get(&class->labels, label.key), json_string_value(label.value)))
-            return false;
-    return true;
+    return labels_include(&class->labels, tree_get(profile, "nodeSelector"));
 }
 
 /* An autoscaler that makes up its nodes gives them the labels that a job asks for. */
 static bool is_for(const json_t *profile, const struct node_class *class, const char *asked)
 {
     return profile_selects(profile, class) || (class->invented && tree_is(profile, "name", asked));
-}
-
-static bool binds(const json_t *profile, const char *asked)
-{
-    return !profile_only_tolerates(profile) || tree_is(profile, "name", asked);
 }
 
 static bool is_for_any(const json_t *profile, const struct snapshot *snapshot)
@@ -70,7 +62,8 @@ json_t *profiles_choices(const struct snapshot *snapshot, const struct gang *gan
     autofree char *key = xcalloc(count + 1, 1);
 
     TREE_EACH(profile, (json_t *)offered)
-        key[TREE_INDEX(profile)] = !binds(profile, asked) && is_for_any(profile, snapshot) ? '1' : '0';
+        key[TREE_INDEX(profile)] =
+            !profile_binds(profile, asked) && is_for_any(profile, snapshot) ? '1' : '0';
     for (size_t i = 0; i < snapshot->group_count; i++) {
         const struct node_class *class = snapshot->groups[i]->class;
         size_t place = 0;
@@ -78,7 +71,7 @@ json_t *profiles_choices(const struct snapshot *snapshot, const struct gang *gan
         if ((i && snapshot->groups[i - 1]->class == class) || (pool && !text_equal(class->pool, pool)))
             continue;
         TREE_EACH(profile, (json_t *)offered)
-            if (binds(profile, asked))
+            if (profile_binds(profile, asked))
                 key[TREE_INDEX(profile)] =
                     is_for(profile, class, asked) || tree_is(profile, "name", asked) ? '1' : '0';
         if (json_object_get(seen, key))
@@ -100,13 +93,13 @@ json_t *profiles_choices(const struct snapshot *snapshot, const struct gang *gan
 bool profiles_allow(const struct gang_profiles *profiles, const struct node_class *class, char **why)
 {
     TREE_EACH(profile, profiles->chosen)
-        if (binds(profile, profiles->asked) && !is_for(profile, class, profiles->asked)) {
+        if (profile_binds(profile, profiles->asked) && !is_for(profile, class, profiles->asked)) {
             if (why)
                 *why = xasprintf("no node that would hold it has profile %s", tree_text(profile, "name"));
             return false;
         }
     TREE_EACH(profile, profiles->offered)
-        if (binds(profile, profiles->asked) && !has(profiles->chosen, profile) &&
+        if (profile_binds(profile, profiles->asked) && !has(profiles->chosen, profile) &&
             is_for(profile, class, profiles->asked)) {
             if (why)
                 *why = xasprintf("the nodes that would hold it have profile %s", tree_text(profile, "name"));

@@ -6,10 +6,8 @@
 #include "clusters/capacity/model/gang.h"
 #include "clusters/capacity/model/snapshot.h"
 
-/* Returns whether the gang would get the profile on its nodes. */
-bool profile_is_offered(const json_t *profile, const struct gang *gang);
-/* Returns those of the catalog's profiles, or NULL if there is none or the gang asks for one that it cannot
- * have. */
+/* Returns the catalog's profiles that the gang would get on their nodes, or NULL if there is none or the gang
+ * asks for one that it cannot have. */
 json_t *profiles_offered(const json_t *catalog, const struct gang *gang);
 bool profile_selects(const json_t *profile, const struct node_class *class);
 /* Returns each list of offered profiles that some node has, those with most first. `pool` may be NULL. */

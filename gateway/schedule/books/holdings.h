@@ -167,7 +167,7 @@ int64_t ends_quota_at(const struct scheduler *scheduler, const struct shape *sha
 /* allocation.c */
 /* Returns the class of the role's first node, or NULL. */
 const struct node_class *fit_class_of(const struct fit *fit, int role);
-/* Returns the largest part of a GPU that the role gets on any of its nodes. */
+/* Returns the part of a GPU that each of the role's is charged as. */
 int fit_gpu_part(const struct fit *fit, int role);
 /* The new allocation is ALLOCATION_RESERVED, and is not yet charged. `fit` may be NULL. */
 struct allocation *allocation_create(struct workload *workload, struct candidate *candidate, const char *key,

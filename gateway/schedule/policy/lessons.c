@@ -1,5 +1,4 @@
-/* What a job's attempts have taught: where its data is, and that preempting for
- * it was in vain. */
+/* What a job's attempts have taught: where its data is, and that preempting for it was in vain. */
 #include "gateway/schedule/policy/policy.h"
 
 bool shape_is_banned(const struct shape *shape)

@@ -11,10 +11,8 @@ static bool has_role_model(const void *context, int role, const struct node_clas
 {
     const struct role_allocation *own = &((const struct allocation *)context)->roles[role];
 
-    TREE_EACH_FIELD(label, own->division)
-        if (!text_equal(labels_get(&class->labels, label.key), json_string_value(label.value)))
-            return false;
-    return !own->model_label || text_equal(class->model, own->model);
+    return labels_include(&class->labels, own->division) &&
+           (!own->model_label || text_equal(class->model, own->model));
 }
 
 int room_take_extras(struct allocation *allocation, int role, int first_rank, int pods)
