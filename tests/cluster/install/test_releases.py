@@ -51,13 +51,11 @@ def drive(fleet, lab, running, waiting):
     eventually(lambda: not lab.all("musterjobs") and not lab.pods())
 
 
-def install(lab, program, crds=True):
+def install(lab, program):
     """Applies that program's CRDs and roles."""
     for what in (["crds"], ["gateway"], ["operator", "--no-deployment", "--serve", SERVED_BY_ALL]):
         text = subprocess.check_output([program, "manifests", *what], text=True)
-        wanted = [each for each in yaml.safe_load_all(text) if crds or each["kind"] != "CustomResourceDefinition"]
-        if wanted:
-            lab.kubectl("apply", "--server-side", "--force-conflicts", "-f-", input=yaml.safe_dump_all(wanted))
+        lab.kubectl("apply", "--server-side", "--force-conflicts", "-f-", input=text)
 
 
 @pytest.fixture
@@ -135,7 +133,6 @@ def test_a_member_whose_crds_were_left_behind_says_to_apply_them(reinstalled, fl
     lab = reinstalled
     running, _ = start_jobs(fleet, lab, releases.build(releases.COMMITS[-1]))
     spec = lab.get("musterjobs", "running")["spec"]
-    install(lab, MUSTER, crds=False)
     releases.upgrade_operators(fleet, lab)
     releases.upgrade_gateway(fleet)
     cluster = eventually(lambda: fleet.cluster(lab), lambda cluster: "CRDs are older" in cluster["message"])
