@@ -13,8 +13,6 @@ void definitions_set(json_t *definitions, const char *kind, const char *namespac
 {
     char buffer[TEXT_SHORT];
 
-    if (!companion_is_definition(kind))
-        return;
     if (text)
         json_object_set_new(tree_object(definitions, kind), key_of(kind, namespace, name, buffer),
                             json_string_nocheck(text));
@@ -24,8 +22,9 @@ void definitions_set(json_t *definitions, const char *kind, const char *namespac
 
 void definitions_add(json_t *definitions, const json_t *object)
 {
-    autofree char *text = companion_is_definition(tree_text(object, "kind")) ? tree_dump(object) : NULL;
-
+    if (!companion_is_definition(tree_text(object, "kind")))
+        return;
+    autofree char *text = tree_dump(object);
     definitions_set(definitions, tree_text(object, "kind"), tree_text(object, "metadata.namespace"),
                     tree_text(object, "metadata.name"), text);
 }

@@ -54,7 +54,7 @@
 #define ANNOTATION_STATE "muster.dev/state"
 /* A MusterJob must stop at this time, unless its gateway moves it on. */
 #define ANNOTATION_LEASE "muster.dev/lease"
-/* This has, as JSON by name, a digest of each claim template that came with the job. */
+/* This has, as JSON by name, what each of the job's claim templates held when the job was sent. */
 #define ANNOTATION_SENT_TEMPLATES "gateway.muster.dev/claim-templates"
 /* A normal form has here the queue that its LocalQueue led to, and the value of its WorkloadPriorityClass. */
 #define ANNOTATION_KUEUE_QUEUE "gateway.muster.dev/cluster-queue"

@@ -53,9 +53,3 @@ char *companion_edition_name(const char *name, int64_t version);
 bool companion_is_edition_name(const char *name);
 /* The object as a member is to have it. */
 json_t *companion_copy(const json_t *object, const char *gateway);
-
-/* A job is fitted with the edition of a claim template that it keeps. So it notes a digest of what it came
- * with, and the template's facts have under `editions` the devices that each such digest now stands for.
- * `before` may be NULL. */
-void companion_inherit_editions(json_t *facts, const json_t *before, bool came_with_jobs);
-void companions_note_templates(struct job *job, const json_t *brought);

@@ -5,7 +5,6 @@
 #include "api/objects/companion.h"
 #include "api/objects/profile.h"
 #include "api/render/render.h"
-#include "base/crypto/crypto.h"
 
 #define EDITION_MARK ".muster-"
 
@@ -22,55 +21,6 @@ json_t *companion_facts(const json_t *object)
         "selector", tree_is(object, "kind", "Service") ? tree_get(object, "spec.selector") : NULL,
         "pullSecrets", tree_get(object, "imagePullSecrets"), "claimTemplate",
         tree_get(object, COMPUTE_DOMAIN_TEMPLATE));
-}
-
-static json_t *digest_devices(const json_t *facts)
-{
-    autofree char *text = tree_dump_sorted(tree_get(facts, "devices"));
-
-    return tree_format("%.16s", crypto_sha256_text(text).hex);
-}
-
-/* `followers` has the digests that the jobs which follow the template were sent with. */
-void companion_inherit_editions(json_t *facts, const json_t *before, bool came_with_jobs)
-{
-    enum { MOST_REMEMBERED = 32 };
-
-    if (!tree_get(facts, "devices"))
-        return;
-    json_t *editions = tree_object(facts, "editions"), *followers = tree_object(facts, "followers");
-    json_auto_t *own = digest_devices(facts);
-
-    json_object_update(editions, tree_get(before, "editions"));
-    if (came_with_jobs && !json_equal(tree_get(facts, "devices"), tree_get(before, "devices")))
-        TREE_EACH_FIELD(each, tree_get(before, "followers"))
-            json_object_set(editions, each.key, tree_get(before, "devices"));
-    else
-        json_object_update(followers, tree_get(before, "followers"));
-    if (came_with_jobs) {
-        json_object_set_new(followers, json_string_value(own), json_true());
-        json_object_del(editions, json_string_value(own));
-    }
-    TREE_EACH_FIELD(each, editions)
-        if (json_object_size(editions) > MOST_REMEMBERED)
-            json_object_del(editions, each.key);
-}
-
-void companions_note_templates(struct job *job, const json_t *brought)
-{
-    json_auto_t *sent = json_object();
-
-    ARRAY_EACH(role, job->roles, job->role_count)
-        TREE_EACH(claim, tree_get(role->template, "spec.resourceClaims")) {
-            const char *name = text_or(tree_text(claim, "resourceClaimTemplateName"), "");
-            const json_t *facts = json_object_get(brought, FORMAT(KIND_CLAIM_TEMPLATE "/%s", name));
-
-            if (tree_get(facts, "devices"))
-                json_object_set_new(sent, name, digest_devices(facts));
-        }
-    autofree char *text = json_object_size(sent) ? tree_dump_sorted(sent) : NULL;
-    if (text)
-        tree_set_entry(job->object, "metadata.annotations", ANNOTATION_SENT_TEMPLATES, text);
 }
 
 const char *companion_for_claim_template(const json_t *known, const char *name)

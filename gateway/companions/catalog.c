@@ -1,6 +1,7 @@
 /* Which companions there are. Their bodies stay in the store. */
 #include "api/job/definitions.h"
 #include "api/kube/names.h"
+#include "api/objects/claim_editions.h"
 #include "base/crypto/seal.h"
 #include "gateway/companions/state.h"
 
@@ -24,13 +25,16 @@ void catalog_enter(void *context, const struct companion_row *row)
 {
     struct companions *companions = context;
     const char *key = FORMAT("%s/%s", row->kind, row->name);
+    bool is_template = text_equal(row->kind, KIND_CLAIM_TEMPLATE),
+         is_definition = companion_is_definition(row->kind);
 
     companions->changes++;
-    if (companion_is_definition(row->kind)) {
+    if (is_template)
+        claim_editions_define(companions->definitions, row->namespace, row->name, row->facts);
+    if (is_definition)
         definitions_set(companions->definitions, row->kind, row->namespace, row->name, row->body);
-        json_decref(companions->published);
-        companions->published = NULL;
-    }
+    if (is_template || is_definition)
+        json_decrefp(&companions->published);
     if (!json_object_get(companions->catalog, row->namespace))
         json_object_set_new(companions->catalog, row->namespace, json_object());
     json_t *own = json_object_get(companions->catalog, row->namespace);
@@ -139,7 +143,7 @@ void companions_store(struct companions *companions, const json_t *object, struc
         tree_set(
             row.facts, "owner",
             tree_string(before && !tree_get(before, "kept") ? tree_text(before, "owner") : audit->actor));
-    companion_inherit_editions(row.facts, before, change.how == CHANGE_REPLACE);
+    claim_editions_inherit(row.facts, before, change.how == CHANGE_REPLACE, change.editor);
     if (row.body)
         tree_set(row.facts, "size", json_integer((json_int_t)strlen(row.body) + tree_weight(row.facts)));
     *saving = (struct saving){companions,

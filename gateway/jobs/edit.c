@@ -5,6 +5,7 @@
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
 #include "api/manifest/manifest.h"
+#include "api/objects/claim_editions.h"
 #include "gateway/jobs/service.h"
 
 struct edit {
@@ -176,6 +177,8 @@ bool draft_edit(struct draft *draft, const struct job_row *row, const json_t *se
         return problem_set(problem, PROBLEM_INVALID, "metadata.annotations." ANNOTATION_AFTER,
                            "cannot change, since its names were bound to jobs at submission; delete the job "
                            "and create it again");
+    claim_editions_note(job,
+                        (struct claim_sources){.earlier = old->object, .definitions = draft->definitions});
     if (replaces) {
         int *run_time = arena_alloc(&draft->arena, sizeof *run_time);
 

@@ -4,6 +4,7 @@
 #include "api/kinds/kinds.h"
 #include "api/kube/names.h"
 #include "api/manifest/manifest.h"
+#include "api/objects/claim_editions.h"
 #include "api/schema/types.h"
 #include "base/crypto/crypto.h"
 #include "gateway/jobs/service.h"
@@ -29,13 +30,15 @@ static bool parse(struct intake *intake)
     return !intake->is_file;
 }
 
-static void describe_job(struct intake *intake, const json_t *document)
+static void describe_job(struct intake *intake, const json_t *document, const json_t *original)
 {
     const struct job *job = intake->job;
     const char *after = job_annotation(job, ANNOTATION_AFTER);
+    const json_t *brought = json_object_get(intake->brought, job->namespace);
     struct new_job *facts = &intake->facts;
 
-    companions_note_templates(intake->job, json_object_get(intake->brought, job->namespace));
+    claim_editions_note(intake->job,
+                        (struct claim_sources){brought, intake->submitter, original, intake->definitions});
     *facts = new_job_describe(job, intake->priority_classes, intake->submitter);
     facts->row.reason.cause = CAUSE_SUBMITTED;
     if (job->suspend) {
@@ -45,7 +48,7 @@ static void describe_job(struct intake *intake, const json_t *document)
     }
     facts->resource = kinds_resource_name(manifest_identify(document, &intake->problem.findings));
     facts->code = job_annotation(job, ANNOTATION_CODE);
-    facts->holds = companions_held_by(job, json_object_get(intake->brought, job->namespace));
+    facts->holds = companions_held_by(job, brought);
     facts->after = after ? after_parse(after) : NULL;
     facts->row.warnings = findings_to_json(&intake->problem.findings, false);
 }
@@ -72,7 +75,7 @@ static void read_job(struct intake *intake)
                            &intake->problem.findings);
     manifest_list_warn(&intake->list, &intake->problem.findings);
     if (intake->job)
-        describe_job(intake, document);
+        describe_job(intake, document, original);
 }
 
 static void read_text(void *intake)

@@ -81,7 +81,7 @@ struct gang {
     /* The gang's claims have been made already, so the claims of those names are its own. */
     bool has_own_claims;
     const char *claim_suffix; /* The claims' names end in this, unless it is NULL. */
-    json_t *sent_templates;   /* See companions_note_templates. */
+    json_t *sent_templates;   /* See claim_editions_note. */
     struct gang_role *roles;
     int role_count;
     struct resources objects; /* These are Services and the like, as quotas count them. */

@@ -1,6 +1,7 @@
 #include "clusters/capacity/rules/admission.h"
 
 #include "api/kube/names.h"
+#include "api/objects/claim_editions.h"
 #include "api/objects/companion.h"
 #include "api/render/profile.h"
 #include "base/clock.h"
@@ -101,11 +102,8 @@ static json_t *describe_claim(const struct snapshot *snapshot, const struct snap
                               const struct gang *gang, const char *template, const char *shared)
 {
     const char *key = FORMAT("%s/%s", shared ? "claim" : "template", text_or(shared, template));
-    const json_t *facts = find_template(snapshot, gang, template),
-                 *kept = facts ? json_object_get(tree_get(facts, "editions"),
-                                                 text_or(tree_entry(gang->sent_templates, "", template), ""))
-                               : NULL,
-                 *own = kept ? kept : tree_get(facts, "devices");
+    const json_t *own = claim_editions_devices(find_template(snapshot, gang, template),
+                                               json_object_get(gang->sent_templates, template));
 
     if (own && snapshot->knows_devices && snapshot->device_asks)
         return devices_describe_claim(snapshot->device_asks, own);
@@ -124,8 +122,8 @@ static void add_devices(const struct snapshot *snapshot, const struct snapshot_n
         int64_t sharers = shared ? count_sharers(gang, shared) : 1;
         resources_auto whole = {0};
 
-        pod->may_keep_edition |=
-            json_object_size(tree_get(find_template(snapshot, gang, name), "editions")) > 0;
+        pod->may_keep_edition |= !json_object_get(gang->sent_templates, name) &&
+                                 json_array_size(tree_get(find_template(snapshot, gang, name), "editions"));
         resources_read(&whole, tree_get(claim, "requests"));
         for (size_t i = 0; i < whole.count; i++)
             whole.items[i].value =

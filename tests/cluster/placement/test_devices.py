@@ -171,3 +171,44 @@ def test_a_job_is_fitted_and_charged_with_the_edition_that_it_keeps(fleet, east,
         steadily(lambda: fleet.job(job)["attempt"] == 0)
         fleet.queue("default", cap={GPU: 8})
     fleet.wait(job, "Running", attempt=1, gpus=2 * first)
+
+
+@pytest.mark.parametrize("how", ["sent apart", "edited", "rerun", "a teammate's change"])
+def test_an_edition_counts_however_the_job_came_to_keep_it(fleet, east, how):
+    east.add_node("a")
+    east.add_devices("a", 8)
+    fleet.join(east)
+    admin = fleet.become("ada", "user", fleet.namespace)
+    first = pytorch("first", 2, pod=by_claim("own"), runPolicy={"suspend": True})
+    if how == "sent apart":
+        fleet.send_file(own_template(1))
+        fleet.submit(first)
+    else:
+        fleet.send_file(own_template(1), first)
+    if how == "edited":
+        first["spec"]["runPolicy"]["backoffLimit"] = 3
+        fleet.cli("submit", "--replace", "-f-", input=json.dumps(first))
+    fleet.token = admin
+    fleet.become("bob", "user", fleet.namespace)
+    second = pytorch("second", pod=by_claim("own"), runPolicy={"suspend": True})
+    fleet.send_file(own_template(16), *[second] * (how != "a teammate's change"), expect=None)
+    name = "again" if how == "rerun" else "first"
+    fleet.token = admin
+    if how == "rerun":
+        fleet.cli("rerun", "first", "--name", name, "-n", fleet.namespace)
+    fleet.cli("resume", name, "-n", fleet.namespace)
+    fleet.wait({"id": f"{name}?namespace={fleet.namespace}"}, "Running", timeout=15, attempt=1, gpus=2)
+
+
+def test_a_job_cannot_name_an_edition_that_it_does_not_have(fleet, east):
+    east.add_node("a")
+    east.add_devices("a", 8)
+    fleet.join(east)
+    fleet.send_file(own_template(1), pytorch("small", pod=by_claim("own")))
+    fleet.wait({"id": f"small?namespace={fleet.namespace}"}, "Running")
+    [sent] = east.all("musterjobs").values()
+    key = "gateway.muster.dev/claim-templates"
+    fleet.send_file(own_template(4), pytorch("large", pod=by_claim("own"), runPolicy={"suspend": True}))
+    fleet.queue("default", cap={GPU: 3})
+    job = fleet.submit(pytorch("liar", pod=by_claim("own"), annotations={key: sent["metadata"]["annotations"][key]}))
+    assert "4 GPUs" in fleet.job(job)["message"]
