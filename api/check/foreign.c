@@ -19,6 +19,7 @@ static bool has_exclusive_role(const struct job *job)
     return false;
 }
 
+#define RUN_TIME KUEUE_PARAMETER_PREFIX "maxRunDurationSeconds"
 #define ON_POD_TEMPLATE "it is read only among a pod template's annotations; move it there"
 #define IN_JOB_LABELS "it is read only among the job's own labels; move it there"
 #define OWN_GANG "Muster makes the job's gang and its PodGroup itself; remove it"
@@ -100,8 +101,14 @@ void check_foreign_keys(const struct job *job, const json_t *metadata, enum keys
 
 void check_provisioning_parameters(const struct job *job, struct findings *findings)
 {
+    const char *run_time = job_annotation(job, RUN_TIME);
+    int64_t seconds = 0;
     int count = 0;
 
+    if (run_time && (!text_to_int(run_time, &seconds) || seconds <= 0))
+        findings_warn(
+            findings, "metadata.annotations." RUN_TIME,
+            "is no number of seconds, which is all that GKE takes there; write one such as \"3600\"");
     TREE_EACH_FIELD(note, tree_get(job->object, "metadata.annotations"))
         if (text_starts(note.key, KUEUE_PARAMETER_PREFIX) &&
             (++count > MOST_PARAMETERS || json_string_length(note.value) > LONGEST_PARAMETER))

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define PUNCTUATION "_./:@+-"
 #define LIFTABLE \
     "seccomp apparmor selinux proc-mount probe-host system-priority finalizers grace-period companions"
 
@@ -188,12 +189,17 @@ char *grant_read(const char *text, struct error *error)
         text_join(&known, ", ", "%s%s", kinds[i].name, kinds[i].read ? "=VALUE" : "");
     if (kind && !kind->read && !value)
         return xstrdup(text);
-    bool is_plain = value && strlen(value) <= LONGEST_VALUE && is_made_of(value, ALPHANUMERIC "_./:@+-");
+    bool is_plain = value && strlen(value) <= LONGEST_VALUE && is_made_of(value, ALPHANUMERIC PUNCTUATION);
     autofree char *clean = kind && kind->read && is_plain ? kind->read(value) : NULL;
     if (clean)
         return xasprintf("%s=%s", kind->name, clean);
     if (!kind)
         error_set(error, "\"%.80s\" is no grant; use one of %s", text, known.data);
+    else if (kind->read && value && *value && !is_plain)
+        error_set(error,
+                  "%s cannot be \"%.80s\"; it takes only letters, digits and " PUNCTUATION
+                  ", and at most %d of them",
+                  kind->name, value, LONGEST_VALUE);
     else if (kind->read)
         error_set(error, "%s cannot be \"%.80s\"; it takes %s", kind->name, text_or(value, ""), kind->form);
     else

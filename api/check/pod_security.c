@@ -88,10 +88,11 @@ static void report(struct security_check *check, const char *field, const char *
     }
     (check->only_warn ? findings_warn : findings_error)(
         check->findings, field, "%s, %s", what,
-        grant ? check->advice
-              : FORMAT("which no grant can allow; change it, or ask an admin to lift every rule with `muster "
-                       "namespace allow %s`",
-                       check->job->namespace));
+        grant
+            ? check->advice
+            : FORMAT("which no grant can allow%s; change it, or ask an admin to lift every rule with `muster "
+                     "namespace allow %s`",
+                     wanted ? FORMAT(" (%s)", error.text) : "", check->job->namespace));
 }
 
 static bool is_allowed(const json_t *value, const char *allowed)

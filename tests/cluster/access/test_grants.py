@@ -89,6 +89,8 @@ def test_bad_input_grants_nothing(gateway):
     assert "needs no grant" in allow_for(gateway, pytorch("plain")).stdout
     escapes = pytorch("a", pod=template(hostIPC=True, volumes=[{"name": "v", "hostPath": {"path": "/data/.."}}]))
     assert "no grant can allow" in allow_for(gateway, escapes, flags=["--yes"], status=1).stderr
+    spaced = pytorch("a", pod=template(volumes=[{"name": "v", "hostPath": {"path": "/my data"}}]))
+    assert "only letters, digits and" in gateway.submit(spaced, 422)["detail"]
     path = f"/v1/namespaces/{gateway.namespace}"
     for wrong in ("*", "host-path=data", 1):
         (error,) = gateway.call("PATCH", path, 422, json={"allow": ["host-ipc", wrong]})["errors"]

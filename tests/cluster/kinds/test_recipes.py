@@ -63,7 +63,7 @@ def metadata_at(job, place):
 def test_another_projects_key_is_honoured_where_it_stands_or_warned_of(fleet, entries, key, scheduler, honoured_at):
     jobs = [jobset("j", replicated("a", pod=template(schedulerName=scheduler))) for _ in PLACES]
     for job, place in zip(jobs, PLACES):
-        metadata_at(job, place)[entries] = {key: "a"}
+        metadata_at(job, place)[entries] = {key: "600" if key == RUN_TIME else "a"}
     assert [fields(item["warnings"]) for item in lint(fleet, *jobs)] == [
         [] if place in honoured_at else [f"{path}.{entries}.{key}"] for place, path in PLACES.items()
     ]
@@ -86,6 +86,11 @@ def test_jobsets_annotation_is_warned_of_once_on_any_other_kind(fleet):
 def test_a_parameter_that_no_request_would_take_is_refused(fleet):
     (item,) = lint(fleet, pytorch("j", annotations={RUN_TIME: "9" * 256}), status=1)
     assert fields(item["errors"]) == [f"metadata.annotations.{RUN_TIME}"]
+
+
+def test_a_run_time_that_is_no_number_of_seconds_is_warned_of(fleet):
+    items = lint(fleet, *(pytorch("j", annotations={RUN_TIME: value}) for value in ("1h", "-5", "0", "")))
+    assert [fields(item["warnings"]) for item in items] == [[f"metadata.annotations.{RUN_TIME}"]] * 4
 
 
 def wrapper(*objects, version="v1beta2", **spec):
