@@ -1,5 +1,6 @@
 /* What a caller can do with one companion, and what this gateway asks of any. */
 #include "api/check/grants.h"
+#include "api/job/definitions.h"
 #include "api/kube/names.h"
 #include "api/kube/patch.h"
 #include "api/objects/profile.h"
@@ -256,10 +257,13 @@ void warn_of_editions(const struct companion_row *old, struct findings *findings
 void jobs_store_companion(const struct jobs *jobs, const struct permit *permit, const json_t *object,
                           struct companion_change change, store_done *done, void *context)
 {
-    const char *subject = FORMAT("%s %s/%s", tree_text(object, "kind"),
-                                 tree_text(object, "metadata.namespace"), tree_text(object, "metadata.name"));
+    const char *kind = tree_text(object, "kind"), *name = tree_text(object, "metadata.name");
+    bool is_profile = text_equal(kind, KIND_PROFILE);
     struct audit_record audit = permit_audit(
-        permit, change.how == CHANGE_REMOVE ? "companion.delete" : "companion.apply", subject, "");
+        permit,
+        FORMAT("%s.%s", is_profile ? "profile" : "companion",
+               change.how == CHANGE_REMOVE ? "delete" : "apply"),
+        is_profile ? name : FORMAT("%s %s/%s", kind, tree_text(object, "metadata.namespace"), name), "");
 
     /* An admin's edit reaches every job that follows the companion, so that a key can be rotated. */
     if (permit->actor.caller->access < ACCESS_ADMIN || change.how != CHANGE_EDIT)

@@ -21,6 +21,7 @@ static bool explain_exclusion(const struct shortage_survey *survey, struct refus
 {
     const struct node_class *nearest = NULL;
     int furthest = -1;
+    bool is_selected = false;
 
     for (size_t i = 0; i < survey->snapshot->group_count; i++) {
         const struct node_group *group = survey->snapshot->groups[i];
@@ -28,7 +29,9 @@ static bool explain_exclusion(const struct shortage_survey *survey, struct refus
         if (!in_scope(survey, group) || !admission_slots(&group->class->allocatable, &survey->pod->requests))
             continue;
         int reached = (int)admission_exclusion(survey->snapshot, survey->pod, group->class, NULL);
-        if (reached > furthest) {
+        bool selects = admission_selects(survey->snapshot, survey->pod, group->class, NULL);
+        if (reached > furthest || (selects && !is_selected)) {
+            is_selected = selects;
             furthest = reached;
             nearest = group->class;
         }

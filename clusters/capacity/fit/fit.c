@@ -332,7 +332,7 @@ static bool fit_as_chosen(struct fit *fit, const struct snapshot *snapshot, cons
     fit->pods = pods;
     fit->role_count = gang->role_count;
     fit->profiles = json_array_size(gang->profiles.chosen) ? json_incref(gang->profiles.chosen) : NULL;
-    return fit->ok;
+    return fit->ok = fit->ok && (!options->accept || options->accept(options->context, fit));
 }
 
 bool fit_gang(struct fit *fit, const struct snapshot *snapshot, const struct gang *gang,

@@ -7,6 +7,8 @@
 typedef double fit_price(const void *context, const struct node_group *group, const struct resources *free,
                          const struct resources *requests, int pods);
 
+struct fit;
+
 struct fit_options {
     bool grow;                       /* The fit may count on nodes that pools can add. */
     bool partial;                    /* The fit places what it can, and asks nothing of namespace or quota. */
@@ -17,6 +19,8 @@ struct fit_options {
     /* `allow` does not tell apart roles that ask for the same resources, in whatever amounts. */
     bool allows_alike;
     fit_price *price; /* With no price, best fit is used. */
+    /* If this is set, it has the last word on the fit that each choice of profiles leads to. */
+    bool (*accept)(const void *context, const struct fit *fit);
     const void *context;
     bool grow_extras; /* This is `grow` for the extra pods of a gang that allows it. */
     /* If this is set, it tells which pods will have left by the time that the fit is about. */

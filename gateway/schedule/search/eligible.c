@@ -47,7 +47,7 @@ bool scheduler_may_use(const struct candidate *candidate, const struct shape *sh
     return true;
 }
 
-/* Wraps a fit's options, to keep it off the models whose caps are reached. */
+/* Wraps a fit's options, to keep it off the models and the profiles whose caps are reached. */
 struct model_limit {
     const struct fit_options *options;
     const struct shape *shape;
@@ -101,6 +101,13 @@ static bool is_within_caps(const struct fit *fit, const struct shape *shape, enu
     return queue_room(shape->queue, &charge, counting, refusal);
 }
 
+static bool limit_accepts(const void *context, const struct fit *fit)
+{
+    const struct model_limit *limit = context;
+
+    return is_within_caps(fit, limit->shape, limit->counting, NULL);
+}
+
 bool scheduler_fit(struct fit *fit, const struct candidate *candidate, struct shape *shape,
                    enum counting counting, const struct fit_options *options, struct refusal *refusal)
 {
@@ -110,7 +117,7 @@ bool scheduler_fit(struct fit *fit, const struct candidate *candidate, struct sh
     if (is_within_caps(fit, shape, counting, refusal))
         return true;
     shape->tried.capped = true;
-    if (!queue_has_model_caps(shape->queue) && !candidate->scheduler->has_divided_gpus)
+    if (!fit->profiles && !queue_has_model_caps(shape->queue) && !candidate->scheduler->has_divided_gpus)
         return fit->ok = false;
 
     struct admitted_pod *pods = admission_pods(&candidate->snapshot, &shape->gang);
@@ -121,6 +128,7 @@ bool scheduler_fit(struct fit *fit, const struct candidate *candidate, struct sh
                                   .pool = options->pool,
                                   .allow = model_has_room,
                                   .price = unwrapped_price,
+                                  .accept = limit_accepts,
                                   .context = &limit,
                                   .is_gone = options->is_gone,
                                   .gone_context = options->gone_context};
@@ -128,8 +136,7 @@ bool scheduler_fit(struct fit *fit, const struct candidate *candidate, struct sh
     for (int tries = shape->gang.role_count > 1 && !gang_is_large(&shape->gang) ? 2 : 1; tries && !fit->ok;
          tries--, limit.by_role = true) {
         limited.allows_alike = !limit.by_role && !options->allow;
-        fit->ok = fit_gang(fit, &candidate->snapshot, &shape->gang, &limited) &&
-                  is_within_caps(fit, shape, counting, NULL);
+        fit_gang(fit, &candidate->snapshot, &shape->gang, &limited);
     }
     admission_pods_free(pods, shape->gang.role_count);
     return fit->ok;

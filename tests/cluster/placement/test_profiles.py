@@ -167,6 +167,30 @@ def test_a_profile_counts_in_the_charge(fleet, east):
     steadily(lambda: fleet.job(second)["attempt"] == 0)
 
 
+def test_a_job_takes_plain_nodes_if_its_queue_has_no_room_for_a_profile(fleet, east):
+    add_fast_nodes(east, "a", "b")
+    for name in "cd":
+        east.add_node(name, 8)
+    fleet.join(east)
+    apply(fleet, fast())
+    fleet.queue("team", cap={CARD: 1})
+    fleet.run(pytorch("job", 2, gpus=8, annotations=into("team")))
+    assert nodes_of(east.pods()) == ["c", "d"] and profiles_of(east, "job") == {None}
+
+
+def test_a_job_is_told_that_the_nodes_which_it_selects_lack_its_profile(fleet, east):
+    add_fast_nodes(east, "a")
+    east.add_node("b", 8, {"rack": "b"}, allocatable={CARD: "1"})
+    add_fast_nodes(east, "c", cards=2)
+    fleet.join(east)
+    apply(fleet, fast())
+    job = fleet.submit(pytorch("job", pod=template(1, nodeSelector={"rack": "b"}), annotations=asking("fast")))
+    assert "no node that would hold it has profile fast" in fleet.why(job)["east"]
+    fleet.cli("profile", "delete", "fast")
+    records = fleet.call("GET", "/v1/audit")["items"]
+    assert {each["action"] for each in records if each["subject"] == "fast"} == {"profile.apply", "profile.delete"}
+
+
 def test_a_job_preempts_for_nodes_that_only_a_profile_opens(quick, east):
     add_fast_nodes(east, "a", "b", taints=TAINTS)
     quick.join(east)
