@@ -7,7 +7,7 @@ import threading
 import time
 
 from harness import eventually
-from harness.jobs import pytorch, workers
+from harness.jobs import pytorch, template, workers
 from measure import Connection, Server
 
 GANG = 8
@@ -36,7 +36,8 @@ class Race:
 
     @staticmethod
     def job(name, gpus=1):
-        return pytorch(name, GANG, gpus, restart="ExitCode")
+        """Each job has a template of its own, so that none is spared its dry run."""
+        return pytorch(name, GANG, pod=template(gpus, main={"args": [name]}), restart="ExitCode")
 
     def path(self, plural):
         return f"/api/v1/namespaces/{self.fleet.namespace}/{plural}"
