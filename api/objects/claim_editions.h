@@ -20,5 +20,5 @@ struct claim_sources {
 
 /* Writes the job's notes, in place of any that its manifest has. Each source may be NULL. */
 void claim_editions_note(struct job *job, struct claim_sources sources);
-/* Returns the devices that a job with this note gets. Either may be NULL. */
+/* Returns the devices that a job with this note gets, or NULL if those are forgotten. Either may be NULL. */
 const json_t *claim_editions_devices(const json_t *facts, const json_t *note);

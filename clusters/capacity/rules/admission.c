@@ -121,9 +121,11 @@ static void add_devices(const struct snapshot *snapshot, const struct snapshot_n
         json_auto_t *claim = describe_claim(snapshot, namespace, gang, shared ? NULL : name, shared);
         int64_t sharers = shared ? count_sharers(gang, shared) : 1;
         resources_auto whole = {0};
+        const json_t *facts = find_template(snapshot, gang, name),
+                     *note = json_object_get(gang->sent_templates, name);
 
-        pod->may_keep_edition |= !json_object_get(gang->sent_templates, name) &&
-                                 json_array_size(tree_get(find_template(snapshot, gang, name), "editions"));
+        pod->may_keep_edition |=
+            note ? !claim_editions_devices(facts, note) : json_array_size(tree_get(facts, "editions")) > 0;
         resources_read(&whole, tree_get(claim, "requests"));
         for (size_t i = 0; i < whole.count; i++)
             whole.items[i].value =
