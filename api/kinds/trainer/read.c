@@ -263,7 +263,12 @@ static void apply_trainer(const struct trainjob_reading *reading, json_t *job)
     int64_t count = tree_int(trainer, "numNodes", tree_int(policy, "numNodes", 1));
     json_t *containers[] = {container, nodes != job ? find_container(nodes, TRAINER_NODE) : NULL};
 
-    if (json_object_size(trainer) && !container)
+    if (json_object_size(trainer) && !job && !nodes)
+        findings_warn(reading->reader->findings, "spec.trainer",
+                      "is left out, as Kubeflow Trainer leaves it, and the runtime runs as it is written; to "
+                      "have it applied, give one of the runtime's jobs the label " STEP
+                      ": trainer and a container named " TRAINER_NODE);
+    else if (json_object_size(trainer) && !container)
         findings_error(reading->reader->findings, "spec.trainer",
                        "the runtime has no job with the step trainer and a container named " TRAINER_NODE
                        "; name a runtime that has");

@@ -120,6 +120,16 @@ def test_lint_alone_checks_what_it_can_and_render_needs_the_runtime(fleet):
     assert "add its manifest" in fleet.cli("render", "-f-", input=text, status=1).stderr
 
 
+def test_a_runtime_with_no_trainer_step_runs_as_it_is_written(fleet):
+    job = trainjob("t", "r", trainer={"image": "other", "numNodes": 2})
+    plain = runtime("r", jobs=[step("own", role=None, container="main")])
+    [pod] = [each for each in rendered(fleet, plain, job).values() if each["kind"] == "Pod"]
+    assert pod["spec"]["containers"][0]["image"] == "bash" and "PET_NNODES" not in variables(pod)
+    assert "is left out" in fleet.cli("lint", "-f-", input=yaml.safe_dump_all([plain, job])).stderr
+    misnamed = yaml.safe_dump_all([runtime("r", jobs=[step("own", container="main")]), job])
+    assert "container named node" in fleet.cli("lint", "-f-", input=misnamed, status=1).stderr
+
+
 def test_a_served_job_keeps_its_runtime_too(fleet, west):
     west.add_node("n", 8)
     operator = fleet.start_operator(west, "--serve", "trainjobs.trainer.kubeflow.org")
