@@ -21,15 +21,14 @@ static void refuse_queue(const struct jobs *jobs, const struct job *job, struct 
         if (queue->settings && !queue->children && jobs_may_use_queue(jobs, queue, job->namespace))
             json_object_set_new(known, queue->name, json_true());
     autofree char *advice = schema_suggest(job_queue(job), known);
-    if (json_object_get(jobs->teams, job->namespace))
-        findings_error(findings, job_queue_field(job),
-                       "team %s may use only its own queue, and those whose namespaces an admin adds it to%s",
-                       job->namespace, advice);
-    else
-        findings_error(findings, job_queue_field(job),
-                       "there is no queue \"%.80s\" that takes jobs from namespace %s, and an admin makes or "
-                       "opens one with `muster queue apply`%s",
-                       job_queue(job), job->namespace, advice);
+    findings_error(findings, job_queue_field(job),
+                   "there is no queue \"%.80s\" that takes jobs from namespace %s, and an admin makes or "
+                   "opens one with `muster queue apply`%s%s",
+                   job_queue(job), job->namespace,
+                   json_object_get(jobs->teams, job->namespace)
+                       ? "; a team may use only its own queue, and those that list its namespace"
+                       : "",
+                   advice);
 }
 
 static void check_queue(const struct jobs *jobs, const struct job *job, struct findings *findings)

@@ -31,7 +31,8 @@ def test_a_team_is_one_command_and_cannot_walk_around_its_cap(fleet, one, west):
     assert (job["queue"], job["submitter"]) == (team, "ada")
     fleet.wait(fleet.submit(pytorch("more", gpus=1, annotations=into("default"))), "Queued", reason="QueueFull")
     assert fleet.dry_run(volcano("v", [{"name": "a", "replicas": 1}], queue="default"))["queue"] == team
-    assert "may use only its own queue" in str(fleet.submit(pytorch("escape", annotations=into("open")), 422))
+    refusal = fleet.submit(pytorch("escape", annotations=into("open")), 422)["detail"]
+    assert 'no queue "open"' in refusal and "may use only its own queue" in refusal
     fleet.post({"id": "more"}, "move", 422, queue="open")
     fleet.call("POST", "/v1/teams", 403, json={"name": "mine"})
 
