@@ -81,7 +81,8 @@ def test_a_user_learns_only_of_the_queues_that_it_may_use(kube, fleet):
     unknown = fleet.submit(pytorch("j", annotations={"muster.dev/queue": "nowhere"}), 422)
     for name in ("research", "closed", "rival"):
         fleet.call("GET", f"/v1/queues/{name}", 404)
-        assert fleet.submit(pytorch("j", annotations={"muster.dev/queue": name}), 422) == unknown
+        refusal = fleet.submit(pytorch("j", annotations={"muster.dev/queue": name}), 422)
+        assert str(refusal) == str(unknown).replace("nowhere", name)
 
 
 @pytest.mark.parametrize(
