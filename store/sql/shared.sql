@@ -238,15 +238,18 @@ WHERE log = @log AND first_line + lines > @line AND last_at > @since
 ORDER BY first_line LIMIT 1;
 
 -- This looks at the last gang that had a failure. It gives the container that failed first, and then those of other pods that did not
--- succeed, in the order in which they fell silent. Each is given by its last run that failed, if any did.
+-- succeed, in the order in which they fell silent. Each is given by its last run that failed, if any did. A helper that did not end
+-- before its pod's main container comes last, since a kubelet stops a sidecar then, and gives times only in whole seconds.
 -- name: failed_logs
 WITH own AS (
-    SELECT * FROM logs WHERE (job, attempt) = (SELECT seq, attempt FROM jobs WHERE id = :job)
+    SELECT *, min(CASE WHEN is_main = 1 AND ended_at > 0 THEN ended_at END) OVER (PARTITION BY pod_uid) AS main_ended_at
+    FROM logs WHERE (job, attempt) = (SELECT seq, attempt FROM jobs WHERE id = :job)
 ), runs AS (
     SELECT *, row_number() OVER (PARTITION BY pod, container ORDER BY exit_code != 0 DESC, id DESC) AS rank
     FROM own WHERE round = (SELECT max(round) FROM own WHERE exit_code != 0) AND (exit_code != 0 OR (is_main = 1 AND ended_at = 0))
 ), earliest AS (
-    SELECT id AS first_id, pod AS first_pod FROM runs WHERE rank = 1 AND exit_code != 0 ORDER BY ended_at, last_at LIMIT 1
+    SELECT id AS first_id, pod AS first_pod FROM runs WHERE rank = 1 AND exit_code != 0
+    ORDER BY CASE WHEN is_main = 0 AND ended_at >= main_ended_at THEN 1 ELSE 0 END, ended_at, last_at LIMIT 1
 )
 SELECT id, key, attempt, round, cluster, node, pod, pod_uid, container, restart, is_main,
     lines, first_at, last_at, ties, ended_at, exit_code, reason, lossy, complete, last_lines

@@ -194,6 +194,24 @@ def test_a_gang_that_restarts_and_fails_while_the_gateway_is_down_keeps_each_rou
     assert failure["lines"][-1] == "(simulated) ended as Failed"
 
 
+def test_a_sidecar_that_is_stopped_after_its_main_container_is_not_the_first_to_fail(fleet, one):
+    one.busy.inject_sidecar()
+    job = fleet.run(talker("both", workers=2, annotations={"muster.dev/success": "all-pods"}))
+
+    def ended(name, code, second):
+        end = {"exitCode": code, "finishedAt": f"2026-01-01T00:00:0{second}Z"}
+        status = {"name": name, "image": "i", "imageID": "", "ready": False, "restartCount": 0}
+        return [{**status, "state": {"terminated": end}}]
+
+    for index, (phase, code) in enumerate([("Succeeded", 0), ("Failed", 7)]):
+        main, sidecar = ended("pytorch", code, index), ended("storage-driver", 143, index)
+        status = {"phase": phase, "containerStatuses": main, "initContainerStatuses": sidecar}
+        one.patch("pods", f"both-worker-{index}/status", {"status": status})
+    fleet.wait(job, "Failed")
+    failure = fleet.job(job, "/why")["failure"]
+    assert (failure["pod"], failure["container"], failure["exitCode"]) == ("both-worker-1", "pytorch", 7)
+
+
 @pytest.mark.patient
 def test_ended_pods_get_tails_only_if_the_gateway_has_yet_to_keep_their_logs(fleet, one):
     kept, unkept = (fleet.run(talker(name)) for name in ("kept", "unkept"))
