@@ -29,7 +29,8 @@ static bool explain_exclusion(const struct shortage_survey *survey, struct refus
         if (!in_scope(survey, group) || !admission_slots(&group->class->allocatable, &survey->pod->requests))
             continue;
         int reached = (int)admission_exclusion(survey->snapshot, survey->pod, group->class, NULL);
-        bool selects = admission_selects(survey->snapshot, survey->pod, group->class, NULL);
+        bool selects =
+            reached != NOT_SELECTED || admission_selects(survey->snapshot, survey->pod, group->class, NULL);
         if (reached > furthest || (selects && !is_selected)) {
             is_selected = selects;
             furthest = reached;

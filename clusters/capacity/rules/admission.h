@@ -27,8 +27,7 @@ struct admitted_pod {
     struct resources charge; /* This is what quotas are charged, under their keys. */
     struct labels scopes;    /* The pod is in these quota scopes. */
     bool wants_device;
-    bool may_keep_edition; /* It is not known which edition of a claim template the job has.
-                            */
+    bool may_keep_edition; /* The edition of one of its claim templates is not known. */
     json_t *openers;  /* Of these profiles, those that only tolerate open their nodes to it. It is void as
                          `profiles` is. */
     int64_t priority; /* The pod displaces the fillers below this. */
