@@ -30,6 +30,7 @@ bool postgresql_connect(struct database *database, struct error *error)
         return true;
     postgresql_disconnect(database);
     database->failure = *error;
-    database->retry_at = clock_steady() + RETRY;
+    database->away_at = clock_steady();
+    database->retry_at = database->away_at + RETRY;
     return false;
 }

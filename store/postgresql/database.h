@@ -15,6 +15,7 @@ struct database {
     int64_t changes;
     int64_t patience; /* A silent server is waited for this long, or with -1 for ever. */
     int64_t retry_at;
+    int64_t away_at;      /* This is when a connection last failed or was lost, or 0. */
     struct error failure; /* This is why the last try to connect failed. */
 
     struct {

@@ -16,6 +16,9 @@ static const char *const migrations[] = {postgresql_migration_1, postgresql_migr
 
 /* A commit that got no answer is asked about for this long, before its callers are told that it failed. */
 #define DOUBT (5 * SECOND)
+/* Once the server answers again, the last leader has this long to come back. The server's own start is no
+ * guide, since it may recover from a crash for minutes. */
+#define GRACE (3 * SECOND)
 #define NUMBER(name, number)                     \
     {                                            \
         name, VALUE_INTEGER, .integer = (number) \
@@ -28,12 +31,12 @@ static const char *const migrations[] = {postgresql_migration_1, postgresql_migr
 
 struct leader {
     int64_t epoch, commits, generation, schema;
-    bool just_started, locked;
+    bool locked;
 };
 
 #define LEADER(member) FIELD(struct leader, member)
 LAYOUT(leader_layout, struct leader, LEADER(epoch), LEADER(commits), LEADER(generation), LEADER(schema),
-       LEADER(just_started), LEADER(locked));
+       LEADER(locked));
 
 static void fill(void *leader, struct values columns)
 {
@@ -113,8 +116,8 @@ int64_t postgresql_seek_lead(struct database *database, struct bid bid, struct e
     database->lead.timeout = bid.timeout;
     if (!postgresql_connect(database, error) || !read_leader(database, &leader, error))
         return 0;
-    if (leader.just_started && leader.epoch && bid.timeout)
-        return error_set(error, "PostgreSQL has just started, and the last leader may come back");
+    if (leader.epoch && database->away_at && clock_steady() < database->away_at + GRACE)
+        return error_set(error, "PostgreSQL answers again, and the last leader may come back");
     struct values generation = VALUES(NUMBER("generation", bid.generation));
     bool ok = (bid.generation <= leader.generation || (run(database, "show_generation", generation, error) &&
                                                        run(database, "unseat_older", generation, error))) &&

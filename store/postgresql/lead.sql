@@ -40,7 +40,7 @@ SELECT gateway AS value FROM identity WHERE restored != 0;
 SELECT 1 AS value WHERE to_regclass('leader') IS NOT NULL;
 
 -- name: leader
-SELECT epoch, commits, generation, schema, now() - pg_postmaster_start_time() < '3s' AS just_started FROM leader;
+SELECT epoch, commits, generation, schema FROM leader;
 
 -- The server ends a session that is silent for too long, which is how a leader that hangs loses the lead.
 -- name: watch

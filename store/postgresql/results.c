@@ -1,4 +1,5 @@
 /* This takes the rows that come over a connection. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "store/postgresql/database.h"
 
@@ -93,8 +94,10 @@ bool postgresql_collect(struct database *database, bool sent, row_visitor *visit
         /* The server closes the connection after a fatal error. */
         connected = !text_equal(PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED), "FATAL");
     }
-    if (!connected || PQstatus(database->connection) != CONNECTION_OK)
+    if (!connected || PQstatus(database->connection) != CONNECTION_OK) {
         postgresql_disconnect(database);
+        database->away_at = clock_steady();
+    }
     if (ok && connected && last) {
         database->changes +=
             text_starts(PQcmdStatus(last), "SELECT") ? 0 : strtoll(PQcmdTuples(last), NULL, 10);

@@ -5,7 +5,6 @@ import json
 import signal
 import sqlite3
 import subprocess
-import types
 
 import pytest
 import requests
@@ -201,6 +200,39 @@ def test_while_postgresql_is_away_changes_get_503_and_jobs_go_on(leader, standby
     assert names(leader) == ["after", "running"] and not standby.answers(standby.url + "/readyz")
 
 
+def linked_database(link, postgres):
+    return postgres.new_database().replace(str(postgres.port), link.url.rsplit(":", 1)[1]) + "?sslmode=disable"
+
+
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_a_standby_waits_for_the_leader_from_when_postgresql_answers_again(fleet, postgres, comes_back):
+    """Recovery from a crash may take minutes, so the time at which the server started tells nothing."""
+    link = Link(postgres)
+    fleet.store, fleet.config = linked_database(link, postgres), {"blobs": {"folder": str(fleet.folder / "blobs")}}
+    fleet.start_gateway()
+    standby = second_gateway(fleet)
+    try:
+        eventually(lambda: "another gateway leads" in standby.gateway.log.read_text())
+        fleet.gateway.process.send_signal(signal.SIGSTOP)
+        link.up = False
+        steadily(lambda: standby.answers(standby.url + "/healthz"), 4)
+        link.up = True
+        steadily(lambda: not standby.answers(standby.url + "/readyz"), 0.7)
+        if comes_back:
+            fleet.gateway.process.send_signal(signal.SIGCONT)
+            steadily(lambda: not standby.answers(standby.url + "/readyz"), 4)
+        else:
+            fleet.gateway.kill()
+            await_lead(standby)
+        (fleet if comes_back else standby).submit(pytorch("after"))
+    finally:
+        if fleet.gateway.process:
+            fleet.gateway.process.send_signal(signal.SIGCONT)
+        standby.stop()
+        fleet.gateway.stop()
+        link.running = False
+
+
 class Lossy(Link):
     """Ends the connection that next commits a job: before the server has that word, or before its answer is back."""
 
@@ -222,8 +254,8 @@ class Lossy(Link):
 
 
 def test_a_commit_whose_answer_was_lost_is_neither_lost_nor_doubled(fleet, postgres):
-    link = Lossy(types.SimpleNamespace(server=postgres.server))
-    fleet.store = postgres.new_database().replace(str(postgres.port), link.url.rsplit(":", 1)[1]) + "?sslmode=disable"
+    link = Lossy(postgres)
+    fleet.store = linked_database(link, postgres)
     fleet.start_gateway()
     link.loses = "commit"
     fleet.submit(pytorch("never"), 503)
