@@ -102,6 +102,7 @@ demo-stop:
 .PHONY: test test-programs test-unit test-cluster test-pytorch test-ray test-jax test-rollout test-model fuzz chaos agreement lint format
 .PHONY: test-threads all-cluster-tests sanitized-tests patient-tests slow-checks tidy quick-lint
 PYTEST := /usr/bin/python3 -m pytest
+LONG := pytorch or ray or jax or rollout
 STRICT_MAKE = MAKEFLAGS= $(MAKE) --no-print-directory WERROR=1
 
 test:
@@ -116,10 +117,10 @@ all-cluster-tests:
 	@$(STRICT_MAKE) -j2 sanitized-tests patient-tests
 
 sanitized-tests:
-	MUSTER_BUILD=build/sanitize $(PYTEST) -m 'not (release or patient or pytorch or ray or jax or rollout)'
+	MUSTER_BUILD=build/sanitize $(PYTEST) -m 'not (release or patient or late or $(LONG))'
 
 patient-tests:
-	@MUSTER_BUILD=build/sanitize $(PYTEST) -m 'patient and not release' >build/patient.log 2>&1; \
+	@MUSTER_BUILD=build/sanitize $(PYTEST) -m 'patient and not (release or late)' >build/patient.log 2>&1; \
 		status=$$?; cat build/patient.log; exit $$status
 
 # A process in which ThreadSanitizer has seen a race exits with 66, which fails its test.
@@ -127,13 +128,15 @@ test-threads:
 	@$(MAKE) --no-print-directory SANITIZE=thread $(JOBS) build/thread/muster build/thread/simulator
 	MUSTER_BUILD=build/thread $(PYTEST) -m threads $(ARGS)
 
-# These run beside the cluster tests, on the half of the CPU time that those leave idle.
+# These run beside the cluster tests, on the CPU time that those leave idle.
 slow-checks:
 	@nice -n 19 env $(STRICT_MAKE) SANITIZE=1 $(JOBS) tidy test-unit >build/slow-checks.log 2>&1 || \
 		{ grep -v '^TIDY' build/slow-checks.log; exit 1; }
 	@echo "clang-tidy passed, and so did the unit tests under the sanitizers"
 	@$(STRICT_MAKE) test-threads >build/threads.log 2>&1 || { cat build/threads.log; exit 1; }
 	@tail -n 1 build/threads.log
+	@MUSTER_BUILD=build/sanitize $(PYTEST) -m 'late and not (release or $(LONG))' >build/late.log 2>&1; \
+		status=$$?; cat build/late.log; exit $$status
 
 test-model:
 	tests/model/check build/model
@@ -173,7 +176,7 @@ test-unit: test-programs
 
 # ARGS goes to pytest, as in ARGS='-k gang'.
 test-cluster: test-programs
-	MUSTER_BUILD=$(OUT) $(PYTEST) -m 'not pytorch and not ray and not jax and not rollout' $(ARGS)
+	MUSTER_BUILD=$(OUT) $(PYTEST) -m 'not ($(LONG))' $(ARGS)
 
 test-pytorch test-ray test-jax test-rollout: test-%:
 	@scripts/install-packages build lab test

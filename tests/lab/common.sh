@@ -89,7 +89,8 @@ start_controllers() {
         await "the CRDs" kube wait --for condition=Established crd --all
     fi
     spawn kube-controller-manager kube-controller-manager "${shared[@]}" --root-ca-file "$dir/ca.crt" \
-        --service-account-private-key-file "$dir/accounts.key" --horizontal-pod-autoscaler-sync-period 2s "$@"
+        --service-account-private-key-file "$dir/accounts.key" --horizontal-pod-autoscaler-sync-period 2s \
+        --pvclaimbinder-sync-period 2s "$@"
     spawn kube-scheduler kube-scheduler "${shared[@]}"
     await "the controllers" kube get serviceaccount default
 }

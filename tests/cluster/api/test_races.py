@@ -19,7 +19,7 @@ from harness.jobs import elastic, pytorch, template
 from harness.kubeapi import MERGE, QUEUES, TORCH
 from harness.link import Throttle
 
-pytestmark = [pytest.mark.patient, pytest.mark.threads, pytest.mark.sqlite]
+pytestmark = [pytest.mark.late, pytest.mark.threads, pytest.mark.sqlite]
 
 SEED = int(os.environ.get("RACE_SEED", "1"))
 APPLY = {"Content-Type": "application/apply-patch+yaml"}

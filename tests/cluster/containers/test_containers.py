@@ -25,6 +25,8 @@ from harness.jobs import (
 )
 from harness.lab import GPU, programs
 
+pytestmark = pytest.mark.late
+
 
 @pytest.fixture(autouse=True)
 def host_paths_allowed(gateway):

@@ -17,6 +17,8 @@ import pytest
 from harness import CASES, eventually
 from harness.jobs import pytorch, template
 
+pytestmark = pytest.mark.late
+
 RUN = ("run", "--image", "bash")
 SCRIPT = """\
 echo "rank $RANK of $PET_NNODES has a token of ${#HUB_TOKEN} characters"
