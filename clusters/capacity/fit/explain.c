@@ -21,7 +21,6 @@ static bool explain_exclusion(const struct shortage_survey *survey, struct refus
 {
     const struct node_class *nearest = NULL;
     int furthest = -1;
-    bool is_selected = false;
 
     for (size_t i = 0; i < survey->snapshot->group_count; i++) {
         const struct node_group *group = survey->snapshot->groups[i];
@@ -29,10 +28,7 @@ static bool explain_exclusion(const struct shortage_survey *survey, struct refus
         if (!in_scope(survey, group) || !admission_slots(&group->class->allocatable, &survey->pod->requests))
             continue;
         int reached = (int)admission_exclusion(survey->snapshot, survey->pod, group->class, NULL);
-        bool selects =
-            reached != NOT_SELECTED || admission_selects(survey->snapshot, survey->pod, group->class, NULL);
-        if (reached > furthest || (selects && !is_selected)) {
-            is_selected = selects;
+        if (reached > furthest) {
             furthest = reached;
             nearest = group->class;
         }
@@ -268,7 +264,7 @@ static bool has_suitable_nodes(const struct snapshot *snapshot, const struct gan
 
             suitable = (!pool || text_equal(class->pool, pool)) &&
                        admission_slots(&class->allocatable, &bare) &&
-                       admission_exclusion(snapshot, &pods[role], class, NULL) != NOT_SELECTED;
+                       admission_exclusion(snapshot, &pods[role], class, NULL) > NOT_SERVED;
         }
     }
     admission_pods_free(pods, gang->role_count);

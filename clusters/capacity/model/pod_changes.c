@@ -3,7 +3,7 @@
 #define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
 #define NODE_TERMS "affinity.nodeAffinity." REQUIRED ".nodeSelectorTerms"
 
-static void add_amounts(json_t *changes, const char *field, const struct resources *amounts, int times)
+void pod_changes_add(json_t *changes, const char *field, const struct resources *amounts, int times)
 {
     resources_auto sum = {0};
 
@@ -15,11 +15,6 @@ static void add_amounts(json_t *changes, const char *field, const struct resourc
             tree_set_entry(changes, field, amount->name, quantity_format(amount->value).text);
 }
 
-void pod_changes_add_requests(json_t *changes, const struct resources *requests, int times)
-{
-    add_amounts(changes, "requests", requests, times);
-}
-
 static void add_demand(json_t *changes, const json_t *spec, struct demand_defaults defaults, int times)
 {
     demand_auto demand = {0};
@@ -28,8 +23,8 @@ static void add_demand(json_t *changes, const json_t *spec, struct demand_defaul
 
     demand_read(&demand, spec);
     demand_total(&demand, defaults, &requests, &limits);
-    add_amounts(changes, "requests", &requests, times);
-    add_amounts(changes, "limits", &limits, times);
+    pod_changes_add(changes, "requests", &requests, times);
+    pod_changes_add(changes, "limits", &limits, times);
 }
 
 /* Every pod tolerates a node's trouble for some minutes, and some clusters tolerate its devices' taints. */

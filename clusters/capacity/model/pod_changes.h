@@ -3,6 +3,7 @@
  * profile:
  *
  *   requests, limits    what the whole pod asks for beyond what was foreseen; an amount may be negative
+ *   claimed             what its device claims came to beyond that, where a template's edition is not known
  *   nodeSelector        the entries that are added or replaced
  *   tolerations         those that are added
  *   nodeTerms           the required node affinity, if that is changed; an empty list leaves the pod's own
@@ -19,5 +20,5 @@
 
 /* Returns an empty object if the pod was admitted as the snapshot foretells. */
 json_t *pod_changes_find(const struct snapshot *snapshot, const json_t *sent, const json_t *admitted);
-/* Adds `times` these amounts to the changes' `requests`. */
-void pod_changes_add_requests(json_t *changes, const struct resources *requests, int times);
+/* Adds `times` these amounts to that field of the changes. */
+void pod_changes_add(json_t *changes, const char *field, const struct resources *amounts, int times);

@@ -91,22 +91,28 @@ static const json_t *companions_at_hand(const struct snapshot *snapshot, const s
     return json_object_get(snapshot->companions, gang->namespace);
 }
 
-static const json_t *find_template(const struct snapshot *snapshot, const struct gang *gang, const char *name)
+/* A webhook that asks for a network by a resource knows that new nodes will have it, though no pool says so.
+ */
+static void change_amounts(const struct snapshot *snapshot, struct resources *amounts,
+                           const json_t *difference)
 {
-    return name ? json_object_get(companions_at_hand(snapshot, gang), FORMAT(KIND_CLAIM_TEMPLATE "/%s", name))
-                : NULL;
+    resources_auto more = {0};
+
+    resources_read(&more, difference);
+    ARRAY_EACH(amount, more.items, more.count)
+        if (!resource_is_extended(amount->name) || resource_is_accelerator(amount->name) ||
+            snapshot_offers(snapshot, amount->name))
+            resources_set(amounts, amount->name,
+                          max64(quantity_add(resources_get(amounts, amount->name), amount->value), 0));
 }
 
-/* A template that the gateway keeps counts as the job will get it, whatever copy the cluster has. */
+/* `devices` are those of a template that the gateway keeps, as the job will get it. They count whatever copy
+ * the cluster has. */
 static json_t *describe_claim(const struct snapshot *snapshot, const struct snapshot_namespace *namespace,
-                              const struct gang *gang, const char *template, const char *shared)
+                              const char *key, const json_t *devices)
 {
-    const char *key = FORMAT("%s/%s", shared ? "claim" : "template", text_or(shared, template));
-    const json_t *own = claim_editions_devices(find_template(snapshot, gang, template),
-                                               json_object_get(gang->sent_templates, template));
-
-    if (own && snapshot->knows_devices && snapshot->device_asks)
-        return devices_describe_claim(snapshot->device_asks, own);
+    if (devices && snapshot->knows_devices && snapshot->device_asks)
+        return devices_describe_claim(snapshot->device_asks, devices);
     return namespace ? json_incref(json_object_get(namespace->device_claims, key)) : NULL;
 }
 
@@ -118,14 +124,23 @@ static void add_devices(const struct snapshot *snapshot, const struct snapshot_n
     TREE_EACH(entry, pod->role->also.device_claims) {
         const char *shared = tree_text(entry, "resourceClaimName"),
                    *name = text_or(shared, text_or(tree_text(entry, "resourceClaimTemplateName"), ""));
-        json_auto_t *claim = describe_claim(snapshot, namespace, gang, shared ? NULL : name, shared);
+        const json_t *facts = shared ? NULL
+                                     : json_object_get(companions_at_hand(snapshot, gang),
+                                                       FORMAT(KIND_CLAIM_TEMPLATE "/%s", name)),
+                     *note = shared ? NULL : json_object_get(gang->sent_templates, name),
+                     *devices = claim_editions_devices(facts, note);
+
+        pod->may_keep_edition |= note ? !devices : json_array_size(tree_get(facts, "editions")) > 0;
+        /* The cluster's copy of that name may be of any other edition. */
+        if (facts && note && !devices) {
+            pod->unproven = "it keeps an earlier edition of its claim template";
+            continue;
+        }
+        json_auto_t *claim = describe_claim(snapshot, namespace,
+                                            FORMAT("%s/%s", shared ? "claim" : "template", name), devices);
         int64_t sharers = shared ? count_sharers(gang, shared) : 1;
         resources_auto whole = {0};
-        const json_t *facts = find_template(snapshot, gang, name),
-                     *note = json_object_get(gang->sent_templates, name);
 
-        pod->may_keep_edition |=
-            note ? !claim_editions_devices(facts, note) : json_array_size(tree_get(facts, "editions")) > 0;
         resources_read(&whole, tree_get(claim, "requests"));
         for (size_t i = 0; i < whole.count; i++)
             whole.items[i].value =
@@ -145,22 +160,9 @@ static void add_devices(const struct snapshot *snapshot, const struct snapshot_n
         else if (tree_true(claim, "unproven"))
             pod->unproven = "a device claim of it cannot be evaluated";
     }
+    if (pod->may_keep_edition)
+        change_amounts(snapshot, &pod->claimed, tree_get(pod->changes, "claimed"));
     resources_add(&pod->requests, &pod->claimed, 1);
-}
-
-/* A webhook that asks for a network by a resource knows that new nodes will have it, though no pool says so.
- */
-static void change_amounts(const struct snapshot *snapshot, struct resources *amounts,
-                           const json_t *difference)
-{
-    resources_auto more = {0};
-
-    resources_read(&more, difference);
-    ARRAY_EACH(amount, more.items, more.count)
-        if (!resource_is_extended(amount->name) || resource_is_accelerator(amount->name) ||
-            snapshot_offers(snapshot, amount->name))
-            resources_set(amounts, amount->name,
-                          max64(quantity_add(resources_get(amounts, amount->name), amount->value), 0));
 }
 
 static void add_changes(const struct snapshot *snapshot, struct admitted_pod *pod, struct resources *limits)
@@ -450,9 +452,11 @@ static const struct taint *find_untolerated(const struct admitted_pod *pod, cons
 enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct admitted_pod *pod,
                                    const struct node_class *class, char **why)
 {
-    if (!admission_selects(snapshot, pod, class, why) || !serves(snapshot, pod, class, why) ||
-        (pod->profiles.chosen && !profiles_allow(&pod->profiles, class, why)))
+    if (!admission_selects(snapshot, pod, class, why))
         return NOT_SELECTED;
+    if (!serves(snapshot, pod, class, why) ||
+        (pod->profiles.chosen && !profiles_allow(&pod->profiles, class, why)))
+        return NOT_SERVED;
     if (class->state == NODE_NOT_READY || class->state == NODE_CORDONED) {
         const char *cordoned =
             class->left_out ? "left out for their faults; `muster node list` tells of those" : "cordoned";

@@ -69,7 +69,9 @@ bool admission_has_object(const struct snapshot *snapshot, const struct gang *ga
 /* Only the pod's selector and node affinity count here. `why` may be NULL. */
 bool admission_selects(const struct snapshot *snapshot, const struct admitted_pod *pod,
                        const struct node_class *class, char **why);
-enum exclusion { NOT_SELECTED, NOT_TOLERATED, NOT_AVAILABLE, NOT_EXCLUDED };
+/* Each of these comes nearer to running than the one before. A node does not serve a pod whose devices,
+ * volumes or profiles it lacks. */
+enum exclusion { NOT_SELECTED, NOT_SERVED, NOT_TOLERATED, NOT_AVAILABLE, NOT_EXCLUDED };
 /* Returns why the pod may not run on nodes of this class, whatever their room. `why` may be NULL. */
 enum exclusion admission_exclusion(const struct snapshot *snapshot, const struct admitted_pod *pod,
                                    const struct node_class *class, char **why);

@@ -24,16 +24,22 @@ void admitted_remember_requests(struct candidate *candidate, const struct gang *
     struct admitted_pod *pods = admission_pods(&candidate->snapshot, gang);
     json_auto_t *changes = pods[role].changes ? json_deep_copy(pods[role].changes) : json_object();
     resources_auto raised = {0};
+    resources_auto claimed = {0};
 
     resources_default(&raised, requests);
     resources_raise_to(&raised, &pods[role].requests);
     resources_add(&raised, &pods[role].requests, -1);
     /* What the pod's device claims come to follows from their templates, which may be edited. */
-    ARRAY_EACH(amount, raised.items, raised.count)
-        if (gang->roles[role].also.device_claims && !pods[role].may_keep_edition &&
-            (resource_is_accelerator(amount->name) || text_starts(amount->name, RESOURCE_CLAIMED)))
-            amount->value = 0;
-    pod_changes_add_requests(changes, &raised, 1);
+    ARRAY_EACH(amount, raised.items, raised.count) {
+        if (!gang->roles[role].also.device_claims ||
+            !(resource_is_accelerator(amount->name) || text_starts(amount->name, RESOURCE_CLAIMED)))
+            continue;
+        if (pods[role].may_keep_edition)
+            resources_set(&claimed, amount->name, amount->value);
+        amount->value = 0;
+    }
+    pod_changes_add(changes, "requests", &raised, 1);
+    pod_changes_add(changes, "claimed", &claimed, 1);
     admitted_remember(candidate, &gang->roles[role], changes);
     admission_pods_free(pods, gang->role_count);
 }

@@ -200,6 +200,24 @@ def test_an_edition_counts_however_the_job_came_to_keep_it(fleet, east, how):
     fleet.wait({"id": f"{name}?namespace={fleet.namespace}"}, "Running", timeout=15, attempt=1, gpus=2)
 
 
+@pytest.mark.parametrize("made_again", [False, True])
+def test_a_job_keeps_its_edition_of_a_template_that_is_deleted(fleet, east, made_again):
+    east.add_node("a")
+    east.add_devices("a", 10)
+    fleet.join(east)
+    fleet.send_file(own_template(4), pytorch("first", pod=by_claim("own"), runPolicy={"suspend": True}))
+    fleet.cli("companion", "delete", "resourceclaimtemplate/own", "-n", fleet.namespace)
+    if made_again:
+        second = fleet.send_file(own_template(6), pytorch("second", pod=by_claim("own")))["items"][0]
+        fleet.wait(second, "Running", gpus=6)
+    others, first = used(fleet), {"id": f"first?namespace={fleet.namespace}"}
+    fleet.queue("default", cap={GPU: others + 3})
+    fleet.cli("resume", "first", "-n", fleet.namespace)
+    eventually(lambda: fleet.job(first), lambda job: job["state"] == "Queued" and "4 GPUs" in job["message"])
+    fleet.queue("default", cap={GPU: others + 4})
+    fleet.wait(first, "Running", gpus=4)
+
+
 def test_a_job_cannot_name_an_edition_that_it_does_not_have(fleet, east):
     east.add_node("a")
     east.add_devices("a", 8)
