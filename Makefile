@@ -76,9 +76,9 @@ install: $(OUT)/muster
 	$< completion fish | install -D -m 644 /dev/stdin $(SHARE)/fish/vendor_completions.d/muster.fish
 	mkdir -p $(SHARE)/muster && cp -r deploy/chart deploy/alerts.yaml deploy/muster-gateway.service $(SHARE)/muster
 
-image: build/muster-image.tar
-build/muster-image.tar: build/muster scripts/make-image LICENSE
-	scripts/make-image $< $@
+# `make image` always packs, since the system's libraries may have changed. The tests ask for the file, and reuse it.
+image build/muster-image.tar: build/muster scripts/make-image
+	scripts/make-image $< build/muster-image.tar
 
 deb: build/muster
 	scripts/make-deb build
@@ -109,7 +109,7 @@ test:
 	@scripts/install-packages build lab test
 	@$(STRICT_MAKE) test-unit
 	@$(STRICT_MAKE) SANITIZE=1 test-programs
-	@$(STRICT_MAKE) $(JOBS) quick-lint test-model fuzz image
+	@$(STRICT_MAKE) $(JOBS) quick-lint test-model fuzz build/muster-image.tar
 	@$(STRICT_MAKE) -j2 all-cluster-tests slow-checks
 
 all-cluster-tests:

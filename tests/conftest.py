@@ -46,7 +46,7 @@ def north_lab():
 
 @pytest.fixture(scope="session")
 def image():
-    subprocess.run(["make", "-s", "-C", ROOT, "image", "SANITIZE="], check=True)
+    subprocess.run(["make", "-s", "-C", ROOT, "build/muster-image.tar", "SANITIZE="], check=True)
     return ROOT / "build/muster-image.tar"
 
 
