@@ -104,6 +104,9 @@ demo-stop:
 PYTEST := /usr/bin/python3 -m pytest
 LONG := pytorch or ray or jax or rollout
 STRICT_MAKE = MAKEFLAGS= $(MAKE) --no-print-directory WERROR=1
+# Runs the tests that have the first marker and none of the others, and holds their output back until they end.
+test_aside = MUSTER_BUILD=build/sanitize $(PYTEST) -m '$(1) and not ($(2))' >build/$(1).log 2>&1; \
+	status=$$?; cat build/$(1).log; exit $$status
 
 test:
 	@scripts/install-packages build lab test
@@ -120,8 +123,7 @@ sanitized-tests:
 	MUSTER_BUILD=build/sanitize $(PYTEST) -m 'not (release or patient or late or $(LONG))'
 
 patient-tests:
-	@MUSTER_BUILD=build/sanitize $(PYTEST) -m 'patient and not (release or late)' >build/patient.log 2>&1; \
-		status=$$?; cat build/patient.log; exit $$status
+	@$(call test_aside,patient,release or late)
 
 # A process in which ThreadSanitizer has seen a race exits with 66, which fails its test.
 test-threads:
@@ -135,8 +137,7 @@ slow-checks:
 	@echo "clang-tidy passed, and so did the unit tests under the sanitizers"
 	@$(STRICT_MAKE) test-threads >build/threads.log 2>&1 || { cat build/threads.log; exit 1; }
 	@tail -n 1 build/threads.log
-	@MUSTER_BUILD=build/sanitize $(PYTEST) -m 'late and not (release or $(LONG))' >build/late.log 2>&1; \
-		status=$$?; cat build/late.log; exit $$status
+	@$(call test_aside,late,release or $(LONG))
 
 test-model:
 	tests/model/check build/model
