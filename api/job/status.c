@@ -65,59 +65,71 @@ const json_t *status_condition(const struct status *status, const char *type)
 void status_resize_role(struct role_status *role, int size)
 {
     role->marks = xrealloc(role->marks, (size_t)size);
-    if (role->index_retries)
-        role->index_retries = xrealloc(role->index_retries, (size_t)size * sizeof *role->index_retries);
+    if (role->counts)
+        role->counts = xrealloc(role->counts, (size_t)size * sizeof *role->counts);
     for (int i = role->size; i < size; i++) {
         role->marks[i] = SLOT_NEW;
-        if (role->index_retries)
-            role->index_retries[i] = 0;
+        if (role->counts)
+            role->counts[i] = (struct slot_counts){0};
     }
     role->size = size;
 }
 
-int status_index_retries(const struct role_status *role, int index)
+struct slot_counts status_counts(const struct role_status *role, int index)
 {
-    return role->index_retries ? role->index_retries[index] : 0;
+    return role->counts ? role->counts[index] : (struct slot_counts){0};
 }
 
-static int *index_retries_of(struct role_status *role)
+struct slot_counts *status_edit_counts(struct role_status *role, int index)
 {
-    if (!role->index_retries)
-        role->index_retries = xcalloc((size_t)role->size, sizeof *role->index_retries);
-    return role->index_retries;
-}
-
-void status_count_index_retry(struct role_status *role, int index)
-{
-    index_retries_of(role)[index]++;
+    if (!role->counts)
+        role->counts = xcalloc((size_t)role->size, sizeof *role->counts);
+    return &role->counts[index];
 }
 
 void status_refresh_role(struct role_status *role)
 {
-    free(role->index_retries);
-    role->index_retries = NULL;
+    free(role->counts);
+    role->counts = NULL;
     role->retries = role->streak = 0;
     role->started_at = 0;
 }
 
-/* As INDEX:COUNT with commas, for the indexes that are not finished. */
-static json_t *write_index_retries(const struct role_status *role)
+/* As FIRST[-LAST]:RETRIES[:SEEN:OWN:EXCUSES] with commas, for the indexes that are not finished. They share
+ * one field because an API server drops a field that its CRD lacks, and a restart would then be counted anew.
+ */
+static json_t *write_counts(const struct role_status *role)
 {
     text_auto list = {0};
 
-    for (int i = 0; role->index_retries && i < role->size; i++)
-        if (role->index_retries[i] && role->marks[i] < SLOT_SUCCEEDED)
-            text_join(&list, ",", "%d:%d", i, role->index_retries[i]);
+    for (int first = 0, last; role->counts && first < role->size; first = last + 1) {
+        const struct slot_counts *counts = &role->counts[first];
+        bool of_pod = counts->restarts_seen || counts->excuses;
+
+        last = first;
+        if (role->marks[first] >= SLOT_SUCCEEDED || !(of_pod || counts->retries))
+            continue;
+        while (of_pod && last + 1 < role->size &&
+               memcmp(counts, &role->counts[last + 1], sizeof *counts) == 0)
+            last++;
+        text_join(&list, ",", "%d%s:%d", first, last > first ? FORMAT("-%d", last) : "", counts->retries);
+        if (of_pod)
+            text_printf(&list, ":%d:%d:%d", counts->restarts_seen, counts->restarts_own, counts->excuses);
+    }
     return tree_string(list.data);
 }
 
-static void read_index_retries(struct role_status *role, const char *list)
+static void read_counts(struct role_status *role, const char *list)
 {
     for (char *rest = (char *)list; rest && *rest; rest = *rest == ',' ? rest + 1 : NULL) {
-        int64_t index = strtol(rest, &rest, 10), count = *rest == ':' ? strtol(rest + 1, &rest, 10) : 0;
+        int64_t first = strtol(rest, &rest, 10), last = *rest == '-' ? strtol(rest + 1, &rest, 10) : first;
+        int counts[4] = {0};
 
-        if (index >= 0 && index < role->size)
-            index_retries_of(role)[index] = (int)max64(min64(count, INT32_MAX / 2), 0);
+        for (size_t i = 0; i < ARRAY_LEN(counts) && *rest == ':'; i++)
+            counts[i] = (int)max64(min64(strtol(rest + 1, &rest, 10), INT32_MAX / 2), 0);
+        for (int64_t index = max64(first, 0); index <= last && index < role->size; index++)
+            *status_edit_counts(role, (int)index) =
+                (struct slot_counts){counts[0], counts[1], counts[2], counts[3]};
     }
 }
 
@@ -179,13 +191,13 @@ static void read_role(struct status *status, const char *name, const json_t *obj
     role->streak = count_at(object, "failuresInARow", 0);
     role->restarts = count_at(object, "restarts", 0);
     role->started_at = tree_time(object, "startTime");
-    read_index_retries(role, tree_text(object, "indexRetries"));
+    read_counts(role, tree_text(object, "indexRetries"));
 }
 
 void status_read(struct status *status, const json_t *object, const struct job *job)
 {
     const json_t *roles = tree_get(object, "roles");
-    json_t *conditions = tree_get(object, "conditions");
+    json_t *conditions = tree_get(object, "conditions"), *incidents = tree_get(object, "incidents");
 
     *status = (struct status){
         .exists = tree_get(object, "phase") != NULL,
@@ -201,6 +213,7 @@ void status_read(struct status *status, const json_t *object, const struct job *
         .retries = count_at(object, "retries", 0),
         .restarts = count_at(object, "restarts", 0),
         .recoveries = count_at(object, "recoveries", 0),
+        .recoveries_forgiven = count_at(object, "recoveriesForgiven", 0),
         .start_failures = count_at(object, "startFailures", 0),
         .whole_restarts = count_at(object, "wholeRestarts", 0),
         .pods_bound = tree_true(object, "podsBound"),
@@ -214,6 +227,12 @@ void status_read(struct status *status, const json_t *object, const struct job *
         .retry_at = tree_time(object, "retryAt"),
         .cause_reason = xstrdup(tree_text(object, "cause.reason")),
         .cause = xstrdup(tree_text(object, "cause.message")),
+        .failure_reason = xstrdup(tree_text(object, "failure.reason")),
+        .failure = xstrdup(tree_text(object, "failure.message")),
+        .incidents = json_is_array(incidents) ? json_deep_copy(incidents) : NULL,
+        .aftermath_until = tree_time(object, "aftermath.until"),
+        .aftermath_of = count_at(object, "aftermath.of", 0),
+        .awaits_peers = tree_true(object, "awaitsPeers"),
         .scheduler = max_int(
             text_index(tree_text(object, "gangScheduler"), scheduler_names, ARRAY_LEN(scheduler_names)), 0),
         .roles = xcalloc(job ? (size_t)job->role_count : json_object_size(roles), sizeof *status->roles),
@@ -251,7 +270,7 @@ static json_t *role_to_json(const struct role_status *role)
     tree_set(object, "failuresInARow", unless_zero(role->streak));
     tree_set(object, "restarts", unless_zero(role->restarts));
     tree_set(object, "startTime", tree_moment(role->started_at));
-    tree_set(object, "indexRetries", write_index_retries(role));
+    tree_set(object, "indexRetries", write_counts(role));
 
     for (int mark = SLOT_STARTED; mark < SLOT_MARKS; mark++) {
         autofree char *indexes = status_indexes(role, mark);
@@ -294,6 +313,13 @@ json_t *status_to_json(const struct status *status, const struct job *job, const
     tree_set(object, "retryAt", tree_moment(status->retry_at));
     tree_set(object, "cause.reason", tree_string(status->cause_reason));
     tree_set(object, "cause.message", tree_string(status->cause));
+    tree_set(object, "failure.reason", tree_string(status->failure_reason));
+    tree_set(object, "failure.message", tree_string(status->failure));
+    tree_set(object, "incidents", json_deep_copy(status->incidents));
+    tree_set(object, "aftermath.until", tree_moment(status->aftermath_until));
+    tree_set(object, "aftermath.of", unless_zero(status->aftermath_of));
+    tree_set(object, "awaitsPeers", status->awaits_peers ? json_true() : NULL);
+    tree_set(object, "recoveriesForgiven", unless_zero(status->recoveries_forgiven));
     for (int i = 0; i < status->role_count; i++)
         json_object_set_new(tree_get(object, "roles"), status->roles[i].name,
                             role_to_json(&status->roles[i]));
@@ -324,6 +350,10 @@ void status_carry(struct status *status, const struct job *job)
     status_read(status, NULL, job);
     status->retries = status->restarts = before.restarts;
     status->recoveries = before.recoveries;
+    status->recoveries_forgiven = before.recoveries_forgiven;
+    status->incidents = json_incref(before.incidents);
+    status->failure_reason = xstrdup(before.failure_reason);
+    status->failure = xstrdup(before.failure);
     status->start_failures = before.start_failures;
     status->fails_anywhere = before.fails_anywhere;
     status->avoided = before.avoided;
@@ -334,9 +364,8 @@ void status_carry(struct status *status, const struct job *job)
         status->roles[i].retries = before.roles[i].retries;
         status->roles[i].restarts = before.roles[i].restarts;
         for (int index = 0;
-             before.roles[i].index_retries && index < min_int(before.roles[i].size, status->roles[i].size);
-             index++)
-            index_retries_of(&status->roles[i])[index] = before.roles[i].index_retries[index];
+             before.roles[i].counts && index < min_int(before.roles[i].size, status->roles[i].size); index++)
+            status_edit_counts(&status->roles[i], index)->retries = before.roles[i].counts[index].retries;
     }
     for (int i = 0; !starts_over(job) && i < job->role_count; i++)
         for (int index = 0; index < min_int(before.roles[i].size, status->roles[i].size); index++)
@@ -350,7 +379,7 @@ void status_clear(struct status *status)
     for (int i = 0; i < status->role_count; i++) {
         free(status->roles[i].name);
         free(status->roles[i].marks);
-        free(status->roles[i].index_retries);
+        free(status->roles[i].counts);
         free(status->roles[i].model);
         json_decref(status->roles[i].pod_changes);
         resources_clear(&status->roles[i].requests);
@@ -367,6 +396,9 @@ void status_clear(struct status *status)
     free(status->message);
     free(status->cause_reason);
     free(status->cause);
+    free(status->failure_reason);
+    free(status->failure);
+    json_decref(status->incidents);
     json_decref(status->conditions);
     json_decref(status->growth);
     *status = (struct status){0};

@@ -39,6 +39,14 @@ enum slot_mark { SLOT_NEW, SLOT_STARTED, SLOT_SUCCEEDED, SLOT_FAILED, SLOT_MARKS
 /* Costs are kept in millionths. */
 #define COST_ONE 1e6
 
+/* What is counted for one index. All but `retries` are of its current pod. */
+struct slot_counts {
+    int retries;       /* This counts the index's retries under backoffLimitPerIndex. */
+    int restarts_seen; /* This many restarts of the pod's own containers have been judged. */
+    int restarts_own;  /* This many of those were the job's doing. */
+    int excuses;       /* This many more failures belong to the incident whose aftermath it is. */
+};
+
 struct role_status {
     char *name;
     char *model;      /* This is the model of the pods' accelerators, or NULL. */
@@ -53,7 +61,8 @@ struct role_status {
     /* A dry run has shown that admission does this to the role's pods. It is NULL until one has been
      * answered. See clusters/capacity/model/pod_changes.h. */
     json_t *pod_changes;
-    uint8_t *marks; /* Each index has one enum slot_mark. */
+    uint8_t *marks;             /* Each index has one enum slot_mark. */
+    struct slot_counts *counts; /* This is NULL until an index has a count. */
     /* The rest is of a role with a batch policy. */
     /* This counts the pods' retries since the role last started over. A job that is one batch counts in its
      * own status. */
@@ -61,21 +70,21 @@ struct role_status {
     int streak;   /* This counts failures since the last success, which the wait before a retry grows with. */
     int restarts; /* This counts the times that the role started over alone. */
     int64_t started_at; /* This is set only if the role has a deadline. */
-    int *index_retries; /* This is NULL until an index has had a retry. */
 };
 
 struct status {
     bool exists; /* An operator has written it. */
     enum phase phase;
     char *reason, *message;
-    int64_t generation;   /* The status describes this generation of the spec. */
-    char *converted_name; /* The job's children are named after this, if not after the object itself. */
-    bool admitted;        /* The job holds room, and its pods exist or are being made. */
-    int round;            /* Pods of any other round are on their way out. */
-    int retries;    /* This counts the user's retries, but for container restarts in pods that still exist. */
-    int restarts;   /* This counts all of the user's retries, and is what backoffLimit bounds. */
-    int recoveries; /* This counts restarts that were not the user's fault. */
-    int whole_restarts; /* This counts the times that all groups started over, whoever's fault it was. */
+    int64_t generation;      /* The status describes this generation of the spec. */
+    char *converted_name;    /* The job's children are named after this, if not after the object itself. */
+    bool admitted;           /* The job holds room, and its pods exist or are being made. */
+    int round;               /* Pods of any other round are on their way out. */
+    int retries;             /* This counts the user's retries, and is what backoffLimit bounds. */
+    int restarts;            /* Users see this count of them. In a stored status it may be the higher. */
+    int recoveries;          /* This counts restarts that were not the user's fault. */
+    int recoveries_forgiven; /* A job of independent pods had so many when one of those last succeeded. */
+    int whole_restarts;      /* This counts the times that all groups started over, whoever's fault it was. */
     /* This counts the recoveries in which a container could not be started, for a cause that may be the job's
      * own. */
     int start_failures;
@@ -89,10 +98,17 @@ struct status {
     /* The gang had these nodes before a restart, and is not yet whole again. See assignment_write. */
     char *last_nodes;
     int64_t started_at, finished_at;
-    int64_t waiting_since;      /* The gang has been short of bound pods since then. */
-    int64_t retry_at;           /* No pod is made before then. */
-    char *cause_reason, *cause; /* These explain the latest restart, until the job runs again. */
-    bool yielded;               /* The job could not start here, and lets go of its room. */
+    int64_t waiting_since;          /* The gang has been short of bound pods since then. */
+    int64_t retry_at;               /* No pod is made before then. */
+    char *cause_reason, *cause;     /* These explain the latest restart, until the job runs again. */
+    char *failure_reason, *failure; /* These tell of the last pod that failed for good. */
+    json_t *incidents;              /* This may be NULL. See incidents.h. */
+    /* Until this time, the slots' excuses hold. They belong to the incident of this number, or with 0 to
+     * none. */
+    int64_t aftermath_until;
+    int aftermath_of;
+    bool awaits_peers; /* No pod is made until those that are starting have started. */
+    bool yielded;      /* The job could not start here, and lets go of its room. */
     /* This is what the job has asked pools for, or NULL. See operator/reconcile/provision.c. */
     json_t *growth;
     enum gang_scheduler scheduler;
@@ -114,7 +130,8 @@ bool status_reason_is_of_peers(const char *reason);
 void status_read(struct status *status, const json_t *object, const struct job *job);
 /* Given a job and its UID, adds what the scale subresource reads. */
 json_t *status_to_json(const struct status *status, const struct job *job, const char *uid);
-/* Keeps only what outlasts an attempt: retries spent, time used, and indexes that have finished. */
+/* Keeps only what outlasts an attempt: retries spent, time used, incidents, and indexes that have finished.
+ */
 void status_carry(struct status *status, const struct job *job);
 void status_clear(struct status *status);
 
@@ -135,8 +152,8 @@ int status_count_stopped(const struct role_status *role);
 const struct role_status *status_role(const struct status *status, const char *name, int likely);
 /* Returns NULL if the status has no such condition. */
 const json_t *status_condition(const struct status *status, const char *type);
-int status_index_retries(const struct role_status *role, int index);
-void status_count_index_retry(struct role_status *role, int index);
+struct slot_counts status_counts(const struct role_status *role, int index);
+struct slot_counts *status_edit_counts(struct role_status *role, int index);
 /* Forgets what a role has spent under its batch policy. */
 void status_refresh_role(struct role_status *role);
 char *status_selector(const char *uid, const char *role);

@@ -20,6 +20,32 @@ bool message_is_of_own_limit(const char *message)
     return message && strstr(message, " exceed") && !text_starts(message, "The node ");
 }
 
+static bool has_any(const char *message, const char *const *phrases, size_t count)
+{
+    ARRAY_EACH(phrase, phrases, message ? count : 0)
+        if (strcasestr(message, *phrase))
+            return true;
+    return false;
+}
+
+/* A layer that is "not found" may be missing only from a mirror, or from the node's own store. */
+bool message_is_of_absent_image(const char *message)
+{
+    static const char *const phrases[] = {"manifest unknown", "name unknown", "repository does not exist",
+                                          "no match for platform"};
+
+    return has_any(message, phrases, ARRAY_LEN(phrases)) ||
+           (message && strstr(message, "not found") && !strstr(message, "content digest") &&
+            !strstr(message, "failed to copy") && !strstr(message, "failed to extract"));
+}
+
+bool message_is_of_denied_image(const char *message)
+{
+    static const char *const phrases[] = {"unauthorized", "forbidden", "denied", "no basic auth credentials"};
+
+    return has_any(message, phrases, ARRAY_LEN(phrases));
+}
+
 bool message_is_of_autopilot(const char *message)
 {
     return message && strcasestr(message, "autopilot");

@@ -42,11 +42,12 @@
 /* A gateway shows this on a companion whose change a cluster refuses. */
 #define ANNOTATION_REFUSED "muster.dev/refused"
 /* Muster keeps these on a pod. */
-#define ANNOTATION_ROUND "muster.dev/round"         /* The pod belongs to this start of the gang. */
-#define ANNOTATION_NODE "muster.dev/node"           /* The pod's room is reserved on this node. */
-#define ANNOTATION_MAIN "muster.dev/main-container" /* This container's exit ends the pod. */
-#define ANNOTATION_STOP_AT "muster.dev/stop-at"     /* See fence.h. */
-#define ANNOTATION_DEVICES "muster.dev/devices"     /* The pod's device claims come to these resources. */
+#define ANNOTATION_ROUND "muster.dev/round" /* The pod belongs to this start of the gang. */
+#define ANNOTATION_NODE "muster.dev/node"   /* The pod's room is reserved on this node. */
+/* This lists the job's own containers, with commas. Only their exits and restarts count. */
+#define ANNOTATION_MAIN "muster.dev/main-container"
+#define ANNOTATION_STOP_AT "muster.dev/stop-at" /* See fence.h. */
+#define ANNOTATION_DEVICES "muster.dev/devices" /* The pod's device claims come to these resources. */
 /* Muster keeps these on a job's other children. */
 #define ANNOTATION_HASH "muster.dev/hash"     /* This is the digest of the content last written. */
 #define ANNOTATION_SHARED "muster.dev/shared" /* An object of this name that exists already will do. */

@@ -171,6 +171,20 @@ json_t *render_labels(const struct render *render, int role)
     return json_incref(tree_get(pod, "metadata.labels"));
 }
 
+/* Sidecars are never the job's own, nor is what a profile or a webhook adds after this. */
+static void name_own_containers(const struct role *role, json_t *pod)
+{
+    text_auto names = {0};
+
+    TREE_EACH(container, tree_get(pod, "spec.containers"))
+        if (!role->names_container || tree_is(container, "name", role->container))
+            text_join(&names, ",", "%s", text_or(tree_text(container, "name"), ""));
+    TREE_EACH(container, tree_get(pod, "spec.initContainers"))
+        if (!tree_is(container, "restartPolicy", "Always"))
+            text_join(&names, ",", "%s", text_or(tree_text(container, "name"), ""));
+    tree_set_entry(pod, "metadata.annotations", ANNOTATION_MAIN, names.data);
+}
+
 json_t *render_pod(const struct render *render, int role, int index, const struct pod_place *place)
 {
     const struct job *job = render->job;
@@ -188,8 +202,6 @@ json_t *render_pod(const struct render *render, int role, int index, const struc
     json_object_update_new(tree_get(pod, "metadata.labels"), render_selector(render, role, index));
     tree_set_entry(pod, "metadata.annotations", ANNOTATION_ROUND, FORMAT("%d", render->round));
     tree_set_entry(pod, "metadata.annotations", ANNOTATION_DEFAULT_CONTAINER, job->roles[role].container);
-    if (job->roles[role].names_container)
-        tree_set_entry(pod, "metadata.annotations", ANNOTATION_MAIN, job->roles[role].container);
     tree_set(pod, "spec.restartPolicy", json_string(render_restart_policy(&job->roles[role])));
     tree_set(pod, "spec.hostname", tree_string(host));
     if (job->origin->family->label)
@@ -206,6 +218,7 @@ json_t *render_pod(const struct render *render, int role, int index, const struc
     if (unpacker)
         tree_set(unpacker, "image", json_string(render->images.muster));
     join_pod_group(render, pod);
+    name_own_containers(&job->roles[role], pod);
     profile_wire(job, role, pod);
     json_object_del(tree_get(pod, "spec.nodeSelector"), LABEL_DEVICE_MODEL);
     if (place)

@@ -36,10 +36,12 @@ static struct obstacle classify(const struct child_action *action, const struct 
     bool creates = action->verb == ACTION_CREATE;
 
     if (creates && (reply->status == 403 || (reply->status == 400 && message_is_of_webhook(reply->message))))
-        return (struct obstacle){.kind = OBSTACLE_REFUSED, .reason = "AdmissionRefused"};
+        return (struct obstacle){.kind =
+                                     message_is_of_quota(reply->message) ? OBSTACLE_QUOTA : OBSTACLE_REFUSED,
+                                 .reason = "AdmissionRefused"};
     if (creates && (reply->status == 422 || reply->status == 400))
         return (struct obstacle){.kind = OBSTACLE_INVALID, .reason = "Invalid"};
-    return (struct obstacle){.kind = OBSTACLE_PASSING,
+    return (struct obstacle){.kind = reply->status ? OBSTACLE_PASSING : OBSTACLE_UNANSWERED,
                              .reason = reply->status == 409 ? "NameInUse" : "RequestFailed"};
 }
 

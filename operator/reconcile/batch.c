@@ -3,7 +3,7 @@
  * a rule of its pod failure policy says so. */
 #include "api/kinds/kinds.h"
 #include "base/pattern.h"
-#include "operator/reconcile/failure.h"
+#include "operator/reconcile/incident.h"
 
 /* The longest wait is this many times the first, as the Job controller's 10 minutes are to its 10 seconds. */
 enum { LONGEST_BACKOFF_FACTOR = 60 };
@@ -13,8 +13,8 @@ enum { LONGEST_BACKOFF_FACTOR = 60 };
 struct ending {
     const char *reason; /* This is NULL while the role has not failed. */
     char *wording, *message;
-    bool lost; /* The role failed only because the cluster took a pod away. */
-    int index;
+    struct incident *incident; /* This brought it about. It is NULL if the role failed as a whole. */
+    bool lost;                 /* The role failed only because the cluster took a pod away. */
 };
 
 /* A verdict is what a pod failure policy makes of one pod. */
@@ -93,20 +93,24 @@ static struct verdict match_rules(const struct pass *pass, int role, const struc
     return (struct verdict){0};
 }
 
-static void end(struct ending *ending, const struct incident *incident, const char *reason,
-                const char *wording, const char *why)
+/* Takes over `message`. */
+static void end(struct ending *ending, struct incident *incident, const char *reason, const char *wording,
+                char *message)
 {
-    if (!ending->reason)
-        *ending = (struct ending){reason, xstrdup(wording), xasprintf("%s%s", incident->message, why),
-                                  !incident->users_fault, incident->index};
+    if (ending->reason)
+        free(message);
+    else
+        *ending = (struct ending){reason, xstrdup(wording), message, incident,
+                                  incident && incident->response == RESPOND_AS_LOSS};
 }
 
-static void exhaust(const struct pass *pass, struct ending *ending, const struct incident *incident)
+static void exhaust(const struct pass *pass, struct ending *ending, struct incident *incident)
 {
+    int limit = pass->job->roles[incident->role].batch.backoff_limit;
+
     end(ending, incident, "BackoffLimitExceeded", "Job has reached the specified backoff limit",
-        incident->users_fault
-            ? FORMAT(", with no retry left of %d", pass->job->roles[incident->role].batch.backoff_limit)
-            : "");
+        xasprintf("%s%s", incident->message,
+                  incident->response == RESPOND_AS_LOSS ? "" : FORMAT(", with no retry left of %d", limit)));
 }
 
 static void delay_pods(struct pass *pass, int role)
@@ -114,118 +118,104 @@ static void delay_pods(struct pass *pass, int role)
     pass->status->retry_at = pass->now + backoff(pass, ++pass->status->roles[role].streak);
 }
 
-static void count_failure(struct pass *pass, const struct incident *incident, bool fails_index,
+static void count_failure(struct pass *pass, struct incident *incident, bool fails_index,
                           struct ending *ending)
 {
     const struct batch_policy *batch = &pass->job->roles[incident->role].batch;
     struct role_status *own = &pass->status->roles[incident->role];
-    int *retries = retries_of(pass, incident->role), tries = status_index_retries(own, incident->index);
+    int *retries = retries_of(pass, incident->role), tries = status_counts(own, incident->index).retries;
     bool by_index = batch->index_limit >= 0;
 
     if ((int64_t)*retries + pass->tallies[incident->role].failed >= batch->backoff_limit) {
         own->marks[incident->index] = SLOT_FAILED;
         exhaust(pass, ending, incident);
     } else if (by_index && (fails_index || tries >= batch->index_limit)) {
-        own->marks[incident->index] = SLOT_FAILED;
         pass->tallies[incident->role].failed++;
-        if (!pod_has_ended(incident->pod)) {
-            pass_discard(pass, incident->pod);
-            own->marks[incident->index] = SLOT_FAILED;
-        }
+        respond_fail_index(pass, incident);
+        respond_note(pass, incident, RESPOND_FAIL_POD, SPEND_NOTHING);
     } else if (!by_index || incident->pod->disrupted || incident->pod->gone ||
                pass_is_due(pass, incident->pod->ended_at + backoff(pass, tries + 1))) {
         ++*retries;
         if (by_index)
-            status_count_index_retry(own, incident->index);
+            status_edit_counts(own, incident->index)->retries++;
         else
             delay_pods(pass, incident->role);
-        failure_renew_slot(pass, incident->role, incident->index);
+        incident->paid = true;
+        respond_note(pass, incident, RESPOND_RESTART_POD, SPEND_RETRY);
+        respond_renew_slot(pass, incident->role, incident->index);
     }
-    pass_set_cause(pass, incident->reason, incident->message);
+    pass_set_cause(pass, text_or(incident->reason, remedies[incident->cause].reason), incident->message);
 }
 
-/* Returns false if the pod's end must be awaited. */
-static bool meet(struct pass *pass, struct incident incident, struct ending *ending)
+/* Those of a Job's earlier pods count too, or each preemption would give a crashing one a new budget. */
+static void count_restarts(struct pass *pass, struct incident *incident, struct ending *ending)
 {
-    const struct role *role = &pass->job->roles[incident.role];
-    bool lost = !incident.users_fault;
-    /* Rules are not for what is Muster's own doing, or the node's. */
-    static const char *const excuses[] = {"LeaseExpired", NODE_ENDING, NODE_FAULT, NODE_REJECTED};
+    int *retries = retries_of(pass, incident->role);
+
+    *retries = (int)min64((int64_t)*retries + incident->restarts, INT32_MAX / 2);
+    respond_note(pass, incident, RESPOND_RESTART_CONTAINER, SPEND_RETRY);
+    if (*retries >= max_int(pass->job->roles[incident->role].batch.backoff_limit, 1))
+        exhaust(pass, ending, incident);
+}
+
+struct ending *batch_begin(const struct pass *pass)
+{
+    return xcalloc((size_t)pass->job->role_count, sizeof(struct ending));
+}
+
+bool batch_meet(struct pass *pass, struct ending *endings, struct incident *incident)
+{
+    const struct role *role = &pass->job->roles[incident->role];
+    struct ending *ending = &endings[incident->role];
+    bool lost = incident->response == RESPOND_AS_LOSS;
+
+    if (ending->reason || pass->tallies[incident->role].complete)
+        return true;
+    if (!lost && incident->restarts) {
+        count_restarts(pass, incident, ending);
+        return true;
+    }
+    /* A pod that fell with another is none of the policy's business. */
     struct verdict verdict =
-        incident.pod && text_index(incident.reason, excuses, ARRAY_LEN(excuses)) < 0
-            ? match_rules(pass, incident.role, incident.pod, text_equal(incident.reason, "NodeLost"))
+        incident->pod && remedies[incident->cause].under_policy &&
+                !(lost && incident->cause == TROUBLE_FAILED)
+            ? match_rules(pass, incident->role, incident->pod, incident->cause == TROUBLE_NODE_LOST)
             : (struct verdict){0};
     autofree char *wording = verdict.wording;
 
     if (verdict.undecided)
         return false;
-    incident.users_fault |= verdict.action != NULL;
+    if (verdict.action && !text_equal(verdict.action, "Ignore"))
+        *incident = (struct incident){incident->cause,
+                                      incident->role,
+                                      incident->index,
+                                      incident->pod,
+                                      incident->reason,
+                                      incident->message,
+                                      .response = RESPOND_AS_FAILURE,
+                                      .budget = SPEND_RETRY};
     if (text_equal(verdict.action, "FailJob")) {
-        struct role_status *own = &pass->status->roles[incident.role];
+        struct role_status *own = &pass->status->roles[incident->role];
 
         /* An index that has a retry left is not among the failed ones. */
-        if (status_index_retries(own, incident.index) >= role->batch.index_limit)
-            own->marks[incident.index] = SLOT_FAILED;
-        end(ending, &incident, "PodFailurePolicy", wording, FORMAT("; %.400s", wording));
-    } else if (incident.users_fault && !text_equal(verdict.action, "Ignore")) {
-        count_failure(pass, &incident, text_equal(verdict.action, "FailIndex"), ending);
-    } else if (!incident.users_fault && !pass->job->framework->is_one_batch &&
-               *retries_of(pass, incident.role) >= role->batch.backoff_limit) {
+        if (status_counts(own, incident->index).retries >= role->batch.index_limit)
+            own->marks[incident->index] = SLOT_FAILED;
+        end(ending, incident, "PodFailurePolicy", wording,
+            xasprintf("%s; %.400s", incident->message, wording));
+    } else if (incident->response == RESPOND_AS_FAILURE && !text_equal(verdict.action, "Ignore")) {
+        count_failure(pass, incident, text_equal(verdict.action, "FailIndex"), ending);
+    } else if (!verdict.action && !pass->job->framework->is_one_batch &&
+               *retries_of(pass, incident->role) >= role->batch.backoff_limit) {
         /* A Job that may not replace a pod is one whose peers cannot do without it. */
-        exhaust(pass, ending, &incident);
-    } else if (failure_recover(pass, incident.reason, incident.message)) {
-        if (!lost)
-            delay_pods(pass, incident.role);
-        failure_renew_slot(pass, incident.role, incident.index);
+        exhaust(pass, ending, incident);
+    } else {
+        incident->response = RESPOND_RESTART_POD;
+        incident->budget = lost ? incident->budget : SPEND_RECOVERY;
+        respond(pass, incident);
+        if (!lost && pass->status->admitted)
+            delay_pods(pass, incident->role);
     }
     return true;
-}
-
-static bool meet_loss(struct pass *pass, int role, int index, struct ending *ending)
-{
-    const char *reason = NULL;
-    autofree char *message = failure_find_loss(pass, role, index, &reason);
-
-    return !message ||
-           meet(pass, (struct incident){role, index, pass->slots[role][index].pod, reason, message}, ending);
-}
-
-static bool meet_failure(struct pass *pass, int role, int index, struct ending *ending)
-{
-    const struct observed_pod *pod = pass->slots[role][index].pod;
-    autofree char *message = pod && pod->phase == POD_FAILED
-                                 ? xasprintf("pod %s %s", pod->name, text_or(pod->message, "failed"))
-                                 : NULL;
-
-    if (pod && pod->bound && !pod_has_ended(pod))
-        pass->status->roles[role].marks[index] = SLOT_STARTED;
-    return !message ||
-           meet(pass, (struct incident){role, index, pod, text_or(pod->reason, "PodFailed"), message, true},
-                ending);
-}
-
-static void check_container_restarts(const struct pass *pass, int role, struct ending *ending)
-{
-    const struct observed_pod *worst = NULL;
-    /* A Job's earlier pods count too, or each preemption would give a crashing one a new budget. */
-    int64_t restarts = pass->job->framework->is_one_batch ? pass->status->retries : 0;
-
-    for (int index = 0; index < pass->sizes[role] && pass->job->roles[role].restart == RESTART_ON_FAILURE;
-         index++) {
-        const struct observed_pod *pod = pass->slots[role][index].pod;
-
-        if (!pod || pod_has_ended(pod))
-            continue;
-        restarts += pod->restarts;
-        if (!worst || pod->restarts > worst->restarts)
-            worst = pod;
-    }
-    if (worst && worst->restarts && restarts >= max_int(pass->job->roles[role].batch.backoff_limit, 1))
-        exhaust(pass, ending,
-                &(struct incident){
-                    role, worst->index,
-                    .message = FORMAT("pod %s %s", worst->name, text_or(worst->message, "keeps restarting")),
-                    true});
 }
 
 static void check_whole(struct pass *pass, int role, struct ending *ending)
@@ -233,23 +223,22 @@ static void check_whole(struct pass *pass, int role, struct ending *ending)
     const struct batch_policy *batch = &pass->job->roles[role].batch;
     const struct tally *tally = &pass->tallies[role];
     struct role_status *own = &pass->status->roles[role];
+    const char *failure = pass->status->failure;
     autofree char *failed = tally->failed ? status_indexes(own, SLOT_FAILED) : xstrdup("");
-    struct incident incident = {
-        role, .message = FORMAT("%d of %d indexes failed (%.200s)", tally->failed, own->size, failed), true};
-    const char *cause = pass->status->cause ? FORMAT("; the last time, %.400s", pass->status->cause) : "";
+    autofree char *message = xasprintf("%d of %d indexes failed (%.200s)%s%s", tally->failed, own->size,
+                                       failed, failure ? "; the last time, " : "", text_or(failure, ""));
 
-    check_container_restarts(pass, role, ending);
     if (batch->deadline >= 0 && !own->started_at && tally->live)
         own->started_at = pass->now;
     if (own->started_at && pass_is_due(pass, own->started_at + batch->deadline))
-        end(ending, &(struct incident){role, .message = "it", true}, "DeadlineExceeded",
-            "Job was active longer than specified deadline",
-            FORMAT(" ran for longer than its deadline of %lld s", (long long)(batch->deadline / SECOND)));
+        end(ending, NULL, "DeadlineExceeded", "Job was active longer than specified deadline",
+            xasprintf("it ran for longer than its deadline of %lld s",
+                      (long long)(batch->deadline / SECOND)));
     if (batch->most_failed_indexes >= 0 && tally->failed > batch->most_failed_indexes)
-        end(ending, &incident, "MaxFailedIndexesExceeded",
-            "Job has exceeded the specified maximal number of failed indexes", cause);
+        end(ending, NULL, "MaxFailedIndexesExceeded",
+            "Job has exceeded the specified maximal number of failed indexes", xstrdup(message));
     if (tally->failed && tally->failed + tally->succeeded == own->size)
-        end(ending, &incident, "FailedIndexes", "Job has failed indexes", cause);
+        end(ending, NULL, "FailedIndexes", "Job has failed indexes", xstrdup(message));
 }
 
 static bool matches_ending(const struct rule *rule, const struct ending *ending)
@@ -276,23 +265,32 @@ static void act_on_ending(struct pass *pass, int role, const struct ending *endi
 {
     const struct job *job = pass->job;
     const struct rule *rule = position < job->rule_count ? &job->rules[position] : NULL;
-    enum rule_action action = rule ? rule->action : DO_FAIL_JOB;
+    enum response response = rule ? response_of_rule(rule) : RESPOND_FAIL_JOB;
+    struct incident whole = {TROUBLE_BY_RULE,
+                             role,
+                             -1,
+                             .reason = ending->reason,
+                             .message = ending->message,
+                             .budget = SPEND_RETRY,
+                             .leader = ending->incident},
+                    *payer = ending->incident ? ending->incident : &whole;
+    autofree char *message =
+        xasprintf("%s failed with %s: %s", job->roles[role].name, ending->reason, ending->message);
 
     if (job->framework->is_one_batch) {
-        pass_finish(pass, PHASE_FAILED, ending->reason, ending->message);
-        return;
+        response = RESPOND_FAIL_JOB;
+    } else if (ending->lost) {
+        response = response == RESPOND_RESTART_ROLE ? response : RESPOND_RESTART_JOB;
+        whole.reason = "PodLost";
+    } else {
+        response =
+            response == RESPOND_RESTART_POD || response == RESPOND_FAIL_POD ? RESPOND_RESTART_ROLE : response;
+        whole.reason = rule && response == RESPOND_FAIL_JOB ? "FailedByRule" : "GroupFailed";
+        whole.message = message;
+        payer->budget = rule && rule->uncounted ? SPEND_RECOVERY : payer->budget;
     }
-    if (ending->lost ? action != DO_RESTART_ROLE : action == DO_RESTART_POD || action == DO_IGNORE)
-        action = ending->lost ? DO_RESTART_JOB : DO_RESTART_ROLE;
-    autofree char *message = ending->lost ? xstrdup(ending->message)
-                                          : xasprintf("%s failed with %s: %s", job->roles[role].name,
-                                                      ending->reason, ending->message);
-    const char *reason = ending->lost                    ? "PodLost"
-                         : rule && action == DO_FAIL_JOB ? "FailedByRule"
-                                                         : "GroupFailed";
-    failure_act(pass, action,
-                &(struct incident){role, ending->index, NULL, reason, message, !ending->lost,
-                                   .uncounted = !ending->lost && rule && rule->uncounted});
+    whole.response = response;
+    respond(pass, &whole);
 }
 
 /* Of roles that fail together, a lost one comes first, and then the one with the earliest rule. */
@@ -320,31 +318,17 @@ static void act_on_endings(struct pass *pass, const struct ending *endings)
     }
 }
 
-static bool is_judged(const struct pass *pass, int role, const struct ending *endings)
+void batch_end(struct pass *pass, struct ending *endings, bool decided)
 {
-    return pass->job->roles[role].batch.applies && pass->status->admitted && !endings[role].reason &&
-           !pass->tallies[role].complete;
-}
-
-void batch_judge(struct pass *pass)
-{
-    static bool (*const steps[])(struct pass *, int, int, struct ending *) = {meet_loss, meet_failure};
     int roles = pass->job->role_count;
-    autofree struct ending *endings = xcalloc((size_t)roles, sizeof *endings);
-    bool decided = true;
 
-    /* Peers fail because of a loss, so they are not judged while that is undecided. */
-    for (size_t step = 0; step < ARRAY_LEN(steps) && decided; step++)
-        for (int role = 0; role < roles; role++)
-            for (int index = 0; index < pass->sizes[role] && is_judged(pass, role, endings); index++)
-                if (pass->status->roles[role].marks[index] < SLOT_SUCCEEDED)
-                    decided &= steps[step](pass, role, index, &endings[role]);
-    for (int role = 0; role < roles && decided; role++)
-        if (is_judged(pass, role, endings))
+    for (int role = 0; role < roles && decided && pass->status->admitted; role++)
+        if (pass->job->roles[role].batch.applies && !endings[role].reason && !pass->tallies[role].complete)
             check_whole(pass, role, &endings[role]);
     act_on_endings(pass, endings);
     for (int role = 0; role < roles; role++) {
         free(endings[role].wording);
         free(endings[role].message);
     }
+    free(endings);
 }

@@ -3,6 +3,18 @@
 
 /* Containers that outlast a success get this long to end, and then give their GPUs back. */
 #define LINGER MINUTE
+/* Those that the manifest did not name have nothing of the job's to finish. */
+#define SHORT_LINGER (5 * SECOND)
+
+/* Returns whether all the containers that the manifest named have ended, and another still runs. */
+static bool is_kept_by_strangers(struct pass *pass, const struct observed_pod *pod)
+{
+    const struct role *role = &pass->job->roles[job_role(pass->job, pod->role)];
+
+    return pod->holds_room && pod_has_ended(pod) && !pod->placeholder &&
+           (!role->names_container || json_array_size(tree_get(role->template, "spec.containers")) == 1) &&
+           pass_is_due(pass, pod->ended_at + SHORT_LINGER);
+}
 
 static bool goes_with_finished_job(struct pass *pass, const struct observed_pod *pod)
 {
@@ -12,7 +24,8 @@ static bool goes_with_finished_job(struct pass *pass, const struct observed_pod 
 
     if (pass->job->clean == CLEAN_ALL || !pod->holds_room)
         return pass->job->clean == CLEAN_ALL;
-    if (pass->job->clean == CLEAN_RUNNING || past_limit || !pod->bound || pod->deleted_by)
+    if (pass->job->clean == CLEAN_RUNNING || past_limit || !pod->bound || pod->deleted_by ||
+        is_kept_by_strangers(pass, pod))
         return true;
     if (pass->job->clean_after >= 0 && pass_is_due(pass, status->finished_at + pass->job->clean_after))
         return true;
@@ -30,7 +43,7 @@ static bool has_outlived_its_work(struct pass *pass, const struct observed_pod *
     return pod->holds_room && pod_has_ended(pod) && !pod->placeholder &&
            pass->status->roles[role].marks[pod->index] >= SLOT_SUCCEEDED &&
            (!pass->job->restart_gang || pass->job->roles[role].parallelism < pass->sizes[role]) &&
-           pass_is_due(pass, pod->ended_at + LINGER);
+           (is_kept_by_strangers(pass, pod) || pass_is_due(pass, pod->ended_at + LINGER));
 }
 
 static bool may_yet_finish_last_round(const struct pass *pass, const struct observed_pod *pod)

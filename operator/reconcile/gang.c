@@ -61,6 +61,19 @@ static void admit(struct pass *pass)
     pass_survey(pass);
 }
 
+/* Only one that has outstayed its grace period is named, so that the status is not written for each that
+ * goes. */
+static const struct observed_pod *find_leaver(struct pass *pass)
+{
+    for (size_t i = 0; i < pass->input->pod_count; i++) {
+        const struct observed_pod *pod = pass->input->pods[i];
+
+        if (pod->deleted_by && !pod->gone && pass_is_due(pass, pod->deleted_by + SECOND))
+            return pod;
+    }
+    return NULL;
+}
+
 /* Between rounds: keeps what room it can for a restart, and none after yielding. */
 static bool await_next_round(struct pass *pass)
 {
@@ -76,7 +89,9 @@ static bool await_next_round(struct pass *pass)
         return true;
     }
     status->phase = PHASE_STARTING;
-    status_explain(status, reason, "%s; starting over", cause);
+    const struct observed_pod *leaver = find_leaver(pass);
+    status_explain(status, reason, "%s; starting over%s", cause,
+                   leaver ? FORMAT(" once pod %s has stopped", leaver->name) : "");
     if (!status->yielded && room_want(pass, false) && room_fit(pass, (struct fit_options){.partial = true}))
         room_hold(pass);
     return true;
@@ -151,14 +166,12 @@ static struct standing take_standing(const struct pass *pass)
 
     for (int role = 0; role < pass->job->role_count; role++) {
         const struct tally *tally = &pass->tallies[role];
-        int needed = tally->closed ? 0
-                                   : max_int(role_gang_size(&pass->job->roles[role], pass->sizes[role]) -
-                                                 tally->succeeded - tally->failed - tally->resting,
-                                             0);
+        int needed = pass_count_needed(pass, role);
         bool may_start = room_role_may_start(pass, role);
+        int put_off = pass->status->awaits_peers ? max_int(needed - tally->live, 0) : 0;
 
         standing.needed += needed;
-        standing.bound += may_start ? min_int(tally->bound, needed) : needed;
+        standing.bound += may_start ? min_int(tally->bound + put_off, needed) : needed;
         standing.running += room_role_is_later_step(pass, role) ? needed : min_int(tally->running, needed);
         standing.missing += may_start ? max_int(needed - tally->live, 0) : 0;
         for (int index = 0; index < pass->sizes[role] && !standing.troubled; index++) {
@@ -182,11 +195,29 @@ static void drop_unbound_extras(struct pass *pass)
                                ? pass->input->settings->provisioning_timeout
                                : gang_bind_timeout(pass);
 
+        if (gang_awaits_verdict(pass, pod))
+            patience = pass->input->settings->provisioning_timeout;
         if (!pod_has_ended(pod) && pass_is_current(pass, pod) &&
             pass_is_due(pass, pod->created_at + patience + SECOND))
             pass_discard(pass, pod);
     }
     pass_survey(pass);
+}
+
+/* Returns whether something has said no to a pod that the gang lacks: the fit, kube-scheduler or the API
+ * server. Silence is no such evidence. */
+static bool has_been_refused(const struct pass *pass, const struct standing *standing, bool starved)
+{
+    const struct obstacle *obstacle = &pass->input->obstacle;
+
+    for (size_t i = 0; i < pass->input->pod_count; i++) {
+        const struct observed_pod *pod = pass->input->pods[i];
+
+        if (!pod->bound && !pod->gone && !pod_has_ended(pod) && pass_is_current(pass, pod) &&
+            !gang_awaits_verdict(pass, pod))
+            return true;
+    }
+    return starved || (standing->missing && obstacle->kind > OBSTACLE_UNANSWERED);
 }
 
 /* Returns false if the gang has been removed. */
@@ -212,10 +243,15 @@ static bool enforce_wholeness(struct pass *pass, const struct standing *standing
     if (!status->waiting_since || is_delegated(pass) ||
         !pass_is_due(pass, status->waiting_since + gang_bind_timeout(pass)))
         return true;
+    if (!has_been_refused(pass, standing, starved)) {
+        status->waiting_since = pass->now;
+        pass_wake_at(pass, pass->now + max64(gang_bind_timeout(pass), SECOND));
+        return true;
+    }
     autofree char *message =
         xasprintf("only %d of its %d pods had a node after %s, so all were removed: %s", standing->bound,
                   standing->needed, clock_format_age(gang_bind_timeout(pass)).text, status->message);
-    gang_yield(pass, "GangTimeout", message);
+    respond_to(pass, TROUBLE_UNBOUND, NULL, message);
     return false;
 }
 
@@ -279,7 +315,8 @@ static void keep_whole(struct pass *pass)
     if (!enforce_wholeness(pass, &standing, refusal.reason != NULL))
         return;
 
-    if (fits && !pass->placeholders && !awaits_scheduler(pass) && pass_is_due(pass, pass->status->retry_at)) {
+    if (fits && !pass->placeholders && !awaits_scheduler(pass) && !pass->status->awaits_peers &&
+        pass_is_due(pass, pass->status->retry_at)) {
         pass->status->retry_at = 0;
         /* The time to bind a large gang counts from its last pods. */
         if (!room_create_pods(pass) && pass->status->waiting_since && !pass->input->obstacle.kind && required)
@@ -305,7 +342,7 @@ void gang_advance(struct pass *pass)
         seek_admission(pass);
     if (!status->admitted && status->growth && provision_advance(pass))
         admit(pass);
-    if (status->admitted && start_enforce(pass))
+    if (status->admitted)
         keep_whole(pass);
     /* The gang has let go in this very pass, and may have no pod whose end would wake it. */
     if (status->round != round && !phase_is_final(status->phase))

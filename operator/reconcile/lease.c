@@ -5,13 +5,9 @@
 /* The gateway may by now have placed the job elsewhere, so no later renewal brings it back. */
 void lease_check(struct pass *pass)
 {
-    struct status *status = pass->status;
-
-    if (!pass->input->leased_until || status->yielded || !pass_is_due(pass, pass->input->leased_until))
-        return;
-    pass_release_gang(pass, false);
-    pass_set_cause(pass, "LeaseExpired", "the gateway did not renew its lease in time, so it was stopped");
-    status->yielded = true;
+    if (pass->input->leased_until && !pass->status->yielded && pass_is_due(pass, pass->input->leased_until))
+        respond_to(pass, TROUBLE_LEASE_EXPIRED, NULL,
+                   "the gateway did not renew its lease in time, so it was stopped");
 }
 
 void lease_extend(struct pass *pass)

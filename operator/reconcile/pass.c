@@ -22,6 +22,11 @@ bool pod_has_ended(const struct observed_pod *pod)
     return pod->phase == POD_SUCCEEDED || pod->phase == POD_FAILED;
 }
 
+bool pod_is_for_kubelet(const struct role *role, const struct observed_pod *pod)
+{
+    return pod->fenced_at && (role->restart == RESTART_ON_FAILURE || role->restart == RESTART_ALWAYS);
+}
+
 bool pod_is_stuck(const struct observed_pod *pod, int64_t now)
 {
     return pod->stuck_at && now >= pod->stuck_at && !pod->gone;
@@ -62,13 +67,14 @@ static void count_pod(struct pass *pass, const struct observed_pod *pod)
 
         slot->pod = pod;
         tally->leaving += pod_has_ended(pod) && pod->holds_room;
-        tally->resting += pod->phase == POD_FAILED && pass->job->roles[role].batch.applies &&
-                          pass->status->roles[role].marks[pod->index] < SLOT_SUCCEEDED;
+        tally->resting +=
+            pod->phase == POD_FAILED && pass->status->roles[role].marks[pod->index] < SLOT_SUCCEEDED;
         if (pod_has_ended(pod) || pod->gone)
             return;
         tally->live++;
         tally->bound += pod->bound;
         tally->running += pod->phase == POD_RUNNING;
+        tally->starting += pod->phase == POD_PENDING && !pod->restarts && !pod->between_runs;
         tally->ready += pod->ready;
         tally->crashing += pod->phase == POD_RUNNING && !pod->ready && pod->reason;
     }
@@ -96,6 +102,34 @@ void pass_survey(struct pass *pass)
         pass->tallies[i].complete = batch_is_complete(&pass->job->roles[i], &pass->status->roles[i],
                                                       pass->tallies[i].live + pass->tallies[i].resting);
     }
+}
+
+bool pass_has_peers(const struct pass *pass)
+{
+    const struct job *job = pass->job;
+
+    if (job->framework->is_one_batch)
+        return pass->sizes[0] > 1 && role_gang_size(&job->roles[0], pass->sizes[0]) == pass->sizes[0];
+    return !text_equal(job_annotation(job, ANNOTATION_GANG), "false");
+}
+
+int pass_count_needed(const struct pass *pass, int role)
+{
+    const struct tally *tally = &pass->tallies[role];
+    int ended = tally->succeeded + tally->failed + tally->resting;
+
+    return tally->closed ? 0 : max_int(role_gang_size(&pass->job->roles[role], pass->sizes[role]) - ended, 0);
+}
+
+bool pass_has_starting_pods(const struct pass *pass)
+{
+    for (int role = 0; role < pass->job->role_count; role++) {
+        const struct tally *tally = &pass->tallies[role];
+
+        if (tally->starting && tally->live - tally->starting < pass_count_needed(pass, role))
+            return true;
+    }
+    return false;
 }
 
 static bool is_up(const void *context, int role, int index)
@@ -137,6 +171,12 @@ void pass_create(struct pass *pass, json_t *object)
                               .object = object};
 }
 
+static void delete_pod(struct pass *pass, const struct observed_pod *pod, int64_t version, bool at_once)
+{
+    *APPEND(pass->plan->actions, pass->plan->action_count) = (struct child_action){
+        ACTION_DELETE, CHILD_POD, xstrdup(pod->name), xstrdup(pod->uid), .version = version, at_once};
+}
+
 void pass_delete_pod(struct pass *pass, const struct observed_pod *pod, bool as_seen)
 {
     /* On a lost node, the grace period is still waited out in case the pod runs on, cut off from us. */
@@ -144,40 +184,13 @@ void pass_delete_pod(struct pass *pass, const struct observed_pod *pod, bool as_
         pod->deleted_by && pod->node_lost_at &&
         pass_is_due(pass, pod->node ? max64(pod->deleted_by, pod->node_lost_at) : pod->node_lost_at);
 
-    if (pod->gone || (pod->deleted_by && !stranded))
-        return;
-    *APPEND(pass->plan->actions, pass->plan->action_count) =
-        (struct child_action){.verb = ACTION_DELETE,
-                              .type = CHILD_POD,
-                              .name = xstrdup(pod->name),
-                              .uid = xstrdup(pod->uid),
-                              .version = as_seen ? pod->version : 0,
-                              .at_once = stranded || pod->placeholder};
+    if (!pod->gone && (!pod->deleted_by || stranded))
+        delete_pod(pass, pod, as_seen ? pod->version : 0, stranded || pod->placeholder);
 }
 
-/* Under a batch policy, they count only with the restart policy OnFailure, and in a set against the role. */
-static bool restarts_count(const struct job *job, const struct observed_pod *pod)
+void pass_force_delete(struct pass *pass, const struct observed_pod *pod)
 {
-    const struct role *role = &job->roles[job_role(job, pod->role)];
-
-    return !role->batch.applies || (job->framework->is_one_batch && role->restart == RESTART_ON_FAILURE);
-}
-
-int pass_container_restarts(const struct pass *pass)
-{
-    int total = 0;
-
-    for (size_t i = 0; i < pass->input->pod_count && pass->job->container_restart_limit < 0; i++) {
-        const struct observed_pod *pod = pass->input->pods[i];
-
-        if (pod->node_fault && pass->job->restart_gang && pass_is_current(pass, pod))
-            return 0;
-        /* In a gang one failure brings all the peers down, and is still one failure. */
-        if (pod->restarts && !pod->node_fault && !pod->placeholder && pass_is_current(pass, pod) &&
-            restarts_count(pass->job, pod))
-            total = pass->job->restart_gang ? max_int(total, pod->restarts) : total + pod->restarts;
-    }
-    return total;
+    delete_pod(pass, pod, 0, true);
 }
 
 void pass_discard(struct pass *pass, const struct observed_pod *pod)
@@ -186,10 +199,7 @@ void pass_discard(struct pass *pass, const struct observed_pod *pod)
 
     if (!pass_is_current(pass, pod))
         return;
-    int before = pod->restarts ? pass_container_restarts(pass) : 0;
     *APPEND(status->discarded, status->discarded_count) = xstrdup(pod->uid);
-    if (pod->restarts)
-        status->retries += before - pass_container_restarts(pass);
     if (!pod->placeholder)
         status->roles[job_role(pass->job, pod->role)].marks[pod->index] = SLOT_NEW;
 }
@@ -198,9 +208,8 @@ void pass_release_gang(struct pass *pass, bool afresh)
 {
     struct status *status = pass->status;
 
-    status->retries += pass_container_restarts(pass);
     status->round++;
-    status->admitted = false;
+    status->admitted = status->awaits_peers = false;
     status->waiting_since = 0;
     status->phase = PHASE_STARTING;
     json_decref(status->growth);

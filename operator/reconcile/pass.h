@@ -4,6 +4,39 @@
 #include "base/clock.h"
 #include "operator/reconcile/reconcile.h"
 
+/* The causes of trouble, each of which has a row in causes.c. Those up to TROUBLE_NODE_NOT_READY take a pod
+ * that was at work from its peers. */
+enum trouble {
+    TROUBLE_NODE_LOST,
+    TROUBLE_EVICTED,
+    TROUBLE_DELETED,
+    TROUBLE_FENCED,
+    TROUBLE_NODE_ENDING,
+    TROUBLE_NODE_FAULT,
+    TROUBLE_NODE_NOT_READY,
+    TROUBLE_REJECTED,
+    TROUBLE_REJECTED_UNEXPECTEDLY,
+    TROUBLE_INJECTED_FAILED,
+    TROUBLE_STUCK,
+    TROUBLE_FINALIZER,
+    TROUBLE_SLOW_START,
+    TROUBLE_CANNOT_START,
+    TROUBLE_PEERS_STARTING,
+    TROUBLE_RESIZED,
+    TROUBLE_FAILED,
+    TROUBLE_BY_RULE,
+    TROUBLE_STALLED,
+    TROUBLE_DEADLINE,
+    TROUBLE_UNBOUND,
+    TROUBLE_TRIAL,
+    TROUBLE_OVER_QUOTA,
+    TROUBLE_REFUSED,
+    TROUBLE_INVALID,
+    TROUBLE_STOCK_OUT,
+    TROUBLE_LEASE_EXPIRED,
+    TROUBLES
+};
+
 struct slot {
     const struct observed_pod *pod; /* This is the current pod, or NULL. */
     bool taken;                     /* Some pod of the job has the slot's name. */
@@ -13,9 +46,9 @@ struct slot {
 struct tally {
     int crashing; /* These are in the phase Running, with a container that does not run. */
     int live, bound, running, ready, succeeded, failed, leaving;
-    /* Under a batch policy, these have failed, and are yet to be counted or wait for their index's retry. */
-    int resting;
-    bool closed; /* See batch_is_closed. */
+    int starting; /* These are pending, and no container of the job's own has failed in them. */
+    int resting;  /* These have failed, and are yet to be judged or wait for their retry. */
+    bool closed;  /* See batch_is_closed. */
     bool complete;
 };
 
@@ -44,6 +77,14 @@ void pass_survey(struct pass *pass);
 bool pass_has_slot(const struct pass *pass, int role, int index);
 bool pass_is_current(const struct pass *pass, const struct observed_pod *pod);
 bool pod_has_ended(const struct observed_pod *pod);
+/* Returns whether the kubelet would have restarted the failed pod's container, had the pod no fence. */
+bool pod_is_for_kubelet(const struct role *role, const struct observed_pod *pod);
+/* Returns whether the job's pods work together, so that one may fail for another's sake. */
+bool pass_has_peers(const struct pass *pass);
+/* Returns how many of a role's pods the gang still needs to run. */
+int pass_count_needed(const struct pass *pass, int role);
+/* Returns whether pods that the gang needs exist and have yet to start. */
+bool pass_has_starting_pods(const struct pass *pass);
 struct render pass_render(const struct pass *pass);
 /* Writes on a pod or a placeholder what its device claims come to. */
 void pass_note_devices(const struct pass *pass, int role, json_t *pod);
@@ -53,14 +94,14 @@ void pass_secure_pin(const struct pass *pass, int role, const char *node, json_t
 void pass_create(struct pass *pass, json_t *object);
 /* With `as_seen`, only if nothing has happened to it since. */
 void pass_delete_pod(struct pass *pass, const struct observed_pod *pod, bool as_seen);
+/* The pod's name is free at once, whatever its containers do. */
+void pass_force_delete(struct pass *pass, const struct observed_pod *pod);
 /* From now on the pod is only to be deleted: how it ends no longer matters. */
 void pass_discard(struct pass *pass, const struct observed_pod *pod);
 /* Begins a new round, so that every pod goes. Finished indexes stay finished unless `afresh`. */
 void pass_release_gang(struct pass *pass, bool afresh);
 void pass_set_cause(struct pass *pass, const char *reason, const char *message);
 void pass_finish(struct pass *pass, enum phase phase, const char *reason, const char *message);
-/* Container restarts of the current pods, as far as they count against the backoff limit. */
-int pass_container_restarts(const struct pass *pass);
 
 /* sizes.c: takes or refuses the sizes that the spec asks for. */
 void sizes_settle(struct pass *pass);
@@ -69,25 +110,26 @@ void success_judge(struct pass *pass);
 void success_judge_last_round(struct pass *pass);
 /* Goes on counting how the pods end once the job has succeeded, and says so if any did not finish. */
 void success_follow_peers(struct pass *pass);
-/* failure.c: acts on pods that were lost or have failed, and on the job's rules. */
-void failure_judge(struct pass *pass);
-/* incident.c: counts a restart that is not the user's. Returns false if that was one too many, and the job
- * has failed. */
-bool failure_recover(struct pass *pass, const char *reason, const char *message);
 
-/* blame.c. A node that is avoided is used only if no other will do. */
-void blame_avoid(struct pass *pass, const struct observed_pod *pod);
-/* Returns whether the pod has failed, or made its peers fail, by its node's fault. It takes NULL. */
-bool blame_excuses(const struct pass *pass, const struct observed_pod *pod);
-/* Call this before failures are judged. */
-void blame_survey(struct pass *pass);
-/* Notes a retry that the job is charged for. `failed` may be NULL. */
-void blame_note_retry(struct pass *pass, const struct observed_pod *failed);
+/* trouble.c: has the job's pods judged, and meets what is found. See incident.h. */
+void trouble_meet(struct pass *pass);
+/* Muster itself has removed a pod that was at work, so its peers may fall over. */
+void trouble_expect(struct pass *pass);
+/* Ends each pass, and forgets what no longer holds. */
+void trouble_settle(struct pass *pass);
+/* respond.c: meets trouble of the whole gang's, which only a fit or a request shows. With no `reason`, it is
+ * the cause's own. */
+void respond_to(struct pass *pass, enum trouble cause, const char *reason, const char *message);
+
+/* avoid.c. A node that is avoided is used only if no other will do. */
+void avoid_node(struct pass *pass, const struct observed_pod *pod);
+/* Has a fault entered in the node's record. */
+void avoid_tell(struct pass *pass, const char *node, const char *reason, const char *message);
+/* Notes a retry that the job is charged for. `pod` failed first, and may be NULL. */
+void avoid_note_retry(struct pass *pass, const struct observed_pod *pod);
 /* Blames the node of that failure, once the job has done well without it. */
-void blame_conclude(struct pass *pass);
+void avoid_conclude(struct pass *pass);
 
-/* start.c: bounds the wait for bound pods to start. Returns false if the gang has been removed. */
-bool start_enforce(struct pass *pass);
 /* lease.c: stops a gang whose lease has ended, and passes a renewal on to its pods. */
 void lease_check(struct pass *pass);
 void lease_extend(struct pass *pass);
@@ -96,9 +138,9 @@ void lease_extend(struct pass *pass);
 void gang_advance(struct pass *pass);
 
 /* yield.c */
-/* Lets go of everything, to try again later or elsewhere. */
-void gang_yield(struct pass *pass, const char *reason, const char *message);
 int64_t gang_bind_timeout(const struct pass *pass);
+/* Returns whether kube-scheduler has yet to say anything of the pod, and is still waited for. */
+bool gang_awaits_verdict(const struct pass *pass, const struct observed_pod *pod);
 /* Acts on a refusal by the API server. Returns whether there was one. */
 bool gang_meet_refusal(struct pass *pass);
 

@@ -177,10 +177,7 @@ static void give_up_on_pools(struct pass *pass, json_t *pools, const char *names
     if (!pass->plan->failed_pools)
         pass->plan->failed_pools = json_array();
     json_array_extend(pass->plan->failed_pools, pools);
-    pass_release_gang(pass, false);
-    pass_set_cause(pass, "StockOut", message);
-    /* The pools are rested between this pass and the next. */
-    status->retry_at = pass->now + 1;
+    respond_to(pass, TROUBLE_STOCK_OUT, NULL, message);
 }
 
 /* Returns false if the gang has let go. */
@@ -222,7 +219,7 @@ static bool await_verdict(struct pass *pass, const struct provisioning_progress 
         autofree char *message = xasprintf("failed its trial, with no pod started: a placeholder %s",
                                            text_or(verdict, "got no node in time"));
 
-        gang_yield(pass, "TrialFailed", message);
+        respond_to(pass, TROUBLE_TRIAL, NULL, message);
         return false;
     }
     status_explain(status, "OnTrial", "on trial with placeholders, since %s%s%s",

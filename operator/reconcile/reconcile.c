@@ -46,8 +46,8 @@ static void check_deadline(struct pass *pass)
 {
     if (pass->job->deadline >= 0 && pass->status->started_at &&
         pass_is_due(pass, pass->status->started_at + pass->job->deadline))
-        pass_finish(
-            pass, PHASE_FAILED, "DeadlineExceeded",
+        respond_to(
+            pass, TROUBLE_DEADLINE, NULL,
             FORMAT("ran for longer than its deadline of %lld s", (long long)(pass->job->deadline / SECOND)));
 }
 
@@ -75,8 +75,7 @@ static void live(struct pass *pass)
         suspend(pass);
         return;
     }
-    if (pass->status->admitted)
-        failure_judge(pass);
+    trouble_meet(pass);
     if (pass->status->admitted)
         success_judge(pass);
     if (!is_over(pass))
@@ -100,7 +99,7 @@ static void write_counts(struct pass *pass)
         status->roles[i].succeeded = tally->succeeded;
         status->roles[i].failed = tally->failed;
     }
-    status->restarts = max_int(status->restarts, status->retries + pass_container_restarts(pass));
+    status->restarts = max_int(status->restarts, status->retries);
     status->generation = pass->input->generation;
 }
 
@@ -144,7 +143,8 @@ void reconcile(const struct reconcile_input *input, struct status *status, struc
     pass_survey(&pass);
     if (status->phase == PHASE_SUCCEEDED)
         success_follow_peers(&pass);
-    blame_conclude(&pass);
+    trouble_settle(&pass);
+    avoid_conclude(&pass);
     cleanup(&pass);
     lease_extend(&pass);
     children_sync(&pass);

@@ -29,35 +29,44 @@ struct observed_pod {
     int index, round;
     bool placeholder;
     int64_t version;
-    enum pod_phase phase; /* Where a main container is named, the phase is that container's. */
+    enum pod_phase phase; /* The phase is that of the job's own containers. */
     bool holds_room;      /* Some container of the pod may still run. */
     bool bound, ready;
     bool initializing; /* An init container of the user's is at work. */
     /* This says what keeps a container from being started. */
-    enum { NOT_BLOCKED, BLOCKED_PERHAPS_BY_NODE, BLOCKED_BY_SPEC } blocked;
-    /* A kubelet may reject a pod. Only an unexpected rejection is the node's fault, since a pod can bring
-     * about the others. */
+    enum { NOT_BLOCKED, BLOCKED_PERHAPS_BY_NODE, BLOCKED_BY_SPEC, BLOCKED_FOR_GOOD } blocked;
+    /* A kubelet has failed the pod before any container of it ran. */
     enum { NOT_REJECTED, REJECTED, REJECTED_UNEXPECTEDLY } rejected;
     bool nominated; /* kube-scheduler is evicting others for the pod. */
     bool untried;   /* kube-scheduler has yet to come to the pod. */
     bool disrupted; /* The pod was evicted, preempted, rejected or deleted before it ended. */
-    bool gone;      /* The pod has been deleted, and is shown only so that its end is not missed. */
+    bool evicted;   /* The disruption was an eviction or a preemption. */
+    bool fenced;    /* The pod has stopped itself at its fence. */
+    bool has_finalizers;
+    bool between_runs;    /* One of the job's own containers has failed, and the kubelet will restart it. */
+    bool self_inflicted;  /* No peer can have caused the failure, as when memory runs out. */
+    bool injected_failed; /* The pod has failed by a container that is not the job's. */
+    bool gone;            /* The pod has been deleted, and is shown only so that its end is not missed. */
     /* The next fields have what the autoscaler has said of a placeholder. */
     bool scale_up_triggered;
     char *scale_up_failure, *no_scale_up;
     struct string_list failed_zones;
-    int exit_code, restarts;
+    int exit_code;
+    int restarts; /* This counts the restarts of the job's own containers. */
     /* Once it has failed or been disrupted: {exitCodes: by container, conditions: each one's status by type}.
      */
     json_t *evidence;
     int64_t created_at, bound_at, ended_at;
-    int64_t fenced_at;       /* The pod stops itself then, or with 0 never. */
-    int64_t stuck_at;        /* A pod that is being deleted counts as stuck then. */
-    int64_t deleted_by;      /* The grace period of a pod that is being deleted ends then. */
-    char *reason, *message;  /* These tell of the pod's trouble, or are NULL. */
-    struct node_group *node; /* The pod is on this node, or is to be. This may be NULL. */
-    int64_t node_lost_at;    /* The node counts as lost then. This is 0 while it is well. */
-    const char *node_notice; /* The node announces its end by this, unless it is NULL. */
+    int64_t started_at;         /* The first run of its containers began then. This is 0 after a restart. */
+    int64_t fenced_at;          /* The pod stops itself then, or with 0 never. */
+    int64_t stuck_at;           /* A pod that is being deleted counts as stuck then. */
+    int64_t deleted_by;         /* The grace period of a pod that is being deleted ends then. */
+    char *reason, *message;     /* These tell of the pod's trouble, or are NULL. */
+    char *container;            /* The trouble is this container's, unless this is NULL. */
+    char *crash_reason, *crash; /* These tell why one of the job's own containers last ended, or are NULL. */
+    struct node_group *node;    /* The pod is on this node, or is to be. This may be NULL. */
+    int64_t node_lost_at;       /* The node counts as lost then. This is 0 while it is well. */
+    const char *node_notice;    /* The node announces its end by this, unless it is NULL. */
     /* The node has shown this fault of late, and since the pod was made. This may be NULL. */
     const char *node_fault;
     const struct resources *requests;
@@ -75,7 +84,14 @@ struct observed_child {
 
 /* An obstacle is what went wrong with the last actions. */
 struct obstacle {
-    enum { OBSTACLE_NONE, OBSTACLE_PASSING, OBSTACLE_REFUSED, OBSTACLE_INVALID } kind;
+    enum {
+        OBSTACLE_NONE,
+        OBSTACLE_UNANSWERED,
+        OBSTACLE_PASSING,
+        OBSTACLE_QUOTA,
+        OBSTACLE_REFUSED,
+        OBSTACLE_INVALID
+    } kind;
     int round;
     const char *reason;
     char *message;

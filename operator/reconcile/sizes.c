@@ -21,6 +21,7 @@ static void keep_to_parallelism(struct pass *pass, int role)
         surplus--;
     }
     pass_survey(pass);
+    trouble_expect(pass);
 }
 
 void sizes_settle(struct pass *pass)
@@ -37,11 +38,14 @@ void sizes_settle(struct pass *pass)
             text_join(&refusals, "; ", "%s, so it stays at %d", error.text, pass->sizes[role]);
             continue;
         }
+        bool shrinks = wanted < pass->sizes[role];
         for (int index = wanted; index < pass->sizes[role]; index++)
             if (pass->slots[role][index].pod)
                 pass_discard(pass, pass->slots[role][index].pod);
         status_resize_role(&pass->status->roles[role], wanted);
         pass_survey(pass);
+        if (shrinks)
+            trouble_expect(pass);
     }
     for (int role = 0; role < pass->job->role_count; role++)
         keep_to_parallelism(pass, role);

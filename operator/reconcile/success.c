@@ -8,8 +8,21 @@ static bool has_done_its_work(const struct observed_pod *pod)
     return pod && pod->phase == POD_SUCCEEDED && !pod->disrupted;
 }
 
+/* Returns whether an index that has succeeded never runs again. */
+static bool keeps_successes(const struct pass *pass)
+{
+    ARRAY_EACH(rule, pass->job->rules, pass->job->rule_count)
+        if (rule->action == DO_RESTART_ROLE || rule->action == DO_RESTART_JOB ||
+            rule->event == ON_GROUP_FAILED)
+            return false;
+    return !pass_has_peers(pass) && !pass->job->restart_gang;
+}
+
 static void record_success(struct pass *pass, struct role_status *role, int index)
 {
+    /* A long sweep meets more trouble than maxRecoveries, and is still healthy while it gets on. */
+    if (role->marks[index] != SLOT_SUCCEEDED && pass->status->recoveries && keeps_successes(pass))
+        pass->status->recoveries_forgiven = pass->status->recoveries;
     /* As for the Job controller, a success ends the wait that failures have built up. */
     if (role->streak && role->marks[index] != SLOT_SUCCEEDED)
         pass->status->retry_at = role->streak = 0;
@@ -97,8 +110,8 @@ void success_judge(struct pass *pass)
     if (met && succeeded)
         pass_finish(pass, PHASE_SUCCEEDED, "Succeeded", count);
     else if (all_ended && failed)
-        pass_finish(pass, PHASE_FAILED, text_or(pass->status->cause_reason, "PodFailed"),
-                    FORMAT("only %s; %s", count, text_or(pass->status->cause, "the others failed")));
+        pass_finish(pass, PHASE_FAILED, text_or(pass->status->failure_reason, "PodFailed"),
+                    FORMAT("only %s; %s", count, text_or(pass->status->failure, "the others failed")));
 }
 
 /* A gang can finish between the decision to stop it and the deletion of its pods. It must not run again. */

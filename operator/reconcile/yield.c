@@ -1,4 +1,4 @@
-/* How a gang that cannot start lets go of its room. */
+/* When a gang that cannot start lets go of its room. */
 #include "api/render/profile.h"
 #include "operator/reconcile/pass.h"
 
@@ -15,16 +15,11 @@ int64_t gang_bind_timeout(const struct pass *pass)
     return settings->gang_timeout;
 }
 
-void gang_yield(struct pass *pass, const char *reason, const char *message)
+/* A scheduler that has been silent for as long as a pool may take to grow is not coming back soon. */
+bool gang_awaits_verdict(const struct pass *pass, const struct observed_pod *pod)
 {
-    struct status *status = pass->status;
-
-    if (!failure_recover(pass, reason, message))
-        return;
-    pass_release_gang(pass, false);
-    status->yielded = true;
-    text_replace(&status->last_nodes, NULL);
-    status->retry_at = pass->now + clock_backoff(status->recoveries, 2 * SECOND, 5 * MINUTE);
+    return !pod->bound && (pod->untried || text_equal(pod->reason, "SchedulerError")) &&
+           pass->now < pod->created_at + pass->input->settings->provisioning_timeout;
 }
 
 /* Placeholders are sized by a dry run, and a policy may have changed since. */
@@ -40,16 +35,19 @@ bool gang_meet_refusal(struct pass *pass)
 {
     const struct obstacle *obstacle = &pass->input->obstacle;
 
-    if (obstacle->round != pass->status->round || obstacle->kind < OBSTACLE_REFUSED)
+    if (obstacle->round != pass->status->round || obstacle->kind < OBSTACLE_QUOTA)
         return false;
     /* The fault may be a profile's, which an admin can mend and the job's owner cannot. */
     autofree char *profiles =
         json_array_size(pass->job->profiles) ? profile_names(pass->job->profiles) : NULL;
-    if (profiles)
-        gang_yield(pass, obstacle->reason, FORMAT("with profile %s, %s", profiles, obstacle->message));
-    else if (obstacle->kind == OBSTACLE_INVALID && !may_be_outdated(pass))
-        pass_finish(pass, PHASE_FAILED, obstacle->reason, obstacle->message);
-    else
-        gang_yield(pass, obstacle->reason, obstacle->message);
+    autofree char *message =
+        profiles ? xasprintf("with profile %s, %s", profiles, obstacle->message) : xstrdup(obstacle->message);
+    bool is_final = obstacle->kind == OBSTACLE_INVALID && !profiles && !may_be_outdated(pass);
+
+    respond_to(pass,
+               is_final                           ? TROUBLE_INVALID
+               : obstacle->kind == OBSTACLE_QUOTA ? TROUBLE_OVER_QUOTA
+                                                  : TROUBLE_REFUSED,
+               obstacle->reason, message);
     return true;
 }

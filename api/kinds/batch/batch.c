@@ -133,7 +133,7 @@ void batch_note_index(const struct wiring *wiring)
     if (wiring->job->roles[wiring->role].batch.index_limit >= 0)
         tree_set_entry(
             wiring->pod, "metadata.annotations", PREFIX "job-index-failure-count",
-            FORMAT("%d", status ? status_index_retries(&status->roles[wiring->role], wiring->index) : 0));
+            FORMAT("%d", status ? status_counts(&status->roles[wiring->role], wiring->index).retries : 0));
 }
 
 static void wire(const struct wiring *wiring)

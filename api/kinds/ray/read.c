@@ -4,6 +4,8 @@
 #include "base/embed.h"
 #include "base/json/document.h"
 
+#include <signal.h>
+
 EMBED(submit_script, "api/kinds/ray/submit-to-ray.sh");
 
 #define CLUSTER "spec.rayClusterSpec"
@@ -250,6 +252,16 @@ static json_t *default_submitter(const json_t *head)
                      "memory", "1Gi");
 }
 
+/* The Ray job runs on when the pod that follows it is killed, so a new pod takes over. */
+static void replace_when_killed(struct reader *reader, const char *role)
+{
+    static const int codes[] = {128 + SIGKILL, 128 + SIGTERM};
+
+    ARRAY_EACH(code, codes, ARRAY_LEN(codes))
+        json_object_update_new(reader_add_rule(reader, role, "PodFailed", "RestartPod"),
+                               json_pack("{s:i,s:b}", "exitCode", *code, "uncounted", true));
+}
+
 /* A command of the user's may exit with 0 whatever became of the Ray job. So a pod with the head's image asks
  * Ray afterwards, from wherever the submitter was allowed to run. */
 static json_t *add_verdict(struct reader *reader, const json_t *head, const json_t *submitter)
@@ -284,6 +296,7 @@ static json_t *add_verdict(struct reader *reader, const json_t *head, const json
     tree_set(role, "container", json_string(RAY_SUBMITTER_CONTAINER));
     tree_set(role, "restartPolicy", json_string("Never"));
     tree_set(reader->to, "leadRole", json_string(RAY_SUBMITTER));
+    replace_when_killed(reader, RAY_VERDICT);
     return role;
 }
 
@@ -318,6 +331,7 @@ static json_t *add_submitter(struct reader *reader, json_t *head, json_t *awaite
                      "spec.submitterPodTemplate");
         role = reader_add_role(reader, RAY_SUBMITTER, "spec.submitterPodTemplate", template);
         tree_set(role, "dependsOn.roles", json_incref(roles));
+        replace_when_killed(reader, RAY_SUBMITTER);
         container = ray_container(template);
     }
     bool has_command = json_array_size(tree_get(container, "command")) > 0;

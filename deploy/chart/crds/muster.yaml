@@ -459,13 +459,16 @@ spec:
                 description: Which start of the gang the current pods belong to.
               retries:
                 type: integer
-                description: Restarts but for those of containers in current pods.
+                description: Retries that it has spent.
               restarts:
                 type: integer
                 description: What backoffLimit bounds.
               recoveries:
                 type: integer
                 description: Restarts that were not the job's fault.
+              recoveriesForgiven:
+                type: integer
+                description: Its recoveries when an independent pod last succeeded.
               startFailures:
                 type: integer
                 description: Times that a container could not be started.
@@ -519,6 +522,66 @@ spec:
                     type: string
                   message:
                     type: string
+              failure:
+                type: object
+                description: Of the last pod that failed for good.
+                properties:
+                  reason:
+                    type: string
+                  message:
+                    type: string
+              awaitsPeers:
+                type: boolean
+                description: No pod is made until those that are starting have started.
+              aftermath:
+                type: object
+                description: Until when failures of peers belong to the incident of this number.
+                properties:
+                  of:
+                    type: integer
+                  until:
+                    type: string
+                    format: date-time
+              incidents:
+                type: array
+                description: The last 16, oldest first.
+                items:
+                  type: object
+                  properties:
+                    number:
+                      type: integer
+                    time:
+                      type: string
+                      format: date-time
+                    attempt:
+                      type: integer
+                    reason:
+                      type: string
+                    culprit:
+                      type: string
+                      description: Job, Node, Cluster or Nobody.
+                    node:
+                      type: string
+                    pods:
+                      type: array
+                      items:
+                        type: string
+                      description: Up to 16 of the pods that it explains.
+                    podCount:
+                      type: integer
+                    message:
+                      type: string
+                    action:
+                      type: string
+                      description: What was done.
+                    spent:
+                      type: string
+                      description: Retry, Recovery or Nothing.
+                    advice:
+                      type: string
+                    recoveredAt:
+                      type: string
+                      format: date-time
               growth:
                 type: object
                 description: What the job has asked pools for.
@@ -584,7 +647,7 @@ spec:
                       description: What the wait before a retry grows with.
                     indexRetries:
                       type: string
-                      description: INDEX:COUNT, with commas.
+                      description: What is counted for each index, its retries first.
                     restarts:
                       type: integer
                       description: Times that it started over alone.
