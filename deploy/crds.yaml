@@ -85,8 +85,8 @@ spec:
                 awaitsPeers: {type: boolean, description: No pod is made until those that are starting have started.}
                 aftermath:
                   type: object
-                  description: Until when failures of peers belong to the incident of this number.
-                  properties: {of: {type: integer}, until: *time}
+                  description: Until when failures of peers belong to the incident of this number, or to this node.
+                  properties: {of: {type: integer}, node: {type: string}, until: *time}
                 incidents:
                   type: array
                   description: The last 16, oldest first.

@@ -44,13 +44,18 @@ json_t *incidents_find(const json_t *list, int number)
     return json_array_get(list, (size_t)(number - tree_int(json_array_get(list, 0), "number", 0)));
 }
 
-int incidents_count_last(json_t *list, const char *reason)
+int incidents_count_in_a_row(json_t *list, const char *reason)
 {
-    int64_t attempt = tree_int(incidents_last(list), "attempt", 0);
+    int64_t attempt = tree_int(incidents_last(list), "attempt", 0), before = 0;
     int count = 0;
 
-    TREE_EACH(entry, list)
-        count = tree_is(entry, "reason", reason) && tree_int(entry, "attempt", 0) == attempt ? count + 1 : 0;
+    TREE_EACH(entry, list) {
+        if (tree_is(entry, "reason", reason) && tree_int(entry, "attempt", 0) == attempt)
+            count++;
+        else if (!tree_is(entry, "culprit", "Job") || tree_time(entry, "time") > before + QUIET)
+            count = 0;
+        before = tree_time(entry, "time");
+    }
     return count;
 }
 

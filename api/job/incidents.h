@@ -13,8 +13,9 @@ void incidents_settle(json_t *list, int64_t recovered_at);
 
 json_t *incidents_last(const json_t *list);
 json_t *incidents_find(const json_t *list, int number);
-/* Counts the entries at the list's end that have this reason, and are of one attempt. */
-int incidents_count_last(json_t *list, const char *reason);
+/* Counts the entries of this reason at the list's end that are of one attempt. A failure of the job's own
+ * that comes soon after one does not break the row. */
+int incidents_count_in_a_row(json_t *list, const char *reason);
 /* Counts the entries that had this pod or a pod on this node made again, since the job last had some quiet.
  * With no pod, it counts those that had any pod made again. */
 int incidents_count_tries(const json_t *list, const char *pod, const char *node);

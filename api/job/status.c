@@ -232,6 +232,7 @@ void status_read(struct status *status, const json_t *object, const struct job *
         .incidents = json_is_array(incidents) ? json_deep_copy(incidents) : NULL,
         .aftermath_until = tree_time(object, "aftermath.until"),
         .aftermath_of = count_at(object, "aftermath.of", 0),
+        .aftermath_node = xstrdup(tree_text(object, "aftermath.node")),
         .awaits_peers = tree_true(object, "awaitsPeers"),
         .scheduler = max_int(
             text_index(tree_text(object, "gangScheduler"), scheduler_names, ARRAY_LEN(scheduler_names)), 0),
@@ -318,6 +319,7 @@ json_t *status_to_json(const struct status *status, const struct job *job, const
     tree_set(object, "incidents", json_deep_copy(status->incidents));
     tree_set(object, "aftermath.until", tree_moment(status->aftermath_until));
     tree_set(object, "aftermath.of", unless_zero(status->aftermath_of));
+    tree_set(object, "aftermath.node", tree_string(status->aftermath_node));
     tree_set(object, "awaitsPeers", status->awaits_peers ? json_true() : NULL);
     tree_set(object, "recoveriesForgiven", unless_zero(status->recoveries_forgiven));
     for (int i = 0; i < status->role_count; i++)
@@ -398,6 +400,7 @@ void status_clear(struct status *status)
     free(status->cause);
     free(status->failure_reason);
     free(status->failure);
+    free(status->aftermath_node);
     json_decref(status->incidents);
     json_decref(status->conditions);
     json_decref(status->growth);

@@ -107,8 +107,9 @@ struct status {
      * none. */
     int64_t aftermath_until;
     int aftermath_of;
-    bool awaits_peers; /* No pod is made until those that are starting have started. */
-    bool yielded;      /* The job could not start here, and lets go of its room. */
+    char *aftermath_node; /* With no incident, they are for this node's sake, or with NULL for a resize's. */
+    bool awaits_peers;    /* No pod is made until those that are starting have started. */
+    bool yielded;         /* The job could not start here, and lets go of its room. */
     /* This is what the job has asked pools for, or NULL. See operator/reconcile/provision.c. */
     json_t *growth;
     enum gang_scheduler scheduler;

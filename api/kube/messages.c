@@ -41,7 +41,8 @@ bool message_is_of_absent_image(const char *message)
 
 bool message_is_of_denied_image(const char *message)
 {
-    static const char *const phrases[] = {"unauthorized", "forbidden", "denied", "no basic auth credentials"};
+    static const char *const phrases[] = {"unauthorized", "forbidden", "denied", "no basic auth credentials",
+                                          "no such host"};
 
     return has_any(message, phrases, ARRAY_LEN(phrases));
 }

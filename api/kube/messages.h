@@ -13,8 +13,8 @@ bool message_is_of_webhook(const char *message);
 bool message_is_of_pod_security(const char *message);
 /* A kubelet gives the reason Evicted both when it runs short and when a pod passes its own storage limit. */
 bool message_is_of_own_limit(const char *message);
-/* A kubelet gives the reason ErrImagePull whether a registry is out of reach, has no such image, or refuses
- * it. */
+/* A kubelet gives the reason ErrImagePull whether a registry is out of reach, has no such image, or does not
+ * exist or refuses it. */
 bool message_is_of_absent_image(const char *message);
 bool message_is_of_denied_image(const char *message);
 /* GKE's API answers 400 to a request for an Autopilot cluster's node pools. */

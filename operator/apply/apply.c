@@ -1,5 +1,6 @@
 #include "operator/apply/apply.h"
 
+#include "api/job/incidents.h"
 #include "api/kube/messages.h"
 #include "api/kube/names.h"
 #include "base/crypto/crypto.h"
@@ -259,7 +260,7 @@ static void add_event(struct execution *execution, const json_t *object, bool wa
 }
 
 static void add_events(struct execution *execution, const json_t *object, const json_t *old_status,
-                       const struct status *status)
+                       const json_t *carried, const struct status *status)
 {
     static const char *const notes[] = {"GangSchedulerAbsent", "ResizeRefused", "SpecInvalid",
                                         CONDITION_POD_STUCK};
@@ -272,7 +273,14 @@ static void add_events(struct execution *execution, const json_t *object, const 
             !tree_is(tree_find(tree_get(old_status, "conditions"), "type", notes[i]), "message", message))
             add_event(execution, object, true, notes[i], message);
     }
-    if (!tree_is(old_status, "reason", status->reason))
+    bool has_new_reason = !tree_is(old_status, "reason", status->reason);
+    int64_t told =
+        tree_int(incidents_last(tree_get(old_status ? old_status : carried, "incidents")), "number", 0);
+    TREE_EACH(incident, status->incidents)
+        if (tree_int(incident, "number", 0) > told &&
+            !(has_new_reason && tree_is(incident, "reason", status->reason)))
+            add_event(execution, object, true, tree_text(incident, "reason"), tree_text(incident, "message"));
+    if (has_new_reason)
         add_event(execution, object, !text_equal(status->reason, phase_name(status->phase)), status->reason,
                   status->message);
 }
@@ -319,7 +327,7 @@ void apply_plan(struct record *record, const json_t *object, const struct orders
                           record->uid, "op", "add", "path", "/status", "value", shaped);
     }
     if (!orders->check)
-        add_events(execution, object, old_status, status);
+        add_events(execution, object, old_status, orders->carried, status);
     for (size_t i = 0; i < record->observed.pod_count; i++)
         record->observed.pods[i]->judged = record->observed.pods[i]->observed->gone;
     record->in_flight.lists_discarded = status->discarded_count > 0;

@@ -99,6 +99,8 @@ static void read_block(struct observed_pod *pod, const char *reason, const char 
     set_trouble(pod, reason, xasprintf("cannot start container %s: %.400s", name, text_or(message, reason)));
     if (text_equal(reason, "InvalidImageName") || (of_pull && message_is_of_absent_image(message)))
         pod->blocked = BLOCKED_FOR_GOOD;
+    else if (text_equal(reason, "ErrImageNeverPull"))
+        pod->blocked = BLOCKED_ON_NODE;
     else if (text_equal(reason, "CreateContainerConfigError") ||
              (of_pull && message_is_of_denied_image(message)))
         pod->blocked = BLOCKED_BY_SPEC;
@@ -292,4 +294,16 @@ void pod_status_read(struct observed_pod *pod, const json_t *object, int64_t stu
     else if (!pod->bound && tree_is(scheduled, "status", "False"))
         set_trouble(pod, text_or(tree_text(scheduled, "reason"), "Unschedulable"),
                     xasprintf("has no node: %.400s", text_or(tree_text(scheduled, "message"), "")));
+}
+
+void pod_status_clear(struct observed_pod *pod)
+{
+    char *strings[] = {pod->uid,    pod->namespace,        pod->name,       pod->role,
+                       pod->reason, pod->message,          pod->container,  pod->crash_reason,
+                       pod->crash,  pod->scale_up_failure, pod->no_scale_up};
+
+    for (size_t i = 0; i < ARRAY_LEN(strings); i++)
+        free(strings[i]);
+    string_list_clear(&pod->failed_zones);
+    json_decref(pod->evidence);
 }

@@ -62,16 +62,7 @@ static void disown(struct pod *pod)
         if (record->observed.pods[i] == pod)
             record->observed.pods[i--] = record->observed.pods[--record->observed.pod_count];
     pace_note_pod(record->cache, pod->observed, NULL);
-    char *strings[] = {pod->observed->uid,        pod->observed->namespace,
-                       pod->observed->name,       pod->observed->role,
-                       pod->observed->reason,     pod->observed->message,
-                       pod->observed->container,  pod->observed->crash_reason,
-                       pod->observed->crash,      pod->observed->scale_up_failure,
-                       pod->observed->no_scale_up};
-    for (size_t i = 0; i < ARRAY_LEN(strings); i++)
-        free(strings[i]);
-    string_list_clear(&pod->observed->failed_zones);
-    json_decref(pod->observed->evidence);
+    pod_status_clear(pod->observed);
     free(pod->observed);
     pod->resident.holder = pod->observed = NULL;
     pod->owner = NULL;

@@ -207,6 +207,7 @@ bool batch_meet(struct pass *pass, struct ending *endings, struct incident *inci
     } else if (!verdict.action && !pass->job->framework->is_one_batch &&
                *retries_of(pass, incident->role) >= role->batch.backoff_limit) {
         /* A Job that may not replace a pod is one whose peers cannot do without it. */
+        respond_note(pass, incident, RESPOND_NONE, SPEND_NOTHING);
         exhaust(pass, ending, incident);
     } else {
         incident->response = RESPOND_RESTART_POD;

@@ -38,7 +38,8 @@ const struct remedy remedies[TROUBLES] = {
     [TROUBLE_CANNOT_START] = {"CannotStart", CULPRIT_JOB, SPEND_NOTHING, RESPOND_FAIL_JOB,
                               .advice =
                                   "Check the image's name, its pull secret, and what the pod refers to."},
-    [TROUBLE_PEERS_STARTING] = {"PeersStarting", CULPRIT_NOBODY, SPEND_NOTHING, RESPOND_WAIT, SHORT_WAIT},
+    [TROUBLE_PEERS_STARTING] = {"PeersStarting", CULPRIT_NOBODY, SPEND_NOTHING, RESPOND_WAIT,
+                                .first_wait = SECOND, .longest_wait = MINUTE},
     [TROUBLE_RESIZED] = {"PeerRemoved", CULPRIT_NOBODY, SPEND_NOTHING, RESPOND_AS_LOSS, AT_ONCE_THEN_WAIT},
     [TROUBLE_FAILED] = {"PodFailed", CULPRIT_JOB, SPEND_RETRY, RESPOND_AS_FAILURE, AT_ONCE_THEN_WAIT,
                         .under_policy = true},
@@ -48,6 +49,8 @@ const struct remedy remedies[TROUBLES] = {
                          .advice = "`muster logs --previous` has the run that fell silent."},
     [TROUBLE_DEADLINE] = {"DeadlineExceeded", CULPRIT_JOB, SPEND_NOTHING, RESPOND_FAIL_JOB},
     [TROUBLE_UNBOUND] = {"GangTimeout", CULPRIT_CLUSTER, SPEND_NOTHING, RESPOND_REQUEUE, LONG_WAIT},
+    [TROUBLE_NO_SCHEDULER] = {"GangTimeout", CULPRIT_CLUSTER, SPEND_RECOVERY, RESPOND_REQUEUE, LONG_WAIT,
+                              .advice = "No scheduler has tried a pod of it; check the pod's schedulerName."},
     [TROUBLE_TRIAL] = {"TrialFailed", CULPRIT_NOBODY, SPEND_NOTHING, RESPOND_REQUEUE, LONG_WAIT},
     [TROUBLE_OVER_QUOTA] = {"AdmissionRefused", CULPRIT_NOBODY, SPEND_NOTHING, RESPOND_REQUEUE, LONG_WAIT},
     [TROUBLE_REFUSED] = {"AdmissionRefused", CULPRIT_CLUSTER, SPEND_RECOVERY, RESPOND_REQUEUE, LONG_WAIT},

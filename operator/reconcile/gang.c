@@ -204,20 +204,23 @@ static void drop_unbound_extras(struct pass *pass)
     pass_survey(pass);
 }
 
-/* Returns whether something has said no to a pod that the gang lacks: the fit, kube-scheduler or the API
- * server. Silence is no such evidence. */
-static bool has_been_refused(const struct pass *pass, const struct standing *standing, bool starved)
+/* Returns why the gang is not bound, or TROUBLES while nothing has said no to a pod that it lacks. Another
+ * gang scheduler says nothing while it has no room. */
+static enum trouble find_refusal(const struct pass *pass, const struct standing *standing, bool starved)
 {
-    const struct obstacle *obstacle = &pass->input->obstacle;
+    enum trouble cause = TROUBLES;
 
-    for (size_t i = 0; i < pass->input->pod_count; i++) {
+    if (starved || (standing->missing && pass->input->obstacle.kind > OBSTACLE_UNANSWERED))
+        return TROUBLE_UNBOUND;
+    for (size_t i = 0; i < pass->input->pod_count && cause != TROUBLE_UNBOUND; i++) {
         const struct observed_pod *pod = pass->input->pods[i];
 
         if (!pod->bound && !pod->gone && !pod_has_ended(pod) && pass_is_current(pass, pod) &&
             !gang_awaits_verdict(pass, pod))
-            return true;
+            cause =
+                pod->reason || pass->status->scheduler != GANG_OWN ? TROUBLE_UNBOUND : TROUBLE_NO_SCHEDULER;
     }
-    return starved || (standing->missing && obstacle->kind > OBSTACLE_UNANSWERED);
+    return cause;
 }
 
 /* Returns false if the gang has been removed. */
@@ -243,7 +246,8 @@ static bool enforce_wholeness(struct pass *pass, const struct standing *standing
     if (!status->waiting_since || is_delegated(pass) ||
         !pass_is_due(pass, status->waiting_since + gang_bind_timeout(pass)))
         return true;
-    if (!has_been_refused(pass, standing, starved)) {
+    enum trouble cause = find_refusal(pass, standing, starved);
+    if (cause == TROUBLES) {
         status->waiting_since = pass->now;
         pass_wake_at(pass, pass->now + max64(gang_bind_timeout(pass), SECOND));
         return true;
@@ -251,7 +255,7 @@ static bool enforce_wholeness(struct pass *pass, const struct standing *standing
     autofree char *message =
         xasprintf("only %d of its %d pods had a node after %s, so all were removed: %s", standing->bound,
                   standing->needed, clock_format_age(gang_bind_timeout(pass)).text, status->message);
-    respond_to(pass, TROUBLE_UNBOUND, NULL, message);
+    respond_to(pass, cause, NULL, message);
     return false;
 }
 

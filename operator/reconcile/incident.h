@@ -70,6 +70,7 @@ struct incidents {
 /* judge.c: finds the job's incidents, each after the one that explains it. It changes nothing, but may ask to
  * be woken. */
 struct incidents judge(struct pass *pass);
+/* hearing.c */
 void incidents_clear(struct incidents *incidents);
 enum response response_of_rule(const struct rule *rule);
 

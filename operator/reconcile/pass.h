@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "operator/reconcile/reconcile.h"
 
-/* The causes of trouble, each of which has a row in causes.c. Those up to TROUBLE_NODE_NOT_READY take a pod
- * that was at work from its peers. */
+/* The causes of trouble, each of which has a row in causes.c. Those before TROUBLE_NODE_NOT_READY take a pod
+ * from its peers. */
 enum trouble {
     TROUBLE_NODE_LOST,
     TROUBLE_EVICTED,
@@ -13,9 +13,9 @@ enum trouble {
     TROUBLE_FENCED,
     TROUBLE_NODE_ENDING,
     TROUBLE_NODE_FAULT,
-    TROUBLE_NODE_NOT_READY,
     TROUBLE_REJECTED,
     TROUBLE_REJECTED_UNEXPECTEDLY,
+    TROUBLE_NODE_NOT_READY,
     TROUBLE_INJECTED_FAILED,
     TROUBLE_STUCK,
     TROUBLE_FINALIZER,
@@ -28,6 +28,7 @@ enum trouble {
     TROUBLE_STALLED,
     TROUBLE_DEADLINE,
     TROUBLE_UNBOUND,
+    TROUBLE_NO_SCHEDULER,
     TROUBLE_TRIAL,
     TROUBLE_OVER_QUOTA,
     TROUBLE_REFUSED,
@@ -113,8 +114,9 @@ void success_follow_peers(struct pass *pass);
 
 /* trouble.c: has the job's pods judged, and meets what is found. See incident.h. */
 void trouble_meet(struct pass *pass);
-/* Muster itself has removed a pod that was at work, so its peers may fall over. */
-void trouble_expect(struct pass *pass);
+/* The job's pods may fall over, since this node is not ready, or with NULL since Muster has removed one of
+ * them. */
+void trouble_expect(struct pass *pass, const char *node);
 /* Ends each pass, and forgets what no longer holds. */
 void trouble_settle(struct pass *pass);
 /* respond.c: meets trouble of the whole gang's, which only a fit or a request shows. With no `reason`, it is

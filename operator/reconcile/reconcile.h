@@ -34,7 +34,13 @@ struct observed_pod {
     bool bound, ready;
     bool initializing; /* An init container of the user's is at work. */
     /* This says what keeps a container from being started. */
-    enum { NOT_BLOCKED, BLOCKED_PERHAPS_BY_NODE, BLOCKED_BY_SPEC, BLOCKED_FOR_GOOD } blocked;
+    enum {
+        NOT_BLOCKED,
+        BLOCKED_PERHAPS_BY_NODE,
+        BLOCKED_BY_SPEC,
+        BLOCKED_ON_NODE, /* No wait will help on this node. */
+        BLOCKED_FOR_GOOD /* None will on any node that lacks the image. */
+    } blocked;
     /* A kubelet has failed the pod before any container of it ran. */
     enum { NOT_REJECTED, REJECTED, REJECTED_UNEXPECTEDLY } rejected;
     bool nominated; /* kube-scheduler is evicting others for the pod. */

@@ -143,17 +143,17 @@ static bool pay(struct pass *pass, struct incident *incident)
     return true;
 }
 
-/* The user's own retries are numbered by their count, and other tries by the incidents that came before. */
+/* The wait grows with the incidents that came shortly before, and with the user's own retries however far
+ * apart. */
 static void delay(struct pass *pass, struct incident *incident)
 {
     const struct incident *payer = payer_of(incident);
     const struct remedy *remedy = &remedies[payer->cause];
     autofree char *pod = incident->response > RESPOND_RESTART_POD ? NULL : pod_name_of(pass, incident);
-    int tries = payer->budget == SPEND_RETRY
-                    ? pass->status->retries
-                    : incidents_count_tries(pass->status->incidents, pod,
-                                            remedy->avoids_node ? tree_text(incident->entry, "node") : NULL),
-        waits = max_int(tries, 1) - remedy->first_at_once;
+    int tries = incidents_count_tries(pass->status->incidents, pod,
+                                      remedy->avoids_node ? tree_text(incident->entry, "node") : NULL),
+        waits =
+            max_int(tries, payer->budget == SPEND_RETRY ? pass->status->retries : 1) - remedy->first_at_once;
 
     if (waits && remedy->first_wait)
         pass->status->retry_at =
@@ -241,8 +241,10 @@ void respond(struct pass *pass, struct incident *incident)
     if ((tries_again || response == RESPOND_RESTART_CONTAINER) && !pay(pass, incident))
         return;
     respond_note(pass, incident, response, SPEND_NOTHING);
-    if (tries_again)
+    if (tries_again) {
+        json_object_del(incident->entry, "recoveredAt");
         delay(pass, incident);
+    }
     if (response != RESPOND_RESTART_CONTAINER && !(incident->leader && incident->pod))
         pass_set_cause(pass, reason_of(incident), incident->message);
     carry_out(pass, incident);

@@ -21,7 +21,7 @@ static void keep_to_parallelism(struct pass *pass, int role)
         surplus--;
     }
     pass_survey(pass);
-    trouble_expect(pass);
+    trouble_expect(pass, NULL);
 }
 
 void sizes_settle(struct pass *pass)
@@ -45,7 +45,7 @@ void sizes_settle(struct pass *pass)
         status_resize_role(&pass->status->roles[role], wanted);
         pass_survey(pass);
         if (shrinks)
-            trouble_expect(pass);
+            trouble_expect(pass, NULL);
     }
     for (int role = 0; role < pass->job->role_count; role++)
         keep_to_parallelism(pass, role);

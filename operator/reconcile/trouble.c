@@ -5,46 +5,66 @@
 /* NCCL waits this long for a peer, so one that falls over within it may have done so for the other's sake. */
 #define AFTERMATH (10 * MINUTE)
 
+/* A pod may be shaken again before it has fallen, but not without end. */
+enum { MOST_EXCUSES = 3 };
+
 static void open_aftermath(struct pass *pass, const json_t *entry)
 {
     struct status *status = pass->status;
 
     status->aftermath_of = (int)tree_int(entry, "number", 0);
-    status->aftermath_until = pass->now + AFTERMATH;
+    status->aftermath_until = max64(status->aftermath_until, pass->now + AFTERMATH);
 }
 
-/* Each pod that runs may now fail this many times at no cost. */
-static void excuse_peers(struct pass *pass, const json_t *entry, const struct observed_pod *but, int failures)
+/* Each pod that has started may now fail this many times more at no cost, up to `most`. */
+static void excuse_peers(struct pass *pass, const struct observed_pod *but, int failures, int most)
 {
-    if (!pass_has_peers(pass))
-        return;
-    open_aftermath(pass, entry);
     for (int role = 0; role < pass->job->role_count; role++)
         for (int index = 0; index < pass->sizes[role]; index++) {
             const struct observed_pod *pod = pass->slots[role][index].pod;
 
-            if (!pod || pod == but || pod->phase != POD_RUNNING)
+            if (!pod || pod == but || pod->phase == POD_PENDING)
                 continue;
             struct slot_counts *counts = status_edit_counts(&pass->status->roles[role], index);
-            counts->excuses = max_int(counts->excuses, failures);
+            counts->excuses = max_int(counts->excuses, min_int(counts->excuses + failures, most));
         }
 }
 
-void trouble_expect(struct pass *pass)
+void trouble_expect(struct pass *pass, const char *node)
 {
-    excuse_peers(pass, NULL, NULL, 1);
+    if (!pass_has_peers(pass))
+        return;
+    open_aftermath(pass, NULL);
+    text_replace(&pass->status->aftermath_node, node);
+    excuse_peers(pass, NULL, 1, MOST_EXCUSES);
+}
+
+/* A node that is back before it counts as lost may still have cut its pod off from the others. */
+static void expect_of_nodes(struct pass *pass)
+{
+    for (size_t i = 0; i < pass->input->pod_count && pass->status->admitted; i++) {
+        const struct observed_pod *pod = pass->input->pods[i];
+
+        if (pod->node_lost_at <= pass->now || pod->phase != POD_RUNNING || !pass_has_peers(pass) ||
+            pass->status->aftermath_until >= pod->node_lost_at + AFTERMATH || !pass_is_current(pass, pod))
+            continue;
+        trouble_expect(pass, pod->node ? pod->node->class->name : NULL);
+        pass->status->aftermath_until = pod->node_lost_at + AFTERMATH;
+    }
 }
 
 /* Returns whether the incident has taken a pod from peers that were at work with it. A batch policy counts
  * each of the job's own failures, as Kubernetes does. */
 static bool shakes_peers(const struct pass *pass, const struct incident *incident)
 {
-    if (incident->leader || (incident->pod && incident->pod->phase == POD_PENDING))
+    if (!pass_has_peers(pass) || incident->leader || (incident->pod && incident->pod->phase == POD_PENDING))
         return false;
     if (incident->cause == TROUBLE_FAILED)
         return incident->budget != SPEND_NOTHING && incident->response != RESPOND_FAIL_POD &&
                !pass->job->roles[incident->role].batch.applies;
-    return incident->cause <= TROUBLE_NODE_NOT_READY;
+    /* A spare pod is rejected at no cost, and without end. */
+    return incident->cause < TROUBLE_NODE_NOT_READY &&
+           (!incident->pod || !incident->pod->rejected || incident->budget != SPEND_NOTHING);
 }
 
 static void remember(struct pass *pass, const struct incident *incident)
@@ -53,9 +73,13 @@ static void remember(struct pass *pass, const struct incident *incident)
 
     if (!incident->entry || !pass->status->admitted || incident->index < 0)
         return;
-    if (shakes_peers(pass, incident))
-        excuse_peers(pass, incident->entry, pod, max_int(incident->restarts, 1));
-    else if (incident->cause == TROUBLE_PEERS_STARTING || incident->cause == TROUBLE_RESIZED)
+    bool shakes = shakes_peers(pass, incident);
+    int failures = max_int(incident->restarts, 1);
+
+    if (shakes)
+        excuse_peers(pass, pod, failures, incident->cause == TROUBLE_FAILED ? failures : MOST_EXCUSES);
+    if (shakes || incident->cause == TROUBLE_PEERS_STARTING || incident->cause == TROUBLE_RESIZED ||
+        incident->cause == TROUBLE_NODE_NOT_READY)
         open_aftermath(pass, incident->entry);
     if (!pod || pod_has_ended(pod))
         return;
@@ -114,6 +138,8 @@ static void note_bound_pods(struct pass *pass)
 void trouble_meet(struct pass *pass)
 {
     struct status *status = pass->status;
+
+    expect_of_nodes(pass);
     incidents_auto incidents = judge(pass);
     struct ending *endings = batch_begin(pass);
     int round = status->round;
@@ -165,6 +191,8 @@ void trouble_settle(struct pass *pass)
 
     if (excuses_end)
         status->aftermath_until = status->aftermath_of = 0;
+    if (excuses_end || status->aftermath_of)
+        text_replace(&status->aftermath_node, NULL);
     for (int role = 0; role < pass->job->role_count; role++)
         for (int index = 0; status->roles[role].counts && index < pass->sizes[role]; index++) {
             struct slot_counts *counts = &status->roles[role].counts[index];

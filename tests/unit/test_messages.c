@@ -32,6 +32,23 @@ static void a_pods_own_limit_is_told_from_a_nodes_pressure(void **state)
     assert_false(message_is_of_own_limit(NULL));
 }
 
+static void an_absent_image_is_told_from_a_pull_that_may_yet_work(void **state)
+{
+    assert_true(
+        message_is_of_absent_image("rpc error: code = NotFound desc = failed to pull and unpack image "
+                                   "\"r/x:1\": failed to resolve reference \"r/x:1\": r/x:1: not found"));
+    assert_true(message_is_of_absent_image("reading manifest 1 in r/x: manifest unknown"));
+    assert_true(message_is_of_absent_image(
+        "pull access denied, repository does not exist or may require authorization"));
+    assert_false(
+        message_is_of_absent_image("failed to copy: httpReadSeeker: failed open: content at u not found"));
+    assert_false(message_is_of_absent_image("failed to resolve reference \"r/x:1\": dial tcp: i/o timeout"));
+    assert_false(message_is_of_absent_image("Back-off pulling image \"r/x:1\""));
+    assert_true(
+        message_is_of_denied_image("failed to fetch anonymous token: unexpected status: 403 Forbidden"));
+    assert_false(message_is_of_denied_image("unexpected status: 429 Too Many Requests"));
+}
+
 static void autopilot_is_known_in_any_case(void **state)
 {
     assert_true(message_is_of_autopilot("Autopilot node pools cannot be accessed or modified."));
@@ -57,11 +74,13 @@ static void failed_zones_are_read(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_full_quota_is_told_from_other_refusals),
-                                       cmocka_unit_test(a_webhook_is_told_from_a_malformed_object),
-                                       cmocka_unit_test(a_pods_own_limit_is_told_from_a_nodes_pressure),
-                                       cmocka_unit_test(autopilot_is_known_in_any_case),
-                                       cmocka_unit_test(failed_zones_are_read)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_full_quota_is_told_from_other_refusals),
+        cmocka_unit_test(a_webhook_is_told_from_a_malformed_object),
+        cmocka_unit_test(a_pods_own_limit_is_told_from_a_nodes_pressure),
+        cmocka_unit_test(an_absent_image_is_told_from_a_pull_that_may_yet_work),
+        cmocka_unit_test(autopilot_is_known_in_any_case),
+        cmocka_unit_test(failed_zones_are_read)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

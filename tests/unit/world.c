@@ -2,6 +2,7 @@
 
 #include "api/kube/names.h"
 #include "base/clock.h"
+#include "operator/cache/pod_status.h"
 #include "tests/unit/support.h"
 
 void world_start(struct world *world, uint64_t seed, struct job *job)
@@ -16,6 +17,8 @@ void world_start(struct world *world, uint64_t seed, struct job *job)
                             .changed = true,
                             .settings = {.gang_timeout = MINUTE,
                                          .start_timeout = 30 * MINUTE,
+                                         .provisioning_timeout = 15 * MINUTE,
+                                         .stuck_after = 30 * SECOND,
                                          .max_recoveries = 1000,
                                          .job_backoff = 10 * SECOND,
                                          .images.kubectl = "k"}};
@@ -26,6 +29,8 @@ void world_start(struct world *world, uint64_t seed, struct job *job)
         world->classes[i] = (struct node_class){.name = xasprintf("%d", i), .model = ""};
         resources_add(&world->classes[i].allocatable, &world->one_gpu, WORLD_NODE_GPUS);
         resources_set(&world->classes[i].allocatable, "pods", 99 * QUANTITY_ONE);
+        resources_set(&world->classes[i].allocatable, "cpu", 99 * QUANTITY_ONE);
+        resources_set(&world->classes[i].allocatable, "memory", QUANTITY_ONE << 40);
         world->groups[i] = (struct node_group){.class = &world->classes[i], .count = 1};
         *APPEND(world->snapshot.groups, world->snapshot.group_count) = &world->groups[i];
     }
@@ -35,10 +40,8 @@ void world_remove_pod(struct world *world, int pod)
 {
     struct observed_pod *observed = &world->pods[pod].observed;
 
-    free(observed->uid);
-    free(observed->name);
-    free(observed->role);
-    json_decref(observed->evidence);
+    pod_status_clear(observed);
+    json_decref(world->pods[pod].object);
     world->pods[pod] = world->pods[--world->pod_count];
     world->changed = true;
 }
@@ -107,7 +110,8 @@ static void create(struct world *world, const struct child_action *action)
                             .bound_at = world->now,
                             .requests = &world->one_gpu,
                             .node = &world->groups[node]},
-                           node};
+                           node,
+                           json_incref(action->object)};
 }
 
 static void carry_out(struct world *world, const struct child_action *action)
@@ -145,7 +149,9 @@ static void count_room(struct world *world)
         struct world_pod *pod = &world->pods[i];
 
         pod->observed.node_lost_at = pod->observed.bound ? world->lost_at[pod->node] : 0;
-        if (pod->observed.phase < POD_SUCCEEDED)
+        const json_t *first = json_array_get(tree_get(pod->object, "spec.containers"), 0);
+        if (pod->observed.holds_room &&
+            json_object_get(tree_get(first, "resources.limits"), "nvidia.com/gpu"))
             resources_add(&world->groups[pod->node].free, &world->one_gpu, -1);
         assert_true(resources_get(&world->groups[pod->node].free, "nvidia.com/gpu") >= 0);
     }
@@ -177,6 +183,7 @@ void world_reconcile(struct world *world)
                                         .pod_count = (size_t)world->pod_count,
                                         .children = children,
                                         .child_count = (size_t)world->child_count,
+                                        .obstacle = world->obstacle,
                                         .snapshot = &world->snapshot},
               status, &plan);
 
@@ -194,7 +201,8 @@ void world_reconcile(struct world *world)
     world->wake_at = plan.wake_at;
     world->hungry = plan.hungry;
     for (size_t i = 0; i < plan.action_count; i++)
-        if (!world->flakiness || draw(&world->seed, world->flakiness))
+        if ((!world->flakiness || draw(&world->seed, world->flakiness)) &&
+            (!world->admits || world->admits(world, &plan.actions[i])))
             carry_out(world, &plan.actions[i]);
     count_room(world);
 }

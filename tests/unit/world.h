@@ -10,6 +10,7 @@ enum { WORLD_NODES = 4, WORLD_NODE_GPUS = 2, WORLD_MOST = 64 };
 struct world_pod {
     struct observed_pod observed;
     int node;
+    json_t *object; /* This is the pod as it was made. */
 };
 
 struct world {
@@ -23,6 +24,10 @@ struct world {
     bool changed, hungry;
     int64_t wake_at;
     int flakiness; /* One action in this many is lost, or none with 0. */
+    struct obstacle obstacle;
+    /* This may be NULL. It sees each action once the status is stored, and returns whether to carry it out.
+     */
+    bool (*admits)(struct world *world, const struct child_action *action);
 
     struct node_class classes[WORLD_NODES];
     struct node_group groups[WORLD_NODES];
@@ -36,7 +41,7 @@ struct world {
     int uids;
 };
 
-/* Takes over the job, each of whose pods must ask for one GPU. */
+/* Takes over the job, each of whose pods must ask for one GPU or none. */
 void world_start(struct world *world, uint64_t seed, struct job *job);
 void world_clear(struct world *world);
 /* Reconciles if that is due, checks what must hold of every pass, and carries out the plan. */

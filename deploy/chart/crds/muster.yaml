@@ -535,10 +535,12 @@ spec:
                 description: No pod is made until those that are starting have started.
               aftermath:
                 type: object
-                description: Until when failures of peers belong to the incident of this number.
+                description: Until when failures of peers belong to the incident of this number, or to this node.
                 properties:
                   of:
                     type: integer
+                  node:
+                    type: string
                   until:
                     type: string
                     format: date-time
