@@ -100,6 +100,20 @@ paths:
                 required: [items]
                 properties: {items: {type: array, items: {$ref: "#/components/schemas/Event"}}}
         default: *problem
+  /v1/jobs/{id}/incidents:
+    parameters: *which-job
+    get:
+      summary: The job's last 200 incidents, oldest first. Each is also one of its events.
+      responses:
+        "200":
+          description: The incidents.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {$ref: "#/components/schemas/Incident"}}}
+        default: *problem
   /v1/jobs/{id}/logs:
     parameters: *which-job
     get:
@@ -438,6 +452,28 @@ paths:
       responses:
         "200": {description: The stream., content: {text/event-stream: {schema: {type: string}}}}
         default: *problem
+  /v1/history:
+    get:
+      summary: A page of the events of the caller's jobs, newest first.
+      description: A page looks at 100,000 of the fleet's events at most, so even an empty one may have a `next`.
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: cursor, in: query, schema: {type: string}}
+        - {name: namespace, in: query, schema: {type: string}}
+        - {name: reason, in: query, schema: {type: string}, description: "Such as Preempted, in any case."}
+        - {name: since, in: query, schema: {type: string, format: date-time}}
+      responses:
+        "200":
+          description: The page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Event"}}
+                  next: {type: [string, "null"]}
+        default: *problem
   /metrics:
     get:
       summary: Prometheus metrics, for the role metrics or a token that has every namespace.
@@ -745,6 +781,12 @@ components:
         reason: {type: [string, "null"]}
         finishedAt: {type: [string, "null"], format: date-time}
         lines: {type: array, items: {type: string}}
+        message: {type: string, description: "The kubelet's message, or the container's termination message."}
+        diagnosis:
+          type: object
+          description: What such last words usually mean.
+          required: [name, meaning]
+          properties: {name: {type: string}, meaning: {type: string}}
         others: {type: array, items: {$ref: "#/components/schemas/LastWords"}, description: Of up to three other pods.}
     State:
       type: string
@@ -827,7 +869,27 @@ components:
         message: {type: string}
         cluster: {type: [string, "null"]}
         attempt: {type: integer}
-        job: {type: object, description: "In /v1/events: its id, namespace, name and kind."}
+        job: {type: object, description: "In /v1/events and /v1/history: its id, namespace, name and kind."}
+    Incident:
+      type: object
+      required: [time, reason, message, cluster, attempt, culprit, action, spent, recoveredAt, downSeconds]
+      properties:
+        time: {type: string, format: date-time}
+        reason: {type: string}
+        message: {type: string}
+        cluster: {type: [string, "null"]}
+        attempt: {type: integer}
+        culprit: {type: string, description: "Job, Node, Cluster or Nobody."}
+        node: {type: string}
+        pods: {type: array, items: {type: string}, description: Up to 16 of the pods that it explains.}
+        podCount: {type: integer}
+        action:
+          type: string
+          description: None, Wait, RestartContainer, RestartPod, RestartRole, RestartJob, ForceDelete, Shrink, Requeue, FailPod or FailJob.
+        spent: {type: string, description: "Retry, Recovery or Nothing."}
+        advice: {type: string}
+        recoveredAt: {type: [string, "null"], format: date-time, description: When the job ran again.}
+        downSeconds: {type: [integer, "null"], description: The time until then.}
     ClusterSettings:
       type: object
       required: [name, kubeconfig]

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/json/document.h"
 #include "base/url.h"
+#include "gateway/jobs/jobs.h"
 
 #define DAY (MINUTE * 60 * 24)
 
@@ -165,6 +166,7 @@ static bool read_config(struct gateway_config *config, const char *path, struct 
     config->keep_logs = duration(document, "keepLogs", 30 * DAY);
     config->pod_log_limit = size(document, "logLimits.pod", 64 << 20, &findings);
     config->total_log_limit = size(document, "logLimits.total", INT64_C(4) << 30, &findings);
+    config->last_words = last_words_read(tree_get(document, "lastWords"), &findings);
     read_blobs(&config->blobs, tree_get(document, "blobs"), path, &findings);
     string_list_read(&config->reserved_namespaces, tree_get(document, "reservedNamespaces"));
     oidc_config_read(&config->oidc, tree_get(document, "oidc"), &findings);
@@ -199,6 +201,7 @@ void gateway_config_destroy(struct gateway_config *config)
     string_list_clear(&config->reserved_namespaces);
     free((char *)config->oidc.ca);
     oidc_config_clear(&config->oidc);
+    json_decref(config->last_words);
     json_decref(config->document);
     free(config);
 }

@@ -21,6 +21,7 @@ struct gateway_config {
     int64_t reserve_after, min_run_time;
     int64_t failover_margin;
     struct retention keep;
+    json_t *last_words;
     int64_t keep_logs, pod_log_limit, total_log_limit;
     struct blob_settings blobs; /* With neither a folder nor a bucket, the blobs are beside the store. */
     int64_t connections, request_timeout; /* With 0, the HTTP server's default holds. */

@@ -36,7 +36,7 @@ void reload_apply(struct gateway *gateway)
     logs_configure(gateway->logs, config->keep_logs, config->pod_log_limit, config->total_log_limit);
     dispatch_configure(gateway->dispatch, config->failover_margin, config->priority_classes);
     jobs_configure(gateway->services.jobs, config->priority_classes, &config->reserved_namespaces,
-                   config->keep);
+                   config->keep, config->last_words);
     connect_clusters(gateway);
 }
 

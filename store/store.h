@@ -109,7 +109,7 @@ struct job_edit {
 
 /* An amendment is what a change says of a job beside its state. What is NULL or 0 stays as it is. */
 struct job_amendment {
-    const json_t *status;
+    const json_t *status; /* Each of its `incidents` becomes one event, or amends the one that it has. */
     struct role_sizes sizes;
     const char *shape;
     bool resizes;
@@ -129,6 +129,8 @@ struct job_update {
     enum goal goal;
     const struct reason *reason; /* NULL keeps the job's reason. */
     bool logs_event;
+    const json_t *incident; /* The event is an incident of the gateway's own, with these details. */
+    bool runs_on;           /* That incident does not stop the job. */
     struct job_amendment amends;
 
     const char *cluster; /* An attempt that begins does so there. */
@@ -164,7 +166,7 @@ struct job_key {
     const char *resource;         /* If this is set, the job must be this resource's object of the name. */
 };
 
-/* Gives the `job`, and its `events` if those are asked for. */
+/* Gives the `job`, and its `events` if those or its incidents are asked for. */
 void store_find_job(struct store *store, const struct job_key *key, enum job_detail detail, store_done *done,
                     void *context);
 /* This is store_find_job in order with the writes: it sees, and is answered after, all that were made before
@@ -196,6 +198,19 @@ void store_list_jobs(struct store *store, const struct job_filter *filter, store
 void store_list_unfinished(struct store *store, store_done *done, void *context);
 /* Gives the `events` after that seq, and the last `seq` that there is. A negative `after` gives only that. */
 void store_list_events(struct store *store, int64_t after, int limit, store_done *done, void *context);
+
+struct event_filter {
+    const char *reason, *namespace;
+    const struct string_list *visible;
+    int64_t since;
+    int64_t before; /* Only events with a lower seq pass. */
+    int limit;
+};
+
+/* Gives `events` of jobs that are still stored, newest first, and in `seq` the `before` of a next page, or 0.
+ * A page looks at a bounded number of events, so even an empty one may have a next. */
+void store_search_events(struct store *store, const struct event_filter *filter, store_done *done,
+                         void *context);
 
 #define RESOURCE_QUEUES "queues"
 

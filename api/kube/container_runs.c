@@ -18,7 +18,8 @@ static void add(struct container_runs *runs, const json_t *status, int restart, 
                                                                : ended_at > 0 ? ended_at
                                                                               : clock_now(),
                                                                (int)tree_int(end, "exitCode", 0),
-                                                               tree_text(end, "reason")};
+                                                               tree_text(end, "reason"),
+                                                               tree_text(end, "message")};
 }
 
 struct container_runs container_runs_of(const json_t *pod)

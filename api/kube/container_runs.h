@@ -10,7 +10,7 @@ struct container_run {
     bool previous;    /* The run's log is to be asked for as the previous one. */
     int64_t ended_at; /* This is 0 while the container runs. */
     int exit_code;
-    const char *reason;
+    const char *reason, *message;
 };
 
 struct container_runs {

@@ -36,6 +36,10 @@ int jobs_choose(struct client *client, const struct invocation *invocation, json
 /* Prints one job as itself, and any other number as {items}. */
 void jobs_print_json(const struct invocation *invocation, json_t *jobs);
 
+/* events.c. The first is for the job that the first argument names, and returns the exit status. */
+int show_job_events(const struct invocation *invocation);
+void print_incidents(json_t *incidents);
+
 /* The next declarations are for waiting.c. */
 struct wait {
     const char *state; /* With no state, any end is waited for. */

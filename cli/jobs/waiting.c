@@ -55,12 +55,25 @@ static void print_last_words(FILE *stream, const json_t *words, size_t most)
     TREE_EACH(line, lines)
         if (TREE_INDEX(line) + most >= json_array_size(lines))
             print_line(stream, "  | %s", json_string_value(line));
+    if (tree_get(words, "diagnosis"))
+        print_line(stream, "The likely cause (%s): %s", tree_text(words, "diagnosis.name"),
+                   tree_text(words, "diagnosis.meaning"));
+}
+
+static void print_message(FILE *stream, const char *message)
+{
+    for (size_t length; *message; message += length + (message[length] == '\n')) {
+        length = strcspn(message, "\n");
+        print_line(stream, "  > %.*s", (int)length, message);
+    }
 }
 
 void print_failure(FILE *stream, const json_t *job)
 {
     enum { OF_FIRST = 20, OF_OTHERS = 5 };
     const json_t *failure = tree_get(job, "failure");
+    const char *message = tree_text(failure, "message");
+    bool has_lines = json_array_size(tree_get(failure, "lines"));
 
     if (!failure)
         return;
@@ -68,7 +81,12 @@ void print_failure(FILE *stream, const json_t *job)
                tree_text(failure, "pod"), text_or(tree_text(failure, "node"), "(unknown)"),
                tree_text(failure, "container"), (long long)tree_int(failure, "exitCode", 0),
                tree_is(failure, "reason", "OOMKilled") ? ", out of memory" : "",
-               json_array_size(tree_get(failure, "lines")) ? " Its last lines:" : " It wrote nothing.");
+               message     ? " The kubelet says:"
+               : has_lines ? " Its last lines:"
+                           : " It wrote nothing.");
+    print_message(stream, text_or(message, ""));
+    if (message && has_lines)
+        print_line(stream, "Its last lines:");
     print_last_words(stream, failure, OF_FIRST);
     TREE_EACH(other, tree_get(failure, "others")) {
         print_line(stream, "The last lines of pod %s, on node %s:", tree_text(other, "pod"),

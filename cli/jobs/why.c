@@ -1,10 +1,8 @@
 #include "cli/jobs/jobs.h"
 #include "cli/terminal/output.h"
 
-static int run(const struct invocation *invocation)
+static int print_why(const struct invocation *invocation, const json_t *job)
 {
-    json_auto_t *job = client_call_job(invocation, "GET", "/why", NULL);
-
     if (!job)
         return EXIT_FAILED;
     if (wants_json(invocation)) {
@@ -51,6 +49,13 @@ static int run(const struct invocation *invocation)
     return EXIT_DONE;
 }
 
+static int run(const struct invocation *invocation)
+{
+    json_auto_t *job = client_call_job(invocation, "GET", "/why", NULL);
+
+    return print_why(invocation, job);
+}
+
 const struct command command_why = {"why",
                                     "JOB",
                                     "Say why a job waits, or why it went where it did",
@@ -59,7 +64,7 @@ const struct command command_why = {"why",
                                     run,
                                     {NAMESPACE_FLAG, OUTPUT_FLAG}};
 
-extern const struct command command_get, command_events;
+extern const struct command command_get;
 
 static int run_describe(const struct invocation *invocation)
 {
@@ -69,16 +74,22 @@ static int run_describe(const struct invocation *invocation)
         return status;
     if (!wants_json(invocation))
         putchar('\n');
-    status = run(invocation);
-    if (status != EXIT_DONE || wants_json(invocation))
+    json_auto_t *job = client_call_job(invocation, "GET", "/why", NULL);
+    json_auto_t *incidents = job ? client_call_job(invocation, "GET", "/incidents", NULL) : NULL;
+    if (!incidents)
+        return EXIT_FAILED;
+    tree_copy(job, "incidents", incidents, "items");
+    status = print_why(invocation, job);
+    if (wants_json(invocation))
         return status;
+    print_incidents(tree_get(job, "incidents"));
     putchar('\n');
-    return command_events.run(invocation);
+    return show_job_events(invocation);
 }
 
 const struct command command_describe = {"describe",
                                          "JOB",
-                                         "Show a job, why it is where it is, and its events",
+                                         "Show a job, why it is where it is, its incidents and its events",
                                          1,
                                          1,
                                          run_describe,

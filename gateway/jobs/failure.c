@@ -53,7 +53,8 @@ static void on_logs(void *context, const struct store_result *result)
                              .last_lines = arena_text(arena, row->last_lines),
                              .ended_at = row->ended_at,
                              .exit_code = row->exit_code,
-                             .reason = arena_text(arena, row->reason)};
+                             .reason = arena_text(arena, row->reason),
+                             .message = arena_text(arena, row->message)};
     inquiry->key = (struct job_key){inquiry->id, inquiry->key.namespace};
     jobs_find(inquiry->jobs, inquiry->caller, &inquiry->key, JOB_WITH_INTENT, on_job, inquiry);
 }

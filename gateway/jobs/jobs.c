@@ -16,11 +16,12 @@ struct jobs *jobs_create(const struct jobs_options *options)
 }
 
 void jobs_configure(struct jobs *jobs, const json_t *priority_classes,
-                    const struct string_list *reserved_namespaces, struct retention keep)
+                    const struct string_list *reserved_namespaces, struct retention keep, json_t *last_words)
 {
     jobs->priority_classes = priority_classes;
     jobs->reserved_namespaces = reserved_namespaces;
     jobs->keep = keep;
+    jobs->last_words = last_words;
     jobs->purge_at = 0;
 }
 

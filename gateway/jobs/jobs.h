@@ -24,10 +24,10 @@ struct jobs_options {
 };
 
 struct jobs *jobs_create(const struct jobs_options *options);
-/* `priority_classes` may be NULL, and both it and the list must last. `keep` says how long things are kept.
- */
+/* `priority_classes` may be NULL, and it, the list and the table must last. `keep` says how long things are
+ * kept. */
 void jobs_configure(struct jobs *jobs, const json_t *priority_classes,
-                    const struct string_list *reserved_namespaces, struct retention keep);
+                    const struct string_list *reserved_namespaces, struct retention keep, json_t *last_words);
 /* Returns the teams' names, as keys. That object is replaced, and never changed. */
 const json_t *jobs_teams(const struct jobs *jobs);
 /* Call this after a team has come or gone. */
@@ -64,7 +64,7 @@ struct job_result {
     const struct job_row *job;       /* The job is NULL if its record was removed. */
     bool changed;                    /* The job was changed, or would have been but for a dry run. */
     const struct forecast *forecast; /* Only the dry run of a submission has one. */
-    const struct event_row *events;  /* JOB_WITH_EVENTS gives these. */
+    const struct event_row *events;  /* JOB_WITH_EVENTS and JOB_WITH_INCIDENTS give these. */
     size_t event_count;
     const struct log_row *logs; /* jobs_find_with_failure gives these. */
     size_t log_count;
@@ -201,6 +201,14 @@ void jobs_sum_usage(struct jobs *jobs, const struct caller *caller, struct usage
  * need not last. */
 void jobs_list_events(struct jobs *jobs, struct caller *caller, const char *namespace, int64_t after,
                       store_done *done, void *context);
+void jobs_search_events(struct jobs *jobs, const struct caller *caller, struct event_filter filter,
+                        store_done *done, void *context);
+
+/* last_words.c. Returns the table of last words: an admin's rows, which may be NULL, and then Muster's own.
+ */
+json_t *last_words_read(json_t *added, struct findings *findings);
+/* Returns the {name, meaning} of the first row that the log's last lines or its message match, or NULL. */
+json_t *jobs_diagnose(const struct jobs *jobs, const struct log_row *log);
 
 /* explain.c */
 struct explanation {

@@ -126,6 +126,13 @@ void jobs_sum_usage(struct jobs *jobs, const struct caller *caller, struct usage
     store_sum_usage(jobs->uses.store, &filter, done, context);
 }
 
+void jobs_search_events(struct jobs *jobs, const struct caller *caller, struct event_filter filter,
+                        store_done *done, void *context)
+{
+    filter.visible = caller_namespaces(caller);
+    store_search_events(jobs->uses.store, &filter, done, context);
+}
+
 struct event_search {
     struct caller *caller;
     char *namespace;

@@ -10,6 +10,7 @@ struct jobs {
     const json_t *priority_classes;
     const struct string_list *reserved_namespaces;
     struct retention keep;
+    json_t *last_words;
     json_t *teams, *grants;
     struct thread_pool *intake; /* Both pools are NULL once jobs_stop has been called. */
     struct thread_pool *heavy;  /* jobs_work uses this one. */

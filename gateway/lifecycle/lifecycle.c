@@ -184,6 +184,31 @@ static struct job_update update_for(struct position from, const struct change *c
         .lingers = transition->to.placed && transition->to.state >= STATE_SUCCEEDED};
 }
 
+/* Returns the details of an incident, in an operator's form, if the gateway interrupts a job for this cause.
+ */
+static json_t *incident_of(enum cause cause)
+{
+    static const struct {
+        const char *culprit, *action;
+    } incidents[CAUSE_COUNT] = {
+        [CAUSE_PREEMPTED] = {"Nobody", "Requeue"},
+        [CAUSE_SHRUNK] = {"Nobody", "Shrink"},
+        [CAUSE_GAVE_WAY] = {"Nobody", "Requeue"},
+        [CAUSE_OUTSTAYED] = {"Job", "Requeue"},
+        [CAUSE_OVER_CAP] = {"Job", "Requeue"},
+        [CAUSE_EVACUATED] = {"Cluster", "Requeue"},
+        [CAUSE_LEASE_EXPIRED] = {"Cluster", "Requeue"},
+        [CAUSE_FAILED_OVER] = {"Cluster", "Requeue"},
+        [CAUSE_CLUSTER_LOST] = {"Cluster", "Requeue"},
+        [CAUSE_CLUSTER_REPLACED] = {"Cluster", "Requeue"},
+        [CAUSE_DELETED_IN_CLUSTER] = {"Cluster", "FailJob"},
+    };
+
+    return incidents[cause].action ? json_pack("{s:s,s:s,s:s}", "culprit", incidents[cause].culprit, "action",
+                                               incidents[cause].action, "spent", "Nothing")
+                                   : NULL;
+}
+
 /* The terms set a caller's change apart from the gateway's own. */
 struct terms {
     int64_t version;
@@ -198,6 +223,7 @@ static void store_change(struct lifecycle *lifecycle, const char *id, struct pos
     const struct intent *intent = lifecycle_find(lifecycle, id);
     struct reason reason;
     struct job_update update = update_for(from, change, &transition, &reason);
+    json_auto_t *incident = from.state < STATE_SUCCEEDED ? incident_of(reason.cause) : NULL;
     json_auto_t *allocation = NULL;
     json_auto_t *usage = NULL;
 
@@ -212,6 +238,8 @@ static void store_change(struct lifecycle *lifecycle, const char *id, struct pos
     }
     if (transition.to.placed)
         lifecycle->hooks->describe(intent->attempt, transition.to.state, &allocation, &usage);
+    update.incident = incident;
+    update.runs_on = reason.cause == CAUSE_SHRUNK;
     update.allocation = allocation;
     update.usage = usage;
     update.version = terms.version;

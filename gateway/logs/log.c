@@ -4,6 +4,8 @@
 #include "gateway/logs/collection.h"
 
 enum { KEY_LENGTH = 32 };
+/* A kubelet reads no more than this of a termination message. */
+enum { LONGEST_MESSAGE = 4096 };
 
 struct log *log_restore(struct collection *collection, const struct log_row *row)
 {
@@ -15,8 +17,8 @@ struct log *log_restore(struct collection *collection, const struct log_row *row
                         .lines = row->lines,
                         .timer = timer_new(collection->logs->uses.loop, log_flush, log),
                         .next = collection->first};
-    const char **texts[] = {&log->row.key,       &log->row.node,   &log->row.pod,   &log->row.pod_uid,
-                            &log->row.container, &log->row.labels, &log->row.reason};
+    const char **texts[] = {&log->row.key,       &log->row.node,   &log->row.pod,    &log->row.pod_uid,
+                            &log->row.container, &log->row.labels, &log->row.reason, &log->row.message};
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         *texts[i] = arena_text(&log->arena, *texts[i]);
     log->row.job_id = collection->job_id;
@@ -61,6 +63,8 @@ struct log *log_of_run(struct collection *collection, const json_t *pod, const s
         log->row.ended_at = run->ended_at;
         log->row.exit_code = run->exit_code;
         log->row.reason = arena_text(&log->arena, run->reason);
+        if (run->exit_code && run->message)
+            log->row.message = arena_copy(&log->arena, run->message, strnlen(run->message, LONGEST_MESSAGE));
         log->changed = true;
     }
     return log;

@@ -49,7 +49,7 @@ struct log_request {
     struct log_filter filter;
     int latest_attempt;
     /* Every run in this attempt is read. With 0, only the last run is, or with `all` every run of the last
-     * attempt. */
+     * attempt, and of the indexes that finished in earlier ones. */
     int attempt;
     bool all;      /* Several pods and containers are read, so each line has a prefix. */
     bool previous; /* The run before the last is read. */

@@ -134,8 +134,10 @@ static bool is_chosen(const struct log_reader *reader, const struct log_row *row
         return rows[index].attempt == request->attempt;
     if (reader->state != STARTING || (request->since && request->across))
         return true;
-    return request->all ? rows[index].attempt == rows[count - 1].attempt
-                        : index + 1 + request->previous == count;
+    if (!request->all)
+        return index + 1 + request->previous == count;
+    return rows[index].attempt == rows[count - 1].attempt || rows[index].mark == SLOT_SUCCEEDED ||
+           rows[index].mark == SLOT_FAILED;
 }
 
 static void on_listed(void *context, const struct store_result *result)

@@ -1,4 +1,4 @@
-/* GET /v1/events: every job's events, server-sent. */
+/* Every job's events: server-sent as they come, or the past ones a page at a time. */
 #include "gateway/rest/handlers.h"
 
 struct event_cursor {
@@ -49,4 +49,28 @@ void route_events(struct request *request)
         request_refuse(request, PROBLEM_MALFORMED, "Last-Event-ID", "must be the id of an earlier event");
     else
         reply_feed(request, &source, 0);
+}
+
+static void on_history(void *request, const struct store_result *result)
+{
+    if (reply_store_failure(request, result->failure))
+        return;
+    json_t *items = json_array();
+    ARRAY_EACH(event, result->events, result->count)
+        json_array_append_new(items, event_view(request, event));
+    page_reply(request, items, result->seq);
+}
+
+void route_history(struct request *request)
+{
+    const char *since = request_query(request, "since");
+    struct event_filter filter = {.reason = request_query(request, "reason"),
+                                  .namespace = request_query(request, "namespace"),
+                                  .since = clock_parse(since)};
+
+    if (since && !filter.since)
+        request_refuse(request, PROBLEM_MALFORMED, "since", "must be a time, such as 2026-01-31T09:00:00Z");
+    else if (page_read_query(request, &filter.before, &filter.limit))
+        jobs_search_events(request_services(request)->jobs, request_caller(request), filter, on_history,
+                           request);
 }

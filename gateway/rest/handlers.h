@@ -4,7 +4,8 @@
 #include "gateway/server/server.h"
 
 /* jobs.c */
-route_handler route_list_jobs, route_get_job, route_job_events, route_job_why, route_job_manifest;
+route_handler route_list_jobs, route_get_job, route_job_events, route_job_incidents, route_job_why,
+    route_job_manifest;
 /* pods.c */
 route_handler route_job_logs, route_exec, route_port_forward;
 /* parts.c */
@@ -39,15 +40,16 @@ route_handler route_list_namespaces, route_set_namespace, route_change_grants;
 /* health.c */
 route_handler route_health, route_ready, route_metrics, route_checks;
 /* usage.c, events.c, audit.c */
-route_handler route_usage, route_events, route_audit;
+route_handler route_usage, route_events, route_history, route_audit;
 
 /* job_view.c */
 /* The route's job: by its id, or else by its name. */
 struct job_key job_key_of(const struct request *request);
 json_t *job_view(const struct request *request, const struct job_row *job);
 json_t *event_view(const struct request *request, const struct event_row *event);
+json_t *incident_view(const struct request *request, const struct event_row *event);
 /* Shows the rows from store_list_failed_logs, or returns NULL if there are none. */
-json_t *failure_view(const struct log_row *logs, size_t count);
+json_t *failure_view(const struct request *request, const struct log_row *logs, size_t count);
 void find_job(struct request *request, enum job_detail detail, job_done *done);
 
 /* pages.c */

@@ -74,7 +74,25 @@ json_t *event_view(const struct request *request, const struct event_row *event)
                      event->cluster, "attempt", event->attempt, "job", job, "time", tree_moment(event->at));
 }
 
-static json_t *last_words_view(const struct log_row *log)
+json_t *incident_view(const struct request *request, const struct event_row *event)
+{
+    static const char *const details[] = {"culprit", "node", "pods", "podCount", "action", "spent", "advice"};
+    json_t *view = event_view(request, event);
+    int64_t reported_at = tree_time(event->incident, "time"), at = reported_at ? reported_at : event->at,
+            recovered_at = max64(event->recovered_at, tree_time(event->incident, "recoveredAt"));
+
+    json_object_del(view, "state");
+    tree_set(view, "time", tree_moment(at));
+    tree_set(view, "cluster", tree_string(event->reason.cluster));
+    ARRAY_EACH(detail, details, ARRAY_LEN(details))
+        tree_copy(view, *detail, event->incident, *detail);
+    tree_set(view, "recoveredAt", recovered_at ? tree_moment(recovered_at) : json_null());
+    tree_set(view, "downSeconds",
+             recovered_at ? json_integer(max64(recovered_at - at, 0) / SECOND) : json_null());
+    return view;
+}
+
+static json_t *last_words_view(const struct request *request, const struct log_row *log)
 {
     json_t *lines = json_array();
     struct log_line line;
@@ -82,18 +100,20 @@ static json_t *last_words_view(const struct log_row *log)
     for (const char *rest = text_or(log->last_lines, ""); log_line_read(&line, rest, strlen(rest));
          rest += line.size)
         json_array_append_new(lines, tree_string(FORMAT("%.*s", (int)line.length, line.text)));
-    return json_pack("{s:o,s:o?,s:o,s:o?,s:o?,s:o?,s:o}", "pod", tree_string(log->pod), "node",
+    return json_pack("{s:o,s:o?,s:o,s:o?,s:o?,s:o?,s:o,s:o*,s:o*}", "pod", tree_string(log->pod), "node",
                      tree_string(log->node), "container", tree_string(log->container), "exitCode",
                      log->ended_at ? json_integer(log->exit_code) : NULL, "reason", tree_string(log->reason),
-                     "finishedAt", tree_moment(log->ended_at), "lines", lines);
+                     "finishedAt", tree_moment(log->ended_at), "lines", lines, "message",
+                     tree_string(log->message), "diagnosis",
+                     jobs_diagnose(request_services(request)->jobs, log));
 }
 
-json_t *failure_view(const struct log_row *logs, size_t count)
+json_t *failure_view(const struct request *request, const struct log_row *logs, size_t count)
 {
-    json_t *view = count ? last_words_view(logs) : NULL;
+    json_t *view = count ? last_words_view(request, logs) : NULL;
 
     for (size_t i = 1; i < count; i++)
-        json_array_append_new(tree_array(view, "others"), last_words_view(&logs[i]));
+        json_array_append_new(tree_array(view, "others"), last_words_view(request, &logs[i]));
     return view;
 }
 

@@ -1,4 +1,5 @@
-/* Reading jobs: one, a page of them, their events and manifests, and why they are where they are. */
+/* Reading jobs: one, a page of them, their events, incidents and manifests, and why they are where they are.
+ */
 #include "api/schema/schema.h"
 #include "gateway/rest/handlers.h"
 
@@ -18,14 +19,20 @@ static void on_events(void *request, const struct problem *problem, const struct
     if (reply_problem(request, problem))
         return;
     json_t *items = json_array();
-    for (size_t i = 0; i < result->event_count; i++)
-        json_array_append_new(items, event_view(request, &result->events[i]));
+    ARRAY_EACH(event, result->events, result->event_count)
+        json_array_append_new(items,
+                              event->incident ? incident_view(request, event) : event_view(request, event));
     reply_json(request, 200, json_pack("{s:o}", "items", items));
 }
 
 void route_job_events(struct request *request)
 {
     find_job(request, JOB_WITH_EVENTS, on_events);
+}
+
+void route_job_incidents(struct request *request)
+{
+    find_job(request, JOB_WITH_INCIDENTS, on_events);
 }
 
 static void on_why(void *request, const struct problem *problem, const struct job_result *result)
@@ -47,7 +54,7 @@ static void on_why(void *request, const struct problem *problem, const struct jo
                  json_pack("{s:s,s:o}", "reason", size.reason, "message", tree_string(size.message)));
     tree_set(view, "profile", tree_string(result->job->cluster ? job_row_profiles(result->job) : NULL));
     tree_set(view, "clusters", jobs_verdicts(jobs, result->job));
-    tree_set(view, "failure", failure_view(result->logs, result->log_count));
+    tree_set(view, "failure", failure_view(request, result->logs, result->log_count));
     reply_json(request, 200, view);
 }
 

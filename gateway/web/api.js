@@ -12,7 +12,8 @@
  *   roles: Role[], warnings: Finding[], createdAt: string, finishedAt: string | null, clusters: Verdict[],
  *   estimatedStart: string | null, submitter: string | null, profile?: string,
  *   growth?: {message: string}, line?: {position: number, waiting: number}, failure?: LastWords & {others?: LastWords[]}}} Job
- * @typedef {{pod: string, node: string | null, container: string, exitCode: number | null, lines: string[]}} LastWords
+ * @typedef {{pod: string, node: string | null, container: string, exitCode: number | null, lines: string[],
+ *   message?: string, diagnosis?: {name: string, meaning: string}}} LastWords
  * @typedef {{name: string, groupOf?: string, container?: string, containers: string[], initContainers: string[],
  *   resizable?: {min: number, max: number}}} RolePart
  * @typedef {{roles: RolePart[], leadRole: string, uses: {kind: string, name: string, companion: boolean}[],

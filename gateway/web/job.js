@@ -7,6 +7,8 @@ import { logView, plain } from "./log.js";
 /**
  * @typedef {import("./api.js").Job} Job @typedef {import("./api.js").Parts} Parts
  * @typedef {{time: string, state: string, reason: string, message: string}} JobEvent
+ * @typedef {{time: string, reason: string, message: string, culprit: string, node?: string, action: string,
+ *   spent: string, advice?: string, downSeconds: number | null}} Incident
  * @typedef {{name: string, role: string, index: number, phase: string, node: string | null}} Pod
  */
 
@@ -16,11 +18,33 @@ const MOST_PODS = 200;
 const PARTS_LAST = 10000;
 
 /** @param {import("./api.js").LastWords} words @param {number} place */
-function lastWords({ pod, node, container, exitCode, lines }, place) {
+function lastWords({ pod, node, container, exitCode, lines, message, diagnosis }, place) {
   const said = place
     ? `The last lines of pod ${pod}, on node ${node}:`
     : `Pod ${pod} failed first, on node ${node}: container ${container} exited with code ${exitCode}.`;
-  return [h("p", {}, said), h("pre", { tabindex: 0 }, lines.map(plain).join("\n") || "It wrote nothing.")];
+  const words = [...lines, ...(message ? `The kubelet says: ${message}`.split("\n") : [])];
+  return [
+    h("p", {}, said),
+    h("pre", { tabindex: 0 }, words.map(plain).join("\n") || "It wrote nothing."),
+    diagnosis && h("p", { class: "warn" }, `The likely cause (${diagnosis.name}): ${diagnosis.meaning}`),
+  ];
+}
+
+/** @param {Incident[]} items */
+function incidents(items) {
+  const rows = items
+    .reverse()
+    .map(({ time, reason, culprit, node, action, spent, downSeconds, message, advice }) => [
+      new Date(time).toLocaleString(),
+      reason,
+      node ? `${culprit} (on ${node})` : culprit,
+      action,
+      spent,
+      downSeconds === null ? "" : `${downSeconds} s`,
+      advice ? `${message}; ${advice}` : message,
+    ]);
+  const header = ["Time", "Reason", "Culprit", "Action", "Spent", "Down", "Message"];
+  return rows.length > 0 && card("Incidents", table(header, rows, ""));
 }
 
 /** @param {Job} job */
@@ -106,6 +130,7 @@ export function job({ main, id, query, caller, signal, refresh }) {
   const path = `v1/jobs/${encodeURIComponent(id)}`;
   const [title, summary] = [h("h1", {}, "Job"), card("", note("Loading…"))];
   const [why, roleList, podList, used, timeline] = [h("div"), h("div"), h("div"), h("div"), h("div")];
+  const incidentList = h("div");
   const [actions, log] = [controls(path, refresh), logView(path, query, signal)];
   const details = h(
     "div",
@@ -114,6 +139,7 @@ export function job({ main, id, query, caller, signal, refresh }) {
     log.box,
     h("div", { class: "cards" }, card("Placement", why), card("Pods", roleList, podList)),
     used,
+    incidentList,
     card("Timeline", timeline),
   );
   /** @type {{at: number, parts: Parts} | undefined} */
@@ -121,10 +147,11 @@ export function job({ main, id, query, caller, signal, refresh }) {
   main.append(title, summary, details);
 
   return async () => {
-    /** @type {[Job, {items: JobEvent[]}, Parts]} */
-    const [now, events, parts] = await Promise.all([
+    /** @type {[Job, {items: JobEvent[]}, {items: Incident[]}, Parts]} */
+    const [now, events, trouble, parts] = await Promise.all([
       call(`${path}/why`),
       call(`${path}/events`),
+      call(`${path}/incidents`),
       known && Date.now() < known.at + PARTS_LAST ? known.parts : call(`${path}/parts`),
     ]).catch((error) => {
       if (error instanceof Problem && error.status === 404) {
@@ -143,6 +170,7 @@ export function job({ main, id, query, caller, signal, refresh }) {
     show(why, verdicts(now.clusters));
     show(roleList, roles(now, parts));
     show(used, uses(parts));
+    show(incidentList, incidents(trouble.items));
     const rows = events.items
       .reverse()
       .map((event) => [new Date(event.time).toLocaleString(), badge(event.state), event.reason, event.message]);

@@ -9,7 +9,7 @@
 #include "store/engine/backend.h"
 #include "store/store.h"
 
-enum { MOST_PARAMETERS = 46 };
+enum { MOST_PARAMETERS = 48 };
 
 struct store_call;
 typedef void call_work(struct store_call *call);

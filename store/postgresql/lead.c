@@ -10,9 +10,11 @@
 
 EMBED(postgresql_migration_1, "store/postgresql/migrations/001.sql");
 EMBED(postgresql_migration_2, "store/postgresql/migrations/002.sql");
+EMBED(postgresql_migration_3, "store/postgresql/migrations/003.sql");
 
 /* The schema version is how many of these a database has had. A released one is never edited. */
-static const char *const migrations[] = {postgresql_migration_1, postgresql_migration_2};
+static const char *const migrations[] = {postgresql_migration_1, postgresql_migration_2,
+                                         postgresql_migration_3};
 
 /* A commit that got no answer is asked about for this long, before its callers are told that it failed. */
 #define DOUBT (5 * SECOND)

@@ -42,11 +42,43 @@ WHERE seq = job AND finished_at IS NULL AND attempt = 0 AND (ending IS NULL OR a
 -- name: end_dependencies
 UPDATE dependencies SET ending = :state WHERE other_id = :job AND ending IS NULL;
 
+-- With no `:reason`, the event has the job's own. An event is left out if the last one has just said the same: as an incident, or in the
+-- very words that an operator reports again after a gateway's restart. BETWEEN keeps PostgreSQL to the index by job.
 -- name: add_event
-INSERT INTO events (job, at, state, reason, message, cause, facts, cluster, attempt)
-SELECT seq, @now, state, :reason, :message, :cause, :facts, cluster, attempt FROM jobs WHERE id = :job AND :reason IS NOT NULL
-UNION ALL
-SELECT seq, @now, state, reason, message, cause, facts, cluster, attempt FROM jobs WHERE id = :job AND :reason IS NULL;
+INSERT INTO events (job, at, state, reason, message, cause, facts, cluster, attempt, incident, recovered_at)
+SELECT seq, @now, state, coalesce(:reason, reason), coalesce(:message, message), CASE WHEN :reason IS NULL THEN cause ELSE :cause END,
+    CASE WHEN :reason IS NULL THEN facts ELSE :facts END, cluster, attempt, :ownIncident, CASE WHEN @runsOn = 1 THEN @now END
+FROM jobs WHERE id = :job AND NOT EXISTS (
+    SELECT 1 FROM (SELECT * FROM events WHERE job BETWEEN jobs.seq AND jobs.seq ORDER BY job DESC, seq DESC LIMIT 1) AS last
+    WHERE :cause IS NULL AND last.cause IS NULL AND last.state = jobs.state AND last.reason = coalesce(:reason, jobs.reason)
+        AND (last.number IS NOT NULL OR last.message = :message));
+
+-- name: reported_incidents
+SELECT incident AS value FROM events
+WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND incident IS NOT NULL AND number IS NOT NULL ORDER BY number DESC LIMIT @incidentCount;
+
+-- This runs before the job is changed. An incident has the job's new state only if it is the reason for that.
+-- name: save_incident
+UPDATE events SET reason = :incidentReason, message = :incidentMessage, incident = :incident
+WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND incident IS NOT NULL AND attempt = @incidentAttempt AND number = @incidentNumber;
+INSERT INTO events (job, at, state, reason, message, cluster, attempt, incident, number)
+SELECT seq, @now, CASE WHEN :incidentReason = :reason THEN :state ELSE state END, :incidentReason, :incidentMessage, cluster,
+    @incidentAttempt, :incident, @incidentNumber
+FROM jobs WHERE id = :job AND NOT EXISTS (
+    SELECT 1 FROM events WHERE job = jobs.seq AND incident IS NOT NULL AND attempt = @incidentAttempt AND number = @incidentNumber);
+
+-- name: end_own_incidents
+UPDATE events SET recovered_at = @now
+WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND incident IS NOT NULL AND number IS NULL AND recovered_at IS NULL;
+
+-- name: job_incidents
+SELECT * FROM (
+    SELECT seq, at, state, reason, message, cause, facts, cluster, attempt, incident, recovered_at
+    FROM events WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND incident IS NOT NULL ORDER BY seq + 0 DESC LIMIT 200
+) AS newest ORDER BY seq;
+
+-- name: event_before
+SELECT seq, at FROM events WHERE seq < @below ORDER BY seq DESC LIMIT 1;
 
 -- name: edit_job
 UPDATE identity SET version = version + 1;
@@ -212,14 +244,14 @@ SELECT namespace AS value FROM jobs WHERE id = :job;
 -- name: save_log
 INSERT INTO logs (key, job, attempt, round, cluster, node, pod, pod_uid, labels, container, restart, is_main, lines,
                   first_at, last_at, ties, last_lines, ended_at, exit_code, reason, lossy, complete, saved_at,
-                  open_ended, unkept, kept_at, kept_ties)
+                  open_ended, unkept, kept_at, kept_ties, message)
 SELECT :key, seq, @attempt, @round, :cluster, :node, :pod, :podUid, :labels, :container, @restart, @isMain, @lines,
     @firstAt, @lastAt, @ties, $lastLines, @endedAt, @exitCode, :reason, @lossy, @complete, @now,
-    @openEnded, @unkept, @keptAt, @keptTies
+    @openEnded, @unkept, @keptAt, @keptTies, :message
 FROM jobs WHERE id = :job
 ON CONFLICT (key) DO UPDATE SET lines = @lines, first_at = @firstAt, last_at = @lastAt, ties = @ties, last_lines = $lastLines,
     ended_at = @endedAt, exit_code = @exitCode, reason = :reason, lossy = @lossy, complete = @complete, saved_at = @now,
-    open_ended = @openEnded, unkept = @unkept, kept_at = @keptAt, kept_ties = @keptTies
+    open_ended = @openEnded, unkept = @unkept, kept_at = @keptAt, kept_ties = @keptTies, message = :message
 RETURNING id AS seq;
 
 -- name: add_garbage
@@ -236,25 +268,6 @@ SELECT first_line, lines, key FROM log_chunks
 WHERE log = @log AND first_line + lines > @line AND last_at > @since
     AND first_line >= coalesce((SELECT max(first_line) FROM log_chunks WHERE log = @log AND first_line <= @line), 0)
 ORDER BY first_line LIMIT 1;
-
--- This looks at the last gang that had a failure. It gives the container that failed first, and then those of other pods that did not
--- succeed, in the order in which they fell silent. Each is given by its last run that failed, if any did. A helper that did not end
--- before its pod's main container comes last, since a kubelet stops a sidecar then, and gives times only in whole seconds.
--- name: failed_logs
-WITH own AS (
-    SELECT *, min(CASE WHEN is_main = 1 AND ended_at > 0 THEN ended_at END) OVER (PARTITION BY pod_uid) AS main_ended_at
-    FROM logs WHERE (job, attempt) = (SELECT seq, attempt FROM jobs WHERE id = :job)
-), runs AS (
-    SELECT *, row_number() OVER (PARTITION BY pod, container ORDER BY exit_code != 0 DESC, id DESC) AS rank
-    FROM own WHERE round = (SELECT max(round) FROM own WHERE exit_code != 0) AND (exit_code != 0 OR (is_main = 1 AND ended_at = 0))
-), earliest AS (
-    SELECT id AS first_id, pod AS first_pod FROM runs WHERE rank = 1 AND exit_code != 0
-    ORDER BY CASE WHEN is_main = 0 AND ended_at >= main_ended_at THEN 1 ELSE 0 END, ended_at, last_at LIMIT 1
-)
-SELECT id, key, attempt, round, cluster, node, pod, pod_uid, container, restart, is_main,
-    lines, first_at, last_at, ties, ended_at, exit_code, reason, lossy, complete, last_lines
-FROM runs, earliest WHERE rank = 1 AND (id = first_id OR (pod != first_pod AND is_main = 1 AND lines > 0))
-ORDER BY id != first_id, last_at LIMIT @limit;
 
 -- Past the limit for all, the namespace that has the most loses the middles of its logs, and then its oldest logs but for their last lines.
 -- name: trim_log_chunk

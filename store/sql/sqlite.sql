@@ -104,6 +104,18 @@ ORDER BY seq DESC LIMIT 1;
 -- name: object_of_name
 SELECT id AS value FROM jobs WHERE namespace = :namespace AND name = :name AND resource = :resource;
 
+-- A search by reason leaves out an event that only carries the last one's reason into another state.
+-- name: history
+SELECT events.seq, at, events.state, events.reason, events.message, events.cause, events.facts,
+    events.cluster, events.attempt, id, namespace, name, kind
+FROM events CROSS JOIN jobs
+WHERE job = jobs.seq AND events.seq >= @below AND events.seq < @before AND at >= @since
+    AND (:scope IS NULL OR namespace IN (SELECT value FROM json_each(:scope)))
+    AND (:reason IS NULL OR lower(events.reason) = lower(:reason) AND (incident IS NOT NULL OR NOT EXISTS (
+        SELECT 1 FROM (SELECT * FROM events AS own WHERE own.job = events.job AND own.seq < events.seq ORDER BY own.seq DESC LIMIT 1) AS last
+        WHERE last.reason = events.reason AND last.state != events.state)))
+ORDER BY events.seq DESC LIMIT @limit;
+
 -- name: job_events
 SELECT * FROM (
     SELECT events.seq, at, events.state, events.reason, events.message, events.cause, events.facts,
@@ -281,7 +293,8 @@ INSERT INTO sqlite_sequence VALUES (:name, @seq);
 
 -- name: logs_of_attempt
 SELECT logs.id, key, logs.attempt, round, logs.cluster, node, pod, pod_uid, container, restart, is_main,
-    lines, first_at, last_at, ties, ended_at, exit_code, logs.reason, lossy, complete, last_lines, open_ended, unkept, kept_at, kept_ties
+    lines, first_at, last_at, ties, ended_at, exit_code, logs.reason, lossy, complete, last_lines, open_ended, unkept, kept_at, kept_ties,
+    message
 FROM logs WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND attempt = @attempt;
 
 -- A pod past its limit loses the chunks that lie deepest in their logs, where a byte from the start counts as three from the end.
@@ -303,11 +316,30 @@ DELETE FROM log_chunks WHERE id IN (
 
 -- name: logs_of_job
 SELECT logs.id, key, logs.attempt, round, logs.cluster, node, pod, pod_uid, container, restart, is_main,
-    lines, first_at, last_at, ties, ended_at, exit_code, logs.reason, lossy, complete
+    lines, first_at, last_at, ties, ended_at, exit_code, logs.reason, lossy, complete,
+    labels ->> '$."muster.dev/role"' AS role, labels ->> '$."muster.dev/index"' AS pod_index
 FROM logs INDEXED BY logs_by_job
 WHERE job = (SELECT seq FROM jobs WHERE id = :job) AND id > @after AND (:pod IS NULL OR pod = :pod)
     AND (:container IS NULL OR container = :container) AND (:role IS NULL OR labels ->> '$."muster.dev/role"' = :role)
 ORDER BY attempt, round, iif(first_at, first_at / 1000000, iif(ended_at, ended_at, saved_at)), restart;
+
+-- Of the `:counted` logs, this gives the container that failed first, and then those of other pods that did not succeed, in the order in
+-- which they fell silent. Each is given by its last run that failed, if any did. A helper that did not end before its pod's main
+-- container comes last, since a kubelet stops a sidecar then, and gives times only in whole seconds.
+-- name: failed_logs
+WITH own AS (
+    SELECT *, min(CASE WHEN is_main = 1 AND ended_at > 0 THEN ended_at END) OVER (PARTITION BY pod_uid) AS main_ended_at
+    FROM logs WHERE id IN (SELECT value FROM json_each(:counted))
+), runs AS (
+    SELECT *, row_number() OVER (PARTITION BY pod, container ORDER BY exit_code != 0 DESC, id DESC) AS rank
+    FROM own WHERE exit_code != 0 OR (is_main = 1 AND ended_at = 0)
+), earliest AS (
+    SELECT id AS first_id, pod AS first_pod FROM runs WHERE rank = 1 AND exit_code != 0
+    ORDER BY CASE WHEN is_main = 0 AND ended_at >= main_ended_at THEN 1 ELSE 0 END, ended_at, last_at LIMIT 1
+)
+SELECT node, pod, container, ended_at, exit_code, reason, message, last_lines
+FROM runs, earliest WHERE rank = 1 AND (id = first_id OR (pod != first_pod AND is_main = 1 AND lines > 0))
+ORDER BY id != first_id, last_at LIMIT @limit;
 
 -- This gives the last log of each container of the newest job that has this name, or this pod.
 -- name: logs_of_pods

@@ -14,10 +14,11 @@ EMBED(migration_3, "store/sqlite/migrations/003.sql");
 EMBED(migration_4, "store/sqlite/migrations/004.sql");
 EMBED(migration_5, "store/sqlite/migrations/005.sql");
 EMBED(migration_6, "store/sqlite/migrations/006.sql");
+EMBED(migration_7, "store/sqlite/migrations/007.sql");
 
 /* The schema version is how many of these a file has had. A released one is never edited. */
-static const char *const migrations[] = {migration_1, migration_2, migration_3,
-                                         migration_4, migration_5, migration_6};
+static const char *const migrations[] = {migration_1, migration_2, migration_3, migration_4,
+                                         migration_5, migration_6, migration_7};
 
 enum { APPLICATION_ID = 0x4d535452 /* "MSTR" */, BUSY_WAIT = 5000 };
 

@@ -92,8 +92,8 @@ LAYOUT(job_layout, struct job_row, JOB(seq), JOB(id), JOB(namespace), JOB(name),
        JOB(submitter), JOB(normal), JOB(verdicts), JOB(manifest), JOB(labels));
 LAYOUT(event_layout, struct event_row, EVENT(seq), EVENT(at),
        FIELD_BY(field_state, "state", struct event_row, state), REASON_FIELDS(struct event_row),
-       EVENT(cluster), EVENT(attempt), EVENT(id), EVENT(namespace), EVENT(name), EVENT(kind),
-       EVENT(resource));
+       EVENT(cluster), EVENT(attempt), EVENT(id), EVENT(namespace), EVENT(name), EVENT(kind), EVENT(resource),
+       EVENT(incident), EVENT(recovered_at));
 
 json_t *job_rows_read_labels(struct store_call *call)
 {
@@ -114,6 +114,8 @@ bool job_rows_fill(struct store_call *call, const char *id, enum job_detail deta
         call_row(call, "job_manifest", &job_layout, row);
     if (detail == JOB_WITH_EVENTS)
         job_rows_read_events(call, "job_events");
+    if (detail == JOB_WITH_INCIDENTS)
+        job_rows_read_events(call, "job_incidents");
     if (call_number(call, "withLabels"))
         row->labels = job_rows_read_labels(call);
     return true;

@@ -183,6 +183,28 @@ static bool is_as_expected(struct store_call *call)
     return call->result.answer == STORE_DONE;
 }
 
+/* Most statuses bring nothing new, and then cost one read. */
+static void save_incidents(struct store_call *call)
+{
+    json_auto_t *incidents = tree_parse(call_text(call, "incidents"));
+    size_t count;
+
+    call_set_number(call, "incidentCount", (int64_t)json_array_size(incidents));
+    const char **saved = call_values(call, "reported_incidents", &count);
+    TREE_EACH(incident, incidents) {
+        autofree char *text = tree_dump_sorted(incident);
+
+        if (text_index(text, saved, count) >= 0)
+            continue;
+        call_set_text(call, "incident", text);
+        call_set_text(call, "incidentReason", text_or(tree_text(incident, "reason"), ""));
+        call_set_text(call, "incidentMessage", text_or(tree_text(incident, "message"), ""));
+        call_set_number(call, "incidentAttempt", tree_int(incident, "attempt", 0));
+        call_set_number(call, "incidentNumber", tree_int(incident, "number", 0));
+        call_run(call, "save_incident");
+    }
+}
+
 static void update_job(struct store_call *call)
 {
     bool ends = call_text(call, "outcome");
@@ -193,6 +215,8 @@ static void update_job(struct store_call *call)
         call_run(call, "edit_job");
     if (call_text(call, "holds"))
         call_run(call, "hold");
+    if (call_text(call, "incidents"))
+        save_incidents(call);
     hash_shape(call);
     call_run(call, "change_job");
     if (call_number(call, "finishes"))
@@ -205,6 +229,8 @@ static void update_job(struct store_call *call)
         call_run(call, "end_usage");
     if (call_text(call, "usage"))
         call_run(call, "begin_usage");
+    if (call_number(call, "logs") && text_equal(call_text(call, "state"), job_state_names[STATE_RUNNING]))
+        call_run(call, "end_own_incidents");
     if (call_number(call, "logs"))
         call_run(call, "add_event");
     call->result.job = job_rows_read(call, call_text(call, "job"), call_number(call, "jobDetail"));
@@ -239,7 +265,10 @@ void store_update_job(struct store *store, const char *id, const struct job_upda
     if (update->reason)
         job_rows_set_reason(call, update->reason);
     call_set_number(call, "logs", update->logs_event);
+    call_set_tree(call, "ownIncident", update->incident);
+    call_set_number(call, "runsOn", update->runs_on);
     call_set_tree(call, "status", update->amends.status);
+    call_set_tree(call, "incidents", tree_get(update->amends.status, "incidents"));
     job_rows_set_sizes(call, update->amends.sizes);
     call_set_text(call, "shape", update->amends.shape);
     call_set_number(call, "resizes", update->amends.resizes);

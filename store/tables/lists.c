@@ -7,9 +7,12 @@
 
 /* A page ends with the job that takes it past this. */
 enum { MOST_ROLES_IN_PAGE = 5000 };
+/* One page of a search looks at this many events at most. */
+enum { EVENTS_A_SEARCH = 100000 };
 
 LAYOUT(seq_layout, struct store_result, FIELD(struct store_result, seq));
 LAYOUT(moment_layout, struct store_result, FIELD(struct store_result, at));
+LAYOUT(place_layout, struct event_row, FIELD(struct event_row, seq), FIELD(struct event_row, at));
 
 static void find_job(struct store_call *call)
 {
@@ -177,4 +180,40 @@ void store_list_events(struct store *store, int64_t after, int limit, store_done
     call_set_number(call, "after", after);
     call_set_number(call, "limit", limit);
     worker_submit(&store->reader, call);
+}
+
+/* Returns the newest event below that seq, with only its seq and time, or an empty row. */
+static struct event_row find_event_below(struct store_call *call, int64_t seq)
+{
+    struct event_row event = {0};
+
+    call_set_number(call, "below", seq);
+    call_row(call, "event_before", &place_layout, &event);
+    return event;
+}
+
+static void search_events(struct store_call *call)
+{
+    struct store_result *result = &call->result;
+    struct event_row newest = find_event_below(call, call_number(call, "before")),
+                     unseen = find_event_below(call, newest.seq - EVENTS_A_SEARCH + 1);
+
+    job_rows_read_events(call, "history");
+    if ((int64_t)result->count == call_number(call, "limit"))
+        result->seq = result->events[--result->count - 1].seq;
+    else if (unseen.seq && unseen.at >= call_number(call, "since"))
+        result->seq = unseen.seq + 1;
+}
+
+void store_search_events(struct store *store, const struct event_filter *filter, store_done *done,
+                         void *context)
+{
+    struct store_call *call = call_read(search_events, done, context);
+
+    lists_set_scope(call, filter->namespace, filter->visible);
+    call_set_text(call, "reason", filter->reason);
+    call_set_number(call, "since", filter->since);
+    call_set_number(call, "before", filter->before);
+    call_set_number(call, "limit", filter->limit + 1);
+    worker_submit(&store->scanner, call);
 }

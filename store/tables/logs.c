@@ -11,7 +11,8 @@ enum { GARBAGE_A_BATCH = 64, TRIMS_A_BATCH = 100 };
 LAYOUT(log_layout, struct log_row, LOG(id), LOG(key), LOG(attempt), LOG(round), LOG(cluster), LOG(node),
        LOG(pod), LOG(pod_uid), LOG(container), LOG(restart), LOG(is_main), LOG(lines), LOG(first_at),
        LOG(last_at), LOG(ties), LOG(ended_at), LOG(exit_code), LOG(reason), LOG(lossy), LOG(complete),
-       LOG(last_lines), LOG(labels), LOG(job_id), LOG(open_ended), LOG(unkept), LOG(kept_at), LOG(kept_ties));
+       LOG(last_lines), LOG(labels), LOG(job_id), LOG(open_ended), LOG(unkept), LOG(kept_at), LOG(kept_ties),
+       LOG(message), LOG(role), LOG(pod_index));
 LAYOUT(chunk_layout, struct log_chunk_row, CHUNK(first_line), CHUNK(lines), CHUNK(key));
 LAYOUT(result_layout, struct store_result, FIELD(struct store_result, more), FIELD(struct store_result, seq));
 
@@ -83,6 +84,7 @@ void store_save_log(struct store *store, const struct log_row *log, const struct
     call_set_number(call, "endedAt", log->ended_at);
     call_set_number(call, "exitCode", log->exit_code);
     call_set_text(call, "reason", log->reason);
+    call_set_text(call, "message", log->message);
     call_set_number(call, "lossy", log->lossy);
     call_set_number(call, "complete", log->complete);
     call_set_number(call, "openEnded", log->open_ended);
@@ -99,10 +101,37 @@ void store_save_log(struct store *store, const struct log_row *log, const struct
     worker_submit(&store->writer, call);
 }
 
+/* `places` has each role's position by its name, since a job may have thousands. */
+static enum slot_mark find_mark(const struct status *status, const json_t *places, const struct log_row *log)
+{
+    const json_t *place = json_object_get(places, text_or(log->role, ""));
+    const struct role_status *role = status_role(status, log->role, (int)json_integer_value(place));
+    int64_t index;
+
+    return text_to_int(log->pod_index, &index) && index >= 0 && index < role->size ? role->marks[index]
+                                                                                   : SLOT_NEW;
+}
+
 static void list_logs(struct store_call *call)
 {
-    call->result.job = job_rows_read(call, call_text(call, "id"), JOB_ALONE);
-    read_logs(call, "logs_of_job");
+    struct store_result *result = &call->result;
+    json_auto_t *places = json_object();
+    json_auto_t *last_attempts = json_object();
+
+    result->job = job_rows_read(call, call_text(call, "id"), JOB_ALONE);
+    if (!result->job)
+        return;
+    const struct status *status = job_row_status(result->job);
+    for (int i = 0; i < status->role_count; i++)
+        json_object_set_new(places, status->roles[i].name, json_integer(i));
+    struct log_row *logs = call_rows(call, "logs_of_job", &log_layout, &result->count);
+    for (size_t i = result->count; i-- > 0;) {
+        if (!json_object_get(last_attempts, logs[i].pod))
+            json_object_set_new(last_attempts, logs[i].pod, json_integer(logs[i].attempt));
+        if (json_integer_value(json_object_get(last_attempts, logs[i].pod)) == logs[i].attempt)
+            logs[i].mark = find_mark(status, places, &logs[i]);
+    }
+    result->logs = logs;
 }
 
 void store_list_logs(struct store *store, const struct log_filter *filter, store_done *done, void *context)
@@ -154,8 +183,26 @@ void store_find_log_chunk(struct store *store, int64_t log, int64_t line, int64_
     worker_submit(&store->reader, call);
 }
 
+/* An index that has succeeded is no cause, and of an earlier attempt only one that failed for good is. */
+static bool may_be_cause(const struct job_row *job, const struct log_row *log)
+{
+    return log->attempt == job->attempt ? log->mark != SLOT_SUCCEEDED : log->mark == SLOT_FAILED;
+}
+
 static void list_failed_logs(struct store_call *call)
 {
+    const struct store_result *all = &call->result;
+    const struct log_row *last = NULL;
+    json_auto_t *counted = json_array();
+
+    list_logs(call);
+    ARRAY_EACH(log, all->logs, all->count)
+        if (log->exit_code && may_be_cause(all->job, log))
+            last = log;
+    ARRAY_EACH(log, all->logs, all->count)
+        if (last && log->attempt == last->attempt && log->round == last->round && may_be_cause(all->job, log))
+            json_array_append_new(counted, json_integer(log->id));
+    call_set_tree(call, "counted", counted);
     read_logs(call, "failed_logs");
 }
 
@@ -163,7 +210,8 @@ void store_list_failed_logs(struct store *store, const char *job, int limit, sto
 {
     struct store_call *call = call_read(list_failed_logs, done, context);
 
-    call_set_text(call, "job", job);
+    call_set_text(call, "id", job);
+    call_set_number(call, "after", 0);
     call_set_number(call, "limit", limit);
     worker_submit(&store->reader, call);
 }

@@ -18,13 +18,18 @@ struct log_row {
     int64_t ended_at;       /* This is 0 unless the container is known to have ended. */
     int exit_code;
     const char *reason;
-    bool lossy;      /* The blob store has refused some lines, or the kubelet the log's end. */
-    bool complete;   /* The kubelet is asked for no more. */
-    bool open_ended; /* The container may have written more than these lines. */
+    const char *message; /* A container that failed may have the kubelet's message, or its own. */
+    bool lossy;          /* The blob store has refused some lines, or the kubelet the log's end. */
+    bool complete;       /* The kubelet is asked for no more. */
+    bool open_ended;     /* The container may have written more than these lines. */
     /* The blob store has refused the last `unkept` lines. `kept_at` and `kept_ties` are what `last_at` and
      * `ties` were before those lines. */
     int64_t unkept, kept_at;
     int kept_ties;
+    /* Only store_list_logs gives these three. The mark is what the job's status says of the pod's index. It
+     * is SLOT_NEW in any attempt but that pod's last. */
+    const char *role, *pod_index;
+    enum slot_mark mark;
 };
 
 struct log_chunk_row {
@@ -57,7 +62,8 @@ void store_list_logs_of_pods(struct store *store, const char *namespace, const c
  * if it is still kept, the log's end. `seq` is the line after the chunks that are too early. */
 void store_find_log_chunk(struct store *store, int64_t log, int64_t line, int64_t since, store_done *done,
                           void *context);
-/* Gives `logs` with their last lines: the container that failed first, and then those of other pods. */
+/* Gives `logs` with their last lines: the container that failed first, and then those of other pods. They are
+ * of the last round that had a failure which still counts. */
 void store_list_failed_logs(struct store *store, const char *job, int limit, store_done *done, void *context);
 
 /* Gives the size of all logs in `seq`, whether store_trim_logs has `more` to do, and `keys` of unwanted

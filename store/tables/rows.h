@@ -32,7 +32,7 @@ void role_sizes_clear(struct role_sizes *sizes);
 const struct role_size *role_sizes_find(struct role_sizes sizes, const char *name, int likely_at);
 
 /* This says how much of a job to read. */
-enum job_detail { JOB_ALONE, JOB_WITH_INTENT, JOB_WITH_MANIFEST, JOB_WITH_EVENTS };
+enum job_detail { JOB_ALONE, JOB_WITH_INTENT, JOB_WITH_MANIFEST, JOB_WITH_EVENTS, JOB_WITH_INCIDENTS };
 
 /* The last status that a job's operator gave. Both are NULL if there is none. */
 struct stored_status {
@@ -84,6 +84,9 @@ struct event_row {
     struct reason reason;
     const char *cluster;
     int attempt;
+    /* Only JOB_WITH_INCIDENTS gives these two. An operator's incident has its recovery among its details. */
+    json_t *incident;
+    int64_t recovered_at;
     /* These are the job's. Only a query that spans jobs gives them. */
     const char *id, *namespace, *name, *kind, *resource;
 };

@@ -77,6 +77,7 @@ def rest_requests():
         "/v1/jobs": ["?limit=1000", "?search=none", "?labelSelector=no%3Dsuch&limit=1000"],
         "/v1/jobs/{id}/logs": ["?all=true"],
         "/v1/events": ["?after=0"],
+        "/v1/history": ["?limit=1000", "?reason=None"],
         "/v1/usage": ["?step=1h&by=job"],
         "/v1/companions/{name}": ["?kind=TrainingRuntime&dryRun=true"],
     }

@@ -269,6 +269,63 @@ static void a_query_is_shared_or_else_differs_between_the_back_ends(void **state
 
 #define IN_WORLD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
+static void report(struct world *world, const char *reason, const char *incidents)
+{
+    json_auto_t *status = json_pack("{s:o}", "incidents", tree_parse(incidents));
+
+    store_update_job(world->store, "a",
+                     &(struct job_update){.state = STATE_STARTING,
+                                          .reason = &(struct reason){CAUSE_REPORTED, reason, "now"},
+                                          .logs_event = true,
+                                          .amends.status = status},
+                     NULL, NULL, NULL);
+    store_drain(world->store);
+}
+
+static void tell_events(void *told, const struct store_result *result)
+{
+    assert_null(result->failure);
+    ARRAY_EACH(event, result->events, result->count)
+        text_printf(told, "%s %s, ", event->reason.word, event->reason.text);
+    text_printf(told, "next %lld; ", (long long)result->seq);
+}
+
+static void an_incident_is_one_event_however_often_it_is_reported(void **state)
+{
+    struct world *world = *state;
+    text_auto told = {0};
+
+    add(world, "a", "a", NULL);
+    report(world, "Lost", "[{\"number\": 1, \"reason\": \"Lost\", \"message\": \"first\"}]");
+    for (int i = 0; i < 2; i++)
+        report(world, "Lost",
+               "[{\"number\": 1, \"reason\": \"Lost\", \"message\": \"amended\"},"
+               " {\"number\": 2, \"reason\": \"Lost\", \"message\": \"second\"}]");
+    for (int i = 0; i < 2; i++)
+        report(world, "Waits", "[]");
+    store_find_job(world->store, &(struct job_key){"a"}, JOB_WITH_EVENTS, tell_events, &told);
+    store_drain(world->store);
+    assert_string_equal(told.data, "Submitted , Lost amended, Lost second, Waits now, next 0; ");
+}
+
+static void a_search_of_events_is_bounded_and_says_where_to_go_on(void **state)
+{
+    static const char far[] = "INSERT INTO events (seq, job, at, state, reason, message, attempt)"
+                              " VALUES (500000, 1, 1, 'Queued', 'Other', '', 0)";
+    struct world *world = *state;
+    struct event_filter filter = {.reason = "submitted", .before = INT64_MAX, .limit = 5};
+    text_auto told = {0};
+
+    add(world, "a", "a", NULL);
+    store_drain(world->store);
+    execute(world, far, far);
+    for (int i = 0; i < 2; i++, filter.before = 2) {
+        store_search_events(world->store, &filter, tell_events, &told);
+        store_drain(world->store);
+    }
+    assert_string_equal(told.data, "next 2; Submitted , next 0; ");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -277,6 +334,8 @@ int main(void)
         IN_WORLD(a_restart_finds_the_unfinished_and_a_final_state_is_final),
         IN_WORLD(a_failed_write_is_not_acknowledged_and_leaves_nothing),
         IN_WORLD(a_busy_newer_or_foreign_store_is_refused),
+        IN_WORLD(an_incident_is_one_event_however_often_it_is_reported),
+        IN_WORLD(a_search_of_events_is_bounded_and_says_where_to_go_on),
         cmocka_unit_test(a_query_is_shared_or_else_differs_between_the_back_ends)};
 
     url = getenv("MUSTER_TEST_STORE");

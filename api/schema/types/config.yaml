@@ -11,11 +11,13 @@ GatewayConfig:
   keepDeletions: duration
   keepLogs: duration
   logLimits: LogLimits
+  lastWords: "[]LastWords"
   blobs: BlobSettings
   reservedNamespaces: "[]string"
   limits: GatewayLimits
   oidc: OIDCConfig
 LogLimits: {pod: quantity, total: quantity}
+LastWords: {name!: string, phrases!: "[]string", meaning!: string}
 BlobSettings: {folder: string, endpoint: string, bucket: string, region: string, prefix: string, caFile: string, credentialsFile: string}
 BucketCredentials: {accessKeyId!: string, secretAccessKey!: string, sessionToken: string}
 GatewayLimits:

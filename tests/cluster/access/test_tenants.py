@@ -101,8 +101,9 @@ def test_who_displaced_a_job_is_told_only_to_those_who_may_see_it(fleet, east):
     )
     fleet.wait(winner, "Running")
     assert "winner" in fleet.job(victim)["message"]
-    for suffix in ("", "/why", "/events"):
-        seen = json.dumps(fleet.call("GET", f"/v1/jobs/{victim['id']}{suffix}", headers=user))
+    paths = [f"/v1/jobs/{victim['id']}{suffix}" for suffix in ("", "/why", "/events", "/incidents")]
+    for path in (*paths, "/v1/history"):
+        seen = json.dumps(fleet.call("GET", path, headers=user))
         assert "another tenant's job" in seen and "winner" not in seen and winner["id"] not in seen
     fleet.wait(fleet.post(winner, "cancel"), "Cancelled")
 

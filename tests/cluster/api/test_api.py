@@ -20,7 +20,7 @@ def test_every_route_answers_as_described(fleet, one):
         fleet.call("GET", path)
     assert fleet.call("GET", "/openapi.json") == openapi.DOCUMENT
     job = fleet.run(elastic("all", 1, 1, 2))
-    for suffix in ("/events", "/why", "/logs", "/manifest", "/parts", "/pods"):
+    for suffix in ("/events", "/incidents", "/why", "/logs", "/manifest", "/parts", "/pods"):
         fleet.job(job, suffix)
     fleet.post(job, "scale", replicas=2)
     fleet.post(job, "suspend")
@@ -64,6 +64,7 @@ def test_every_route_answers_as_described(fleet, one):
     fleet.call("PATCH", "/v1/namespaces/a", json={"allow": ["host-ipc"]})
     for path in ("/v1/tokens", "/v1/whoami", "/v1/namespaces", "/v1/audit", "/metrics", "/v1/clusters/east/checks"):
         fleet.call("GET", path)
+    fleet.call("GET", "/v1/history")
     fleet.call("DELETE", "/v1/tokens/t", 204)
     assert fleet.call("POST", "/v1/restore/release") == fleet.call("GET", "/v1/restore")
     assert [event["reason"] for _, event in itertools.islice(fleet.events("?after=0"), 1)] == ["Deleted"]
