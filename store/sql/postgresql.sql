@@ -307,13 +307,16 @@ ORDER BY attempt, round, coalesce(nullif(first_at, 0) / 1000000, nullif(ended_at
 
 -- Of the `:counted` logs, this gives the container that failed first, and then those of other pods that did not succeed, in the order in
 -- which they fell silent. Each is given by its last run that failed, if any did. A helper that did not end before its pod's main
--- container comes last, since a kubelet stops a sidecar then, and gives times only in whole seconds.
+-- container comes last, since a kubelet stops a sidecar then, and gives times only in whole seconds. Runs are in order of time and not
+-- of id, since a tail can bring an earlier run later.
 -- name: failed_logs
 WITH own AS (
     SELECT *, min(CASE WHEN is_main = 1 AND ended_at > 0 THEN ended_at END) OVER (PARTITION BY pod_uid) AS main_ended_at
     FROM logs WHERE id = ANY (ARRAY(SELECT json_array_elements_text(:counted::json)::bigint))
 ), runs AS (
-    SELECT *, row_number() OVER (PARTITION BY pod, container ORDER BY exit_code != 0 DESC, id DESC) AS rank
+    SELECT *, row_number() OVER (
+        PARTITION BY pod, container ORDER BY exit_code != 0 DESC, coalesce(nullif(first_at, 0) / 1000000, ended_at) DESC, restart DESC, id DESC
+    ) AS rank
     FROM own WHERE exit_code != 0 OR (is_main = 1 AND ended_at = 0)
 ), earliest AS (
     SELECT id AS first_id, pod AS first_pod FROM runs WHERE rank = 1 AND exit_code != 0
