@@ -262,6 +262,72 @@ static void a_peer_that_fails_with_a_lost_pod_costs_no_retry(void **state)
     world_clear(&world);
 }
 
+static void restart_in_place(struct world *world)
+{
+    ARRAY_EACH(pod, world->pods, world->pod_count)
+        pod->observed.restarts++;
+    world->changed = true;
+    world_settle(world, SECOND);
+}
+
+static void peers_that_restart_together_cost_one_retry_and_after_a_resize_none(void **state)
+{
+    struct world world;
+
+    start(&world, 1, 1);
+    world_settle(&world, MINUTE);
+    world.job->roles[0].replicas = 3;
+    world.changed = true;
+    world_settle(&world, MINUTE);
+    restart_in_place(&world);
+    assert_true(world.status.restarts == 0 && world.status.recoveries == 0);
+    restart_in_place(&world);
+    assert_int_equal(world.status.restarts, 1);
+    assert_int_equal(json_array_size(world.status.incidents), 2);
+    assert_true(tree_is(json_array_get(world.status.incidents, 0), "reason", "PeerRemoved"));
+    assert_int_equal(tree_int(json_array_get(world.status.incidents, 1), "podCount", 0), 3);
+    world_clear(&world);
+}
+
+static void a_sweep_that_gets_on_outlasts_the_bound_on_recoveries(void **state)
+{
+    for (int gets_on = 0; gets_on < 2; gets_on++) {
+        struct world world;
+
+        world_start(&world, 1,
+                    valid_job("batch/v1", "Job", "completions: 5, completionMode: Indexed, template: " ONCE));
+        world.settings.max_recoveries = 2;
+        for (world_settle(&world, MINUTE); !phase_is_final(world.status.phase);) {
+            world_remove_pod(&world, world.pod_count - 1);
+            world_settle(&world, MINUTE);
+            if (gets_on)
+                world_end_pod(&world, world.pod_count - 1, 0);
+            world_settle(&world, MINUTE);
+        }
+        assert_string_equal(world.status.reason, gets_on ? "Succeeded" : "RecoveryLimitExceeded");
+        assert_int_equal(world.status.recoveries, gets_on ? 5 : 2);
+        world_clear(&world);
+    }
+}
+
+static void a_gang_whose_old_pod_has_a_finalizer_gives_up_its_room_and_names_the_pod(void **state)
+{
+    struct world world;
+
+    start(&world, 1, 0);
+    world_settle(&world, MINUTE);
+    world.pods[pod_named(&world, "j-master-0")].observed.has_finalizers = true;
+    world_remove_pod(&world, pod_named(&world, "j-worker-3"));
+    world_settle(&world, 30 * MINUTE);
+    assert_true(world.status.yielded && world.pod_count == 1);
+    assert_contains(world.status.message, "pod j-master-0 is kept in Terminating by a finalizer");
+    assert_int_equal(json_array_size(world.status.incidents), 2);
+    world_remove_pod(&world, 0);
+    world_settle(&world, MINUTE);
+    assert_true(world.status.phase == PHASE_RUNNING && world.status.recoveries == 1);
+    world_clear(&world);
+}
+
 static void volcanos_max_retry_is_the_number_of_runs(void **state)
 {
     struct world world;
@@ -382,6 +448,9 @@ int main(void)
         cmocka_unit_test(losses_and_resizes_never_end_a_job_or_spend_its_retries),
         cmocka_unit_test(the_invariants_hold_whatever_happens),
         cmocka_unit_test(each_kind_succeeds_by_its_own_rule),
+        cmocka_unit_test(peers_that_restart_together_cost_one_retry_and_after_a_resize_none),
+        cmocka_unit_test(a_sweep_that_gets_on_outlasts_the_bound_on_recoveries),
+        cmocka_unit_test(a_gang_whose_old_pod_has_a_finalizer_gives_up_its_room_and_names_the_pod),
         cmocka_unit_test(volcanos_max_retry_is_the_number_of_runs),
         cmocka_unit_test(a_job_that_restarts_on_eviction_starts_over_in_its_next_attempt),
         cmocka_unit_test(a_jobs_six_retries_outlast_ten_minutes),

@@ -229,7 +229,7 @@ void world_advance_pod(struct world *world, int index)
         return;
     if (pod->deleted_by && pod->phase == POD_RUNNING) {
         world_end_pod(world, index, draw(&world->seed, 2) * 143);
-    } else if (pod->deleted_by) {
+    } else if (pod->deleted_by && !pod->has_finalizers) {
         world_remove_pod(world, index);
     } else if (pod->phase == POD_PENDING) {
         pod->phase = pod->bound ? POD_RUNNING : POD_PENDING;
