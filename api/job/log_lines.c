@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TIME_DIGITS = 19, LONGEST_TIMESTAMP = 40, LAST_LINES = 20, LONGEST_LAST_LINE = 400 };
+enum { TIME_DIGITS = 19, LONGEST_TIMESTAMP = 40, LONGEST_LAST_LINE = 400 };
+enum { MOST_LAST_BYTES = LOG_LAST_LINES * (TIME_DIGITS + LONGEST_LAST_LINE + 2) };
 
 bool log_line_read(struct log_line *line, const char *bytes, size_t length)
 {
@@ -32,20 +33,20 @@ void log_line_write(const struct log_line *line, struct text *out)
     text_add(out, "\n", 1);
 }
 
-static size_t start_of_last_lines(const char *bytes, size_t length)
+size_t log_lines_find_last(const char *bytes, size_t length, int count)
 {
     const char *newline = bytes + length;
 
-    for (int i = 0; i <= LAST_LINES && newline; i++)
+    for (int i = 0; i <= count && newline; i++)
         newline = memrchr(bytes, '\n', (size_t)(newline - bytes));
     return newline ? (size_t)(newline + 1 - bytes) : 0;
 }
 
-void log_lines_keep_last(struct text *last, const char *bytes, size_t length)
+void log_lines_keep_last(struct text *last, const char *bytes, size_t length, int count)
 {
     struct log_line line;
 
-    for (size_t at = start_of_last_lines(bytes, length); log_line_read(&line, bytes + at, length - at);
+    for (size_t at = log_lines_find_last(bytes, length, count); log_line_read(&line, bytes + at, length - at);
          at += line.size) {
         line.length = line.length < LONGEST_LAST_LINE ? line.length : LONGEST_LAST_LINE;
         log_line_write(&line, last);
@@ -53,7 +54,11 @@ void log_lines_keep_last(struct text *last, const char *bytes, size_t length)
     for (size_t i = 0; i < last->length; i++)
         if (!last->data[i])
             last->data[i] = '?';
-    text_drop(last, start_of_last_lines(text_get(last), last->length));
+    size_t start = log_lines_find_last(text_get(last), last->length, count);
+    while (last->length - start > MOST_LAST_BYTES &&
+           log_line_read(&line, last->data + start, last->length - start))
+        start += line.size;
+    text_drop(last, start);
 }
 
 void log_splitter_begin(struct log_splitter *splitter, bool cut)

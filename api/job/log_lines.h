@@ -18,8 +18,14 @@ struct log_line {
 /* The line that `bytes` start with. Returns false if they hold no whole one. */
 bool log_line_read(struct log_line *line, const char *bytes, size_t length);
 void log_line_write(const struct log_line *line, struct text *out);
-/* Adds lines to a log's last ones, of which a few are kept, shortened and with no NUL. */
-void log_lines_keep_last(struct text *last, const char *bytes, size_t length);
+/* Users see this many of a log's last lines. More are searched for the cause of a failure, since torchrun
+ * writes some forty lines of its own after a worker's error. */
+enum { LOG_LAST_LINES = 20, LOG_SEARCHED_LINES = 100 };
+/* Returns where the last `count` lines begin. */
+size_t log_lines_find_last(const char *bytes, size_t length, int count);
+/* Adds lines to a log's last ones, which are shortened and have no NUL. Up to `count` are kept, in no more
+ * bytes than LOG_LAST_LINES can take. */
+void log_lines_keep_last(struct text *last, const char *bytes, size_t length, int count);
 
 /* Makes such lines of what a kubelet sends with timestamps, from any number of replies that overlap. */
 struct log_splitter {

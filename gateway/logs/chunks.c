@@ -163,7 +163,8 @@ static void cut_chunk(struct chunk_writing *writing, const struct text *buffer, 
     writing->chunk.length = (int64_t)at;
     row->complete &= at == buffer->length;
     row->open_ended |= at < buffer->length;
-    log_lines_keep_last(&writing->last_lines, text_get(buffer), at);
+    log_lines_keep_last(&writing->last_lines, text_get(buffer), at,
+                        row->ended_at && !row->exit_code ? LOG_LAST_LINES : LOG_SEARCHED_LINES);
 }
 
 /* A pod's limit is kept in whole chunks, and each of its logs needs several to keep its start and its end. */

@@ -95,10 +95,11 @@ json_t *incident_view(const struct request *request, const struct event_row *eve
 static json_t *last_words_view(const struct request *request, const struct log_row *log)
 {
     json_t *lines = json_array();
+    const char *kept = text_or(log->last_lines, "");
     struct log_line line;
 
-    for (const char *rest = text_or(log->last_lines, ""); log_line_read(&line, rest, strlen(rest));
-         rest += line.size)
+    for (const char *rest = kept + log_lines_find_last(kept, strlen(kept), LOG_LAST_LINES);
+         log_line_read(&line, rest, strlen(rest)); rest += line.size)
         json_array_append_new(lines, tree_string(FORMAT("%.*s", (int)line.length, line.text)));
     return json_pack("{s:o,s:o?,s:o,s:o?,s:o?,s:o?,s:o,s:o*,s:o*}", "pod", tree_string(log->pod), "node",
                      tree_string(log->node), "container", tree_string(log->container), "exitCode",

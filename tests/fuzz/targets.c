@@ -255,7 +255,7 @@ static void fuzz_log(const char *text, size_t length)
     for (size_t at = 0; log_line_read(&line, text_get(&kept) + at, kept.length - at); at += line.size)
         lines--;
     require(lines == 0);
-    log_lines_keep_last(&last, text_get(&kept), kept.length);
+    log_lines_keep_last(&last, text_get(&kept), kept.length, LOG_SEARCHED_LINES);
     text_clear(&splitter.rest);
 }
 

@@ -97,9 +97,9 @@ def test_known_last_words_are_explained_and_an_admin_adds_to_them(fleet, one):
         fleet.gateway.process.send_signal(signal.SIGHUP)
         eventually(lambda: says in fleet.gateway.log.read_text())
 
-    # A simulated pod's log has its variables.
+    # A simulated pod's log has its variables, and then as many lines as torchrun writes after an error.
     said = {"env": [{"name": "SAID", "value": "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB"}]}
-    job = fleet.run(pytorch("j", pod=template(main=said)))
+    job = fleet.run(pytorch("j", pod=template(main=said, annotations={"lab/log-lines": "45"})))
     one.end_pod("j-worker-0", 1)
     assert "batch size" in fleet.cli("wait", job["id"], status=1).stdout
     assert fleet.job(job, "/why")["failure"]["diagnosis"]["name"] == "GPUOutOfMemory"
