@@ -6,6 +6,9 @@
 /* A fault that has ended still explains a failure for this long. */
 #define AFTERMATH (10 * MINUTE)
 #define NOT_READY "NotReady"
+#define ADMISSION_ERROR "UnexpectedAdmissionError"
+/* A kubelet looks for changes to its node's status every 10 s, so a pod may tell of one first. */
+#define STATUS_LAG (15 * SECOND)
 
 /* Only the records of the most recent faults are kept, so that the report fits in etcd. */
 enum { MOST_RECORDS = 500 };
@@ -73,23 +76,48 @@ static bool is_cordoned(const struct health *health, const struct node *node)
     return tree_true(json_object_get(health->orders, node->name), "cordoned");
 }
 
+/* A node offers no accelerator while its device plugin or its kubelet restarts. Returns how much longer that
+ * can explain what the node does, which is not positive if it cannot. */
+static int64_t restart_time_left(const struct health *health, const struct node *node, int64_t now)
+{
+    return node->signs.emptied_at + health->cache->config->devices_missing_after - now;
+}
+
+/* Returns the node's ailment, unless a restart of its device plugin explains it. */
+static const char *find_ailment(const struct health *health, struct node *node, int64_t now)
+{
+    const struct node_signs *signs = &node->signs;
+    struct node_record *record = &node->record;
+    int64_t left = restart_time_left(health, node, now);
+
+    if (left <= 0 || signs->devices || signs->bars ||
+        (node_record_is_ailing(record) && text_equal(record->reason, DEVICES_MISSING)))
+        return signs->ailment;
+    if (record->faults == 1 && text_equal(record->reason, ADMISSION_ERROR) &&
+        record->faulted_at > signs->emptied_at - STATUS_LAG)
+        node_record_clear(record);
+    timer_within(health->timer, left);
+    return NULL;
+}
+
 static void follow_signs(const struct health *health, struct node *node, int64_t now)
 {
     const struct health_settings *settings = &health->cache->config->health;
     const struct node_signs *signs = &node->signs;
     const json_t *order = json_object_get(health->orders, node->name);
     struct node_record *record = &node->record;
+    const char *ailment = find_ailment(health, node, now);
     bool is_down = node->own_state == NODE_NOT_READY && (signs->has_been_ready || record->faults);
     struct node_fault fault =
-        signs->ailment
-            ? (struct node_fault){signs->ailment, signs->detail, signs->bars ? FAULT_BARRING : FAULT_SHOWN}
-            : (struct node_fault){NOT_READY, "it was not ready", FAULT_SLIGHT};
+        ailment ? (struct node_fault){ailment, signs->detail, signs->bars ? FAULT_BARRING : FAULT_SHOWN}
+                : (struct node_fault){NOT_READY, "it was not ready", FAULT_SLIGHT};
 
-    if (!signs->ailment && !is_down)
+    if (!ailment && !is_down)
         node_record_mend(record, settings, now);
-    else if (!node_record_is_ailing(record) ||
-             (signs->ailment && !text_equal(record->reason, signs->ailment)))
+    else if (!node_record_is_ailing(record) || (ailment && !text_equal(record->reason, ailment)))
         node_record_add(record, &fault, settings, now);
+    else if (ailment)
+        node_record_describe(record, signs->detail);
     if (!order || tree_true(order, "cordoned") || tree_int(order, "version", 0) == record->pardon)
         return;
     record->pardon = tree_int(order, "version", 0);
@@ -208,6 +236,8 @@ void health_blame(struct health *health, const struct blame *blame, const char *
 
     HASH_FIND_STR(health->cache->nodes, blame->node, node);
     if (!node || !node->objects)
+        return;
+    if (text_equal(blame->reason, ADMISSION_ERROR) && restart_time_left(health, node, clock_now()) > 0)
         return;
     node_record_add(&node->record, &(struct node_fault){blame->reason, blame->message, FAULT_TOLD, namespace},
                     &health->cache->config->health, clock_now());

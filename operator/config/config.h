@@ -10,7 +10,9 @@ struct operator_config {
     struct reconcile_settings settings;
     int64_t node_lost_after, pool_rest, lease_duration;
     struct health_settings health;
-    json_t *bad_conditions, *ending_taints; /* These are for nodes, beside those that are built in. */
+    int64_t devices_missing_after; /* A node may offer no accelerator for this long, and have no fault. */
+    /* These are for nodes, beside those that are built in. */
+    json_t *bad_conditions, *conditions_bad_when_false, *ending_taints;
     const char *pool_label;
     json_t *pools, *gke, *auto_provisioning, *topology_levels;
     const json_t *device_toleration; /* This is true, false, or NULL to tell from the nodes. */

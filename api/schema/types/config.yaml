@@ -75,6 +75,8 @@ NodeHealth:
   leftOutFor: duration
   maxLeftOutPercent: int(0..100)
   conditions: "[]string"
+  conditionsBadWhenFalse: "[]string"
+  devicesMissingAfter: duration
   endingTaints: "[]string"
 PoolConfig:
   name!: string

@@ -14,6 +14,11 @@ bool node_record_is_ailing(const struct node_record *record)
     return record->faults && !record->quiet_since;
 }
 
+void node_record_describe(struct node_record *record, const char *message)
+{
+    text_replace(&record->message, FORMAT("%.*s", LONGEST_MESSAGE, message));
+}
+
 void node_record_add(struct node_record *record, const struct node_fault *fault,
                      const struct health_settings *settings, int64_t now)
 {
@@ -28,7 +33,7 @@ void node_record_add(struct node_record *record, const struct node_fault *fault,
     record->faulted_at = now;
     record->quiet_since = told && !ailing ? now : 0;
     text_replace(&record->reason, fault->reason);
-    text_replace(&record->message, FORMAT("%.*s", LONGEST_MESSAGE, fault->message));
+    node_record_describe(record, fault->message);
     if (fault->weight == FAULT_SLIGHT)
         return;
     if (now >= record->suspect_until)

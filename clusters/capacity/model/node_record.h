@@ -41,6 +41,8 @@ struct node_record {
  * it left out, unless both faults were told by the same namespace. */
 void node_record_add(struct node_record *record, const struct node_fault *fault,
                      const struct health_settings *settings, int64_t now);
+/* Replaces the message of the last fault, and counts no new one. */
+void node_record_describe(struct node_record *record, const char *message);
 void node_record_mend(struct node_record *record, const struct health_settings *settings, int64_t now);
 void node_record_forgive(struct node_record *record);
 bool node_record_is_ailing(const struct node_record *record);

@@ -32,9 +32,13 @@ def reject(lab, name, reason="UnexpectedAdmissionError"):
     lab.patch("pods", f"{name}/status", {"status": status})
 
 
-def set_condition(lab, node, kind, status="True"):
-    conditions = [{"type": "Ready", "status": "True"}, {"type": kind, "status": status, "message": "<b>task hung"}]
-    lab.patch("nodes", f"{node}/status", {"status": {"conditions": conditions}})
+def set_condition(lab, node, kind, status="True", **more):
+    condition = {"type": kind, "status": status, "message": "<b>task hung", **more}
+    lab.patch("nodes", f"{node}/status", {"status": {"conditions": [{"type": "Ready", "status": "True"}, condition]}})
+
+
+def await_gpus(fleet, lab, node, count):
+    return eventually(lambda: nodes(fleet, lab)[node], lambda now: now["gpus"] == count)
 
 
 def join(fleet, lab, gpus, **config):
@@ -147,6 +151,67 @@ def test_conditions_leave_out_no_more_than_a_share_of_a_pool(fleet, east):
     fleet.wait(job, "Running")
     assert sorted(nodes_of(east.pods())) == ["a", "b", "d"]
     await_states(fleet, east, a="Suspect", b="Suspect", c="LeftOut")
+
+
+def test_some_conditions_are_bad_when_false(fleet, east):
+    health = {"maxLeftOutPercent": 100, "conditionsBadWhenFalse": ["FabricReady"]}
+    join(fleet, east, dict.fromkeys("abcd", 8), nodeHealth=health)
+    set_condition(east, "a", "AcceleratedHardwareReady", "True")
+    set_condition(east, "b", "KernelReady", "Unknown")
+    set_condition(east, "c", "AcceleratedHardwareReady", "False")
+    set_condition(east, "d", "FabricReady", "False")
+    await_states(fleet, east, a="Ready", b="Ready", c="LeftOut", d="LeftOut")
+
+
+def test_xid_63_alone_is_no_fault(fleet, east):
+    def report(node, *xids):
+        set_condition(east, node, "XidCriticalError", reason=json.dumps(dict.fromkeys(xids, True)), message="boot-id")
+
+    join(fleet, east, dict.fromkeys("abc", 8), nodeHealth={"maxLeftOutPercent": 100})
+    report("a", 63)
+    report("b", 63, 79)
+    set_condition(east, "c", "XidCriticalError", reason="InAnotherForm")
+    now = await_states(fleet, east, a="Ready", b="LeftOut", c="LeftOut")
+    assert now["b"]["message"].endswith("Xid 63, 79") and not now["a"]["faults"]
+    report("b", 48, 63, 79)
+    assert eventually(lambda: nodes(fleet, east)["b"], lambda node: "Xid 48, 63, 79" in node["message"])["faults"] == 1
+    job = fleet.run(pytorch("train", gpus=8))
+    east.end_pod("train-worker-0", 1)
+    fleet.wait(job, "Failed", recoveries=0)
+
+
+def test_a_node_that_offers_no_device_has_a_fault_only_once_that_lasts(fleet, east):
+    join(fleet, east, {"a": 8}, nodeHealth={"devicesMissingAfter": "3s"})
+    east.busy.restart_device_plugin("a")
+    assert await_gpus(fleet, east, "a", 0)["state"] == "Ready"
+    assert "0 of its 8" in await_states(fleet, east, a="Suspect")["a"]["message"]
+
+
+def test_a_restart_of_the_device_plugin_does_not_count_a_lost_device_again(fleet, east):
+    join(fleet, east, {"a": 8})
+    east.patch("nodes", "a/status", {"status": {"allocatable": {GPU: "7"}}})
+    await_states(fleet, east, a="Suspect")
+    with east.busy.restart_device_plugin("a"):
+        await_gpus(fleet, east, "a", 0)
+    now = await_gpus(fleet, east, "a", 7)
+    assert (now["state"], now["faults"]) == ("Suspect", 1)
+
+
+@pytest.mark.parametrize("pod_tells_first", [False, True])
+def test_a_rejection_while_the_device_plugin_restarts_marks_no_node(fleet, east, pod_tells_first):
+    join(fleet, east, {"bad": 4, "sound": 8})
+    job = fleet.submit(held_on_bad("first"))
+    eventually(lambda: east.get("pods", "first-worker-0")["spec"]["nodeName"])
+    if pod_tells_first:
+        reject(east, "first-worker-0")
+        await_states(fleet, east, bad="Suspect")
+    with east.busy.restart_device_plugin("bad"):
+        await_gpus(fleet, east, "bad", 0)
+        if not pod_tells_first:
+            reject(east, "first-worker-0")
+        fleet.wait(job, "Running", restarts=0)
+    now = await_gpus(fleet, east, "bad", 4)
+    assert (now["state"], now["faults"]) == ("Ready", 0)
 
 
 @pytest.mark.parametrize("kind", ["pytorch", "batch"])
