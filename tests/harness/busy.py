@@ -306,11 +306,19 @@ class Busy(contextlib.ExitStack):
         ended.update(phase="Failed", reason="Evicted", message=message, conditions=[target])
         self.lab.patch("pods", name + "/status", {"status": ended}, namespace)
 
+    def evict_pods(self, node):
+        for namespace, name in self.pods_on(node):
+            try:
+                self.lab.evict(name, namespace)
+            except AssertionError as refusal:
+                # The eviction of a gang's first pod may have taken the others with it.
+                if "NotFound" not in str(refusal):
+                    raise
+
     @condition
     def drain(self, node):
         self.lab.patch("nodes", node, {"spec": {"unschedulable": True}})
-        for namespace, name in self.pods_on(node):
-            self.lab.evict(name, namespace)
+        self.evict_pods(node)
         yield
         if self.lab.get("nodes", node):
             self.lab.patch("nodes", node, {"spec": {"unschedulable": None}})

@@ -7,12 +7,16 @@ import time
 
 import requests
 
-from .jobs import is_placeholder
+from .jobs import condition, is_placeholder
 from .lab import GPU
 
 LEFTOVERS = ("musterjobs", "pods", "services", "configmaps", "secrets", "persistentvolumeclaims")
 OUT_OF_REACH = (requests.RequestException, AssertionError, json.JSONDecodeError)
-Pod = collections.namedtuple("Pod", "lab name job attempt size stop_at deleting")
+# A pod's lease ends at most this many seconds before its kubelet would stop it.
+FENCE_SLACK = 6
+Pod = collections.namedtuple("Pod", "lab name job attempt size stop_at deleting untried")
+# This is one start of a job's gang. Its attempt is the gateway's number.
+Round = collections.namedtuple("Round", "job attempt number")
 
 
 def stop_at(pod):
@@ -34,6 +38,30 @@ def has_succeeded(pod):
     return main.get("exitCode") == 0 and "deletionTimestamp" not in pod["metadata"]
 
 
+def scheduling_of(pod):
+    """Returns kube-scheduler's word on the pod, or None if it has not tried it."""
+    return next((each for each in pod["status"].get("conditions", []) if each["type"] == "PodScheduled"), None)
+
+
+def round_of(pod):
+    meta, env = pod["metadata"], pod["spec"]["containers"][0].get("env", [])
+    attempt = next((int(each["value"]) for each in env if each["name"] == "MUSTER_ATTEMPT"), 1)
+    return Round(meta["labels"]["muster.dev/job-name"], attempt, int(meta["annotations"].get("muster.dev/round", 0)))
+
+
+def troubles_of(pod):
+    """Returns what the cluster has done to the pod. That it is being deleted is no trouble by itself."""
+    status, is_deleted = pod["status"], "deletionTimestamp" in pod["metadata"]
+    shown = {
+        "evicted": condition(pod, "DisruptionTarget"),
+        "rejected": status["phase"] == "Failed" and status.get("reason"),
+        "unrenewed": (is_deleted or has_ended(pod)) and time.time() >= stop_at(pod) - FENCE_SLACK,
+        "unschedulable": (scheduling_of(pod) or {}).get("status") == "False",
+        "unstarted": status["phase"] == "Pending" and pod["spec"].get("nodeName") and is_deleted,
+    }
+    return {trouble for trouble, shows in shown.items() if shows}
+
+
 class Watcher:
     """Each pod must have the annotation chaos/size: how many its gang has.
 
@@ -44,8 +72,10 @@ class Watcher:
         self.labs, self.patience, self.watching, self.lock = labs, patience, True, threading.Lock()
         self.live = collections.defaultdict(dict)  # by job, then by the pod's UID
         self.bound, self.succeeded = collections.defaultdict(set), collections.defaultdict(set)  # by job and attempt
-        self.completions, self.partial_since = collections.defaultdict(set), {}
+        self.completions, self.partial_for = collections.defaultdict(set), {}
         self.twice, self.partial, self.leased = set(), set(), set()
+        self.rounds = collections.defaultdict(dict)  # by the pod's name, then by its UID
+        self.troubles = collections.defaultdict(set)  # by round
         for target, arguments in [(self.follow, (lab,)) for lab in labs] + [(self.time_gangs, ())]:
             threading.Thread(target=target, args=arguments, daemon=True).start()
 
@@ -68,8 +98,11 @@ class Watcher:
             return
         meta, notes = item["metadata"], item["metadata"]["annotations"]
         job, attempt = gang = meta["labels"]["muster.dev/job-name"], meta["labels"]["muster.dev/job-uid"]
-        pod = Pod(lab, meta["name"], job, attempt, int(notes["chaos/size"]), stop_at(item), "deletionTimestamp" in meta)
+        size, untried = int(notes["chaos/size"]), not item["spec"].get("nodeName") and not scheduling_of(item)
+        pod = Pod(lab, meta["name"], job, attempt, size, stop_at(item), "deletionTimestamp" in meta, untried)
         with self.lock:
+            self.rounds[pod.name][meta["uid"]] = its_round = round_of(item)
+            self.troubles[its_round] |= troubles_of(item)
             if "muster.dev/stop-at" in notes:
                 self.leased.add(job)
             live = self.live[job]
@@ -113,25 +146,29 @@ class Watcher:
             except OUT_OF_REACH:
                 # While its API server is down, nobody can act on a gang there.
                 with self.lock:
-                    self.partial_since = {
-                        gang: since for gang, since in self.partial_since.items() if gang[0] is not lab
-                    }
+                    self.partial_for = {gang: lasted for gang, lasted in self.partial_for.items() if gang[0] is not lab}
                 time.sleep(0.1)
 
     def time_gangs(self):
+        """A gang's clock stands while kube-scheduler has yet to try one of its pods."""
+        now = time.monotonic()
         while self.watching:
             with self.lock:
-                short = {
-                    (pod.lab, pod.job, pod.attempt)
-                    for live in self.live.values()
-                    for pod in live.values()
-                    if 0 < len(self.bound[pod.job, pod.attempt]) < pod.size
+                before, now, stands = now, time.monotonic(), collections.defaultdict(bool)
+                for pod in (pod for live in self.live.values() for pod in live.values()):
+                    if 0 < len(self.bound[pod.job, pod.attempt]) < pod.size:
+                        stands[pod.lab, pod.job, pod.attempt] |= pod.untried
+                self.partial_for = {
+                    gang: self.partial_for.get(gang, 0) + (0 if stands[gang] else now - before) for gang in stands
                 }
-                self.partial_since = {gang: self.partial_since.get(gang, time.monotonic()) for gang in short}
-                self.partial |= {
-                    gang[1] for gang, since in self.partial_since.items() if time.monotonic() > since + self.patience
-                }
+                self.partial |= {gang[1] for gang, lasted in self.partial_for.items() if lasted > self.patience}
             time.sleep(0.2)
+
+    def restarts(self):
+        """Returns the troubles of each round that had a pod which was made again later."""
+        with self.lock:
+            replaced = {each for rounds in self.rounds.values() for each in sorted(rounds.values())[:-1]}
+            return {each: set(self.troubles[each]) for each in replaced}
 
     def lost(self, acknowledged):
         return sorted(job for job in acknowledged if not self.completions[job])

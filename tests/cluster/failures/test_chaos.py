@@ -19,7 +19,7 @@ import time
 import pytest
 import requests
 
-from harness import eventually
+from harness import eventually, steadily
 from harness.bucket import away
 from harness.calls import Caller
 from harness.jobs import CLAIM, companion, keeper, lingerer, needing_secret, pytorch, template, with_helper
@@ -39,6 +39,17 @@ LINES = 700
 LEASED = {"muster.dev/failover-after": f"{LEASE}s"}
 RESTARTS = {"event": "PodEvicted", "action": "RestartJob"}
 PAST_THE_LEASE = LEASE + 1 + MARGIN + 2
+# The gateway may stop a job for these reasons, and no pod shows why.
+DECISIONS = ("Preempted", "FailedOver")
+# Any other reason for a restart holds only if the watcher saw this trouble in a pod of that round.
+EVIDENCE = {
+    "Evicted": "evicted",
+    "PodDeleted": "evicted",
+    "NodeRejected": "rejected",
+    "LeaseExpired": "unrenewed",
+    "GangTimeout": "unschedulable",
+    "StartTimeout": "unstarted",
+}
 
 
 class Faults:
@@ -158,6 +169,25 @@ class Faults:
         for name in old:
             lab.delete("secrets", name, "muster-system")
 
+    def restart_device_plugins(self, lab):
+        with lab.busy.restart_device_plugin("a"), lab.busy.restart_device_plugin("b"):
+            time.sleep(self.draw.uniform(1, 2))
+
+    def silence_scheduler(self, lab):
+        """The next faults do not wait for its end."""
+        lab.busy.silence_scheduler().lasting(2 * GANG_TIMEOUT)
+
+    def drain_a_node(self, lab):
+        with self.with_a_roamer(lab).busy.drain(self.draw.choice("ab")):
+            time.sleep(self.draw.uniform(0.5, 1.5))
+
+    def reject_pods(self, lab):
+        """The node's pods are evicted meanwhile, so that some are sure to be made."""
+        lab, node = self.with_a_roamer(lab), self.draw.choice("ab")
+        with lab.busy.reject_pods(node, self.draw.choice(["Evicted", "OutOfcpu", "SomethingNew"])):
+            lab.busy.evict_pods(node)
+            time.sleep(self.draw.uniform(1, 2))
+
     def one_of_each(self):
         faults = [
             self.kill_gateway,
@@ -172,6 +202,10 @@ class Faults:
             self.take_blobs_away,
             self.compact_etcd,
             self.rotate_tokens,
+            self.restart_device_plugins,
+            self.silence_scheduler,
+            self.drain_a_node,
+            self.reject_pods,
             *([self.pause_gateway, self.restart_postgres] if self.pair else []),
         ]
         for fault in self.draw.sample(faults + faults[:2], len(faults) + 2):
@@ -324,6 +358,21 @@ def judge_logs(fleet, job):
     return verdicts + collections.Counter({"wrong": not last["whole"]})
 
 
+def cause_of(restart, troubles, events):
+    """Returns a reason that Muster gave in that attempt and that the pods bear out, or None."""
+    reasons = (event["reason"] for event in events if event["attempt"] == restart.attempt)
+    return next((reason for reason in reasons if reason in DECISIONS or EVIDENCE.get(reason) in troubles), None)
+
+
+def ends_of_attempts(job, events):
+    """Returns why each attempt but the last ended, which is the reason with which it began to go back in line."""
+    ends = {}
+    for event in events:
+        if event["state"] in ("Stopping", "Queued"):
+            ends.setdefault(event["attempt"], event["reason"])
+    return [ends.get(attempt, "not told") for attempt in range(1, job["attempt"])]
+
+
 def submit_roamers(fleet):
     notes, sizes = {**LEASED, "muster.dev/queue": "roamers"}, [1 + number % 2 for number in range(ROAMERS)]
     return [
@@ -382,11 +431,19 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
         eventually(lambda: end_roamers(fleet, labs), lambda unfinished: not unfinished, 120 + JOBS)
 
         ended = [fleet.job(job) for job in jobs]
-        assert [job for job in ended if job["state"] != "Succeeded"] == []
+        # No container of this run ever fails by itself, so each job is healthy.
+        failed = [job for job in ended if job["state"] != "Succeeded"]
+        print(f"\nhealthy jobs that failed {len(failed)}")
+        assert failed == []
         lost = eventually(lambda: watcher.lost(job["name"] for job in jobs), lambda lost: not lost)
         events = {job["name"]: fleet.job(job, "/events")["items"] for job in ended}
         reasons = collections.Counter(event["reason"] for each in events.values() for event in each)
         in_vain = [name for name, each in events.items() if typo["id"] in str(each)]
+        restarts = watcher.restarts()
+        causes = {each: cause_of(each, seen, events[each.job]) for each, seen in restarts.items() if each.job in events}
+        causeless = {each.job: (each, restarts[each], events[each.job]) for each in causes if not causes[each]}
+        attempts = sum(job["attempt"] for job in ended)
+        ends = collections.Counter(end for job in ended for end in ends_of_attempts(job, events[job["name"]]))
         # A job that ends where it cannot be seen is taken for stopped once its lease has run out.
         unseen = {name for name in watcher.finished_twice() & watcher.leased if "was silent until" in str(events[name])}
         reruns = sum(len(watcher.completions[name]) - 1 for name in unseen)
@@ -402,7 +459,10 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
         # The API servers would be slowed by all deletions at once, and by frequent lists of what is left.
         leaked = eventually(lambda: time.sleep(JOBS / 100) or watcher.leaked(), lambda left: not left, 60 + JOBS / 2)
 
-        print(f"\nseed {SEED}: {len(jobs)} jobs, {sum(job['attempt'] for job in ended)} attempts")
+        print(f"seed {SEED}: {len(jobs)} jobs, {attempts} attempts, {attempts / len(jobs):.2f} a job")
+        print(f"attempts before a job's last ended by: {dict(ends.most_common())}")
+        print(f"restarts that the pods show, by cause: {dict(collections.Counter(causes.values()).most_common())}")
+        print(f"jobs restarted with no cause {len(causeless)}, retries spent {sum(job['restarts'] for job in ended)}")
         print(f"faults: {dict(faults.done)}\nevents: {dict(reasons)}")
         print(f"lost {len(lost)}, run twice {len(twice)}, partial {len(watcher.partial)}, leaked {len(leaked)}")
         print(f"run again after an end that could not be seen {reruns}, stopped in vain {len(in_vain)}")
@@ -411,6 +471,7 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
         print(f"logs: {dict(sum(logs.values(), collections.Counter()))}, blobs of code {with_code}")
         assert [name for name, verdicts in logs.items() if verdicts["wrong"]] == [] and with_code
         assert (twice, watcher.partial, in_vain) == (set(), set(), [])
+        assert causes and not causeless, "\n".join(map(str, causeless.values()))
         # Only a silence past the lease hides an end, and about one in twelve does.
         assert reruns <= silences + 1
         assert (quotas.breaches, claims_lost, claims.left_behind()) == ([], [], [])
@@ -423,12 +484,14 @@ def test_no_job_is_lost_run_twice_left_partial_or_leaked(fleet, east, west, nort
             link.running = False
 
 
-def test_the_watchers_can_fail(east, west):
-    def plant(lab, job, attempt, size):
-        labels = {"muster.dev/job-name": job, "muster.dev/job-uid": attempt, "chaos/claim": "yes"}
-        pod = pod_of(size, None)
-        lab.create("pods", job, metadata={**pod["metadata"], "labels": labels}, spec={**pod["spec"], "nodeName": "a"})
+def plant(lab, job, attempt, size, name=None, **spec):
+    labels = {"muster.dev/job-name": job, "muster.dev/job-uid": attempt, "chaos/claim": "yes"}
+    pod = pod_of(size, None)
+    spec = {**pod["spec"], "nodeName": "a", **spec}
+    lab.create("pods", name or job, metadata={**pod["metadata"], "labels": labels}, spec=spec)
 
+
+def test_the_watchers_can_fail(east, west):
     labs, books = [east, west], [{"name": "default", "gpus": {"used": 2, "cap": None}}]
     watcher, quotas, claims = Watcher(labs, 0.5), QuotaWatcher(labs, lambda: books), ClaimWatcher(labs)
     for lab in labs:
@@ -447,6 +510,40 @@ def test_the_watchers_can_fail(east, west):
         assert "west/pods/double" in watcher.leaked() and claims.lost() == ["data"]
     finally:
         watcher.watching = quotas.watching = claims.watching = False
+
+
+def test_a_gang_is_partial_only_once_the_scheduler_has_tried_its_pods(east):
+    east.add_node("a", 1)
+    with east.busy.silence_scheduler():
+        plant(east, "half", "x", 2, "waits", nodeName=None)
+        plant(east, "half", "x", 2)
+        watcher = Watcher([east], 0.3)
+        east.busy.callback(setattr, watcher, "watching", False)
+        eventually(lambda: watcher.partial_for)
+        steadily(lambda: not watcher.partial)
+    eventually(lambda: watcher.partial == {"half"})
+
+
+def test_a_restart_has_a_cause_only_if_it_was_both_seen_and_told(east):
+    def causes(reason, attempt=1):
+        events = [{"attempt": attempt, "reason": reason}]
+        return {each.job for each, troubles in watcher.restarts().items() if cause_of(each, troubles, events)}
+
+    east.add_node("a", 4)
+    watcher, names = Watcher([east], 60), ("deleted", "evicted", "untouched")
+    east.busy.callback(setattr, watcher, "watching", False)
+    for name in names:
+        plant(east, name, "x", 1)
+    east.await_pods(*names)
+    eventually(lambda: len(watcher.rounds) == 3)
+    east.delete("pods", "deleted")
+    east.evict("evicted")
+    east.await_pods("untouched")
+    for name in names[:2]:
+        plant(east, name, "x", 1)
+    eventually(lambda: {each.job for each in watcher.restarts()} == {"deleted", "evicted"})
+    assert (causes("PodDeleted"), causes("Preempted")) == ({"evicted"}, {"deleted", "evicted"})
+    assert causes("Running") == causes("GangTimeout") == causes("Preempted", attempt=2) == set()
 
 
 @pytest.mark.parametrize(
