@@ -81,8 +81,9 @@ class Busy(contextlib.ExitStack):
         self.select_nodes(LINUX)
         self.tolerate()
         self.default_requests({"memory": SMALL["memory"]})
-        # The proxy is left out, since it keeps a Job or a JobSet from ever ending. So are the sidecar's restarts,
-        # since they are counted against the job's own limit.
+        # The proxy is left out, since a pod with one holds its GPUs for 5 s after its own containers have ended,
+        # and most jobs of the chaos run take about one. So are the sidecar's restarts, since the simulator gives
+        # all runs of a container the same lines and times, which that run would take for lines that were doubled.
         self.inject_sidecar()
         self.webhook(delay=0.01)
         self.quota()
