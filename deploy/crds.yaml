@@ -60,7 +60,7 @@ spec:
                 retries: {type: integer, description: Retries that it has spent.}
                 restarts: {type: integer, description: What backoffLimit bounds.}
                 recoveries: {type: integer, description: Restarts that were not the job's fault.}
-                recoveriesForgiven: {type: integer, description: Its recoveries when an independent pod last succeeded.}
+                recoveriesForgiven: {type: integer, description: Those that maxRecoveries no longer counts.}
                 startFailures: {type: integer, description: Times that a container could not be started.}
                 wholeRestarts: {type: integer, description: Times that all its groups started over.}
                 podsBound: {type: boolean, description: A pod of it has had a node.}

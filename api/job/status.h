@@ -83,7 +83,7 @@ struct status {
     int retries;             /* This counts the user's retries, and is what backoffLimit bounds. */
     int restarts;            /* Users see this count of them. In a stored status it may be the higher. */
     int recoveries;          /* This counts restarts that were not the user's fault. */
-    int recoveries_forgiven; /* A job of independent pods had so many when one of those last succeeded. */
+    int recoveries_forgiven; /* The job had so many when it last showed that it gets on. */
     int whole_restarts;      /* This counts the times that all groups started over, whoever's fault it was. */
     /* This counts the recoveries in which a container could not be started, for a cause that may be the job's
      * own. */

@@ -112,12 +112,22 @@ void attempt_destroy(struct attempt *attempt)
     free(attempt);
 }
 
+/* A trial on nodes that exist mostly ends within seconds, which is sooner than a move. */
+#define TRIAL_PATIENCE (10 * SECOND)
+
 void attempt_seek_free_room(struct attempt *attempt, int64_t now)
 {
+    const struct status *status = &attempt->report.read;
+
     if (position_stage(intent_position(attempt->intent)) != STAGE_PROVISIONING ||
         intent_is_busy(attempt->intent) || !member_is_current(attempt->member) ||
         progress_event(&attempt->progress) != EVENT_SEEN_PROVISIONING)
         return;
+    int64_t patience_left = status->waiting_since + TRIAL_PATIENCE - now;
+    if (!tree_int(status->growth, "nodesNeeded", 0) && patience_left > 0) {
+        timer_within(attempt->dispatch->pass, patience_left);
+        return;
+    }
     const char *other = allocation_seek_free_room(attempt->allocation, now);
     if (other)
         attempt_change(attempt, &(struct change){EVENT_ROOM_ELSEWHERE, {.cluster = other}}, NULL);

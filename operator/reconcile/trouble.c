@@ -4,6 +4,7 @@
 
 /* NCCL waits this long for a peer, so one that falls over within it may have done so for the other's sake. */
 #define AFTERMATH (10 * MINUTE)
+#define LONG_CALM (60 * MINUTE)
 
 /* A pod may be shaken again before it has fallen, but not without end. */
 enum { MOST_EXCUSES = 3 };
@@ -135,6 +136,17 @@ static void note_bound_pods(struct pass *pass)
         }
 }
 
+/* A job of months meets more bad nodes than maxRecoveries, and is still healthy. One that hangs or crashes by
+ * itself is not, however seldom. */
+static void forgive_recoveries(struct status *status, const struct incidents *incidents, int64_t now)
+{
+    int64_t calm_since = tree_time(incidents_last(status->incidents), "recoveredAt");
+
+    if (incidents->count && remedies[incidents->items[0]->cause].culprit >= CULPRIT_NODE && calm_since &&
+        now >= calm_since + LONG_CALM)
+        status->recoveries_forgiven = status->recoveries;
+}
+
 void trouble_meet(struct pass *pass)
 {
     struct status *status = pass->status;
@@ -145,6 +157,7 @@ void trouble_meet(struct pass *pass)
     int round = status->round;
     bool decided = true, turned_away = false;
 
+    forgive_recoveries(status, &incidents, pass->now);
     note_bound_pods(pass);
     ARRAY_EACH(incident, incidents.items, incidents.count)
         meet_nodes(pass, *incident);

@@ -310,6 +310,23 @@ static void a_sweep_that_gets_on_outlasts_the_bound_on_recoveries(void **state)
     }
 }
 
+static void a_long_job_outlasts_the_bound_on_recoveries(void **state)
+{
+    for (int64_t calm = 30 * MINUTE; calm < 120 * MINUTE; calm += 60 * MINUTE) {
+        struct world world;
+
+        start(&world, 1, 0);
+        world.settings.max_recoveries = 2;
+        for (int losses = 0; losses < 5 && !phase_is_final(world.status.phase); losses++) {
+            world_settle(&world, calm);
+            world_remove_pod(&world, 0);
+            world_settle(&world, MINUTE);
+        }
+        assert_string_equal(world.status.reason, calm > 60 * MINUTE ? "Running" : "RecoveryLimitExceeded");
+        world_clear(&world);
+    }
+}
+
 static void a_gang_whose_old_pod_has_a_finalizer_gives_up_its_room_and_names_the_pod(void **state)
 {
     struct world world;
@@ -450,6 +467,7 @@ int main(void)
         cmocka_unit_test(each_kind_succeeds_by_its_own_rule),
         cmocka_unit_test(peers_that_restart_together_cost_one_retry_and_after_a_resize_none),
         cmocka_unit_test(a_sweep_that_gets_on_outlasts_the_bound_on_recoveries),
+        cmocka_unit_test(a_long_job_outlasts_the_bound_on_recoveries),
         cmocka_unit_test(a_gang_whose_old_pod_has_a_finalizer_gives_up_its_room_and_names_the_pod),
         cmocka_unit_test(volcanos_max_retry_is_the_number_of_runs),
         cmocka_unit_test(a_job_that_restarts_on_eviction_starts_over_in_its_next_attempt),

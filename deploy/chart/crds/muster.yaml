@@ -468,7 +468,7 @@ spec:
                 description: Restarts that were not the job's fault.
               recoveriesForgiven:
                 type: integer
-                description: Its recoveries when an independent pod last succeeded.
+                description: Those that maxRecoveries no longer counts.
               startFailures:
                 type: integer
                 description: Times that a container could not be started.
