@@ -128,6 +128,7 @@ static void run_reconciler(struct record *record, struct pools *pools, const jso
 
         pods[i] = record->observed.pods[i]->observed;
         pods[i]->node = node && node->objects ? &node->group : NULL;
+        pods[i]->node_name = node ? node->name : NULL;
         pods[i]->node_lost_at = node && pods[i]->bound ? node->lost_at : 0;
         health_tell_pod(node, pods[i], now);
     }

@@ -23,6 +23,9 @@ static void set_trouble(struct observed_pod *pod, const char *reason, char *mess
     text_replace(&pod->reason, reason);
     free(pod->message);
     pod->message = message;
+    /* Other words follow it in the job's message. */
+    for (size_t end = message ? strlen(message) : 0; end && strchr(". ", message[end - 1]);)
+        message[--end] = '\0';
 }
 
 /* A kubelet fails a pod itself when it shuts down, runs short or will not take it; and also when the pod
@@ -148,6 +151,8 @@ static void read_own(struct observed_pod *pod, const json_t *container, const ch
     text_replace(&pod->crash_reason, reason_of_end(ended, NULL));
     pod->exit_code = (int)tree_int(ended, "exitCode", 0);
     pod->self_inflicted = pod->crash_reason != NULL;
+    pod->container_lost =
+        tree_is(ended, "reason", "ContainerStatusUnknown") || tree_is(ended, "reason", "Unknown");
     pod->between_runs = pod->phase < POD_SUCCEEDED && !tree_get(container, "state.running") &&
                         !tree_is(container, "state.terminated.reason", "ContainerStatusUnknown");
 }
@@ -253,6 +258,7 @@ void pod_status_read(struct observed_pod *pod, const json_t *object, int64_t stu
     pod->nominated = !pod->bound && *text_or(tree_text(object, "status.nominatedNodeName"), "");
     /* Kubernetes rounds both times down to a second. */
     pod->bound_at = max64(pod->created_at, tree_time(scheduled, "lastTransitionTime")) + SECOND;
+    pod->container_lost = false;
     pod->initializing = pod->between_runs = pod->self_inflicted = pod->injected_failed = false;
     pod->blocked = NOT_BLOCKED;
     pod->ready = pod->phase == POD_RUNNING && (!ready || tree_is(ready, "status", "True"));
@@ -274,6 +280,7 @@ void pod_status_read(struct observed_pod *pod, const json_t *object, int64_t stu
     pod->fenced = pod->fenced_at && has_fenced_itself(object);
     pod->evicted = targeted || stopped;
     pod->self_inflicted |= *status_reason(object) != '\0';
+    pod->container_lost &= !pod->self_inflicted;
     pod->disrupted = pod->deleted_by || stopped || pod->fenced || (targeted && pod->phase >= POD_SUCCEEDED);
     json_decref(pod->evidence);
     pod->evidence = pod->disrupted || pod->phase == POD_FAILED ? read_evidence(object) : NULL;

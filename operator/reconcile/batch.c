@@ -133,7 +133,7 @@ static void count_failure(struct pass *pass, struct incident *incident, bool fai
         pass->tallies[incident->role].failed++;
         respond_fail_index(pass, incident);
         respond_note(pass, incident, RESPOND_FAIL_POD, SPEND_NOTHING);
-    } else if (!by_index || incident->pod->disrupted || incident->pod->gone ||
+    } else if (!by_index || !incident->pod || incident->pod->disrupted || incident->pod->gone ||
                pass_is_due(pass, incident->pod->ended_at + backoff(pass, tries + 1))) {
         ++*retries;
         if (by_index)

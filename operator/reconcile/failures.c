@@ -30,6 +30,8 @@ static int compare_failures(const void *left, const void *right)
 {
     const struct incident *a = *(struct incident *const *)left, *b = *(struct incident *const *)right;
 
+    if (a->pod->container_lost != b->pod->container_lost)
+        return b->pod->container_lost - a->pod->container_lost;
     if (a->pod->phase != b->pod->phase && (pod_has_ended(a->pod) || pod_has_ended(b->pod)))
         return pod_has_ended(b->pod) - pod_has_ended(a->pod);
     if (a->restarts != b->restarts)
@@ -102,22 +104,30 @@ static bool explain(struct hearing *hearing, struct incident *incident)
 {
     const struct pass *pass = hearing->pass;
     const struct observed_pod *pod = incident->pod;
+    json_t *earlier = incidents_find(pass->status->incidents, pass->status->aftermath_of);
+    /* Peers run out of memory together, but not because one of them is lost. */
+    bool may_follow = hearing->leader && (!pod->self_inflicted || hearing->leader->cause == TROUBLE_FAILED);
     int failures = pod_has_ended(pod) ? 1 : incident->restarts,
-        excuses = hearing_count_excuses(pass, incident->role, incident->index),
-        allowed = max_int(excuses, hearing->leader ? hearing->allowance : 0);
+        excuses = !pod->self_inflicted || tree_is(earlier, "culprit", "Job")
+                      ? hearing_count_excuses(pass, incident->role, incident->index)
+                      : 0,
+        allowed = max_int(excuses, may_follow ? hearing->allowance : 0);
 
-    if (failures && hearing->leader && failures <= allowed) {
+    if (failures && may_follow && failures <= allowed) {
         incident->leader = hearing->leader;
     } else if (failures && failures <= allowed) {
-        incident_join_earlier(incident, incidents_find(pass->status->incidents, pass->status->aftermath_of));
-        if (!incident->entry)
-            recast_as_expected(hearing, incident);
+        incident_join_earlier(incident, earlier);
+        if (earlier)
+            incident->reason = "PeerLost";
         else
-            incident->reason = tree_text(incident->entry, "reason");
+            recast_as_expected(hearing, incident);
         /* A limit for each pod begins anew with the pod, and so would not bound this. */
         if (pod_has_ended(pod) && tree_is(incident->entry, "culprit", "Job") &&
             pass->job->container_restart_limit >= 0)
             incident->budget = SPEND_RECOVERY;
+    } else if (failures && pod->container_lost) {
+        recast(hearing, incident, TROUBLE_CONTAINER_LOST, "");
+        hearing->leader = hearing->has_peers && !hearing->leader ? incident : hearing->leader;
     } else if (pod->injected_failed) {
         recast(hearing, incident, TROUBLE_INJECTED_FAILED, "");
         return true;

@@ -31,13 +31,13 @@ struct remedy {
     enum culprit culprit;
     enum budget budget;
     enum response response;
+    bool first_at_once;  /* The waits begin only with the second time. */
+    bool under_policy;   /* A batch role's podFailurePolicy has a say. */
+    bool avoids_node;    /* The job keeps away from the pod's node, where it can. */
+    bool keeps_progress; /* A restart of the job does not run finished indexes again. */
     /* The wait before the next try doubles from the first of these to the second, while the trouble recurs.
      */
     int64_t first_wait, longest_wait;
-    bool first_at_once;    /* The waits begin only with the second time. */
-    bool under_policy;     /* A batch role's podFailurePolicy has a say. */
-    bool avoids_node;      /* The job keeps away from the pod's node, where it can. */
-    bool keeps_progress;   /* A restart of the job does not run finished indexes again. */
     const char *node_sign; /* The node's record gets a fault of this reason, unless it is NULL. */
     const char *advice;
 };

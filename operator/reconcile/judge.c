@@ -33,11 +33,6 @@ static void spare_the_rest(const struct pass *pass, struct incident *incident)
     incident->budget = SPEND_NOTHING;
 }
 
-static const char *node_of(const struct observed_pod *pod)
-{
-    return pod && pod->node ? pod->node->class->name : NULL;
-}
-
 /* Takes over `message`. */
 static void add_loss(struct hearing *hearing, enum trouble cause, int role, int index, char *message)
 {
@@ -51,8 +46,8 @@ static void add_loss(struct hearing *hearing, enum trouble cause, int role, int 
     if (pod && pod->rejected)
         spare_the_rest(pass, incident);
     /* A drain takes a node's pods one by one. */
-    if (!incident->leader && hearing_count_excuses(pass, role, index) && node_of(pod) &&
-        tree_is(earlier, "reason", remedies[cause].reason) && tree_is(earlier, "node", node_of(pod)) &&
+    if (!incident->leader && hearing_count_excuses(pass, role, index) && pod && pod->node_name &&
+        tree_is(earlier, "reason", remedies[cause].reason) && tree_is(earlier, "node", pod->node_name) &&
         cause != TROUBLE_DELETED)
         incident_join_earlier(incident, earlier);
     if (hearing->has_peers && !hearing->leader)
@@ -81,7 +76,8 @@ static bool hear_loss(struct hearing *hearing, int role, int index)
     if (!pod)
         return true;
     if (!pod_has_ended(pod) && pod->bound && pod->node_lost_at && pass_is_due(pass, pod->node_lost_at))
-        add_loss(hearing, TROUBLE_NODE_LOST, role, index, xasprintf("pod %s lost its node", pod->name));
+        add_loss(hearing, TROUBLE_NODE_LOST, role, index,
+                 xasprintf("pod %s lost its node %s", pod->name, text_or(pod->node_name, "")));
     else if (pod->disrupted)
         add_loss(hearing, cause_of_disruption(pod), role, index,
                  xasprintf("pod %s %s", pod->name,
@@ -89,7 +85,7 @@ static bool hear_loss(struct hearing *hearing, int role, int index)
                                                                  : "was deleted"));
     else if (pod->node_notice && pod->phase != POD_SUCCEEDED)
         add_loss(hearing, TROUBLE_NODE_ENDING, role, index,
-                 xasprintf("the node %s of pod %s announces its end with %s", text_or(node_of(pod), ""),
+                 xasprintf("the node %s of pod %s announces its end with %s", text_or(pod->node_name, ""),
                            pod->name, pod->node_notice));
     return hearing->found.count > before;
 }
@@ -151,7 +147,7 @@ static void hear_start(struct hearing *hearing, int role, const struct observed_
         incident = incidents_append(&hearing->found, is_last ? TROUBLE_CANNOT_START : TROUBLE_SLOW_START,
                                     role, pod->index, pod,
                                     xasprintf("pod %s did not start%s on node %s%s%s", pod->name, within,
-                                              text_or(node_of(pod), "(gone)"), pod->message ? ": it " : "",
+                                              text_or(pod->node_name, "(gone)"), pod->message ? ": it " : "",
                                               text_or(pod->message, "")));
         spare_the_rest(pass, incident);
     } else {
@@ -171,7 +167,7 @@ static void hear_pod(struct hearing *hearing, int role, const struct observed_po
     if (pod->node_fault && pod->phase != POD_SUCCEEDED &&
         (fresh || (hearing->has_peers && hearing->has_fresh_failure))) {
         add_loss(hearing, TROUBLE_NODE_FAULT, role, pod->index,
-                 xasprintf("the node %s of pod %s has the fault %s", text_or(node_of(pod), ""), pod->name,
+                 xasprintf("the node %s of pod %s has the fault %s", text_or(pod->node_name, ""), pod->name,
                            pod->node_fault));
     } else if (pod->phase == POD_FAILED) {
         incidents_append(&hearing->failures, TROUBLE_FAILED, role, pod->index, pod,
@@ -259,7 +255,7 @@ static void hear_leaver(struct hearing *hearing, const struct observed_pod *pod)
                                xasprintf("pod %s is kept in Terminating by a finalizer", pod->name))
             : incidents_append(&hearing->found, TROUBLE_STUCK, role, -1, pod,
                                xasprintf("pod %s hung in Terminating on node %s, and was deleted by force",
-                                         pod->name, text_or(node_of(pod), "(gone)")));
+                                         pod->name, text_or(pod->node_name, "(gone)")));
     json_t *last = incidents_last(status->incidents);
 
     hearing_join_first(hearing, incident);

@@ -51,6 +51,7 @@ struct observed_pod {
     bool has_finalizers;
     bool between_runs;    /* One of the job's own containers has failed, and the kubelet will restart it. */
     bool self_inflicted;  /* No peer can have caused the failure, as when memory runs out. */
+    bool container_lost;  /* The runtime has lost the container, as at a reboot, and made up its exit code. */
     bool injected_failed; /* The pod has failed by a container that is not the job's. */
     bool gone;            /* The pod has been deleted, and is shown only so that its end is not missed. */
     /* The next fields have what the autoscaler has said of a placeholder. */
@@ -71,6 +72,7 @@ struct observed_pod {
     char *container;            /* The trouble is this container's, unless this is NULL. */
     char *crash_reason, *crash; /* These tell why one of the job's own containers last ended, or are NULL. */
     struct node_group *node;    /* The pod is on this node, or is to be. This may be NULL. */
+    const char *node_name;      /* This names that node, even if its Node is gone. */
     int64_t node_lost_at;       /* The node counts as lost then. This is 0 while it is well. */
     const char *node_notice;    /* The node announces its end by this, unless it is NULL. */
     /* The node has shown this fault of late, and since the pod was made. This may be NULL. */

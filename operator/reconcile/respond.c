@@ -33,7 +33,7 @@ static void open_entry(struct pass *pass, struct incident *incident)
 {
     const struct remedy *remedy = &remedies[incident->cause];
     const struct observed_pod *pod = incident->pod;
-    const char *node = text_or(incident->node, pod && pod->node ? pod->node->class->name : NULL);
+    const char *node = text_or(incident->node, pod ? pod->node_name : NULL);
 
     incident->entry =
         json_pack("{s:o,s:i,s:o,s:s,s:s*,s:o,s:s,s:s,s:s*,s:i}", "time", tree_moment(pass->now), "attempt",
@@ -178,6 +178,26 @@ void respond_fail_index(struct pass *pass, const struct incident *incident)
     text_replace(&pass->status->failure, incident->message);
 }
 
+/* A response to a whole group or gang names every pod that it stops. */
+static void name_stopped_pods(const struct pass *pass, const struct incident *incident)
+{
+    int64_t named = tree_int(incident->entry, "podCount", 0), count = 0;
+
+    for (int role = 0; role < pass->job->role_count; role++)
+        for (int index = 0; index < pass->sizes[role]; index++) {
+            const struct observed_pod *pod = pass->slots[role][index].pod;
+
+            if (!pod || (incident->response == RESPOND_RESTART_ROLE && role != incident->role))
+                continue;
+            incidents_name_pod(incident->entry, pod->name);
+            count++;
+        }
+    /* Past the names that an entry keeps, a pod may have been counted before. */
+    tree_set(incident->entry, "podCount",
+             json_integer(
+                 max64(max64(named, count), (int64_t)json_array_size(tree_get(incident->entry, "pods")))));
+}
+
 static void restart_role(struct pass *pass, int role)
 {
     room_remember_nodes(pass);
@@ -241,6 +261,8 @@ void respond(struct pass *pass, struct incident *incident)
     if ((tries_again || response == RESPOND_RESTART_CONTAINER) && !pay(pass, incident))
         return;
     respond_note(pass, incident, response, SPEND_NOTHING);
+    if (tries_again && response >= RESPOND_RESTART_ROLE)
+        name_stopped_pods(pass, incident);
     if (tries_again) {
         json_object_del(incident->entry, "recoveredAt");
         delay(pass, incident);

@@ -49,7 +49,7 @@ static void expect_of_nodes(struct pass *pass)
         if (pod->node_lost_at <= pass->now || pod->phase != POD_RUNNING || !pass_has_peers(pass) ||
             pass->status->aftermath_until >= pod->node_lost_at + AFTERMATH || !pass_is_current(pass, pod))
             continue;
-        trouble_expect(pass, pod->node ? pod->node->class->name : NULL);
+        trouble_expect(pass, pod->node_name);
         pass->status->aftermath_until = pod->node_lost_at + AFTERMATH;
     }
 }

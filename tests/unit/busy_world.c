@@ -88,8 +88,7 @@ static void shake_peers(struct busy_world *busy, const struct world_pod *lost)
     ARRAY_EACH(pod, busy->world.pods, busy->peers_fall && is_at_work(lost) ? busy->world.pod_count : 0)
         if (pod != lost && is_at_work(pod) && !tree_get(pod->object, "fallsAt") && draw(&busy->world.seed, 3))
             tree_set(pod->object, "fallsAt",
-                     json_integer(busy->world.now +
-                                  draw(&busy->world.seed, 2) * draw(&busy->world.seed, 90) * SECOND));
+                     json_integer(busy->world.now + max_int(draw(&busy->world.seed, 180) - 90, 0) * SECOND));
 }
 
 static void begin_deletion(struct busy_world *busy, struct world_pod *pod)

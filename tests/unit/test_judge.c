@@ -84,15 +84,15 @@ static void check(const struct history *history, bool holds, const char *breach)
     fail_msg("SEED=%d: %s", history->seed, breach);
 }
 
-/* Returns the last incident that names the pod, or restarted all of its group or gang. */
-static const json_t *find_incident(const struct world *world, const char *pod)
+/* Returns the last incident that names the pod, or with `or_gang` had all pods made again. */
+static const json_t *find_incident(const struct world *world, const char *pod, bool or_gang)
 {
     static const char *const wide[] = {"RestartRole", "RestartJob", "Requeue"};
     const json_t *found = NULL;
 
     TREE_EACH(entry, world->status.incidents)
         if ((tree_has_text(tree_get(entry, "pods"), pod) && !tree_is(entry, "action", "ForceDelete")) ||
-            text_index(tree_text(entry, "action"), wide, ARRAY_LEN(wide)) >= 0)
+            (or_gang && text_index(tree_text(entry, "action"), wide, ARRAY_LEN(wide)) >= 0))
             found = entry;
     return found;
 }
@@ -104,7 +104,7 @@ static void check_deletion(struct history *history, const struct child_action *a
     ARRAY_EACH(pod, world->pods, world->pod_count) {
         if (!text_equal(pod->observed.uid, action->uid))
             continue;
-        const json_t *incident = find_incident(world, action->name);
+        const json_t *incident = find_incident(world, action->name, false);
 
         if (pod->observed.phase != POD_RUNNING || pod->observed.deleted_by ||
             phase_is_final(world->status.phase))
@@ -120,7 +120,7 @@ static void check_creation(struct history *history, const char *pod)
 {
     const struct world *world = &history->busy.world;
     json_t *last = json_object_get(history->tries, pod);
-    int64_t trouble_at = tree_time(find_incident(world, pod), "time");
+    int64_t trouble_at = tree_time(find_incident(world, pod, true), "time");
     bool is_retry = last && trouble_at >= tree_int(last, "at", 0);
 
     if (is_retry && tree_true(last, "wasRetry") && world->now < tree_int(last, "at", 0) + MINUTE) {
@@ -147,9 +147,11 @@ static bool admits(struct world *world, const struct child_action *action)
 static unsigned draw_troubles(uint64_t *seed, int sort)
 {
     static const int bounds[] = {BUSY_WEBHOOK_DOWN, BUSY_REJECTION, BUSY_TROUBLES, BUSY_TROUBLES};
+    unsigned troubles = 0;
 
-    return (unsigned)(draw(seed, 1 << BUSY_TROUBLES) | draw(seed, 1 << BUSY_TROUBLES)) &
-           ((1U << bounds[sort]) - 1);
+    for (int trouble = 0; trouble < bounds[sort]; trouble++)
+        troubles |= draw(seed, 4) ? 1U << trouble : 0;
+    return troubles;
 }
 
 static int first_seed(void)
@@ -239,7 +241,7 @@ static void a_broken_job_fails_whatever_the_cluster_does(void **state)
         struct world *world = &busy->world;
 
         start(history, seed);
-        busy->crashes_after = (1 + draw(&world->seed, 2) * draw(&world->seed, 50)) * SECOND;
+        busy->crashes_after = max_int(draw(&world->seed, 100) - 50, 1) * SECOND;
         busy->crash_code = (int[]){1, 255}[draw(&world->seed, 2)];
         for (int second = 0; second < MOST_SECONDS && !phase_is_final(world->status.phase); second++) {
             if (second < BUSY_SECONDS / 3 && !draw(&world->seed, 5))

@@ -61,6 +61,10 @@ static void only_the_jobs_own_containers_count(void **state)
     assert_int_equal(half.phase, POD_RUNNING);
     assert_true(done.phase == POD_SUCCEEDED && done.holds_room);
     assert_true(injected.injected_failed);
+
+    pod_auto lost = read_pod("Never", "phase: Failed, containerStatuses: [{name: main, state: " ENDED(
+                                          137, "reason: ContainerStatusUnknown") "}]");
+    assert_true(lost.container_lost && !done.container_lost);
 }
 
 static void a_pod_that_never_ran_was_rejected_whatever_the_reason(void **state)

@@ -289,6 +289,25 @@ static void peers_that_restart_together_cost_one_retry_and_after_a_resize_none(v
     world_clear(&world);
 }
 
+static void a_lost_container_is_the_nodes_doing_and_running_out_of_memory_never_a_peers(void **state)
+{
+    struct world world;
+
+    start(&world, 1, 1);
+    world_settle(&world, MINUTE);
+    world_end_pod(&world, 0, 137);
+    world.pods[0].observed.container_lost = true;
+    world_settle(&world, MINUTE);
+    assert_true(world.status.restarts == 0 && world.status.recoveries == 1);
+    assert_true(tree_is(json_array_get(world.status.incidents, 0), "reason", "ContainerLost"));
+    struct observed_pod *peer = &world.pods[pod_named(&world, "j-worker-1")].observed;
+    peer->restarts++;
+    peer->self_inflicted = world.changed = true;
+    world_settle(&world, MINUTE);
+    assert_true(world.status.restarts == 1 && world.status.recoveries == 1);
+    world_clear(&world);
+}
+
 static void a_sweep_that_gets_on_outlasts_the_bound_on_recoveries(void **state)
 {
     for (int gets_on = 0; gets_on < 2; gets_on++) {
@@ -466,6 +485,7 @@ int main(void)
         cmocka_unit_test(the_invariants_hold_whatever_happens),
         cmocka_unit_test(each_kind_succeeds_by_its_own_rule),
         cmocka_unit_test(peers_that_restart_together_cost_one_retry_and_after_a_resize_none),
+        cmocka_unit_test(a_lost_container_is_the_nodes_doing_and_running_out_of_memory_never_a_peers),
         cmocka_unit_test(a_sweep_that_gets_on_outlasts_the_bound_on_recoveries),
         cmocka_unit_test(a_long_job_outlasts_the_bound_on_recoveries),
         cmocka_unit_test(a_gang_whose_old_pod_has_a_finalizer_gives_up_its_room_and_names_the_pod),

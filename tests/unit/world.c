@@ -109,6 +109,7 @@ static void create(struct world *world, const struct child_action *action)
                             .created_at = world->now,
                             .bound_at = world->now,
                             .requests = &world->one_gpu,
+                            .node_name = world->classes[node].name,
                             .node = &world->groups[node]},
                            node,
                            json_incref(action->object)};
