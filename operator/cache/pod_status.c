@@ -122,7 +122,8 @@ static bool read_trouble(struct observed_pod *pod, const json_t *container, cons
         ended = tree_get(container, "lastState.terminated");
     if (tree_int(ended, "exitCode", 0) || tree_is(ended, "reason", "OOMKilled")) {
         set_trouble(pod, reason_of_end(ended, text_or(waiting, "PodFailed")), describe_end(ended, name));
-        pod->blocked = NOT_BLOCKED;
+        /* A sidecar's restarts spend nothing, but one that never comes up keeps the pod from starting. */
+        pod->blocked = pod->phase == POD_PENDING ? BLOCKED_PERHAPS_BY_NODE : NOT_BLOCKED;
     } else if (waiting && text_index(waiting, routine, ARRAY_LEN(routine)) < 0) {
         read_block(pod, waiting, tree_text(container, "state.waiting.message"), name);
     } else {

@@ -20,9 +20,13 @@ static int count_fresh_failures(const struct pass *pass, int role, const struct 
 /* The job runs without a spare pod, so one that has not started only waits for room. */
 static bool is_spare(const struct pass *pass, int role)
 {
-    const struct tally *tally = &pass->tallies[role];
+    const struct tally *own = &pass->tallies[role];
+    bool runs = false;
 
-    return tally->running && tally->running >= pass_count_needed(pass, role) + tally->resting;
+    ARRAY_EACH(tally, pass->tallies, pass->job->role_count)
+        runs |= tally->running > 0;
+    return runs && own->running + own->succeeded + own->failed >=
+                       role_gang_size(&pass->job->roles[role], pass->sizes[role]);
 }
 
 static void spare_the_rest(const struct pass *pass, struct incident *incident)

@@ -65,6 +65,11 @@ static void only_the_jobs_own_containers_count(void **state)
     pod_auto lost = read_pod("Never", "phase: Failed, containerStatuses: [{name: main, state: " ENDED(
                                           137, "reason: ContainerStatusUnknown") "}]");
     assert_true(lost.container_lost && !done.container_lost);
+
+    pod_auto kept =
+        read_pod("Never", "phase: Pending, initContainerStatuses: [{name: driver, restartCount: 9, state: "
+                          "{waiting: {reason: CrashLoopBackOff}}, lastState: " ENDED(1, "") "}]");
+    assert_true(kept.blocked && !kept.restarts);
 }
 
 static void a_pod_that_never_ran_was_rejected_whatever_the_reason(void **state)

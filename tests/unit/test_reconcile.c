@@ -308,6 +308,24 @@ static void a_lost_container_is_the_nodes_doing_and_running_out_of_memory_never_
     world_clear(&world);
 }
 
+static void a_role_that_the_gang_does_without_stops_no_other_by_not_starting(void **state)
+{
+    struct world world;
+
+    world_start(&world, 1,
+                valid_job("batch.volcano.sh/v1alpha1", "Job",
+                          "minAvailable: 1, tasks: [" TASK("a", 1, "minAvailable: 1") ", " TASK(
+                              "b", 1, "minAvailable: 0") "]"));
+    world_settle(&world, MINUTE);
+    world.pods[pod_named(&world, "j-b-0")].observed.phase = POD_PENDING;
+    world.now += 31 * MINUTE;
+    world.changed = true;
+    world_reconcile(&world);
+    assert_true(tree_is(json_array_get(world.status.incidents, 0), "action", "RestartPod"));
+    assert_true(world.status.round == 0 && world.status.recoveries == 0);
+    world_clear(&world);
+}
+
 static void a_sweep_that_gets_on_outlasts_the_bound_on_recoveries(void **state)
 {
     for (int gets_on = 0; gets_on < 2; gets_on++) {
@@ -486,6 +504,7 @@ int main(void)
         cmocka_unit_test(each_kind_succeeds_by_its_own_rule),
         cmocka_unit_test(peers_that_restart_together_cost_one_retry_and_after_a_resize_none),
         cmocka_unit_test(a_lost_container_is_the_nodes_doing_and_running_out_of_memory_never_a_peers),
+        cmocka_unit_test(a_role_that_the_gang_does_without_stops_no_other_by_not_starting),
         cmocka_unit_test(a_sweep_that_gets_on_outlasts_the_bound_on_recoveries),
         cmocka_unit_test(a_long_job_outlasts_the_bound_on_recoveries),
         cmocka_unit_test(a_gang_whose_old_pod_has_a_finalizer_gives_up_its_room_and_names_the_pod),
