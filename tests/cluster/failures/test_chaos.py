@@ -515,7 +515,7 @@ def test_the_watchers_can_fail(east, west):
 def test_a_gang_is_partial_only_once_the_scheduler_has_tried_its_pods(east):
     east.add_node("a", 1)
     with east.busy.silence_scheduler():
-        plant(east, "half", "x", 2, "waits", nodeName=None)
+        plant(east, "half", "x", 2, "waits", nodeName=None, nodeSelector={"on": "no-node"})
         plant(east, "half", "x", 2)
         watcher = Watcher([east], 0.3)
         east.busy.callback(setattr, watcher, "watching", False)

@@ -262,6 +262,10 @@ def test_what_it_stored_renders_the_same_objects(release):
         """Keys are made anew each time."""
         return [each["metadata"] if each["kind"] == "Secret" else each for each in objects[1:]]
 
+    def take_own_containers(child):
+        names = child.get("metadata", {}).get("annotations", {}).pop("muster.dev/main-container", None)
+        return names.split(",") if names else []
+
     own = [
         volcano("v", [{"name": "a", "replicas": 2}], maxRetry=3),
         mpi("m", "v2beta1", template(), template(), runLauncherAsWorker=True),
@@ -279,6 +283,9 @@ def test_what_it_stored_renders_the_same_objects(release):
     for text in stored:
         then, now = (children(render(program, text)) for program in (release / "build/muster", MUSTER))
         assert len(then) == len(now) > 0
+        # A release named only the main container, and only in some kinds. Every pod now lists all of the job's own.
+        for before, after in zip(then, now):
+            assert set(take_own_containers(before)) <= set(take_own_containers(after))
         # The first release lacked some labels and fields, and numbered MPI workers wrongly beside a working launcher.
         if release.name == releases.COMMITS[0]:
             assert all(path.endswith("training.kubeflow.org/replica-index") for path in losses(then, now))
