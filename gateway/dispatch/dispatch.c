@@ -92,8 +92,11 @@ static void on_gone(void *context, struct member *member, const struct remote_jo
     tell_pod_followers(dispatch, member, remote, NULL);
     if (attempt && last)
         attempt_observe(attempt, last);
-    if (attempt)
+    if (attempt) {
+        attempt->progress.swept_away = clock_steady() < attempt->progress.namesake_until &&
+                                       intent_position(attempt->intent).goal == GOAL_RUN;
         attempt_touch(attempt);
+    }
     if (waiting && intent_attempt(waiting))
         attempt_touch(intent_attempt(waiting));
 }

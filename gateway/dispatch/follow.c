@@ -243,6 +243,7 @@ static void carry_out(struct attempt *attempt, const struct action *action, cons
         call_off_move(attempt);
         break;
     case ACTION_AWAIT_NAME:
+        attempt->progress.namesake_until = clock_steady() + CREATE_DOUBT;
         member_await_name(attempt->member, remote, intent_id(attempt->intent));
         break;
     case ACTION_REFUSE_NAME:

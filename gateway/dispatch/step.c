@@ -111,8 +111,13 @@ static struct action step_once_gone(const struct progress *progress, const struc
 {
     if (observed->watch_version < progress->version)
         return (struct action){ACTION_WAIT, now + SECOND};
+    /* The operator makes no pod before it has written a status. */
+    if (progress->swept_away && progress->has_status &&
+        (now < progress->namesake_until + CREATE_DOUBT || observed->holds_room))
+        return (struct action){ACTION_WAIT, now + SECOND};
     if (observed->position.goal == GOAL_RUN)
-        return (struct action){progress->may_be_stale ? ACTION_END : ACTION_FAIL_DELETED};
+        return (struct action){progress->may_be_stale || progress->swept_away ? ACTION_END
+                                                                              : ACTION_FAIL_DELETED};
     /* The object may have come of a second create, and the first may yet bring it back. */
     return (struct action){now < progress->in_doubt_until ? ACTION_WAIT : ACTION_END};
 }

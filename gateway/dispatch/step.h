@@ -56,7 +56,12 @@ struct progress {
     bool guarded;
     bool cleans;       /* The MusterJob's cleanPodPolicy stops what runs on. */
     bool may_be_stale; /* The attempt is from a backup, so its MusterJob may have gone in good order since. */
-    int64_t version;   /* The MusterJob had this version when it was last written or seen. */
+    /* An API server deletes an object whose last finalizer goes by its name alone. If the garbage collector
+     * and the gateway both took those of a namesake off, the later of the two can delete this attempt's
+     * MusterJob. That may happen until this time, and `swept_away` says that the MusterJob went before it. */
+    int64_t namesake_until;
+    bool swept_away;
+    int64_t version; /* The MusterJob had this version when it was last written or seen. */
     bool has_status;
     bool status_stored;
     enum phase phase;

@@ -433,10 +433,31 @@ static void each_rule_is_needed(void **state)
     }
 }
 
+static void a_job_that_goes_with_its_namesake_runs_again_once_it_has_no_pod(void **state)
+{
+    struct progress progress = {
+        .created = true, .creation_stored = true, .status_stored = true, .namesake_until = MINUTE};
+    struct observed observed = {.position = {.state = STATE_STARTING, .goal = GOAL_RUN, .placed = true},
+                                .cluster_current = true,
+                                .remote = REMOTE_ABSENT,
+                                .allocation_stored = true};
+
+    assert_int_equal(dispatch_step(&progress, &observed, MINUTE).verb, ACTION_FAIL_DELETED);
+    progress.swept_away = true;
+    assert_int_equal(dispatch_step(&progress, &observed, MINUTE).verb, ACTION_END);
+    progress.has_status = true;
+    assert_int_equal(dispatch_step(&progress, &observed, MINUTE).verb, ACTION_WAIT);
+    assert_int_equal(dispatch_step(&progress, &observed, 2 * MINUTE).verb, ACTION_END);
+    observed.holds_room = true;
+    assert_int_equal(dispatch_step(&progress, &observed, 2 * MINUTE).verb, ACTION_WAIT);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_job_runs_once_at_a_time_and_its_end_is_never_lost),
-                                       cmocka_unit_test(each_rule_is_needed)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_job_runs_once_at_a_time_and_its_end_is_never_lost),
+        cmocka_unit_test(each_rule_is_needed),
+        cmocka_unit_test(a_job_that_goes_with_its_namesake_runs_again_once_it_has_no_pod)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
