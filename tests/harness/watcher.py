@@ -214,7 +214,10 @@ class Sampler(threading.Thread):
 
 
 class QuotaWatcher(Sampler):
-    """The GPUs that a queue's pods hold are never above its charge or its cap. A pod names it in chaos/queue."""
+    """The GPUs that a queue's pods hold are never above its charge or its cap.
+
+    A pod names its queue in the label chaos/queue, since a placeholder has its pod's labels but not its annotations.
+    """
 
     def __init__(self, labs, read_queues):
         super().__init__(labs)
@@ -232,7 +235,7 @@ class QuotaWatcher(Sampler):
         held = collections.Counter()
         for pod in (after[uid] for uid in before.keys() & after.keys()):
             gpus = sum(int(each["resources"].get("limits", {}).get(GPU, 0)) for each in pod["spec"]["containers"])
-            held[pod["metadata"]["annotations"].get("chaos/queue", "default")] += gpus
+            held[pod["metadata"]["labels"].get("chaos/queue", "default")] += gpus
         for queue in queues:
             charged, cap = queue["gpus"]["used"], queue["gpus"]["cap"]
             if held[queue["name"]] > (charged if cap is None else min(charged, cap)):

@@ -246,8 +246,10 @@ def start(fleet, faults):
 
 
 def pod_of(size, run_for, queue="default", container="pytorch", **notes):
-    notes = {"chaos/size": str(size), "chaos/queue": queue, **({"lab/run-for": run_for} if run_for else {}), **notes}
-    return template(1, container, {**notes, "lab/log-lines": str(LINES)}, terminationGracePeriodSeconds=1)
+    notes = {"chaos/size": str(size), **({"lab/run-for": run_for} if run_for else {}), **notes}
+    pod = template(1, container, {**notes, "lab/log-lines": str(LINES)}, terminationGracePeriodSeconds=1)
+    pod["metadata"]["labels"] = {"chaos/queue": queue}
+    return pod
 
 
 def draw_job(draw, name):
