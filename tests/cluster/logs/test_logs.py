@@ -248,7 +248,7 @@ def test_past_the_total_the_oldest_logs_go_first(fleet, east):
     east.add_node("n")
     fleet.join(east)
     noise = base64.b64encode(random.Random(1).randbytes(25_000)).decode()
-    pod = template(annotations={"lab/log-lines": "30"}, main={"env": [{"name": "NOISE", "value": noise}]})
+    pod = template(annotations={"lab/log-lines": "130"}, main={"env": [{"name": "NOISE", "value": noise}]})
     jobs = [fleet.run(pytorch(f"job-{number}", pod=pod)) for number in range(4)]
     for job in jobs:
         cancel(fleet, east, job)
