@@ -137,16 +137,19 @@ void text_copy(char *buffer, size_t size, const char *value)
     buffer[length] = '\0';
 }
 
+size_t text_character_start(const char *text, size_t at)
+{
+    while (at && (text[at] & 0xc0) == 0x80)
+        at--;
+    return at;
+}
+
 void text_vformat_into(char *buffer, size_t size, const char *format, va_list args)
 {
     static const char mark[] = "…";
-    size_t end = size - sizeof mark;
 
-    if ((size_t)vsnprintf(buffer, size, format, args) < size)
-        return;
-    while (end && (buffer[end] & 0xc0) == 0x80)
-        end--;
-    memcpy(buffer + end, mark, sizeof mark);
+    if ((size_t)vsnprintf(buffer, size, format, args) >= size)
+        memcpy(buffer + text_character_start(buffer, size - sizeof mark), mark, sizeof mark);
 }
 
 const char *text_format_into(char buffer[TEXT_SHORT], const char *format, ...)
@@ -196,6 +199,13 @@ void text_add_csv(struct text *text, const char *cell)
     for (const char *at = plain; *at; at++)
         text_printf(text, "%c%s", *at, *at == '"' ? "\"" : "");
     text_printf(text, "%s", quoted ? "\"" : "");
+}
+
+void text_mask_nuls(struct text *text)
+{
+    for (size_t i = 0; i < text->length; i++)
+        if (!text->data[i])
+            text->data[i] = '?';
 }
 
 void text_drop(struct text *text, size_t length)

@@ -21,6 +21,8 @@ const char *text_get(const struct text *text);
 /* Hands the string to the caller and leaves the text empty. Never NULL. */
 char *text_take(struct text *text);
 void text_clear(struct text *text);
+/* Each NUL becomes a question mark, so that all of the text is one C string. */
+void text_mask_nuls(struct text *text);
 /* Removes that many bytes from its start. */
 void text_drop(struct text *text, size_t length);
 
@@ -46,6 +48,8 @@ void text_vformat_into(char *buffer, size_t size, const char *format, va_list ar
 #define FORMAT(...) text_format_into((char[TEXT_SHORT]){0}, __VA_ARGS__)
 enum { TEXT_SHORT = 512 };
 const char *text_format_into(char buffer[TEXT_SHORT], const char *format, ...) PRINTF(2, 3);
+/* Returns where the UTF-8 character begins that has the byte at `at`. */
+size_t text_character_start(const char *text, size_t at);
 char *text_lower(const char *text);
 /* Control characters become spaces, so that the text cannot steer a terminal or forge a log line. */
 char *text_printable(const char *text);

@@ -1,12 +1,21 @@
 #include "api/job/incidents.h"
 
-#include "base/clock.h"
-
 /* This is twice the longest wait before a try. */
 #define QUIET (10 * MINUTE)
 
 /* The list is part of every write of the status. */
 enum { MOST_ENTRIES = 16, MOST_NAMES = 16 };
+
+const char *const culprit_words[] = {"Nobody", "Job", "Node", "Cluster"};
+const char *const budget_words[] = {"Nothing", "Recovery", "Retry"};
+const char *const response_words[] = {"None",    "RestartContainer", "Wait",        "ForceDelete",
+                                      "FailPod", "RestartPod",       "RestartRole", "RestartJob",
+                                      "Requeue", "FailJob"};
+
+bool response_tries_again(enum response response)
+{
+    return response == RESPOND_WAIT || (response >= RESPOND_RESTART_POD && response <= RESPOND_REQUEUE);
+}
 
 json_t *incidents_last(const json_t *list)
 {
@@ -61,11 +70,11 @@ int incidents_count_in_a_row(json_t *list, const char *reason)
 
 static bool has_remade(const json_t *entry, const char *pod, const char *node)
 {
-    static const char *const actions[] = {"Wait", "RestartPod", "RestartRole", "RestartJob", "Requeue"};
-    int action = text_index(tree_text(entry, "action"), actions, ARRAY_LEN(actions));
+    int action = text_index(tree_text(entry, "action"), response_words, ARRAY_LEN(response_words));
 
-    return action >= 0 && (action > 1 || !pod || tree_has_text(tree_get(entry, "pods"), pod) ||
-                           (node && tree_is(entry, "node", node)));
+    return action >= 0 && response_tries_again((enum response)action) &&
+           (action > RESPOND_RESTART_POD || !pod || tree_has_text(tree_get(entry, "pods"), pod) ||
+            (node && tree_is(entry, "node", node)));
 }
 
 int incidents_count_tries(const json_t *list, const char *pod, const char *node)

@@ -309,6 +309,11 @@ int job_run_time(const struct job *job)
     return time > 0 ? (int)min64(time / SECOND + (time % SECOND > 0), INT32_MAX) : 0;
 }
 
+bool job_is_parted(const struct job *job)
+{
+    return text_equal(job_annotation(job, ANNOTATION_GANG), "false");
+}
+
 const char *job_queue(const struct job *job)
 {
     const char *sources[] = {job_annotation(job, ANNOTATION_QUEUE),

@@ -144,6 +144,8 @@ bool rule_applies(const struct job *job, const struct rule *rule, int role, enum
 /* Returns whether the job's status counts the times that all its pods started over. */
 bool job_counts_whole_restarts(const struct job *job);
 const char *job_annotation(const struct job *job, const char *key);
+/* Returns whether the job says that its pods are no gang, and so need not each other. */
+bool job_is_parted(const struct job *job);
 const char *job_queue(const struct job *job);
 /* Returns for how long the job's gang may be silent, or 0 for ever. */
 int64_t job_stall_limit(const struct job *job);

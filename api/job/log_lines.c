@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define CUT " [muster: line cut]"
+
 enum { TIME_DIGITS = 19, LONGEST_TIMESTAMP = 40, LONGEST_LAST_LINE = 400 };
 enum { MOST_LAST_BYTES = LOG_LAST_LINES * (TIME_DIGITS + LONGEST_LAST_LINE + 2) };
 
@@ -48,12 +50,18 @@ void log_lines_keep_last(struct text *last, const char *bytes, size_t length, in
 
     for (size_t at = log_lines_find_last(bytes, length, count); log_line_read(&line, bytes + at, length - at);
          at += line.size) {
-        line.length = line.length < LONGEST_LAST_LINE ? line.length : LONGEST_LAST_LINE;
+        char shortened[LONGEST_LAST_LINE];
+
+        if (line.length > sizeof shortened) {
+            size_t kept = text_character_start(line.text, sizeof shortened - strlen(CUT));
+
+            memcpy(mempcpy(shortened, line.text, kept), CUT, strlen(CUT));
+            line.text = shortened;
+            line.length = kept + strlen(CUT);
+        }
         log_line_write(&line, last);
     }
-    for (size_t i = 0; i < last->length; i++)
-        if (!last->data[i])
-            last->data[i] = '?';
+    text_mask_nuls(last);
     size_t start = log_lines_find_last(text_get(last), last->length, count);
     while (last->length - start > MOST_LAST_BYTES &&
            log_line_read(&line, last->data + start, last->length - start))

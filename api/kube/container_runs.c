@@ -19,7 +19,7 @@ static void add(struct container_runs *runs, const json_t *status, int restart, 
                                                                               : clock_now(),
                                                                (int)tree_int(end, "exitCode", 0),
                                                                tree_text(end, "reason"),
-                                                               tree_text(end, "message")};
+                                                               tree_get(end, "message")};
 }
 
 struct container_runs container_runs_of(const json_t *pod)

@@ -10,7 +10,8 @@ struct container_run {
     bool previous;    /* The run's log is to be asked for as the previous one. */
     int64_t ended_at; /* This is 0 while the container runs. */
     int exit_code;
-    const char *reason, *message;
+    const char *reason;
+    const json_t *message;
 };
 
 struct container_runs {

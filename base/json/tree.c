@@ -141,11 +141,26 @@ json_t *tree_string(const char *text)
 
     if (string || !text)
         return string;
-    autofree char *ascii = xstrdup(text);
-    for (char *c = ascii; *c; c++)
-        if ((unsigned char)*c >= 0x80)
+    autofree char *mended = xstrdup(text);
+    for (char *c = mended; *c;) {
+        unsigned char first = (unsigned char)*c;
+        size_t size = strnlen(c, first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 1);
+        json_auto_t *character = first < 0x80 ? json_true() : json_stringn(c, size);
+
+        if (!character)
             *c = '?';
-    return json_string(ascii);
+        c += character ? size : 1;
+    }
+    return json_string(mended);
+}
+
+char *tree_dup_string(const json_t *string)
+{
+    struct text copy = {0};
+
+    text_add(&copy, text_or(json_string_value(string), ""), json_string_length(string));
+    text_mask_nuls(&copy);
+    return text_take(&copy);
 }
 
 json_t *tree_format(const char *format, ...)

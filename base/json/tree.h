@@ -54,6 +54,8 @@ void tree_set(json_t *tree, const char *path, json_t *value);
 void tree_copy(json_t *tree, const char *path, const json_t *from, const char *from_path);
 void tree_set_entry(json_t *tree, const char *path, const char *key, const char *text);
 
+/* Returns a copy of a string, or of "" for any other value, in which each NUL is a question mark. */
+char *tree_dup_string(const json_t *string);
 /* A string from any bytes: what is not UTF-8 becomes '?'. NULL gives NULL. */
 json_t *tree_string(const char *text);
 json_t *tree_format(const char *format, ...) PRINTF(1, 2);

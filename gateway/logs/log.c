@@ -63,8 +63,11 @@ struct log *log_of_run(struct collection *collection, const json_t *pod, const s
         log->row.ended_at = run->ended_at;
         log->row.exit_code = run->exit_code;
         log->row.reason = arena_text(&log->arena, run->reason);
-        if (run->exit_code && run->message)
-            log->row.message = arena_copy(&log->arena, run->message, strnlen(run->message, LONGEST_MESSAGE));
+        if (run->exit_code && run->message) {
+            autofree char *message = tree_dup_string(run->message);
+
+            log->row.message = arena_copy(&log->arena, message, strnlen(message, LONGEST_MESSAGE));
+        }
         log->changed = true;
     }
     return log;

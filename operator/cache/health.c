@@ -1,10 +1,9 @@
 #include "operator/cache/health.h"
 
+#include "api/job/incidents.h"
 #include "api/kube/names.h"
 #include "base/telemetry/log.h"
 
-/* A fault that has ended still explains a failure for this long. */
-#define AFTERMATH (10 * MINUTE)
 #define NOT_READY "NotReady"
 #define ADMISSION_ERROR "UnexpectedAdmissionError"
 /* A kubelet looks for changes to its node's status every 10 s, so a pod may tell of one first. */

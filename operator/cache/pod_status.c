@@ -80,13 +80,15 @@ static const char *reason_of_end(const json_t *ended, const char *otherwise)
 /* The message is the runtime's or the program's own. Either has its gist at the end. */
 static char *describe_end(const json_t *ended, const char *name)
 {
-    autofree char *words = text_printable(text_or(tree_text(ended, "message"), ""));
+    autofree char *whole = tree_dup_string(tree_get(ended, "message"));
+    autofree char *words = text_printable(whole);
 
     text_trim_end(words);
     size_t length = strlen(words);
-    const char *gist = !length                 ? ""
-                       : length > LONGEST_GIST ? FORMAT(": ...%s", words + length - LONGEST_GIST)
-                                               : FORMAT(": %s", words);
+    const char *gist = !length ? ""
+                       : length > LONGEST_GIST
+                           ? FORMAT(": ...%s", words + text_character_start(words, length - LONGEST_GIST))
+                           : FORMAT(": %s", words);
     if (tree_is(ended, "reason", "OOMKilled"))
         return xasprintf("was OOMKilled: container %s ran out of memory; raise its memory limit", name);
     if (never_started(ended))

@@ -109,8 +109,8 @@ static void exhaust(const struct pass *pass, struct ending *ending, struct incid
     int limit = pass->job->roles[incident->role].batch.backoff_limit;
 
     end(ending, incident, "BackoffLimitExceeded", "Job has reached the specified backoff limit",
-        xasprintf("%s%s", incident->message,
-                  incident->response == RESPOND_AS_LOSS ? "" : FORMAT(", with no retry left of %d", limit)));
+        incident->response == RESPOND_AS_LOSS ? xstrdup(incident->message)
+                                              : incident_describe_as_last(incident, limit));
 }
 
 static void delay_pods(struct pass *pass, int role)
@@ -144,7 +144,7 @@ static void count_failure(struct pass *pass, struct incident *incident, bool fai
         respond_note(pass, incident, RESPOND_RESTART_POD, SPEND_RETRY);
         respond_renew_slot(pass, incident->role, incident->index);
     }
-    pass_set_cause(pass, text_or(incident->reason, remedies[incident->cause].reason), incident->message);
+    pass_set_cause(pass, incident_reason(incident), incident->message);
 }
 
 /* Those of a Job's earlier pods count too, or each preemption would give a crashing one a new budget. */
@@ -219,15 +219,21 @@ bool batch_meet(struct pass *pass, struct ending *endings, struct incident *inci
     return true;
 }
 
+static char *describe_failed_indexes(const struct pass *pass, int role)
+{
+    const struct role_status *own = &pass->status->roles[role];
+    const char *failure = pass->status->failure;
+    autofree char *failed = status_indexes(own, SLOT_FAILED);
+
+    return xasprintf("%d of %d indexes failed (%.200s)%s%s", pass->tallies[role].failed, own->size, failed,
+                     failure ? "; the last time, " : "", text_or(failure, ""));
+}
+
 static void check_whole(struct pass *pass, int role, struct ending *ending)
 {
     const struct batch_policy *batch = &pass->job->roles[role].batch;
     const struct tally *tally = &pass->tallies[role];
     struct role_status *own = &pass->status->roles[role];
-    const char *failure = pass->status->failure;
-    autofree char *failed = tally->failed ? status_indexes(own, SLOT_FAILED) : xstrdup("");
-    autofree char *message = xasprintf("%d of %d indexes failed (%.200s)%s%s", tally->failed, own->size,
-                                       failed, failure ? "; the last time, " : "", text_or(failure, ""));
 
     if (batch->deadline >= 0 && !own->started_at && tally->live)
         own->started_at = pass->now;
@@ -237,9 +243,10 @@ static void check_whole(struct pass *pass, int role, struct ending *ending)
                       (long long)(batch->deadline / SECOND)));
     if (batch->most_failed_indexes >= 0 && tally->failed > batch->most_failed_indexes)
         end(ending, NULL, "MaxFailedIndexesExceeded",
-            "Job has exceeded the specified maximal number of failed indexes", xstrdup(message));
+            "Job has exceeded the specified maximal number of failed indexes",
+            describe_failed_indexes(pass, role));
     if (tally->failed && tally->failed + tally->succeeded == own->size)
-        end(ending, NULL, "FailedIndexes", "Job has failed indexes", xstrdup(message));
+        end(ending, NULL, "FailedIndexes", "Job has failed indexes", describe_failed_indexes(pass, role));
 }
 
 static bool matches_ending(const struct rule *rule, const struct ending *ending)

@@ -1,6 +1,5 @@
 /* The judge's second half. A failure is the job's own only if nothing else explains it, and then the job's
  * rules say what follows. */
-#include "api/job/incidents.h"
 #include "api/job/kind.h"
 #include "operator/reconcile/hearing.h"
 

@@ -36,6 +36,16 @@ void incident_give_cause(struct incident *incident, enum trouble cause)
     incident->budget = remedies[cause].budget;
 }
 
+const char *incident_reason(const struct incident *incident)
+{
+    return text_or(incident->reason, remedies[incident->cause].reason);
+}
+
+char *incident_describe_as_last(const struct incident *incident, int limit)
+{
+    return xasprintf("%s, with no retry left of %d", incident->message, limit);
+}
+
 struct incident *incidents_append(struct incidents *list, enum trouble cause, int role, int index,
                                   const struct observed_pod *pod, char *message)
 {

@@ -17,7 +17,6 @@ struct hearing {
 bool response_is_restart(enum response response);
 const struct rule *hearing_find_rule(const struct job *job, int role, enum rule_event event, int exit_code);
 enum response response_of_job(const struct job *job);
-void incident_give_cause(struct incident *incident, enum trouble cause);
 /* Takes over `message`. */
 struct incident *incidents_append(struct incidents *list, enum trouble cause, int role, int index,
                                   const struct observed_pod *pod, char *message);

@@ -2,29 +2,8 @@
  * cause calls for, and respond.c does that and enters it in the job's status. */
 #pragma once
 
+#include "api/job/incidents.h"
 #include "operator/reconcile/pass.h"
-
-enum culprit { CULPRIT_NOBODY, CULPRIT_JOB, CULPRIT_NODE, CULPRIT_CLUSTER };
-enum budget { SPEND_NOTHING, SPEND_RECOVERY, SPEND_RETRY };
-
-/* Each response goes further than the one before it. */
-enum response {
-    RESPOND_NONE,
-    RESPOND_RESTART_CONTAINER, /* The kubelet does this, and Muster only counts. */
-    RESPOND_WAIT,              /* The pod alone is replaced, once its peers have started. */
-    RESPOND_FORCE_DELETE,
-    RESPOND_FAIL_POD,
-    RESPOND_RESTART_POD,
-    RESPOND_RESTART_ROLE,
-    RESPOND_RESTART_JOB,
-    RESPOND_REQUEUE, /* The gang lets go of its room, to try again later or elsewhere. */
-    RESPOND_FAIL_JOB,
-    RESPOND_SUCCEED_JOB,
-    /* The judge replaces these two with one of the above by the job's rules, unless a batch policy decides.
-     */
-    RESPOND_AS_LOSS,
-    RESPOND_AS_FAILURE,
-};
 
 struct remedy {
     const char *reason;
@@ -71,6 +50,10 @@ struct incidents {
  * be woken. */
 struct incidents judge(struct pass *pass);
 /* hearing.c */
+void incident_give_cause(struct incident *incident, enum trouble cause);
+const char *incident_reason(const struct incident *incident);
+/* Returns the message of an incident for which the job has none of its `limit` retries left. */
+char *incident_describe_as_last(const struct incident *incident, int limit);
 void incidents_clear(struct incidents *incidents);
 enum response response_of_rule(const struct rule *rule);
 

@@ -1,6 +1,5 @@
 /* The one judge of trouble. It goes only by what the job's own pods show now: an old restart, or a node's
  * fault with no failure, is no incident. */
-#include "api/job/incidents.h"
 #include "api/kube/names.h"
 #include "operator/reconcile/hearing.h"
 

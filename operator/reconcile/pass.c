@@ -110,7 +110,7 @@ bool pass_has_peers(const struct pass *pass)
 
     if (job->framework->is_one_batch)
         return pass->sizes[0] > 1 && role_gang_size(&job->roles[0], pass->sizes[0]) == pass->sizes[0];
-    return !text_equal(job_annotation(job, ANNOTATION_GANG), "false");
+    return !job_is_parted(job);
 }
 
 int pass_count_needed(const struct pass *pass, int role)

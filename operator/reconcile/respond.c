@@ -1,18 +1,6 @@
 /* Carries out what an incident calls for, and enters it in the job's status. Every retry and recovery is
  * counted once and bounded, and a try that has been made before waits. */
-#include "api/job/incidents.h"
 #include "operator/reconcile/incident.h"
-
-static const char *const culprit_words[] = {"Nobody", "Job", "Node", "Cluster"};
-static const char *const budget_words[] = {"Nothing", "Recovery", "Retry"};
-static const char *const response_words[] = {"None",    "RestartContainer", "Wait",        "ForceDelete",
-                                             "FailPod", "RestartPod",       "RestartRole", "RestartJob",
-                                             "Requeue", "FailJob"};
-
-static const char *reason_of(const struct incident *incident)
-{
-    return text_or(incident->reason, remedies[incident->cause].reason);
-}
 
 static struct incident *payer_of(struct incident *incident)
 {
@@ -37,8 +25,8 @@ static void open_entry(struct pass *pass, struct incident *incident)
 
     incident->entry =
         json_pack("{s:o,s:i,s:o,s:s,s:s*,s:o,s:s,s:s,s:s*,s:i}", "time", tree_moment(pass->now), "attempt",
-                  max_int(pass->input->attempt, 1), "reason", tree_string(reason_of(incident)), "culprit",
-                  culprit_words[remedy->culprit], "node", node, "message",
+                  max_int(pass->input->attempt, 1), "reason", tree_string(incident_reason(incident)),
+                  "culprit", culprit_words[remedy->culprit], "node", node, "message",
                   tree_format("%.700s", incident->message), "action", response_words[RESPOND_NONE], "spent",
                   budget_words[SPEND_NOTHING], "advice", remedy->advice, "podCount", 0);
     incidents_add(&pass->status->incidents, incident->entry);
@@ -82,7 +70,7 @@ static bool fail_job(struct pass *pass, struct incident *incident, const char *r
 
 static bool exhaust(struct pass *pass, struct incident *incident, int limit)
 {
-    autofree char *message = xasprintf("%s, with no retry left of %d", incident->message, limit);
+    autofree char *message = incident_describe_as_last(incident, limit);
 
     return fail_job(pass, incident, "BackoffLimitExceeded", message);
 }
@@ -174,7 +162,7 @@ void respond_fail_index(struct pass *pass, const struct incident *incident)
     if (incident->pod && !pod_has_ended(incident->pod))
         respond_renew_slot(pass, incident->role, incident->index);
     pass->status->roles[incident->role].marks[incident->index] = SLOT_FAILED;
-    text_replace(&pass->status->failure_reason, reason_of(incident));
+    text_replace(&pass->status->failure_reason, incident_reason(incident));
     text_replace(&pass->status->failure, incident->message);
 }
 
@@ -237,7 +225,7 @@ static void carry_out(struct pass *pass, const struct incident *incident)
         text_replace(&status->last_nodes, NULL);
         break;
     case RESPOND_FAIL_JOB:
-        pass_finish(pass, PHASE_FAILED, reason_of(incident), incident->message);
+        pass_finish(pass, PHASE_FAILED, incident_reason(incident), incident->message);
         /* Whatever its cleanPodPolicy, pods that wait for one that never starts must go. */
         status->round += incident->cause == TROUBLE_CANNOT_START;
         break;
@@ -249,8 +237,7 @@ static void carry_out(struct pass *pass, const struct incident *incident)
 void respond(struct pass *pass, struct incident *incident)
 {
     enum response response = incident->response;
-    bool tries_again =
-        response == RESPOND_WAIT || (response >= RESPOND_RESTART_POD && response <= RESPOND_REQUEUE);
+    bool tries_again = response_tries_again(response);
 
     if (incident->index >= 0 && incident->pod && incident->pod->phase == POD_FAILED)
         pass->status->roles[incident->role].marks[incident->index] = SLOT_FAILED;
@@ -268,14 +255,15 @@ void respond(struct pass *pass, struct incident *incident)
         delay(pass, incident);
     }
     if (response != RESPOND_RESTART_CONTAINER && !(incident->leader && incident->pod))
-        pass_set_cause(pass, reason_of(incident), incident->message);
+        pass_set_cause(pass, incident_reason(incident), incident->message);
     carry_out(pass, incident);
 }
 
 void respond_to(struct pass *pass, enum trouble cause, const char *reason, const char *message)
 {
     autofree char *own = xstrdup(message);
+    struct incident incident = {.index = -1, .reason = reason, .message = own};
 
-    respond(pass, &(struct incident){cause, .index = -1, .reason = reason, .message = own,
-                                     .response = remedies[cause].response, .budget = remedies[cause].budget});
+    incident_give_cause(&incident, cause);
+    respond(pass, &incident);
 }

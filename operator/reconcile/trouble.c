@@ -1,9 +1,6 @@
 /* One pass's trouble: what the judge finds is met in order, and what may still come of it is remembered. */
-#include "api/job/incidents.h"
 #include "operator/reconcile/incident.h"
 
-/* NCCL waits this long for a peer, so one that falls over within it may have done so for the other's sake. */
-#define AFTERMATH (10 * MINUTE)
 #define LONG_CALM (60 * MINUTE)
 
 /* A pod may be shaken again before it has fallen, but not without end. */

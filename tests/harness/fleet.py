@@ -251,6 +251,11 @@ class Fleet:
     def job(self, job, suffix=""):
         return self.call("GET", f"/v1/jobs/{job['id']}{suffix}")
 
+    def incidents(self, job, *fields):
+        """Returns the job's incidents, or with `fields` a tuple of those for each."""
+        items = self.job(job, "/incidents")["items"]
+        return [tuple(item[field] for field in fields) for item in items] if fields else items
+
     def post(self, job, verb, expect=None, **body):
         return self.call("POST", f"/v1/jobs/{job['id']}/{verb}", expect, json=body or None)
 

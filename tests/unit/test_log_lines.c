@@ -78,10 +78,25 @@ static void a_very_long_line_and_an_unended_one_read_back_as_written(void **stat
     text_clear(&splitter.rest);
 }
 
+static void a_last_line_that_is_shortened_says_so(void **state)
+{
+    text_auto kept = {0};
+    text_auto last = {0};
+    text_auto read = {0};
+
+    log_line_write(&(struct log_line){START, FORMAT("%0400d", 1), 400}, &kept);
+    log_line_write(&(struct log_line){START, FORMAT("%0401d", 2), 401}, &kept);
+    log_lines_keep_last(&last, kept.data, kept.length, LOG_LAST_LINES);
+    read_back(&last, &read);
+    autofree char *expected = xasprintf("%0400d\n%0381d [muster: line cut]\n", 1, 0);
+    assert_string_equal(read.data, expected);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(replies_that_overlap_and_break_off_give_each_line_once),
+        cmocka_unit_test(a_last_line_that_is_shortened_says_so),
         cmocka_unit_test(a_very_long_line_and_an_unended_one_read_back_as_written)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);

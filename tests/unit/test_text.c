@@ -75,10 +75,18 @@ static void only_the_host_makes_a_url_loopback(void **state)
     }
 }
 
+static void only_bytes_that_are_not_utf8_are_replaced(void **state)
+{
+    json_auto_t *string = tree_string("\xa9t\xc3\xa9 \xe6\x95 \xed\xa0\x80 数\xe6");
+
+    assert_string_equal(json_string_value(string), "?té ?? ??? 数?");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(long_text_ends_after_a_whole_character),
                                        cmocka_unit_test(text_that_just_fits_is_whole),
+                                       cmocka_unit_test(only_bytes_that_are_not_utf8_are_replaced),
                                        cmocka_unit_test(a_query_is_escaped),
                                        cmocka_unit_test(a_split_url_keeps_its_escapes),
                                        cmocka_unit_test(only_the_host_makes_a_url_loopback)};

@@ -148,8 +148,7 @@ static void find_reaches(struct shape_spec *spec, const struct job *job, const i
     }
     spec->terms.shrinks = !job->restart_gang;
     spec->terms.turns_over =
-        exceeds_gang && !job->restart_gang &&
-        (job->framework->is_one_batch || text_equal(job_annotation(job, ANNOTATION_GANG), "false"));
+        exceeds_gang && !job->restart_gang && (job->framework->is_one_batch || job_is_parted(job));
 }
 
 static void find_failover(struct shape_terms *terms, const struct job *job)

@@ -140,6 +140,7 @@ def test_a_failed_job_opens_on_the_failed_pod_and_keeps_apart_from_its_namesake(
     browser.sign_in(fleet.token, f"jobs/{job['id']}")
     browser.sees("Pod oops-worker-1 failed first, on node big", "code 3", "Log of worker 1", "has no pod of it")
     eventually(browser.log, lambda log: "worker-1 would" in log and "ATTEMPT=2" in log and "ended as Failed" in log)
+    browser.sees("Incidents", "Job (on big)", "FailJob")
     browser.picture("failed")
     browser.choose("Run", "Attempt 1")
     browser.press("All pods")

@@ -91,6 +91,7 @@ def test_a_job_deleted_in_the_cluster_is_reported_and_not_run_again(fleet, one):
     job = fleet.run(pytorch("meddled"))
     one.delete("musterjobs", "meddled")
     fleet.wait(job, "Failed", reason="DeletedInCluster", attempt=1)
+    assert ("DeletedInCluster", "Cluster", "FailJob") in fleet.incidents(job, "reason", "culprit", "action")
 
 
 def test_a_restart_gives_away_no_room_of_a_job_that_runs_before_it_is_reported(fleet, east):

@@ -4,7 +4,7 @@ import pytest
 from harness import eventually, steadily
 from harness.jobs import keeper, pytorch
 from harness.link import Link
-from harness.queues import books, events
+from harness.queues import books
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_the_jobs_of_a_cluster_that_was_rebuilt_are_gone(fleet, east, west):
     fleet.cli(*replace)
     fleet.wait(cancelled, "Cancelled")
     fleet.wait(moves, "Running", attempt=2)
-    assert "ClusterReplaced" in events(fleet, moves)
+    assert fleet.incidents(moves, "reason", "culprit", "action") == [("ClusterReplaced", "Cluster", "Requeue")]
     fleet.wait(tied, "Queued", reason="WaitingForVolumes")
     assert "has replaced the cluster east" in fleet.why(tied)["east"]
     assert list(west.pods()) == ["moves-worker-0"] and books(fleet, "default")[0] == 2

@@ -276,7 +276,7 @@ def test_evacuation_moves_what_can_move_and_lists_the_rest(fleet, east, west):
     assert "free is being stopped" in lines and "bound stays: its volumes are here" in lines
     assert "large stays: no other cluster could hold it: west: " in lines
     fleet.wait(free, "Running", cluster="west", restarts=0)
-    assert "Evacuated" in json.dumps(fleet.job(free, "/events"))
+    assert fleet.incidents(free, "reason", "cluster", "action") == [("Evacuated", "east", "Requeue")]
     assert [(fleet.job(job)["state"], fleet.job(job)["attempt"]) for job in (large, bound)] == [("Running", 1)] * 2
     again = fleet.call("POST", "/v1/clusters/east/drain?evacuate=true")["evacuation"]
     assert (len(again["moving"]), len(again["staying"])) == (0, 2)

@@ -25,6 +25,7 @@ def test_a_cut_off_cluster_keeps_its_jobs_but_for_those_with_a_lease(fleet, east
     assert list(east.pods()) == ["stays-worker-0"]
     assert east.get("musterjobs", "moves")["status"]["reason"] == "LeaseExpired"
     fleet.wait(moves, "Running", cluster="west", attempt=2, restarts=0)
+    assert fleet.incidents(moves, "reason", "cluster", "spent") == [("FailedOver", "east", "Nothing")]
 
     link.up = True
     fleet.wait(stays, "Running", reason="Running", attempt=1)
@@ -39,6 +40,7 @@ def test_a_lost_clusters_jobs_move_and_its_late_copies_are_stopped(fleet, east, 
     fleet.post(cancelled, "cancel")
     fleet.cli("cluster", "lost", "east")
     fleet.wait(job, "Running", cluster="west")
+    assert fleet.incidents(job, "reason", "culprit", "action") == [("ClusterLost", "Cluster", "Requeue")]
     fleet.wait(cancelled, "Cancelled")
     fleet.gateway.kill()
     fleet.start_gateway()

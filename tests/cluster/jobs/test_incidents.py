@@ -20,10 +20,6 @@ def one(east, fleet):
     return east
 
 
-def incidents(fleet, job):
-    return fleet.job(job, "/incidents")["items"]
-
-
 def fail_and_await_retry(lab, name):
     uid = lab.get("pods", name)["metadata"]["uid"]
     lab.end_pod(name, 1)
@@ -35,11 +31,11 @@ def test_each_of_an_operators_incidents_is_one_event_across_a_restart(fleet, one
     job = fleet.run(batch("j"))
     (pod,) = one.pods()
     fail_and_await_retry(one, pod)
-    eventually(lambda: incidents(fleet, job), lambda now: now and now[0]["recoveredAt"])
+    eventually(lambda: fleet.incidents(job), lambda now: now and now[0]["recoveredAt"])
     fleet.gateway.kill()
     fail_and_await_retry(one, pod)
     fleet.start_gateway()
-    first, second = eventually(lambda: incidents(fleet, job), lambda now: len(now) > 1 and now[1]["recoveredAt"])
+    first, second = eventually(lambda: fleet.incidents(job), lambda now: len(now) > 1 and now[1]["recoveredAt"])
     assert (first["culprit"], first["spent"], first["pods"]) == ("Job", "Retry", [pod])
     assert first["reason"] == second["reason"] and second["downSeconds"] >= 0
     assert [event["reason"] for event in fleet.job(job, "/events")["items"]].count(first["reason"]) == 2
@@ -49,12 +45,12 @@ def test_a_preemption_is_an_incident_that_the_fleets_history_has_once(fleet, qui
     fleet.queue("owner", guarantee={GPU: 8})
     borrower = fleet.run(pytorch("borrower", gpus=8))
     owner = fleet.run(pytorch("owner", gpus=8, annotations=into("owner")))
-    (incident,) = incidents(fleet, borrower)
+    (incident,) = fleet.incidents(borrower)
     assert (incident["reason"], incident["action"], incident["spent"]) == ("Preempted", "Requeue", "Nothing")
     assert incident["recoveredAt"] is None and incident["cluster"] == one.name
     fleet.post(owner, "cancel")
     fleet.wait(borrower, "Running")
-    assert incidents(fleet, borrower)[0]["downSeconds"] >= 0 and not incidents(fleet, owner)
+    assert fleet.incidents(borrower)[0]["downSeconds"] >= 0 and not fleet.incidents(owner)
     assert "Requeue" in fleet.cli("describe", borrower["id"]).stdout
     (line,) = fleet.cli("events", "--reason", "Preempted", "--since", "1h").stdout.splitlines()[1:]
     assert "borrower" in line and owner["id"] in line
@@ -89,6 +85,14 @@ def test_a_container_that_cannot_start_fails_in_the_kubelets_words(fleet, one, s
     assert f"  > {NO_PYTHON}" in fleet.cli("wait", job["id"], status=1).stdout
     failure = fleet.job(job, "/why")["failure"]
     assert (failure["container"], failure["message"]) == (container, NO_PYTHON)
+
+
+def test_a_termination_message_keeps_its_letters_and_what_follows_a_nul(fleet, one):
+    job = fleet.run(pytorch("j"))
+    ending = {"exitCode": 1, "reason": "Error", "message": "é" * 400 + "\0échec <b>数据</b>"}
+    one.set_container("j-worker-0", "Failed", {"terminated": ending})
+    assert fleet.wait(job, "Failed")["message"].endswith("éé?échec <b>数据</b>")
+    assert eventually(lambda: fleet.job(job, "/why")["failure"]["message"]).endswith("é?échec <b>数据</b>")
 
 
 def test_known_last_words_are_explained_and_an_admin_adds_to_them(fleet, one):

@@ -54,6 +54,7 @@ def test_a_borrower_is_shrunk_then_preempted_and_resumes_elsewhere(quick, east, 
     first = fleet.run(pytorch("first", 1, gpus=4, annotations=into("owner")))
     east.await_pods(*workers("guest", 2), "first-worker-0")
     assert f"shrunk to 2 pods for job {fleet.namespace}/first ({first['id']})" in events(fleet, guest)["Shrunk"]
+    assert fleet.incidents(guest, "reason", "action", "spent") == [("Shrunk", "Shrink", "Nothing")]
     assert books(fleet, "guest") == (4, 1, 0)
 
     # It would fit in what the victim leaves, and is older than the job that it leaves it for.
