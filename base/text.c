@@ -180,6 +180,9 @@ char *text_printable(const char *text)
             *c = ' ';
         else if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f) /* C1 controls, in UTF-8 */
             c[0] = c[1] = ' ';
+        else if (c[0] == 0xe2 && ((c[1] == 0x80 && c[2] >= 0xaa && c[2] <= 0xae) ||
+                                  (c[1] == 0x81 && c[2] >= 0xa6 && c[2] <= 0xa9)))
+            c[0] = c[1] = c[2] = ' '; /* These override the direction of writing. */
     return copy;
 }
 

@@ -87,8 +87,8 @@ void attempt_update_allocation(struct attempt *attempt)
         .has_run = report->has_run,
         .has_stuck_pod = has_stuck_pod,
         .provisioning = attempt->progress.phase == PHASE_PROVISIONING,
-        .makes_no_more_pods =
-            report->read.finished_at || (report->deleting && report->settled && has_stuck_pod),
+        .makes_no_more_pods = report->read.finished_at || ((report->deleting || report->read.yielded) &&
+                                                           report->settled && has_stuck_pod),
         .sizes_are_settled = report->settled && !report->read.finished_at,
         .discarding = report->read.discarded_count > 0};
 

@@ -9,6 +9,11 @@ EMBED(last_words_yaml, "gateway/jobs/last_words.yaml");
 
 enum { MOST_PHRASES = 200, SHORTEST_PHRASE = 3, LONGEST_PHRASE = 200 };
 
+static bool is_blank(const char *text)
+{
+    return text && !text[strspn(text, " \t\r\n")];
+}
+
 json_t *last_words_read(json_t *added, struct findings *findings)
 {
     struct error error;
@@ -20,15 +25,19 @@ json_t *last_words_read(json_t *added, struct findings *findings)
         json_t *phrases = tree_get(row, "phrases");
 
         count += json_array_size(phrases);
+        if (is_blank(tree_text(row, "name")) || is_blank(tree_text(row, "meaning")))
+            findings_error(findings, FORMAT("lastWords[%zu]", TREE_INDEX(row)),
+                           "has a blank name or meaning; users are shown both, so write them");
         if (!json_array_size(phrases))
             findings_error(findings, FORMAT("lastWords[%zu].phrases", TREE_INDEX(row)),
                            "is empty; give a part of the line, such as \"CUDA out of memory\"");
         TREE_EACH(phrase, phrases)
             if (json_string_length(phrase) < SHORTEST_PHRASE || json_string_length(phrase) > LONGEST_PHRASE ||
-                strchr(json_string_value(phrase), '\n'))
+                strchr(json_string_value(phrase), '\n') || is_blank(json_string_value(phrase)))
                 findings_error(findings,
                                FORMAT("lastWords[%zu].phrases[%zu]", TREE_INDEX(row), TREE_INDEX(phrase)),
-                               "must have %d to %d bytes, from one line", SHORTEST_PHRASE, LONGEST_PHRASE);
+                               "must have %d to %d bytes, from one line, and not only spaces",
+                               SHORTEST_PHRASE, LONGEST_PHRASE);
     }
     if (count > MOST_PHRASES)
         findings_error(findings, "lastWords", "has %zu phrases; keep at most %d", count, MOST_PHRASES);

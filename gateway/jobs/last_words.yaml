@@ -7,7 +7,7 @@ lastWords:
     phrases: [CUDA out of memory, "CUDA error: out of memory", CUDA_ERROR_OUT_OF_MEMORY, "RESOURCE_EXHAUSTED: Out of memory", OOM when allocating tensor]
     meaning: The model and its batch do not fit in the GPU's memory. Lower the batch size, shard the model, or ask for a larger GPU.
   - name: SharedMemoryFull
-    phrases: ["killed by signal: Bus error", insufficient shared memory, Bus error (core dumped), Signal 7 (SIGBUS), while creating shared memory segment]
+    phrases: ["killed by signal: Bus error", insufficient shared memory, Bus error (core dumped), Signal 7 (SIGBUS), while creating shared memory segment, file </torch_]
     meaning: "/dev/shm is too small. Mount a larger emptyDir with `medium: Memory` there, or use fewer data loader workers."
   - name: DiskFull
     phrases: [No space left on device, Disk quota exceeded, PytorchStreamWriter failed writing file]

@@ -1,6 +1,7 @@
 #include "operator/config/config.h"
 
 #include "api/check/check.h"
+#include "api/kube/names.h"
 #include "api/schema/schema.h"
 #include "base/clock.h"
 #include "base/json/document.h"
@@ -46,6 +47,26 @@ static void check_gke(const json_t *gke, struct findings *findings)
         findings_error(findings, "gke.keyFile", "goes with `credentials: key-file`, and only with that");
 }
 
+static void check_node_health(const json_t *health, struct findings *findings)
+{
+    static const char *const lists[] = {"conditions", "conditionsBadWhenFalse", "endingTaints"};
+
+    ARRAY_EACH(list, lists, ARRAY_LEN(lists))
+        TREE_EACH(item, tree_get(health, *list)) {
+            const char *name = json_string_value(item),
+                       *path = FORMAT("nodeHealth.%s[%zu]", *list, TREE_INDEX(item));
+
+            if (name && !name_is_valid(name, NAME_LABEL_KEY))
+                findings_error(findings, path, "must be a condition's type or a taint's key alone: %s",
+                               name_rule_text(NAME_LABEL_KEY));
+            else if (text_equal(name, "Ready"))
+                findings_error(findings, path, "Muster follows Ready by itself; remove it");
+            else if (list == lists && tree_has_text(tree_get(health, lists[1]), name))
+                findings_error(findings, path, "is in %s too, so every node would be bad; remove one",
+                               lists[1]);
+        }
+}
+
 bool operator_config_load(struct operator_config *config, const char *path, struct error *error)
 {
     json_auto_t *document = path ? document_read_one(path, error) : json_object();
@@ -57,6 +78,7 @@ bool operator_config_load(struct operator_config *config, const char *path, stru
     check_pools(document, &findings);
     check_accelerators(document, &findings);
     check_gke(tree_get(document, "gke"), &findings);
+    check_node_health(tree_get(document, "nodeHealth"), &findings);
     if (findings.errors) {
         autofree char *summary = findings_summary(&findings);
         return error_set(error, "%s: %s", path, summary);

@@ -26,15 +26,20 @@ static bool is_delegated(const struct pass *pass)
     return pass->status->scheduler != GANG_OWN && !pass->input->from_gateway;
 }
 
-static bool may_delegate(const struct pass *pass)
+/* Returns whether the namespace lets in the pods that were last fitted. */
+static bool is_let_in(const struct pass *pass, bool with_extras, struct refusal *refusal)
 {
     const struct gang *gang = pass->input->gang;
     autofree int *counts = xcalloc((size_t)gang->role_count, sizeof *counts);
 
     for (int i = 0; i < gang->role_count; i++)
-        counts[i] = gang->roles[i].count;
-    return is_delegated(pass) &&
-           admission_allows(pass->input->snapshot, gang, pass->plan->fit.pods, counts, NULL);
+        counts[i] = gang->roles[i].count + (with_extras ? gang->roles[i].extra : 0);
+    return admission_allows(pass->input->snapshot, gang, pass->plan->fit.pods, counts, refusal);
+}
+
+static bool may_delegate(const struct pass *pass)
+{
+    return is_delegated(pass) && is_let_in(pass, false, NULL);
 }
 
 static void wait_or_return(struct pass *pass, const char *reason, const char *message)
@@ -151,7 +156,7 @@ static void seek_admission(struct pass *pass)
     }
     explain_no_room(pass, &refusal);
     autofree char *message =
-        status->cause ? xasprintf("%s; now it %s", status->cause, refusal.message) : xstrdup(refusal.message);
+        status->cause ? xasprintf("%s; now: %s", status->cause, refusal.message) : xstrdup(refusal.message);
     wait_or_return(pass, text_equal(status->cause_reason, "StockOut") ? "StockOut" : refusal.reason, message);
 }
 
@@ -284,7 +289,7 @@ static void explain_progress(struct pass *pass, const struct standing *standing,
     else if (obstacle->kind && obstacle->round == status->round)
         status_explain(status, obstacle->reason, "%s", obstacle->message);
     else if (refusal->reason)
-        status_explain(status, refusal->reason, "%s; for the rest it %s", count, refusal->message);
+        status_explain(status, refusal->reason, "%s; for the rest: %s", count, refusal->message);
     else if (status->cause)
         status_explain(status, status->cause_reason, "%s; %s", status->cause, count);
     else
@@ -318,6 +323,8 @@ static void keep_whole(struct pass *pass)
         explain_no_room(pass, &refusal);
     if (!enforce_wholeness(pass, &standing, refusal.reason != NULL))
         return;
+    if (fits && !required && fit_pod_count(&pass->plan->fit) < wanted)
+        is_let_in(pass, true, &refusal);
 
     if (fits && !pass->placeholders && !awaits_scheduler(pass) && !pass->status->awaits_peers &&
         pass_is_due(pass, pass->status->retry_at)) {

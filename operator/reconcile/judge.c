@@ -7,7 +7,12 @@
  */
 #define SPEC_PATIENCE (5 * MINUTE)
 
-enum { MOST_START_FAILURES = 3 };
+enum {
+    MOST_START_FAILURES = 3,
+    /* The room of a job that is stopped goes to others, who should not meet what is left of its pod. So an
+     * admin gets this many times `stuckAfter` to look first. */
+    STOPPING_PATIENCE = 10,
+};
 
 static int count_fresh_failures(const struct pass *pass, int role, const struct observed_pod *pod)
 {
@@ -36,23 +41,36 @@ static void spare_the_rest(const struct pass *pass, struct incident *incident)
     incident->budget = SPEND_NOTHING;
 }
 
+/* A drain takes a node's pods one by one. Returns the entry that tells of its start, or NULL. */
+static json_t *find_drain(const struct pass *pass, enum trouble cause, const struct observed_pod *pod)
+{
+    TREE_EACH(entry, pod && pod->node_name && cause != TROUBLE_DELETED ? pass->status->incidents : NULL) {
+        int64_t began = tree_time(entry, "time");
+
+        if (tree_is(entry, "reason", remedies[cause].reason) && tree_is(entry, "node", pod->node_name) &&
+            tree_is(entry, "spent", budget_words[SPEND_RECOVERY]) && pod->created_at <= began &&
+            pass->now < began + AFTERMATH && !tree_has_text(tree_get(entry, "pods"), pod->name))
+            return entry;
+    }
+    return NULL;
+}
+
 /* Takes over `message`. */
 static void add_loss(struct hearing *hearing, enum trouble cause, int role, int index, char *message)
 {
     const struct pass *pass = hearing->pass;
     const struct observed_pod *pod = pass->slots[role][index].pod;
     struct incident *incident = incidents_append(&hearing->found, cause, role, index, pod, message);
-    json_t *earlier = incidents_find(pass->status->incidents, pass->status->aftermath_of);
 
     incident_treat_as_loss(pass->job, incident, true);
     hearing_join_first(hearing, incident);
     if (pod && pod->rejected)
         spare_the_rest(pass, incident);
-    /* A drain takes a node's pods one by one. */
-    if (!incident->leader && hearing_count_excuses(pass, role, index) && pod && pod->node_name &&
-        tree_is(earlier, "reason", remedies[cause].reason) && tree_is(earlier, "node", pod->node_name) &&
-        cause != TROUBLE_DELETED)
-        incident_join_earlier(incident, earlier);
+    /* A drain is paid for once. If the job has run again since it began, it is down anew. */
+    json_t *drain = incident->leader ? NULL : find_drain(pass, cause, pod);
+    incident_join_earlier(incident, drain);
+    if (tree_get(drain, "recoveredAt"))
+        incident->entry = NULL;
     if (hearing->has_peers && !hearing->leader)
         hearing->leader = incident->leader ? incident->leader : incident;
 }
@@ -242,15 +260,17 @@ static void hear_leaver(struct hearing *hearing, const struct observed_pod *pod)
     struct pass *pass = hearing->pass;
     const struct status *status = pass->status;
     int role = job_role(pass->job, pod->role);
+    bool is_stopping = pass->input->deleting || pass->job->suspend;
     bool is_needed = !status->admitted || (pass_has_slot(pass, role, pod->index) &&
                                            status->roles[role].marks[pod->index] == SLOT_NEW &&
                                            pass->tallies[role].live < pass->job->roles[role].parallelism);
 
     if (!pod->deleted_by || pod->gone || !is_needed || pass_is_current(pass, pod) ||
         (pod->node_lost_at && !pod->has_finalizers) ||
-        !pass_is_due(pass, pod->deleted_by + pass->input->settings->stuck_after))
+        !pass_is_due(pass, pod->deleted_by +
+                               pass->input->settings->stuck_after * (is_stopping ? STOPPING_PATIENCE : 1)))
         return;
-    if (pod->has_finalizers && (status->yielded || status->phase == PHASE_RUNNING))
+    if (pod->has_finalizers && (status->yielded || is_stopping || status->phase == PHASE_RUNNING))
         return;
     struct incident *incident =
         pod->has_finalizers

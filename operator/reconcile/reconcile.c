@@ -25,6 +25,7 @@ static void stop(struct pass *pass)
     if (pass->status->admitted || pass->status->growth)
         pass_release_gang(pass, false);
     pass->status->phase = PHASE_STOPPING;
+    trouble_meet(pass);
     pass_set_cause(pass, NULL, NULL);
 }
 
@@ -35,7 +36,8 @@ static void suspend(struct pass *pass)
     stop(pass);
     /* As for a batch/v1 Job, the deadline starts over on resuming. */
     status->started_at = status->retry_at = 0;
-    status->yielded = false;
+    /* A gateway has stopped charging for a gang that yielded, so that one goes back to it. */
+    status->yielded &= pass->input->from_gateway;
     if (!pass->leaving)
         status->phase = PHASE_SUSPENDED;
     status_explain(status, "Suspended",

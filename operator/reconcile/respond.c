@@ -104,11 +104,22 @@ static bool pay_retry(struct pass *pass, struct incident *incident)
     return true;
 }
 
+/* Pods that do not need each other meet trouble as so many jobs would. */
+static int64_t count_lives(const struct pass *pass)
+{
+    int64_t pods = 0;
+
+    for (int role = 0; role < pass->job->role_count; role++)
+        pods += min_int(pass->job->roles[role].parallelism, pass->sizes[role]);
+    return pass_has_peers(pass) ? 1 : max64(pods, 1);
+}
+
 static bool pay_recovery(struct pass *pass, struct incident *incident)
 {
     struct status *status = pass->status;
 
-    if (status->recoveries - status->recoveries_forgiven < pass->input->settings->max_recoveries) {
+    if (status->recoveries - status->recoveries_forgiven <
+        pass->input->settings->max_recoveries * count_lives(pass)) {
         status->recoveries++;
         return true;
     }

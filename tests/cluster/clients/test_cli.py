@@ -61,3 +61,7 @@ def test_usage_and_offline_commands(fleet):
     )
     (fleet.folder / "bad.yaml").write_text("pools: [{name: p, maxNode: 1}]")
     assert 'did you mean "maxNodes"' in fleet.cli("operator", "--config", fleet.folder / "bad.yaml", status=1).stderr
+    health = "nodeHealth: {conditions: [Ready, Both], conditionsBadWhenFalse: [Both], endingTaints: ['a=b:NoSchedule']}"
+    (fleet.folder / "bad.yaml").write_text(health)
+    refusal = fleet.cli("operator", "--config", fleet.folder / "bad.yaml", status=1).stderr
+    assert all(f"nodeHealth.{field}: " in refusal for field in ("conditions[0]", "conditions[1]", "endingTaints[0]"))

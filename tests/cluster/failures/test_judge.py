@@ -6,7 +6,8 @@ import pytest
 from harness import eventually, steadily
 from harness.jobs import batch, elastic, jobset, mpi, nodes_of, pod_rule, pytorch, ray_group, rayjob, replicated
 from harness.jobs import template, workers
-from harness.lab import HOST
+from harness.lab import GPU, HOST
+from harness.queues import books, into
 
 pytestmark = pytest.mark.patient
 NO_SUCH_IMAGE = (
@@ -187,6 +188,74 @@ def test_a_restart_does_not_wait_for_ever_for_a_pod_that_hangs_in_terminating(fl
     fleet.wait(job, "Running", restarts=0)
     (stuck,) = [each for each in incidents(east, "train") if each["reason"] == "PodStuck"]
     assert (stuck["action"], stuck["node"], stuck["pods"]) == ("ForceDelete", stuck_on, ["train-worker-1"])
+
+
+def test_a_resumed_job_does_not_wait_for_ever_for_a_pod_that_hangs_in_terminating(fleet, east):
+    join(fleet, east, "ab", stuckAfter="200ms")
+    job = fleet.run(pytorch("train", pod=template(8, terminationGracePeriodSeconds=1)))
+    (stuck_on,) = nodes_of(east.pods())
+    east.busy.hang_in_terminating(stuck_on)
+    fleet.post(job, "suspend")
+    fleet.wait(job, "Stopping")
+    fleet.post(job, "resume")
+    fleet.wait(job, "Running", attempt=2)
+    assert fleet.incidents(job, "reason", "node", "action") == [("PodStuck", stuck_on, "ForceDelete")]
+    assert stuck_on not in nodes_of(east.pods())
+
+
+def test_a_job_that_a_finalizer_holds_is_charged_only_for_that_pod(fleet, east):
+    join(fleet, east, "ab", stuckAfter="1s")
+    fleet.queue("q", cap={GPU: 16})
+    job = fleet.run(pytorch("train", 2, pod=template(8, terminationGracePeriodSeconds=1), annotations=into("q")))
+    east.patch("pods", "train-worker-1", {"metadata": {"finalizers": ["example.org/keep"]}})
+    try:
+        east.evict("train-worker-0")
+        other = fleet.run(pytorch("other", gpus=8, annotations=into("q")))
+        assert books(fleet, "q")[0] == 16
+    finally:
+        east.patch("pods", "train-worker-1", {"metadata": {"finalizers": None}})
+    fleet.post(other, "cancel")
+    fleet.wait(job, "Running", attempt=2)
+
+
+def test_a_drain_costs_a_sweep_one_recovery_and_each_of_its_pods_has_recoveries(fleet, east):
+    def replace(name, remove):
+        before = east.await_pods(*workers("sweep", 4))
+        remove(name)
+        eventually(east.pods, lambda now: uids(now).get(name) not in (None, uids(before)[name]))
+
+    join(fleet, east, "a", maxRecoveries=1)
+    sweep = batch("sweep", completionMode="Indexed", completions=4, parallelism=4)
+    sweep["metadata"]["annotations"] = {"muster.dev/gang": "false"}
+    job = fleet.run(sweep)
+    east.add_node("b", 8)
+    east.patch("nodes", "a", {"spec": {"unschedulable": True}})
+    for name in workers("sweep", 4):
+        replace(name, east.evict)
+    eventually(lambda: sum(count for (count,) in fleet.incidents(job, "podCount")) == 4)
+    assert fleet.job(job)["recoveries"] == 1
+    for name in workers("sweep", 3):
+        replace(name, lambda name: east.delete("pods", name))
+    fleet.wait(job, "Running", recoveries=4)
+    east.await_pods(*workers("sweep", 4))
+    east.delete("pods", "sweep-worker-3")
+    fleet.wait(job, "Failed", reason="RecoveryLimitExceeded")
+
+
+def test_an_elastic_job_that_is_not_down_between_two_losses_and_names_the_quota_in_its_way(fleet, east):
+    join(fleet, east, "a")
+    job = fleet.run(elastic("e", 4, 2, 4, gpus=1))
+    east.await_pods(*workers("e", 4))
+    east.evict("e-worker-3")
+    (recovered,) = eventually(lambda: fleet.incidents(job, "recoveredAt"), lambda now: now and now[0][0])
+    east.await_pods(*workers("e", 4))
+    with east.busy.quota({f"requests.{GPU}": "3"}):
+        east.evict("e-worker-2")
+        eventually(lambda: fleet.job(job)["message"], lambda message: "for the rest: " in message)
+        assert "ResourceQuota" in fleet.job(job)["message"]
+    east.await_pods(*workers("e", 4))
+    first, second = fleet.incidents(job, "recoveredAt", "spent")
+    assert first == (*recovered, "Recovery") and second[1] == "Nothing"
 
 
 def test_an_injected_proxy_keeps_no_job_alive(fleet, east):

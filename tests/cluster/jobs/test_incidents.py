@@ -89,10 +89,17 @@ def test_a_container_that_cannot_start_fails_in_the_kubelets_words(fleet, one, s
 
 def test_a_termination_message_keeps_its_letters_and_what_follows_a_nul(fleet, one):
     job = fleet.run(pytorch("j"))
-    ending = {"exitCode": 1, "reason": "Error", "message": "é" * 400 + "\0échec <b>数据</b>"}
+    ending = {"exitCode": 1, "reason": "Error", "message": "é" * 400 + "\0échec\u202e<b>数据</b>"}
     one.set_container("j-worker-0", "Failed", {"terminated": ending})
-    assert fleet.wait(job, "Failed")["message"].endswith("éé?échec <b>数据</b>")
-    assert eventually(lambda: fleet.job(job, "/why")["failure"]["message"]).endswith("é?échec <b>数据</b>")
+    assert fleet.wait(job, "Failed")["message"].endswith("éé?échec   <b>数据</b>")
+    assert "é?échec   <b>数据</b>\n" in fleet.cli("wait", job["id"], status=1).stdout.split("The kubelet says:")[1]
+
+
+def test_pytorchs_full_shared_memory_is_no_full_disk(fleet, one):
+    job = fleet.run(pytorch("j"))
+    said = "RuntimeError: unable to write to file </torch_82_606_0>: No space left on device (28)"
+    one.set_container("j-worker-0", "Failed", {"terminated": {"exitCode": 1, "message": said}})
+    assert "SharedMemoryFull" in fleet.cli("wait", job["id"], status=1).stdout
 
 
 def test_known_last_words_are_explained_and_an_admin_adds_to_them(fleet, one):
@@ -108,6 +115,7 @@ def test_known_last_words_are_explained_and_an_admin_adds_to_them(fleet, one):
     assert "batch size" in fleet.cli("wait", job["id"], status=1).stdout
     assert fleet.job(job, "/why")["failure"]["diagnosis"]["name"] == "GPUOutOfMemory"
     reload([{"name": "Ours", "phrases": [""], "meaning": "m"}], "lastWords[0].phrases[0]: must have")
+    reload([{"name": " ", "phrases": ["abc"], "meaning": "m"}], "lastWords[0]: has a blank")
     reload([{"name": "Ours", "phrases": ["TRIED to allocate"], "meaning": "Ask %s in #gpus."}], "reloaded")
     assert "Ask %s in #gpus." in fleet.cli("why", job["id"]).stdout
 

@@ -65,7 +65,7 @@ def test_a_victim_that_will_not_stop_is_reported_and_another_is_chosen(quick, ea
     fleet = quick
     for name in "ab":
         east.add_node(name, 8)
-    fleet.join(east, stuckAfter="1s")
+    fleet.join(east, stuckAfter="3s")
     other = fleet.run(pytorch("other", gpus=8, annotations=into("default", 1)))
     stuck = fleet.run(pytorch("stuck", pod=template(8, annotations=NEVER_STOPS, terminationGracePeriodSeconds=1)))
     fleet.run(pytorch("urgent", gpus=8, annotations=into("default", 5)))
