@@ -50,14 +50,13 @@ void log_lines_keep_last(struct text *last, const char *bytes, size_t length, in
 
     for (size_t at = log_lines_find_last(bytes, length, count); log_line_read(&line, bytes + at, length - at);
          at += line.size) {
-        char shortened[LONGEST_LAST_LINE];
+        text_auto shortened = {0};
 
-        if (line.length > sizeof shortened) {
-            size_t kept = text_character_start(line.text, sizeof shortened - strlen(CUT));
-
-            memcpy(mempcpy(shortened, line.text, kept), CUT, strlen(CUT));
-            line.text = shortened;
-            line.length = kept + strlen(CUT);
+        if (line.length > LONGEST_LAST_LINE) {
+            text_add(&shortened, line.text, text_character_start(line.text, LONGEST_LAST_LINE - strlen(CUT)));
+            text_add(&shortened, CUT, strlen(CUT));
+            line.text = shortened.data;
+            line.length = shortened.length;
         }
         log_line_write(&line, last);
     }
