@@ -13,6 +13,7 @@ from harness.jobs import pytorch, template
 from harness.link import Throttle
 from harness.logs import cancel, crowd, numbers, tails, talker
 
+pytestmark = pytest.mark.late
 FIRST = "(simulated) no container ran; pod {} would have been given:"
 
 
@@ -212,7 +213,6 @@ def test_a_sidecar_that_is_stopped_after_its_main_container_is_not_the_first_to_
     assert (failure["pod"], failure["container"], failure["exitCode"]) == ("both-worker-1", "pytorch", 7)
 
 
-@pytest.mark.patient
 def test_ended_pods_get_tails_only_if_the_gateway_has_yet_to_keep_their_logs(fleet, one):
     kept, unkept = (fleet.run(talker(name)) for name in ("kept", "unkept"))
     one.end_pod("kept-worker-0")

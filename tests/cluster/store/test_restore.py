@@ -18,7 +18,7 @@ from harness.link import Throttle
 from harness.logs import numbers, talker
 from harness.postgres import second_gateway
 
-pytestmark = pytest.mark.patient
+pytestmark = pytest.mark.late
 
 
 def place(fleet):

@@ -16,7 +16,7 @@ from harness.link import Link
 from harness.logs import cancel, numbers, tails, talker
 from harness.postgres import second_gateway
 
-pytestmark = pytest.mark.patient
+pytestmark = pytest.mark.late
 
 
 @pytest.fixture
