@@ -1,9 +1,7 @@
 """What the cluster tests drive: labs, Muster's processes, and manifests."""
-import contextlib
 import os
 import pathlib
-import secrets
-import socket
+import subprocess
 import time
 
 import pytest
@@ -54,8 +52,4 @@ def steadily(probe, seconds=1.0):
 
 
 def free_port():
-    """It is above the range that the kernel hands out, so no connection or webhook takes it before it is used."""
-    while True:
-        with socket.socket() as probe, contextlib.suppress(OSError):
-            probe.bind(("127.0.0.1", 61000 + secrets.randbelow(4536)))
-            return probe.getsockname()[1]
+    return int(subprocess.check_output(ROOT / "tests/lab/free-port"))

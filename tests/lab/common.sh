@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What both labs share. Expects $dir, the cluster's folder.
+# What both labs share. Expects $dir, the cluster's folder, and $here, this file's.
 # shellcheck disable=SC2154
 
 # This gate changes nothing until a DeviceClass names an extended resource.
@@ -25,13 +25,6 @@ await() {
         fi
         sleep 0.2
     done
-}
-
-# Below the range that the kernel hands to outgoing connections.
-free_port() {
-    local port
-    while port=$(shuf -i 10000-32000 -n 1) && [ -n "$(ss -Htan "sport = :$port")" ]; do :; done
-    echo "$port"
 }
 
 kube() {
@@ -66,10 +59,10 @@ make_credentials() {
 start_api_server() {
     local port=$1 etcd
     shift
-    etcd=http://127.0.0.1:$(free_port)
+    etcd=http://127.0.0.1:$("$here/free-port")
     echo "$etcd" >"$dir/etcd.url"
     spawn etcd etcd --data-dir "$dir/etcd" --listen-client-urls "$etcd" --advertise-client-urls "$etcd" \
-        --listen-peer-urls "http://127.0.0.1:$(free_port)"
+        --listen-peer-urls "http://127.0.0.1:$("$here/free-port")"
     spawn kube-apiserver kube-apiserver --etcd-servers "$etcd" --secure-port "$port" \
         --tls-cert-file "$dir/server.crt" --tls-private-key-file "$dir/server.key" --cert-dir "$dir" \
         --client-ca-file "$dir/ca.crt" --token-auth-file "$dir/tokens.csv" --authorization-mode RBAC \
